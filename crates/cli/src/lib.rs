@@ -1,0 +1,1 @@
+//! The `broadleaf` command.

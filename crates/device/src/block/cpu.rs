@@ -1,0 +1,60 @@
+//! A block on the CPU: one thread runs each phase in order.
+
+use super::Block;
+
+#[derive(Clone, Copy)]
+pub(super) struct Threads;
+
+impl Block {
+    pub(crate) fn new(index: u32, count: u32) -> Self {
+        Self { index, count, threads: Threads }
+    }
+}
+
+impl Threads {
+    #[inline(always)]
+    pub fn for_each(self, count: u32, body: impl Fn(u32)) {
+        for index in 0..count {
+            body(index);
+        }
+    }
+
+    #[inline(always)]
+    pub fn share(self, block: u32, blocks: u32, total: u32, body: impl Fn(u32)) {
+        let bound = |block: u32| (u64::from(total) * u64::from(block) / u64::from(blocks)) as u32;
+        for index in bound(block)..bound(block + 1) {
+            body(index);
+        }
+    }
+
+    #[inline(always)]
+    pub fn scan(self, count: u32, value: impl Fn(u32) -> u32, before: impl Fn(u32, u32)) -> u32 {
+        let mut sum = 0u32;
+        for index in 0..count {
+            let own = value(index);
+            before(index, sum);
+            sum = sum.saturating_add(own);
+        }
+        sum
+    }
+
+    #[inline(always)]
+    pub fn reduce<T>(
+        self,
+        count: u32,
+        identity: T,
+        value: impl Fn(u32) -> T,
+        combine: impl Fn(T, T) -> T,
+    ) -> T {
+        let mut folded = identity;
+        for index in 0..count {
+            folded = combine(folded, value(index));
+        }
+        folded
+    }
+
+    #[inline(always)]
+    pub fn broadcast(self, value: impl Fn() -> u32) -> u32 {
+        value()
+    }
+}

@@ -1,0 +1,135 @@
+//! A block on the GPU: phases are strided loops between barriers.
+
+use core::arch::{asm, nvptx};
+
+use super::{Block, warp};
+
+#[derive(Clone, Copy)]
+pub(super) struct Threads {
+    count: u32,
+    /// 32 words of shared memory, through which warps pass their partial results.
+    exchange: *mut u32,
+}
+
+impl Block {
+    #[inline(always)]
+    pub(crate) fn new(index: u32, count: u32, threads: u32, exchange: *mut u32) -> Self {
+        Self { index, count, threads: Threads { count: threads, exchange } }
+    }
+}
+
+#[inline(always)]
+fn thread() -> u32 {
+    // SAFETY: special registers can always be read.
+    unsafe { nvptx::_thread_idx_x() as u32 }
+}
+
+/// The unaligned form, which stays correct if the optimiser duplicates it into two branches.
+#[inline(always)]
+fn barrier() {
+    // SAFETY: a block kernel's own code takes the same path in every thread.
+    unsafe { asm!("barrier.sync 0;", options(nostack)) }
+}
+
+impl Threads {
+    #[inline(always)]
+    fn strided(first: u32, stride: u32, end: u32, body: impl Fn(u32)) {
+        barrier();
+        let mut index = first;
+        while index < end {
+            body(index);
+            index = index.saturating_add(stride);
+        }
+        barrier();
+    }
+
+    #[inline(always)]
+    pub fn for_each(self, count: u32, body: impl Fn(u32)) {
+        Self::strided(thread(), self.count, count, body);
+    }
+
+    #[inline(always)]
+    pub fn share(self, block: u32, blocks: u32, total: u32, body: impl Fn(u32)) {
+        Self::strided(block * self.count + thread(), blocks * self.count, total, body);
+    }
+
+    /// Takes the value of each warp's last lane, and gives lane `n` of every warp that of warp `n`.
+    #[inline(always)]
+    fn gather_warps(self, value: u32, identity: u32) -> u32 {
+        // SAFETY: a block has at most 32 warps, and the barriers separate writes from reads.
+        unsafe {
+            if warp::lane() == 31 {
+                *self.exchange.add(thread() as usize / 32) = value;
+            }
+            barrier();
+            let gathered = if warp::lane() < self.count / 32 {
+                *self.exchange.add(warp::lane() as usize)
+            } else {
+                identity
+            };
+            barrier();
+            gathered
+        }
+    }
+
+    #[inline(always)]
+    pub fn scan(self, count: u32, value: impl Fn(u32) -> u32, before: impl Fn(u32, u32)) -> u32 {
+        barrier();
+        let (mut total, mut start) = (0u32, 0u32);
+        while start < count {
+            let index = start.saturating_add(thread());
+            let in_warp = warp::inclusive_sum(if index < count { value(index) } else { 0 });
+            let warps = warp::inclusive_sum(self.gather_warps(in_warp, 0));
+            let earlier = |sums, position: u32| {
+                let sum = warp::read_lane(warp::ALL, sums, position.saturating_sub(1));
+                if position == 0 { 0 } else { sum }
+            };
+            let sum = total
+                .saturating_add(earlier(warps, thread() / 32))
+                .saturating_add(earlier(in_warp, warp::lane()));
+            if index < count {
+                before(index, sum);
+            }
+            total = total.saturating_add(warp::read_lane(warp::ALL, warps, 31));
+            start = start.saturating_add(self.count);
+        }
+        barrier();
+        total
+    }
+
+    #[inline(always)]
+    pub fn reduce<const N: usize>(
+        self,
+        count: u32,
+        identity: [u32; N],
+        value: impl Fn(u32) -> [u32; N],
+        combine: impl Fn([u32; N], [u32; N]) -> [u32; N],
+    ) -> [u32; N] {
+        barrier();
+        let (mut folded, mut index) = (identity, thread());
+        while index < count {
+            folded = combine(folded, value(index));
+            index = index.saturating_add(self.count);
+        }
+        folded = warp::reduce(folded, &combine);
+        for at in 0..N {
+            folded[at] = self.gather_warps(folded[at], identity[at]);
+        }
+        warp::reduce(folded, &combine)
+    }
+
+    #[inline(always)]
+    pub fn broadcast(self, value: impl Fn() -> u32) -> u32 {
+        barrier();
+        // SAFETY: the barriers separate the write from the reads.
+        unsafe {
+            if thread() == 0 {
+                *self.exchange = value();
+            }
+            barrier();
+            let shared = *self.exchange;
+            barrier();
+            shared
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What the threads of a block do together.
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod cpu;
+#[cfg(target_arch = "nvptx64")]
+mod gpu;
+#[cfg(target_arch = "nvptx64")]
+pub(crate) mod warp;
+
+#[cfg(not(target_arch = "nvptx64"))]
+use cpu::Threads;
+#[cfg(target_arch = "nvptx64")]
+use gpu::Threads;
+
+use crate::{Place, fence};
+
+/// The block that runs a [`BlockKernel`](crate::BlockKernel).
+///
+/// Each method that takes a closure is one phase, with a barrier before and after it, so a phase sees
+/// all that earlier phases of its block wrote. A GPU spreads a phase's indices over the block's
+/// threads; the CPU runs them in order. Phases do not nest.
+#[derive(Clone, Copy)]
+pub struct Block {
+    index: u32,
+    count: u32,
+    threads: Threads,
+}
+
+impl Block {
+    /// This block's position in the launch.
+    #[inline(always)]
+    pub fn index(&self) -> u32 {
+        self.index
+    }
+
+    /// The number of blocks in the launch, which depends on the device.
+    #[inline(always)]
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// This block's share of `total` work items. Between them, the blocks get each item once.
+    #[inline(always)]
+    pub fn items(&self, total: u32) -> impl Iterator<Item = u32> + use<> {
+        let (mut next, stride) = (self.index, self.count);
+        core::iter::from_fn(move || {
+            let item = next;
+            next = next.saturating_add(stride);
+            (item < total).then_some(item)
+        })
+    }
+
+    /// Runs `body` for each index below `count`.
+    #[inline(always)]
+    pub fn for_each(&self, count: u32, body: impl Fn(u32)) {
+        self.threads.for_each(count, body);
+    }
+
+    /// Runs `body` on one thread.
+    #[inline(always)]
+    pub fn once(&self, body: impl Fn()) {
+        self.threads.for_each(1, |_| body());
+    }
+
+    /// Runs `body` for this block's share of the indices below `total`, dealt out in the pattern in
+    /// which the device reads memory fastest.
+    #[inline(always)]
+    pub fn share(&self, total: u32, body: impl Fn(u32)) {
+        self.threads.share(self.index, self.count, total, body);
+    }
+
+    /// An exclusive prefix sum: calls `value` once for each index below `count`, then `before` with the
+    /// index and the sum of the values before it. Returns the total. Sums saturate.
+    #[inline(always)]
+    pub fn scan(&self, count: u32, value: impl Fn(u32) -> u32, before: impl Fn(u32, u32)) -> u32 {
+        self.threads.scan(count, value, before)
+    }
+
+    /// Folds `value` of each index below `count` with an associative and commutative `combine`.
+    #[inline(always)]
+    pub fn reduce<const N: usize>(
+        &self,
+        count: u32,
+        identity: [u32; N],
+        value: impl Fn(u32) -> [u32; N],
+        combine: impl Fn([u32; N], [u32; N]) -> [u32; N],
+    ) -> [u32; N] {
+        self.threads.reduce(count, identity, value, combine)
+    }
+
+    /// Called by every block when it has done its [`items`](Self::items) of `total`; true in exactly
+    /// one, which then sees all that the others wrote. It saves the launch of a small final stage.
+    ///
+    /// `arrivals` must be zero at the launch, and is zero again afterwards.
+    #[inline(always)]
+    pub fn finishes_last(&self, total: u32, arrivals: Place<'_, u32>) -> bool {
+        let working = total.clamp(1, self.count);
+        self.index < working
+            && (working == 1
+                || self.threads.broadcast(|| {
+                    // The first fence publishes this block's writes, and the second takes in the others'.
+                    fence();
+                    let last = arrivals.fetch_add(1) == working - 1;
+                    if last {
+                        arrivals.store(0);
+                        fence();
+                    }
+                    u32::from(last)
+                }) != 0)
+    }
+}

@@ -1,0 +1,120 @@
+//! One block of memory, and who keeps it alive.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+
+use super::cuda::Garbage;
+use super::{Device, Error, Result, cpu};
+use crate::KernelArg;
+
+pub(super) struct Allocation {
+    pub device: Device,
+    pub address: usize,
+    pub bytes: usize,
+    /// Set for memory that someone else allocated, and keeps it alive.
+    lender: Option<Box<dyn Any + Send + Sync>>,
+    /// How many graphs and aliases rely on this address.
+    holds: AtomicUsize,
+    pub retired: AtomicBool,
+    /// The batch of GPU work that used it last.
+    pub last_batch: AtomicU64,
+}
+
+impl Allocation {
+    pub fn new(
+        device: Device,
+        address: usize,
+        bytes: usize,
+        lender: Option<Box<dyn Any + Send + Sync>>,
+    ) -> Arc<Self> {
+        let (holds, retired, last_batch) = Default::default();
+        Arc::new(Self { device, address, bytes, lender, holds, retired, last_batch })
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.holds.load(Ordering::Acquire) > 0
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // This may run in a driver callback or during a capture, where CUDA calls are forbidden.
+        match (self.device.cuda, self.lender.take()) {
+            (Some(context), Some(lender)) => context.discard(Garbage::Lender(lender)),
+            (Some(context), None) => {
+                context.discard(Garbage::Memory { address: self.address, bytes: self.bytes })
+            }
+            // SAFETY: `cpu::allocate` gave this address, and nothing refers to it any more.
+            (None, None) => unsafe { cpu::free(self.address, self.bytes) },
+            (None, Some(_)) => {}
+        }
+    }
+}
+
+/// Keeps a buffer's memory alive, and tells the structure that owns it not to move by itself.
+pub struct Hold(pub(super) Arc<Allocation>);
+
+impl Hold {
+    pub(super) fn new(allocation: &Arc<Allocation>) -> Self {
+        allocation.holds.fetch_add(1, Ordering::AcqRel);
+        Self(allocation.clone())
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.holds.fetch_sub(1, Ordering::AcqRel);
+    }
+}
+
+/// The memory that a graph uses.
+#[derive(Default)]
+pub(super) struct Holds(Vec<Hold>);
+
+impl Holds {
+    pub fn add(&mut self, used: &[Arc<Allocation>]) {
+        for allocation in used {
+            // From the back, because consecutive launches mostly use the same memory.
+            if !self.0.iter().rev().any(|hold| Arc::ptr_eq(&hold.0, allocation)) {
+                self.0.push(Hold::new(allocation));
+            }
+        }
+    }
+
+    pub fn allocations(&self) -> Vec<Arc<Allocation>> {
+        self.0.iter().map(|hold| hold.0.clone()).collect()
+    }
+}
+
+/// The memory behind the views of one operation.
+pub(super) struct Uses {
+    pub allocations: Vec<Arc<Allocation>>,
+    pub borrows_host: bool,
+}
+
+impl Uses {
+    pub fn of(argument: &impl KernelArg) -> Self {
+        let mut uses = Self { allocations: Vec::with_capacity(8), borrows_host: false };
+        argument.visit_memory(&mut |owner| {
+            let owner = owner.0.cast::<Allocation>();
+            if owner.is_null() {
+                uses.borrows_host = true;
+            } else if !uses.allocations.iter().any(|known| Arc::as_ptr(known) == owner) {
+                // SAFETY: an owner comes from `Arc::as_ptr` of a buffer that the view still borrows.
+                uses.allocations.push(unsafe {
+                    Arc::increment_strong_count(owner);
+                    Arc::from_raw(owner)
+                });
+            }
+        });
+        uses
+    }
+
+    pub fn check_device(&self, device: &Device) -> Result<()> {
+        if self.borrows_host && device.is_cuda() {
+            return Err(Error::WrongDevice { expected: device.to_string(), found: "the host".into() });
+        }
+        self.allocations.iter().try_for_each(|allocation| device.expect_same(&allocation.device))
+    }
+}

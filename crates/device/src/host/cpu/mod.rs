@@ -1,0 +1,11 @@
+//! The CPU back end.
+
+mod memory;
+mod pool;
+mod recorder;
+mod run;
+
+pub(super) use memory::{ALLOCATED, allocate, free};
+pub(super) use pool::thread_count;
+pub(super) use recorder::{Recorder, Steps};
+pub(super) use run::{run_blocks, run_indices};

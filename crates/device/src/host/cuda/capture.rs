@@ -1,0 +1,141 @@
+//! Stream capture, and keeping alive what a captured graph uses.
+
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::sync::{Arc, Mutex, Weak};
+
+use cudarc::driver::sys::{self, CUgraph, CUgraphNode, CUresult, CUstreamCaptureStatus};
+
+use super::driver::{call, check};
+use super::queue::Used;
+use super::{Context, Garbage, Queue};
+use crate::host::allocation::Holds;
+use crate::host::{Error, Result, lock};
+
+pub(super) type SharedHolds = Arc<Mutex<Holds>>;
+
+/// The holds of each capture that we have put work in, by the capture's id.
+#[derive(Default)]
+pub struct Captures(Vec<(u64, Weak<Mutex<Holds>>)>);
+
+pub(super) struct CaptureInfo {
+    id: u64,
+    pub graph: CUgraph,
+    /// The nodes that the next one must follow; valid until the next call on the stream.
+    pub frontier: (*const CUgraphNode, usize),
+}
+
+/// The capture that `stream` is in. The context must be current.
+pub(super) fn capture_of(stream: usize) -> Result<Option<CaptureInfo>> {
+    let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+    let mut info = CaptureInfo { id: 0, graph: null_mut(), frontier: (null(), 0) };
+    // SAFETY: the stream is alive, and the rest are outputs.
+    let result = unsafe {
+        sys::cuStreamGetCaptureInfo_v2(
+            stream as _,
+            &mut status,
+            &mut info.id,
+            &mut info.graph,
+            &mut info.frontier.0,
+            &mut info.frontier.1,
+        )
+    };
+    if result == CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
+        return Err(Error::NotCapturable("work on the default stream"));
+    }
+    check("cuStreamGetCaptureInfo", result)?;
+    match status {
+        CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE => Ok(None),
+        CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE => Ok(Some(info)),
+        _ => Err(Error::Invalid("an earlier call has broken the capture on this stream".into())),
+    }
+}
+
+/// An instantiated graph.
+pub struct Executable {
+    context: &'static Context,
+    handle: usize,
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        self.context.discard(Garbage::Executable(self.handle));
+    }
+}
+
+/// The driver calls this, on a thread of its own, when a graph and all its launches are gone.
+unsafe extern "C" fn release_holds(holds: *mut c_void) {
+    // SAFETY: the pointer came from `Arc::into_raw`, and the driver calls once.
+    drop(unsafe { Arc::from_raw(holds.cast::<Mutex<Holds>>()) });
+}
+
+impl Queue {
+    /// The graph owns the holds through a CUDA user object, so they last as long as it does, whoever
+    /// began the capture.
+    pub(super) fn holds_of(&self, captures: &mut Captures, capture: &CaptureInfo) -> Result<SharedHolds> {
+        if let Some(body) = &self.loop_body {
+            return Ok(body.holds.clone());
+        }
+        if let Some(holds) =
+            captures.0.iter().rfind(|(id, _)| *id == capture.id).and_then(|(_, holds)| holds.upgrade())
+        {
+            return Ok(holds);
+        }
+        let (holds, mut object) = (SharedHolds::default(), null_mut());
+        let no_sync = sys::CUuserObject_flags::CU_USER_OBJECT_NO_DESTRUCTOR_SYNC as u32;
+        let move_reference = sys::CUuserObjectRetain_flags::CU_GRAPH_USER_OBJECT_MOVE as u32;
+        // SAFETY: the object owns one reference to the holds, and the graph takes the object.
+        unsafe {
+            call!(cuUserObjectCreate(
+                &mut object,
+                Arc::into_raw(holds.clone()) as _,
+                Some(release_holds),
+                1,
+                no_sync
+            ))?;
+            call!(cuGraphRetainUserObject(capture.graph, object, 1, move_reference))?;
+        }
+        captures.0.retain(|(_, holds)| holds.strong_count() > 0);
+        captures.0.push((capture.id, Arc::downgrade(&holds)));
+        Ok(holds)
+    }
+
+    pub fn begin_capture(&self) -> Result<()> {
+        let _entered = self.context.enter()?;
+        lock(&self.context.tracker).close_queue(self);
+        // SAFETY: the stream is alive. The relaxed mode leaves other threads and libraries free to work.
+        unsafe {
+            call!(cuStreamBeginCapture_v2(
+                self.handle as _,
+                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED
+            ))
+        }
+    }
+
+    /// The holds are taken out of the user object, which the driver releases only some time after the
+    /// graph is destroyed: dropping our own graph must free a structure to grow at once.
+    pub fn end_capture(&self) -> Result<(Executable, Holds)> {
+        let _entered = self.context.enter()?;
+        let holds = capture_of(self.handle)
+            .ok()
+            .flatten()
+            .map(|capture| self.holds_of(&mut lock(&self.context.tracker).captures, &capture));
+        let (mut graph, mut executable) = (null_mut(), null_mut());
+        // SAFETY: the stream is capturing, and an executable does not need the graph it came from.
+        unsafe {
+            call!(cuStreamEndCapture(self.handle as _, &mut graph))?;
+            let instantiated = call!(cuGraphInstantiateWithFlags(&mut executable, graph, 0));
+            instantiated.and(call!(cuGraphDestroy(graph)))?;
+        }
+        let executable = Executable { context: self.context, handle: executable as usize };
+        Ok((
+            executable,
+            holds.transpose()?.map(|holds| std::mem::take(&mut *lock(&holds))).unwrap_or_default(),
+        ))
+    }
+
+    pub fn launch_graph(&self, used: &Used, executable: &Executable) -> Result<()> {
+        // SAFETY: the executable and the stream are alive, and `used` is the graph's memory.
+        self.submit(used, || unsafe { call!(cuGraphLaunch(executable.handle as _, self.handle as _)) })
+    }
+}

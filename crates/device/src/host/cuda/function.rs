@@ -1,0 +1,73 @@
+//! Loading PTX.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr::null_mut;
+
+use cudarc::driver::sys::{CUfunction, CUjit_option};
+
+use super::Context;
+use super::driver::call;
+use crate::host::{Error, Result};
+
+/// A loaded kernel. Modules are never unloaded, so it stays valid.
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub(super) handle: usize,
+    /// For blocks of 32, 64, ... 1,024 threads, how many the GPU runs at once.
+    resident: [u32; 6],
+}
+
+impl Function {
+    pub fn resident_blocks(&self, threads: u32) -> u32 {
+        self.resident[(threads.next_power_of_two() / 32).ilog2() as usize].max(1)
+    }
+}
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::Invalid("PTX cannot contain a NUL".into()))
+}
+
+impl Context {
+    pub fn load<'a>(&self, ptx: &str, names: impl Iterator<Item = &'a str>) -> Result<Vec<Function>> {
+        let _entered = self.enter()?;
+        let (ptx, mut module, mut log) = (c_string(ptx)?, null_mut(), [0u8; 2048]);
+        let mut options =
+            [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values = [log.as_mut_ptr().cast(), log.len() as *mut c_void];
+        // SAFETY: the text ends in NUL, and the options match their values.
+        let loaded = unsafe {
+            call!(cuModuleLoadDataEx(
+                &mut module,
+                ptx.as_ptr().cast(),
+                2,
+                options.as_mut_ptr(),
+                values.as_mut_ptr()
+            ))
+        };
+        if let Err(Error::Driver { call, message }) = loaded {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            return Err(Error::Driver { call, message: format!("{message} {log}") });
+        }
+        names
+            .map(|name| {
+                let (name, mut function) = (c_string(name)?, null_mut());
+                // SAFETY: the module is loaded in the current context.
+                unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))? };
+                self.measure(function)
+            })
+            .collect()
+    }
+
+    fn measure(&self, function: CUfunction) -> Result<Function> {
+        let mut resident = [0; 6];
+        for (doublings, resident) in resident.iter_mut().enumerate() {
+            let mut blocks = 0;
+            // SAFETY: the function is loaded in the current context.
+            unsafe {
+                call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, 32 << doublings, 0))?
+            };
+            *resident = blocks as u32 * self.info.processors;
+        }
+        Ok(Function { handle: function as usize, resident })
+    }
+}

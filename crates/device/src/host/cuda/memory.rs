@@ -1,0 +1,131 @@
+//! Allocating GPU memory, and freeing it later at a safe moment.
+
+use std::any::Any;
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use cudarc::driver::sys::{self, CUdevice, CUresult};
+
+use super::driver::{attribute, call, check};
+use super::{Context, Queue};
+use crate::host::allocation::Allocation;
+use crate::host::{Device, DeviceInfo, Result, lock};
+
+/// The pool keeps up to this fraction of the GPU's memory for reuse.
+const CACHED_FRACTION: usize = 16;
+
+/// What was dropped, and that none of our work uses any more.
+pub enum Garbage {
+    Memory { address: usize, bytes: usize },
+    Lender(#[expect(dead_code, reason = "it is here to be dropped")] Box<dyn Any + Send + Sync>),
+    Executable(usize),
+}
+
+/// A pool of our own, so that its release threshold does not change other libraries' pools.
+pub(super) fn create_pool(device: CUdevice, info: &DeviceInfo) -> Result<Option<usize>> {
+    if attribute(device, sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? == 0 {
+        return Ok(None);
+    }
+    let (mut pool, mut threshold) = (null_mut(), (info.memory.unwrap_or(0) / CACHED_FRACTION) as u64);
+    // SAFETY: zero is valid for every field of the properties, and the threshold is a `u64`.
+    unsafe {
+        let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
+        properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+        properties.location.type_ = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
+        properties.location.id = device;
+        call!(cuMemPoolCreate(&mut pool, &properties))?;
+        let release_threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        call!(cuMemPoolSetAttribute(pool, release_threshold, (&raw mut threshold).cast()))?;
+    }
+    Ok(Some(pool as usize))
+}
+
+impl Context {
+    /// Makes no driver call, so it is safe in a callback, a capture or a forked child.
+    pub fn discard(&self, garbage: Garbage) {
+        lock(&self.garbage).push(garbage);
+    }
+
+    /// Hands borrowed memory back, which needs no driver call. A caller that only launches, and never
+    /// allocates or waits, would otherwise keep every input alive.
+    pub(super) fn release_lenders(&self) {
+        let lenders: Vec<_> =
+            lock(&self.garbage).extract_if(.., |item| matches!(item, Garbage::Lender(_))).collect();
+        drop(lenders);
+    }
+
+    /// Frees in the order of `stream`, which must not be capturing. Another library's pending work on
+    /// an exported array is thus safe if it is on that stream.
+    pub(super) fn collect_garbage(&self, stream: usize) -> Result<()> {
+        let garbage = std::mem::take(&mut *lock(&self.garbage));
+        let mut outcome = Ok(());
+        for item in garbage {
+            // SAFETY: the context is current, and nothing refers to garbage.
+            let freed = unsafe {
+                match item {
+                    Garbage::Memory { address, bytes } => {
+                        self.allocated.fetch_sub(bytes, Ordering::Relaxed);
+                        match self.pool {
+                            Some(_) => call!(cuMemFreeAsync(address as u64, stream as _)),
+                            None => call!(cuMemFree_v2(address as u64)),
+                        }
+                    }
+                    Garbage::Lender(_) => Ok(()),
+                    Garbage::Executable(handle) => call!(cuGraphExecDestroy(handle as _)),
+                }
+            };
+            outcome = outcome.and(freed);
+        }
+        outcome
+    }
+
+    pub fn trim(&self) -> Result<()> {
+        let _entered = self.enter()?;
+        // SAFETY: the pool is ours. It can release only the frees that the host has seen finish.
+        self.pool.map_or(Ok(()), |pool| unsafe {
+            call!(cuCtxSynchronize())?;
+            call!(cuMemPoolTrimTo(pool as _, 0))
+        })
+    }
+}
+
+impl Queue {
+    /// `None` means out of memory. The stream must not be capturing.
+    pub fn allocate(&self, bytes: usize) -> Result<Option<Arc<Allocation>>> {
+        let context = self.context;
+        if context.info.memory.is_some_and(|total| bytes > total) {
+            return Ok(None);
+        }
+        let _entered = context.enter()?;
+        lock(&context.tracker).release_dropped(self);
+        context.collect_garbage(self.handle)?;
+        let mut address = self.try_allocate(bytes)?;
+        if address.is_none() {
+            // Pending work may be all that keeps dropped buffers alive.
+            self.synchronize()?;
+            address = self.try_allocate(bytes)?;
+        }
+        let Some(address) = address else { return Ok(None) };
+        context.allocated.fetch_add(bytes, Ordering::Relaxed);
+        let allocation = Allocation::new(Device { cuda: Some(context) }, address, bytes, None);
+        // The memory exists in this stream's order only, so other streams must wait for this point.
+        self.submit(std::slice::from_ref(&allocation), || Ok(()))?;
+        Ok(Some(allocation))
+    }
+
+    fn try_allocate(&self, bytes: usize) -> Result<Option<usize>> {
+        let mut address = 0;
+        // SAFETY: the context is current and the stream is alive.
+        let result = unsafe {
+            match self.context.pool {
+                Some(pool) => sys::cuMemAllocFromPoolAsync(&mut address, bytes, pool as _, self.handle as _),
+                None => sys::cuMemAlloc_v2(&mut address, bytes),
+            }
+        };
+        if result == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            return Ok(None);
+        }
+        check("allocating GPU memory", result).map(|()| Some(address as usize))
+    }
+}

@@ -1,0 +1,17 @@
+//! The CUDA back end: the only code that calls the driver.
+
+mod capture;
+mod context;
+mod driver;
+mod function;
+mod memory;
+mod queue;
+mod tracker;
+mod while_node;
+
+pub(super) use capture::Executable;
+pub(super) use context::Context;
+pub(super) use driver::{describe, device_count};
+pub(super) use function::Function;
+pub(super) use memory::Garbage;
+pub(super) use queue::Queue;

@@ -1,0 +1,146 @@
+//! Choosing where work runs.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::cuda::{self, Context};
+use super::{Error, Result, cpu};
+
+/// The CPU's threads or one CUDA GPU. It parses from `auto`, `cpu`, `cuda` and `cuda:N`.
+#[derive(Clone, Copy)]
+pub struct Device {
+    pub(super) cuda: Option<&'static Context>,
+}
+
+/// What a device is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The name that selects it: `cpu` or `cuda:N`.
+    pub id: String,
+    /// The hardware's name.
+    pub name: String,
+    /// CPU threads, or GPU multiprocessors.
+    pub processors: u32,
+    /// A GPU's memory in bytes.
+    pub memory: Option<usize>,
+    /// A GPU's compute capability, major and minor.
+    pub compute_capability: Option<(u32, u32)>,
+}
+
+impl Device {
+    /// The CPU. `RAYON_NUM_THREADS` limits its threads.
+    pub fn cpu() -> Self {
+        Self { cuda: None }
+    }
+
+    /// A CUDA GPU, through its primary context, which PyTorch, CuPy and Warp also use.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        Ok(Self { cuda: Some(Context::get(ordinal)?) })
+    }
+
+    /// The first GPU if the driver has a usable one, else the CPU.
+    ///
+    /// A GPU that is there but fails to start, for want of memory say, is an error and not a reason
+    /// to run on the CPU.
+    pub fn auto() -> Result<Self> {
+        match Self::cuda(0) {
+            Err(Error::Unavailable(_)) => Ok(Self::cpu()),
+            other => other,
+        }
+    }
+
+    /// Describes every GPU without starting any, or says why there is none.
+    pub fn list_cuda() -> Result<Vec<DeviceInfo>> {
+        (0..cuda::device_count()?).map(cuda::describe).collect()
+    }
+
+    /// The GPU's ordinal, or `None` for the CPU.
+    pub fn cuda_ordinal(&self) -> Option<usize> {
+        self.cuda.map(|context| context.ordinal)
+    }
+
+    /// Whether this is a GPU.
+    pub fn is_cuda(&self) -> bool {
+        self.cuda.is_some()
+    }
+
+    /// Describes the device.
+    pub fn info(&self) -> DeviceInfo {
+        self.cuda.map_or_else(
+            || DeviceInfo {
+                id: "cpu".into(),
+                name: format!("{} CPU", std::env::consts::ARCH),
+                processors: cpu::thread_count(),
+                memory: None,
+                compute_capability: None,
+            },
+            |context| context.info.clone(),
+        )
+    }
+
+    /// Waits for all work on the device, other libraries' too, and frees the memory that was dropped.
+    /// CUDA forbids this while any stream of the device is capturing.
+    pub fn synchronize(&self) -> Result<()> {
+        self.cuda.map_or(Ok(()), Context::synchronize)
+    }
+
+    /// Synchronizes, then hands back to the driver the memory kept for quick reuse.
+    pub fn release_cached_memory(&self) -> Result<()> {
+        self.synchronize()?;
+        self.cuda.map_or(Ok(()), Context::trim)
+    }
+
+    /// The bytes that this library has allocated here and not yet freed.
+    pub fn allocated_bytes(&self) -> usize {
+        self.cuda
+            .map_or(&cpu::ALLOCATED, |context| &context.allocated)
+            .load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    /// Fails unless `found` is this device.
+    pub fn expect_same(&self, found: &Device) -> Result<()> {
+        if self == found {
+            return Ok(());
+        }
+        Err(Error::WrongDevice { expected: self.to_string(), found: found.to_string() })
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.cuda_ordinal() == other.cuda_ordinal()
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.cuda.map_or("cpu", |context| &context.info.id))
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "auto" => Self::auto(),
+            "cpu" => Ok(Self::cpu()),
+            "cuda" => Self::cuda(0),
+            _ => match name.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok()) {
+                Some(ordinal) => Self::cuda(ordinal),
+                None => Err(Error::Invalid(format!(
+                    "unknown device {name:?}: expected auto, cpu, cuda or cuda:N"
+                ))),
+            },
+        }
+    }
+}

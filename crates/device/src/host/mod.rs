@@ -1,0 +1,31 @@
+//! The host side: devices, streams, memory and graphs.
+
+mod allocation;
+mod arena;
+mod buffer;
+mod cpu;
+mod cuda;
+mod device;
+mod error;
+mod graph;
+mod input;
+mod launch;
+mod module;
+mod stream;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use allocation::Hold;
+pub use arena::Arena;
+pub use buffer::Buffer;
+pub use device::{Device, DeviceInfo};
+pub use error::{Error, Result};
+pub use graph::{Capture, Graph};
+pub use input::Input;
+pub use module::{Declared, EntryPoint, Module};
+pub use stream::Stream;
+
+/// Every lock here guards lists that stay consistent if a holder panics.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

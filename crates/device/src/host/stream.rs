@@ -1,0 +1,214 @@
+//! Ordered queues of work.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::allocation::Uses;
+use super::cpu::Recorder;
+use super::cuda::Queue;
+use super::{Buffer, Device, Error, Result};
+use crate::{Slice, SliceMut};
+
+/// A queue of work on one device. Clones are the same stream.
+///
+/// A GPU stream returns before its work is done. A CPU stream does the work in the call, unless it is
+/// being captured.
+#[derive(Clone)]
+pub struct Stream(Arc<Backend>);
+
+pub(super) enum Backend {
+    Cpu(Recorder),
+    Cuda(Queue),
+}
+
+impl Stream {
+    /// A new stream, which does not synchronize with CUDA's default stream.
+    pub fn new(device: &Device) -> Result<Self> {
+        Ok(match device.cuda {
+            None => Self(Arc::new(Backend::Cpu(Recorder::default()))),
+            Some(context) => Self::from_queue(Queue::new(context)?),
+        })
+    }
+
+    /// Uses someone else's `CUstream`; 0 is the default stream. Work joins any capture begun on it.
+    ///
+    /// # Safety
+    ///
+    /// `handle` must be a stream of the GPU's primary context until every clone of the result is
+    /// dropped. The per-thread default stream must be used on this thread only.
+    pub unsafe fn from_foreign(device: &Device, handle: usize) -> Result<Self> {
+        let context =
+            device.cuda.ok_or_else(|| Error::Invalid("a CUDA stream cannot run work on the CPU".into()))?;
+        Ok(Self::from_queue(Queue::lent(context, handle)))
+    }
+
+    fn from_queue(queue: Queue) -> Self {
+        Self(Arc::new(Backend::Cuda(queue)))
+    }
+
+    pub(super) fn backend(&self) -> &Backend {
+        &self.0
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> Device {
+        match self.backend() {
+            Backend::Cpu(_) => Device::cpu(),
+            Backend::Cuda(queue) => Device { cuda: Some(queue.context) },
+        }
+    }
+
+    /// The `CUstream`, to hand to other libraries, or `None` on the CPU.
+    pub fn cuda_handle(&self) -> Option<usize> {
+        match self.backend() {
+            Backend::Cpu(_) => None,
+            Backend::Cuda(queue) => Some(queue.handle),
+        }
+    }
+
+    /// Whether work is being recorded in a graph, ours or someone else's, and not run.
+    pub fn is_capturing(&self) -> Result<bool> {
+        match self.backend() {
+            Backend::Cpu(recorder) => Ok(recorder.is_recording()),
+            Backend::Cuda(queue) => queue.is_capturing(),
+        }
+    }
+
+    /// Fails with [`Error::NotCapturable`], naming `action`, if the stream is capturing.
+    pub fn refuse_capture(&self, action: &'static str) -> Result<()> {
+        if self.is_capturing()? { Err(Error::NotCapturable(action)) } else { Ok(()) }
+    }
+
+    /// Waits for the work submitted so far. Not capturable.
+    pub fn synchronize(&self) -> Result<()> {
+        self.refuse_capture("waiting for a stream")?;
+        match self.backend() {
+            Backend::Cpu(_) => Ok(()),
+            Backend::Cuda(queue) => queue.synchronize(),
+        }
+    }
+
+    /// Makes later work on this stream wait for the work submitted to `other` so far.
+    ///
+    /// Only work by other libraries needs this: ours is ordered by the buffers that it uses.
+    pub fn wait_for(&self, other: &Stream) -> Result<()> {
+        match (self.backend(), other.backend()) {
+            (_, Backend::Cpu(_)) => Ok(()),
+            (Backend::Cpu(_), Backend::Cuda(_)) => other.synchronize(),
+            (Backend::Cuda(queue), Backend::Cuda(other)) => queue.wait_for(other),
+        }
+    }
+
+    /// Declares that another library's next work on this stream uses `buffer`, so that it comes after
+    /// our work on it, and a capture in progress keeps the buffer alive.
+    pub fn acquire<T: crate::Element>(&self, buffer: &Buffer<T>) -> Result<()> {
+        let uses = self.checked_uses(&buffer.slice())?;
+        match self.backend() {
+            Backend::Cpu(recorder) => recorder.submit(uses, || ()),
+            Backend::Cuda(queue) => queue.submit(&uses.allocations, || Ok(())),
+        }
+    }
+
+    /// Repeats `body` while the first item of `condition` is not zero, testing before each round.
+    ///
+    /// In a capture `body` is recorded once and the device runs the loop, which needs a CUDA 12.4
+    /// driver. Otherwise the host reads the condition each round. `body` must submit its work to the
+    /// stream that it is given.
+    pub fn repeat_while<E: From<Error>>(
+        &self,
+        condition: &Buffer<u32>,
+        mut body: impl FnMut(&Stream) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let condition = condition.range(0..1)?;
+        let uses = self.checked_uses(&condition.slice())?;
+        if !self.is_capturing()? {
+            while condition.get(self, 0)? != 0 {
+                body(self)?;
+            }
+            return Ok(());
+        }
+        match self.backend() {
+            Backend::Cpu(recorder) => recorder.record_loop(condition, uses, || body(self)),
+            Backend::Cuda(queue) => {
+                let inner = Self::from_queue(queue.begin_loop(condition.address(), &uses.allocations)?);
+                let Backend::Cuda(inner_queue) = inner.backend() else { unreachable!("made from a queue") };
+                let recorded = body(&inner);
+                inner_queue.end_loop(recorded.is_ok())?;
+                recorded
+            }
+        }
+    }
+
+    pub(super) fn checked_uses(&self, argument: &impl crate::KernelArg) -> Result<Uses> {
+        let uses = Uses::of(argument);
+        uses.check_device(&self.device())?;
+        Ok(uses)
+    }
+
+    pub(super) fn upload(&self, target: SliceMut<'_, u8>, host: Slice<'_, u8>) -> Result<()> {
+        self.refuse_capture("copying from the host")?;
+        let uses = self.checked_uses(&target)?;
+        let (to, from, bytes) = (target.pointer().cast_mut(), host.pointer(), target.len().min(host.len()));
+        // SAFETY: both views hold `bytes` bytes, and the target is on this device.
+        unsafe {
+            match self.backend() {
+                _ if bytes == 0 => {}
+                Backend::Cpu(_) => to.copy_from(from, bytes),
+                Backend::Cuda(queue) => queue.upload(&uses.allocations, to as usize, from, bytes)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn download(&self, source: Slice<'_, u8>, host: &mut [u8]) -> Result<()> {
+        self.refuse_capture("reading a result on the host")?;
+        let uses = self.checked_uses(&source)?;
+        let host = &mut host[..source.len()];
+        // SAFETY: the source is on this device and as long as `host`.
+        unsafe {
+            match self.backend() {
+                _ if host.is_empty() => {}
+                Backend::Cpu(_) => host.as_mut_ptr().copy_from(source.pointer(), host.len()),
+                Backend::Cuda(queue) => queue.download(&uses.allocations, source.pointer() as usize, host)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn copy(&self, target: SliceMut<'_, u8>, source: Slice<'_, u8>) -> Result<()> {
+        let uses = self.checked_uses(&[*target, source])?;
+        let (to, from, bytes) =
+            (target.pointer() as usize, source.pointer() as usize, target.len().min(source.len()));
+        // SAFETY: both views hold `bytes` bytes on this device, and `uses` keeps them alive.
+        unsafe {
+            match self.backend() {
+                _ if bytes == 0 => Ok(()),
+                Backend::Cpu(recorder) => {
+                    recorder.submit(uses, move || (to as *mut u8).copy_from(from as *const u8, bytes))
+                }
+                Backend::Cuda(queue) => queue.copy(&uses.allocations, to, from, bytes),
+            }
+        }
+    }
+
+    pub(super) fn clear(&self, target: SliceMut<'_, u8>) -> Result<()> {
+        let uses = self.checked_uses(&target)?;
+        let (to, bytes) = (target.pointer() as usize, target.len());
+        // SAFETY: the view holds `bytes` bytes on this device, and `uses` keeps them alive.
+        unsafe {
+            match self.backend() {
+                _ if bytes == 0 => Ok(()),
+                Backend::Cpu(recorder) => {
+                    recorder.submit(uses, move || (to as *mut u8).write_bytes(0, bytes))
+                }
+                Backend::Cuda(queue) => queue.clear(&uses.allocations, to, bytes),
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Stream({})", self.device())
+    }
+}

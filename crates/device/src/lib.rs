@@ -1,0 +1,80 @@
+//! One API for kernels, buffers, streams and graphs on CPU threads and CUDA.
+//!
+//! A kernel is a `#[repr(C)]` struct of views that implements [`Kernel`] (one call an index) or
+//! [`BlockKernel`] (threads that cooperate), and is listed in its crate's [`kernels!`]. The CPU runs
+//! the Rust code; a GPU runs the PTX that `broadleaf-ptx` compiled from the same code.
+//!
+//! ```
+//! use broadleaf_device::{Buffer, Device, Kernel, KernelArg, SliceMut, Stream, kernels};
+//!
+//! #[derive(Clone, Copy, KernelArg)]
+//! #[repr(C)]
+//! struct Scale<'a> {
+//!     values: SliceMut<'a, f32>,
+//!     factor: f32,
+//! }
+//!
+//! impl Kernel for Scale<'_> {
+//!     fn run(&self, index: u32) {
+//!         self.values.store(index, self.values.load(index) * self.factor);
+//!     }
+//! }
+//!
+//! // To run on a GPU too, give `include_str!("../kernels.ptx")` in place of the empty text.
+//! kernels! { static KERNELS = ""; per_index: [Scale]; per_block: []; }
+//!
+//! let stream = Stream::new(&Device::cpu())?;
+//! let values = Buffer::from_slice(&stream, &[1.0, 2.0])?;
+//! stream.launch(2, Scale { values: values.slice_mut(), factor: 3.0 })?;
+//! assert_eq!(values.to_vec(&stream)?, [3.0, 6.0]);
+//! # Ok::<(), broadleaf_device::Error>(())
+//! ```
+#![cfg_attr(target_arch = "nvptx64", no_std, feature(asm_experimental_arch, core_intrinsics, stdarch_nvptx))]
+#![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
+
+// The derive macro names this crate by its outside name.
+extern crate self as broadleaf_device;
+
+mod arg;
+mod atomic;
+mod block;
+mod fill;
+#[cfg(not(target_arch = "nvptx64"))]
+mod host;
+mod kernel;
+pub mod math;
+mod place;
+mod slice;
+mod table;
+
+pub use arg::KernelArg;
+pub use atomic::fence;
+pub use block::Block;
+pub use broadleaf_derive::KernelArg;
+pub use bytemuck::{Pod, Zeroable};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use host::{
+    Arena, Buffer, Capture, Device, DeviceInfo, Error, Graph, Hold, Input, Module, Result, Stream,
+};
+pub use kernel::{BlockKernel, Kernel};
+pub use place::Place;
+pub use slice::{Element, Position, Slice, SliceMut};
+pub use table::{Scalar, ScalarType, Table};
+
+/// What the macros expand to. Not part of the public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::arg::{Layout, Owner};
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use crate::host::{Declared, EntryPoint};
+    #[cfg(target_arch = "nvptx64")]
+    pub use crate::kernel::entry::{run_block, run_indices};
+}
+
+use fill::Fill;
+
+kernels! {
+    static KERNELS = include_str!("../kernels.ptx");
+    per_index: [Fill];
+    per_block: [];
+}

@@ -1,0 +1,242 @@
+//! Views of arrays for use in kernels.
+
+use core::marker::PhantomData;
+use core::ops::Range;
+
+use crate::arg::{KernelArg, Layout, Owner};
+use crate::place::{Place, access};
+
+/// Plain data that a buffer can hold.
+pub trait Element: bytemuck::Pod + Send + Sync {}
+impl<T: bytemuck::Pod + Send + Sync> Element for T {}
+
+/// An index into a view: `u32`, which is cheapest on a GPU, or `usize`.
+pub trait Position: Copy {
+    #[doc(hidden)]
+    fn get(self) -> usize;
+}
+
+impl Position for u32 {
+    #[inline(always)]
+    fn get(self) -> usize {
+        self as usize
+    }
+}
+
+impl Position for usize {
+    #[inline(always)]
+    fn get(self) -> usize {
+        self
+    }
+}
+
+#[inline(always)]
+pub(crate) fn check_bounds(index: usize, len: usize) {
+    assert!(
+        index < len,
+        "index {index} is outside a view of {len} reachable items (the host reaches no GPU memory)"
+    );
+}
+
+/// A read-only view of a [`Buffer`](crate::Buffer) or, on the CPU, of a host slice.
+///
+/// An index out of bounds panics on the CPU and traps on the GPU, which ends the process's use of
+/// that GPU. Check indices that come from outside.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Slice<'a, T> {
+    pointer: *const T,
+    len: usize,
+    /// `len` for host memory and 0 for GPU memory, so that the bounds check also keeps the host from
+    /// following a device pointer.
+    host_len: usize,
+    owner: Owner,
+    borrow: PhantomData<&'a T>,
+}
+
+// SAFETY: the items are plain data, and the CPU reaches them through atomic accesses only.
+unsafe impl<T: Element> Send for Slice<'_, T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Element> Sync for Slice<'_, T> {}
+
+// SAFETY: the struct is `repr(C)` and reports the one allocation that it can reach.
+unsafe impl<T: Element> KernelArg for Slice<'_, T> {
+    const LAYOUT: Layout = Layout::of::<Self>().field("item", Layout::of::<T>());
+
+    fn visit_memory(&self, visit: &mut dyn FnMut(Owner)) {
+        if self.len > 0 {
+            visit(self.owner);
+        }
+    }
+}
+
+impl<'a, T: Element> Slice<'a, T> {
+    /// # Safety
+    ///
+    /// `pointer` must be aligned, and `owner` must keep `len` items there alive for `'a`.
+    pub(crate) unsafe fn from_raw(pointer: *const T, len: usize, on_host: bool, owner: Owner) -> Self {
+        Self { pointer, len, host_len: if on_host { len } else { 0 }, owner, borrow: PhantomData }
+    }
+
+    /// A view of nothing, valid on every device. Kernels take it for an absent optional array.
+    pub fn empty() -> Self {
+        Self::from(&[][..])
+    }
+
+    /// The number of items.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no items.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn reachable(&self) -> usize {
+        if cfg!(target_arch = "nvptx64") { self.len } else { self.host_len }
+    }
+
+    #[inline(always)]
+    pub(crate) fn pointer(&self) -> *const T {
+        self.pointer
+    }
+
+    /// Reads one item.
+    #[inline(always)]
+    pub fn load(&self, index: impl Position) -> T {
+        check_bounds(index.get(), self.reachable());
+        // SAFETY: just checked.
+        unsafe { self.load_unchecked(index) }
+    }
+
+    /// Reads one item without checking the index, except in debug builds.
+    ///
+    /// # Safety
+    ///
+    /// `index` must be in bounds, and the caller must run on the device that holds the memory.
+    #[inline(always)]
+    pub unsafe fn load_unchecked(&self, index: impl Position) -> T {
+        debug_assert!(index.get() < self.reachable());
+        // SAFETY: the caller's promise.
+        unsafe { access::load(self.pointer.add(index.get())) }
+    }
+
+    /// The view of a range of the items, which must be in bounds.
+    #[inline(always)]
+    pub fn range(&self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len, "the range is outside the view");
+        let len = range.end - range.start;
+        Self {
+            pointer: self.pointer.wrapping_add(range.start),
+            len,
+            host_len: len.min(self.host_len),
+            ..*self
+        }
+    }
+
+    /// The same memory as items of another type, which must suit its alignment. Bytes that do not
+    /// make a whole item are left out.
+    #[inline(always)]
+    pub fn cast<U: Element>(&self) -> Slice<'a, U> {
+        assert!(
+            self.len == 0 || self.pointer.cast::<U>().is_aligned(),
+            "the view is misaligned for the new type"
+        );
+        let convert = |len| len * size_of::<T>() / size_of::<U>();
+        let (len, host_len) = (convert(self.len), convert(self.host_len));
+        Slice { pointer: self.pointer.cast(), len, host_len, owner: self.owner, borrow: PhantomData }
+    }
+}
+
+impl<'a, T: Element> From<&'a [T]> for Slice<'a, T> {
+    fn from(items: &'a [T]) -> Self {
+        // SAFETY: the borrow keeps the items alive. Without an owner, only a direct CPU launch takes it.
+        unsafe { Self::from_raw(items.as_ptr(), items.len(), true, Owner(core::ptr::null())) }
+    }
+}
+
+/// A view of a [`Buffer`](crate::Buffer) that every thread of a kernel may write. It is checked as
+/// a [`Slice`] is.
+#[derive(Clone, Copy, crate::KernelArg)]
+#[repr(C)]
+pub struct SliceMut<'a, T> {
+    items: Slice<'a, T>,
+}
+
+impl<'a, T: Element> SliceMut<'a, T> {
+    /// # Safety
+    ///
+    /// The memory must be writable, with no Rust reference to it.
+    pub(crate) unsafe fn new(items: Slice<'a, T>) -> Self {
+        Self { items }
+    }
+
+    /// A view of nothing, valid on every device.
+    pub fn empty() -> Self {
+        // SAFETY: there is no memory.
+        unsafe { Self::new(Slice::empty()) }
+    }
+
+    /// The place of one item, for atomics and for its fields.
+    #[inline(always)]
+    pub fn at(&self, index: impl Position) -> Place<'a, T> {
+        check_bounds(index.get(), self.items.reachable());
+        // SAFETY: just checked.
+        unsafe { self.at_unchecked(index) }
+    }
+
+    /// The place of one item without checking the index, except in debug builds.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Slice::load_unchecked`].
+    #[inline(always)]
+    pub unsafe fn at_unchecked(&self, index: impl Position) -> Place<'a, T> {
+        debug_assert!(index.get() < self.items.reachable());
+        // SAFETY: the caller's promise, and the memory is writable.
+        unsafe { Place::from_raw(self.items.pointer.cast_mut().add(index.get())) }
+    }
+
+    /// Writes one item.
+    #[inline(always)]
+    pub fn store(&self, index: impl Position, value: T) {
+        self.at(index).store(value);
+    }
+
+    /// See [`Slice::range`].
+    #[inline(always)]
+    pub fn range(&self, range: Range<usize>) -> Self {
+        Self { items: self.items.range(range) }
+    }
+
+    /// See [`Slice::cast`].
+    #[inline(always)]
+    pub fn cast<U: Element>(&self) -> SliceMut<'a, U> {
+        SliceMut { items: self.items.cast() }
+    }
+}
+
+impl<'a> SliceMut<'a, u8> {
+    /// The place of a `T` that starts `offset` bytes in. It must be in bounds and aligned.
+    #[inline(always)]
+    pub fn at_byte<T: Element>(&self, offset: usize) -> Place<'a, T> {
+        check_bounds(offset, self.items.reachable().saturating_sub(size_of::<T>().max(1) - 1));
+        let pointer = self.items.pointer.wrapping_add(offset).cast_mut().cast::<T>();
+        assert!(pointer.is_aligned(), "byte offset {offset} is misaligned");
+        // SAFETY: just checked.
+        unsafe { Place::from_raw(pointer) }
+    }
+}
+
+impl<'a, T> core::ops::Deref for SliceMut<'a, T> {
+    type Target = Slice<'a, T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.items
+    }
+}

@@ -1,0 +1,200 @@
+//! Input arrays whose number type and strides are known only at run time.
+
+use crate::arg::{KernelArg, Layout};
+use crate::place::access;
+use crate::slice::check_bounds;
+use crate::{Element, Slice};
+
+/// The type of the numbers in a [`Table`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the names are the types")]
+pub enum ScalarType {
+    Bool,
+    I8,
+    U8,
+    I16,
+    U16,
+    I32,
+    U32,
+    I64,
+    U64,
+    F32,
+    F64,
+}
+
+// SAFETY: it is a `u32`.
+unsafe impl KernelArg for ScalarType {
+    const LAYOUT: Layout = Layout::of::<Self>();
+}
+
+impl ScalarType {
+    /// The size of one number in bytes.
+    pub const fn size(self) -> usize {
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+
+    /// Whether it is `F32` or `F64`.
+    #[inline(always)]
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+}
+
+/// A Rust number type that a [`Table`] can hold.
+pub trait Scalar: Element {
+    /// Its run-time name.
+    const TYPE: ScalarType;
+}
+
+macro_rules! scalars {
+    ($($type:ty => $name:ident),*) => {$(
+        impl Scalar for $type {
+            const TYPE: ScalarType = ScalarType::$name;
+        }
+    )*};
+}
+scalars!(i8 => I8, u8 => U8, i16 => I16, u16 => U16, i32 => I32, u32 => U32, i64 => I64, u64 => U64, f32 => F32, f64 => F64);
+
+/// A read-only view of rows and columns of numbers, with any strides.
+///
+/// Kernels that read their input through it take sliced, transposed and 64-bit arrays as they are,
+/// so no conversion needs memory or a place in a graph.
+#[derive(Clone, Copy, crate::KernelArg)]
+#[repr(C)]
+pub struct Table<'a> {
+    // Invariant: every (row, column) in range is an aligned number inside `bytes`.
+    bytes: Slice<'a, u8>,
+    first: usize,
+    strides: [isize; 2],
+    shape: [u32; 2],
+    scalar: ScalarType,
+}
+
+impl<'a> Table<'a> {
+    /// A table with no rows and no columns, which kernels take for an absent optional input.
+    pub fn absent() -> Self {
+        Self { bytes: Slice::empty(), first: 0, strides: [0; 2], shape: [0; 2], scalar: ScalarType::U8 }
+    }
+
+    /// Whether it has no columns, as [`absent`](Self::absent) has.
+    #[inline(always)]
+    pub fn is_absent(&self) -> bool {
+        self.shape[1] == 0
+    }
+
+    /// The number of rows.
+    #[inline(always)]
+    pub fn rows(&self) -> u32 {
+        self.shape[0]
+    }
+
+    /// The number of columns.
+    #[inline(always)]
+    pub fn columns(&self) -> u32 {
+        self.shape[1]
+    }
+
+    /// The type of its numbers.
+    #[inline(always)]
+    pub fn scalar(&self) -> ScalarType {
+        self.scalar
+    }
+
+    /// The first `N` numbers of a row. `T` must have the size of the table's numbers.
+    #[inline(always)]
+    pub fn row<T: Element, const N: usize>(&self, row: u32) -> [T; N] {
+        assert!(
+            size_of::<T>() == self.scalar.size() && N as u32 <= self.shape[1] && self.bytes.reachable() > 0
+        );
+        check_bounds(row as usize, self.shape[0] as usize);
+        let start = self.first as isize + row as isize * self.strides[0];
+        let mut numbers = [T::zeroed(); N];
+        for (column, number) in numbers.iter_mut().enumerate() {
+            // SAFETY: the row and column are in range, so the table's invariant applies.
+            *number = unsafe {
+                access::load(self.bytes.pointer().offset(start + column as isize * self.strides[1]).cast())
+            };
+        }
+        numbers
+    }
+
+    /// The first `N` numbers of a row of integers or booleans. A `u64` beyond `i64` saturates.
+    #[inline(always)]
+    pub fn integers<const N: usize>(&self, row: u32) -> [i64; N] {
+        match self.scalar {
+            ScalarType::Bool | ScalarType::U8 => self.row::<u8, N>(row).map(i64::from),
+            ScalarType::I8 => self.row::<i8, N>(row).map(i64::from),
+            ScalarType::I16 => self.row::<i16, N>(row).map(i64::from),
+            ScalarType::U16 => self.row::<u16, N>(row).map(i64::from),
+            ScalarType::I32 => self.row::<i32, N>(row).map(i64::from),
+            ScalarType::U32 => self.row::<u32, N>(row).map(i64::from),
+            ScalarType::I64 => self.row::<i64, N>(row),
+            _ => self.row::<u64, N>(row).map(|number| number.min(i64::MAX as u64) as i64),
+        }
+    }
+
+    /// The first `N` numbers of a row of any type, converted to `f64`.
+    #[inline(always)]
+    pub fn floats<const N: usize>(&self, row: u32) -> [f64; N] {
+        match self.scalar {
+            ScalarType::F64 => self.row::<f64, N>(row),
+            ScalarType::F32 => self.row::<f32, N>(row).map(f64::from),
+            _ => self.integers::<N>(row).map(|number| number as f64),
+        }
+    }
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+impl<'a> Table<'a> {
+    /// The most rows that a table can have, so that every row has an `i32` index.
+    pub const MAX_ROWS: usize = i32::MAX as usize;
+
+    /// A table over `bytes`, whose first number is `first` bytes in. Strides are in bytes.
+    ///
+    /// Fails unless every number is aligned and inside `bytes`.
+    pub fn strided(
+        bytes: Slice<'a, u8>,
+        scalar: ScalarType,
+        first: usize,
+        shape: [usize; 2],
+        strides: [isize; 2],
+    ) -> crate::Result<Self> {
+        if let Some(&count) = shape.iter().find(|&&count| count > Self::MAX_ROWS) {
+            return Err(crate::Error::TooMany { what: "rows in an array", count, limit: Self::MAX_ROWS });
+        }
+        if !shape.contains(&0) {
+            let size = scalar.size() as i128;
+            let spans = [0, 1].map(|axis| (shape[axis] as i128 - 1) * strides[axis] as i128);
+            let lowest = first as i128 + spans[0].min(0) + spans[1].min(0);
+            let highest = first as i128 + spans[0].max(0) + spans[1].max(0);
+            if lowest < 0 || highest + size > bytes.len() as i128 {
+                return Err(crate::Error::Invalid(
+                    "the array's shape and strides reach outside its memory".into(),
+                ));
+            }
+            let stride_fits = |axis: usize| shape[axis] == 1 || strides[axis] as i128 % size == 0;
+            if (bytes.pointer() as i128 + first as i128) % size != 0 || !stride_fits(0) || !stride_fits(1) {
+                return Err(crate::Error::Invalid(format!(
+                    "the array's numbers are not aligned to {size} bytes"
+                )));
+            }
+        }
+        Ok(Self { bytes, first, strides, shape: shape.map(|count| count as u32), scalar })
+    }
+
+    pub(crate) fn bytes(&self) -> Slice<'a, u8> {
+        self.bytes
+    }
+
+    /// The same table over a copy of its bytes that has the same alignment.
+    pub(crate) fn over<'b>(&self, bytes: Slice<'b, u8>) -> crate::Result<Table<'b>> {
+        Table::strided(bytes, self.scalar, self.first, self.shape.map(|count| count as usize), self.strides)
+    }
+}

@@ -1,0 +1,153 @@
+//! Numbering the voxels, and deciding whether the build fits.
+
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
+
+use super::{CHUNK, LOWER_WORDS, Leaf, Leaves, Nodes};
+use crate::coord::{LOWER, last_where};
+use crate::layout::LEAF_VOXELS;
+use crate::status::State;
+use crate::{Counts, Flags, Status};
+
+/// Its work items are the chunks of leaves.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct CountVoxels<'a> {
+    pub nodes: Nodes<'a>,
+    pub leaves: Leaves<'a>,
+    pub state: SliceMut<'a, State>,
+    pub generation: u32,
+    pub capacity: Counts,
+    /// The overflows that the host will mend at once by growing, which so do not become sticky.
+    pub will_grow: Flags,
+    pub is_sparse: bool,
+}
+
+impl BlockKernel for CountVoxels<'_> {
+    type Shared = ();
+
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let Self { nodes, leaves, .. } = self;
+        let (live, mut needed) = (leaves.live(nodes), field!(nodes.plan(), needed).load());
+        let chunks = live.div_ceil(CHUNK);
+        for chunk in block.items(chunks) {
+            let first = chunk * CHUNK;
+            let voxels = block.scan(
+                CHUNK.min(live - first),
+                |leaf| self.place_leaf(first + leaf, needed.lower_nodes),
+                |leaf, before| {
+                    let packed = field!(leaves.leaves.at(first + leaf), member_and_count);
+                    packed.store(packed.load() | before);
+                },
+            );
+            block.once(|| leaves.chunk_starts.store(chunk, voxels));
+        }
+        if !block.finishes_last(chunks, field!(nodes.plan(), arrivals)) {
+            return;
+        }
+        if live > 0 {
+            let starts = &leaves.chunk_starts;
+            needed.voxels =
+                block.scan(chunks, |chunk| starts.load(chunk), |chunk, before| starts.store(chunk, before));
+            self.bound_parents(block, needed.lower_nodes);
+            block.for_each(nodes.members.len() as u32, |member| {
+                let first = field!(nodes.members.at(member), first);
+                let leaf = field!(first, leaves).load();
+                field!(first, voxels).store(if leaf < live {
+                    leaves.first_voxel(leaf)
+                } else {
+                    needed.voxels
+                });
+            });
+        } else if !self.is_sparse {
+            needed.voxels = needed.leaves.saturating_mul(LEAF_VOXELS);
+        }
+        block.once(|| self.decide(needed));
+    }
+}
+
+/// The position of set bit number `rank`.
+#[inline(always)]
+fn select(bits: u32, rank: u32) -> u32 {
+    last_where(32, |bit| (bits & ((1 << bit) - 1)).count_ones() <= rank)
+}
+
+impl CountVoxels<'_> {
+    /// Finds where a leaf is, adds it to its parent's bounds, and returns its voxel count.
+    #[inline(always)]
+    fn place_leaf(&self, leaf: u32, lower_count: u32) -> u32 {
+        let Nodes { lowers, lower_starts, .. } = &self.nodes;
+        let mask = self.leaves.mask(leaf);
+        let lower_rank = last_where(lower_count, |rank| lower_starts.load(rank) <= leaf);
+        let (lower, sibling) = (lowers.order.load(lower_rank), leaf - lower_starts.load(lower_rank));
+        let word_at = |word| lowers.words.at(lower * LOWER_WORDS + word);
+        let position = last_where(LOWER_WORDS, |word| field!(word_at(word), before).load() <= sibling);
+        let word = word_at(position).load();
+
+        let parent = lowers.nodes.at(lower);
+        let origin = LOWER.slot_origin(
+            field!(parent, origin).load(),
+            32 * position + select(word.bits, sibling - word.before),
+        );
+        self.leaves.leaves.store(
+            leaf,
+            Leaf { origin, member_and_count: field!(parent, member).load() << Leaf::COUNT_BITS },
+        );
+
+        // Only a leaf in an outermost layer can move that side of the box, which spares most atomics.
+        let (own, bounds, [lowest, highest]) =
+            (mask.bounds(origin), field!(parent, bounds), field!(parent, extremes).load());
+        for axis in 0..3usize {
+            let layer = origin[axis] as u32 >> 3 & 15;
+            if layer == lowest >> (8 * axis) & 0xff {
+                field!(bounds, min).at(axis).fetch_min(own.min[axis]);
+            }
+            if layer == highest >> (8 * axis) & 0xff {
+                field!(bounds, max).at(axis).fetch_max(own.max[axis]);
+            }
+        }
+        mask.count()
+    }
+
+    #[inline(always)]
+    fn bound_parents(&self, block: Block, lower_count: u32) {
+        let Nodes { uppers, lowers, members, .. } = &self.nodes;
+        block.for_each(lower_count, |rank| {
+            let lower = lowers.nodes.load(lowers.order.load(rank));
+            lower.bounds.grow_atomically(field!(uppers.nodes.at(lower.parent), bounds));
+            lower.bounds.grow_atomically(field!(members.at(lower.member), bounds));
+        });
+    }
+
+    #[inline(always)]
+    fn decide(&self, needed: Counts) {
+        let (mut plan, State { status, generation }) = (self.nodes.plan().load(), self.state.load(0u32));
+        let mut overflow = needed.exceeding(self.capacity);
+        if !self.is_sparse && self.capacity.voxels / LEAF_VOXELS >= self.capacity.leaves {
+            // The leaves are the only limit here.
+            overflow = overflow.without(Flags::VOXEL_OVERFLOW);
+        }
+        let is_stale = generation != self.generation;
+        let invalid =
+            if plan.skipped > 0 || plan.count_was_clamped != 0 { Flags::INVALID_INPUT } else { Flags::NONE };
+        let lasting =
+            if overflow.without(self.will_grow) == Flags::NONE { invalid } else { invalid | overflow };
+        field!(self.state.at(0u32), status).store(if is_stale {
+            Status { sticky: status.sticky | Flags::STALE, ..status }
+        } else {
+            let (sticky, peak) = (status.sticky | lasting, status.peak.max(needed));
+            Status { flags: overflow | invalid, sticky, needed, peak, skipped: plan.skipped }
+        });
+
+        let commits = overflow == Flags::NONE && !is_stale;
+        let before = plan.prepared[1];
+        let after = if commits {
+            [before[0].max(needed.upper_nodes), before[1].max(needed.lower_nodes)]
+        } else {
+            before
+        };
+        (plan.needed, plan.commits, plan.prepared) = (needed, commits.into(), [before, after]);
+        (plan.skipped, plan.count_was_clamped) = (0, 0);
+        self.nodes.plan().store(plan);
+    }
+}

@@ -1,0 +1,32 @@
+//! The kernels that build grids. Nothing is sorted: the tree's bit masks already are voxel order.
+//!
+//! | Stage | Kernel | Result |
+//! |---|---|---|
+//! | Mark | a source's | The upper and lower nodes, in hash sets, with their child masks |
+//! | Rank | [`RankNodes`] | Each node's position in its level |
+//! | Fill | a source's | Each leaf's voxel mask; skipped where whole leaves are active |
+//! | Count | [`CountVoxels`] | Each leaf's first index, the bounding boxes, and whether it all fits |
+//! | Write | [`WriteNodes`], [`WriteValues`] | The grids, and clean scratch for the next build |
+//!
+//! Only the last stage touches the grid, so a build that does not fit leaves it whole. The stages
+//! build a batch of members in one go; a single volume is member 0 of a batch of one.
+
+mod carry;
+mod count;
+mod key_set;
+mod rank;
+mod scratch;
+mod sources;
+mod target;
+mod values;
+mod write;
+
+pub(crate) use carry::{CarryMap, IndexPoints};
+pub(crate) use count::CountVoxels;
+pub(crate) use key_set::KeySet;
+pub(crate) use rank::RankNodes;
+pub(crate) use scratch::*;
+pub(crate) use sources::{FillBox, FillPoints, MarkBox, MarkPoints};
+pub(crate) use target::{Target, Template};
+pub(crate) use values::{Quad, StashValues, WriteValues};
+pub(crate) use write::WriteNodes;

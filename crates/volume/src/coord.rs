@@ -1,0 +1,105 @@
+//! Voxel coordinates, and their places in the tree.
+
+use broadleaf_device::{KernelArg, Place, field};
+use bytemuck::{Pod, Zeroable};
+
+/// A voxel's integer coordinates. Voxel centres sit on integers.
+pub type Coord = [i32; 3];
+
+/// A box of voxels, both corners included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable, KernelArg)]
+#[repr(C)]
+pub struct BoundingBox {
+    /// The lowest coordinates.
+    pub min: Coord,
+    /// The highest coordinates.
+    pub max: Coord,
+}
+
+impl BoundingBox {
+    pub(crate) const EMPTY: Self = Self { min: [i32::MAX; 3], max: [i32::MIN; 3] };
+
+    /// Whether it has no voxels, because `min` exceeds `max` on some axis.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        (0..3).any(|axis| self.min[axis] > self.max[axis])
+    }
+
+    #[inline(always)]
+    pub(crate) fn grow_atomically(&self, bounds: Place<'_, Self>) {
+        let seen = bounds.load();
+        for axis in 0..3usize {
+            if self.min[axis] < seen.min[axis] {
+                field!(bounds, min).at(axis).fetch_min(self.min[axis]);
+            }
+            if self.max[axis] > seen.max[axis] {
+                field!(bounds, max).at(axis).fetch_max(self.max[axis]);
+            }
+        }
+    }
+}
+
+/// One level of the tree: a node has `2^bits` slots a side, each `2^slot_bits` voxels wide.
+#[derive(Clone, Copy)]
+pub(crate) struct Level {
+    bits: u32,
+    slot_bits: u32,
+}
+
+pub(crate) const LEAF: Level = Level { bits: 3, slot_bits: 0 };
+pub(crate) const LOWER: Level = Level { bits: 4, slot_bits: 3 };
+pub(crate) const UPPER: Level = Level { bits: 5, slot_bits: 7 };
+
+impl Level {
+    #[inline(always)]
+    pub const fn slots(self) -> u32 {
+        1 << (3 * self.bits)
+    }
+
+    /// The slot that holds `coord` in its node.
+    #[inline(always)]
+    pub fn slot(self, coord: Coord) -> u32 {
+        let [x, y, z] = coord.map(|c| (c as u32 >> self.slot_bits) & ((1 << self.bits) - 1));
+        (x << self.bits | y) << self.bits | z
+    }
+
+    /// The first voxel of the node that holds `coord`.
+    #[inline(always)]
+    pub fn origin(self, coord: Coord) -> Coord {
+        coord.map(|c| c & (-1 << (self.bits + self.slot_bits)))
+    }
+
+    /// The first voxel of a slot of the node at `origin`.
+    #[inline(always)]
+    pub fn slot_origin(self, origin: Coord, slot: u32) -> Coord {
+        let along = |axis: usize| {
+            ((slot >> (self.bits * (2 - axis as u32)) & ((1 << self.bits) - 1)) << self.slot_bits) as i32
+        };
+        [origin[0] | along(0), origin[1] | along(1), origin[2] | along(2)]
+    }
+}
+
+/// The key that the root table stores for the upper node that holds `coord`.
+#[inline(always)]
+pub(crate) fn root_key(coord: Coord) -> u64 {
+    let [x, y, z] = coord.map(|c| u64::from(c as u32 >> 12));
+    x << 42 | y << 21 | z
+}
+
+/// Stored keys sort negative coordinates last; voxel order is signed, so the sign bits are flipped.
+#[inline(always)]
+pub(crate) fn root_order(key: u64) -> u64 {
+    key ^ root_key([i32::MIN; 3])
+}
+
+/// The last index below `len` at which `is_at_or_before` holds, or 0. It must hold for a prefix.
+#[inline(always)]
+pub(crate) fn last_where(len: u32, is_at_or_before: impl Fn(u32) -> bool) -> u32 {
+    let (mut found, mut remaining) = (0, len);
+    while remaining > 1 {
+        let half = remaining / 2;
+        found = if is_at_or_before(found + half) { found + half } else { found };
+        remaining -= half;
+    }
+    found
+}

@@ -1,0 +1,89 @@
+//! The kinds of grid.
+
+use broadleaf_device::Element;
+
+/// What a grid holds for each voxel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum GridType {
+    /// An index for each active voxel.
+    OnIndex,
+    /// An index for each of the 512 voxels of every leaf.
+    Index,
+    /// `i32` values.
+    I32,
+    /// `u32` values.
+    U32,
+    /// `i64` values.
+    I64,
+    /// `f32` values.
+    F32,
+    /// `f64` values.
+    F64,
+    /// `[f32; 3]` values.
+    Vec3f,
+    /// `[f64; 3]` values.
+    Vec3d,
+    /// `[f32; 4]` values.
+    Vec4f,
+    /// `[f64; 4]` values.
+    Vec4d,
+}
+
+impl GridType {
+    /// Each type, its number in a grid's header, and its name.
+    const ALL: [(Self, u32, &'static str); 11] = [
+        (Self::OnIndex, 20, "OnIndex"),
+        (Self::Index, 19, "Index"),
+        (Self::I32, 4, "int32"),
+        (Self::U32, 10, "uint32"),
+        (Self::I64, 5, "int64"),
+        (Self::F32, 1, "float"),
+        (Self::F64, 2, "double"),
+        (Self::Vec3f, 6, "Vec3f"),
+        (Self::Vec3d, 7, "Vec3d"),
+        (Self::Vec4f, 17, "Vec4f"),
+        (Self::Vec4d, 18, "Vec4d"),
+    ];
+
+    /// NanoVDB's name for it, such as `float` or `OnIndex`.
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].2
+    }
+
+    /// Whether voxels have indices and no values.
+    pub fn is_index(self) -> bool {
+        matches!(self, Self::OnIndex | Self::Index)
+    }
+
+    pub(crate) fn code(self) -> u32 {
+        Self::ALL[self as usize].1
+    }
+
+    pub(crate) fn from_code(code: u32) -> Option<Self> {
+        Self::ALL.iter().find(|known| known.1 == code).map(|known| known.0)
+    }
+}
+
+/// A type of value that a grid can store.
+pub trait Value: Element + sealed::Sealed {
+    /// The grid that stores it.
+    const GRID_TYPE: GridType;
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! values {
+    ($($type:ty => $name:ident),*) => {$(
+        impl sealed::Sealed for $type {}
+        impl Value for $type {
+            const GRID_TYPE: GridType = GridType::$name;
+        }
+    )*};
+}
+values!(
+    i32 => I32, u32 => U32, i64 => I64, f32 => F32, f64 => F64,
+    [f32; 3] => Vec3f, [f64; 3] => Vec3d, [f32; 4] => Vec4f, [f64; 4] => Vec4d
+);

@@ -1,0 +1,57 @@
+//! What can go wrong with a volume.
+
+use std::path::PathBuf;
+
+use crate::Counts;
+
+/// The result of a volume operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a volume operation failed. The volume is as it was before the call.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say what the fields are")]
+pub enum Error {
+    /// The device failed, or cannot do this now.
+    #[error(transparent)]
+    Device(#[from] broadleaf_device::Error),
+    /// An argument is wrong.
+    #[error("{0}")]
+    Invalid(String),
+    /// The input does not fit, and the volume may not grow.
+    #[error("the volume needs at least {needed}, but has room for {capacity}; {reason}")]
+    #[non_exhaustive]
+    Overflow { needed: Counts, capacity: Counts, reason: &'static str },
+    /// Bytes are not a valid NanoVDB grid or file.
+    #[error("{0}")]
+    Malformed(String),
+    /// A valid grid or file uses a part of the format that cannot be read.
+    #[error("{0}")]
+    Unsupported(String),
+    /// A file could not be read or written.
+    #[error("{path}: {cause}")]
+    #[non_exhaustive]
+    Io { path: PathBuf, cause: std::io::Error },
+}
+
+impl Error {
+    /// Says where in its input a format error was found.
+    pub(crate) fn within(self, place: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Malformed(cause) => Self::Malformed(format!("{place}: {cause}")),
+            Self::Unsupported(cause) => Self::Unsupported(format!("{place}: {cause}")),
+            other => other,
+        }
+    }
+}
+
+/// Returns the given kind of error, with a formatted message, unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $kind:ident, $($message:tt)+) => {
+        match $condition {
+            true => {}
+            false => return Err($crate::Error::$kind(format!($($message)+))),
+        }
+    };
+}
+pub(crate) use require;

@@ -1,0 +1,73 @@
+//! Writing a segment.
+
+use std::io::{self, Write};
+
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+
+use super::{Codec, Record, SegmentHeader};
+use crate::host::grid::Summary;
+use crate::layout::{MAGIC, VERSION};
+
+fn name_hash(name: &[u8]) -> u64 {
+    name.iter()
+        .fold(0, |hash: u64, &byte| hash.wrapping_mul(67).wrapping_add(byte.into()).wrapping_add(hash >> 56))
+}
+
+/// All grids go in one segment, because Warp reads only the first.
+pub fn write_segment(file: &mut dyn Write, grids: Vec<Vec<u8>>, codec: Codec) -> io::Result<()> {
+    let grid_count = grids.len() as u16;
+    file.write_all(bytemuck::bytes_of(&SegmentHeader {
+        magic: MAGIC,
+        version: VERSION,
+        grid_count,
+        codec: codec as u16,
+    }))?;
+    let mut payloads = Vec::new();
+    for (index, mut grid) in (0..).zip(grids) {
+        let mut summary: Summary = bytemuck::pod_read_unaligned(&grid[..size_of::<Summary>()]);
+        (summary.header.grid_index, summary.header.grid_count) = (index, grid_count.into());
+        grid[..size_of::<Summary>()].copy_from_slice(bytemuck::bytes_of(&summary));
+        let payload = encode(grid, codec)?;
+
+        let Summary { header, tree, bounds, .. } = summary;
+        let name = header.name.split(|&byte| byte == 0).next().unwrap_or_default();
+        let [leaves, lowers, uppers] = tree.node_counts;
+        file.write_all(bytemuck::bytes_of(&Record {
+            grid_size: header.size,
+            size_on_disk: payload.len() as u64,
+            name_hash: name_hash(name),
+            active_voxels: tree.active_voxels,
+            grid_type: header.grid_type,
+            class: header.class,
+            world_bounds: header.world_bounds,
+            bounds,
+            voxel_size: header.voxel_size,
+            name_length: name.len() as u32 + 1,
+            node_counts: [leaves, lowers, uppers, 1],
+            active_tiles: tree.active_tiles,
+            codec: codec as u16,
+            blind_count: 0,
+            version: header.version,
+        }))?;
+        file.write_all(name)?;
+        file.write_all(&[0])?;
+        payloads.push(payload);
+    }
+    payloads.iter().try_for_each(|payload| file.write_all(payload))
+}
+
+fn encode(grid: Vec<u8>, codec: Codec) -> io::Result<Vec<u8>> {
+    const LENGTH: usize = size_of::<u64>();
+    match codec {
+        Codec::None => Ok(grid),
+        Codec::Zip => {
+            let mut encoder = ZlibEncoder::new(vec![0; LENGTH], Compression::default());
+            encoder.write_all(&grid)?;
+            let mut payload = encoder.finish()?;
+            let length = (payload.len() - LENGTH) as u64;
+            payload[..LENGTH].copy_from_slice(&length.to_le_bytes());
+            Ok(payload)
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Queries over arrays. Each has a form that allocates its result, and an `_into` form for graphs.
+
+use broadleaf_device::{BlockKernel, Buffer, Element, Input, Stream};
+
+use super::error::require;
+use super::points::Staging;
+use crate::layout::{TREE, TreeHeader};
+use crate::query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
+use crate::{Coord, Counts, Points, Precision, Result, Transform, Value, Volume};
+
+fn allocated<T: Element>(
+    stream: &Stream,
+    len: usize,
+    fill: impl FnOnce(&Buffer<T>) -> Result<()>,
+) -> Result<Buffer<T>> {
+    let buffer = Buffer::for_overwrite(stream, len)?;
+    fill(&buffer)?;
+    Ok(buffer)
+}
+
+fn expect_one_each(rows: usize, len: usize) -> Result<()> {
+    require!(
+        len == rows,
+        Invalid,
+        "there are {rows} points, and the array that goes with them has {len} items"
+    );
+    Ok(())
+}
+
+impl Volume {
+    /// Waits, and gives the coordinates of the voxels in index order.
+    pub fn voxels(&self, stream: &Stream) -> Result<Buffer<Coord>> {
+        allocated(stream, self.live(stream)?.voxels as usize, |coords| self.list_voxels(stream, coords))
+    }
+
+    /// Writes the coordinates of the voxels in index order, and leaves the rest of `coords` alone. In a
+    /// capture, `coords` needs an item for each voxel of the capacity.
+    pub fn voxels_into(&self, stream: &Stream, coords: &Buffer<Coord>) -> Result<()> {
+        self.expect_room(stream, coords.len(), "voxels", |counts| counts.voxels)?;
+        self.list_voxels(stream, coords)
+    }
+
+    fn list_voxels(&self, stream: &Stream, coords: &Buffer<Coord>) -> Result<()> {
+        let runs = (8 * self.capacity().leaves).div_ceil(ListVoxels::THREADS);
+        Ok(stream
+            .launch_blocks(runs as usize, ListVoxels { volume: self.view(), coords: coords.slice_mut() })?)
+    }
+
+    /// Waits, and gives the first voxel of each leaf, in index order.
+    pub fn leaves(&self, stream: &Stream) -> Result<Buffer<Coord>> {
+        allocated(stream, self.live(stream)?.leaves as usize, |origins| self.list_leaves(stream, origins))
+    }
+
+    /// Writes the first voxel of each leaf, as [`voxels_into`](Self::voxels_into) does the voxels.
+    pub fn leaves_into(&self, stream: &Stream, origins: &Buffer<Coord>) -> Result<()> {
+        self.expect_room(stream, origins.len(), "leaves", |counts| counts.leaves)?;
+        self.list_leaves(stream, origins)
+    }
+
+    fn list_leaves(&self, stream: &Stream, origins: &Buffer<Coord>) -> Result<()> {
+        let offset = TREE + std::mem::offset_of!(TreeHeader, node_counts);
+        let count = self.grid().slice().range(offset..offset + size_of::<u32>()).cast();
+        Ok(stream.launch_counted(
+            origins.len(),
+            count,
+            ListLeaves { volume: self.view(), origins: origins.slice_mut() },
+        )?)
+    }
+
+    fn live(&self, stream: &Stream) -> Result<Counts> {
+        stream.refuse_capture("a result whose size is a live count")?;
+        if self.is_rebuildable() { self.counts(stream) } else { Ok(self.capacity()) }
+    }
+
+    fn expect_room(&self, stream: &Stream, len: usize, name: &str, level: fn(Counts) -> u32) -> Result<()> {
+        let mut needed = level(self.capacity()) as usize;
+        if len < needed && !stream.is_capturing()? {
+            needed = level(self.live(stream)?) as usize;
+        }
+        require!(len >= needed, Invalid, "the array has {len} items, and there can be {needed} {name}");
+        Ok(())
+    }
+
+    /// The index of each point's voxel: -1 where it has none, or the point is left out or invalid.
+    pub fn index_of<'a>(&self, stream: &Stream, points: impl Into<Points<'a>>) -> Result<Buffer<i32>> {
+        let points = points.into();
+        allocated(stream, points.rows()?, |indices| self.index_of_into(stream, points, indices))
+    }
+
+    /// [`index_of`](Self::index_of) into a buffer with one item a point.
+    pub fn index_of_into<'a>(
+        &self,
+        stream: &Stream,
+        points: impl Into<Points<'a>>,
+        indices: &Buffer<i32>,
+    ) -> Result<()> {
+        let (points, mut staging) = (points.into(), Staging::default());
+        expect_one_each(points.rows()?, indices.len())?;
+        let points = points.resolve(stream, self.transform(), &mut staging)?;
+        Ok(stream
+            .launch(indices.len(), IndexOf { volume: self.view(), points, indices: indices.slice_mut() })?)
+    }
+
+    /// The value of each point's voxel: the background where the point is left out or invalid.
+    pub fn lookup<'a, T: Value>(&self, stream: &Stream, points: impl Into<Points<'a>>) -> Result<Buffer<T>> {
+        let points = points.into();
+        allocated(stream, points.rows()?, |values| self.lookup_into(stream, points, values))
+    }
+
+    /// [`lookup`](Self::lookup) into a buffer with one item a point.
+    pub fn lookup_into<'a, T: Value>(
+        &self,
+        stream: &Stream,
+        points: impl Into<Points<'a>>,
+        values: &Buffer<T>,
+    ) -> Result<()> {
+        let (points, mut staging) = (points.into(), Staging::default());
+        self.expect_values::<T>()?;
+        expect_one_each(points.rows()?, values.len())?;
+        let points = points.resolve(stream, self.transform(), &mut staging)?;
+        Ok(stream
+            .launch(values.len(), LookUp { volume: self.view(), points, words: values.slice_mut().cast() })?)
+    }
+
+    /// Stores one value a point in its voxel. Where points share a voxel, any of their values, or a mix
+    /// of their parts, remains.
+    ///
+    /// A point outside the leaves stores nothing and raises the sticky
+    /// [`INVALID_INPUT`](crate::Flags::INVALID_INPUT).
+    pub fn store<'a, T: Value>(
+        &self,
+        stream: &Stream,
+        points: impl Into<Points<'a>>,
+        values: &Buffer<T>,
+    ) -> Result<()> {
+        let (points, mut staging) = (points.into(), Staging::default());
+        self.expect_values::<T>()?;
+        expect_one_each(points.rows()?, values.len())?;
+        let points = points.resolve(stream, self.transform(), &mut staging)?;
+        Ok(stream
+            .launch(values.len(), Store { volume: self.view(), points, words: values.slice().cast() })?)
+    }
+
+    /// The index-space positions of world positions, computed in the precision of the result.
+    pub fn world_to_index<'a, R: Precision>(
+        &self,
+        stream: &Stream,
+        world: impl Into<Input<'a>>,
+    ) -> Result<Buffer<[R; 3]>> {
+        let world = world.into();
+        allocated(stream, world.table()?.rows() as usize, |index| {
+            self.world_to_index_into(stream, world, index)
+        })
+    }
+
+    /// [`world_to_index`](Self::world_to_index) into a buffer with one item a position.
+    pub fn world_to_index_into<'a, R: Precision>(
+        &self,
+        stream: &Stream,
+        world: impl Into<Input<'a>>,
+        index: &Buffer<[R; 3]>,
+    ) -> Result<()> {
+        convert(stream, self.transform(), world.into(), index, false)
+    }
+
+    /// The world positions of voxels or index-space positions, computed in the precision of the result.
+    pub fn index_to_world<'a, R: Precision>(
+        &self,
+        stream: &Stream,
+        index: impl Into<Input<'a>>,
+    ) -> Result<Buffer<[R; 3]>> {
+        let index = index.into();
+        allocated(stream, index.table()?.rows() as usize, |world| {
+            self.index_to_world_into(stream, index, world)
+        })
+    }
+
+    /// [`index_to_world`](Self::index_to_world) into a buffer with one item a position.
+    pub fn index_to_world_into<'a, R: Precision>(
+        &self,
+        stream: &Stream,
+        index: impl Into<Input<'a>>,
+        world: &Buffer<[R; 3]>,
+    ) -> Result<()> {
+        convert(stream, self.transform(), index.into(), world, true)
+    }
+}
+
+fn convert<R: Precision>(
+    stream: &Stream,
+    transform: &Transform,
+    from: Input<'_>,
+    to: &Buffer<[R; 3]>,
+    to_world: bool,
+) -> Result<()> {
+    let mut staging = Staging::default();
+    let points = Points::new(from);
+    expect_one_each(points.rows()?, to.len())?;
+    let positions = points.resolve(stream, transform, &mut staging)?.positions;
+    let (converted, in_double) = (to.slice_mut().cast(), size_of::<R>() == size_of::<f64>());
+    Ok(stream
+        .launch(to.len(), Convert { positions, converted, transform: *transform, to_world, in_double })?)
+}

@@ -1,0 +1,266 @@
+//! Rebuilding in place, and growing.
+
+use broadleaf_device::{Buffer, Stream};
+
+use super::capacity::{Policy, check_ceiling};
+use super::error::require;
+use super::points::Staging;
+use super::stages::{Build, Inheritance, Sized, Source};
+use super::volume::Storage;
+use super::workspace::{LeafScratch, NodeRoom, NodeScratch, Workspace};
+use crate::build::Quad;
+use crate::layout::{LEAF_VOXELS, NodeLayout};
+use crate::status::State;
+use crate::{Capacity, Counts, Error, Flags, Points, Result, Status, Volume};
+
+/// Where an optional result of a rebuild goes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Output {
+    /// Into a new buffer of the live size. Not capturable.
+    New,
+    /// Into this buffer.
+    Into(Buffer<i32>),
+}
+
+impl From<&Buffer<i32>> for Output {
+    fn from(buffer: &Buffer<i32>) -> Self {
+        Self::Into(buffer.clone())
+    }
+}
+
+/// What a rebuild does besides changing the topology.
+#[derive(Clone, Debug, Default)]
+pub struct RebuildOptions {
+    point_indices: Option<Output>,
+    carry_map: Option<Output>,
+    keep_values: bool,
+    without_waiting: bool,
+}
+
+impl RebuildOptions {
+    /// A plain rebuild.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also gives each point's voxel index: -1 for a point that is masked, beyond the count or invalid,
+    /// and for all points after an overflow. A given buffer has one item a point.
+    pub fn point_indices(self, output: impl Into<Output>) -> Self {
+        Self { point_indices: Some(output.into()), ..self }
+    }
+
+    /// Also gives each voxel's index before the rebuild: -1 for a new voxel, and the identity after an
+    /// overflow. A given buffer needs an item for each voxel of the capacity, and limits its growth;
+    /// items beyond the live count are left alone.
+    pub fn carry_map(self, output: impl Into<Output>) -> Self {
+        Self { carry_map: Some(output.into()), ..self }
+    }
+
+    /// Keeps the values of the tiles that remain, where a plain rebuild resets all to the background.
+    /// Its first use allocates scratch as large as the values.
+    pub fn keep_values(self) -> Self {
+        Self { keep_values: true, ..self }
+    }
+
+    /// Only submits the work, as in a capture: the volume does not grow, and an overflow shows in the
+    /// status alone.
+    pub fn without_waiting(self) -> Self {
+        Self { without_waiting: true, ..self }
+    }
+}
+
+/// What a rebuild gives back.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Rebuilt {
+    /// The status, if the call waited for it.
+    pub status: Option<Status>,
+    /// Whether the volume moved to more memory.
+    pub grew: bool,
+    /// Each point's voxel index, if asked for.
+    pub point_indices: Option<Buffer<i32>>,
+    /// Each voxel's old index, if asked for.
+    pub carry_map: Option<Buffer<i32>>,
+}
+
+impl Output {
+    /// A buffer of at least `len` items.
+    fn buffer(&self, stream: &Stream, len: usize, name: &str) -> Result<Buffer<i32>> {
+        let Self::Into(buffer) = self else { return Ok(Buffer::for_overwrite(stream, len)?) };
+        stream.device().expect_same(&buffer.device())?;
+        require!(
+            buffer.len() >= len,
+            Invalid,
+            "the {name} needs {len} items, and its array has {}",
+            buffer.len()
+        );
+        Ok(buffer.clone())
+    }
+}
+
+impl Workspace {
+    /// The memory comes from a stream of its own, so that the first use may be inside a capture.
+    fn prepare_stash(&mut self, stream: &Stream, capacity: Counts, layout: &NodeLayout) -> Result<()> {
+        if self.stash.is_none() {
+            let quads =
+                capacity.leaves as usize * (LEAF_VOXELS * layout.value_size) as usize / size_of::<Quad>();
+            let aside = Stream::new(&stream.device())?;
+            self.stash = Some(Buffer::for_overwrite(&aside, quads)?);
+            aside.synchronize()?;
+        }
+        Ok(())
+    }
+}
+
+impl Volume {
+    /// Replaces the topology, in place, with that of `points`.
+    ///
+    /// Called directly it waits for the result, and if that does not fit it grows, or fails with
+    /// [`Error::Overflow`] where the capacity is fixed or a graph or a hold relies on the memory.
+    ///
+    /// In a capture it allocates nothing and waits for nothing. A replay that does not fit keeps the
+    /// previous contents and says so in the [`status`](Self::status).
+    pub fn rebuild<'a>(&mut self, stream: &Stream, points: impl Into<Points<'a>>) -> Result<Rebuilt> {
+        self.rebuild_with(stream, points, &RebuildOptions::new())
+    }
+
+    /// [`rebuild`](Self::rebuild) with options.
+    pub fn rebuild_with<'a>(
+        &mut self,
+        stream: &Stream,
+        points: impl Into<Points<'a>>,
+        options: &RebuildOptions,
+    ) -> Result<Rebuilt> {
+        stream.device().expect_same(&self.device())?;
+        let Self { identity, storage, workspace } = self;
+        let (Some(workspace), Some(mut policy)) = (workspace, storage.policy) else {
+            return Err(Error::Invalid(
+                "the volume has exact size; make it rebuildable, or reserve capacity first".into(),
+            ));
+        };
+        let (points, mut staging, capacity) = (points.into(), Staging::default(), storage.capacity);
+        let source = Source::Points(points.resolve(stream, &identity.transform, &mut staging)?);
+        let waits = !options.without_waiting && !stream.is_capturing()?;
+
+        let keep_values = options.keep_values;
+        require!(
+            !(keep_values && identity.layout.is_index),
+            Invalid,
+            "an index grid has no values to keep; ask for the carry map"
+        );
+        let is_new_map = matches!(options.carry_map, Some(Output::New));
+        require!(
+            !(is_new_map && options.without_waiting),
+            Invalid,
+            "a new carry map has the live size, which needs a wait; give it an array"
+        );
+        let rows = points.rows()?;
+        let point_indices = options
+            .point_indices
+            .as_ref()
+            .map(|output| output.buffer(stream, rows, "point index"))
+            .transpose()?;
+        let length = point_indices.as_ref().map_or(rows, Buffer::len);
+        require!(
+            length == rows,
+            Invalid,
+            "there are {rows} points, and the array for their indices has {length} items"
+        );
+        let new_map = |capacity: Counts| {
+            options
+                .carry_map
+                .as_ref()
+                .map(|output| output.buffer(stream, capacity.voxels as usize, "carry map"))
+                .transpose()
+        };
+        let mut carry_map = new_map(capacity)?;
+        if keep_values {
+            workspace.prepare_stash(stream, capacity, &identity.layout)?;
+        }
+
+        let build = Build { stream, identity, source };
+        let finish = |storage: &Storage, workspace: &Workspace, old, carry_map: Option<&Buffer<i32>>| {
+            build.write(storage, workspace, Some(&Inheritance { old, carry_map, keep_values }))?;
+            point_indices.as_ref().map_or(Ok(()), |indices| build.index_points(storage, workspace, indices))
+        };
+        let is_held = storage.grid.is_held();
+        let will_grow = if waits && !is_held { Flags::OVERFLOW.without(policy.fixed) } else { Flags::NONE };
+        build.plan(workspace, capacity, will_grow)?;
+        finish(storage, workspace, identity.view(storage), carry_map.as_ref())?;
+        if !waits {
+            return Ok(Rebuilt { status: None, grew: false, point_indices, carry_map });
+        }
+
+        let mut status = identity.status(stream)?;
+        let grew = status.flags.intersects(Flags::OVERFLOW);
+        if grew {
+            check_ceiling(status.needed, Some(&policy))?;
+            if is_held {
+                let reason =
+                    "a graph or an alias relies on its memory, so it does not grow by itself; reserve more";
+                return Err(Error::Overflow { needed: status.needed, capacity, reason });
+            }
+            let fixed = policy.fixed;
+            if let Some(Output::Into(map)) = &options.carry_map
+                && !fixed.intersects(Flags::VOXEL_OVERFLOW)
+            {
+                policy.least.voxels = map.len().min(Counts::LIMIT.voxels as usize) as u32;
+                policy.fixed = fixed | Flags::VOXEL_OVERFLOW;
+            }
+            let Sized { storage: mut larger, mut workspace, status: fitted } =
+                build.size(Some(&policy), status.needed)?;
+            larger.policy = larger.policy.map(|policy| Policy { fixed, ..policy });
+            carry_map = new_map(larger.capacity)?;
+            if keep_values {
+                workspace.prepare_stash(stream, larger.capacity, &identity.layout)?;
+            }
+            finish(&larger, &workspace, identity.view(storage), carry_map.as_ref())?;
+            self.move_to(stream, larger, workspace)?;
+            status = fitted;
+        }
+        if is_new_map {
+            carry_map = carry_map.map(|map| map.range(0..status.needed.voxels as usize)).transpose()?;
+        }
+        Ok(Rebuilt { status: Some(status), grew, point_indices, carry_map })
+    }
+
+    /// Moves the volume, contents and all, to memory of this capacity, and so makes it rebuildable.
+    /// Levels that are not given keep their room, or grow to hold the status's peak. Not capturable.
+    ///
+    /// Graphs and aliases made before stay with the old memory. Replaying such a graph fails if it is
+    /// ours, and raises the sticky [`Flags::STALE`] if it is another library's.
+    pub fn reserve(&mut self, stream: &Stream, capacity: impl Into<Capacity>) -> Result<()> {
+        let (layout, summary) = (self.identity.layout, self.summary(stream)?);
+        let live = summary.counts(&layout);
+        let policy = capacity.into().policy(self.storage.policy.as_ref(), layout.is_sparse)?;
+        check_ceiling(live, Some(&policy))?;
+        let peak = self.status(stream)?.peak.zip(policy.ceiling(), |_, peak, ceiling| peak.min(ceiling));
+        let capacity = policy.choose(live.max(peak));
+        let grid = summary.relocate(
+            stream,
+            &self.storage.grid,
+            &layout,
+            summary.levels_with_room(&layout, capacity),
+        )?;
+        let workspace = Workspace {
+            nodes: NodeScratch::new(stream, NodeRoom::holding(capacity), 1)?,
+            leaves: LeafScratch::new(stream, capacity.leaves, layout.is_sparse)?,
+            stash: None,
+        };
+        self.move_to(
+            stream,
+            Storage { grid, capacity, policy: Some(policy.settle(capacity)), ..self.storage },
+            workspace,
+        )
+    }
+
+    fn move_to(&mut self, stream: &Stream, storage: Storage, workspace: Workspace) -> Result<()> {
+        let generation = self.identity.generation.wrapping_add(1);
+        let word = std::mem::offset_of!(State, generation) / size_of::<u32>();
+        self.identity.state.cast::<u32>()?.range(word..word + 1)?.write(stream, &[generation])?;
+        self.storage.grid.retire();
+        (self.identity.generation, self.storage, self.workspace) = (generation, storage, Some(workspace));
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+//! The scratch memory of a build. Its size follows node capacity, never the number of points.
+
+use broadleaf_device::{Arena, Buffer, Stream};
+
+use crate::build::*;
+use crate::mask::LeafMask;
+use crate::{Counts, Result};
+
+struct KeySetMemory {
+    keys: Buffer<u64>,
+    used: Buffer<u32>,
+    len: Buffer<u32>,
+}
+
+impl KeySetMemory {
+    fn take(arena: &mut Arena, room: usize) -> broadleaf_device::Result<Self> {
+        Ok(Self { keys: arena.take(2 * room)?, used: arena.take(2 * room)?, len: arena.take(1)? })
+    }
+
+    fn view(&self) -> KeySet<'_> {
+        KeySet { keys: self.keys.slice_mut(), used: self.used.slice_mut(), len: self.len.slice_mut() }
+    }
+}
+
+struct LevelMemory {
+    set: KeySetMemory,
+    nodes: Buffer<Node>,
+    words: Buffer<Word>,
+    order: Buffer<u32>,
+}
+
+impl LevelMemory {
+    fn take(arena: &mut Arena, room: usize, words: u32) -> broadleaf_device::Result<Self> {
+        let set = KeySetMemory::take(arena, room)?;
+        Ok(Self {
+            set,
+            nodes: arena.take(2 * room)?,
+            words: arena.take(2 * room * words as usize)?,
+            order: arena.take(room)?,
+        })
+    }
+
+    fn view(&self) -> NodeLevel<'_> {
+        NodeLevel {
+            set: self.set.view(),
+            nodes: self.nodes.slice_mut(),
+            words: self.words.slice_mut(),
+            order: self.order.slice_mut(),
+        }
+    }
+}
+
+/// How many upper and lower nodes a [`NodeScratch`] can find.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct NodeRoom {
+    pub uppers: u32,
+    pub lowers: u32,
+}
+
+impl NodeRoom {
+    /// Powers of two, and never under a couple of megabytes' worth: a first build then seldom has to
+    /// guess again, and an overflow of a small volume still reports exact needs.
+    pub fn holding(nodes: Counts) -> Self {
+        Self {
+            uppers: nodes.upper_nodes.max(32).next_power_of_two(),
+            lowers: nodes.lower_nodes.max(512).next_power_of_two(),
+        }
+    }
+}
+
+pub(crate) struct NodeScratch {
+    pub room: NodeRoom,
+    pub plan: Buffer<Plan>,
+    columns: KeySetMemory,
+    uppers: LevelMemory,
+    lowers: LevelMemory,
+    lower_starts: Buffer<u32>,
+    members: Buffer<Member>,
+}
+
+impl NodeScratch {
+    pub fn new(stream: &Stream, room: NodeRoom, members: usize) -> Result<Self> {
+        let (uppers, lowers) = (room.uppers as usize, room.lowers as usize);
+        Ok(Arena::zeroed(stream, |arena| {
+            Ok(Self {
+                room,
+                plan: arena.take(1)?,
+                columns: KeySetMemory::take(arena, uppers)?,
+                uppers: LevelMemory::take(arena, uppers, UPPER_WORDS)?,
+                lowers: LevelMemory::take(arena, lowers, LOWER_WORDS)?,
+                lower_starts: arena.take(lowers)?,
+                members: arena.take(members + 1)?,
+            })
+        })?)
+    }
+
+    pub fn view(&self) -> Nodes<'_> {
+        Nodes {
+            columns: self.columns.view(),
+            uppers: self.uppers.view(),
+            lowers: self.lowers.view(),
+            lower_starts: self.lower_starts.slice_mut(),
+            members: self.members.slice_mut(),
+            plan: self.plan.slice_mut(),
+        }
+    }
+
+    /// Waits, and gives lower bounds from marking alone.
+    pub fn marked(&self, stream: &Stream) -> Result<Counts> {
+        let upper_nodes = self.uppers.set.len.get(stream, 0)?.max(self.columns.len.get(stream, 0)?);
+        let lower_nodes = self.lowers.set.len.get(stream, 0)?.max(upper_nodes);
+        Ok(Counts { voxels: lower_nodes, leaves: lower_nodes, lower_nodes, upper_nodes })
+    }
+}
+
+pub(crate) struct LeafScratch {
+    leaves: Buffer<Leaf>,
+    masks: Buffer<LeafMask>,
+    chunk_starts: Buffer<u32>,
+}
+
+impl LeafScratch {
+    pub fn new(stream: &Stream, leaves: u32, is_sparse: bool) -> Result<Self> {
+        Ok(Arena::zeroed(stream, |arena| {
+            Ok(Self {
+                leaves: arena.take(leaves as usize)?,
+                masks: arena.take(if is_sparse { leaves as usize } else { 0 })?,
+                chunk_starts: arena.take(leaves.div_ceil(CHUNK) as usize)?,
+            })
+        })?)
+    }
+
+    pub fn view(&self) -> Leaves<'_> {
+        Leaves {
+            leaves: self.leaves.slice_mut(),
+            masks: self.masks.slice_mut(),
+            chunk_starts: self.chunk_starts.slice_mut(),
+        }
+    }
+}
+
+pub(crate) struct Workspace {
+    pub nodes: NodeScratch,
+    pub leaves: LeafScratch,
+    /// Made by the first rebuild that keeps values.
+    pub stash: Option<Buffer<Quad>>,
+}

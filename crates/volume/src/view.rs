@@ -1,0 +1,251 @@
+//! Querying a volume from a kernel.
+
+use core::marker::PhantomData;
+use core::mem::offset_of;
+
+use broadleaf_device::{Element, KernelArg, Place, SliceMut, field};
+
+use crate::coord::{BoundingBox, Coord, LEAF, LOWER, Level, UPPER, last_where, root_key, root_order};
+use crate::layout::*;
+use crate::mask::unpack_prefix;
+use crate::status::State;
+use crate::{Counts, Flags, Transform, Value};
+
+/// A [`Volume`](crate::Volume) as a kernel sees it. It follows the rebuilds before it in a graph.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub struct VolumeView<'a> {
+    pub(crate) grid: SliceMut<'a, u8>,
+    pub(crate) state: SliceMut<'a, State>,
+    pub(crate) transform: Transform,
+    pub(crate) layout: NodeLayout,
+    pub(crate) generation: u32,
+    /// Other writers may list root tiles in any order.
+    pub(crate) root_is_sorted: bool,
+}
+
+/// Where a descent from the root ends. Offsets are from the start of the grid.
+#[derive(Clone, Copy)]
+pub(crate) enum Found {
+    Leaf(usize),
+    /// A constant tile or the background: the offset of its value, and whether it is active.
+    Constant(usize, bool),
+}
+
+/// 64 voxels of a leaf: which have an index, and the index of the first that does.
+pub(crate) struct IndexedWord {
+    pub bits: u64,
+    pub first: u32,
+}
+
+impl IndexedWord {
+    #[inline(always)]
+    pub fn index_of(&self, bit: u32) -> Option<u32> {
+        (self.bits >> bit & 1 != 0).then(|| self.first + (self.bits & ((1 << bit) - 1)).count_ones())
+    }
+}
+
+impl<'a> VolumeView<'a> {
+    #[inline(always)]
+    pub(crate) fn read<T: Element>(&self, offset: usize) -> T {
+        self.grid.at_byte::<T>(offset).load()
+    }
+
+    #[inline(always)]
+    fn tree(&self) -> Place<'a, TreeHeader> {
+        self.grid.at_byte(TREE)
+    }
+
+    /// The map between index space and world space.
+    #[inline(always)]
+    pub fn transform(&self) -> &Transform {
+        &self.transform
+    }
+
+    /// The live counts.
+    #[inline(always)]
+    pub fn counts(&self) -> Counts {
+        let [leaves, lower_nodes, upper_nodes] = field!(self.tree(), node_counts).load();
+        let voxels = if self.layout.is_sparse {
+            field!(self.tree(), active_voxels).load() as u32
+        } else {
+            leaves * LEAF_VOXELS
+        };
+        Counts { voxels, leaves, lower_nodes, upper_nodes }
+    }
+
+    /// The box of the active voxels, or `None` if there are none.
+    #[inline(always)]
+    pub fn bounding_box(&self) -> Option<BoundingBox> {
+        Some(self.read::<BoundingBox>(ROOT)).filter(|bounds| !bounds.is_empty())
+    }
+
+    /// What went wrong in the last rebuild, so that a later stage can stand still after an overflow.
+    ///
+    /// In a stale graph it gives [`Flags::STALE`] and raises that sticky flag.
+    #[inline(always)]
+    pub fn flags(&self) -> Flags {
+        let state = self.state.at(0u32);
+        if field!(state, generation).load() != self.generation {
+            self.raise(Flags::STALE);
+            return Flags::STALE;
+        }
+        field!(field!(state, status), flags).load()
+    }
+
+    #[inline(always)]
+    pub(crate) fn raise(&self, flags: Flags) {
+        flags.raise(field!(field!(self.state.at(0u32), status), sticky));
+    }
+
+    /// The index of a voxel, or `None` if it has none.
+    #[inline(always)]
+    pub fn index_of(&self, coord: Coord) -> Option<u32> {
+        let Found::Leaf(leaf) = self.descend(coord) else { return None };
+        let slot = LEAF.slot(coord);
+        self.indexed_word(leaf, slot / 64).index_of(slot % 64)
+    }
+
+    /// Whether a voxel is active, on its own or as part of a constant tile.
+    #[inline(always)]
+    pub fn is_active(&self, coord: Coord) -> bool {
+        match self.descend(coord) {
+            Found::Leaf(leaf) => self.bit(leaf + LEAF_MASK, LEAF.slot(coord)),
+            Found::Constant(_, active) => active,
+        }
+    }
+
+    /// The first voxel of a leaf, or `None` if there are not that many leaves.
+    #[inline(always)]
+    pub fn leaf_origin(&self, leaf: u32) -> Option<Coord> {
+        (leaf < self.counts().leaves).then(|| LEAF.origin(self.read(self.leaf_offset(leaf))))
+    }
+
+    #[inline(always)]
+    pub(crate) fn leaf_offset(&self, leaf: u32) -> usize {
+        TREE + field!(self.tree(), offsets).at(0u32).load() as usize
+            + leaf as usize * self.layout.leaf_size as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn indexed_word(&self, leaf: usize, word: u32) -> IndexedWord {
+        let first = if self.layout.is_index {
+            (self.read::<u64>(leaf + offset_of!(LeafHead, first_index)) as u32).wrapping_sub(1)
+        } else {
+            // In units of the nodes' alignment the division needs only 32 bits.
+            ((leaf - self.leaf_offset(0)) / 32) as u32 / (self.layout.leaf_size / 32) * LEAF_VOXELS
+        };
+        if !self.layout.is_sparse {
+            return IndexedWord { bits: u64::MAX, first: first + 64 * word };
+        }
+        let before = unpack_prefix(self.read(leaf + offset_of!(LeafHead, prefix)), word);
+        IndexedWord { bits: self.read(leaf + LEAF_MASK + 8 * word as usize), first: first + before }
+    }
+
+    /// The offset of a voxel's value in a valued grid, and whether the voxel has one of its own.
+    #[inline(always)]
+    pub(crate) fn value_offset(&self, coord: Coord) -> (usize, bool) {
+        match self.descend(coord) {
+            Found::Leaf(leaf) => {
+                (leaf + (self.layout.leaf_values + LEAF.slot(coord) * self.layout.value_size) as usize, true)
+            }
+            Found::Constant(value, _) => (value, false),
+        }
+    }
+
+    /// The offset at which to store a voxel's value, or `None` if no leaf holds it.
+    #[inline(always)]
+    pub(crate) fn prepare_store(&self, coord: Coord) -> Option<usize> {
+        let (offset, in_leaf) = self.value_offset(coord);
+        // The statistics of a loaded grid stop being true.
+        let flags = field!(self.grid.at_byte::<GridHeader>(0), flags);
+        if in_leaf && flags.load() & HAS_STATISTICS != 0 {
+            flags.fetch_and(!HAS_STATISTICS);
+        }
+        in_leaf.then_some(offset)
+    }
+
+    #[inline(always)]
+    fn bit(&self, mask: usize, slot: u32) -> bool {
+        self.read::<u32>(mask + slot as usize / 32 * 4) >> (slot % 32) & 1 != 0
+    }
+
+    #[inline(always)]
+    fn root_tile(&self, key: u64) -> Option<usize> {
+        let tiles = self.read::<u32>(ROOT + ROOT_TILE_COUNT);
+        let key_of = |tile| self.read::<u64>(self.layout.tile(tile));
+        let tile = if self.root_is_sorted {
+            Some(last_where(tiles, |tile| root_order(key_of(tile)) <= root_order(key)))
+                .filter(|&tile| tile < tiles && key_of(tile) == key)
+        } else {
+            (0..tiles).find(|&tile| key_of(tile) == key)
+        };
+        tile.map(|tile| self.layout.tile(tile))
+    }
+
+    #[inline(always)]
+    fn child(&self, node: usize, internal: &Internal, level: Level, coord: Coord) -> Result<usize, Found> {
+        let slot = level.slot(coord);
+        if self.bit(node + internal.child_mask as usize, slot) {
+            return Ok(node.wrapping_add(self.read::<u64>(node + internal.slot(slot)) as usize));
+        }
+        Err(Found::Constant(node + internal.slot(slot), self.bit(node + VALUE_MASK, slot)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn descend(&self, coord: Coord) -> Found {
+        let Some(tile) = self.root_tile(root_key(coord)) else {
+            return Found::Constant(ROOT + self.layout.background as usize, false);
+        };
+        let upper = self.read::<u64>(tile + TILE_CHILD) as usize;
+        if upper == 0 {
+            return Found::Constant(
+                tile + self.layout.tile_value as usize,
+                self.read::<u32>(tile + TILE_ACTIVE) != 0,
+            );
+        }
+        self.child(ROOT + upper, &self.layout.upper, UPPER, coord)
+            .and_then(|lower| self.child(lower, &self.layout.lower, LOWER, coord))
+            .map_or_else(|constant| constant, Found::Leaf)
+    }
+}
+
+/// A valued volume as a kernel sees it.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub struct ValueView<'a, T> {
+    pub(crate) volume: VolumeView<'a>,
+    pub(crate) value: PhantomData<T>,
+}
+
+impl<'a, T: Value> ValueView<'a, T> {
+    /// The queries that do not depend on the type of value.
+    #[inline(always)]
+    pub fn volume(&self) -> &VolumeView<'a> {
+        &self.volume
+    }
+
+    /// A voxel's value. Outside the leaves it is that of a constant tile, or the background.
+    #[inline(always)]
+    pub fn lookup(&self, coord: Coord) -> T {
+        self.volume.read(self.volume.value_offset(coord).0)
+    }
+
+    /// The place of a voxel's value, to store to or add to, or `None` if no leaf holds the voxel.
+    #[inline(always)]
+    pub fn place(&self, coord: Coord) -> Option<Place<'a, T>> {
+        self.volume.prepare_store(coord).map(|offset| self.volume.grid.at_byte(offset))
+    }
+
+    /// Stores a voxel's value. If no leaf holds the voxel, it raises the sticky
+    /// [`Flags::INVALID_INPUT`] and returns false.
+    #[inline(always)]
+    pub fn store(&self, coord: Coord, value: T) -> bool {
+        let place = self.place(coord);
+        match place {
+            Some(place) => place.store(value),
+            None => self.volume.raise(Flags::INVALID_INPUT),
+        }
+        place.is_some()
+    }
+}

@@ -1,0 +1,36 @@
+//! Test programs for a GPU machine that has no Rust.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::shell::{cargo, read};
+
+pub fn bundle() -> Result<()> {
+    let tests = Path::new("bundle/tests");
+    if tests.exists() {
+        fs::remove_dir_all(tests)?;
+    }
+    fs::create_dir_all(tests)?;
+    let messages = read(cargo().args([
+        "test",
+        "--release",
+        "--no-run",
+        "--test=*",
+        "--message-format=json-render-diagnostics",
+    ]))?;
+    for message in messages.lines().map(serde_json::from_str::<Value>) {
+        let message = message?;
+        if let (Some(program), Some(name)) =
+            (message["executable"].as_str(), message["target"]["name"].as_str())
+        {
+            let folder = if message["profile"]["test"] == true { tests } else { Path::new("bundle") };
+            fs::copy(program, folder.join(name))?;
+        }
+    }
+    fs::copy("xtask/run-bundle.sh", "bundle/run")?;
+    println!("copy bundle/ to the GPU machine and run `bundle/run` or `bundle/run memcheck`");
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! Generating and checking the workspace's PTX.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use broadleaf_ptx::KernelCrate;
+
+use crate::shell::{python_with, read};
+
+const ARCHITECTURES: [&str; 3] = ["sm_75", "sm_90", "sm_120"];
+
+fn kernel_crates() -> Result<Vec<KernelCrate>> {
+    let mut directories =
+        fs::read_dir("crates")?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    directories.sort();
+    Ok(directories.into_iter().map(KernelCrate::new).filter(|kernels| kernels.ptx_path().exists()).collect())
+}
+
+pub fn generate() -> Result<()> {
+    for kernels in kernel_crates()? {
+        if !kernels.is_current()? {
+            kernels.generate()?;
+            println!("wrote {}", kernels.ptx_path().display());
+        }
+    }
+    Ok(())
+}
+
+pub fn check() -> Result<()> {
+    let python = python_with(&["nvidia-cuda-nvcc>=13,<14"])?;
+    let packages =
+        read(Command::new(python).args(["-c", "import sysconfig; print(sysconfig.get_path('platlib'))"]))?;
+    let ptxas = Path::new(packages.trim()).join("nvidia/cu13/bin/ptxas");
+    for kernels in kernel_crates()? {
+        let path = kernels.ptx_path();
+        ensure!(kernels.is_current()?, "{} is stale: run `cargo xtask ptx`", path.display());
+        for architecture in ARCHITECTURES {
+            assemble(&ptxas, &path, architecture)?;
+        }
+        println!("{} is current and assembles for {}", path.display(), ARCHITECTURES.join(", "));
+    }
+    Ok(())
+}
+
+/// An array in local memory is slow, and ptxas has misplaced such arrays on sm_120, so none is allowed.
+fn assemble(ptxas: &Path, ptx: &Path, architecture: &str) -> Result<()> {
+    let output =
+        Command::new(ptxas).arg(ptx).args(["-arch", architecture, "-o", "target/check.cubin"]).output()?;
+    ensure!(
+        output.status.success(),
+        "{} for {architecture}:\n{}",
+        ptx.display(),
+        String::from_utf8_lossy(&output.stderr)
+    );
+    let mut entry = "";
+    for line in fs::read_to_string(ptx)?.lines() {
+        entry = line.strip_prefix(".visible .entry ").unwrap_or(entry);
+        ensure!(!line.trim_start().starts_with(".local"), "{}: {entry}) uses local memory", ptx.display());
+    }
+    Ok(())
+}
