@@ -1,0 +1,76 @@
+//! What can go wrong with a file.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+/// The result of reading a file.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a file could not be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say what the fields are")]
+pub enum Error {
+    /// The system could not open or read the file, or has no memory for its contents.
+    #[error("{path}: {cause}")]
+    #[non_exhaustive]
+    Io { path: PathBuf, cause: io::Error },
+    /// The file breaks the rules of its format.
+    #[error("{path}: {place}: {cause}")]
+    #[non_exhaustive]
+    Malformed { path: PathBuf, place: Place, cause: String },
+    /// The file may be sound, but it is not of a kind that can be read.
+    #[error("{path}: {cause}")]
+    #[non_exhaustive]
+    Unsupported { path: PathBuf, cause: String },
+}
+
+/// Where in a file an error is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// A line of text, counted from 1.
+    Line(u64),
+    /// An offset from the start of the file.
+    Byte(u64),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Line(line) => write!(f, "line {line}"),
+            Self::Byte(byte) => write!(f, "byte {byte}"),
+        }
+    }
+}
+
+impl Place {
+    pub(crate) fn fault(self, cause: impl Into<String>) -> Fault {
+        Fault::Malformed(self, cause.into())
+    }
+}
+
+/// An [`Error`] as a parser sees it, without the file's name.
+#[derive(Debug)]
+pub(crate) enum Fault {
+    Io(io::Error),
+    Malformed(Place, String),
+    Unsupported(String),
+}
+
+impl Fault {
+    pub fn in_file(self, path: &Path) -> Error {
+        let path = path.to_owned();
+        match self {
+            Self::Io(cause) => Error::Io { path, cause },
+            Self::Malformed(place, cause) => Error::Malformed { path, place, cause },
+            Self::Unsupported(cause) => Error::Unsupported { path, cause },
+        }
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(cause: io::Error) -> Self {
+        Self::Io(cause)
+    }
+}

@@ -1,0 +1,129 @@
+//! Wavefront OBJ: `v`, `f` and `l`. Groups, materials, normals and texture coordinates are passed over.
+
+use crate::error::Fault;
+use crate::format::Wanted;
+use crate::mesh::Shape;
+use crate::source::Source;
+use crate::text::{number, quoted, words};
+use crate::{Mesh, Place, Positions};
+
+/// What a file may hold though it has no vertices.
+const PREAMBLE: [&[u8]; 5] = [b"mtllib", b"usemtl", b"o", b"g", b"s"];
+
+struct Reader {
+    wanted: Wanted,
+    mesh: Mesh,
+    corners: Vec<u32>,
+    /// A face may come before its vertices, so the highest index is checked at the end.
+    highest: Option<(u32, Place)>,
+    first_ignored: Option<Fault>,
+}
+
+pub(crate) fn read(source: &mut Source, wanted: Wanted) -> Result<Mesh, Fault> {
+    let mesh = Mesh::unconnected(Positions::F64(Vec::new()));
+    let mut reader = Reader { wanted, mesh, corners: Vec::new(), highest: None, first_ignored: None };
+    let mut statement = Vec::new();
+    while let Some(place) = next_statement(source, &mut statement)? {
+        reader.apply(&statement, place).map_err(|cause| place.fault(cause))?;
+    }
+    reader.finish()
+}
+
+/// Gathers a line and those that a backslash joins to it, without comments.
+fn next_statement(source: &mut Source, statement: &mut Vec<u8>) -> Result<Option<Place>, Fault> {
+    statement.clear();
+    let mut start = None;
+    while let Some((place, line)) = source.line()? {
+        start.get_or_insert(place);
+        let uncommented = line.split(|&byte| byte == b'#').next().unwrap_or_default();
+        statement.extend_from_slice(uncommented.trim_ascii_end());
+        // A name may be a Windows path, whose last backslash must not swallow the next line.
+        let is_name = || words(statement).next().is_some_and(|keyword| PREAMBLE.contains(&keyword));
+        if !statement.ends_with(b"\\") || is_name() {
+            break;
+        }
+        statement.pop();
+        statement.push(b' ');
+    }
+    Ok(start)
+}
+
+impl Reader {
+    fn apply(&mut self, statement: &[u8], place: Place) -> Result<(), String> {
+        let mut words = words(statement);
+        match words.next() {
+            None => Ok(()),
+            Some(b"v" | b"V") => self.add_vertex(words),
+            Some(b"f" | b"F" | b"fo") => self.connect(Shape::Polygon, words, place),
+            Some(b"l" | b"L") => self.connect(Shape::Polyline, words, place),
+            Some(keyword) => self.ignore(keyword, place),
+        }
+    }
+
+    fn add_vertex<'a>(&mut self, mut words: impl Iterator<Item = &'a [u8]>) -> Result<(), String> {
+        let mut position = [0.0; 3];
+        for (axis, coordinate) in position.iter_mut().enumerate() {
+            let word = words.next().ok_or_else(|| format!("a vertex needs 3 coordinates, not {axis}"))?;
+            *coordinate = number(word)?;
+        }
+        // A weight or a colour may follow. Anything else is a statement that lost its line break.
+        words.try_for_each(|word| number::<f64>(word).map(drop))?;
+        self.mesh.vertices.push(position);
+        Ok(())
+    }
+
+    fn connect<'a>(
+        &mut self,
+        shape: Shape,
+        words: impl Iterator<Item = &'a [u8]>,
+        place: Place,
+    ) -> Result<(), String> {
+        if self.wanted == Wanted::Points {
+            return Ok(());
+        }
+        self.corners.clear();
+        for word in words {
+            let index = vertex_index(word, self.mesh.vertices.len())?;
+            if self.highest.is_none_or(|(highest, _)| index > highest) {
+                self.highest = Some((index, place));
+            }
+            self.corners.push(index);
+        }
+        self.mesh.connect(shape, &self.corners)
+    }
+
+    /// Tools add statements of their own, so any keyword passes; what is not a keyword is damage.
+    fn ignore(&mut self, keyword: &[u8], place: Place) -> Result<(), String> {
+        let is_keyword = keyword.iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'_');
+        if !is_keyword && keyword != b"curv2" {
+            return Err(format!("{} does not start an OBJ statement", quoted(keyword)));
+        }
+        if self.first_ignored.is_none() && !PREAMBLE.contains(&keyword) {
+            let cause =
+                format!("found {}, and no `v` line anywhere; this is not an OBJ mesh", quoted(keyword));
+            self.first_ignored = Some(place.fault(cause));
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Mesh, Fault> {
+        let count = self.mesh.vertices.len();
+        if let Some((index, place)) = self.highest.filter(|&(index, _)| index as usize >= count) {
+            let id = u64::from(index) + 1;
+            return Err(place.fault(format!("there is no vertex {id}: the file has {count} vertices")));
+        }
+        self.first_ignored.filter(|_| count == 0).map_or(Ok(self.mesh), Err)
+    }
+}
+
+/// The vertex of a corner such as `7`, `7/2/5` or `-1//3`. Negative ids count back from the latest vertex.
+fn vertex_index(corner: &[u8], defined: usize) -> Result<u32, String> {
+    let id = corner.split(|&byte| byte == b'/').next().unwrap_or_default();
+    let id: i64 = number(id).map_err(|_| format!("{} is not a vertex index", quoted(corner)))?;
+    let index = match id {
+        0 => return Err("there is no vertex 0: OBJ counts from 1".into()),
+        1.. => id - 1,
+        _ => defined as i64 + id,
+    };
+    u32::try_from(index).map_err(|_| format!("there is no vertex {id}: {defined} vertices come before it"))
+}

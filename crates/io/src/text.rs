@@ -1,0 +1,21 @@
+//! Words and numbers in lines of text. Lines stay bytes, since names and comments come in any encoding.
+
+use std::str::{FromStr, from_utf8};
+
+const LONGEST_QUOTE: usize = 60;
+
+pub(crate) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+}
+
+/// Parses a number. Exporters that follow the user's locale write a decimal comma.
+pub(crate) fn number<T: FromStr>(word: &[u8]) -> Result<T, String> {
+    let parse = |text: &str| text.parse().ok().or_else(|| text.replacen(',', ".", 1).parse().ok());
+    from_utf8(word).ok().and_then(parse).ok_or_else(|| format!("{} is not a valid number", quoted(word)))
+}
+
+/// Text from a file, made short and safe to print.
+pub(crate) fn quoted(text: &[u8]) -> String {
+    let shown = String::from_utf8_lossy(&text[..text.len().min(LONGEST_QUOTE)]);
+    format!("{shown:?}{}", if text.len() > LONGEST_QUOTE { "..." } else { "" })
+}

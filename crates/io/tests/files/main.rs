@@ -1,0 +1,45 @@
+//! Reading point and mesh files, sound and damaged.
+
+mod any_format;
+mod npy;
+mod obj;
+mod ply;
+mod real;
+
+use std::path::PathBuf;
+
+use broadleaf_io::{Mesh, Positions, Result, read_mesh, read_points};
+
+fn with_file<T>(name: &str, contents: impl AsRef<[u8]>, read: fn(PathBuf) -> T) -> T {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join(name);
+    std::fs::write(&path, contents).unwrap();
+    read(path)
+}
+
+fn points_of(name: &str, contents: impl AsRef<[u8]>) -> Result<Positions> {
+    with_file(name, contents, read_points)
+}
+
+fn mesh_of(name: &str, contents: impl AsRef<[u8]>) -> Result<Mesh> {
+    with_file(name, contents, read_mesh)
+}
+
+/// A number as a binary file stores it. The type is spelled as in NumPy, such as `f4` or `u1`.
+fn encode(value: f64, code: &str, is_big_endian: bool) -> Vec<u8> {
+    let mut bytes = match code {
+        "f4" => (value as f32).to_le_bytes().to_vec(),
+        "f8" => value.to_le_bytes().to_vec(),
+        _ => (value as i64).to_le_bytes()[..code[1..].parse().unwrap()].to_vec(),
+    };
+    if is_big_endian {
+        bytes.reverse();
+    }
+    bytes
+}
+
+/// Points that every number type holds exactly, negative where it has a sign.
+fn points_for(code: &str) -> Vec<[f64; 3]> {
+    let low = if code.starts_with('u') { 200.0 } else { -100.0 };
+    vec![[1.0, 2.0, 3.0], [low, 5.0, 6.0], [7.0, low, 9.0], [10.0, 11.0, low]]
+}
