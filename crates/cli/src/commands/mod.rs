@@ -1,0 +1,29 @@
+//! The subcommands, one a file.
+
+mod devices;
+mod info;
+mod voxelize;
+
+use anyhow::Result;
+
+use crate::report::Report;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Build a sparse volume from the points or vertices of a PLY, OBJ or NPY file
+    Voxelize(voxelize::Voxelize),
+    /// Describe the grids in a .nvdb file
+    Info(info::Info),
+    /// List the devices that --device can name
+    Devices,
+}
+
+impl Command {
+    pub fn run(&self) -> Result<Report> {
+        match self {
+            Self::Voxelize(command) => command.run(),
+            Self::Info(command) => command.run(),
+            Self::Devices => Ok(devices::run()),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! A shaded view of voxels.
+
+mod camera;
+mod cubes;
+mod depth;
+mod image;
+mod shade;
+
+use broadleaf::volume::Coord;
+
+use camera::Camera;
+use cubes::Cubes;
+use depth::DepthMap;
+pub use image::Image;
+use shade::Shader;
+
+const SIZE: [usize; 2] = [1024, 768];
+/// Samples along each side of a pixel.
+const SAMPLES: usize = 2;
+const VIEW_AZIMUTH: f32 = 0.5;
+const VIEW_ELEVATION: f32 = 0.5;
+/// The share of the picture's width or height that the voxels span.
+const FILL: f32 = 0.9;
+
+/// The axis that points up.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Up {
+    Y,
+    Z,
+}
+
+/// Draws each voxel as a cube, from above and to the right, coloured by height.
+pub fn draw(voxels: &[Coord], up: Up) -> Image {
+    let cubes = Cubes::new(voxels, up);
+    let toward = camera::direction(VIEW_AZIMUTH, VIEW_ELEVATION);
+    let seen =
+        DepthMap::render(&cubes, Camera::framing(&cubes, toward, SIZE.map(|side| side * SAMPLES), FILL));
+    let shader = Shader::new(&cubes, seen.camera.scale);
+    Image::from_samples(SIZE, SAMPLES, |x, y| match seen.surface(x, y) {
+        Some(surface) => shader.colour(&surface),
+        None => shade::backdrop(y as f32 / (SIZE[1] * SAMPLES) as f32),
+    })
+}

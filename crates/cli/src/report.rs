@@ -1,0 +1,40 @@
+//! What a subcommand has to say, for people and for programs.
+
+use anyhow::{Context, Result};
+use indicatif::HumanCount;
+use serde_json::Value;
+
+use crate::console;
+
+/// One result in two forms: a JSON object, and a table of labelled rows.
+pub struct Report {
+    json: Value,
+    rows: Vec<(String, String)>,
+}
+
+impl Report {
+    pub fn new(json: Value) -> Self {
+        Self { json, rows: Vec::new() }
+    }
+
+    pub fn row(&mut self, label: impl Into<String>, text: impl AsRef<str>) {
+        self.rows.push((label.into(), console::escaped(text.as_ref())));
+    }
+
+    pub fn print(&self, as_json: bool) -> Result<()> {
+        let text = if as_json { format!("{:#}", self.json) } else { self.table() };
+        console::print(&text).context("could not write to standard output")
+    }
+
+    fn table(&self) -> String {
+        let width = self.rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+        let lines: Vec<_> = self.rows.iter().map(|(label, text)| format!("{label:width$}  {text}")).collect();
+        lines.join("\n")
+    }
+}
+
+/// A count with its noun, such as "1 leaf" or "1,200 leaves".
+pub fn counted(count: impl Into<u64>, one: &str, many: &str) -> String {
+    let count = count.into();
+    format!("{} {}", HumanCount(count), if count == 1 { one } else { many })
+}
