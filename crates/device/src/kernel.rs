@@ -131,6 +131,7 @@ pub(crate) mod entry {
         }
     }
 
+    /// Gives the kernel its block and its shared memory.
     #[inline(always)]
     pub fn run_block<K: BlockKernel>(kernel: &K) {
         let (shared, exchange): (*mut K::Shared, *mut u32);

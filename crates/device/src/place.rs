@@ -84,60 +84,87 @@ macro_rules! field {
     }};
 }
 
-#[cfg(target_arch = "nvptx64")]
+/// Values move a word at a time. On the CPU the words are relaxed atomics, so that a race in a safe
+/// kernel is not undefined. On the GPU a copy of a whole struct would go through local memory.
 pub(crate) mod access {
-    pub use core::ptr::{read as load, write as store};
-}
-
-/// Relaxed atomic accesses, a word at a time, so that a race in a safe kernel is not undefined.
-#[cfg(not(target_arch = "nvptx64"))]
-pub(crate) mod access {
-    use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
-
     use crate::Element;
 
+    trait Word: Copy {
+        unsafe fn load(source: *const Self) -> Self;
+        unsafe fn store(target: *mut Self, value: Self);
+    }
+
+    macro_rules! words {
+        ($($word:ty: $atomic:ident),*) => {$(
+            impl Word for $word {
+                #[inline(always)]
+                unsafe fn load(source: *const Self) -> Self {
+                    // SAFETY: the caller passes a valid and aligned pointer.
+                    unsafe {
+                        #[cfg(target_arch = "nvptx64")]
+                        return *source;
+                        #[cfg(not(target_arch = "nvptx64"))]
+                        (*source.cast::<core::sync::atomic::$atomic>()).load(core::sync::atomic::Ordering::Relaxed)
+                    }
+                }
+
+                #[inline(always)]
+                unsafe fn store(target: *mut Self, value: Self) {
+                    // SAFETY: as for `load`.
+                    unsafe {
+                        #[cfg(target_arch = "nvptx64")]
+                        target.write(value);
+                        #[cfg(not(target_arch = "nvptx64"))]
+                        (*target.cast::<core::sync::atomic::$atomic>()).store(value, core::sync::atomic::Ordering::Relaxed);
+                    }
+                }
+            }
+        )*};
+    }
+    words!(u8: AtomicU8, u16: AtomicU16, u32: AtomicU32, u64: AtomicU64);
+    #[cfg(target_arch = "nvptx64")]
+    words!(u128: NoAtomic);
+
     macro_rules! by_alignment {
-        ($type:ty, $words:ident) => {
+        ($function:ident::<$type:ty>($($argument:expr),*)) => {
             match align_of::<$type>() {
-                1 => $words!(u8, AtomicU8),
-                2 => $words!(u16, AtomicU16),
-                4 => $words!(u32, AtomicU32),
-                _ => $words!(u64, AtomicU64),
+                1 => $function::<$type, u8>($($argument),*),
+                2 => $function::<$type, u16>($($argument),*),
+                4 => $function::<$type, u32>($($argument),*),
+                #[cfg(target_arch = "nvptx64")]
+                16.. => $function::<$type, u128>($($argument),*),
+                _ => $function::<$type, u64>($($argument),*),
             }
         };
     }
 
     #[inline(always)]
-    pub unsafe fn load<T: Element>(source: *const T) -> T {
+    unsafe fn load_words<T: Element, W: Word>(source: *const T) -> T {
         let mut value = T::zeroed();
-        macro_rules! copy {
-            ($word:ty, $atomic:ty) => {
-                for at in 0..size_of::<T>() / size_of::<$word>() {
-                    // SAFETY: `T` is a whole number of aligned words, and any bits make a `T`.
-                    unsafe {
-                        *(&raw mut value).cast::<$word>().add(at) =
-                            (*source.cast::<$atomic>().add(at)).load(Relaxed)
-                    }
-                }
-            };
+        for at in 0..size_of::<T>() / size_of::<W>() {
+            // SAFETY: `T` is a whole number of aligned words, and any bits make a `T`.
+            unsafe { *(&raw mut value).cast::<W>().add(at) = W::load(source.cast::<W>().add(at)) }
         }
-        by_alignment!(T, copy);
         value
     }
 
     #[inline(always)]
-    pub unsafe fn store<T: Element>(target: *mut T, value: T) {
-        macro_rules! copy {
-            ($word:ty, $atomic:ty) => {
-                for at in 0..size_of::<T>() / size_of::<$word>() {
-                    // SAFETY: `T` is a whole number of aligned words, without padding.
-                    unsafe {
-                        (*target.cast::<$atomic>().add(at))
-                            .store(*(&raw const value).cast::<$word>().add(at), Relaxed)
-                    }
-                }
-            };
+    unsafe fn store_words<T: Element, W: Word>(target: *mut T, value: T) {
+        for at in 0..size_of::<T>() / size_of::<W>() {
+            // SAFETY: `T` is a whole number of aligned words, without padding.
+            unsafe { W::store(target.cast::<W>().add(at), *(&raw const value).cast::<W>().add(at)) }
         }
-        by_alignment!(T, copy);
+    }
+
+    #[inline(always)]
+    pub unsafe fn load<T: Element>(source: *const T) -> T {
+        // SAFETY: the caller passes a valid and aligned pointer.
+        unsafe { by_alignment!(load_words::<T>(source)) }
+    }
+
+    #[inline(always)]
+    pub unsafe fn store<T: Element>(target: *mut T, value: T) {
+        // SAFETY: as for `load`.
+        unsafe { by_alignment!(store_words::<T>(target, value)) }
     }
 }

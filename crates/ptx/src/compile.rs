@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use crate::{Error, at};
 
-/// For every crate in the build. A panic becomes a trap, with no formatting code behind it.
-pub const RUSTFLAGS: &str =
-    "-Ctarget-cpu=sm_75 -Ctarget-feature=+ptx70 -Zunstable-options -Cpanic=immediate-abort";
+/// For every crate in the build. A panic becomes a trap, with no formatting code behind it. The host
+/// build is the one that is linted: here, all that only the host calls looks unused.
+pub const RUSTFLAGS: &str = "-Ctarget-cpu=sm_75 -Ctarget-feature=+ptx70 -Zunstable-options \
+    -Cpanic=immediate-abort -Aunused -Aunexpected_cfgs";
 
 /// A static library with fat LTO needs no linker, and its assembly output is the whole PTX module.
 pub const ARGUMENTS: &[&str] = &[
@@ -28,8 +29,6 @@ pub const ARGUMENTS: &[&str] = &[
     "--emit=asm",
     "--cfg=broadleaf_entry_points",
     "-Zcrate-attr=feature(abi_ptx,asm_experimental_arch)",
-    // The host build is the one that is linted: here, all that only the host calls looks unused.
-    "--cap-lints=allow",
     // A GPU call spills the kernel's struct to local memory, so all is inlined.
     "-Cllvm-args=--inline-threshold=100000",
 ];
@@ -44,7 +43,7 @@ pub fn compile(directory: &Path) -> Result<Compiled, Error> {
     let output = Command::new(&cargo)
         .current_dir(directory)
         .env("RUSTC_BOOTSTRAP", "1")
-        .env("RUSTFLAGS", format!("{RUSTFLAGS} --cap-lints=allow"))
+        .env("RUSTFLAGS", RUSTFLAGS)
         .env_remove("CARGO_ENCODED_RUSTFLAGS")
         .arg("rustc")
         .args(ARGUMENTS)

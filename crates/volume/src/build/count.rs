@@ -15,8 +15,8 @@ pub(crate) struct CountVoxels<'a> {
     pub nodes: Nodes<'a>,
     pub leaves: Leaves<'a>,
     pub state: SliceMut<'a, State>,
-    pub generation: u32,
     pub capacity: Counts,
+    pub generation: u32,
     /// The overflows that the host will mend at once by growing, which so do not become sticky.
     pub will_grow: Flags,
     pub is_sparse: bool,

@@ -1,0 +1,15 @@
+//! Kernels outside the library's crates, through which the tests reach the kernel-side API.
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+#![allow(missing_docs, reason = "only the tests beside it use this crate")]
+
+mod primitives;
+mod views;
+
+pub use primitives::*;
+pub use views::*;
+
+broadleaf_device::kernels! {
+    pub static KERNELS = include_str!("../kernels.ptx");
+    per_index: [AddTo, Atomics, Arithmetic, CountDown, Splat];
+    per_block: [ScanRows, SumAll];
+}

@@ -1,0 +1,26 @@
+use broadleaf_device::{Buffer, Graph, Stream};
+use broadleaf_testkit::{Outcome, on_both_devices};
+use broadleaf_user_kernels::Splat;
+use broadleaf_volume::{Capacity, Contents, Error, Transform, Volume, VolumeOptions};
+
+on_both_devices!(a_kernel_follows_the_rebuild_before_it_and_stands_still_after_an_overflow);
+
+fn a_kernel_follows_the_rebuild_before_it_and_stands_still_after_an_overflow(stream: &Stream) -> Outcome {
+    let (points, leaves) = (Buffer::from_slice(stream, &[[0.0f32; 3]; 3])?, Buffer::zeros(stream, 1)?);
+    let options = VolumeOptions::new(Transform::uniform(0.5)?)
+        .contents(Contents::values(0.25f32))
+        .capacity(Capacity::new().leaves(2));
+    let mut volume = Volume::from_points(stream, &points, &options)?;
+    let step = Graph::capture(stream, |stream| {
+        volume.rebuild(stream, &points)?;
+        let splat = Splat { density: volume.values()?, points: points.slice(), leaves: leaves.slice_mut() };
+        Ok::<_, Error>(stream.launch(3, splat)?)
+    })?;
+    for xs in [[-4.0, 9.0, 9.1], [0.0, 9.0, 20.0]] {
+        points.write(stream, &xs.map(|x| [x, 0.0, 0.0]))?;
+        step.launch(stream)?;
+        let density = volume.lookup::<f32>(stream, &[[-8, 0, 0], [18, 0, 0], [0, 0, 0]])?;
+        assert_eq!((density.to_vec(stream)?, leaves.get(stream, 0)?), (vec![1.25, 2.25, 0.25], 2));
+    }
+    Ok(())
+}
