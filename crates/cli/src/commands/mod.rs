@@ -11,7 +11,7 @@ use crate::report::Report;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Build a sparse volume from the points or vertices of a PLY, OBJ or NPY file
-    Voxelize(voxelize::Voxelize),
+    Voxelize(Box<voxelize::Voxelize>),
     /// Describe the grids in a .nvdb file
     Info(info::Info),
     /// List the devices that --device can name
