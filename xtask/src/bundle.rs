@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::python::Environment;
 use crate::shell::{cargo, read};
 
 pub fn bundle() -> Result<()> {
@@ -14,13 +15,8 @@ pub fn bundle() -> Result<()> {
         fs::remove_dir_all(tests)?;
     }
     fs::create_dir_all(tests)?;
-    let messages = read(cargo().args([
-        "test",
-        "--release",
-        "--no-run",
-        "--test=*",
-        "--message-format=json-render-diagnostics",
-    ]))?;
+    let messages =
+        read(cargo().args(["test", "--config=profile.dev.strip=true", "--no-run", "--test=*", "--message-format=json-render-diagnostics"]))?;
     for message in messages.lines().map(serde_json::from_str::<Value>) {
         let message = message?;
         if let (Some(program), Some(name)) =
@@ -30,6 +26,8 @@ pub fn bundle() -> Result<()> {
             fs::copy(program, folder.join(name))?;
         }
     }
+    let wheel = Environment::prepare()?.build_wheel()?;
+    fs::copy(&wheel, Path::new("bundle").join(wheel.file_name().unwrap_or_default()))?;
     fs::copy("xtask/run-bundle.sh", "bundle/run")?;
     println!("copy bundle/ to the GPU machine and run `bundle/run` or `bundle/run memcheck`");
     Ok(())

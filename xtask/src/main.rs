@@ -2,11 +2,13 @@
 
 mod bundle;
 mod ptx;
+mod python;
 mod shell;
 
 use anyhow::Result;
 use clap::Parser;
 
+use python::Environment;
 use shell::{cargo, run};
 
 #[derive(Parser)]
@@ -22,7 +24,7 @@ enum Task {
     Test,
     /// Run the formatters and linters
     Lint,
-    /// Put the test programs and the command in bundle/, for a GPU machine without Rust
+    /// Put the test programs, the command and the wheel in bundle/, for a GPU machine without Rust
     Bundle,
 }
 
@@ -38,11 +40,18 @@ fn main() -> Result<()> {
 }
 
 fn test() -> Result<()> {
-    run(cargo().args(["test", "--locked"]))
+    run(cargo().args(["test", "--locked"]))?;
+    let environment = Environment::prepare()?;
+    run(environment.pip_install().args(["--force-reinstall", "--no-deps"]).arg(environment.build_wheel()?))?;
+    run(&mut environment.module("pytest"))
 }
 
 fn lint() -> Result<()> {
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(cargo().args(["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
-    run(cargo().args(["doc", "--locked", "--no-deps", "--lib"]).env("RUSTDOCFLAGS", "-D warnings"))
+    run(cargo().args(["doc", "--locked", "--no-deps", "--lib"]).env("RUSTDOCFLAGS", "-D warnings"))?;
+    let environment = Environment::prepare()?;
+    run(environment.module("ruff").arg("check"))?;
+    run(environment.module("ruff").args(["format", "--check"]))?;
+    run(&mut environment.module("mypy"))
 }

@@ -7,7 +7,8 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use broadleaf_ptx::KernelCrate;
 
-use crate::shell::{python_with, read};
+use crate::python::Environment;
+use crate::shell::{read, run};
 
 const ARCHITECTURES: [&str; 3] = ["sm_75", "sm_90", "sm_120"];
 
@@ -29,9 +30,9 @@ pub fn generate() -> Result<()> {
 }
 
 pub fn check() -> Result<()> {
-    let python = python_with(&["nvidia-cuda-nvcc>=13,<14"])?;
-    let packages =
-        read(Command::new(python).args(["-c", "import sysconfig; print(sysconfig.get_path('platlib'))"]))?;
+    let environment = Environment::prepare()?;
+    run(environment.pip_install().arg("nvidia-cuda-nvcc>=13,<14"))?;
+    let packages = read(environment.python().args(["-c", "import sysconfig; print(sysconfig.get_path('platlib'))"]))?;
     let ptxas = Path::new(packages.trim()).join("nvidia/cu13/bin/ptxas");
     for kernels in kernel_crates()? {
         let path = kernels.ptx_path();

@@ -1,6 +1,6 @@
 //! Running other programs.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -25,14 +25,4 @@ pub fn read(command: &mut Command) -> Result<String> {
         command.stderr(Stdio::inherit()).output().with_context(|| format!("could not start {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed");
     Ok(String::from_utf8(output.stdout)?)
-}
-
-/// The Python of `.venv`, which is made if need be, with `packages` installed.
-pub fn python_with(packages: &[&str]) -> Result<PathBuf> {
-    let python = root().join(if cfg!(windows) { ".venv/Scripts/python.exe" } else { ".venv/bin/python" });
-    if !python.exists() {
-        run(Command::new(if cfg!(windows) { "python" } else { "python3" }).args(["-m", "venv", ".venv"]))?;
-    }
-    run(Command::new(&python).args(["-m", "pip", "install", "--quiet"]).args(packages))?;
-    Ok(python)
 }

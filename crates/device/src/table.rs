@@ -107,6 +107,14 @@ impl<'a> Table<'a> {
         self.scalar
     }
 
+    /// The table of one column, which must exist.
+    #[inline(always)]
+    pub fn column(&self, column: u32) -> Self {
+        check_bounds(column as usize, self.shape[1] as usize);
+        let first = self.first.wrapping_add_signed(column as isize * self.strides[1]);
+        Self { first, shape: [self.shape[0], 1], ..*self }
+    }
+
     /// The first `N` numbers of a row. `T` must have the size of the table's numbers.
     #[inline(always)]
     pub fn row<T: Element, const N: usize>(&self, row: u32) -> [T; N] {

@@ -1,6 +1,6 @@
 //! The kinds of grid.
 
-use broadleaf_device::Element;
+use broadleaf_device::{Element, ScalarType};
 
 /// What a grid holds for each voxel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,6 +54,22 @@ impl GridType {
     /// Whether voxels have indices and no values.
     pub fn is_index(self) -> bool {
         matches!(self, Self::OnIndex | Self::Index)
+    }
+
+    /// The type and the number of a value's components, or `None` for an index grid.
+    pub fn components(self) -> Option<(ScalarType, u32)> {
+        Some(match self {
+            Self::OnIndex | Self::Index => return None,
+            Self::I32 => (ScalarType::I32, 1),
+            Self::U32 => (ScalarType::U32, 1),
+            Self::I64 => (ScalarType::I64, 1),
+            Self::F32 => (ScalarType::F32, 1),
+            Self::F64 => (ScalarType::F64, 1),
+            Self::Vec3f => (ScalarType::F32, 3),
+            Self::Vec3d => (ScalarType::F64, 3),
+            Self::Vec4f => (ScalarType::F32, 4),
+            Self::Vec4d => (ScalarType::F64, 4),
+        })
     }
 
     pub(crate) fn code(self) -> u32 {

@@ -1,6 +1,6 @@
 //! The kernels behind a volume's array queries.
 
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table};
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, SliceMut, Table};
 
 use crate::coord::{Coord, LEAF};
 use crate::mask::set_bits;
@@ -60,7 +60,35 @@ impl Kernel for LookUp<'_> {
 pub(crate) struct Store<'a> {
     pub volume: VolumeView<'a>,
     pub points: PointSource<'a>,
-    pub words: Slice<'a, u32>,
+    pub values: Table<'a>,
+    /// The type of the grid's components.
+    pub scalar: ScalarType,
+}
+
+impl Store<'_> {
+    /// Returns false for an integer that the grid's type cannot hold.
+    #[inline(always)]
+    fn store(&self, point: u32, offset: usize) -> bool {
+        let Self { volume: VolumeView { grid, .. }, values, scalar, .. } = self;
+        if scalar.is_float() {
+            for component in 0..values.columns() {
+                let ([value], at) = (values.column(component).floats(point), component as usize);
+                match scalar {
+                    ScalarType::F32 => grid.at_byte(offset + 4 * at).store(value as f32),
+                    _ => grid.at_byte(offset + 8 * at).store(value),
+                }
+            }
+            return true;
+        }
+        let [value] = values.integers(point);
+        match scalar {
+            ScalarType::I32 if i32::try_from(value).is_err() => return false,
+            ScalarType::U32 if u32::try_from(value).is_err() => return false,
+            ScalarType::I64 => grid.at_byte(offset).store(value),
+            _ => grid.at_byte(offset).store(value as u32),
+        }
+        true
+    }
 }
 
 impl Kernel for Store<'_> {
@@ -70,12 +98,9 @@ impl Kernel for Store<'_> {
         if point >= self.points.live().0 || !self.points.is_enabled(point) {
             return;
         }
-        let Some(value) = self.points.voxel(point).and_then(|voxel| self.volume.prepare_store(voxel)) else {
-            return self.volume.raise(Flags::INVALID_INPUT);
-        };
-        let words = self.volume.layout.value_size as usize / 4;
-        for word in 0..words {
-            self.volume.grid.at_byte(value + 4 * word).store(self.words.load(point as usize * words + word));
+        let offset = self.points.voxel(point).and_then(|voxel| self.volume.prepare_store(voxel));
+        if !offset.is_some_and(|offset| self.store(point, offset)) {
+            self.volume.raise(Flags::INVALID_INPUT);
         }
     }
 }

@@ -50,6 +50,11 @@ impl Device {
         }
     }
 
+    /// The GPU whose memory holds `address`.
+    pub fn cuda_holding(address: usize) -> Result<Self> {
+        Self::cuda(cuda::ordinal_holding(address)?)
+    }
+
     /// Describes every GPU without starting any, or says why there is none.
     pub fn list_cuda() -> Result<Vec<DeviceInfo>> {
         (0..cuda::device_count()?).map(cuda::describe).collect()

@@ -6,7 +6,7 @@ use super::error::require;
 use super::points::Staging;
 use crate::layout::{TREE, TreeHeader};
 use crate::query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
-use crate::{Coord, Counts, Points, Precision, Result, Transform, Value, Volume};
+use crate::{Coord, Counts, Error, Points, Precision, Result, Transform, Value, Volume};
 
 fn allocated<T: Element>(
     stream: &Stream,
@@ -125,20 +125,36 @@ impl Volume {
     /// Stores one value a point in its voxel. Where points share a voxel, any of their values, or a mix
     /// of their parts, remains.
     ///
-    /// A point outside the leaves stores nothing and raises the sticky
+    /// Values are converted to the grid's type, except floats to integers. A point outside the leaves, or
+    /// an integer out of range, stores nothing and raises the sticky
     /// [`INVALID_INPUT`](crate::Flags::INVALID_INPUT).
-    pub fn store<'a, T: Value>(
+    pub fn store<'a>(
         &self,
         stream: &Stream,
         points: impl Into<Points<'a>>,
-        values: &Buffer<T>,
+        values: impl Into<Input<'a>>,
     ) -> Result<()> {
-        let (points, mut staging) = (points.into(), Staging::default());
-        self.expect_values::<T>()?;
-        expect_one_each(points.rows()?, values.len())?;
+        let (points, values, name) = (points.into(), values.into(), self.grid_type().name());
+        let Some((scalar, components)) = self.grid_type().components() else {
+            return Err(Error::Invalid(format!("the grid's type is {name}, so it has no values")));
+        };
+        let given = values.table()?;
+        expect_one_each(points.rows()?, given.rows() as usize)?;
+        require!(
+            given.columns() == components,
+            Invalid,
+            "a {name} value has {components} components, not {}",
+            given.columns()
+        );
+        require!(
+            scalar.is_float() || !given.scalar().is_float(),
+            Invalid,
+            "a grid of {name} cannot store floats"
+        );
+        let (mut staging, mut value_staging) = (Staging::default(), None);
         let points = points.resolve(stream, self.transform(), &mut staging)?;
-        Ok(stream
-            .launch(values.len(), Store { volume: self.view(), points, words: values.slice().cast() })?)
+        let values = values.resolve(stream, &mut value_staging)?;
+        Ok(stream.launch(values.rows() as usize, Store { volume: self.view(), points, values, scalar })?)
     }
 
     /// The index-space positions of world positions, computed in the precision of the result.

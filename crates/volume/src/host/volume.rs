@@ -170,6 +170,11 @@ impl Volume {
         self.storage.capacity
     }
 
+    /// The overflow flags of the levels whose capacity never grows by itself.
+    pub fn fixed_levels(&self) -> Flags {
+        self.storage.policy.map_or(Flags::OVERFLOW, |policy| policy.fixed)
+    }
+
     /// The NanoVDB grid in place, spare capacity included.
     ///
     /// To give its address to other code, keep a [`hold`](Buffer::hold) on it, so that the volume does

@@ -2,21 +2,29 @@
 
 use std::fmt::Debug;
 
-use broadleaf_device::{Buffer, Graph, Stream};
+use broadleaf_device::{Buffer, Graph, Input, Stream};
 use broadleaf_testkit::{Outcome, assert_fails, on_both_devices};
 use broadleaf_volume::{Contents, Flags, RebuildOptions, Value, Volume};
 
 use crate::reference::*;
 
-on_both_devices!(every_type_stores_keeps_and_resets, values_survive_growth, a_store_that_misses_is_flagged);
+on_both_devices!(
+    every_type_stores_keeps_and_resets,
+    values_survive_growth,
+    a_store_that_misses_is_flagged,
+    integers_are_never_wrapped
+);
 
-fn round_trip<T: Value + PartialEq + Debug>(stream: &Stream, [background, a, b]: [T; 3]) -> Outcome {
+fn round_trip<T: Value + PartialEq + Debug>(stream: &Stream, [background, a, b]: [T; 3]) -> Outcome
+where
+    for<'a> Input<'a>: From<&'a [T; 2]>,
+{
     let probes = along_x(&[-1, 300, 301, 150, -5000]);
     let points = Buffer::from_slice(stream, &probes[..2])?;
     let options = unit_voxels().contents(Contents::values(background)).rebuildable();
     let mut volume = Volume::from_points(stream, &points, &options)?;
     let values = |volume: &Volume| -> Outcome<Vec<T>> { Ok(volume.lookup(stream, &probes)?.to_vec(stream)?) };
-    volume.store(stream, &points, &Buffer::from_slice(stream, &[a, b])?)?;
+    volume.store(stream, &points, &[a, b])?;
     assert_eq!(values(&volume)?, [a, b, background, background, background]);
 
     // The leaf of x = 300 moves from second place to first.
@@ -61,6 +69,17 @@ fn a_store_that_misses_is_flagged(stream: &Stream) -> Outcome {
     volume.store(stream, &coords, &values)?;
     assert_eq!(volume.lookup::<f32>(stream, &coords)?.to_vec(stream)?, [1.0, 0.0]);
     assert_eq!(volume.status(stream)?.sticky, Flags::INVALID_INPUT);
+    assert_fails!(volume.store(stream, &coords, &[[0.0; 3]; 2]), "has 1 components, not 3");
     assert_fails!(volume.lookup::<f64>(stream, &coords), "has no double values");
+    Ok(())
+}
+
+fn integers_are_never_wrapped(stream: &Stream) -> Outcome {
+    let (options, coords) = (unit_voxels().contents(Contents::values(9u32)), along_x(&[0, 1, 2]));
+    let volume = Volume::from_points(stream, &coords, &options)?;
+    volume.store(stream, &coords, &[-1i64, u32::MAX.into(), 1 << 32])?;
+    assert_eq!(volume.lookup::<u32>(stream, &coords)?.to_vec(stream)?, [9, u32::MAX, 9]);
+    assert_eq!(volume.status(stream)?.sticky, Flags::INVALID_INPUT);
+    assert_fails!(volume.store(stream, &coords, &[0.5; 3]), "cannot store floats");
     Ok(())
 }

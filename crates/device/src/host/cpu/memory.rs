@@ -14,7 +14,24 @@ fn padded(bytes: usize) -> Option<Layout> {
     Layout::from_size_align(bytes.checked_add(ALIGNMENT)?, 1).ok()
 }
 
+/// Linux may grant any amount, and kill the process later when the pages are used.
+fn exceeds_the_machine(bytes: usize) -> bool {
+    let kilobytes = |text: String| -> usize {
+        let totals = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("MemTotal:").or(line.strip_prefix("SwapTotal:")));
+        totals.filter_map(|rest| rest.split_whitespace().next()?.parse::<usize>().ok()).sum()
+    };
+    bytes > 1 << 30
+        && std::fs::read_to_string("/proc/meminfo")
+            .map(kilobytes)
+            .is_ok_and(|total| total > 0 && bytes / 1024 > total)
+}
+
 pub fn allocate(bytes: usize) -> Option<usize> {
+    if exceeds_the_machine(bytes) {
+        return None;
+    }
     // SAFETY: the layout is not empty, and the shift is between 1 and the padding.
     unsafe {
         let start = alloc_zeroed(padded(bytes)?);

@@ -80,6 +80,14 @@ pub fn device_count() -> Result<usize> {
     Ok(count as usize)
 }
 
+pub fn ordinal_holding(address: usize) -> Result<usize> {
+    Driver::get()?;
+    let (mut ordinal, attribute) = (0i32, sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+    // SAFETY: the driver is started, and this attribute is an `int`.
+    unsafe { call!(cuPointerGetAttribute((&raw mut ordinal).cast(), attribute, address as u64))? };
+    Ok(ordinal as usize)
+}
+
 pub fn handle(ordinal: usize) -> Result<CUdevice> {
     let count = device_count()?;
     if ordinal >= count {

@@ -11,7 +11,7 @@ mod while_node;
 
 pub(super) use capture::Executable;
 pub(super) use context::Context;
-pub(super) use driver::{describe, device_count};
+pub(super) use driver::{describe, device_count, ordinal_holding};
 pub(super) use function::Function;
 pub(super) use memory::Garbage;
 pub(super) use queue::Queue;

@@ -1,0 +1,80 @@
+"""Timing, and printing tables. Both sides of a comparison go through the same code here."""
+
+import functools
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+import warp as wp
+
+Work = Callable[[], object]
+
+
+def median_ms(work: Work, seconds: float = 0.15) -> float:
+    """The median of at least five runs after a warm-up, each timed on the host until the device is idle."""
+    device = wp.get_device()
+    wait = functools.partial(wp.synchronize_stream, device.stream) if device.is_cuda else lambda: None
+    times: list[float] = []
+    while len(times) < 7 or (sum(times[2:]) < seconds and len(times) < 1000):
+        wait()
+        start = time.perf_counter()
+        kept = work()
+        wait()
+        times.append(time.perf_counter() - start)
+        del kept
+    return 1000 * statistics.median(times[2:])
+
+
+def captured(work: Work) -> Work:
+    """A replay of the work as a CUDA graph; on the CPU, the work itself."""
+    if not wp.get_device().is_cuda:
+        return work
+    work()
+    with wp.ScopedCapture() as capture:
+        work()
+    return functools.partial(wp.capture_launch, capture.graph)
+
+
+@functools.cache
+def bytes_a_ms() -> float:
+    """The bytes that a large copy reads and writes in a millisecond."""
+    size = 1 << (30 if wp.get_device().is_cuda else 27)
+    source, target = wp.ones(size, dtype=wp.uint8), wp.empty(size, dtype=wp.uint8)
+    return 2 * size / median_ms(lambda: wp.copy(target, source))
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+class Table:
+    """A Markdown table with a column for each workload."""
+
+    def __init__(self, title: str, columns: Sequence[str]) -> None:
+        self.title, self.columns = title, list(columns)
+        self.rows: dict[str, list[tuple[float, float | None]]] = {}
+
+    def add(self, row: str, ours: float, peer: float | None = None) -> None:
+        """The next workload's figure, and the peer's if there is one."""
+        self.rows.setdefault(row, []).append((ours, peer))
+
+    def compare(self, row: str, ours: Work, *peers: Work) -> None:
+        """Of several ways to run the peer, the quickest counts."""
+        self.add(row, median_ms(ours), min(map(median_ms, peers)))
+
+    def print(self) -> None:
+        print(f"\n| {self.title} | {' | '.join(self.columns)} | Geometric mean |")
+        print("|---" * (len(self.columns) + 2) + "|")
+        for row, pairs in self.rows.items():
+            cells = [
+                figure(ours) if peer is None else f"{figure(ours)} / {figure(peer)} = {peer / ours:.1f}x"
+                for ours, peer in pairs
+            ]
+            ratios = [peer / ours for ours, peer in pairs if peer is not None]
+            mean = f"**{statistics.geometric_mean(ratios):.1f}x**" if ratios else ""
+            print(f"| {row} | {' | '.join(cells)} | {mean} |", flush=True)
+
+
+def check(agrees: object, what: str) -> None:
+    if not agrees:
+        raise SystemExit(f"the answers differ: {what}")

@@ -1,0 +1,30 @@
+"""Times Broadleaf and its peers in one process, checks that their answers agree, and prints the tables."""
+
+import argparse
+import importlib
+
+import warp as wp
+
+import broadleaf as bl
+
+SUITES = ["volumes", "overheads"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; default all")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"unknown suites: {', '.join(unknown)}")
+    wp.config.log_level = wp.LOG_WARNING
+    device = bl.Stream(arguments.device).device
+    info = next(info for info in bl.devices() if info.id == device)
+    print(f"{info.name} ({info.processors} processors), Broadleaf {bl.__version__}, Warp {wp.__version__}")
+    with wp.ScopedDevice(device):
+        for suite in arguments.suites or SUITES:
+            importlib.import_module(suite).run(device)
+
+
+if __name__ == "__main__":
+    main()

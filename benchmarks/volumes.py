@@ -1,0 +1,79 @@
+"""Building and rebuilding volumes, against Warp."""
+
+from typing import Any
+
+import numpy as np
+import warp as wp
+from harness import Table, bytes_a_ms, captured, check, median_ms
+from workloads import CLOUDS, Points
+
+import broadleaf as bl
+
+
+def without_ties(points: Points) -> Points:
+    """Warp rounds a coordinate that is exactly half way away from zero, and we round it up."""
+    return np.where(np.abs(points - np.floor(points) - 0.5) < 1e-4, points + np.float32(0.001), points)
+
+
+def room(counts: bl.Counts, factor: int) -> dict[str, Any]:
+    return {f"max_{level}": factor * count for level, count in counts._asdict().items()}
+
+
+def compare_voxels(table: Table, points: Any) -> None:
+    exact = bl.Volume.from_points(points)
+    counts = exact.counts()
+
+    def set_up_ours(factor: int = 2) -> bl.Volume:
+        return bl.Volume.from_points(points, **room(counts, factor))
+
+    def set_up_theirs() -> Any:
+        voxels, leaves, lowers, uppers = room(counts, 2).values()
+        sizes = {"max_leaf_nodes": leaves, "max_lower_nodes": lowers, "max_upper_nodes": uppers}
+        return wp.Volume.allocate_by_voxels(points, 1.0, rebuildable=True, max_active_voxels=voxels, **sizes)
+
+    ours, theirs, roomy = set_up_ours(), set_up_theirs(), set_up_ours(16)
+    replay = captured(lambda: ours.rebuild(points))
+    table.compare(
+        "Voxels, graph replay" if points.device.is_cuda else "Voxels, rebuild",
+        replay,
+        captured(lambda: theirs.rebuild(points)),
+    )
+    table.add("The same at 16x capacity", median_ms(captured(lambda: roomy.rebuild(points))))
+    table.add("Its memory floor", (points.capacity + 96 * counts.leaves) / bytes_a_ms())
+    if points.device.is_cuda:
+        table.compare("Voxels, direct rebuild", lambda: ours.rebuild(points), lambda: theirs.rebuild(points))
+    table.compare(
+        "Voxels, fresh",
+        lambda: bl.Volume.from_points(points),
+        lambda: wp.Volume.allocate_by_voxels(points, 1.0),
+    )
+    table.compare("Voxels, rebuildable set-up", set_up_ours, set_up_theirs)
+    expected = theirs.get_voxels().numpy()[: theirs.get_active_stats().voxel_count]
+    check(all(np.array_equal(volume.voxels(), expected) for volume in (exact, ours, roomy)), "voxels")
+
+
+def compare_tiles(table: Table, points: Any) -> None:
+    sizes = room(bl.Volume.from_points(points, tiles=True).counts(), 2)
+    _, leaves, lowers, uppers = sizes.values()
+    ours = bl.Volume.from_points(points, background=1.0, **sizes)
+    limits = {"max_tiles": leaves, "max_lower_nodes": lowers, "max_upper_nodes": uppers}
+    theirs = wp.Volume.allocate_by_tiles(points, 1.0, bg_value=1.0, rebuildable=True, **limits)
+    row = "f32 tiles, graph replay" if points.device.is_cuda else "f32 tiles, rebuild"
+    table.compare(row, captured(lambda: ours.rebuild(points)), captured(lambda: theirs.rebuild(points)))
+    table.add("Their memory floor", (points.capacity + 2144 * ours.counts().leaves) / bytes_a_ms())
+    check(
+        np.array_equal(
+            ours.leaves(), theirs.get_tiles().numpy()[: theirs.get_active_stats().leaf_node_count]
+        ),
+        "tiles",
+    )
+
+
+def run(device: str) -> None:
+    names = ["cube-1M", "scatter-1M"] if device == "cpu" else list(CLOUDS)
+    table = Table("Volumes, ms: ours / Warp", names)
+    for name in names:
+        points = wp.array(without_ties(CLOUDS[name]()), dtype=wp.vec3)
+        compare_voxels(table, points)
+        compare_tiles(table, points)
+    table.print()

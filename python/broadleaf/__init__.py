@@ -1,0 +1,80 @@
+"""The spatial structures that a simulation rebuilds on every step, on CPU threads or a CUDA GPU.
+
+>>> import broadleaf as bl
+>>> volume = bl.Volume.from_points([[0.0, 0.0, 0.0], [0.31, 0.0, 0.0]], voxel_size=0.1)
+>>> volume.voxels().tolist()
+[[0, 0, 0], [3, 0, 0]]
+
+Work runs where its arrays live, on `stream=` if that is given, and else on the current stream of the
+arrays' library.
+"""
+
+from . import _core
+from ._array import Array, array, zeros
+from ._devices import DeviceInfo, Stream, allocated_bytes, devices, release_cached_memory, synchronize
+from ._files import Mesh, read_mesh, read_points
+from ._graph import Graph, repeat_while
+from ._volume.status import Counts, Flags, Rebuilt, Status
+from ._volume.transform import Transform
+from ._volume.volume import Volume, load, load_all, save_all
+from .errors import (
+    ArgumentError,
+    ArrayTypeError,
+    BroadleafError,
+    BroadleafWarning,
+    CapacityError,
+    CaptureError,
+    DeviceError,
+    FileError,
+    FormatError,
+    InternalError,
+    MissingFileError,
+    OutOfMemoryError,
+    StaleGraphError,
+)
+
+__version__ = _core.VERSION
+
+__all__ = [
+    "ArgumentError",
+    "Array",
+    "ArrayTypeError",
+    "BroadleafError",
+    "BroadleafWarning",
+    "CapacityError",
+    "CaptureError",
+    "Counts",
+    "DeviceError",
+    "DeviceInfo",
+    "FileError",
+    "Flags",
+    "FormatError",
+    "Graph",
+    "InternalError",
+    "Mesh",
+    "MissingFileError",
+    "OutOfMemoryError",
+    "Rebuilt",
+    "StaleGraphError",
+    "Status",
+    "Stream",
+    "Transform",
+    "Volume",
+    "allocated_bytes",
+    "array",
+    "devices",
+    "load",
+    "load_all",
+    "read_mesh",
+    "read_points",
+    "release_cached_memory",
+    "repeat_while",
+    "save_all",
+    "synchronize",
+    "zeros",
+]
+
+# Pickles and tracebacks then name the public place, and the private modules are free to change.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

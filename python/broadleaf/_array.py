@@ -1,0 +1,196 @@
+"""The arrays that results come in."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core
+from ._call import ArrayLike, Call, Site, choose_site, current_streams, lent_stream
+from ._devices import CPU, DeviceLike, StreamLike, device_name
+from ._frameworks import DLPACK_CPU, DLPACK_CUDA, HOST, LEGACY_STREAM, framework_of
+from .errors import ArgumentError, CaptureError
+
+
+class Array:
+    """A contiguous array on a device.
+
+    `np.asarray`, `torch.from_dlpack`, `cupy.asarray` and `warp.from_dlpack` share its memory and keep it
+    alive. From a GPU, `np.asarray` copies.
+    """
+
+    __slots__ = ("__weakref__", "_ordinal", "_site", "_view")
+
+    def __init__(self, view: _core.View, site: Site) -> None:
+        """Not for users: see `array` and `zeros`."""
+        self._view, self._site, self._ordinal = view, site, site.ordinal
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
+        return tuple(self._view.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of its numbers."""
+        return np.dtype(self._view.code)
+
+    @property
+    def device(self) -> str:
+        """`"cpu"` or `"cuda:N"`."""
+        return device_name(self._ordinal)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an array without axes has no length")
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
+
+    def numpy(self, *, stream: StreamLike | None = None) -> NDArray[Any]:
+        """The same memory on the CPU. From a GPU, it waits and copies."""
+        if self._ordinal == CPU:
+            return np.asarray(_HostMemory(self))
+        host = np.empty(self.shape, self.dtype)
+        HOST.borrow(host, 0).copy_from(Call(self._site, stream).stream, self._view)
+        return host
+
+    def tolist(self) -> Any:
+        """The numbers as nested lists."""
+        return self.numpy().tolist()
+
+    def write(self, values: ArrayLike, *, stream: StreamLike | None = None) -> None:
+        """Copies values of the same shape in. Those on a GPU must be contiguous and of the same type."""
+        call = Call(self._site, stream, values)
+        if framework_of(values).device_of(values) == CPU:
+            if self._ordinal == CPU and call.stream.is_capturing() and not isinstance(values, Array):
+                raise CaptureError("converting host values cannot be captured in a graph")
+            values = exactly(np.asarray(_host_array(values), order="C"), self.dtype, "values")
+        self._view.copy_from(call.stream, call.output(values, "values", self._view.code, self.shape))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False and self._ordinal != CPU:
+            raise ArgumentError(f"an array on {self.device} cannot reach NumPy without a copy")
+        return self.numpy().astype(dtype or self.dtype, copy=bool(copy))
+
+    def _interface(self) -> dict[str, Any]:
+        address = 0 if 0 in self.shape and self._ordinal != CPU else self._view.address
+        return {
+            "version": 3,
+            "shape": self.shape,
+            "typestr": self.dtype.str,
+            "data": (address, False),
+            "strides": None,
+        }
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if self._ordinal == CPU:
+            raise AttributeError("an array on the CPU has no CUDA array interface")
+        return {**self._interface(), "stream": self._hand_over()}
+
+    def _hand_over(self) -> int | None:
+        """Orders every library's current stream after our work, since few consumers look at `stream`."""
+        streams = current_streams(self._ordinal)
+        capturing = [stream for stream in streams if stream.is_capturing()]
+        for stream in capturing or [*streams, lent_stream(self._ordinal, LEGACY_STREAM)]:
+            self._view.acquire(stream)
+        return None if capturing else LEGACY_STREAM
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (DLPACK_CPU, 0) if self._ordinal == CPU else (DLPACK_CUDA, self._ordinal)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        is_moved = dl_device is not None and tuple(dl_device) != self.__dlpack_device__()
+        if is_moved and (copy is False or dl_device != (DLPACK_CPU, 0)):
+            raise BufferError(f"an array on {self.device} cannot be shared with DLPack device {dl_device}")
+        source = array(self, device="cpu" if is_moved else self.device) if copy or is_moved else self
+        if source._ordinal != CPU and stream is None:
+            source._hand_over()
+        elif source._ordinal != CPU and stream is not None and stream >= 0:
+            source._view.acquire(lent_stream(source._ordinal, stream))
+        return source._view.to_dlpack(max_version is not None and max_version[0] >= 1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from . import _pickles
+
+        return _pickles.load_array, (_pickles.VERSION, self.device, self.numpy())
+
+
+class _HostMemory:
+    """Without `__array__`, so that NumPy shares the memory and keeps this as its base."""
+
+    def __init__(self, owner: Array) -> None:
+        self.owner, self.__array_interface__ = owner, owner._interface()
+
+
+def _host_array(values: ArrayLike) -> NDArray[Any]:
+    """The memory of any host array, as NumPy's."""
+    view = framework_of(values).borrow(values, 0)
+    memory = _HostMemory(Array(view, Site(CPU)))
+    memory.__array_interface__["strides"] = tuple(view.strides)
+    return np.asarray(memory)
+
+
+def exactly(values: NDArray[Any], dtype: np.dtype[Any], name: str) -> NDArray[Any]:
+    """Converts, rounding floats but refusing to change an integer."""
+    with np.errstate(invalid="ignore"):
+        converted = values.astype(dtype, copy=False)
+    if dtype.kind != "f" and not np.array_equal(converted, values):
+        raise ArgumentError(f"{name} cannot be held exactly by {dtype}")
+    return converted
+
+
+def result(call: Call, out: ArrayLike | None, code: str, shape: Sequence[int]) -> tuple[Any, _core.View]:
+    """What a query returns and the memory that it writes: the caller's `out`, or a new array."""
+    if out is not None:
+        return out, call.output(out, "out", code, shape)
+    view = _core.View.allocate(call.stream, code, shape, False)
+    return Array(view, call.site), view
+
+
+def zeros(
+    shape: int | Sequence[int],
+    dtype: DTypeLike = np.float32,
+    *,
+    device: DeviceLike | None = None,
+    stream: StreamLike | None = None,
+) -> Array:
+    """A new array of zeros, by default on the CPU."""
+    lengths = [operator.index(length) for length in np.atleast_1d(shape)]
+    if any(length < 0 for length in lengths):
+        raise ArgumentError(f"a shape cannot be negative: {shape}")
+    call = Call(choose_site(device, stream), stream)
+    return Array(_core.View.allocate(call.stream, np.dtype(dtype).str[1:], lengths, True), call.site)
+
+
+def array(
+    values: ArrayLike,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+    stream: StreamLike | None = None,
+) -> Array:
+    """A copy of `values`, by default on their device. It serves programs that have no other GPU library."""
+    source = choose_site(None, None, values)
+    target = choose_site(device, stream, values)
+    call = Call(source, stream if source.ordinal == target.ordinal else None, values)
+    view = call.view(values)
+    if source.ordinal not in (CPU, target.ordinal) or (source.ordinal != CPU and dtype is not None):
+        values = Array(view, source).numpy()
+    dtype = view.code if dtype is None else dtype
+    copy = zeros(view.shape, dtype, device=device_name(target.ordinal), stream=stream)
+    copy.write(values, stream=stream)
+    return copy

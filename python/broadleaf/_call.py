@@ -1,0 +1,171 @@
+"""Choosing the device and stream of one call, and checking its arrays."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._devices import (
+    CPU,
+    DeviceLike,
+    Stream,
+    StreamLike,
+    core_device,
+    device_name,
+    foreign_handle,
+    parse_device,
+)
+from ._frameworks import HOST, LEGACY_STREAM, WITH_STREAMS, Framework, framework_of
+from .errors import ArgumentError, ArrayTypeError
+
+ArrayLike: TypeAlias = Any
+"""A NumPy array, a list, or any array with DLPack or the CUDA array interface."""
+
+
+class Site:
+    """Where an object lives, and the library that last gave it an array.
+
+    A call that has no such array follows that library's current stream, so that `volume.status()`
+    comes after the `graph.replay()` before it.
+    """
+
+    __slots__ = ("framework", "ordinal")
+
+    def __init__(self, ordinal: int, framework: Framework = HOST) -> None:
+        self.ordinal, self.framework = ordinal, framework
+
+
+class _Recording(threading.local):
+    """The `Graph` that this thread is capturing, if any."""
+
+    site: Site | None = None
+    stream: _core.Stream | None = None
+
+
+recording = _Recording()
+
+
+def choose_site(device: DeviceLike | None, stream: StreamLike | None, *arrays: ArrayLike) -> Site:
+    """For a new object: `device`, else that of our own `stream`, else that of the first array."""
+    if device is not None:
+        return Site(parse_device(device))
+    if isinstance(stream, Stream):
+        return Site(stream._ordinal)
+    return Site(framework_of(arrays[0]).device_of(arrays[0]) if arrays else CPU)
+
+
+def lent_stream(ordinal: int, handle: int) -> _core.Stream:
+    return _core.Stream.lent(core_device(ordinal), handle)
+
+
+def current_streams(ordinal: int) -> list[_core.Stream]:
+    """The current stream of each library that is using the GPU."""
+    started = [framework for framework in WITH_STREAMS if framework.is_started(ordinal)]
+    return [lent_stream(ordinal, framework.current_stream(ordinal)) for framework in started]
+
+
+def _given_stream(ordinal: int, stream: StreamLike) -> _core.Stream:
+    if isinstance(stream, Stream):
+        if stream._ordinal != ordinal:
+            raise ArgumentError(
+                f"the stream is on {stream.device}, but the work runs on {device_name(ordinal)}"
+            )
+        return stream._core
+    return lent_stream(ordinal, foreign_handle(stream))
+
+
+def _implied_stream(site: Site) -> _core.Stream:
+    """Without an array to go by, a capture in any library still has to be joined."""
+    for stream in current_streams(site.ordinal):
+        if stream.is_capturing():
+            return stream
+    return lent_stream(site.ordinal, site.framework.current_stream(site.ordinal))
+
+
+def _shape_text(shape: Sequence[int | None]) -> str:
+    return str(tuple(shape)).replace("None", "n")
+
+
+def _fits(shape: Sequence[int], expected: Sequence[int | None]) -> bool:
+    if len(shape) != len(expected):
+        return False
+    return all(want is None or want == found for found, want in zip(shape, expected, strict=True))
+
+
+class Call:
+    """One call's stream: the given one, else our own capture's, else that of the arrays' library."""
+
+    __slots__ = ("site", "stream")
+
+    def __init__(self, site: Site, stream: StreamLike | None, *arrays: ArrayLike | None) -> None:
+        self.site, ordinal = site, site.ordinal
+        pending: list[int] = []
+        for array in arrays:
+            if array is None:
+                continue
+            framework = framework_of(array)
+            found = framework.device_of(array)
+            if found == CPU:
+                continue
+            if found != ordinal:
+                raise ArgumentError(
+                    f"an array is on {device_name(found)}, but the work runs on {device_name(ordinal)}"
+                )
+            handle = framework.stream_of(array, ordinal)
+            if handle is not None:
+                if not pending and framework.has_streams:
+                    site.framework = framework
+                pending.append(handle)
+
+        if stream is not None:
+            self.stream = _given_stream(ordinal, stream)
+        elif (
+            recording.stream is not None and recording.site is not None and recording.site.ordinal == ordinal
+        ):
+            self.stream = recording.stream
+            if site.framework.has_streams:
+                recording.site.framework = site.framework
+        elif ordinal == CPU:
+            self.stream = _core.Stream(core_device(CPU))
+        else:
+            self.stream = lent_stream(ordinal, pending[0]) if pending else _implied_stream(site)
+        for handle in pending:
+            if (handle or LEGACY_STREAM) != (self.stream.handle or LEGACY_STREAM):
+                self._follow(lent_stream(ordinal, handle))
+
+    def _follow(self, producer: _core.Stream) -> None:
+        # A wait would join an outside stream to the capture, or be refused.
+        if not (self.stream.is_capturing() or producer.is_capturing()):
+            self.stream.wait_for(producer)
+
+    def view(self, array: ArrayLike) -> _core.View:
+        return framework_of(array).borrow(array, self.stream.handle)
+
+    def input(self, array: ArrayLike, name: str, *shapes: Sequence[int | None]) -> _core.View:
+        """The array, which must have one of the shapes. In those `None` is any length."""
+        if isinstance(array, list | tuple) and not array:
+            array = np.empty([0, *(length or 0 for length in shapes[0][1:])], np.int32)
+        view = self.view(array)
+        shape = view.shape
+        for expected in shapes:
+            if _fits(shape, expected):
+                return view
+        raise ArgumentError(
+            f"{name} must have shape {' or '.join(map(_shape_text, shapes))}, not {tuple(shape)}"
+        )
+
+    def optional(
+        self, array: ArrayLike | None, name: str, *shapes: Sequence[int | None]
+    ) -> _core.View | None:
+        return None if array is None else self.input(array, name, *shapes)
+
+    def output(self, array: ArrayLike, name: str, code: str, shape: Sequence[int | None]) -> _core.View:
+        """The caller's array for a result, which must be exactly right: a converted copy would be lost."""
+        view = self.input(array, name, shape)
+        if view.code != code:
+            raise ArrayTypeError(f"{name} must hold {np.dtype(code)}, not {np.dtype(view.code)}")
+        return view

@@ -1,0 +1,213 @@
+"""Other libraries' arrays: where they are, which stream their library is using, and their memory.
+
+No library is imported here. One whose array arrives has been imported by the caller.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._devices import CPU, core_device
+from .errors import ArgumentError, ArrayTypeError
+
+LEGACY_STREAM = 1
+DLPACK_CPU, DLPACK_CUDA, DLPACK_PINNED, DLPACK_MANAGED = 1, 2, 3, 13
+
+
+def _from_interface(owner: Any, interface: dict[str, Any], ordinal: int) -> _core.View:
+    (address, is_read_only), typestr = interface["data"], interface["typestr"]
+    if typestr[0] == ">" or interface.get("mask") is not None:
+        raise ArrayTypeError("big-endian and masked device arrays are not supported")
+    layout = interface["shape"], interface.get("strides")
+    return _core.View.borrow(
+        owner, core_device(ordinal), address or 0, typestr[1:], *layout, not is_read_only
+    )
+
+
+class Framework:
+    """Host arrays, and anything else that NumPy can convert."""
+
+    has_streams = False
+
+    def device_of(self, array: Any) -> int:
+        return CPU
+
+    def is_started(self, ordinal: int) -> bool:
+        """Whether it can be asked for its stream without that starting it."""
+        return False
+
+    def current_stream(self, ordinal: int) -> int:
+        return 0
+
+    def stream_of(self, array: Any, ordinal: int) -> int | None:
+        """The stream on which the array may have pending work."""
+        return self.current_stream(ordinal) if self.has_streams else None
+
+    def borrow(self, array: Any, stream: int) -> _core.View:
+        """`stream` is where the array will be used."""
+        try:
+            host = np.asarray(array)
+        except (ValueError, TypeError) as error:
+            raise ArgumentError(f"cannot make an array of {type(array).__name__}: {error}") from error
+        if host.dtype.kind not in "biuf":
+            raise ArrayTypeError(f"expected an array of numbers, not {type(array).__name__} of {host.dtype}")
+        if type(array).__name__ == "MaskedArray":
+            raise ArrayTypeError("a masked array's mask would be ignored; pass its data, and `mask=`")
+        usable = np.dtype({"e": "f", "g": "d"}.get(host.dtype.char, host.dtype.char))
+        if host.dtype != usable or not host.flags.aligned:
+            host = host.astype(usable)
+        if host is not array and host.flags.owndata:
+            # What is written to a copy would be lost.
+            host = host.view()
+            host.flags.writeable = False
+        return _from_interface(host, host.__array_interface__, CPU)
+
+
+class _Torch(Framework):
+    has_streams = True
+
+    def device_of(self, array: Any) -> int:
+        if not (array.is_cuda or array.is_cpu):
+            raise ArgumentError(f"arrays must be on the CPU or a CUDA GPU, not on {array.device}")
+        return int(array.get_device())
+
+    def is_started(self, ordinal: int) -> bool:
+        cuda = getattr(sys.modules.get("torch"), "cuda", None)
+        return cuda is not None and bool(cuda.is_initialized())
+
+    def current_stream(self, ordinal: int) -> int:
+        torch = sys.modules["torch"]
+        # The private function is ten times quicker.
+        quick = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+        return int(quick(ordinal) if quick else torch.cuda.current_stream(ordinal).cuda_stream)
+
+    @staticmethod
+    @functools.cache
+    def _code(dtype: Any) -> str:
+        name = str(dtype).removeprefix("torch.")
+        return np.dtype(name).str[1:] if name in np.sctypeDict else name
+
+    def borrow(self, array: Any, stream: int) -> _core.View:
+        if array.layout is not sys.modules["torch"].strided or array.is_neg():
+            raise ArrayTypeError("a tensor must be dense, and not a lazily negated view")
+        size, device = array.element_size(), core_device(array.get_device())
+        strides = [stride * size for stride in array.stride()]
+        # The detached tensor keeps the storage, even if the original is given another.
+        owner = array.detach()
+        return _core.View.borrow(
+            owner, device, array.data_ptr(), self._code(array.dtype), array.shape, strides, True
+        )
+
+
+class _Cupy(Framework):
+    has_streams = True
+
+    def device_of(self, array: Any) -> int:
+        return int(array.device.id)
+
+    def is_started(self, ordinal: int) -> bool:
+        return hasattr(sys.modules.get("cupy"), "cuda")
+
+    def current_stream(self, ordinal: int) -> int:
+        return int(sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr)
+
+    def borrow(self, array: Any, stream: int) -> _core.View:
+        device, code = core_device(array.device.id), array.dtype.str[1:]
+        return _core.View.borrow(array, device, array.data.ptr, code, array.shape, array.strides, True)
+
+
+class _Warp(Framework):
+    has_streams = True
+
+    def device_of(self, array: Any) -> int:
+        return int(array.device.ordinal) if array.device.is_cuda else CPU
+
+    def is_started(self, ordinal: int) -> bool:
+        runtime = getattr(sys.modules.get("warp._src.context"), "runtime", None)
+        return (
+            runtime is not None
+            and ordinal < len(runtime.cuda_devices)
+            and bool(runtime.cuda_devices[ordinal].has_context)
+        )
+
+    def current_stream(self, ordinal: int) -> int:
+        return int(sys.modules["warp"].get_stream(f"cuda:{ordinal}").cuda_stream or 0)
+
+    def stream_of(self, array: Any, ordinal: int) -> int | None:
+        return int(array.device.stream.cuda_stream or 0)
+
+    def borrow(self, array: Any, stream: int) -> _core.View:
+        ordinal = self.device_of(array)
+        interface = array.__array_interface__ if ordinal == CPU else array.__cuda_array_interface__
+        return _from_interface(array, interface, ordinal)
+
+
+class _Dlpack(Framework):
+    def device_of(self, array: Any) -> int:
+        kind, ordinal = array.__dlpack_device__()
+        if kind not in (DLPACK_CPU, DLPACK_CUDA, DLPACK_PINNED, DLPACK_MANAGED):
+            raise ArgumentError(f"arrays must be on the CPU or a CUDA GPU, not on DLPack device {kind}")
+        return int(ordinal) if kind in (DLPACK_CUDA, DLPACK_MANAGED) else CPU
+
+    def borrow(self, array: Any, stream: int) -> _core.View:
+        ordinal = self.device_of(array)
+        on = {} if ordinal == CPU else {"stream": stream or LEGACY_STREAM}
+        try:
+            capsule = array.__dlpack__(**on, max_version=(1, 0))
+        except TypeError:
+            capsule = array.__dlpack__(**on)
+        return _core.View.from_dlpack(capsule, core_device(ordinal))
+
+
+class _CudaInterface(Framework):
+    def device_of(self, array: Any) -> int:
+        address = array.__cuda_array_interface__["data"][0]
+        return _core.Device.cuda_holding(address).ordinal if address else 0
+
+    def stream_of(self, array: Any, ordinal: int) -> int | None:
+        stream: int | None = array.__cuda_array_interface__.get("stream")
+        return stream
+
+    def borrow(self, array: Any, stream: int) -> _core.View:
+        return _from_interface(array, array.__cuda_array_interface__, self.device_of(array))
+
+
+class Ours(Framework):
+    """Work on our own arrays is ordered by the memory that it uses, whatever the stream."""
+
+    def device_of(self, array: Any) -> int:
+        return int(array._ordinal)
+
+    def borrow(self, array: Any, stream: int) -> _core.View:
+        view: _core.View = array._view
+        return view
+
+
+HOST, WARP = Framework(), _Warp()
+_BY_BASE_CLASS = {
+    ("torch", "Tensor"): _Torch(),
+    ("cupy", "ndarray"): _Cupy(),
+    ("warp", "array"): WARP,
+    ("numpy", "ndarray"): HOST,
+    ("broadleaf", "Array"): Ours(),
+}
+WITH_STREAMS = [framework for framework in _BY_BASE_CLASS.values() if framework.has_streams]
+_DLPACK, _CUDA_INTERFACE = _Dlpack(), _CudaInterface()
+_known_types: dict[type, Framework] = {list: HOST, tuple: HOST}
+
+
+def framework_of(array: Any) -> Framework:
+    if known := _known_types.get(type(array)):
+        return known
+    for base in type(array).__mro__:
+        if known := _BY_BASE_CLASS.get((base.__module__.partition(".")[0], base.__name__)):
+            _known_types[type(array)] = known
+            return known
+    if hasattr(array, "__dlpack__"):
+        return _DLPACK
+    return _CUDA_INTERFACE if hasattr(array, "__cuda_array_interface__") else HOST

@@ -1,0 +1,35 @@
+"""What pickles call. Stored pickles name this module and its functions, so none can be renamed."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ._array import Array, array
+from ._devices import devices
+from ._volume.volume import Volume, restore
+from .errors import BroadleafWarning, FormatError
+
+VERSION = 1
+
+
+def _device_for(version: int, device: str) -> str:
+    if version > VERSION:
+        raise FormatError(f"the pickle has format {version}, and this release reads up to {VERSION}")
+    if device == "cpu" or any(info.id == device for info in devices()):
+        return device
+    warnings.warn(
+        f"there is no {device} here, so the pickle is loaded on the CPU", BroadleafWarning, stacklevel=3
+    )
+    return "cpu"
+
+
+def load_array(version: int, device: str, values: NDArray[Any]) -> Array:
+    return array(values, device=_device_for(version, device))
+
+
+def load_volume(version: int, device: str, grid: bytes, room: tuple[bool, Sequence[int], int]) -> Volume:
+    return restore(grid, room, _device_for(version, device))

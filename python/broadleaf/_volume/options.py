@@ -1,0 +1,110 @@
+"""The keyword arguments that say what kind of volume to build."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypedDict
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import _core
+from .._array import exactly
+from .._call import ArrayLike, Call
+from ..errors import ArgumentError
+from .transform import Transform
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+LEVELS = "max_voxels", "max_leaves", "max_lower_nodes", "max_upper_nodes"
+
+
+class CapacityOptions(TypedDict, total=False):
+    max_voxels: int | None
+    max_leaves: int | None
+    max_lower_nodes: int | None
+    max_upper_nodes: int | None
+    grow: bool
+
+
+class BuildOptions(CapacityOptions, total=False):
+    origin: Sequence[float] | None
+    transform: Transform | None
+    tiles: bool
+    background: ArrayLike | None
+    dtype: DTypeLike | None
+    rebuildable: bool
+    name: str
+
+
+def whole_number(value: object, name: str, lowest: int = 0, highest: int = 2**32 - 1) -> int:
+    try:
+        number = operator.index(value)  # type: ignore[arg-type]
+    except TypeError:
+        raise ArgumentError(f"{name} must be an integer, not {value!r}") from None
+    if not lowest <= number <= highest:
+        raise ArgumentError(f"{name} must be from {lowest} to {highest}, not {number}")
+    return number
+
+
+def room(
+    *,
+    max_voxels: int | None = None,
+    max_leaves: int | None = None,
+    max_lower_nodes: int | None = None,
+    max_upper_nodes: int | None = None,
+    grow: bool = False,
+) -> _core.Room:
+    sizes = zip((max_voxels, max_leaves, max_lower_nodes, max_upper_nodes), LEVELS, strict=True)
+    return [None if size is None else whole_number(size, name) for size, name in sizes], bool(grow)
+
+
+def _background(value: ArrayLike | None, dtype: DTypeLike | None) -> tuple[str, bytes] | None:
+    if value is None and dtype is None:
+        return None
+    numbers = np.asarray(0 if value is None else value)
+    if numbers.dtype.kind not in "iuf":
+        raise ArgumentError(f"background must be a number or 3 or 4 numbers, not {value!r}")
+    if dtype is None and not isinstance(value, np.ndarray | np.generic):
+        dtype = np.int32 if numbers.dtype.kind == "i" and numbers.size == 1 else np.float32
+    numbers = exactly(numbers, numbers.dtype if dtype is None else np.dtype(dtype), "the background")
+    return numbers.dtype.str[1:], numbers.astype(numbers.dtype.newbyteorder("=")).tobytes()
+
+
+def build_options(
+    voxel_size: float | Sequence[float] | None,
+    *,
+    origin: Sequence[float] | None = None,
+    transform: Transform | None = None,
+    tiles: bool = False,
+    background: ArrayLike | None = None,
+    dtype: DTypeLike | None = None,
+    rebuildable: bool = False,
+    name: str = "",
+    **capacity: Unpack[CapacityOptions],
+) -> _core.Options:
+    if transform is None:
+        transform = Transform(
+            1.0 if voxel_size is None else voxel_size, (0, 0, 0) if origin is None else origin
+        )
+    elif voxel_size is not None or origin is not None or not isinstance(transform, Transform):
+        raise ArgumentError("give either a Transform, or voxel_size and origin")
+    sizes, grow = room(**capacity)
+    is_rebuildable = rebuildable or grow or any(size is not None for size in sizes)
+    return (
+        transform._core,
+        bool(tiles),
+        _background(background, dtype),
+        (sizes, grow) if is_rebuildable else None,
+        name,
+    )
+
+
+def point_arrays(
+    call: Call, points: ArrayLike, mask: ArrayLike | None, count: ArrayLike | None
+) -> _core.Points:
+    positions = call.input(points, "points", (None, 3))
+    flags = None if mask is None else call.input(mask, "mask", positions.shape[:1])
+    return positions, flags, call.optional(count, "count", (1,), ())

@@ -1,0 +1,63 @@
+"""What a rebuild reports."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .. import _core
+
+
+class Flags(enum.IntFlag):
+    """What went wrong in a rebuild."""
+
+    NONE = 0
+    LEAF_OVERFLOW = 1
+    LOWER_OVERFLOW = 2
+    UPPER_OVERFLOW = 4
+    VOXEL_OVERFLOW = 8
+    INVALID_INPUT = 16
+    STALE = 32
+    OVERFLOW = 15
+
+
+LEVEL_FLAGS = Flags.VOXEL_OVERFLOW, Flags.LEAF_OVERFLOW, Flags.LOWER_OVERFLOW, Flags.UPPER_OVERFLOW
+
+
+class Counts(NamedTuple):
+    """A number of voxels, and of nodes at each level of the tree."""
+
+    voxels: int
+    leaves: int
+    lower_nodes: int
+    upper_nodes: int
+
+
+@dataclass(frozen=True)
+class Status:
+    """How the last rebuild went (`flags`, `needed`, `skipped`), and all since the reset (`sticky`, `peak`).
+
+    After an overflow the volume is as it was before, and `needed` may be a lower bound.
+    """
+
+    flags: Flags
+    sticky: Flags
+    needed: Counts
+    peak: Counts
+    skipped: int
+
+
+def make_status(raw: _core.StatusTuple) -> Status:
+    flags, sticky, needed, peak, skipped = raw
+    return Status(Flags(flags), Flags(sticky), Counts._make(needed), Counts._make(peak), skipped)
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    """What a rebuild gives back. `status` is `None` if it did not wait, as in a capture."""
+
+    status: Status | None
+    grew: bool
+    point_indices: Any
+    carry_map: Any

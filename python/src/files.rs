@@ -1,0 +1,41 @@
+//! Point and mesh files, and the command.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use broadleaf::device::ScalarType;
+use broadleaf::io::{self, Positions};
+use pyo3::prelude::*;
+
+use crate::error::{Result, work};
+use crate::view::View;
+
+fn view_of(positions: Positions) -> Result<View> {
+    match positions {
+        Positions::F32(rows) => View::of_vec(rows, ScalarType::F32),
+        other => View::of_vec(other.into_f64(), ScalarType::F64),
+    }
+}
+
+#[pyfunction]
+pub fn read_points(py: Python<'_>, path: PathBuf) -> Result<View> {
+    work(py, || view_of(io::read_points(path)?))
+}
+
+/// Vertices, triangles and edges.
+#[pyfunction]
+pub fn read_mesh(py: Python<'_>, path: PathBuf) -> Result<(View, View, View)> {
+    work(py, || {
+        let io::Mesh { vertices, triangles, edges, .. } = io::read_mesh(path)?;
+        Ok((
+            view_of(vertices)?,
+            View::of_vec(triangles, ScalarType::I32)?,
+            View::of_vec(edges, ScalarType::I32)?,
+        ))
+    })
+}
+
+#[pyfunction]
+pub fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> Result<u8> {
+    work(py, || Ok(broadleaf_cli::run(arguments)))
+}

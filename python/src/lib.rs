@@ -1,0 +1,27 @@
+//! `broadleaf._core`: the Rust API with untyped arrays. The Python package beside it chooses devices and
+//! streams, describes other libraries' arrays, and is all that users call.
+
+mod dlpack;
+mod error;
+mod files;
+mod stream;
+mod transform;
+mod view;
+mod volume;
+
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::files::{read_mesh, read_points, run_command};
+    #[pymodule_export]
+    use crate::stream::{Capture, Device, Graph, Stream};
+    #[pymodule_export]
+    use crate::transform::Transform;
+    #[pymodule_export]
+    use crate::view::View;
+    #[pymodule_export]
+    use crate::volume::Volume;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

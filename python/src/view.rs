@@ -1,0 +1,244 @@
+//! An array of any shape, type and strides, ours or another library's.
+
+use std::any::Any;
+
+use broadleaf::Buffer;
+use broadleaf::device::{Element, Input, ScalarType, Slice, Table};
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+
+use crate::error::{Failure, Result, invalid, work};
+use crate::stream::{Device, Stream};
+
+/// NumPy's kind and size for each type.
+const CODES: [(ScalarType, &str); 11] = [
+    (ScalarType::F32, "f4"),
+    (ScalarType::I32, "i4"),
+    (ScalarType::F64, "f8"),
+    (ScalarType::I64, "i8"),
+    (ScalarType::Bool, "b1"),
+    (ScalarType::U8, "u1"),
+    (ScalarType::I8, "i1"),
+    (ScalarType::U16, "u2"),
+    (ScalarType::I16, "i2"),
+    (ScalarType::U32, "u4"),
+    (ScalarType::U64, "u8"),
+];
+
+pub fn scalar_type(code: &str) -> Result<ScalarType> {
+    CODES.iter().find(|known| known.1 == code).map(|known| known.0).ok_or_else(|| {
+        let message = format!("arrays must hold booleans, integers, float32 or float64, not {code}");
+        Failure::Named("ArrayTypeError", message)
+    })
+}
+
+pub fn type_code(scalar: ScalarType) -> &'static str {
+    CODES.iter().find(|known| known.0 == scalar).map_or("", |known| known.1)
+}
+
+/// What says where the numbers of an array are. Strides are in bytes; without them it is in C order.
+pub struct Description {
+    pub address: usize,
+    pub scalar: ScalarType,
+    pub shape: Vec<usize>,
+    pub strides: Option<Vec<isize>>,
+    pub writable: bool,
+}
+
+#[pyclass(frozen, module = "broadleaf._core")]
+pub struct View {
+    /// From the lowest byte of any number to the highest.
+    pub memory: Buffer<u8>,
+    first: usize,
+    pub scalar: ScalarType,
+    #[pyo3(get)]
+    pub shape: Vec<usize>,
+    #[pyo3(get)]
+    pub strides: Vec<isize>,
+    writable: bool,
+}
+
+fn c_strides(shape: &[usize], scalar: ScalarType) -> Vec<isize> {
+    let after =
+        |axis: usize| shape[axis + 1..].iter().fold(scalar.size(), |bytes, &len| bytes.saturating_mul(len));
+    (0..shape.len()).map(|axis| after(axis) as isize).collect()
+}
+
+impl View {
+    /// Items of several numbers become rows.
+    pub fn of<T: Element>(items: &Buffer<T>, scalar: ScalarType) -> Result<Self> {
+        let columns = size_of::<T>() / scalar.size();
+        let shape = if columns == 1 { vec![items.len()] } else { vec![items.len(), columns] };
+        Ok(Self::shaped(items.cast()?, scalar, shape))
+    }
+
+    fn shaped(memory: Buffer<u8>, scalar: ScalarType, shape: Vec<usize>) -> Self {
+        Self { memory, first: 0, scalar, strides: c_strides(&shape, scalar), shape, writable: true }
+    }
+
+    /// The items, in memory that lives as long as the result does.
+    pub fn of_vec<T: Element>(mut items: Vec<T>, scalar: ScalarType) -> Result<Self> {
+        let (address, len) = (items.as_mut_ptr() as usize, items.len());
+        // SAFETY: moving the vector into the buffer does not move its items.
+        Self::of(
+            &unsafe { Buffer::<T>::from_foreign(&broadleaf::Device::cpu(), address, len, items) },
+            scalar,
+        )
+    }
+
+    /// # Safety
+    ///
+    /// The described memory must be on `device` for as long as `lender` lives.
+    pub unsafe fn lent(
+        device: &broadleaf::Device,
+        array: Description,
+        lender: impl Any + Send + Sync,
+    ) -> Result<Self> {
+        let Description { address, scalar, shape, strides, writable } = array;
+        let strides = strides.unwrap_or_else(|| c_strides(&shape, scalar));
+        if strides.len() != shape.len() {
+            return Err(invalid("the array's shape and strides have different lengths"));
+        }
+        let spans =
+            || shape.iter().zip(&strides).map(|(&len, &stride)| (len as isize - 1).saturating_mul(stride));
+        let (first, len) = if shape.contains(&0) {
+            (0, 0)
+        } else {
+            let reach = |spans: &mut dyn Iterator<Item = isize>| {
+                spans.map(isize::unsigned_abs).fold(0, usize::saturating_add)
+            };
+            (reach(&mut spans().filter(|&span| span < 0)), reach(&mut spans()).saturating_add(scalar.size()))
+        };
+        let start =
+            address.checked_sub(first).ok_or_else(|| invalid("the array's strides reach below address 0"))?;
+        // SAFETY: the caller's promise; `buffer` refuses to write unless it is writable.
+        let memory = unsafe { Buffer::from_foreign(device, start, len, lender) };
+        Ok(Self { memory, first, scalar, shape, strides, writable })
+    }
+
+    /// As rows and columns. Host memory is given to a GPU as host data, which it uploads.
+    pub fn input(&self, stream: &broadleaf::Stream) -> Result<Input<'_>> {
+        if self.shape.len() > 2 {
+            return Err(invalid(format!(
+                "an array has {} dimensions, and at most 2 are allowed",
+                self.shape.len()
+            )));
+        }
+        let bytes = if stream.device().is_cuda() && !self.memory.device().is_cuda() {
+            // SAFETY: the memory is on the host, and `self` keeps it alive.
+            Slice::from(unsafe {
+                std::slice::from_raw_parts(self.memory.address() as *const u8, self.memory.len())
+            })
+        } else {
+            self.memory.slice()
+        };
+        let shape = [0, 1].map(|axis| self.shape.get(axis).copied().unwrap_or(1));
+        let strides = [0, 1].map(|axis| self.strides.get(axis).copied().unwrap_or(0));
+        Ok(Table::strided(bytes, self.scalar, self.first, shape, strides)?.into())
+    }
+
+    /// For writing to. The caller has checked the type of its numbers.
+    pub fn buffer<T: Element>(&self) -> Result<Buffer<T>> {
+        if !self.writable || !self.is_contiguous() {
+            return Err(invalid("an array that is written to must be writable and contiguous, in C order"));
+        }
+        Ok(self.memory.cast()?)
+    }
+}
+
+/// [`View::input`] for an array that may be left out.
+pub fn optional<'a>(view: Option<&'a View>, stream: &broadleaf::Stream) -> Result<Input<'a>> {
+    view.map_or(Ok(Input::absent()), |view| view.input(stream))
+}
+
+#[pymethods]
+impl View {
+    #[staticmethod]
+    fn borrow(
+        owner: Py<PyAny>,
+        device: &Device,
+        address: usize,
+        code: &str,
+        shape: Vec<usize>,
+        strides: Option<Vec<isize>>,
+        writable: bool,
+    ) -> Result<Self> {
+        let array = Description { address, scalar: scalar_type(code)?, shape, strides, writable };
+        // SAFETY: the package passes what the owner's library says about it.
+        unsafe { Self::lent(&device.0, array, owner) }
+    }
+
+    #[staticmethod]
+    fn from_dlpack(capsule: &Bound<'_, PyCapsule>, device: &Device) -> Result<Self> {
+        crate::dlpack::import(capsule, &device.0)
+    }
+
+    #[staticmethod]
+    fn allocate(
+        py: Python<'_>,
+        stream: &Stream,
+        code: &str,
+        shape: Vec<usize>,
+        zeroed: bool,
+    ) -> Result<Self> {
+        let scalar = scalar_type(code)?;
+        let bytes = shape.iter().fold(scalar.size(), |bytes, &len| bytes.saturating_mul(len));
+        let allocate = if zeroed { Buffer::zeros } else { Buffer::for_overwrite };
+        work(py, || Ok(Self::shaped(allocate(&stream.0, bytes)?, scalar, shape)))
+    }
+
+    fn to_dlpack<'py>(&self, py: Python<'py>, versioned: bool) -> PyResult<Bound<'py, PyAny>> {
+        crate::dlpack::export(py, self, versioned)
+    }
+
+    #[getter]
+    pub fn address(&self) -> usize {
+        self.memory.address() + self.first
+    }
+
+    #[getter]
+    fn code(&self) -> &'static str {
+        type_code(self.scalar)
+    }
+
+    fn is_contiguous(&self) -> bool {
+        let expected = c_strides(&self.shape, self.scalar);
+        self.memory.is_empty()
+            || (0..self.shape.len()).all(|axis| self.shape[axis] == 1 || self.strides[axis] == expected[axis])
+    }
+
+    /// A view of the same memory that also keeps its owner from moving.
+    fn held(&self) -> Self {
+        let (memory, shape, strides) = (&self.memory, self.shape.clone(), self.strides.clone());
+        // SAFETY: the hold keeps the memory alive.
+        let memory =
+            unsafe { Buffer::from_foreign(&memory.device(), memory.address(), memory.len(), memory.hold()) };
+        Self { memory, shape, strides, ..*self }
+    }
+
+    /// Between contiguous arrays of one size, on the stream's device or the host.
+    fn copy_from(&self, py: Python<'_>, stream: &Stream, source: &Self) -> Result<()> {
+        if !source.is_contiguous() {
+            return Err(invalid("only contiguous arrays can be copied"));
+        }
+        let (to, from) = (self.buffer::<u8>()?, &source.memory);
+        work(py, || {
+            // SAFETY: the side that is not on a GPU is host memory, which the buffers keep alive.
+            Ok(unsafe {
+                match (to.device().is_cuda(), from.device().is_cuda()) {
+                    (true, false) => {
+                        to.write(&stream.0, std::slice::from_raw_parts(from.address() as _, from.len()))
+                    }
+                    (false, true) => {
+                        from.read(&stream.0, std::slice::from_raw_parts_mut(to.address() as _, to.len()))
+                    }
+                    _ => to.copy_from(&stream.0, from),
+                }
+            }?)
+        })
+    }
+
+    fn acquire(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+        work(py, || Ok(stream.0.acquire(&self.memory)?))
+    }
+}

@@ -1,0 +1,20 @@
+import numpy as np
+
+
+def cloud(seed, count=2000, side=60.0):
+    return ((np.random.default_rng(seed).random((count, 3)) - 0.5) * side).astype(np.float32)
+
+
+def ordered(coords):
+    """Each voxel once, in NanoVDB's order."""
+    coords = np.unique(np.asarray(coords, np.int64).reshape(-1, 3), axis=0)
+    keys = [coords[:, axis] >> bits for bits in (12, 7, 3, 0) for axis in range(3)]
+    return coords[np.lexsort(keys[::-1])].tolist()
+
+
+def voxels_of(points):
+    return ordered(np.floor(points + np.float32(0.5)))
+
+
+def along_x(*xs):
+    return [[x, 0, 0] for x in xs]

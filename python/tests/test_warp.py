@@ -1,0 +1,94 @@
+"""Warp is the oracle for voxel order and files, and a user of our memory."""
+
+import gc
+
+import numpy as np
+import pytest
+import warp as wp
+from support import along_x, cloud, voxels_of
+
+import broadleaf as bl
+
+
+@wp.kernel
+def look_up(volume: wp.uint64, coords: wp.array(dtype=wp.vec3i), indices: wp.array(dtype=int)):
+    coord = coords[wp.tid()]
+    indices[wp.tid()] = wp.volume_lookup_index(volume, coord[0], coord[1], coord[2])
+
+
+@wp.kernel
+def sample(volume: wp.uint64, positions: wp.array(dtype=wp.vec3), values: wp.array(dtype=float)):
+    index = wp.volume_world_to_index(volume, positions[wp.tid()])
+    values[wp.tid()] = wp.volume_sample_f(volume, index, wp.Volume.LINEAR)
+
+
+def indices_in(alias, coords):
+    indices = wp.zeros(len(coords), dtype=int, device=alias.device)
+    inputs = [alias.id, wp.array(coords, dtype=wp.vec3i, device=alias.device), indices]
+    wp.launch(look_up, len(coords), inputs, device=alias.device)
+    return indices.numpy().tolist()
+
+
+@pytest.mark.parametrize("side", [30, 9000])
+def test_voxels_and_tiles_are_in_warps_order(device, side):
+    points = wp.array(cloud(0, 300, side), dtype=wp.vec3, device=device)
+    theirs = wp.Volume.allocate_by_voxels(points, 0.7, translation=(1, 2, 3), device=device)
+    ours = bl.Volume.from_points(points, 0.7, origin=(1, 2, 3))
+    assert ours.device == device
+    assert np.array_equal(wp.from_dlpack(ours.voxels()).numpy(), theirs.get_voxels().numpy())
+    assert np.array_equal(ours.leaves(), theirs.get_tiles().numpy())
+    assert np.array_equal(bl.Volume.from_warp(theirs).voxels(), ours.voxels())
+
+
+@pytest.mark.parametrize("codec", ["none", "zip"])
+def test_warp_and_we_read_each_others_files(device, data, tmp_path, codec):
+    points = bl.read_points(data / "cloth-ball/frames/cloth_ball92.ply")
+    ours, path = bl.Volume.from_points(points, 0.25, device=device), tmp_path / "cloth.nvdb"
+    assert ours.counts()[:2] == (16253, 228)
+    ours.save(path, codec=codec)
+    theirs = wp.Volume.load_from_nvdb(path.read_bytes(), device=device)
+    assert np.array_equal(theirs.get_voxels().numpy(), ours.voxels())
+    theirs.save_to_nvdb(str(path), codec)
+    assert bl.load(path).to_bytes() == ours.to_bytes()
+
+
+def test_warp_samples_our_values(device):
+    volume = bl.Volume.from_points(along_x(0), 0.5, background=1.0, device=device)
+    volume.store(along_x(1, 2), [3.0, 5.0])
+    alias, values = volume.to_warp(), wp.zeros(2, device=device)
+    positions = wp.array(along_x(0.75, 100.0), dtype=wp.vec3, device=device)
+    wp.launch(sample, 2, [alias.id, positions, values], device=device)
+    assert values.numpy().tolist() == [4.0, 1.0]
+
+
+def test_an_alias_follows_rebuilds_and_outlives_the_volume(device):
+    volume = bl.Volume.from_points(along_x(1), rebuildable=True, device=device)
+    alias = volume.to_warp()
+    assert volume.to_warp() is alias
+    volume.rebuild(along_x(-300, 1, 9))
+    assert indices_in(alias, along_x(9, 1, 2)) == [2, 1, -1]
+    assert (alias.get_voxel_count(), alias.get_tile_count()) == (3, 3)
+    assert alias.get_voxels().numpy().tolist() == along_x(-300, 1, 9)
+    with pytest.raises(bl.CapacityError, match="alias"):
+        volume.rebuild(cloud(0, side=500))
+    volume.reserve()
+    volume.rebuild(along_x(2))
+    assert indices_in(volume.to_warp(), along_x(2)) == [0]
+    del volume
+    gc.collect()
+    assert (indices_in(alias, along_x(9)), alias.get_voxel_count()) == ([2], 3)
+
+
+def test_warp_captures_a_rebuild_with_its_own_kernels(cuda):
+    points = wp.array(cloud(0), dtype=wp.vec3, device=cuda)
+    volume = bl.Volume.from_points(points, rebuildable=True)
+    alias, expected = volume.to_warp(), voxels_of(cloud(1))
+    coords = wp.array(expected, dtype=wp.vec3i, device=cuda)
+    alive, indices = wp.ones(2000, dtype=bool, device=cuda), wp.zeros(len(expected), dtype=int, device=cuda)
+    with wp.ScopedCapture(cuda) as capture:
+        volume.rebuild(points, mask=alive)
+        wp.launch(look_up, len(expected), [alias.id, coords, indices], device=cuda)
+    points.assign(cloud(1))
+    wp.capture_launch(capture.graph)
+    assert volume.voxels().tolist() == expected
+    assert indices.numpy().tolist() == list(range(len(expected)))
