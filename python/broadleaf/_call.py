@@ -90,16 +90,10 @@ def _shape_text(shape: Sequence[int | None]) -> str:
     return str(tuple(shape)).replace("None", "n")
 
 
-def _fits(shape: Sequence[int], expected: Sequence[int | None]) -> bool:
-    if len(shape) != len(expected):
-        return False
-    return all(want is None or want == found for found, want in zip(shape, expected, strict=True))
-
-
 class Call:
     """One call's stream: the given one, else our own capture's, else that of the arrays' library."""
 
-    __slots__ = ("site", "stream")
+    __slots__ = ("handle", "site", "stream")
 
     def __init__(self, site: Site, stream: StreamLike | None, *arrays: ArrayLike | None) -> None:
         self.site, ordinal = site, site.ordinal
@@ -133,8 +127,9 @@ class Call:
             self.stream = _core.Stream(core_device(CPU))
         else:
             self.stream = lent_stream(ordinal, pending[0]) if pending else _implied_stream(site)
+        self.handle = self.stream.handle or LEGACY_STREAM
         for handle in pending:
-            if (handle or LEGACY_STREAM) != (self.stream.handle or LEGACY_STREAM):
+            if (handle or LEGACY_STREAM) != self.handle:
                 self._follow(lent_stream(ordinal, handle))
 
     def _follow(self, producer: _core.Stream) -> None:
@@ -143,19 +138,18 @@ class Call:
             self.stream.wait_for(producer)
 
     def view(self, array: ArrayLike) -> _core.View:
-        return framework_of(array).borrow(array, self.stream.handle)
+        return framework_of(array).borrow(array, self.handle)
 
     def input(self, array: ArrayLike, name: str, *shapes: Sequence[int | None]) -> _core.View:
         """The array, which must have one of the shapes. In those `None` is any length."""
-        if isinstance(array, list | tuple) and not array:
+        if isinstance(array, (list, tuple)) and not array:
             array = np.empty([0, *(length or 0 for length in shapes[0][1:])], np.int32)
-        view = self.view(array)
-        shape = view.shape
+        view = framework_of(array).borrow(array, self.handle)
         for expected in shapes:
-            if _fits(shape, expected):
+            if view.fits(expected):
                 return view
         raise ArgumentError(
-            f"{name} must have shape {' or '.join(map(_shape_text, shapes))}, not {tuple(shape)}"
+            f"{name} must have shape {' or '.join(map(_shape_text, shapes))}, not {tuple(view.shape)}"
         )
 
     def optional(

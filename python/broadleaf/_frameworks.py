@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -72,36 +73,45 @@ class _Torch(Framework):
     has_streams = True
 
     def device_of(self, array: Any) -> int:
-        if not (array.is_cuda or array.is_cpu):
+        if array.is_cuda:
+            return array.get_device()  # type: ignore[no-any-return]
+        if not array.is_cpu:
             raise ArgumentError(f"arrays must be on the CPU or a CUDA GPU, not on {array.device}")
-        return int(array.get_device())
+        return CPU
 
     def is_started(self, ordinal: int) -> bool:
         cuda = getattr(sys.modules.get("torch"), "cuda", None)
         return cuda is not None and bool(cuda.is_initialized())
 
-    def current_stream(self, ordinal: int) -> int:
+    @functools.cached_property
+    def _raw_stream(self) -> Callable[[int], int]:
         torch = sys.modules["torch"]
         # The private function is ten times quicker.
         quick = getattr(torch._C, "_cuda_getCurrentRawStream", None)
-        return int(quick(ordinal) if quick else torch.cuda.current_stream(ordinal).cuda_stream)
+        return quick or (lambda ordinal: torch.cuda.current_stream(ordinal).cuda_stream)
+
+    def current_stream(self, ordinal: int) -> int:
+        return self._raw_stream(ordinal)
+
+    def stream_of(self, array: Any, ordinal: int) -> int | None:
+        return self._raw_stream(ordinal)
 
     @staticmethod
     @functools.cache
-    def _code(dtype: Any) -> str:
+    def _item(dtype: Any, layout: Any) -> tuple[str, int]:
+        if layout is not sys.modules["torch"].strided:
+            raise ArrayTypeError(f"a tensor must be dense, not {layout}")
         name = str(dtype).removeprefix("torch.")
-        return np.dtype(name).str[1:] if name in np.sctypeDict else name
+        return (np.dtype(name).str[1:], np.dtype(name).itemsize) if name in np.sctypeDict else (name, 1)
 
     def borrow(self, array: Any, stream: int) -> _core.View:
-        if array.layout is not sys.modules["torch"].strided or array.is_neg():
-            raise ArrayTypeError("a tensor must be dense, and not a lazily negated view")
-        size, device = array.element_size(), core_device(array.get_device())
-        strides = [stride * size for stride in array.stride()]
-        # The detached tensor keeps the storage, even if the original is given another.
-        owner = array.detach()
-        return _core.View.borrow(
-            owner, device, array.data_ptr(), self._code(array.dtype), array.shape, strides, True
-        )
+        code, size = self._item(array.dtype, array.layout)
+        if array.is_neg():
+            raise ArrayTypeError("a tensor cannot be a lazily negated view; call resolve_neg()")
+        strides = None if array.is_contiguous() else [stride * size for stride in array.stride()]
+        # The storage is kept and not the tensor, which could be given another.
+        owner, device = array.untyped_storage(), core_device(array.get_device())
+        return _core.View.borrow(owner, device, array.data_ptr(), code, array.shape, strides, True)
 
 
 class _Cupy(Framework):
@@ -124,6 +134,9 @@ class _Cupy(Framework):
 class _Warp(Framework):
     has_streams = True
 
+    def __init__(self) -> None:
+        self._items: dict[type, tuple[str, tuple[int, ...], tuple[int, ...]]] = {}
+
     def device_of(self, array: Any) -> int:
         return int(array.device.ordinal) if array.device.is_cuda else CPU
 
@@ -142,9 +155,19 @@ class _Warp(Framework):
         return int(array.device.stream.cuda_stream or 0)
 
     def borrow(self, array: Any, stream: int) -> _core.View:
-        ordinal = self.device_of(array)
-        interface = array.__array_interface__ if ordinal == CPU else array.__cuda_array_interface__
-        return _from_interface(array, interface, ordinal)
+        ordinal, axes = self.device_of(array), array.ndim
+        if array.dtype not in self._items:
+            # Warp makes the interface slowly, so only what it says about the type is taken from it.
+            interface = array.__array_interface__ if ordinal == CPU else array.__cuda_array_interface__
+            item = (
+                interface["typestr"][1:],
+                tuple(interface["shape"][axes:]),
+                tuple(interface["strides"][axes:]),
+            )
+            self._items[array.dtype] = item
+        code, shape, strides = self._items[array.dtype]
+        layout = (*array.shape, *shape), (*array.strides, *strides)
+        return _core.View.borrow(array, core_device(ordinal), array.ptr or 0, code, *layout, True)
 
 
 class _Dlpack(Framework):
@@ -156,7 +179,7 @@ class _Dlpack(Framework):
 
     def borrow(self, array: Any, stream: int) -> _core.View:
         ordinal = self.device_of(array)
-        on = {} if ordinal == CPU else {"stream": stream or LEGACY_STREAM}
+        on = {} if ordinal == CPU else {"stream": stream}
         try:
             capsule = array.__dlpack__(**on, max_version=(1, 0))
         except TypeError:

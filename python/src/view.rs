@@ -201,6 +201,12 @@ impl View {
         type_code(self.scalar)
     }
 
+    /// Whether it has this shape, in which `None` is any length.
+    fn fits(&self, shape: Vec<Option<usize>>) -> bool {
+        shape.len() == self.shape.len()
+            && shape.iter().zip(&self.shape).all(|(wanted, &len)| wanted.unwrap_or(len) == len)
+    }
+
     fn is_contiguous(&self) -> bool {
         let expected = c_strides(&self.shape, self.scalar);
         self.memory.is_empty()

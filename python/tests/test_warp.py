@@ -22,6 +22,14 @@ def sample(volume: wp.uint64, positions: wp.array(dtype=wp.vec3), values: wp.arr
     values[wp.tid()] = wp.volume_sample_f(volume, index, wp.Volume.LINEAR)
 
 
+@pytest.fixture
+def compiling_device(device):
+    wp.init()
+    if device == "cpu" and not wp.is_cpu_available():
+        pytest.skip("this Warp has no CPU compiler")
+    return device
+
+
 def indices_in(alias, coords):
     indices = wp.zeros(len(coords), dtype=int, device=alias.device)
     inputs = [alias.id, wp.array(coords, dtype=wp.vec3i, device=alias.device), indices]
@@ -52,7 +60,8 @@ def test_warp_and_we_read_each_others_files(device, data, tmp_path, codec):
     assert bl.load(path).to_bytes() == ours.to_bytes()
 
 
-def test_warp_samples_our_values(device):
+def test_warp_samples_our_values(compiling_device):
+    device = compiling_device
     volume = bl.Volume.from_points(along_x(0), 0.5, background=1.0, device=device)
     volume.store(along_x(1, 2), [3.0, 5.0])
     alias, values = volume.to_warp(), wp.zeros(2, device=device)
@@ -61,8 +70,8 @@ def test_warp_samples_our_values(device):
     assert values.numpy().tolist() == [4.0, 1.0]
 
 
-def test_an_alias_follows_rebuilds_and_outlives_the_volume(device):
-    volume = bl.Volume.from_points(along_x(1), rebuildable=True, device=device)
+def test_an_alias_follows_rebuilds_and_outlives_the_volume(compiling_device):
+    volume = bl.Volume.from_points(along_x(1), rebuildable=True, device=compiling_device)
     alias = volume.to_warp()
     assert volume.to_warp() is alias
     volume.rebuild(along_x(-300, 1, 9))

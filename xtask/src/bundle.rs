@@ -15,8 +15,13 @@ pub fn bundle() -> Result<()> {
         fs::remove_dir_all(tests)?;
     }
     fs::create_dir_all(tests)?;
-    let messages =
-        read(cargo().args(["test", "--config=profile.dev.strip=true", "--no-run", "--test=*", "--message-format=json-render-diagnostics"]))?;
+    let messages = read(cargo().args([
+        "test",
+        "--config=profile.dev.strip=true",
+        "--no-run",
+        "--test=*",
+        "--message-format=json-render-diagnostics",
+    ]))?;
     for message in messages.lines().map(serde_json::from_str::<Value>) {
         let message = message?;
         if let (Some(program), Some(name)) =

@@ -32,7 +32,8 @@ pub fn generate() -> Result<()> {
 pub fn check() -> Result<()> {
     let environment = Environment::prepare()?;
     run(environment.pip_install().arg("nvidia-cuda-nvcc>=13,<14"))?;
-    let packages = read(environment.python().args(["-c", "import sysconfig; print(sysconfig.get_path('platlib'))"]))?;
+    let packages =
+        read(environment.python().args(["-c", "import sysconfig; print(sysconfig.get_path('platlib'))"]))?;
     let ptxas = Path::new(packages.trim()).join("nvidia/cu13/bin/ptxas");
     for kernels in kernel_crates()? {
         let path = kernels.ptx_path();

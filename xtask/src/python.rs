@@ -48,7 +48,10 @@ impl Environment {
         if dist.exists() {
             std::fs::remove_dir_all(dist)?;
         }
-        run(self.module("maturin").args(["build", "--release", "--locked", "--out=dist", "--interpreter"]).arg(&self.python))?;
+        run(self
+            .module("maturin")
+            .args(["build", "--release", "--locked", "--out=dist", "--interpreter"])
+            .arg(&self.python))?;
         Ok(std::fs::read_dir(dist)?.next().context("maturin wrote no wheel")??.path())
     }
 }

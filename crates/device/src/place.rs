@@ -48,6 +48,17 @@ impl<'a, T: Element> Place<'a, T> {
         unsafe { access::load(self.pointer) }
     }
 
+    /// Starts fetching the value into a CPU's cache. A GPU hides the wait behind other threads.
+    #[inline(always)]
+    pub fn prefetch(self) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch changes nothing.
+        unsafe {
+            core::arch::x86_64::_mm_prefetch(self.pointer.cast(), core::arch::x86_64::_MM_HINT_T0)
+        };
+        self
+    }
+
     /// Writes the value.
     #[inline(always)]
     pub fn store(self, value: T) {

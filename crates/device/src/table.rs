@@ -107,6 +107,19 @@ impl<'a> Table<'a> {
         self.scalar
     }
 
+    /// The rows as a slice, if they are `N` numbers of type `T` with no gaps.
+    #[inline(always)]
+    pub fn packed_rows<T: Scalar, const N: usize>(&self) -> Option<Slice<'a, [T; N]>> {
+        let strides = [size_of::<[T; N]>(), size_of::<T>()];
+        let is_packed = self.scalar == T::TYPE
+            && self.shape[0] > 0
+            && self.shape[1] == N as u32
+            && self.strides[0] == strides[0] as isize
+            && self.strides[1] == strides[1] as isize;
+        is_packed
+            .then(|| self.bytes.range(self.first..self.first + self.shape[0] as usize * strides[0]).cast())
+    }
+
     /// The table of one column, which must exist.
     #[inline(always)]
     pub fn column(&self, column: u32) -> Self {

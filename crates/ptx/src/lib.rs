@@ -11,6 +11,7 @@
 //! # Ok::<(), broadleaf_ptx::Error>(())
 //! ```
 
+mod arrange;
 mod compile;
 mod stamp;
 
@@ -66,6 +67,7 @@ impl KernelCrate {
         let directory = self.directory.canonicalize().map_err(at(&self.directory))?;
         let compiled = compile::compile(&directory)?;
         let path = self.ptx_path();
-        fs::write(&path, stamp::header(&directory, &compiled.sources)? + &compiled.ptx).map_err(at(&path))
+        fs::write(&path, stamp::header(&directory, &compiled.sources)? + &arrange::by_kernel(&compiled.ptx))
+            .map_err(at(&path))
     }
 }

@@ -98,7 +98,7 @@ pub(crate) fn last_where(len: u32, is_at_or_before: impl Fn(u32) -> bool) -> u32
     let (mut found, mut remaining) = (0, len);
     while remaining > 1 {
         let half = remaining / 2;
-        found = if is_at_or_before(found + half) { found + half } else { found };
+        found = core::hint::select_unpredictable(is_at_or_before(found + half), found + half, found);
         remaining -= half;
     }
     found

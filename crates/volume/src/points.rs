@@ -1,6 +1,6 @@
 //! Reading input points as voxels.
 
-use broadleaf_device::{KernelArg, ScalarType, Table};
+use broadleaf_device::{Block, KernelArg, ScalarType, Table};
 
 use crate::{Coord, Transform};
 
@@ -43,6 +43,36 @@ impl PointSource<'_> {
                 Some([x?, y?, z?])
             }
         }
+    }
+
+    /// [`Block::share_staged`] over the voxels of the live and enabled points; an invalid one gives `None`.
+    #[inline(always)]
+    pub fn stage_voxels<T: Copy>(
+        &self,
+        block: Block,
+        prepare: impl Fn(Option<Coord>) -> Option<T>,
+        apply: impl Fn(T),
+    ) {
+        let live = self.live().0;
+        // The commonest input gets a loop without tests of its type, strides, mask and transform.
+        if let Some(rows) = self.positions.packed_rows::<f32, 3>()
+            && self.mask.is_absent()
+            && self.transform.is_diagonal
+        {
+            let transform = Transform { is_diagonal: true, ..self.transform };
+            return block.share_staged(
+                live,
+                #[inline(always)]
+                |point| prepare(transform.voxel_at(rows.load(point))),
+                apply,
+            );
+        }
+        block.share_staged(
+            live,
+            #[inline(always)]
+            |point| if self.is_enabled(point) { prepare(self.voxel(point)) } else { None },
+            apply,
+        );
     }
 
     /// The voxel of a point that is enabled and valid.

@@ -95,8 +95,8 @@ impl Transform {
     /// outside `i32`.
     #[inline(always)]
     pub fn voxel_at<R: Precision>(&self, world: [R; 3]) -> Option<Coord> {
-        let [x, y, z] = self.world_to_index(world).map(|index| (index + R::from(0.5)).floor_to_i32());
-        Some([x?, y?, z?])
+        let ([x, y, z], half) = (self.world_to_index(world), R::from(0.5));
+        Some([(x + half).floor_to_i32()?, (y + half).floor_to_i32()?, (z + half).floor_to_i32()?])
     }
 }
 

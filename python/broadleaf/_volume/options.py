@@ -107,4 +107,4 @@ def point_arrays(
 ) -> _core.Points:
     positions = call.input(points, "points", (None, 3))
     flags = None if mask is None else call.input(mask, "mask", positions.shape[:1])
-    return positions, flags, call.optional(count, "count", (1,), ())
+    return positions, flags, None if count is None else call.input(count, "count", (1,), ())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ class Counts(NamedTuple):
     upper_nodes: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Status:
     """How the last rebuild went (`flags`, `needed`, `skipped`), and all since the reset (`sticky`, `peak`).
 
@@ -48,12 +49,17 @@ class Status:
     skipped: int
 
 
+_flags = functools.cache(Flags)
+
+
 def make_status(raw: _core.StatusTuple) -> Status:
     flags, sticky, needed, peak, skipped = raw
-    return Status(Flags(flags), Flags(sticky), Counts._make(needed), Counts._make(peak), skipped)
+    return Status(
+        _flags(flags), _flags(sticky), tuple.__new__(Counts, needed), tuple.__new__(Counts, peak), skipped
+    )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rebuilt:
     """What a rebuild gives back. `status` is `None` if it did not wait, as in a capture."""
 

@@ -211,13 +211,14 @@ class Volume:
                 voxel's old index or -1.
             keep_values: Tiles that remain keep their values, and are not reset to the background.
         """
-        given = [None if isinstance(out, bool) else out for out in (point_indices, carry_map)]
-        call = Call(self._site, stream, points, mask, count, *given)
+        indices_out = None if point_indices is False or point_indices is True else point_indices
+        map_out = None if carry_map is False or carry_map is True else carry_map
+        call = Call(self._site, stream, points, mask, count, indices_out, map_out)
         wanted = (
             point_indices is True
-            if given[0] is None
-            else call.output(given[0], "point_indices", "i4", (None,)),
-            carry_map is True if given[1] is None else call.output(given[1], "carry_map", "i4", (None,)),
+            if indices_out is None
+            else call.output(indices_out, "point_indices", "i4", (None,)),
+            carry_map is True if map_out is None else call.output(map_out, "carry_map", "i4", (None,)),
         )
         arrays = point_arrays(call, points, mask, count)
         raw, grew, indices, carried = self._core.rebuild(
@@ -229,8 +230,8 @@ class Volume:
         return Rebuilt(
             status,
             grew,
-            Array(indices, self._site) if indices and point_indices is True else given[0],
-            Array(carried, self._site) if carried and carry_map is True else given[1],
+            Array(indices, self._site) if indices and indices_out is None else indices_out,
+            Array(carried, self._site) if carried and map_out is None else map_out,
         )
 
     def reserve(self, *, stream: StreamLike | None = None, **capacity: Unpack[CapacityOptions]) -> None:

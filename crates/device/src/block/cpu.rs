@@ -11,6 +11,12 @@ impl Block {
     }
 }
 
+#[inline(always)]
+fn run_of(block: u32, blocks: u32, total: u32) -> core::ops::Range<u32> {
+    let bound = |block: u32| (u64::from(total) * u64::from(block) / u64::from(blocks)) as u32;
+    bound(block)..bound(block + 1)
+}
+
 impl Threads {
     #[inline(always)]
     pub fn for_each(self, count: u32, body: impl Fn(u32)) {
@@ -21,10 +27,29 @@ impl Threads {
 
     #[inline(always)]
     pub fn share(self, block: u32, blocks: u32, total: u32, body: impl Fn(u32)) {
-        let bound = |block: u32| (u64::from(total) * u64::from(block) / u64::from(blocks)) as u32;
-        for index in bound(block)..bound(block + 1) {
+        for index in run_of(block, blocks, total) {
             body(index);
         }
+    }
+
+    #[inline(always)]
+    pub fn share_staged<T: Copy>(
+        self,
+        block: u32,
+        blocks: u32,
+        total: u32,
+        prepare: impl Fn(u32) -> Option<T>,
+        apply: impl Fn(T),
+    ) {
+        // A ring: each index is applied when the one this far after it has been prepared.
+        const AHEAD: usize = 32;
+        let mut pending = [None; AHEAD];
+        for index in run_of(block, blocks, total) {
+            if let Some(prepared) = core::mem::replace(&mut pending[index as usize % AHEAD], prepare(index)) {
+                apply(prepared);
+            }
+        }
+        pending.into_iter().flatten().for_each(apply);
     }
 
     #[inline(always)]

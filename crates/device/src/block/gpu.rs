@@ -53,6 +53,19 @@ impl Threads {
         Self::strided(block * self.count + thread(), blocks * self.count, total, body);
     }
 
+    /// Other warps fill this one's waits, so nothing is gained by holding several results.
+    #[inline(always)]
+    pub fn share_staged<T: Copy>(
+        self,
+        block: u32,
+        blocks: u32,
+        total: u32,
+        prepare: impl Fn(u32) -> Option<T>,
+        apply: impl Fn(T),
+    ) {
+        self.share(block, blocks, total, |index| prepare(index).into_iter().for_each(&apply));
+    }
+
     /// Takes the value of each warp's last lane, and gives lane `n` of every warp that of warp `n`.
     #[inline(always)]
     fn gather_warps(self, value: u32, identity: u32) -> u32 {

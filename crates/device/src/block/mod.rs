@@ -19,6 +19,8 @@ use crate::{Place, fence};
 /// Each method that takes a closure is one phase, with a barrier before and after it, so a phase sees
 /// all that earlier phases of its block wrote. A GPU spreads a phase's indices over the block's
 /// threads; the CPU runs them in order. Phases do not nest.
+///
+/// Mark a large closure `#[inline(always)]`, for the reasons that [`Kernel`](crate::Kernel) gives.
 #[derive(Clone, Copy)]
 pub struct Block {
     index: u32,
@@ -56,6 +58,39 @@ impl Block {
         self.threads.for_each(count, body);
     }
 
+    /// Runs `body` for each of the `PARTS` parts of each index below `count`. Neighbouring GPU threads get
+    /// neighbouring parts, and the CPU unrolls them.
+    #[inline(always)]
+    pub fn for_each_part<const PARTS: u32>(&self, count: u32, body: impl Fn(u32, u32)) {
+        #[cfg(target_arch = "nvptx64")]
+        self.for_each(count * PARTS, |item| body(item / PARTS, item % PARTS));
+        #[cfg(not(target_arch = "nvptx64"))]
+        for index in 0..count {
+            for part in 0..PARTS {
+                body(index, part);
+            }
+        }
+    }
+
+    /// Runs `body` for the position of each set bit of `words`, which it must not change.
+    #[inline(always)]
+    pub fn for_each_set_bit<const N: usize>(&self, words: Place<'_, [u32; N]>, body: impl Fn(u32)) {
+        #[cfg(target_arch = "nvptx64")]
+        self.for_each(32 * N as u32, |bit| {
+            if words.at(bit / 32).load() >> (bit % 32) & 1 != 0 {
+                body(bit);
+            }
+        });
+        #[cfg(not(target_arch = "nvptx64"))]
+        for word in 0..N as u32 {
+            let mut bits = words.at(word).load();
+            while bits != 0 {
+                body(32 * word + bits.trailing_zeros());
+                bits &= bits - 1;
+            }
+        }
+    }
+
     /// Runs `body` on one thread.
     #[inline(always)]
     pub fn once(&self, body: impl Fn()) {
@@ -67,6 +102,13 @@ impl Block {
     #[inline(always)]
     pub fn share(&self, total: u32, body: impl Fn(u32)) {
         self.threads.share(self.index, self.count, total, body);
+    }
+
+    /// [`share`](Self::share) in two steps: `prepare` runs for several indices before `apply` gets what it
+    /// returned, so that on a CPU their waits for [prefetched](Place::prefetch) memory overlap.
+    #[inline(always)]
+    pub fn share_staged<T: Copy>(&self, total: u32, prepare: impl Fn(u32) -> Option<T>, apply: impl Fn(T)) {
+        self.threads.share_staged(self.index, self.count, total, prepare, apply);
     }
 
     /// An exclusive prefix sum: calls `value` once for each index below `count`, then `before` with the

@@ -1,18 +1,22 @@
-//! A crate's PTX, loaded once for each GPU.
+//! A crate's PTX, whose kernels the driver compiles one by one as they are needed.
 
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use super::cuda::{Context, Function};
 use super::{Device, Error, Result, lock};
 use crate::KernelArg;
 
+/// The PTX builder puts what all kernels share first, and then each after this and its name.
+const KERNEL_MARK: &str = "\n// kernel ";
+
 /// The kernels of one crate, declared by [`kernels!`](crate::kernels).
 pub struct Module {
     name: &'static str,
     ptx: &'static str,
     entry_points: &'static [EntryPoint],
-    /// For each GPU ordinal that has loaded it, one function an entry point.
-    loaded: Mutex<Vec<(usize, Vec<Function>)>>,
+    /// By GPU ordinal and entry point.
+    loaded: Mutex<BTreeMap<(usize, usize), Function>>,
 }
 
 #[doc(hidden)]
@@ -41,40 +45,42 @@ pub unsafe trait Declared {
 impl Module {
     #[doc(hidden)]
     pub const fn new(name: &'static str, ptx: &'static str, entry_points: &'static [EntryPoint]) -> Self {
-        Self { name, ptx, entry_points, loaded: Mutex::new(Vec::new()) }
+        Self { name, ptx, entry_points, loaded: Mutex::new(BTreeMap::new()) }
     }
 
-    /// Compiles the kernels for `device` now and not at their first launch.
-    pub fn load(&self, device: &Device) -> Result<()> {
-        device.cuda.map_or(Ok(()), |context| self.with_functions(context, |_| ()))
+    /// Makes sure that any kernel can be launched on `device` inside a capture. Only drivers before CUDA
+    /// 12.3, which cannot load one there, need this, and on those it compiles them all.
+    pub fn prepare(&self, device: &Device) -> Result<()> {
+        match device.cuda {
+            Some(context) if !context.loads_in_captures()? => (0..self.entry_points.len())
+                .try_for_each(|position| self.function(context, position).map(drop)),
+            _ => Ok(()),
+        }
     }
 
     /// Checks that the PTX has every kernel, built against today's layout of its fields and views.
     /// Loading does this too; calling it in a test finds stale PTX without a GPU.
     pub fn check_layouts(&self) -> Result<()> {
-        let stamps: Vec<_> =
-            self.ptx.lines().filter_map(|line| line.trim_start().strip_prefix("// layout ")).collect();
-        let is_stamped =
-            |entry: &&EntryPoint| stamps.contains(&format!("{} {};", entry.name, entry.layout).as_str());
-        match self.entry_points.iter().find(|entry| !is_stamped(entry)) {
-            Some(entry) => Err(Error::StalePtx { module: self.name, kernel: entry.name }),
-            None => Ok(()),
-        }
+        self.entry_points.iter().try_for_each(|entry| self.text_of(entry).map(drop))
+    }
+
+    /// The PTX without the other kernels, if it was built against this layout.
+    fn text_of(&self, entry: &EntryPoint) -> Result<String> {
+        let mut pieces = self.ptx.split(KERNEL_MARK);
+        let shared = pieces.next().unwrap_or_default();
+        let own = pieces.find(|piece| piece.lines().next() == Some(entry.name)).unwrap_or_default();
+        let text = format!("{shared}{KERNEL_MARK}{own}");
+        let is_current = text.contains(&format!("// layout {} {};", entry.name, entry.layout));
+        if is_current { Ok(text) } else { Err(Error::StalePtx { module: self.name, kernel: entry.name }) }
     }
 
     pub(super) fn function(&self, context: &'static Context, position: usize) -> Result<Function> {
-        self.with_functions(context, |functions| functions[position])
-    }
-
-    fn with_functions<R>(&self, context: &'static Context, pick: impl FnOnce(&[Function]) -> R) -> Result<R> {
-        let mut loaded = lock(&self.loaded);
-        if let Some((_, functions)) = loaded.iter().find(|(ordinal, _)| *ordinal == context.ordinal) {
-            return Ok(pick(functions));
+        let key = (context.ordinal, position);
+        if let Some(&function) = lock(&self.loaded).get(&key) {
+            return Ok(function);
         }
-        self.check_layouts()?;
-        let functions = context.load(self.ptx, self.entry_points.iter().map(|entry| entry.name))?;
-        let picked = pick(&functions);
-        loaded.push((context.ordinal, functions));
-        Ok(picked)
+        let entry = &self.entry_points[position];
+        let function = context.load(&self.text_of(entry)?, entry.name)?;
+        Ok(*lock(&self.loaded).entry(key).or_insert(function))
     }
 }

@@ -31,10 +31,13 @@ impl BlockKernel for CountVoxels<'_> {
         let (live, mut needed) = (leaves.live(nodes), field!(nodes.plan(), needed).load());
         let chunks = live.div_ceil(CHUNK);
         for chunk in block.items(chunks) {
-            let first = chunk * CHUNK;
+            let (first, count) = (chunk * CHUNK, CHUNK.min(live - chunk * CHUNK));
+            let parents =
+                [first, first + count - 1].map(|leaf| self.parent_of(leaf, [0, needed.lower_nodes - 1]));
             let voxels = block.scan(
-                CHUNK.min(live - first),
-                |leaf| self.place_leaf(first + leaf, needed.lower_nodes),
+                count,
+                #[inline(always)]
+                |leaf| self.place_leaf(first + leaf, parents),
                 |leaf, before| {
                     let packed = field!(leaves.leaves.at(first + leaf), member_and_count);
                     packed.store(packed.load() | before);
@@ -73,12 +76,18 @@ fn select(bits: u32, rank: u32) -> u32 {
 }
 
 impl CountVoxels<'_> {
+    /// The rank of a leaf's lower node, which is known to be between two ranks.
+    #[inline(always)]
+    fn parent_of(&self, leaf: u32, [lowest, highest]: [u32; 2]) -> u32 {
+        lowest + last_where(highest - lowest + 1, |rank| self.nodes.lower_starts.load(lowest + rank) <= leaf)
+    }
+
     /// Finds where a leaf is, adds it to its parent's bounds, and returns its voxel count.
     #[inline(always)]
-    fn place_leaf(&self, leaf: u32, lower_count: u32) -> u32 {
+    fn place_leaf(&self, leaf: u32, parents: [u32; 2]) -> u32 {
         let Nodes { lowers, lower_starts, .. } = &self.nodes;
         let mask = self.leaves.mask(leaf);
-        let lower_rank = last_where(lower_count, |rank| lower_starts.load(rank) <= leaf);
+        let lower_rank = self.parent_of(leaf, parents);
         let (lower, sibling) = (lowers.order.load(lower_rank), leaf - lower_starts.load(lower_rank));
         let word_at = |word| lowers.words.at(lower * LOWER_WORDS + word);
         let position = last_where(LOWER_WORDS, |word| field!(word_at(word), before).load() <= sibling);
@@ -99,10 +108,10 @@ impl CountVoxels<'_> {
             (mask.bounds(origin), field!(parent, bounds), field!(parent, extremes).load());
         for axis in 0..3usize {
             let layer = origin[axis] as u32 >> 3 & 15;
-            if layer == lowest >> (8 * axis) & 0xff {
+            if layer == lowest >> (8 * axis) & 0xff && own.min[axis] < field!(bounds, min).at(axis).load() {
                 field!(bounds, min).at(axis).fetch_min(own.min[axis]);
             }
-            if layer == highest >> (8 * axis) & 0xff {
+            if layer == highest >> (8 * axis) & 0xff && own.max[axis] > field!(bounds, max).at(axis).load() {
                 field!(bounds, max).at(axis).fetch_max(own.max[axis]);
             }
         }

@@ -15,6 +15,7 @@ mod carry;
 mod count;
 mod key_set;
 mod rank;
+mod recent;
 mod scratch;
 mod sources;
 mod target;

@@ -30,6 +30,22 @@ impl Word {
     }
 }
 
+/// One bit of a mask, on its way into the cache.
+#[derive(Clone, Copy)]
+pub(crate) struct Bit<'a>(Place<'a, u32>, u32);
+
+impl<'a> Bit<'a> {
+    #[inline(always)]
+    pub fn new(word: Place<'a, u32>, slot: u32) -> Self {
+        Self(word.prefetch(), 1 << (slot % 32))
+    }
+
+    #[inline(always)]
+    pub fn set(self) {
+        self.0.set_bits(self.1);
+    }
+}
+
 /// An upper or a lower node. Ranks run over the whole batch.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
@@ -144,13 +160,27 @@ impl<'a> Nodes<'a> {
     /// Asks for the leaf that holds `coord`.
     #[inline(always)]
     pub fn mark(&self, member: u32, coord: Coord) {
-        let Some((column, _)) = self.columns.insert(column_key(member, coord)) else { return };
-        let Some((lower, is_new)) = self.lowers.set.insert(lower_key(column, coord)) else { return };
-        let slot = LOWER.slot(coord);
-        field!(self.lowers.words.at(lower * LOWER_WORDS + slot / 32), bits).set_bits(1 << (slot % 32));
+        if let Some(lower) = self.insert_lower(member, coord) {
+            self.leaf_bit(lower, coord).set();
+        }
+    }
+
+    /// Asks for the lower node that holds `coord`, and returns its slot.
+    #[inline(always)]
+    pub fn insert_lower(&self, member: u32, coord: Coord) -> Option<u32> {
+        let (column, _) = self.columns.insert(column_key(member, coord))?;
+        let (lower, is_new) = self.lowers.set.insert(lower_key(column, coord))?;
         if is_new {
             self.attach_lower(column, lower, member, coord);
         }
+        Some(lower)
+    }
+
+    /// The bit that asks for a leaf of the lower node in a slot.
+    #[inline(always)]
+    pub fn leaf_bit(&self, lower: u32, coord: Coord) -> Bit<'a> {
+        let slot = LOWER.slot(coord);
+        Bit::new(field!(self.lowers.words.at(lower * LOWER_WORDS + slot / 32), bits), slot)
     }
 
     #[inline(always)]
@@ -175,11 +205,15 @@ impl<'a> Nodes<'a> {
         self.lowers.nodes.store(lower, node);
     }
 
-    /// The rank of a marked leaf. `None` only if the input changed between two stages.
+    /// The slot of a marked lower node. `None` only if the input changed between two stages.
     #[inline(always)]
-    pub fn leaf_rank(&self, member: u32, coord: Coord) -> Option<u32> {
-        let column = self.columns.find(column_key(member, coord))?;
-        let lower = self.lowers.set.find(lower_key(column, coord))?;
+    pub fn find_lower(&self, member: u32, coord: Coord) -> Option<u32> {
+        self.lowers.set.find(lower_key(self.columns.find(column_key(member, coord))?, coord))
+    }
+
+    /// The rank of a marked leaf of the lower node in a slot.
+    #[inline(always)]
+    pub fn leaf_rank(&self, lower: u32, coord: Coord) -> Option<u32> {
         let slot = LOWER.slot(coord);
         let first = field!(self.lowers.nodes.at(lower), first_child).load();
         Some(first + self.lowers.words.load(lower * LOWER_WORDS + slot / 32).rank(slot)?)

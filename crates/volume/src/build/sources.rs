@@ -2,7 +2,8 @@
 
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, field};
 
-use super::{Leaves, Nodes};
+use super::recent::{RecentEntries, RecentLowers};
+use super::{Bit, Leaves, Nodes};
 use crate::coord::{BoundingBox, Coord, LEAF};
 use crate::mask::LeafMask;
 use crate::points::PointSource;
@@ -18,13 +19,13 @@ pub(crate) struct MarkPoints<'a> {
 }
 
 impl BlockKernel for MarkPoints<'_> {
-    type Shared = ();
+    type Shared = RecentEntries;
     const GRAIN: u32 = 64;
 
     #[inline(always)]
-    fn run(&self, block: Block, _: Place<'_, ()>) {
+    fn run(&self, block: Block, shared: Place<'_, RecentEntries>) {
         let Self { points, nodes } = self;
-        let (live, clamped) = points.live();
+        let ((live, clamped), recent) = (points.live(), RecentLowers::cleared(block, shared));
         // If all threads began at once, all would find the same few nodes missing and queue to insert
         // them. So a few points from all over the input go first.
         let spacing = live / (block.count() * SCOUTS);
@@ -38,14 +39,18 @@ impl BlockKernel for MarkPoints<'_> {
                 nodes.mark(0, voxel);
             }
         });
-        block.share(live, |point| {
-            if points.is_enabled(point) {
-                match points.voxel(point) {
-                    Some(voxel) => nodes.mark(0, voxel),
-                    None => _ = field!(nodes.plan(), skipped).fetch_add(1),
+        points.stage_voxels(
+            block,
+            #[inline(always)]
+            |voxel| {
+                if voxel.is_none() {
+                    field!(nodes.plan(), skipped).fetch_add(1);
                 }
-            }
-        });
+                let voxel = voxel?;
+                Some(nodes.leaf_bit(recent.slot(voxel, || nodes.insert_lower(0, voxel))?, voxel))
+            },
+            Bit::set,
+        );
     }
 }
 
@@ -58,24 +63,27 @@ pub(crate) struct FillPoints<'a> {
 }
 
 impl BlockKernel for FillPoints<'_> {
-    type Shared = ();
+    type Shared = RecentEntries;
     const GRAIN: u32 = 64;
 
     #[inline(always)]
-    fn run(&self, block: Block, _: Place<'_, ()>) {
+    fn run(&self, block: Block, shared: Place<'_, RecentEntries>) {
         let Self { points, nodes, leaves } = self;
         if leaves.live(nodes) == 0 {
             return;
         }
-        let words = leaves.masks.cast::<u32>();
-        block.share(points.live().0, |point| {
-            if let Some(voxel) = points.enabled_voxel(point)
-                && let Some(leaf) = nodes.leaf_rank(0, voxel)
-            {
-                let slot = LEAF.slot(voxel);
-                words.at(leaf as usize * 16 + slot as usize / 32).set_bits(1 << (slot % 32));
-            }
-        });
+        let (words, recent) = (leaves.masks.cast::<u32>(), RecentLowers::cleared(block, shared));
+        points.stage_voxels(
+            block,
+            #[inline(always)]
+            |voxel| {
+                let voxel = voxel?;
+                let lower = recent.slot(voxel, || nodes.find_lower(0, voxel))?;
+                let (leaf, slot) = (nodes.leaf_rank(lower, voxel)?, LEAF.slot(voxel));
+                Some(Bit::new(words.at(leaf as usize * 16 + slot as usize / 32), slot))
+            },
+            Bit::set,
+        );
     }
 }
 
@@ -123,7 +131,7 @@ impl Kernel for FillBox<'_> {
         let Self { bounds, nodes, leaves } = self;
         let origin = bounds.leaf_origin(leaf);
         if leaves.live(nodes) > 0
-            && let Some(rank) = nodes.leaf_rank(0, origin)
+            && let Some(rank) = nodes.find_lower(0, origin).and_then(|lower| nodes.leaf_rank(lower, origin))
         {
             let inside = |axis: usize, local: i32| {
                 (bounds.min[axis]..=bounds.max[axis]).contains(&(origin[axis] | local))

@@ -11,7 +11,7 @@ use crate::view::Found;
 /// The widest load or store of a GPU thread.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
-pub(crate) struct Quad([u64; 2]);
+pub(crate) struct Quad(pub [u64; 2]);
 
 /// Copies what the old grid holds at each new leaf, because leaves move within one buffer. Its work
 /// items are the new leaves.

@@ -4,10 +4,9 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 use bytemuck::{Pod, Zeroable};
 
 use super::target::Placement;
-use super::{CHUNK, LOWER_WORDS, Leaves, Node, Nodes, Target, UPPER_WORDS, Word};
+use super::{CHUNK, LOWER_WORDS, Leaves, Node, Nodes, Quad, Target, UPPER_WORDS, Word};
 use crate::coord::root_key;
 use crate::layout::*;
-use crate::mask::LeafMask;
 
 /// A work item covers this many words of a child mask: a lower node, or an eighth of an upper node.
 const PART_WORDS: u32 = LOWER_WORDS;
@@ -23,9 +22,13 @@ pub(crate) struct WriteNodes<'a> {
     pub target: Target<'a>,
 }
 
+/// The 16 bytes of a leaf before its mask, and the 16 after it.
+type LeafEnds = [Quad; 2];
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct PartMasks {
+pub(crate) struct Staged {
+    heads: [LeafEnds; CHUNK as usize],
     children: [Word; PART_WORDS as usize],
     /// The slots to write: those with a child now, or in the node that was here before.
     touched: [u32; PART_WORDS as usize],
@@ -37,12 +40,23 @@ impl WriteNodes<'_> {
     }
 }
 
+/// Widens bits to their groups of four. Four slots fill 32 bytes, and a GPU that is given fewer has to
+/// read the rest from memory first.
+#[inline(always)]
+fn whole_sectors(bits: u32) -> u32 {
+    if cfg!(target_arch = "nvptx64") {
+        ((bits | bits >> 1 | bits >> 2 | bits >> 3) & 0x1111_1111) * 15
+    } else {
+        bits
+    }
+}
+
 impl BlockKernel for WriteNodes<'_> {
-    type Shared = PartMasks;
+    type Shared = Staged;
     const GRAIN: u32 = 64;
 
     #[inline(always)]
-    fn run(&self, block: Block, shared: Place<'_, PartMasks>) {
+    fn run(&self, block: Block, shared: Place<'_, Staged>) {
         let nodes = &self.nodes;
         let ([columns, uppers, lowers], commits) =
             (field!(nodes.plan(), marked).load(), field!(nodes.plan(), commits).load() != 0);
@@ -65,7 +79,7 @@ impl BlockKernel for WriteNodes<'_> {
                 self.write_part(block, shared, is_upper, listed, part, commits);
             } else {
                 let first = (item - members - parts) * CHUNK;
-                block.for_each(CHUNK.min(leaves - first), |leaf| self.write_leaf(first + leaf, commits));
+                self.write_leaves(block, field!(shared, heads), first, CHUNK.min(leaves - first), commits);
             }
         }
     }
@@ -146,7 +160,7 @@ impl WriteNodes<'_> {
     fn write_part(
         &self,
         block: Block,
-        shared: Place<'_, PartMasks>,
+        shared: Place<'_, Staged>,
         is_upper: bool,
         listed: u32,
         part: u32,
@@ -198,7 +212,7 @@ impl WriteNodes<'_> {
                 let in_mask = 4 * (part * PART_WORDS + word) as usize;
                 let child_mask = grid.at_byte::<u32>(offset + internal.child_mask as usize + in_mask);
                 let bits = field!(field!(shared, children).at(word), bits).load();
-                let touched = if is_whole { u32::MAX } else { child_mask.load() | bits };
+                let touched = if is_whole { u32::MAX } else { whole_sectors(child_mask.load() | bits) };
                 child_mask.store(bits);
                 field!(shared, touched).at(word).store(touched);
                 if is_whole {
@@ -224,42 +238,87 @@ impl WriteNodes<'_> {
         }
 
         let background = field!(templates.at(node.member), background).load();
-        block.for_each(32 * PART_WORDS, |slot| {
-            if field!(shared, touched).at(slot / 32).load() >> (slot % 32) & 1 == 0 {
-                return;
-            }
-            let child = field!(shared, children).at(slot / 32).load().rank(slot);
-            let contents = child.map_or(background, |child| {
-                [(first_child - offset) as u64 + u64::from(child) * u64::from(child_size), 0, 0, 0]
-            });
-            let start = offset + internal.slot(32 * PART_WORDS * part + slot);
-            for (word, value) in contents.into_iter().enumerate() {
-                if 8 * word < internal.slot_size as usize {
-                    grid.at_byte(start + 8 * word).store(value);
+        block.for_each_set_bit(
+            field!(shared, touched),
+            #[inline(always)]
+            |slot| {
+                let child = field!(shared, children).at(slot / 32).load().rank(slot);
+                let contents = child.map_or(background, |child| {
+                    [(first_child - offset) as u64 + u64::from(child) * u64::from(child_size), 0, 0, 0]
+                });
+                let start = offset + internal.slot(32 * PART_WORDS * part + slot);
+                for (word, value) in contents.into_iter().enumerate() {
+                    if 8 * word < internal.slot_size as usize {
+                        grid.at_byte(start + 8 * word).store(value);
+                    }
                 }
-            }
-        });
+            },
+        );
+    }
+
+    /// One thread works out a leaf, and six write it, so that a warp's stores fill whole cache lines.
+    #[inline(always)]
+    fn write_leaves(
+        &self,
+        block: Block,
+        ends: Place<'_, [LeafEnds; CHUNK as usize]>,
+        first: u32,
+        count: u32,
+        commits: bool,
+    ) {
+        const QUADS: u32 = (size_of::<LeafHead>() / size_of::<Quad>()) as u32;
+        let Target { grid, layout, .. } = &self.target;
+        let masks = self.leaves.masks.cast::<Quad>();
+        let mask_quad = |leaf: u32, quad: u32| masks.at((first + leaf) as usize * 4 + quad as usize);
+        if !commits {
+            let quads = if layout.is_sparse { 4 * count } else { 0 };
+            return block.for_each(quads, |quad| mask_quad(quad / 4, quad % 4).store(Quad::zeroed()));
+        }
+        block.for_each(
+            count,
+            #[inline(always)]
+            |leaf| {
+                let [before, .., after]: [Quad; QUADS as usize] =
+                    bytemuck::must_cast(self.leaf_head(first + leaf));
+                ends.at(leaf).store([before, after]);
+            },
+        );
+        let member_of = |leaf: u32| self.leaves.leaves.load(first + leaf).member();
+        let start_of = |leaf: u32| self.target.place(&self.nodes, member_of(leaf)).leaf(layout, first + leaf);
+        let (start, is_one_member) = (start_of(0), member_of(0) == member_of(count - 1));
+        block.for_each_part::<QUADS>(
+            count,
+            #[inline(always)]
+            |leaf, quad| {
+                let contents = if quad == 0 || quad == QUADS - 1 {
+                    ends.at(leaf).at(quad.min(1)).load()
+                } else if layout.is_sparse {
+                    let scratch = mask_quad(leaf, quad - 1);
+                    let bits = scratch.load();
+                    scratch.store(Quad::zeroed());
+                    bits
+                } else {
+                    Quad([u64::MAX; 2])
+                };
+                let start =
+                    if is_one_member { start + (leaf * layout.leaf_size) as usize } else { start_of(leaf) };
+                grid.at_byte(start + quad as usize * size_of::<Quad>()).store(contents);
+            },
+        );
     }
 
     #[inline(always)]
-    fn write_leaf(&self, rank: u32, commits: bool) {
-        let Target { grid, layout, .. } = &self.target;
-        let mask = self.leaves.mask(rank);
-        if layout.is_sparse {
-            self.leaves.masks.store(rank, LeafMask::zeroed());
-        }
-        if !commits {
-            return;
-        }
-        let leaf = self.leaves.leaves.load(rank);
-        let placement = self.target.place(&self.nodes, leaf.member());
+    fn leaf_head(&self, rank: u32) -> LeafHead {
+        let (layout, mask, leaf) =
+            (&self.target.layout, self.leaves.mask(rank), self.leaves.leaves.load(rank));
         let mut head = LeafHead::new(leaf.origin, mask);
         if layout.is_index {
-            head.first_index = u64::from(self.leaves.first_voxel(rank) - placement.first.voxels) + 1;
+            let before = field!(field!(self.nodes.members.at(leaf.member()), first), voxels).load();
+            head.first_index = u64::from(self.leaves.first_voxel(rank) - before) + 1;
         }
         if layout.is_sparse {
             head.prefix = mask.packed_prefix();
         }
-        grid.at_byte(placement.leaf(layout, rank)).store(head);
+        head
     }
 }

@@ -56,7 +56,7 @@ impl Identity {
         transform: Transform,
     ) -> Result<Self> {
         stream.refuse_capture("creating a volume")?;
-        KERNELS.load(&stream.device())?;
+        KERNELS.prepare(&stream.device())?;
         Ok(Self {
             name: String::from_utf8_lossy(header.name.split(|&byte| byte == 0).next().unwrap_or_default())
                 .into(),

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use cudarc::driver::sys::{CUfunction, CUjit_option};
 
 use super::Context;
-use super::driver::call;
+use super::driver::{Driver, call};
 use crate::host::{Error, Result};
 
 /// A loaded kernel. Modules are never unloaded, so it stays valid.
@@ -28,7 +28,11 @@ fn c_string(text: &str) -> Result<CString> {
 }
 
 impl Context {
-    pub fn load<'a>(&self, ptx: &str, names: impl Iterator<Item = &'a str>) -> Result<Vec<Function>> {
+    pub fn loads_in_captures(&self) -> Result<bool> {
+        Ok(Driver::get()?.version >= 12_030)
+    }
+
+    pub fn load(&self, ptx: &str, name: &str) -> Result<Function> {
         let _entered = self.enter()?;
         let (ptx, mut module, mut log) = (c_string(ptx)?, null_mut(), [0u8; 2048]);
         let mut options =
@@ -48,14 +52,10 @@ impl Context {
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
             return Err(Error::Driver { call, message: format!("{message} {log}") });
         }
-        names
-            .map(|name| {
-                let (name, mut function) = (c_string(name)?, null_mut());
-                // SAFETY: the module is loaded in the current context.
-                unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))? };
-                self.measure(function)
-            })
-            .collect()
+        let (name, mut function) = (c_string(name)?, null_mut());
+        // SAFETY: the module is loaded in the current context.
+        unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))? };
+        self.measure(function)
     }
 
     fn measure(&self, function: CUfunction) -> Result<Function> {
