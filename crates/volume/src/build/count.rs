@@ -3,7 +3,7 @@
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 
 use super::{CHUNK, LOWER_WORDS, Leaf, Leaves, Nodes};
-use crate::coord::{LOWER, last_where};
+use crate::coord::{BoundingBox, LOWER, last_where};
 use crate::layout::LEAF_VOXELS;
 use crate::status::State;
 use crate::{Counts, Flags, Status};
@@ -106,12 +106,14 @@ impl CountVoxels<'_> {
         // Only a leaf in an outermost layer can move that side of the box, which spares most atomics.
         let (own, bounds, [lowest, highest]) =
             (mask.bounds(origin), field!(parent, bounds), field!(parent, extremes).load());
+        // A CPU's atomics are slow enough to be worth a look first; a GPU does not wait for these.
+        let seen = if cfg!(target_arch = "nvptx64") { BoundingBox::EMPTY } else { bounds.load() };
         for axis in 0..3usize {
             let layer = origin[axis] as u32 >> 3 & 15;
-            if layer == lowest >> (8 * axis) & 0xff && own.min[axis] < field!(bounds, min).at(axis).load() {
+            if layer == lowest >> (8 * axis) & 0xff && own.min[axis] < seen.min[axis] {
                 field!(bounds, min).at(axis).fetch_min(own.min[axis]);
             }
-            if layer == highest >> (8 * axis) & 0xff && own.max[axis] > field!(bounds, max).at(axis).load() {
+            if layer == highest >> (8 * axis) & 0xff && own.max[axis] > seen.max[axis] {
                 field!(bounds, max).at(axis).fetch_max(own.max[axis]);
             }
         }
