@@ -1,6 +1,6 @@
 //! One shape for every kind of pair: the set of vectors from the second primitive to the first.
 
-use crate::vector::{Vector, add, add_scaled, dot, max, min, select, sub, taxicab_length};
+use crate::vector::{Vector, add_scaled, dot, max, min, select, sub, taxicab_length};
 use crate::{Point, Primitives};
 
 /// The Minkowski difference `corner + s u + t v`: a triangle, or a parallelogram that may have collapsed
@@ -47,11 +47,12 @@ impl Difference {
     /// The widest gap between the primitives along an axis: a lower bound on their distance.
     #[inline(always)]
     pub fn axis_gap(self) -> f64 {
-        let (corner, by_u, by_v) = (self.corner, add(self.corner, self.u), add(self.corner, self.v));
-        let opposite = select(self.is_triangle, corner, add(by_u, self.v));
-        let x = gap_to_zero([corner[0], by_u[0], by_v[0], opposite[0]]);
-        let y = gap_to_zero([corner[1], by_u[1], by_v[1], opposite[1]]);
-        let z = gap_to_zero([corner[2], by_u[2], by_v[2], opposite[2]]);
+        let Self { corner, u, v, is_triangle } = self;
+        // A weight of zero puts a triangle's fourth corner on its first, without a branch.
+        let fourth_weight = f64::from(!is_triangle);
+        let x = gap_to_zero(corner[0], u[0], v[0], fourth_weight);
+        let y = gap_to_zero(corner[1], u[1], v[1], fourth_weight);
+        let z = gap_to_zero(corner[2], u[2], v[2], fourth_weight);
         max(max(x, y), z)
     }
 
@@ -64,6 +65,7 @@ impl Difference {
 }
 
 #[inline(always)]
-fn gap_to_zero([a, b, c, d]: [f64; 4]) -> f64 {
-    max(min(min(a, b), min(c, d)), -max(max(a, b), max(c, d)))
+fn gap_to_zero(corner: f64, u: f64, v: f64, fourth_weight: f64) -> f64 {
+    let opposite = fourth_weight * (u + v);
+    max(corner + min(min(0.0, u), min(v, opposite)), -corner - max(max(0.0, u), max(v, opposite)))
 }

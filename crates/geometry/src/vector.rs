@@ -1,5 +1,7 @@
 //! Arithmetic on three components, written out so that nothing is indexed at run time.
 
+use core::hint::select_unpredictable;
+
 use broadleaf_device::math::Real;
 
 pub type Vector = [f64; 3];
@@ -83,16 +85,17 @@ pub fn select(condition: bool, yes: Vector, no: Vector) -> Vector {
     ]
 }
 
-/// Unlike `f64::min`, this treats signed zeros alike on every target.
+/// Unlike `f64::min`, this treats signed zeros alike on every target. A plain `if` becomes a branch in
+/// vectorised code, which a CPU mispredicts.
 #[inline(always)]
 pub fn min(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
+    select_unpredictable(a < b, a, b)
 }
 
 /// Unlike `f64::max`, this treats signed zeros alike on every target.
 #[inline(always)]
 pub fn max(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
+    select_unpredictable(a > b, a, b)
 }
 
 /// `part / whole` clamped to [0, 1], and 0 for 0 / 0. It divides only when it must.
