@@ -7,7 +7,7 @@ import warp as wp
 
 import broadleaf as bl
 
-SUITES = ["volumes", "overheads"]
+SUITES = ["volumes", "collision", "overheads"]
 
 
 def main() -> None:

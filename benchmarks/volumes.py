@@ -5,14 +5,9 @@ from typing import Any
 import numpy as np
 import warp as wp
 from harness import Table, bytes_a_ms, captured, check, median_ms
-from workloads import CLOUDS, Points
+from workloads import CLOUDS
 
 import broadleaf as bl
-
-
-def without_ties(points: Points) -> Points:
-    """Warp rounds a coordinate that is exactly half way away from zero, and we round it up."""
-    return np.where(np.abs(points - np.floor(points) - 0.5) < 1e-4, points + np.float32(0.001), points)
 
 
 def room(counts: bl.Counts, factor: int) -> dict[str, Any]:
@@ -73,7 +68,7 @@ def run(device: str) -> None:
     names = ["cube-1M", "scatter-1M"] if device == "cpu" else list(CLOUDS)
     table = Table("Volumes, ms: ours / Warp", names)
     for name in names:
-        points = wp.array(without_ties(CLOUDS[name]()), dtype=wp.vec3)
+        points = wp.array(CLOUDS[name](), dtype=wp.vec3)
         compare_voxels(table, points)
         compare_tiles(table, points)
     table.print()

@@ -22,3 +22,14 @@ CLOUDS = {
     "cube-10M": lambda: cube(10_000_000),
     "scatter-1M": lambda: uniform(1_000_000, 1000),
 }
+
+
+def sheets(side: int = 500) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int32]]:
+    """Four stacked, wavy, triangulated sheets: where they start and end, and their faces."""
+    layer, i, j = np.indices((4, side, side)).reshape(3, -1)
+    start = np.column_stack(
+        [i + 0.37 * layer, j + 0.21 * layer, 4 * np.sin(i / 9) * np.cos(j / 7) + 0.6 * layer]
+    )
+    corner = np.flatnonzero((i < side - 1) & (j < side - 1))[:, None, None]
+    faces = (corner + np.array([[0, side, side + 1], [0, side + 1, 1]])).reshape(-1, 3)
+    return start, start + rng.uniform(-0.1, 0.1, start.shape), faces.astype(np.int32)

@@ -11,9 +11,13 @@ arrays' library.
 
 from . import _core
 from ._array import Array, array, zeros
+from ._contact.bvh import BuildStatus, Bvh
+from ._contact.filter import Filter
+from ._contact.mesh import CollisionMesh, Step, edges_of, max_step
 from ._devices import DeviceInfo, Stream, allocated_bytes, devices, release_cached_memory, synchronize
 from ._files import Mesh, read_mesh, read_points
 from ._graph import Graph, repeat_while
+from ._pairs import PairList, PairStatus
 from ._volume.status import Counts, Flags, Rebuilt, Status
 from ._volume.transform import Transform
 from ._volume.volume import Volume, load, load_all, save_all
@@ -41,12 +45,16 @@ __all__ = [
     "ArrayTypeError",
     "BroadleafError",
     "BroadleafWarning",
+    "BuildStatus",
+    "Bvh",
     "CapacityError",
     "CaptureError",
+    "CollisionMesh",
     "Counts",
     "DeviceError",
     "DeviceInfo",
     "FileError",
+    "Filter",
     "Flags",
     "FormatError",
     "Graph",
@@ -54,17 +62,22 @@ __all__ = [
     "Mesh",
     "MissingFileError",
     "OutOfMemoryError",
+    "PairList",
+    "PairStatus",
     "Rebuilt",
     "StaleGraphError",
     "Status",
+    "Step",
     "Stream",
     "Transform",
     "Volume",
     "allocated_bytes",
     "array",
     "devices",
+    "edges_of",
     "load",
     "load_all",
+    "max_step",
     "read_mesh",
     "read_points",
     "release_cached_memory",

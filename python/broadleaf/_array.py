@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 from . import _core
 from ._call import ArrayLike, Call, Site, choose_site, current_streams, lent_stream
 from ._devices import CPU, DeviceLike, StreamLike, device_name
-from ._frameworks import DLPACK_CPU, DLPACK_CUDA, HOST, LEGACY_STREAM, framework_of
-from .errors import ArgumentError, CaptureError
+from ._frameworks import DLPACK_CPU, DLPACK_CUDA, LEGACY_STREAM, framework_of
+from .errors import ArgumentError, ArrayTypeError, CaptureError
 
 
 class Array:
@@ -49,6 +49,16 @@ class Array:
             raise TypeError("an array without axes has no length")
         return self.shape[0]
 
+    def __bool__(self) -> NoReturn:
+        raise ArrayTypeError("an Array has no truth value; use len(), or np.asarray for its numbers")
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise ArrayTypeError(
+            "an Array has no arithmetic; give it to np.asarray, torch.from_dlpack or the like"
+        )
+
+    __hash__ = object.__hash__
+
     def __repr__(self) -> str:
         return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
 
@@ -56,9 +66,7 @@ class Array:
         """The same memory on the CPU. From a GPU, it waits and copies."""
         if self._ordinal == CPU:
             return np.asarray(_HostMemory(self))
-        host = np.empty(self.shape, self.dtype)
-        HOST.borrow(host, 0).copy_from(Call(self._site, stream).stream, self._view)
-        return host
+        return _as_numpy(self._view.to_host(Call(self._site, stream).stream))
 
     def tolist(self) -> Any:
         """The numbers as nested lists."""
@@ -70,7 +78,7 @@ class Array:
         if framework_of(values).device_of(values) == CPU:
             if self._ordinal == CPU and call.stream.is_capturing() and not isinstance(values, Array):
                 raise CaptureError("converting host values cannot be captured in a graph")
-            values = exactly(np.asarray(_host_array(values), order="C"), self.dtype, "values")
+            values = exactly(np.asarray(on_host(values), order="C"), self.dtype, "values")
         self._view.copy_from(call.stream, call.output(values, "values", self._view.code, self.shape))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -136,12 +144,19 @@ class _HostMemory:
         self.owner, self.__array_interface__ = owner, owner._interface()
 
 
-def _host_array(values: ArrayLike) -> NDArray[Any]:
-    """The memory of any host array, as NumPy's."""
-    view = framework_of(values).borrow(values, 0)
+def _as_numpy(view: _core.View) -> NDArray[Any]:
     memory = _HostMemory(Array(view, Site(CPU)))
     memory.__array_interface__["strides"] = tuple(view.strides)
     return np.asarray(memory)
+
+
+def on_host(values: ArrayLike) -> NDArray[Any]:
+    """Any array as NumPy's: the same memory if it is on the host, else a copy."""
+    site = choose_site(None, None, values)
+    if site.ordinal == CPU:
+        return _as_numpy(framework_of(values).borrow(values, 0))
+    call = Call(site, None, values)
+    return _as_numpy(call.view(values).to_host(call.stream))
 
 
 def exactly(values: NDArray[Any], dtype: np.dtype[Any], name: str) -> NDArray[Any]:
@@ -189,7 +204,7 @@ def array(
     call = Call(source, stream if source.ordinal == target.ordinal else None, values)
     view = call.view(values)
     if source.ordinal not in (CPU, target.ordinal) or (source.ordinal != CPU and dtype is not None):
-        values = Array(view, source).numpy()
+        values = on_host(values)
     dtype = view.code if dtype is None else dtype
     copy = zeros(view.shape, dtype, device=device_name(target.ordinal), stream=stream)
     copy.write(values, stream=stream)

@@ -19,8 +19,8 @@ from ._devices import (
     foreign_handle,
     parse_device,
 )
-from ._frameworks import HOST, LEGACY_STREAM, WITH_STREAMS, Framework, framework_of
-from .errors import ArgumentError, ArrayTypeError
+from ._frameworks import HOST, LEGACY_STREAM, WARP, WITH_STREAMS, Framework, framework_of
+from .errors import ArgumentError, ArrayTypeError, CaptureError
 
 ArrayLike: TypeAlias = Any
 """A NumPy array, a list, or any array with DLPack or the CUDA array interface."""
@@ -78,12 +78,15 @@ def _given_stream(ordinal: int, stream: StreamLike) -> _core.Stream:
     return lent_stream(ordinal, foreign_handle(stream))
 
 
-def _implied_stream(site: Site) -> _core.Stream:
-    """Without an array to go by, a capture in any library still has to be joined."""
-    for stream in current_streams(site.ordinal):
-        if stream.is_capturing():
-            return stream
-    return lent_stream(site.ordinal, site.framework.current_stream(site.ordinal))
+def _implied_stream(site: Site, handle: int | None) -> _core.Stream:
+    """A capture by any library is joined. Work on another stream would run at once and be left out of it."""
+    ordinal, own = site.ordinal, site.framework
+    for framework in WITH_STREAMS:
+        if framework is not own and framework.is_started(ordinal):
+            other = framework.current_stream(ordinal)
+            if other and (stream := lent_stream(ordinal, other)).is_capturing():
+                return stream
+    return lent_stream(ordinal, own.current_stream(ordinal) if handle is None else handle)
 
 
 def _shape_text(shape: Sequence[int | None]) -> str:
@@ -104,6 +107,8 @@ class Call:
             framework = framework_of(array)
             found = framework.device_of(array)
             if found == CPU:
+                if framework is WARP and array.device.is_capturing:
+                    raise CaptureError("Warp's CPU captures cannot record these calls; use bl.Graph('cpu')")
                 continue
             if found != ordinal:
                 raise ArgumentError(
@@ -126,7 +131,7 @@ class Call:
         elif ordinal == CPU:
             self.stream = _core.Stream(core_device(CPU))
         else:
-            self.stream = lent_stream(ordinal, pending[0]) if pending else _implied_stream(site)
+            self.stream = _implied_stream(site, pending[0] if pending else None)
         self.handle = self.stream.handle or LEGACY_STREAM
         for handle in pending:
             if (handle or LEGACY_STREAM) != self.handle:
@@ -145,6 +150,10 @@ class Call:
         if isinstance(array, (list, tuple)) and not array:
             array = np.empty([0, *(length or 0 for length in shapes[0][1:])], np.int32)
         view = framework_of(array).borrow(array, self.handle)
+        if not view.writable and self.site.ordinal == CPU and self.stream.is_capturing():
+            is_in_place = getattr(array, "__array_interface__", {"data": [0]})["data"][0] == view.address
+            if not is_in_place and framework_of(array) is HOST:
+                raise CaptureError(f"{name} had to be copied, so a replay would not see it change")
         for expected in shapes:
             if view.fits(expected):
                 return view

@@ -149,7 +149,7 @@ class _Warp(Framework):
         )
 
     def current_stream(self, ordinal: int) -> int:
-        return int(sys.modules["warp"].get_stream(f"cuda:{ordinal}").cuda_stream or 0)
+        return int(sys.modules["warp._src.context"].runtime.cuda_devices[ordinal].stream.cuda_stream or 0)
 
     def stream_of(self, array: Any, ordinal: int) -> int | None:
         return int(array.device.stream.cuda_stream or 0)

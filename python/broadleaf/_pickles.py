@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
 
 from ._array import Array, array
 from ._devices import devices
+from ._pairs import PairList
 from ._volume.volume import Volume, restore
 from .errors import BroadleafWarning, FormatError
 
@@ -33,3 +34,12 @@ def load_array(version: int, device: str, values: NDArray[Any]) -> Array:
 
 def load_volume(version: int, device: str, grid: bytes, room: tuple[bool, Sequence[int], int]) -> Volume:
     return restore(grid, room, _device_for(version, device))
+
+
+def load_pair_list(version: int, device: str, room: str, capacity: int, pairs: NDArray[Any]) -> PairList:
+    return PairList._restore(_device_for(version, device), room, capacity, pairs)
+
+
+def load_by_arguments(version: int, device: str, kind: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """For the structures that their public constructor's arguments describe whole."""
+    return kind(**arguments, device=_device_for(version, device))

@@ -2,8 +2,9 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
+use std::sync::Arc;
 
-use broadleaf::device::ScalarType;
+use broadleaf::device::{Hold, ScalarType};
 use broadleaf::{Buffer, Device};
 use dlpark::DlpackFlags;
 use dlpark::ffi::*;
@@ -68,7 +69,7 @@ struct Export<M> {
     managed: M,
     /// The shape, then the strides.
     axes: Vec<i64>,
-    memory: Buffer<u8>,
+    memory: (Buffer<u8>, Option<Arc<Hold>>),
 }
 
 unsafe extern "C" fn delete<M>(managed: *mut M) {
@@ -108,7 +109,7 @@ pub fn export<'py>(py: Python<'py>, view: &View, versioned: bool) -> PyResult<Bo
         strides: shape.wrapping_add(view.shape.len()),
         byte_offset: 0,
     };
-    let manager_ctx = null_mut();
+    let (manager_ctx, memory) = (null_mut(), (memory, view.hold.clone()));
     let (pointer, name): (*mut c_void, _) = if versioned {
         let (version, flags) = (DLPackVersion { major: 1, minor: 0 }, DlpackFlags::empty());
         let managed =

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
-use broadleaf::{device, io, volume};
+use broadleaf::{contact, device, io, volume};
 use pyo3::prelude::*;
 
 pub type Result<T> = std::result::Result<T, Failure>;
@@ -76,6 +76,16 @@ impl From<volume::Error> for Failure {
             volume::Error::Malformed(_) | volume::Error::Unsupported(_) => {
                 Self::Named("FormatError", error.to_string())
             }
+            _ => invalid(error.to_string()),
+        }
+    }
+}
+
+impl From<contact::Error> for Failure {
+    fn from(error: contact::Error) -> Self {
+        match error {
+            contact::Error::Device(error) => error.into(),
+            contact::Error::Overflow { .. } => Self::Named("CapacityError", error.to_string()),
             _ => invalid(error.to_string()),
         }
     }

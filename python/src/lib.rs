@@ -1,9 +1,13 @@
 //! `broadleaf._core`: the Rust API with untyped arrays. The Python package beside it chooses devices and
 //! streams, describes other libraries' arrays, and is all that users call.
 
+mod bvh;
+mod collision;
 mod dlpack;
 mod error;
 mod files;
+mod pairs;
+mod shared;
 mod stream;
 mod transform;
 mod view;
@@ -21,6 +25,10 @@ mod _core {
     use crate::view::View;
     #[pymodule_export]
     use crate::volume::Volume;
+    #[pymodule_export]
+    use crate::{
+        bvh::Bvh, collision::CollisionMesh, collision::Filter, collision::edges_of, pairs::PairList,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,9 +1,10 @@
 //! An array of any shape, type and strides, ours or another library's.
 
 use std::any::Any;
+use std::sync::Arc;
 
 use broadleaf::Buffer;
-use broadleaf::device::{Element, Input, ScalarType, Slice, Table};
+use broadleaf::device::{Element, Hold, Input, ScalarType, Slice, Table};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -55,7 +56,10 @@ pub struct View {
     pub shape: Vec<usize>,
     #[pyo3(get)]
     pub strides: Vec<isize>,
+    #[pyo3(get)]
     writable: bool,
+    /// Keeps the structure that owns the memory from moving.
+    pub hold: Option<Arc<Hold>>,
 }
 
 fn c_strides(shape: &[usize], scalar: ScalarType) -> Vec<isize> {
@@ -73,7 +77,15 @@ impl View {
     }
 
     fn shaped(memory: Buffer<u8>, scalar: ScalarType, shape: Vec<usize>) -> Self {
-        Self { memory, first: 0, scalar, strides: c_strides(&shape, scalar), shape, writable: true }
+        Self {
+            memory,
+            first: 0,
+            scalar,
+            strides: c_strides(&shape, scalar),
+            shape,
+            writable: true,
+            hold: None,
+        }
     }
 
     /// The items, in memory that lives as long as the result does.
@@ -113,7 +125,7 @@ impl View {
             address.checked_sub(first).ok_or_else(|| invalid("the array's strides reach below address 0"))?;
         // SAFETY: the caller's promise; `buffer` refuses to write unless it is writable.
         let memory = unsafe { Buffer::from_foreign(device, start, len, lender) };
-        Ok(Self { memory, first, scalar, shape, strides, writable })
+        Ok(Self { memory, first, scalar, shape, strides, writable, hold: None })
     }
 
     /// As rows and columns. Host memory is given to a GPU as host data, which it uploads.
@@ -135,6 +147,11 @@ impl View {
         let shape = [0, 1].map(|axis| self.shape.get(axis).copied().unwrap_or(1));
         let strides = [0, 1].map(|axis| self.strides.get(axis).copied().unwrap_or(0));
         Ok(Table::strided(bytes, self.scalar, self.first, shape, strides)?.into())
+    }
+
+    /// A copy of a contiguous host array whose type the caller has checked.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        Ok(self.memory.cast()?.to_vec(&broadleaf::Stream::new(&broadleaf::Device::cpu())?)?)
     }
 
     /// For writing to. The caller has checked the type of its numbers.
@@ -215,11 +232,28 @@ impl View {
 
     /// A view of the same memory that also keeps its owner from moving.
     fn held(&self) -> Self {
-        let (memory, shape, strides) = (&self.memory, self.shape.clone(), self.strides.clone());
-        // SAFETY: the hold keeps the memory alive.
-        let memory =
-            unsafe { Buffer::from_foreign(&memory.device(), memory.address(), memory.len(), memory.hold()) };
-        Self { memory, shape, strides, ..*self }
+        let (memory, shape, strides) = (self.memory.clone(), self.shape.clone(), self.strides.clone());
+        Self { hold: Some(Arc::new(memory.hold())), memory, shape, strides, ..*self }
+    }
+
+    /// A copy in host memory, with the same strides.
+    fn to_host(&self, py: Python<'_>, stream: &Stream) -> Result<Self> {
+        work(py, || {
+            let host = broadleaf::Stream::new(&broadleaf::Device::cpu())?;
+            let memory = Buffer::for_overwrite(&host, self.memory.len())?;
+            // SAFETY: the memory is on the host, and nothing else refers to it yet.
+            self.memory.read(&stream.0, unsafe {
+                std::slice::from_raw_parts_mut(memory.address() as _, memory.len())
+            })?;
+            Ok(Self {
+                memory,
+                shape: self.shape.clone(),
+                strides: self.strides.clone(),
+                writable: true,
+                hold: None,
+                ..*self
+            })
+        })
     }
 
     /// Between contiguous arrays of one size, on the stream's device or the host.

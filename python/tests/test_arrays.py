@@ -100,6 +100,9 @@ def test_our_own_arrays(device):
     restored = pickle.loads(pickle.dumps(twin))
     assert (restored.device, restored.tolist()) == (device, twin.tolist())
     assert bl.array(twin, float, device="cpu").dtype == np.float64
+    for mistake in (bool, lambda array: array == 0):
+        with pytest.raises(bl.ArrayTypeError):
+            mistake(twin)
     assert bl.zeros(2, bool, device=device).tolist() == [False, False]
 
 

@@ -28,6 +28,9 @@ def test_a_cpu_graph_reads_numpy_arrays_in_place():
     volume = bl.Volume.from_points(points, rebuildable=True)
     with bl.Graph("cpu") as step:
         volume.rebuild(points)
+        for copied in (points.astype("f2"), points.tolist()):
+            with pytest.raises(bl.CaptureError, match="had to be copied"):
+                volume.rebuild(copied)
     points[:, 0] = 4, 5
     step.replay()
     assert volume.voxels().tolist() == along_x(4, 5)

@@ -11,6 +11,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from support import along_x, cloud, voxels_of
 
@@ -107,3 +108,15 @@ def test_the_command_and_the_readers(device, tmp_path):
     mesh = bl.read_mesh(path)
     assert (mesh.triangles.tolist(), mesh.edges.tolist()) == ([[0, 1, 2], [0, 2, 3]], [[0, 2]])
     assert bl.read_points(path).tolist() == mesh.vertices.tolist()
+
+
+def test_numpy_reads_the_commands_pairs(tmp_path):
+    path, out = tmp_path / "two.obj", tmp_path / "pairs.npz"
+    path.write_text("v 0 0 0\nv 1 1 0\nv 1 0 0\nv 0 1 0\nl 1 2\nl 3 4\n")
+    run_python("-m", "broadleaf", "collide", path, "-o", out)
+    with np.load(out) as arrays:
+        assert (arrays["ee"].tolist(), arrays["edges"].tolist(), arrays["fv"].shape) == (
+            [[0, 1]],
+            [[0, 1], [2, 3]],
+            (0, 2),
+        )

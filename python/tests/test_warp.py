@@ -101,3 +101,26 @@ def test_warp_captures_a_rebuild_with_its_own_kernels(cuda):
     wp.capture_launch(capture.graph)
     assert volume.voxels().tolist() == expected
     assert indices.numpy().tolist() == list(range(len(expected)))
+
+
+def test_warps_types_are_backgrounds():
+    for background, grid_type in ((wp.vec3d(1, 2, 3), "Vec3d"), (wp.float64(1), "double")):
+        assert bl.Volume.from_points(along_x(0), background=background).grid_type == grid_type
+
+
+def test_a_warp_capture_on_the_cpu_is_refused():
+    points = wp.array(cloud(0), dtype=wp.vec3, device="cpu")
+    volume = bl.Volume.from_points(points, rebuildable=True)
+    with wp.ScopedCapture("cpu"), pytest.raises(bl.CaptureError):
+        volume.rebuild(points)
+
+
+def test_a_torch_capture_records_a_call_on_warps_array(cuda, torch):
+    points = wp.array(along_x(1), dtype=wp.vec3i, device=cuda)
+    volume, graph = bl.Volume.from_points(along_x(0), rebuildable=True, device=cuda), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        volume.rebuild(points)
+    assert volume.voxels().tolist() == along_x(0)
+    graph.replay()
+    torch.cuda.synchronize()
+    assert volume.voxels().tolist() == along_x(1)

@@ -20,7 +20,14 @@
 //! ```
 
 #[doc(inline)]
-pub use {broadleaf_device as device, broadleaf_io as io, broadleaf_volume as volume};
+pub use {
+    broadleaf_contact as contact, broadleaf_device as device, broadleaf_io as io, broadleaf_volume as volume,
+};
 
+pub use broadleaf_contact::{Bvh, CollisionMesh, PairList};
 pub use broadleaf_device::{Buffer, Device, Graph, Stream};
 pub use broadleaf_volume::{Transform, Volume, VolumeOptions};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct ReadmeExamples;

@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod device;
+mod npz;
 mod outputs;
 mod picture;
 mod report;
@@ -18,7 +19,7 @@ const SUCCESS: u8 = 0;
 const FAILURE: u8 = 1;
 const BAD_USAGE: u8 = 2;
 
-/// Sparse NanoVDB volumes on CPU threads or a CUDA GPU
+/// Sparse volumes and collision detection on CPU threads or a CUDA GPU
 #[derive(Parser)]
 #[command(name = "broadleaf", bin_name = "broadleaf", version)]
 struct Arguments {

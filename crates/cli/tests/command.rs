@@ -284,3 +284,35 @@ fn the_library_returns_where_the_program_would_exit() {
     assert_eq!(broadleaf_cli::run(["python", "info", "absent.nvdb"].map(Into::into)), 1);
     assert_eq!(broadleaf_cli::run(["python", "--version"].map(Into::into)), 0);
 }
+
+/// A square with a point above it, which falls through it in `after.obj`.
+fn falling_point() -> Folder {
+    let folder = Folder::new();
+    for (name, z) in [("before.obj", 1), ("after.obj", -1), ("resting.obj", 0)] {
+        folder.write(name, format!("v 0 0 0\nv 4 0 0\nv 4 4 0\nv 0 4 0\nv 3 1 {z}\nf 1 2 3 4\n"));
+    }
+    folder
+}
+
+#[test]
+fn collide_finds_the_step_and_saves_the_pairs_on_any_device() {
+    let folder = falling_point();
+    for device in ["cpu"].into_iter().chain(cuda().map(|_| "cuda")) {
+        let report = folder.json(&format!("collide before.obj after.obj --device {device} -o {device}.npz"));
+        assert_eq!(report["candidates"], json!({"ee": 0, "fv": 4}));
+        assert_eq!(report["limiting_pair"], json!({"type": "fv", "ids": [0, 4]}));
+        assert!((report["step"].as_f64().unwrap() - 0.45).abs() < 1e-9);
+        assert!(folder.read(&format!("{device}.npz")) == folder.read("cpu.npz"));
+    }
+    let still = folder.json("collide before.obj --all-types --exact --inflate 0.5");
+    assert_eq!((still["candidates"].as_object().unwrap().len(), &still["step"]), (6, &json!(1.0)));
+}
+
+#[test]
+fn collide_explains_a_step_of_zero_and_frames_that_differ() {
+    let folder = falling_point();
+    assert!(folder.text("collide resting.obj").contains("triangle 0 and vertex 4 start 0.0 apart"));
+    assert!(folder.text("collide before.obj --min-distance 1.5").contains("start 1.0 apart"));
+    folder.expect_error(1, "collide before.obj knot.ply", "not frames of one mesh: they have 5 and");
+    folder.expect_error(2, "collide before.obj --inflate -1", "not negative");
+}

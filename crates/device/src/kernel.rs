@@ -24,6 +24,8 @@ pub trait BlockKernel: KernelArg {
     type Shared: Element;
     /// The threads of a GPU block: a multiple of 32, at most 1,024.
     const THREADS: u32 = 256;
+    /// The most registers that a GPU thread may use. With fewer, more threads run at once, and some spill.
+    const REGISTERS: u32 = 255;
     /// The fewest work items that are worth another CPU thread.
     const GRAIN: u32 = 16;
 
@@ -46,7 +48,7 @@ macro_rules! kernels {
         $(#[$attribute])*
         $visibility static $module: $crate::Module = $crate::Module::new(env!("CARGO_PKG_NAME"), $ptx, &[
             $($crate::__private::EntryPoint::of::<$per_index>(stringify!($per_index)),)*
-            $($crate::__private::EntryPoint::of::<$per_block>(stringify!($per_block)),)*
+            $($crate::__private::EntryPoint::of_block::<$per_block>(stringify!($per_block)),)*
         ]);
 
         #[cfg(not(target_arch = "nvptx64"))]

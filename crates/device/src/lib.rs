@@ -47,16 +47,17 @@ mod kernel;
 pub mod math;
 mod place;
 mod slice;
+mod sort;
 mod table;
 
 pub use arg::KernelArg;
 pub use atomic::fence;
-pub use block::Block;
+pub use block::{Block, Lane, LaneRow, Lanes, PerLane};
 pub use broadleaf_derive::KernelArg;
 pub use bytemuck::{Pod, Zeroable};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
-    Arena, Buffer, Capture, Device, DeviceInfo, Error, Graph, Hold, Input, Module, Result, Stream,
+    Arena, Buffer, Capture, Device, DeviceInfo, Error, Graph, Hold, Input, Module, Result, Sorter, Stream,
 };
 pub use kernel::{BlockKernel, Kernel};
 pub use place::Place;
@@ -74,9 +75,10 @@ pub mod __private {
 }
 
 use fill::Fill;
+use sort::{CountDigits, ScatterDigit};
 
 kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [Fill];
-    per_block: [];
+    per_block: [CountDigits, ScatterDigit];
 }

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use broadleaf_device::{Buffer, Device, Error, ScalarType, Slice, Stream, Table};
-use broadleaf_testkit::{Outcome, assert_fails, on_both_devices};
+use broadleaf_device::{Buffer, Device, Error, ScalarType, Slice, Sorter, Stream, Table};
+use broadleaf_testkit::{Outcome, Rng, assert_fails, on_both_devices};
 
 on_both_devices!(
     copies_fills_and_ranges_touch_only_their_items,
     wrong_lengths_are_errors,
     running_out_of_memory_is_an_error_that_passes,
     borrowed_memory_is_handed_back,
+    sorting_is_stable_and_follows_a_count,
 );
 
 fn copies_fills_and_ranges_touch_only_their_items(stream: &Stream) -> Outcome {
@@ -56,6 +57,27 @@ fn borrowed_memory_is_handed_back(stream: &Stream) -> Outcome {
     // Another test's thread may have taken the lender from the shared queue, and be about to drop it.
     while Arc::strong_count(&owner) > 1 {
         std::thread::yield_now();
+    }
+    Ok(())
+}
+
+fn sorting_is_stable_and_follows_a_count(stream: &Stream) -> Outcome {
+    let (mut rng, sorter) = (Rng::with_seed(0), Sorter::new(stream, 3_000_000)?);
+    for (len, live, digits, bytes) in [
+        (0, 0, 1, 2),
+        (1, 1, 1, 1),
+        (2049, 2049, 256, 8),
+        (99_999, 70_000, 2, 3),
+        (3_000_000, 3_000_000, 256, 2),
+    ] {
+        let mut keys: Vec<_> =
+            (0..len).map(|_| u64::from_le_bytes([(); 8].map(|()| rng.u32(..digits) as u8))).collect();
+        let (buffer, count) =
+            (Buffer::from_slice(stream, &keys)?, Buffer::from_slice(stream, &[live as u32])?);
+        let shifts: Vec<_> = (8 - bytes..8).map(|byte| 8 * byte).collect();
+        let sorted = sorter.sort(stream, &buffer, count.slice(), &shifts)?.to_vec(stream)?;
+        keys[..live].sort_by_key(|key| key >> shifts[0]);
+        assert!(sorted[..live] == keys[..live], "{len} keys");
     }
     Ok(())
 }

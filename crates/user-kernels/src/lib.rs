@@ -10,6 +10,6 @@ pub use views::*;
 
 broadleaf_device::kernels! {
     pub static KERNELS = include_str!("../kernels.ptx");
-    per_index: [AddTo, Atomics, Arithmetic, CountDown, Splat];
+    per_index: [AddTo, Atomics, Arithmetic, CountDown, Splat, NearestBox];
     per_block: [ScanRows, SumAll];
 }

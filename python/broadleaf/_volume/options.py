@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypedDict
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _core
+from .._arguments import whole_number
 from .._array import exactly
 from .._call import ArrayLike, Call
 from ..errors import ArgumentError
@@ -39,16 +39,6 @@ class BuildOptions(CapacityOptions, total=False):
     name: str
 
 
-def whole_number(value: object, name: str, lowest: int = 0, highest: int = 2**32 - 1) -> int:
-    try:
-        number = operator.index(value)  # type: ignore[arg-type]
-    except TypeError:
-        raise ArgumentError(f"{name} must be an integer, not {value!r}") from None
-    if not lowest <= number <= highest:
-        raise ArgumentError(f"{name} must be from {lowest} to {highest}, not {number}")
-    return number
-
-
 def room(
     *,
     max_voxels: int | None = None,
@@ -64,10 +54,13 @@ def room(
 def _background(value: ArrayLike | None, dtype: DTypeLike | None) -> tuple[str, bytes] | None:
     if value is None and dtype is None:
         return None
+    if hasattr(value, "_type_") and hasattr(value, "value"):
+        # A scalar of Warp or of ctypes.
+        value = np.dtype(value._type_).type(value.value)  # type: ignore[union-attr]
     numbers = np.asarray(0 if value is None else value)
     if numbers.dtype.kind not in "iuf":
         raise ArgumentError(f"background must be a number or 3 or 4 numbers, not {value!r}")
-    if dtype is None and not isinstance(value, np.ndarray | np.generic):
+    if dtype is None and type(value) in (int, float, list, tuple):
         dtype = np.int32 if numbers.dtype.kind == "i" and numbers.size == 1 else np.float32
     numbers = exactly(numbers, numbers.dtype if dtype is None else np.dtype(dtype), "the background")
     return numbers.dtype.str[1:], numbers.astype(numbers.dtype.newbyteorder("=")).tobytes()
@@ -91,6 +84,12 @@ def build_options(
         )
     elif voxel_size is not None or origin is not None or not isinstance(transform, Transform):
         raise ArgumentError("give either a Transform, or voxel_size and origin")
+    if unknown := set(capacity) - set(BuildOptions.__annotations__):
+        raise TypeError(
+            f"unknown option {min(unknown)!r}: expected any of {', '.join(BuildOptions.__annotations__)}"
+        )
+    if not isinstance(name, str):
+        raise ArgumentError(f"name must be text, not {name!r}")
     sizes, grow = room(**capacity)
     is_rebuildable = rebuildable or grow or any(size is not None for size in sizes)
     return (

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
+from .._arguments import whole_number
 from .._array import Array, result
 from .._call import ArrayLike, Call, Site, choose_site
 from .._devices import CPU, DeviceLike, StreamLike, device_name
 from .._files import Path
 from ..errors import ArgumentError, BroadleafWarning
-from .options import BuildOptions, CapacityOptions, build_options, point_arrays, room, whole_number
+from .options import BuildOptions, CapacityOptions, build_options, point_arrays, room
 from .status import LEVEL_FLAGS, Counts, Flags, Rebuilt, Status, make_status
 from .transform import Transform
 from .warp import alias_of
@@ -118,6 +119,8 @@ class Volume:
     @classmethod
     def from_warp(cls, volume: Any, *, device: DeviceLike | None = None) -> Volume:
         """Copies a `warp.Volume`, by default to its own device."""
+        if not hasattr(volume, "get_grid_info"):
+            raise ArgumentError(f"expected a warp.Volume, not {type(volume).__name__}")
         return cls.from_bytes(volume.array().numpy(), device=volume.device if device is None else device)
 
     def to_warp(self) -> Any:
@@ -180,13 +183,9 @@ class Volume:
         """The room that it has."""
         return Counts._make(self._core.room()[1])
 
-    def grid(self, *, stream: StreamLike | None = None) -> Array:
+    def grid(self) -> Array:
         """The NanoVDB grid in place, as bytes. While it is referenced, the volume does not grow by itself."""
-        grid, on = self._core.grid(), self._on(stream)
-        held = grid.held()
-        for view in (grid, held):
-            view.acquire(on)
-        return Array(held, self._site)
+        return Array(self._core.grid().held(), self._site)
 
     def rebuild(
         self,
@@ -404,5 +403,7 @@ def save_all(
     path: Path, volumes: Sequence[Volume], *, codec: str = "none", stream: StreamLike | None = None
 ) -> None:
     """Writes volumes of one device to one `.nvdb` file."""
+    if not (isinstance(volumes, Sequence) and all(isinstance(volume, Volume) for volume in volumes)):
+        raise ArgumentError(f"volumes must be a list of Volume, not {volumes!r}")
     call = Call(volumes[0]._site if volumes else Site(CPU), stream)
     _core.Volume.save_all(call.stream, [volume._core for volume in volumes], path, codec)

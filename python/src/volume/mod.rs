@@ -3,34 +3,24 @@
 mod convert;
 
 use std::path::PathBuf;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use broadleaf::device::ScalarType;
 use broadleaf::volume::{BoundingBox, Coord, RebuildOptions};
 use pyo3::prelude::*;
 
 use crate::error::{Result, work};
+use crate::shared::{Shared, lock_all};
 use crate::stream::Stream;
 use crate::transform::Transform;
 use crate::view::{View, type_code};
 use convert::*;
 
 #[pyclass(frozen, module = "broadleaf._core")]
-pub struct Volume(RwLock<broadleaf::Volume>);
+pub struct Volume(pub Shared<broadleaf::Volume>);
 
 impl From<broadleaf::Volume> for Volume {
     fn from(volume: broadleaf::Volume) -> Self {
-        Self(RwLock::new(volume))
-    }
-}
-
-impl Volume {
-    pub fn read(&self) -> RwLockReadGuard<'_, broadleaf::Volume> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn write(&self) -> RwLockWriteGuard<'_, broadleaf::Volume> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
+        Self(Shared::new(volume))
     }
 }
 
@@ -73,7 +63,6 @@ impl Volume {
         work(py, || Ok(broadleaf::Volume::load_all(&stream.0, path)?.into_iter().map(Self::from).collect()))
     }
 
-    /// The locks are taken once each and in the order of their addresses, so that no two calls deadlock.
     #[staticmethod]
     fn save_all(
         py: Python<'_>,
@@ -83,25 +72,19 @@ impl Volume {
         codec: &str,
     ) -> Result<()> {
         work(py, || {
-            let mut distinct: Vec<_> = volumes.iter().map(Py::get).collect();
-            distinct.sort_by_key(|volume| std::ptr::from_ref(*volume));
-            distinct.dedup_by_key(|volume| std::ptr::from_ref(*volume));
-            let guards: Vec<_> = distinct.iter().map(|volume| volume.read()).collect();
-            let position = |volume: &Self| {
-                distinct.partition_point(|other| std::ptr::from_ref(*other) < std::ptr::from_ref(volume))
-            };
-            let listed: Vec<_> = volumes.iter().map(|volume| &*guards[position(volume.get())]).collect();
+            let guards = lock_all(volumes.iter().map(|volume| &volume.get().0))?;
+            let listed: Vec<_> = volumes.iter().map(|volume| guards.of(&volume.get().0)).collect();
             Ok(broadleaf::Volume::save_all(&stream.0, &listed, path, codec_named(codec)?)?)
         })
     }
 
     fn to_bytes(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<u8>> {
-        work(py, || Ok(self.read().to_bytes(&stream.0)?))
+        work(py, || Ok(self.0.lock()?.to_bytes(&stream.0)?))
     }
 
     fn identity(&self, py: Python<'_>) -> Result<Identity> {
         work(py, || {
-            let volume = self.read();
+            let volume = self.0.lock()?;
             let (grid_type, transform) = (volume.grid_type(), Transform(*volume.transform()));
             let value = grid_type.components().map(|(scalar, count)| (type_code(scalar), count));
             Ok((volume.name().into(), grid_type.name(), transform, value))
@@ -110,7 +93,7 @@ impl Volume {
 
     fn background(&self, py: Python<'_>) -> Result<Vec<u8>> {
         work(py, || {
-            let volume = self.read();
+            let volume = self.0.lock()?;
             with_value_type!(volume.grid_type(), T => Ok(bytemuck::bytes_of(&volume.background::<T>()?).to_vec()))
         })
     }
@@ -118,13 +101,13 @@ impl Volume {
     /// Whether it is rebuildable, its capacity, and the flags of the fixed levels.
     fn room(&self, py: Python<'_>) -> Result<(bool, [u32; 4], u32)> {
         work(py, || {
-            let volume = self.read();
+            let volume = self.0.lock()?;
             Ok((volume.is_rebuildable(), bytemuck::cast(volume.capacity()), volume.fixed_levels().bits()))
         })
     }
 
     fn grid(&self, py: Python<'_>) -> Result<View> {
-        work(py, || View::of(self.read().grid(), ScalarType::U8))
+        work(py, || View::of(self.0.lock()?.grid(), ScalarType::U8))
     }
 
     fn rebuild(
@@ -146,7 +129,7 @@ impl Volume {
             }
             options = if keep_values { options.keep_values() } else { options };
             options = if wait { options } else { options.without_waiting() };
-            let rebuilt = self.write().rebuild_with(&stream.0, points.on(stream)?, &options)?;
+            let rebuilt = self.0.lock()?.rebuild_with(&stream.0, points.on(stream)?, &options)?;
             let view =
                 |indices: Option<_>| indices.map(|indices| View::of(&indices, ScalarType::I32)).transpose();
             Ok((
@@ -159,56 +142,56 @@ impl Volume {
     }
 
     fn reserve(&self, py: Python<'_>, stream: &Stream, room: Room) -> Result<()> {
-        work(py, || Ok(self.write().reserve(&stream.0, room.capacity())?))
+        work(py, || Ok(self.0.lock()?.reserve(&stream.0, room.capacity())?))
     }
 
     fn status(&self, py: Python<'_>, stream: &Stream) -> Result<StatusTuple> {
-        work(py, || Ok(status_tuple(self.read().status(&stream.0)?)))
+        work(py, || Ok(status_tuple(self.0.lock()?.status(&stream.0)?)))
     }
 
     fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.read().reset_status(&stream.0)?))
+        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
     }
 
     fn counts(&self, py: Python<'_>, stream: &Stream) -> Result<[u32; 4]> {
-        work(py, || Ok(bytemuck::cast(self.read().counts(&stream.0)?)))
+        work(py, || Ok(bytemuck::cast(self.0.lock()?.counts(&stream.0)?)))
     }
 
     fn active_voxel_count(&self, py: Python<'_>, stream: &Stream) -> Result<u64> {
-        work(py, || Ok(self.read().active_voxel_count(&stream.0)?))
+        work(py, || Ok(self.0.lock()?.active_voxel_count(&stream.0)?))
     }
 
     fn bounding_box(&self, py: Python<'_>, stream: &Stream) -> Result<Option<(Coord, Coord)>> {
-        work(py, || Ok(self.read().bounding_box(&stream.0)?.map(|bounds| (bounds.min, bounds.max))))
+        work(py, || Ok(self.0.lock()?.bounding_box(&stream.0)?.map(|bounds| (bounds.min, bounds.max))))
     }
 
     fn validate(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.read().validate(&stream.0)?))
+        work(py, || Ok(self.0.lock()?.validate(&stream.0)?))
     }
 
     fn coords(&self, py: Python<'_>, stream: &Stream, of_leaves: bool) -> Result<View> {
         let list = if of_leaves { broadleaf::Volume::leaves } else { broadleaf::Volume::voxels };
-        work(py, || View::of(&list(&self.read(), &stream.0)?, ScalarType::I32))
+        work(py, || View::of(&list(&*self.0.lock()?, &stream.0)?, ScalarType::I32))
     }
 
     fn coords_into(&self, py: Python<'_>, stream: &Stream, of_leaves: bool, out: &View) -> Result<()> {
         let list = if of_leaves { broadleaf::Volume::leaves_into } else { broadleaf::Volume::voxels_into };
-        work(py, || Ok(list(&self.read(), &stream.0, &out.buffer()?)?))
+        work(py, || Ok(list(&*self.0.lock()?, &stream.0, &out.buffer()?)?))
     }
 
     fn index_of(&self, py: Python<'_>, stream: &Stream, points: PointArrays, out: &View) -> Result<()> {
-        work(py, || Ok(self.read().index_of_into(&stream.0, points.on(stream)?, &out.buffer()?)?))
+        work(py, || Ok(self.0.lock()?.index_of_into(&stream.0, points.on(stream)?, &out.buffer()?)?))
     }
 
     fn lookup(&self, py: Python<'_>, stream: &Stream, points: PointArrays, out: &View) -> Result<()> {
         work(py, || {
-            let volume = self.read();
+            let volume = self.0.lock()?;
             with_value_type!(volume.grid_type(), T => Ok(volume.lookup_into::<T>(&stream.0, points.on(stream)?, &out.buffer()?)?))
         })
     }
 
     fn store(&self, py: Python<'_>, stream: &Stream, points: PointArrays, values: &View) -> Result<()> {
-        work(py, || Ok(self.read().store(&stream.0, points.on(stream)?, values.input(&stream.0)?)?))
+        work(py, || Ok(self.0.lock()?.store(&stream.0, points.on(stream)?, values.input(&stream.0)?)?))
     }
 
     fn convert(
@@ -220,7 +203,7 @@ impl Volume {
         to_world: bool,
     ) -> Result<()> {
         work(py, || {
-            let (volume, stream, from) = (self.read(), &stream.0, from.input(&stream.0)?);
+            let (volume, stream, from) = (self.0.lock()?, &stream.0, from.input(&stream.0)?);
             Ok(match (to_world, out.scalar) {
                 (true, ScalarType::F32) => volume.index_to_world_into::<f32>(stream, from, &out.buffer()?),
                 (true, _) => volume.index_to_world_into::<f64>(stream, from, &out.buffer()?),

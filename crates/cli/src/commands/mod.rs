@@ -1,5 +1,6 @@
 //! The subcommands, one a file.
 
+mod collide;
 mod devices;
 mod info;
 mod voxelize;
@@ -12,6 +13,8 @@ use crate::report::Report;
 pub enum Command {
     /// Build a sparse volume from the points or vertices of a PLY, OBJ or NPY file
     Voxelize(Box<voxelize::Voxelize>),
+    /// Find the candidate pairs and the collision-free step between two frames of a mesh
+    Collide(collide::Collide),
     /// Describe the grids in a .nvdb file
     Info(info::Info),
     /// List the devices that --device can name
@@ -22,6 +25,7 @@ impl Command {
     pub fn run(&self) -> Result<Report> {
         match self {
             Self::Voxelize(command) => command.run(),
+            Self::Collide(command) => command.run(),
             Self::Info(command) => command.run(),
             Self::Devices => Ok(devices::run()),
         }

@@ -6,7 +6,7 @@ use super::{Block, warp};
 
 #[derive(Clone, Copy)]
 pub(super) struct Threads {
-    count: u32,
+    pub count: u32,
     /// 32 words of shared memory, through which warps pass their partial results.
     exchange: *mut u32,
 }

@@ -4,6 +4,7 @@
 mod cpu;
 #[cfg(target_arch = "nvptx64")]
 mod gpu;
+mod lanes;
 #[cfg(target_arch = "nvptx64")]
 pub(crate) mod warp;
 
@@ -11,6 +12,8 @@ pub(crate) mod warp;
 use cpu::Threads;
 #[cfg(target_arch = "nvptx64")]
 use gpu::Threads;
+
+pub use lanes::{Lane, LaneRow, Lanes, PerLane};
 
 use crate::{Place, fence};
 
@@ -89,6 +92,20 @@ impl Block {
                 bits &= bits - 1;
             }
         }
+    }
+
+    /// The threads of a kernel whose `THREADS` is 32, as lanes.
+    #[inline(always)]
+    pub fn lanes(&self) -> Lanes {
+        #[cfg(target_arch = "nvptx64")]
+        assert!(self.threads.count == 32);
+        Lanes(())
+    }
+
+    /// Runs `body` on one thread, and gives all threads its result.
+    #[inline(always)]
+    pub fn broadcast(&self, body: impl Fn() -> u32) -> u32 {
+        self.threads.broadcast(body)
     }
 
     /// Runs `body` on one thread.

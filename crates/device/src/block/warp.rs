@@ -64,3 +64,23 @@ pub fn reduce<const N: usize>(
     }
     value
 }
+
+/// The lanes whose `holds` is true. All lanes must call it.
+#[inline(always)]
+pub fn vote(holds: bool) -> u32 {
+    let lanes;
+    // SAFETY: a vote touches no memory.
+    unsafe {
+        asm!(
+            "{{ .reg .pred holds; setp.ne.u32 holds, {}, 0; vote.sync.ballot.b32 {}, holds, -1; }}",
+            in(reg32) u32::from(holds), out(reg32) lanes, options(nostack),
+        );
+    }
+    lanes
+}
+
+#[inline(always)]
+pub fn sync() {
+    // SAFETY: all lanes call it.
+    unsafe { asm!("bar.warp.sync -1;", options(nostack)) }
+}

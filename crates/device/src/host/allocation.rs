@@ -1,8 +1,8 @@
 //! One block of memory, and who keeps it alive.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::cuda::Garbage;
 use super::{Device, Error, Result, cpu};
@@ -19,6 +19,8 @@ pub(super) struct Allocation {
     pub retired: AtomicBool,
     /// The batch of GPU work that used it last.
     pub last_batch: AtomicU64,
+    /// Held while a sequence of launches on it is submitted.
+    pub sequence: Mutex<()>,
 }
 
 impl Allocation {
@@ -28,8 +30,8 @@ impl Allocation {
         bytes: usize,
         lender: Option<Box<dyn Any + Send + Sync>>,
     ) -> Arc<Self> {
-        let (holds, retired, last_batch) = Default::default();
-        Arc::new(Self { device, address, bytes, lender, holds, retired, last_batch })
+        let (holds, retired, last_batch, sequence) = Default::default();
+        Arc::new(Self { device, address, bytes, lender, holds, retired, last_batch, sequence })
     }
 
     pub fn is_held(&self) -> bool {
@@ -82,8 +84,11 @@ impl Holds {
         }
     }
 
+    /// In one order for all graphs, so that locking them cannot deadlock.
     pub fn allocations(&self) -> Vec<Arc<Allocation>> {
-        self.0.iter().map(|hold| hold.0.clone()).collect()
+        let mut allocations: Vec<_> = self.0.iter().map(|hold| hold.0.clone()).collect();
+        allocations.sort_by_key(Arc::as_ptr);
+        allocations
     }
 }
 

@@ -228,6 +228,12 @@ impl<T: Element> Buffer<T> {
         self.allocation.is_held()
     }
 
+    /// Until the result is dropped, other threads that launch a graph on this memory, or that call this,
+    /// wait. A structure calls it round launches that share scratch. A thread must have only one at a time.
+    pub fn exclusively(&self) -> impl Sized + use<'_, T> {
+        super::lock(&self.allocation.sequence)
+    }
+
     /// Says that the memory's owner has moved on from it. A [`Graph`](crate::Graph) that uses it then
     /// refuses to launch.
     pub fn retire(&self) {

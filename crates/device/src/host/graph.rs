@@ -64,6 +64,8 @@ impl Graph {
         if self.used.iter().any(|allocation| allocation.retired.load(Ordering::Acquire)) {
             return Err(Error::StaleGraph);
         }
+        let _sequences: Vec<_> =
+            self.used.iter().map(|allocation| super::lock(&allocation.sequence)).collect();
         match (&self.work, stream.backend()) {
             (Work::Cuda(executable), Backend::Cuda(queue)) => queue.launch_graph(&self.used, executable),
             (Work::Cpu(steps), _) => {

@@ -11,6 +11,7 @@ mod graph;
 mod input;
 mod launch;
 mod module;
+mod sorter;
 mod stream;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -23,6 +24,7 @@ pub use error::{Error, Result};
 pub use graph::{Capture, Graph};
 pub use input::Input;
 pub use module::{Declared, EntryPoint, Module};
+pub use sorter::Sorter;
 pub use stream::Stream;
 
 /// Every lock here guards lists that stay consistent if a holder panics.

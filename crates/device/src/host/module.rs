@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::cuda::{Context, Function};
 use super::{Device, Error, Result, lock};
-use crate::KernelArg;
+use crate::{BlockKernel, KernelArg};
 
 /// The PTX builder puts what all kernels share first, and then each after this and its name.
 const KERNEL_MARK: &str = "\n// kernel ";
@@ -23,11 +23,16 @@ pub struct Module {
 pub struct EntryPoint {
     name: &'static str,
     layout: u64,
+    registers: u32,
 }
 
 impl EntryPoint {
     pub const fn of<K: KernelArg>(name: &'static str) -> Self {
-        Self { name, layout: K::LAYOUT.0 }
+        Self { name, layout: K::LAYOUT.0, registers: 255 }
+    }
+
+    pub const fn of_block<K: BlockKernel>(name: &'static str) -> Self {
+        Self { name, layout: K::LAYOUT.0, registers: K::REGISTERS }
     }
 }
 
@@ -80,7 +85,7 @@ impl Module {
             return Ok(function);
         }
         let entry = &self.entry_points[position];
-        let function = context.load(&self.text_of(entry)?, entry.name)?;
+        let function = context.load(&self.text_of(entry)?, entry.name, entry.registers)?;
         Ok(*lock(&self.loaded).entry(key).or_insert(function))
     }
 }

@@ -1,9 +1,13 @@
+use broadleaf_contact::{Boxes, Bvh};
 use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_testkit::{Outcome, on_both_devices};
-use broadleaf_user_kernels::Splat;
+use broadleaf_user_kernels::{NearestBox, Splat};
 use broadleaf_volume::{Capacity, Contents, Error, Transform, Volume, VolumeOptions};
 
-on_both_devices!(a_kernel_follows_the_rebuild_before_it_and_stands_still_after_an_overflow);
+on_both_devices!(
+    a_kernel_casts_rays,
+    a_kernel_follows_the_rebuild_before_it_and_stands_still_after_an_overflow
+);
 
 fn a_kernel_follows_the_rebuild_before_it_and_stands_still_after_an_overflow(stream: &Stream) -> Outcome {
     let (points, leaves) = (Buffer::from_slice(stream, &[[0.0f32; 3]; 3])?, Buffer::zeros(stream, 1)?);
@@ -22,5 +26,18 @@ fn a_kernel_follows_the_rebuild_before_it_and_stands_still_after_an_overflow(str
         let density = volume.lookup::<f32>(stream, &[[-8, 0, 0], [18, 0, 0], [0, 0, 0]])?;
         assert_eq!((density.to_vec(stream)?, leaves.get(stream, 0)?), (vec![1.25, 2.25, 0.25], 2));
     }
+    Ok(())
+}
+
+fn a_kernel_casts_rays(stream: &Stream) -> Outcome {
+    let row: Vec<_> = (0..3000).map(|at| [3000.0 - at as f32, 0.0, 0.0]).collect();
+    let tree = Bvh::new(stream, Boxes::new(&row, &row))?;
+    let origins = Buffer::from_slice(stream, &[[-5.0, 0.0, 0.0], [2000.5, 0.0, 0.0], [0.0, 1.0, 0.0]])?;
+    let nearest = Buffer::zeros(stream, 3)?;
+    stream.launch(
+        3,
+        NearestBox { tree: tree.view(), origins: origins.slice(), nearest: nearest.slice_mut() },
+    )?;
+    assert_eq!(nearest.to_vec(stream)?, [2999, 999, -1]);
     Ok(())
 }

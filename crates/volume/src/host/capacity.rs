@@ -163,7 +163,7 @@ pub(crate) fn check_ceiling(needed: Counts, policy: Option<&Policy>) -> Result<(
         Some(policy) if needed.exceeding(policy.ceiling()) != Flags::NONE => Err(Error::Overflow {
             needed,
             capacity: policy.choose(needed),
-            reason: "its capacity is fixed; reserve more",
+            reason: "its capacity is fixed, by its options or by the array for the carry map; reserve more for that level",
         }),
         _ => Ok(()),
     }

@@ -133,7 +133,8 @@ impl Volume {
         options: &RebuildOptions,
     ) -> Result<Rebuilt> {
         stream.device().expect_same(&self.device())?;
-        let Self { identity, storage, workspace } = self;
+        let state = self.identity.state.clone();
+        let (_alone, Self { identity, storage, workspace }) = (state.exclusively(), &mut *self);
         let (Some(workspace), Some(mut policy)) = (workspace, storage.policy) else {
             return Err(Error::Invalid(
                 "the volume has exact size; make it rebuildable, or reserve capacity first".into(),

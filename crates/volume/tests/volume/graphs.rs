@@ -10,6 +10,7 @@ on_both_devices!(
     an_overflow_in_a_replay_loses_nothing_and_is_remembered,
     a_graph_outlives_its_volume,
     reserving_makes_a_graph_stale,
+    replays_and_rebuilds_from_several_threads_take_turns,
     calls_that_cannot_be_captured_leave_the_capture_alone,
 );
 
@@ -87,4 +88,18 @@ fn calls_that_cannot_be_captured_leave_the_capture_alone(stream: &Stream) -> Out
     })?;
     step.launch(stream)?;
     assert_holds(stream, &volume, &[[1; 3]])
+}
+
+fn replays_and_rebuilds_from_several_threads_take_turns(stream: &Stream) -> Outcome {
+    let coords: Vec<_> = in_box([-20; 3], [20; 3]).map(|voxel| voxel.map(|c| 3 * c)).collect();
+    let points = Buffer::from_slice(stream, &coords)?;
+    let mut volume = Volume::from_points(stream, &points, &unit_voxels().rebuildable())?;
+    let step = Graph::capture(stream, |stream| volume.rebuild(stream, &points).map(drop))?;
+    std::thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| (0..10).try_for_each(|_| step.launch(&Stream::new(&stream.device())?)).unwrap());
+        }
+        (0..10).try_for_each(|_| volume.rebuild(stream, &points).map(drop))
+    })?;
+    assert_holds(stream, &volume, &coords)
 }

@@ -32,18 +32,22 @@ impl Context {
         Ok(Driver::get()?.version >= 12_030)
     }
 
-    pub fn load(&self, ptx: &str, name: &str) -> Result<Function> {
+    pub fn load(&self, ptx: &str, name: &str, registers: u32) -> Result<Function> {
         let _entered = self.enter()?;
         let (ptx, mut module, mut log) = (c_string(ptx)?, null_mut(), [0u8; 2048]);
-        let mut options =
-            [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values = [log.as_mut_ptr().cast(), log.len() as *mut c_void];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+            CUjit_option::CU_JIT_MAX_REGISTERS,
+        ];
+        let mut values =
+            [log.as_mut_ptr().cast(), log.len() as *mut c_void, registers as usize as *mut c_void];
         // SAFETY: the text ends in NUL, and the options match their values.
         let loaded = unsafe {
             call!(cuModuleLoadDataEx(
                 &mut module,
                 ptx.as_ptr().cast(),
-                2,
+                if registers < 255 { 3 } else { 2 },
                 options.as_mut_ptr(),
                 values.as_mut_ptr()
             ))

@@ -49,7 +49,7 @@ impl Queue {
     /// Sets the loop's handle from the `u32` at `condition`, or to stop if that address is 0.
     fn test_condition(&self, used: &Used, mut handle: u64, mut condition: usize) -> Result<()> {
         let context = self.context;
-        let function = context.loop_test.get_or_init(|| context.load(LOOP_TEST, "LoopTest")).clone()?;
+        let function = context.loop_test.get_or_init(|| context.load(LOOP_TEST, "LoopTest", 255)).clone()?;
         // SAFETY: these are the two parameters above, and the graph holds the condition.
         unsafe {
             self.launch(used, function, 1, 1, &mut [(&raw mut handle).cast(), (&raw mut condition).cast()])

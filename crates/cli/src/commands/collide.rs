@@ -1,0 +1,211 @@
+//! `broadleaf collide`: the candidate pairs and the collision-free step between two frames of a mesh.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use broadleaf::contact::{MeshOptions, Motion, PairType, Step, edges_of};
+use broadleaf::io::{Mesh, read_mesh};
+use broadleaf::{Buffer, CollisionMesh, PairList, Stream};
+use serde_json::{Map, json};
+
+use crate::device::DeviceArgument;
+use crate::npz::{self, NamedArray};
+use crate::outputs;
+use crate::report::{Report, counted};
+use crate::stages::Stages;
+
+#[derive(clap::Args)]
+pub struct Collide {
+    /// The mesh at the start of the step
+    t0: PathBuf,
+
+    /// The same mesh at its end. Without it, the mesh stands still
+    t1: Option<PathBuf>,
+
+    /// Widen every box by this much. It is at least half the minimum distance
+    #[arg(long, value_name = "R", default_value_t = 0.0, value_parser = parse_length, allow_negative_numbers = true)]
+    inflate: f64,
+
+    /// Keep primitives more than this far apart
+    #[arg(long, value_name = "D", default_value_t = 0.0, value_parser = parse_length, allow_negative_numbers = true)]
+    min_distance: f64,
+
+    /// Compare boxes in f64, as IPC Toolkit's BruteForce does, and not in f32, as its LBVH does
+    #[arg(long)]
+    exact: bool,
+
+    /// Find all six types of pair, and not only the two that a step needs
+    #[arg(long)]
+    all_types: bool,
+
+    /// Write the sorted pairs, and the edges and faces that they refer to, to this .npz file
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    device: DeviceArgument,
+}
+
+fn parse_length(text: &str) -> Result<f64> {
+    let length = text.parse().ok().filter(|length: &f64| *length >= 0.0 && length.is_finite());
+    length.context("expected a number that is not negative")
+}
+
+struct Frames {
+    start: Vec<[f64; 3]>,
+    end: Vec<[f64; 3]>,
+    edges: Vec<[u32; 2]>,
+    faces: Vec<[u32; 3]>,
+}
+
+impl Collide {
+    pub fn run(&self) -> Result<Report> {
+        outputs::check(&[&self.t0, self.t1.as_ref().unwrap_or(&self.t0)], &self.output)?;
+        let mut stages = Stages::default();
+        let stream = stages.run("start", "Starting the device", || self.device.open())?;
+        let Frames { start, end, edges, faces } = stages.run("read", "Reading the mesh", || self.read())?;
+        let options = MeshOptions::new().edges(&edges).faces(&faces);
+        let options = if self.exact { options.exact() } else { options };
+        let motion = Motion::between(&start, &end).inflated(self.inflate.max(self.min_distance / 2.0));
+        let mut mesh =
+            stages.run("build", "Building the trees", || CollisionMesh::new(&stream, motion, &options))?;
+
+        let types =
+            if self.all_types { &PairType::ALL[..] } else { &[PairType::EdgeEdge, PairType::FaceVertex] };
+        let found = stages.run("candidates", "Finding candidates", || {
+            types
+                .iter()
+                .map(|&pair_type| self.candidates(&stream, &mesh, pair_type))
+                .collect::<Result<Vec<_>>>()
+        })?;
+        let step = stages.run("step", "Finding the step", || mesh.max_step(&stream, self.min_distance))?;
+        if let Some(path) = &self.output {
+            let pairs = types
+                .iter()
+                .zip(&found)
+                .map(|(pair_type, (_, pairs))| NamedArray::indices(pair_type.name(), pairs));
+            let arrays: Vec<_> = pairs
+                .chain([NamedArray::indices("edges", &edges), NamedArray::indices("faces", &faces)])
+                .collect();
+            stages.run("save", "Saving the pairs", || npz::save(path, &arrays))?;
+        }
+
+        let explanation = self.explain(&stream, &mesh, &step, &edges)?;
+        let counts: Map<_, _> = types
+            .iter()
+            .zip(&found)
+            .map(|(pair_type, (count, _))| (pair_type.name().into(), json!(count)))
+            .collect();
+        let mut report = Report::new(json!({
+            "vertices": start.len(),
+            "edges": edges.len(),
+            "faces": faces.len(),
+            "candidates": counts,
+            "step": step.size,
+            "limiting_pair": step.limiting_pair.map(|(pair_type, ids)| json!({"type": pair_type.name(), "ids": ids})),
+            "capped_pairs": step.capped_pairs,
+            "explanation": explanation,
+            "device": stream.device().to_string(),
+            "timings": stages.json(),
+        }));
+        report.row("device", self.device.describe(&stream.device()));
+        let sizes = [
+            (start.len(), "vertex", "vertices"),
+            (edges.len(), "edge", "edges"),
+            (faces.len(), "triangle", "triangles"),
+        ];
+        report.row("mesh", sizes.map(|(count, one, many)| counted(count as u64, one, many)).join(", "));
+        for (pair_type, (count, _)) in types.iter().zip(&found) {
+            report.row(pair_type.name(), counted(*count, "candidate", "candidates"));
+        }
+        report.row("step", format!("{:?}: {explanation}", step.size));
+        self.output.iter().for_each(|path| report.row("wrote", path.to_string_lossy()));
+        report.row("time", stages.text());
+        Ok(report)
+    }
+
+    fn read(&self) -> Result<Frames> {
+        let Mesh { vertices, triangles: faces, edges: lines, .. } = read_mesh(&self.t0)?;
+        let start = finite(&self.t0, vertices.into_f64())?;
+        let mut end = start.clone();
+        if let Some(path) = &self.t1 {
+            let (later, first, second) = (read_mesh(path)?, self.t0.display(), path.display());
+            let mismatch = format!("{first} and {second} are not frames of one mesh");
+            for (noun, one, other) in [
+                ("vertices", start.len(), later.vertices.len()),
+                ("triangles", faces.len(), later.triangles.len()),
+            ] {
+                // A later frame may hold positions alone.
+                ensure!(
+                    one == other || noun == "triangles" && other == 0,
+                    "{mismatch}: they have {one} and {other} {noun}"
+                );
+            }
+            if let Some(face) = faces.iter().zip(&later.triangles).position(|(one, other)| one != other) {
+                bail!("{mismatch}: triangle {face} is {:?} and {:?}", faces[face], later.triangles[face]);
+            }
+            ensure!(later.edges.is_empty() || later.edges == lines, "{mismatch}: their lines differ");
+            end = finite(path, later.vertices.into_f64())?;
+        }
+        // A line is a triangle with no area, so this lists each edge once.
+        let all: Vec<_> = faces.iter().copied().chain(lines.iter().map(|&[a, b]| [a, b, b])).collect();
+        Ok(Frames { start, end, edges: edges_of(&all), faces })
+    }
+
+    /// Their number and, if they are to be saved, the pairs.
+    fn candidates(
+        &self,
+        stream: &Stream,
+        mesh: &CollisionMesh,
+        pair_type: PairType,
+    ) -> Result<(u64, Vec<[u32; 2]>)> {
+        let mut pairs =
+            if self.output.is_some() { PairList::new(stream) } else { PairList::counting(stream) }?;
+        mesh.candidates(stream, pair_type, &mut pairs)?;
+        if self.output.is_some() {
+            pairs.sort(stream)?;
+        }
+        Ok((pairs.status(stream)?.found, pairs.to_vec(stream)?))
+    }
+
+    fn explain(
+        &self,
+        stream: &Stream,
+        mesh: &CollisionMesh,
+        step: &Step,
+        edges: &[[u32; 2]],
+    ) -> Result<String> {
+        let Some((pair_type, [first, second])) = step.limiting_pair else {
+            return Ok("nothing limits it".into());
+        };
+        let pair = match pair_type {
+            PairType::VertexVertex => format!("vertices {first} and {second}"),
+            PairType::EdgeVertex => format!("edge {first} and vertex {second}"),
+            PairType::EdgeEdge => format!("edges {first} and {second}"),
+            _ => format!("triangle {first} and vertex {second}"),
+        };
+        if step.size > 0.0 {
+            return Ok(format!("it is limited by {pair}"));
+        }
+        let distance = Buffer::zeros(stream, 1)?;
+        mesh.distances(stream, pair_type, &[[first, second]], &distance)?;
+        let is_loose = pair_type != PairType::EdgeEdge && !edges.as_flattened().contains(&second);
+        let cause = match is_loose {
+            true => format!(
+                "vertex {second} is on no edge or triangle, so removing unreferenced vertices may help"
+            ),
+            false => "if they are meant to be joined, weld their vertices".into(),
+        };
+        let (distance, limit) = (distance.get(stream, 0)?, self.min_distance);
+        Ok(format!(
+            "{pair} start {distance:?} apart, which is within the minimum distance of {limit:?}; {cause}"
+        ))
+    }
+}
+
+fn finite(path: &Path, vertices: Vec<[f64; 3]>) -> Result<Vec<[f64; 3]>> {
+    match vertices.iter().position(|vertex| !vertex.iter().all(|c| c.is_finite())) {
+        Some(vertex) => bail!("{}: vertex {vertex} is not finite", path.display()),
+        None => Ok(vertices),
+    }
+}

@@ -1,0 +1,206 @@
+//! The memory of trees that are built together, and the launches that build and search them.
+
+use std::mem::offset_of;
+use std::ops::Range;
+
+use broadleaf_device::__private::Declared;
+use broadleaf_device::{Arena, BlockKernel, Buffer, Sorter, Stream};
+
+use crate::boxes::{BoxSource, GroupKeys};
+use crate::sink::Sink;
+use crate::tree::*;
+use crate::{KERNELS, Result};
+
+const BACKLOG: usize = 1 << 14;
+/// No search has more blocks than this, which is more than any GPU runs at once.
+pub(crate) const MOST_BLOCKS: usize = 1 << 13;
+const CODE_BYTES: [u8; 4] = [32, 40, 48, 56];
+
+/// A small tree needs no finer cells than three bytes give.
+fn code_bytes(leaves: usize) -> &'static [u8] {
+    &CODE_BYTES[usize::from(leaves <= 1 << 16)..]
+}
+
+/// The inputs that builds have skipped: vertices that are not finite, or boxes with a NaN or with a group
+/// outside `i32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BuildStatus {
+    /// How many the last build skipped.
+    pub skipped: u32,
+    /// The lowest index among those.
+    pub first_skipped: Option<u32>,
+    /// Whether any build skipped one since the status was reset.
+    pub ever_skipped: bool,
+}
+
+pub(crate) struct Trees {
+    pub shapes: Vec<Shape>,
+    pub labels: Labels,
+    pub state: Buffer<BuildState>,
+    pub nodes: Buffer<Node>,
+    pub items: Buffer<Items>,
+    pub stored_shapes: Buffer<Shape>,
+    /// The keys, and their live count.
+    keys: Buffer<u64>,
+    live: Buffer<u32>,
+    /// Where the sorted keys are: in `keys`, or in the sorter.
+    order: Buffer<u64>,
+    sorter: Sorter,
+    backlog: Buffer<Deferred>,
+    pub counters: Buffer<u32>,
+}
+
+impl Trees {
+    /// One tree over each range of a source's items.
+    pub fn new(stream: &Stream, ranges: &[Range<usize>], labels: Labels) -> Result<Self> {
+        stream.refuse_capture("creating a tree")?;
+        KERNELS.prepare(&stream.device())?;
+        let sorter = Sorter::new(stream, ranges.iter().map(Range::len).sum())?;
+        let (mut shapes, mut next) = (Vec::new(), Shape::default());
+        for range in ranges {
+            let capacity = range.len() as u32;
+            let top = (1..).find(|&level| Shape::nodes_over(capacity, level) == 1).unwrap_or(1);
+            let shape = Shape { capacity, top, first_item: range.start as u32, ..next };
+            (next.first_key, next.first_node) = (shape.first_key + capacity, shape.node(top + 1, 0));
+            next.first_tile += Shape::nodes_over(capacity, 0);
+            shapes.push(shape);
+        }
+        let (nodes, items, keys, (stored_shapes, state, live, backlog, counters)) =
+            Arena::zeroed(stream, |arena| {
+                let small = (
+                    arena.take(shapes.len())?,
+                    arena.take(1)?,
+                    arena.take(1)?,
+                    arena.take(BACKLOG)?,
+                    arena.take(2)?,
+                );
+                Ok((
+                    arena.take(next.first_node as usize)?,
+                    arena.take(next.first_tile as usize)?,
+                    arena.take(next.first_key as usize)?,
+                    small,
+                ))
+            })?;
+        stored_shapes.write(stream, &shapes)?;
+        let passes = if labels.are_groups { CODE_BYTES.len() } else { code_bytes(Buffer::len(&keys)).len() };
+        let order = sorter.result(&keys, passes)?;
+        Ok(Self {
+            shapes,
+            labels,
+            state,
+            nodes,
+            items,
+            stored_shapes,
+            keys,
+            live,
+            order,
+            sorter,
+            backlog,
+            counters,
+        })
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// For each build and each search, whose launches share scratch.
+    pub fn exclusively(&self) -> impl Sized {
+        self.state.exclusively()
+    }
+
+    fn forest(&self) -> Forest<'_> {
+        let (nodes, items, shapes) =
+            (self.nodes.slice_mut(), self.items.slice_mut(), self.stored_shapes.slice_mut());
+        Forest { nodes, items, shapes, labels: self.labels }
+    }
+
+    pub fn tree(&self, index: usize) -> Tree<'_> {
+        Tree { forest: self.forest(), index: index as u32, shape: self.shapes[index] }
+    }
+
+    /// Puts the leaves in Morton order.
+    pub fn sort<'a, S: Source>(&'a self, stream: &Stream, source: S, is_flat: bool) -> Result<()>
+    where
+        MortonKeys<'a, S>: Declared,
+    {
+        let (shapes, keys, live) =
+            (self.stored_shapes.slice_mut(), self.keys.slice_mut(), self.live.slice_mut());
+        let runs = keys.len().div_ceil(MortonKeys::<S>::THREADS as usize);
+        stream.launch_blocks(runs, MortonKeys { source, shapes, keys, live, is_flat })?;
+        Ok(self.sorter.sort(stream, &self.keys, *live, code_bytes(self.capacity())).map(drop)?)
+    }
+
+    /// Keeps that order within each group, and puts the groups one after another.
+    pub fn sort_groups(&self, stream: &Stream, source: BoxSource<'_>) -> Result<()> {
+        let (sorted, live) =
+            (self.sorter.result(&self.keys, code_bytes(self.capacity()).len())?, self.live.slice());
+        stream.launch_counted(
+            self.capacity(),
+            live,
+            GroupKeys { source, sorted: sorted.slice(), keys: self.keys.slice_mut() },
+        )?;
+        Ok(self.sorter.sort(stream, &self.keys, live, &CODE_BYTES).map(drop)?)
+    }
+
+    /// Fills in the nodes over the sorted leaves, and publishes the status.
+    pub fn fit<'a, S: Source>(&'a self, stream: &Stream, source: S) -> Result<()>
+    where
+        FitNodes<'a, S>: Declared,
+    {
+        let items = self.shapes.iter().map(|shape| Shape::nodes_over(shape.capacity, 1) as usize).sum();
+        let (order, live, state) = (self.order.slice(), self.live.slice(), self.state.slice_mut());
+        Ok(stream.launch_blocks(items, FitNodes { source, forest: self.forest(), order, live, state })?)
+    }
+
+    /// Gives `sink` the overlapping pairs of a tree of this forest and a tree of any.
+    pub fn search<'a, S: Sink>(
+        &'a self,
+        stream: &Stream,
+        tree: usize,
+        targets: Tree<'a>,
+        join: Join,
+        sink: S,
+    ) -> Result<()>
+    where
+        TreePairs<'a, S>: Declared,
+    {
+        let (queries, is_cuda) = (self.tree(tree), stream.device().is_cuda());
+        let tiles = Shape::nodes_over(queries.shape.capacity, 0) as usize;
+        let (slice_bits, budget) =
+            if is_cuda { ((MOST_BLOCKS / tiles).clamp(1, 32).ilog2(), 48) } else { (0, 4096) };
+        let backlog = Backlog { queries: self.backlog.slice_mut(), counters: self.counters.slice_mut() };
+        let first = TreePairs { queries, targets, backlog, sink, slice_bits, budget, join, is_second: false };
+        stream.launch_blocks(MOST_BLOCKS.min(tiles << slice_bits), first)?;
+        let target_tiles = Shape::nodes_over(targets.shape.capacity, 0) as usize;
+        Ok(stream.launch_blocks(
+            MOST_BLOCKS.min(tiles.max(target_tiles)),
+            TreePairs { is_second: true, ..first },
+        )?)
+    }
+
+    pub fn status(&self, stream: &Stream) -> Result<BuildStatus> {
+        let BuildState { skipped, first_skipped, ever_skipped, .. } = self.state.get(stream, 0)?;
+        Ok(BuildStatus {
+            skipped,
+            first_skipped: (skipped > 0).then_some(first_skipped),
+            ever_skipped: ever_skipped != 0,
+        })
+    }
+
+    pub fn reset_status(&self, stream: &Stream) -> Result<()> {
+        let word = offset_of!(BuildState, ever_skipped) / size_of::<u32>();
+        Ok(self.state.cast::<u32>()?.range(word..word + 1)?.clear(stream)?)
+    }
+
+    /// Outside a capture, waits and fails if the last build skipped an input.
+    pub fn refuse_skipped(&self, stream: &Stream, noun: &str, fault: &str) -> Result<()> {
+        if !stream.is_capturing()?
+            && let BuildStatus { skipped, first_skipped: Some(first), .. } = self.status(stream)?
+        {
+            return Err(crate::Error::Invalid(format!("{noun} {first} {fault} ({skipped} in all)")));
+        }
+        Ok(())
+    }
+}

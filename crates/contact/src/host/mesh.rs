@@ -1,0 +1,229 @@
+//! The owner of a collision mesh.
+
+use std::fmt;
+
+use broadleaf_device::{Arena, Buffer, Device, Slice, Stream};
+use broadleaf_pairs::require;
+
+use super::filter::CompiledFilter;
+use super::forest::{MOST_BLOCKS, Trees};
+use super::inputs::Staging;
+use super::topology::Topology;
+use crate::mesh::*;
+use crate::tree::Labels;
+use crate::{BuildStatus, Filter, Motion, PairType, Result};
+
+/// A mesh's connectivity, and how to search it. By default it is a cloud of loose vertices.
+#[derive(Clone, Debug, Default)]
+pub struct MeshOptions<'a> {
+    faces: &'a [[u32; 3]],
+    edges: Option<&'a [[u32; 2]]>,
+    filter: Option<Filter>,
+    pair_types: Option<&'a [PairType]>,
+    is_exact: bool,
+    is_brute_force: bool,
+}
+
+impl<'a> MeshOptions<'a> {
+    /// No edges, faces or filter.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the triangles. Unless edges are given, they are [`edges_of`](crate::edges_of) these.
+    pub fn faces(self, faces: &'a [[u32; 3]]) -> Self {
+        Self { faces, ..self }
+    }
+
+    /// Sets all edges. A step or a search for intersections needs the faces' sides among them.
+    pub fn edges(self, edges: &'a [[u32; 2]]) -> Self {
+        Self { edges: Some(edges), ..self }
+    }
+
+    /// Drops the pairs that do not pass, from every search.
+    pub fn filter(self, filter: Filter) -> Self {
+        Self { filter: Some(filter), ..self }
+    }
+
+    /// Builds only the trees that these types of pair need.
+    pub fn pair_types(self, pair_types: &'a [PairType]) -> Self {
+        Self { pair_types: Some(pair_types), ..self }
+    }
+
+    /// Also requires the `f64` boxes to overlap, as IPC Toolkit's `BruteForce` does. That gives fewer
+    /// candidates far from the origin. The default is the `f32` boxes of its `LBVH`.
+    pub fn exact(self) -> Self {
+        Self { is_exact: true, ..self }
+    }
+
+    /// Tests every pair and builds no trees. The answers are the same.
+    pub fn brute_force(self) -> Self {
+        Self { is_brute_force: true, ..self }
+    }
+}
+
+/// Vertices, edges and faces in 2D or 3D, whose connectivity is fixed and whose positions change.
+///
+/// Two primitives that share a vertex index never make a pair. A direct build waits, and fails if a vertex
+/// is not finite. In a graph that shows in the [`status`](Self::status): the vertex's primitives are then
+/// left out of searches, and the step is 0.
+pub struct CollisionMesh {
+    pub(crate) topology: Topology,
+    pub(crate) dimension: u32,
+    pub(crate) filter: Option<CompiledFilter>,
+    pub(crate) is_exact: bool,
+    pub(crate) is_brute_force: bool,
+    /// For vertices, edges and faces, the number of their tree.
+    pub(crate) tree_of: [Option<usize>; 3],
+    pub(crate) trees: Trees,
+    pub(crate) memory: Memory,
+}
+
+pub(crate) struct Memory {
+    pub primitives: Buffer<Primitive>,
+    pub paths: Buffer<Path>,
+    boxes: Buffer<VertexBox>,
+    pub radius: Buffer<f64>,
+    pub step: Buffer<StepState>,
+    pub earliest: Buffer<Earliest>,
+}
+
+impl CollisionMesh {
+    /// Checks the connectivity, and builds for the first positions. Not capturable.
+    pub fn new<'a>(
+        stream: &Stream,
+        motion: impl Into<Motion<'a>>,
+        options: &MeshOptions<'_>,
+    ) -> Result<Self> {
+        stream.refuse_capture("creating a collision mesh")?;
+        let motion = motion.into();
+        let (vertices, dimension) = motion.shape()?;
+        let topology = Topology::new(vertices, options.edges, options.faces)?;
+        let filter = options
+            .filter
+            .as_ref()
+            .map(|filter| CompiledFilter::new(stream, filter, &topology))
+            .transpose()?;
+        let (mut tree_of, mut ranges) = ([None; 3], Vec::new());
+        for (kind, range) in topology.ranges.iter().enumerate() {
+            let is_wanted = options
+                .pair_types
+                .unwrap_or(&PairType::ALL)
+                .iter()
+                .any(|wanted| wanted.kinds().contains(&kind));
+            if is_wanted && !options.is_brute_force {
+                tree_of[kind] = Some(ranges.len());
+                ranges.push(range.clone());
+            }
+        }
+        let trees =
+            Trees::new(stream, &ranges, Labels { are_groups: false, are_exclusive: filter.is_some() })?;
+        let memory = Arena::zeroed(stream, |arena| {
+            Ok(Memory {
+                primitives: arena.take(topology.primitives.len())?,
+                paths: arena.take(vertices)?,
+                boxes: arena.take(vertices)?,
+                radius: arena.take(1)?,
+                step: arena.take(1)?,
+                earliest: arena.take(MOST_BLOCKS)?,
+            })
+        })?;
+        memory.primitives.write(stream, &topology.primitives)?;
+        let MeshOptions { is_exact, is_brute_force, .. } = *options;
+        let mut mesh = Self { topology, dimension, filter, is_exact, is_brute_force, tree_of, trees, memory };
+        mesh.rebuild(stream, motion)?;
+        Ok(mesh)
+    }
+
+    /// Takes new positions, which it copies, and rebuilds its trees in place. Capturable.
+    pub fn rebuild<'a>(&mut self, stream: &Stream, motion: impl Into<Motion<'a>>) -> Result<()> {
+        self.build(stream, &motion.into(), true)
+    }
+
+    /// [`rebuild`](Self::rebuild) without sorting. The answers are the same, but come more slowly once the
+    /// vertices have moved far.
+    pub fn refit<'a>(&mut self, stream: &Stream, motion: impl Into<Motion<'a>>) -> Result<()> {
+        self.build(stream, &motion.into(), false)
+    }
+
+    fn build(&self, stream: &Stream, motion: &Motion<'_>, sorts: bool) -> Result<()> {
+        stream.device().expect_same(&self.device())?;
+        let (found, expected) = (motion.shape()?, (self.vertex_count(), self.dimension));
+        require!(found == expected, "the mesh's positions have shape {expected:?}, not {found:?}");
+        let (mut staging, Memory { paths, boxes, radius, .. }) = (Staging::default(), &self.memory);
+        let [start, end] = motion.resolve(stream, &mut staging)?;
+        let kernel = LoadVertices {
+            start,
+            end,
+            paths: paths.slice_mut(),
+            boxes: boxes.slice_mut(),
+            state: self.trees.state.slice_mut(),
+            stored_radius: radius.slice_mut(),
+            radius: motion.radius,
+        };
+        let _alone = self.trees.exclusively();
+        stream.launch(paths.len(), kernel)?;
+        if sorts && self.trees.capacity() > 0 {
+            self.trees.sort(stream, self.source(), self.dimension == 2)?;
+        }
+        self.trees.fit(stream, self.source())?;
+        self.trees.refuse_skipped(stream, "vertex", "is not finite")
+    }
+
+    pub(crate) fn source(&self) -> MeshSource<'_> {
+        let labels = self.filter.as_ref().map_or(Slice::empty(), |filter| filter.labels.slice());
+        MeshSource { primitives: self.memory.primitives.slice(), boxes: self.memory.boxes.slice(), labels }
+    }
+
+    /// The device that holds it.
+    pub fn device(&self) -> Device {
+        self.memory.step.device()
+    }
+
+    /// 2 or 3.
+    pub fn dimension(&self) -> u32 {
+        self.dimension
+    }
+
+    /// The number of vertices.
+    pub fn vertex_count(&self) -> usize {
+        self.topology.ranges[0].len()
+    }
+
+    /// The edges, given or derived, in the order that pairs refer to.
+    pub fn edges(&self) -> Vec<[u32; 2]> {
+        self.topology.of_kind(1).iter().map(|edge| [edge.vertices[0], edge.vertices[1]]).collect()
+    }
+
+    /// Waits, and gives the start and end positions of the last build, and its radius. In 2D, z is 0.
+    pub fn motion(&self, stream: &Stream) -> Result<(Vec<[[f64; 3]; 2]>, f64)> {
+        Ok((self.memory.paths.cast()?.to_vec(stream)?, self.memory.radius.get(stream, 0)?))
+    }
+
+    /// Waits, and says which vertices were not finite.
+    pub fn status(&self, stream: &Stream) -> Result<BuildStatus> {
+        self.trees.status(stream)
+    }
+
+    /// Clears what the status keeps of earlier builds.
+    pub fn reset_status(&self, stream: &Stream) -> Result<()> {
+        self.trees.reset_status(stream)
+    }
+
+    /// Waits, and checks that in its trees every parent is exactly the union of its children.
+    pub fn validate(&self, stream: &Stream) -> Result<()> {
+        self.trees.validate(stream)
+    }
+}
+
+impl fmt::Debug for CollisionMesh {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [vertices, edges, faces] = self.topology.ranges.each_ref().map(|range| range.len());
+        write!(
+            f,
+            "CollisionMesh({}D, {vertices} vertices, {edges} edges, {faces} faces on {})",
+            self.dimension,
+            self.device()
+        )
+    }
+}

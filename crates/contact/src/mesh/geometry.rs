@@ -1,0 +1,120 @@
+//! A mesh's vertices and primitives, and their boxes. The boxes are IPC Toolkit's, bit for bit.
+
+use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table};
+use broadleaf_geometry::Point;
+use bytemuck::{Pod, Zeroable};
+
+use crate::Aabb;
+use crate::aabb::by_axis;
+use crate::boxes::position;
+use crate::tree::{BuildState, Leaf, Source};
+
+/// Where a vertex starts and ends. Both are NaN if either was not finite.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Path {
+    pub start: Point,
+    pub end: Point,
+}
+
+impl Path {
+    /// The box under the `f64` rule.
+    #[inline(always)]
+    pub fn bounds(&self, radius: f64) -> [Point; 2] {
+        let Self { start, end } = self;
+        [
+            by_axis(|axis| (start[axis].min(end[axis]) - radius).next_down()),
+            by_axis(|axis| (start[axis].max(end[axis]) + radius).next_up()),
+        ]
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct VertexBox {
+    bounds: Aabb,
+    padding: [u32; 2],
+}
+
+/// A vertex, edge or face. A vertex or an edge repeats its last index.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Primitive {
+    pub vertices: [u32; 3],
+    /// Among those of its kind, with `LOOSE`.
+    pub id: u32,
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct LoadVertices<'a> {
+    pub start: Table<'a>,
+    pub end: Table<'a>,
+    pub paths: SliceMut<'a, Path>,
+    pub boxes: SliceMut<'a, VertexBox>,
+    pub state: SliceMut<'a, BuildState>,
+    /// One number, where later stages read the radius of the build that ran last.
+    pub stored_radius: SliceMut<'a, f64>,
+    pub radius: f64,
+}
+
+impl Kernel for LoadVertices<'_> {
+    const GRAIN: u32 = 4096;
+
+    #[inline(always)]
+    fn run(&self, vertex: u32) {
+        if vertex == 0 {
+            self.stored_radius.store(0u32, self.radius);
+        }
+        let mut path = Path { start: position(&self.start, vertex), end: position(&self.end, vertex) };
+        if by_axis(|axis| path.start[axis].is_finite() & path.end[axis].is_finite()) != [true; 3] {
+            BuildState::skip(self.state.at(0u32), vertex);
+            path = Path { start: [f64::NAN; 3], end: [f64::NAN; 3] };
+        }
+        // To the nearest and then always a step outward, which is not the same as rounding outward.
+        let [low, high] = path.bounds(self.radius);
+        let bounds = Aabb {
+            min: by_axis(|axis| (low[axis] as f32).next_down()),
+            max: by_axis(|axis| (high[axis] as f32).next_up()),
+        };
+        self.paths.store(vertex, path);
+        self.boxes.store(vertex, VertexBox { bounds, padding: [0; 2] });
+    }
+}
+
+/// Its items are the vertices, then the edges, then the faces.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct MeshSource<'a> {
+    pub primitives: Slice<'a, Primitive>,
+    pub boxes: Slice<'a, VertexBox>,
+    /// By item; empty if the filter gives none.
+    pub labels: Slice<'a, [i32; 2]>,
+}
+
+impl Source for MeshSource<'_> {
+    #[inline(always)]
+    fn live(&self, capacity: u32) -> u32 {
+        capacity
+    }
+
+    #[inline(always)]
+    fn leaf(&self, item: u32) -> (Leaf, bool) {
+        let Primitive { vertices, id } = self.primitives.load(item);
+        let [a, b, c] = by_axis(
+            #[inline(always)]
+            |corner| self.boxes.load(vertices[corner]).bounds,
+        );
+        let (less, more) =
+            (|a: f32, b: f32| if b < a { b } else { a }, |a: f32, b: f32| if b > a { b } else { a });
+        let mut bounds = Aabb {
+            min: by_axis(|axis| less(less(a.min[axis], b.min[axis]), c.min[axis])),
+            max: by_axis(|axis| more(more(a.max[axis], b.max[axis]), c.max[axis])),
+        };
+        if a.min[0].is_nan() | b.min[0].is_nan() | c.min[0].is_nan() {
+            bounds = Aabb::EMPTY;
+        }
+        let labels = if self.labels.is_empty() { [0; 2] } else { self.labels.load(item) };
+        (Leaf { bounds, labels, id, vertices }, false)
+    }
+}

@@ -1,0 +1,135 @@
+//! The earliest impact among the pairs that searches find, none of which is stored.
+
+use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, Slice, SliceMut, field};
+use broadleaf_pairs::{Staged, unpack};
+use bytemuck::{Pod, Zeroable};
+
+use super::PairRule;
+use crate::sink::Sink;
+use crate::tree::BuildState;
+
+/// The two halves of a time's bits, a type of pair, and the pair, all complemented. The largest is then the
+/// earliest, ties go the same way on every run, and zero is no impact.
+pub(crate) type Earliest = [u32; 5];
+
+#[inline(always)]
+fn earlier(a: Earliest, b: Earliest) -> Earliest {
+    // Word by word, because a choice between whole arrays goes through local memory.
+    let takes_second = (a[0], a[1], a[2], a[3], a[4]) < (b[0], b[1], b[2], b[3], b[4]);
+    let word = |at: usize| a[at] ^ (a[at] ^ b[at]) & u32::from(takes_second).wrapping_neg();
+    [word(0), word(1), word(2), word(3), word(4)]
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct StepState {
+    pub size: f64,
+    /// The complemented bits of the earliest time so far, which lets later pairs give up early.
+    bound: u64,
+    /// The type of pair plus one, or zero if no pair limits the step.
+    pub pair_type: u32,
+    pub pair: [u32; 2],
+    pub capped: u32,
+    capped_so_far: u32,
+    /// Whether the boxes were inflated too little, or a vertex was not finite. The size is then 0.
+    pub is_invalid: u32,
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct LimitStep<'a> {
+    pub rule: PairRule<'a>,
+    pub state: SliceMut<'a, StepState>,
+    /// One for each block, since a time and a pair are too wide for an atomic.
+    pub earliest: SliceMut<'a, Earliest>,
+    pub min_distance: f64,
+    pub pair_type: u32,
+}
+
+impl Sink for LimitStep<'_> {
+    #[inline(always)]
+    fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
+        let (lanes, state) = (block.lanes(), self.state.at(0u32));
+        for first in (0..count).step_by(32) {
+            let bound = field!(state, bound).load_latest();
+            let latest = if bound == 0 { 1.0 } else { f64::from_bits(!bound) };
+            let times = lanes.each(
+                #[inline(always)]
+                |lane| {
+                    let at = first + lane.index();
+                    if at < count { self.time_of(unpack(staged.at(at).load()), latest) } else { 0 }
+                },
+            );
+            let mut hits = lanes.filter(Lanes::first(count - first), |lane| times.of(lane) != 0);
+            while hits != 0 {
+                lanes.for_each(hits & hits.wrapping_neg(), |lane, _| {
+                    let (time, [a, b]) = (times.of(lane), unpack(staged.at(first + lane.index()).load()));
+                    let own = self.earliest.at(block.index());
+                    own.store(earlier(
+                        own.load(),
+                        [(time >> 32) as u32, time as u32, !self.pair_type, !a, !b],
+                    ));
+                    field!(state, bound).fetch_max(time);
+                });
+                lanes.sync();
+                hits &= hits - 1;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn finish(&self) {}
+}
+
+impl LimitStep<'_> {
+    /// The complemented bits of the time of impact, or zero.
+    #[inline(always)]
+    fn time_of(&self, pair: [u32; 2], latest: f64) -> u64 {
+        let vertices = self.rule.sides.vertices(pair);
+        if !self.rule.passes(vertices) {
+            return 0;
+        }
+        let Some(impact) = self.rule.sides.impact(vertices, self.min_distance, latest) else { return 0 };
+        if impact.is_capped {
+            field!(self.state.at(0u32), capped_so_far).fetch_add(1);
+        }
+        !impact.time.abs().to_bits()
+    }
+}
+
+/// One block, which also leaves the scratch clean.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct FinishStep<'a> {
+    pub state: SliceMut<'a, StepState>,
+    pub earliest: SliceMut<'a, Earliest>,
+    pub build: Slice<'a, BuildState>,
+    pub radius: Slice<'a, f64>,
+    pub min_distance: f64,
+}
+
+impl BlockKernel for FinishStep<'_> {
+    type Shared = ();
+    const THREADS: u32 = 1024;
+
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let take = |slot: u32| {
+            let found = self.earliest.load(slot);
+            self.earliest.store(slot, [0; 5]);
+            found
+        };
+        let [high, low, pair_type, a, b] = block.reduce(self.earliest.len() as u32, [0; 5], take, earlier);
+        block.once(|| {
+            let mut state =
+                StepState { size: 1.0, capped: self.state.load(0u32).capped_so_far, ..StepState::zeroed() };
+            if self.build.load(0u32).skipped > 0 || self.radius.load(0u32) < 0.5 * self.min_distance {
+                (state.size, state.is_invalid) = (0.0, 1);
+            } else if high != 0 {
+                state.size = f64::from_bits(!(u64::from(high) << 32 | u64::from(low)));
+                (state.pair_type, state.pair) = (!pair_type + 1, [!a, !b]);
+            }
+            self.state.store(0u32, state);
+        });
+    }
+}

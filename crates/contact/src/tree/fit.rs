@@ -1,0 +1,169 @@
+//! The one bottom-up pass that fills in trees.
+
+use broadleaf_device::{Block, BlockKernel, KernelArg, LaneRow, Place, Slice, SliceMut, field};
+use bytemuck::{Pod, Zeroable};
+
+use super::{Forest, Leaf, Shape, Source, WIDTH};
+
+/// The invalid inputs of a build.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct BuildState {
+    /// Of the build in progress: their count, and the complement of the first one's index.
+    running: [u32; 2],
+    pub skipped: u32,
+    pub first_skipped: u32,
+    pub ever_skipped: u32,
+    arrivals: u32,
+}
+
+impl BuildState {
+    #[inline(always)]
+    pub fn skip(state: Place<'_, Self>, index: u32) {
+        field!(state, running).at(0u32).fetch_add(1);
+        field!(state, running).at(1u32).fetch_max(!index);
+    }
+}
+
+/// Its work items are the nodes of level 1, each with 1,024 leaves. The block that finishes last fits the
+/// few nodes above those.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct FitNodes<'a, S> {
+    pub source: S,
+    pub forest: Forest<'a>,
+    /// The sorted keys.
+    pub order: Slice<'a, u64>,
+    pub live: Slice<'a, u32>,
+    pub state: SliceMut<'a, BuildState>,
+}
+
+impl<S: Source> BlockKernel for FitNodes<'_, S> {
+    type Shared = ();
+    const THREADS: u32 = 512;
+    const GRAIN: u32 = 4;
+
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let trees = self.forest.shapes.len() as u32;
+        let total = (0..trees).map(|tree| Shape::nodes_over(self.shape(tree).live, 1)).sum();
+        for mut node in block.items(total) {
+            let (mut tree, mut shape) = (0, self.shape(0));
+            while node >= Shape::nodes_over(shape.live, 1) {
+                (node, tree) = (node - Shape::nodes_over(shape.live, 1), tree + 1);
+                shape = self.shape(tree);
+            }
+            let tiles = WIDTH.min(Shape::nodes_over(shape.live, 0) - node * WIDTH);
+            block.for_each(
+                tiles * WIDTH,
+                #[inline(always)]
+                |leaf| self.write_leaf(&shape, node * WIDTH * WIDTH + leaf),
+            );
+            self.summarise(block, &shape, 0, node * WIDTH, WIDTH);
+            self.summarise(block, &shape, 1, node, 1);
+        }
+        let state = self.state.at(0u32);
+        if !block.finishes_last(total, field!(state, arrivals)) {
+            return;
+        }
+        for tree in 0..trees {
+            let shape = self.shape(tree);
+            for level in 2..=shape.top {
+                let below = Shape::nodes_over(shape.live, level - 1);
+                self.summarise(block, &shape, level - 1, below, below.next_multiple_of(WIDTH) - below);
+                self.summarise(block, &shape, level, 0, Shape::nodes_over(shape.live, level));
+            }
+        }
+        block.once(|| {
+            for tree in 0..trees {
+                field!(self.forest.shapes.at(tree), live).store(self.shape(tree).live);
+            }
+            let BuildState { running: [skipped, first], ever_skipped, .. } = state.load();
+            let ever_skipped = ever_skipped | u32::from(skipped > 0);
+            state.store(BuildState {
+                running: [0; 2],
+                skipped,
+                first_skipped: !first,
+                ever_skipped,
+                arrivals: 0,
+            });
+        });
+    }
+}
+
+impl<S: Source> FitNodes<'_, S> {
+    #[inline(always)]
+    fn shape(&self, tree: u32) -> Shape {
+        let shape = self.forest.shapes.load(tree);
+        Shape { live: shape.capacity.min(self.live.load(0u32)), ..shape }
+    }
+
+    #[inline(always)]
+    fn write_leaf(&self, shape: &Shape, position: u32) {
+        let mut leaf = Leaf::ABSENT;
+        if position < shape.live {
+            let is_invalid;
+            let item = self.order.load(shape.first_key + position) as u32;
+            (leaf, is_invalid) = self.source.leaf(item);
+            if is_invalid {
+                BuildState::skip(self.state.at(0u32), item);
+            }
+        }
+        let node = self.forest.nodes.at(shape.first_node + position / WIDTH);
+        let items = self.forest.items.at(shape.first_tile + position / WIDTH);
+        for axis in 0..3usize {
+            field!(node, bounds).at(axis).lane(position).store(leaf.bounds.min[axis]);
+            field!(node, bounds).at(3 + axis).lane(position).store(leaf.bounds.max[axis]);
+            field!(items, vertices).at(axis).lane(position).store(leaf.vertices[axis]);
+        }
+        field!(items, ids).lane(position).store(leaf.id);
+        if self.forest.labels.exist() {
+            field!(node, labels).at(0u32).lane(position).store(leaf.labels[0]);
+            field!(node, labels).at(1u32).lane(position).store(leaf.labels[1]);
+        }
+    }
+
+    /// Writes the octets of `count` nodes, and their places in their parents: empty if they are not live.
+    #[inline(always)]
+    fn summarise(&self, block: Block, shape: &Shape, level: u32, first: u32, count: u32) {
+        let (nodes, live) = (&self.forest.nodes, Shape::nodes_over(shape.live, level));
+        let (start, parents) = (shape.node(level, 0), shape.node(level + 1, 0));
+        block.for_each_part::<8>(
+            count,
+            #[inline(always)]
+            |index, row| {
+                let (index, has_parent) = (first + index, level < shape.top);
+                if row < 6 {
+                    let mut whole = f32::NAN;
+                    if index < live {
+                        let node = nodes.at(start + index);
+                        let octets;
+                        (octets, whole) = extremes(field!(node, bounds).at(row).load(), row >= 3);
+                        field!(node, octets).at(row).store(octets);
+                    }
+                    if has_parent {
+                        field!(nodes.at(parents + index / WIDTH), bounds).at(row).lane(index).store(whole);
+                    }
+                } else if has_parent && self.forest.labels.exist() {
+                    // The complement turns a maximum into a minimum.
+                    let (row, flip) = (row - 6, if row == 7 { -1 } else { 0 });
+                    let label =
+                        |child| field!(nodes.at(start + index), labels).at(row).lane(child).load() ^ flip;
+                    let least = (0..if index < live { WIDTH } else { 0 }).map(label).fold(i32::MAX, i32::min);
+                    field!(nodes.at(parents + index / WIDTH), labels).at(row).lane(index).store(least ^ flip);
+                }
+            },
+        );
+    }
+}
+
+/// The minimum or maximum of each eight values and of all, skipping empty boxes.
+#[inline(always)]
+fn extremes(LaneRow(values): LaneRow<f32>, is_maximum: bool) -> ([f32; 4], f32) {
+    let sign = if is_maximum { -1.0 } else { 1.0 };
+    let least = |a: f32, b: f32| if b < a { b } else { a };
+    let octet = |first: usize| (0..8).fold(f32::INFINITY, |seen, at| least(seen, sign * values[first + at]));
+    let [a, b, c, d] = [octet(0), octet(8), octet(16), octet(24)];
+    let signed = |least: f32| if least == f32::INFINITY { f32::NAN } else { sign * least };
+    ([signed(a), signed(b), signed(c), signed(d)], signed(least(least(a, b), least(c, d))))
+}

@@ -1,0 +1,16 @@
+//! A linear BVH, 32 wide. Leaves are in Morton order, and each run of 32 nodes has one parent, so the shape
+//! follows from the count alone: there are no links, and no input makes a tree deeper than six levels.
+//!
+//! A node's children are tested together, by a warp or by SIMD. A node of leaves is a *tile*.
+
+mod fit;
+mod keys;
+mod node;
+mod pairs;
+mod view;
+
+pub(crate) use fit::{BuildState, FitNodes};
+pub(crate) use keys::MortonKeys;
+pub(crate) use node::*;
+pub(crate) use pairs::{Backlog, Deferred, Join, TreePairs};
+pub use view::BvhView;

@@ -1,0 +1,256 @@
+//! How trees lie in memory.
+
+use broadleaf_device::{KernelArg, Lane, LaneRow, Lanes, PerLane, Place, SliceMut, field};
+use bytemuck::{Pod, Zeroable};
+
+use crate::aabb::{Aabb, by_axis};
+
+pub(crate) const WIDTH: u32 = 32;
+/// Set in the id of a vertex on no edge, and of an edge on no face.
+pub(crate) const LOOSE: u32 = 1 << 31;
+
+/// What the lowest and highest label under a node mean.
+#[derive(Clone, Copy, PartialEq, KernelArg)]
+#[repr(C)]
+pub(crate) struct Labels {
+    /// Only equal labels pair up.
+    pub are_groups: bool,
+    /// Equal labels never pair up. A leaf with no label spans all of them.
+    pub are_exclusive: bool,
+}
+
+impl Labels {
+    #[inline(always)]
+    pub fn exist(self) -> bool {
+        self.are_groups | self.are_exclusive
+    }
+
+    #[inline(always)]
+    pub fn allow(self, a: [i32; 2], b: [i32; 2]) -> bool {
+        let (meet, are_one) = ((a[0] <= b[1]) & (b[0] <= a[1]), (a[0] == b[1]) & (a[1] == b[0]));
+        (meet | !self.are_groups) & !(are_one & self.are_exclusive)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Leaf {
+    pub bounds: Aabb,
+    pub labels: [i32; 2],
+    pub id: u32,
+    /// Leaves that share one do not pair up.
+    pub vertices: [u32; 3],
+}
+
+impl Leaf {
+    pub const ABSENT: Self =
+        Self { bounds: Aabb::EMPTY, labels: [i32::MAX, i32::MIN], id: 0, vertices: [0; 3] };
+}
+
+/// What trees are built over.
+pub(crate) trait Source: KernelArg {
+    /// How many leaves of a tree with this capacity are live.
+    fn live(&self, capacity: u32) -> u32;
+
+    /// A leaf, and whether its input was invalid.
+    fn leaf(&self, item: u32) -> (Leaf, bool);
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Node {
+    /// The children's lowest x, y and z, then their highest.
+    pub bounds: [LaneRow<f32>; 6],
+    pub labels: [LaneRow<i32>; 2],
+    /// The same bounds for each eight children, which save a lone thread most of its tests.
+    pub octets: [[f32; 4]; 6],
+}
+
+/// Who a tile's leaves are.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Items {
+    pub ids: LaneRow<u32>,
+    pub vertices: [LaneRow<u32>; 3],
+}
+
+/// Where one tree is among those that are built together.
+#[derive(Clone, Copy, Default, Pod, Zeroable, KernelArg)]
+#[repr(C)]
+pub(crate) struct Shape {
+    pub capacity: u32,
+    /// The root's level, at least 1. Tiles are level 0.
+    pub top: u32,
+    pub first_item: u32,
+    pub first_key: u32,
+    pub first_tile: u32,
+    pub first_node: u32,
+    /// Written by each build.
+    pub live: u32,
+}
+
+impl Shape {
+    /// The nodes of a level that hold `leaves` leaves: at least one.
+    #[inline(always)]
+    pub fn nodes_over(leaves: u32, level: u32) -> u32 {
+        (leaves.saturating_sub(1) >> 5 >> (5 * level)) + 1
+    }
+
+    #[inline(always)]
+    pub fn node(&self, level: u32, index: u32) -> u32 {
+        (0..level).fold(self.first_node + index, |node, below| node + Self::nodes_over(self.capacity, below))
+    }
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Forest<'a> {
+    pub nodes: SliceMut<'a, Node>,
+    pub items: SliceMut<'a, Items>,
+    pub shapes: SliceMut<'a, Shape>,
+    pub labels: Labels,
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Tree<'a> {
+    pub forest: Forest<'a>,
+    pub index: u32,
+    /// Without `live`, which only the device knows.
+    pub shape: Shape,
+}
+
+impl<'a> Tree<'a> {
+    #[inline(always)]
+    pub fn node(&self, level: u32, index: u32) -> NodeAt<'a> {
+        NodeAt(self.forest.nodes.at(self.shape.node(level, index)))
+    }
+
+    #[inline(always)]
+    pub fn items(&self, tile: u32) -> Place<'a, Items> {
+        self.forest.items.at(self.shape.first_tile + tile)
+    }
+
+    #[inline(always)]
+    pub fn live_tiles(&self) -> u32 {
+        field!(self.forest.shapes.at(self.index), live).load().div_ceil(WIDTH)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct NodeAt<'a>(pub Place<'a, Node>);
+
+impl NodeAt<'_> {
+    #[inline(always)]
+    pub fn bounds(self, child: u32) -> Aabb {
+        let row = |row: usize| field!(self.0, bounds).at(row).lane(child).load();
+        Aabb { min: by_axis(row), max: by_axis(|axis| row(3 + axis)) }
+    }
+
+    #[inline(always)]
+    pub fn labels(self, child: u32) -> [i32; 2] {
+        let row = |row: usize| field!(self.0, labels).at(row).lane(child).load();
+        [row(0), row(1)]
+    }
+
+    #[inline(always)]
+    pub fn octet(self, octet: u32) -> Aabb {
+        let row = |row: usize| field!(self.0, octets).at(row).at(octet).load();
+        Aabb { min: by_axis(row), max: by_axis(|axis| row(3 + axis)) }
+    }
+
+    #[inline(always)]
+    pub fn children(self, lanes: Lanes) -> Children {
+        let rows = field!(self.0, bounds);
+        Children {
+            min: by_axis(
+                #[inline(always)]
+                |axis| lanes.load(rows.at(axis)),
+            ),
+            max: by_axis(
+                #[inline(always)]
+                |axis| lanes.load(rows.at(3 + axis)),
+            ),
+        }
+    }
+
+    /// The children whose labels allow a pair with child `child` of `other`.
+    #[inline(always)]
+    pub fn allowed(self, lanes: Lanes, labels: Labels, other: Self, child: u32) -> u32 {
+        if !labels.exist() {
+            return u32::MAX;
+        }
+        let (rows, theirs) = (field!(self.0, labels), other.labels(child));
+        let (lowest, highest) = (lanes.load(rows.at(0u32)), lanes.load(rows.at(1u32)));
+        lanes.mask(
+            #[inline(always)]
+            |lane| labels.allow([lowest.of(lane), highest.of(lane)], theirs),
+        )
+    }
+}
+
+/// The boxes of a node's children, a lane each.
+pub(crate) struct Children {
+    min: [PerLane<f32>; 3],
+    max: [PerLane<f32>; 3],
+}
+
+impl Children {
+    #[inline(always)]
+    fn of(&self, lane: Lane) -> Aabb {
+        Aabb { min: by_axis(|axis| self.min[axis].of(lane)), max: by_axis(|axis| self.max[axis].of(lane)) }
+    }
+
+    #[inline(always)]
+    pub fn overlapping(&self, lanes: Lanes, bounds: Aabb) -> u32 {
+        lanes.mask(
+            #[inline(always)]
+            |lane| self.of(lane).overlaps(&bounds),
+        )
+    }
+}
+
+#[inline(always)]
+pub(crate) fn share_a_vertex(a: [u32; 3], b: [u32; 3]) -> bool {
+    let has = |vertex| (a[0] == vertex) | (a[1] == vertex) | (a[2] == vertex);
+    has(b[0]) | has(b[1]) | has(b[2])
+}
+
+/// A depth-first walk. Its stack is the children left at each level above the present one: at most five
+/// words, kept in registers.
+pub(crate) struct Walk {
+    pub level: u32,
+    pub node: u32,
+    pub left: u32,
+    above: (u128, u32),
+}
+
+impl Walk {
+    #[inline(always)]
+    pub fn at_root(top: u32, children: u32) -> Self {
+        Self { level: top, node: 0, left: children, above: (0, 0) }
+    }
+
+    /// The next child, by its number in its node, which is then `self.node`.
+    #[inline(always)]
+    pub fn next(&mut self, top: u32) -> Option<u32> {
+        while self.left == 0 {
+            if self.level == top {
+                return None;
+            }
+            let (near, far) = self.above;
+            (self.left, self.above) = (near as u32, (near >> 32 | u128::from(far) << 96, 0));
+            (self.level, self.node) = (self.level + 1, self.node / WIDTH);
+        }
+        let child = self.left.trailing_zeros();
+        self.left &= self.left - 1;
+        Some(child)
+    }
+
+    /// Goes into a child. The caller then sets `left`.
+    #[inline(always)]
+    pub fn enter(&mut self, child: u32) {
+        let near = self.above.0;
+        self.above = (near << 32 | u128::from(self.left), (near >> 96) as u32);
+        (self.level, self.node) = (self.level - 1, self.node * WIDTH + child);
+    }
+}

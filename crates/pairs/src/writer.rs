@@ -1,0 +1,147 @@
+//! Adding pairs to a list from a kernel.
+
+use broadleaf_device::{KernelArg, Lane, Lanes, Place, SliceMut, field};
+use bytemuck::{Pod, Zeroable};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct State {
+    /// The pairs of the search in progress. It goes on counting after the list is full.
+    pub running: u64,
+    pub needed: u64,
+    pub peak: u64,
+    /// The pairs that are stored: all, or none.
+    pub len: u32,
+    pub overflowed: u32,
+    pub ever_overflowed: u32,
+    pub ever_stale: u32,
+    /// Counts the moves. A kernel carries the value from when it was recorded, and so knows it is stale.
+    pub generation: u32,
+    pub arrivals: u32,
+}
+
+/// A pair as one word, in the byte order of `[u32; 2]`.
+#[inline(always)]
+pub fn pack([first, second]: [u32; 2]) -> u64 {
+    u64::from(first) | u64::from(second) << 32
+}
+
+/// The inverse of [`pack`].
+#[inline(always)]
+pub fn unpack(pair: u64) -> [u32; 2] {
+    [pair as u32, (pair >> 32) as u32]
+}
+
+/// A list, as the kernels of one search see it.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub struct PairWriter<'a> {
+    pub(crate) pairs: SliceMut<'a, u64>,
+    pub(crate) state: SliceMut<'a, State>,
+    pub(crate) generation: u32,
+    pub(crate) only_counts: bool,
+    /// The host mends an overflow at once, so it does not become sticky.
+    pub(crate) will_grow: bool,
+}
+
+impl<'a> PairWriter<'a> {
+    /// Takes room for `count` pairs, and returns the first one's position.
+    #[inline(always)]
+    pub fn take(&self, count: u32) -> u64 {
+        field!(self.state.at(0u32), running).fetch_add(count.into())
+    }
+
+    /// Stores a pair, unless the list is full before that position.
+    #[inline(always)]
+    pub fn store(&self, position: u64, pair: u64) {
+        if position < self.pairs.len() as u64 {
+            self.pairs.store(position as usize, pair);
+        }
+    }
+
+    /// Adds the first `count` staged pairs, with one atomic.
+    #[inline(always)]
+    pub fn append(&self, lanes: Lanes, staged: Place<'_, Staged>, count: u32) {
+        let start = lanes.once(|| self.take(count));
+        if start + u64::from(count) > self.pairs.len() as u64 {
+            return;
+        }
+        for first in (0..count).step_by(32) {
+            lanes.for_each_below(count - first, |lane| {
+                let at = first + lane.index();
+                self.pairs.store(start as usize + at as usize, staged.at(at % STAGED).load());
+            });
+        }
+    }
+
+    /// A counter for `Block::finishes_last`.
+    #[inline(always)]
+    pub fn arrivals(&self) -> Place<'a, u32> {
+        field!(self.state.at(0u32), arrivals)
+    }
+
+    /// Ends the search. One thread calls it, after all pairs were added.
+    #[inline(always)]
+    pub fn finish(&self) {
+        let mut state = self.state.load(0u32);
+        let needed = core::mem::take(&mut state.running);
+        if state.generation != self.generation {
+            (state.ever_stale, state.len) = (1, 0);
+        } else {
+            let fits = needed <= self.pairs.len() as u64;
+            (state.needed, state.peak) = (needed, state.peak.max(needed));
+            (state.len, state.overflowed) =
+                (if fits { needed as u32 } else { 0 }, u32::from(!fits && !self.only_counts));
+            state.ever_overflowed |= state.overflowed & u32::from(!self.will_grow);
+        }
+        self.state.store(0u32, state);
+    }
+}
+
+/// The pairs that 32 lanes gather before they hand them on.
+pub const STAGED: u32 = 256;
+/// Shared memory for [`Stager`].
+pub type Staged = [u64; STAGED as usize];
+
+/// Gathers sparse hits, so that what follows has all lanes busy and writes whole cache lines.
+pub struct Stager<'a> {
+    lanes: Lanes,
+    pairs: Place<'a, Staged>,
+    count: u32,
+}
+
+impl<'a> Stager<'a> {
+    /// Starts with nothing staged.
+    #[inline(always)]
+    pub fn new(lanes: Lanes, pairs: Place<'a, Staged>) -> Self {
+        Self { lanes, pairs, count: 0 }
+    }
+
+    /// Stages a pair for each lane of `hits`. It must not be full.
+    #[inline(always)]
+    pub fn push(&mut self, hits: u32, pair: impl Fn(Lane) -> [u32; 2]) {
+        let Self { lanes, pairs, count } = *self;
+        lanes.for_each(
+            hits,
+            #[inline(always)]
+            |lane, rank| pairs.at((count + rank) % STAGED).store(pack(pair(lane))),
+        );
+        self.count += hits.count_ones();
+    }
+
+    /// Whether another push might not fit.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.count > STAGED - 32
+    }
+
+    /// Hands the staged pairs and their count to `take`, if there are any.
+    #[inline(always)]
+    pub fn drain(&mut self, take: impl Fn(Place<'a, Staged>, u32)) {
+        if self.count > 0 {
+            self.lanes.sync();
+            take(self.pairs, core::mem::take(&mut self.count));
+            self.lanes.sync();
+        }
+    }
+}

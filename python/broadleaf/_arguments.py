@@ -1,0 +1,51 @@
+"""Checks on arguments that are read on the host."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._array import on_host
+from ._call import ArrayLike
+from ._frameworks import HOST
+from .errors import ArgumentError
+
+
+def whole_number(value: object, name: str, lowest: int = 0, highest: int = 2**32 - 1) -> int:
+    try:
+        number = operator.index(value)  # type: ignore[arg-type]
+    except TypeError:
+        raise ArgumentError(f"{name} must be an integer, not {value!r}") from None
+    if not lowest <= number <= highest:
+        raise ArgumentError(f"{name} must be from {lowest} to {highest}, not {number}")
+    return number
+
+
+def real_number(value: object, name: str) -> float:
+    try:
+        return float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise ArgumentError(f"{name} must be a number, not {value!r}") from None
+
+
+def index_rows(values: ArrayLike, noun: str, columns: int) -> NDArray[np.int32]:
+    """A copy on the host of rows of vertex indices."""
+    rows = on_host(values)
+    if rows.size == 0:
+        return np.empty((0, columns), np.int32)
+    if rows.ndim != 2 or rows.shape[1] != columns or rows.dtype.kind not in "iu":
+        raise ArgumentError(
+            f"{noun}s must be integers of shape (n, {columns}), not {rows.dtype} of {rows.shape}"
+        )
+    if rows.min() < 0 or rows.max() >= 2**31:
+        row, column = np.argwhere((rows < 0) | (rows >= 2**31))[0]
+        raise ArgumentError(f"{noun} {row} has vertex {rows[row, column]}")
+    return np.array(rows, np.int32, order="C")
+
+
+def host_view(array: NDArray[Any]) -> _core.View:
+    return HOST.borrow(np.ascontiguousarray(array), 0)

@@ -1,0 +1,171 @@
+"""Lists of pairs, and running a search into one."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from . import _core
+from ._arguments import host_view, whole_number
+from ._array import Array
+from ._call import Call, Site, choose_site
+from ._devices import DeviceLike, StreamLike, device_name
+from .errors import ArgumentError, CaptureError
+
+
+@dataclass
+class PairStatus:
+    """How the last search went (`found`, `overflowed`), and all since the reset.
+
+    `found` counts the pairs whether or not they fit. `ever_stale` says that another library replayed a
+    graph from before `reserve`, and `retries` how often a direct search grew the list and ran again.
+    """
+
+    found: int
+    peak: int
+    overflowed: bool
+    ever_overflowed: bool
+    ever_stale: bool
+    retries: int
+
+
+class PairList:
+    """Room on a device for a search's pairs. Give it as `out=` to capture the search, or to save a copy.
+
+    A direct search grows it as needed, unless `capacity` fixes it or a graph relies on it. In a graph,
+    pairs that do not fit leave it empty, and `status` says how many there were. With `count_only` it
+    stores nothing.
+    """
+
+    def __init__(
+        self,
+        capacity: int | None = None,
+        *,
+        count_only: bool = False,
+        device: DeviceLike | None = None,
+        stream: StreamLike | None = None,
+    ) -> None:
+        if count_only and capacity is not None:
+            raise ArgumentError("a list that only counts has no capacity")
+        self._site = choose_site(device, stream)
+        self._room = "counting" if count_only else "growing" if capacity is None else "fixed"
+        self._core = _core.PairList(
+            self._on(stream), self._room, whole_number(capacity or 0, "capacity", 0, 2**63)
+        )
+
+    def _on(self, stream: StreamLike | None) -> _core.Stream:
+        return Call(self._site, stream).stream
+
+    @property
+    def device(self) -> str:
+        """`"cpu"` or `"cuda:N"`."""
+        return device_name(self._site.ordinal)
+
+    @property
+    def capacity(self) -> int:
+        """The pairs that it has room for."""
+        return self._core.arrays()[0].shape[0]
+
+    @property
+    def buffer(self) -> Array:
+        """All of its room, (capacity, 2) `int32`, for kernels. While this is referenced it does not grow."""
+        return Array(self._core.arrays()[0].held(), self._site)
+
+    @property
+    def count(self) -> Array:
+        """One `int32` on the device: how many leading rows of `buffer` are pairs."""
+        return Array(self._core.arrays()[1], self._site)
+
+    def pairs(self, *, stream: StreamLike | None = None) -> Array:
+        """Waits, and gives the stored pairs in place, as (n, 2) `int32`. The next search overwrites them."""
+        return Array(self._core.pairs(self._on(stream), False), self._site)
+
+    def status(self, *, stream: StreamLike | None = None) -> PairStatus:
+        """Waits, and says how the searches went."""
+        return PairStatus(*self._core.status(self._on(stream)))
+
+    def reset_status(self, *, stream: StreamLike | None = None) -> None:
+        """Clears what the status keeps of earlier searches."""
+        self._core.reset_status(self._on(stream))
+
+    def reserve(self, capacity: int, *, stream: StreamLike | None = None) -> None:
+        """Moves the list to memory of this capacity. Earlier graphs are then stale."""
+        self._core.reserve(self._on(stream), whole_number(capacity, "capacity", 0, 2**63))
+        self._room = self._room.replace("counting", "fixed")
+
+    @classmethod
+    def _restore(cls, device: str, room: str, capacity: int, pairs: NDArray[Any]) -> PairList:
+        restored = cls(0 if room == "fixed" else None, count_only=room == "counting", device=device)
+        if room != "counting":
+            restored.reserve(capacity)
+            restored._core.write(restored._on(None), host_view(pairs))
+        return restored
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from . import _pickles
+
+        return _pickles.load_pair_list, (
+            _pickles.VERSION,
+            self.device,
+            self._room,
+            self.capacity,
+            self.pairs().numpy(),
+        )
+
+    def __repr__(self) -> str:
+        return f"PairList({self._room}, capacity={self.capacity}, device={self.device!r})"
+
+
+class Searches:
+    """A structure's own lists, one for each kind of search, which keep the room that they have learned."""
+
+    def __init__(self) -> None:
+        self._lists: dict[str, _core.PairList] = {}
+        self._lock = threading.RLock()
+
+    def run(
+        self,
+        call: Call,
+        kind: str,
+        out: PairList | None,
+        sort: bool,
+        search: Callable[[_core.PairList], None],
+    ) -> Any:
+        """Returns `out`, or without one the pairs as a new array."""
+        if out is not None:
+            if not isinstance(out, PairList):
+                raise ArgumentError(f"out must be a PairList, not {type(out).__name__}")
+            out._site.framework = call.site.framework
+            search(out._core)
+            if sort:
+                out._core.sort(call.stream)
+            return out
+        if call.stream.is_capturing():
+            raise CaptureError(
+                "a result of the live size cannot be captured in a graph; give a PairList as out"
+            )
+        with self._lock:
+            if kind not in self._lists:
+                self._lists[kind] = _core.PairList(call.stream, "growing", 0)
+            own = self._lists[kind]
+            search(own)
+            if sort:
+                own.sort(call.stream)
+            return Array(own.pairs(call.stream, True), call.site)
+
+    def retries(self, stream: _core.Stream) -> int:
+        return sum(own.status(stream)[-1] for own in list(self._lists.values()))
+
+    def reset(self, stream: _core.Stream) -> None:
+        for own in list(self._lists.values()):
+            own.reset_status(stream)
+
+
+def counted(site: Site, stream: StreamLike | None, search: Callable[[PairList], object]) -> int:
+    counter = PairList(count_only=True, device=device_name(site.ordinal), stream=stream)
+    search(counter)
+    return counter.status(stream=stream).found

@@ -1,0 +1,198 @@
+"""IPC Toolkit is the oracle for candidates, distances and steps."""
+
+import functools
+import pickle
+
+import numpy as np
+import pytest
+from support import cloud
+
+import broadleaf as bl
+
+TYPES = {
+    "vv": "vertex_vertex",
+    "ev": "edge_vertex",
+    "ee": "edge_edge",
+    "fv": "face_vertex",
+    "ef": "edge_face",
+    "ff": "face_face",
+}
+FIELDS = {
+    "vv": ("vertex0_id", "vertex1_id"),
+    "ev": ("edge_id", "vertex_id"),
+    "ee": ("edge0_id", "edge1_id"),
+    "fv": ("face_id", "vertex_id"),
+    "ef": ("edge_id", "face_id"),
+    "ff": ("face0_id", "face1_id"),
+}
+
+
+@pytest.fixture
+def ipctk():
+    return pytest.importorskip("ipctk")
+
+
+@functools.cache
+def scene(folder):
+    first, second = (
+        bl.read_mesh(path) for path in sorted(folder.glob("frames/*.ply")) or sorted(folder.glob("*.ply"))[:2]
+    )
+    return first.vertices.astype(float), second.vertices.astype(float), first.triangles
+
+
+def soup(seed, offset=0.0):
+    """Small triangles, some sharing vertices, in motion."""
+    rng = np.random.default_rng(seed)
+    start = np.repeat(rng.random((100, 3)) * 4, 4, axis=0) + rng.normal(0, 0.15, (400, 3)) + offset
+    faces = (np.arange(100)[:, None, None] * 4 + [[0, 1, 2], [1, 2, 3]]).reshape(-1, 3).astype(np.int32)
+    return start, start + rng.normal(0, 0.1, start.shape), faces
+
+
+def assert_same_candidates(broad_phase, mesh, types):
+    for name in types:
+        theirs = [
+            [getattr(pair, field) for field in FIELDS[name]]
+            for pair in getattr(broad_phase, f"detect_{TYPES[name]}_candidates")()
+        ]
+        assert mesh.candidates(name, sort=True).tolist() == sorted(
+            map(sorted if name[0] == name[1] else list, theirs)
+        )
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize(("offset", "radius"), [(0, 0), (3e5, 0.01)])
+def test_candidates_are_ipctks(device, ipctk, exact, offset, radius):
+    start, end, faces = soup(0, offset)
+    mesh = bl.CollisionMesh(start, end, faces=faces, radius=radius, exact=exact, device=device)
+    assert np.array_equal(mesh.edges, ipctk.edges(faces))
+    broad_phase = ipctk.BruteForce() if exact else ipctk.LBVH()
+    broad_phase.build(start, end, mesh.edges, faces, radius)
+    assert_same_candidates(broad_phase, mesh, TYPES)
+
+
+def test_a_real_scene_has_ipctks_candidates(device, ipctk, data):
+    start, end, faces = scene(data / "cloth-funnel")
+    broad_phase = ipctk.LBVH()
+    broad_phase.build(start, end, bl.edges_of(faces), faces, 0.0)
+    assert_same_candidates(broad_phase, bl.CollisionMesh(start, end, faces=faces, device=device), TYPES)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_steps_are_ipctks(device, ipctk, seed):
+    start, end, faces = soup(seed)
+    min_distance = 1e-5 * (seed % 2)
+    theirs = ipctk.compute_collision_free_stepsize(
+        ipctk.CollisionMesh(start, ipctk.edges(faces), faces),
+        start,
+        end,
+        min_distance=min_distance,
+        narrow_phase_ccd=ipctk.AdditiveCCD(),
+    )
+    assert bl.max_step(
+        start, end, faces=faces, min_distance=min_distance, device=device
+    ).size == pytest.approx(theirs, rel=0.01)
+
+
+def test_distances_are_ipctks(device, ipctk):
+    start, _, faces = soup(1)
+    mesh = bl.CollisionMesh(start, faces=faces, radius=0.1, device=device)
+    pairs = mesh.candidates("fv")
+    theirs = [
+        ipctk.point_triangle_distance(start[vertex], *start[faces[face]]) for face, vertex in pairs.numpy()
+    ]
+    assert len(theirs) > 100
+    assert np.allclose(np.square(mesh.distances("fv", pairs)), theirs, rtol=1e-9)
+
+
+def test_a_graph_rebuilds_and_steps(device):
+    start, end, faces = soup(2)
+    first, last, pairs = (
+        bl.array(start, device=device),
+        bl.array(start, device=device),
+        bl.PairList(10, device=device),
+    )
+    mesh = bl.CollisionMesh(first, last, faces=faces)
+    with bl.Graph(device) as graph:
+        mesh.rebuild(first, last)
+        assert mesh.max_step() is None
+        assert mesh.candidates("ee", out=pairs, sort=True) is pairs
+        with pytest.raises(bl.CaptureError, match="PairList"):
+            mesh.candidates("ee")
+    last.write(end)
+    graph.replay()
+    step = bl.max_step(start, end, faces=faces)
+    assert (mesh.last_step().limiting_pair, mesh.step_size.tolist()) == (step.limiting_pair, [step.size])
+    assert mesh.times_of_impact(step.limiting_pair[0], [step.limiting_pair[1:]]).tolist() == [step.size]
+    status = pairs.status()
+    assert (status.ever_overflowed, status.found, pairs.count.tolist()) == (
+        True,
+        mesh.count_candidates("ee"),
+        [0],
+    )
+
+
+def test_capacity_is_learned_and_results_are_not_overwritten(device):
+    mesh = bl.CollisionMesh(np.zeros((200, 3)), device=device)
+    before = mesh.candidates("vv", sort=True)
+    mesh.rebuild(np.arange(600.0).reshape(-1, 3) // 6)
+    assert len(mesh.candidates("vv")) == 100
+    mesh.refit(np.zeros((200, 3), np.float32))
+    assert mesh.candidates("vv", sort=True).tolist() == before.tolist()
+    assert (len(before), mesh.status().retries) == (19900, 1)
+
+
+def is_odd_sum(a, b):
+    return (a + b) % 2 == 1
+
+
+def test_filters_combine_and_pickle(device):
+    rule = (
+        bl.Filter.different_patches([2**40, 2**40, 5, 5]) | bl.Filter.overrides({(1, 0): True}, default=False)
+    ) & is_odd_sum
+    mesh = bl.CollisionMesh(
+        np.zeros((4, 2)), filter=rule & ~~bl.Filter.not_both_static([1, 0, 0, 1]), device=device
+    )
+    for copy in (mesh, pickle.loads(pickle.dumps(mesh))):
+        assert (copy.device, copy.candidates("vv", sort=True).tolist()) == (device, [[0, 1], [1, 2]])
+
+
+def test_a_callable_can_raise_and_cannot_deadlock(device):
+    mesh = bl.CollisionMesh(np.zeros((2, 3)), filter=lambda a, b: 1 / 0, device=device)
+    with pytest.raises(ZeroDivisionError):
+        mesh.max_step()
+    mesh = bl.CollisionMesh(np.zeros((2, 3)), filter=lambda a, b: mesh.candidates("vv"), device=device)
+    with pytest.raises(bl.ArgumentError, match="callback"):
+        mesh.candidates("vv")
+
+
+def test_a_bvh(device):
+    lower, groups = cloud(0, 300, 8), np.arange(300) % 2
+    tree = bl.Bvh(lower, lower + 1, groups=groups, device=device)
+    meets = ((lower[:, None] <= lower + 1) & (lower <= lower[:, None] + 1)).all(2)
+    same = meets & (groups[:, None] == groups)
+    for copy in (tree, pickle.loads(pickle.dumps(tree))):
+        copy.validate()
+        assert copy.self_pairs(sort=True).tolist() == np.argwhere(np.triu(same, 1)).tolist()
+    assert tree.pairs_with(tree, sort=True).tolist() == np.argwhere(same).tolist()
+    pairs = tree.query_boxes(lower, lower + 1, out=bl.PairList(device=device), sort=True)
+    assert pickle.loads(pickle.dumps(pairs)).pairs().tolist() == np.argwhere(meets).tolist()
+    flat = bl.Bvh([[0, 0], [5, 0]], [[1, 1], [6, 1]], device=device)
+    assert flat.query_rays([[-1, 0.5]], [[2, 0]], 2.9).tolist() == [[0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        ({"faces": [[0, 1, 2], [0, 1, -1]]}, "face 1 has vertex -1"),
+        ({"faces": [[0, 1, 3]]}, "face 0 has vertex 3"),
+        ({"faces": [[0.0, 1, 2]]}, "must be integers"),
+        ({"end": np.zeros((2, 3))}, "shape"),
+        ({"end": [[0, 0, 0], [0, np.nan, 0], [0, 0, 0]]}, "vertex 1 is not finite"),
+        ({"radius": -1}, "radius"),
+        ({"pair_types": ["xx"]}, "unknown type of pair"),
+        ({"filter": bl.Filter.different_patches([1])}, "1 entries"),
+    ],
+)
+def test_bad_meshes(arguments, text):
+    with pytest.raises(bl.ArgumentError, match=text):
+        bl.CollisionMesh(np.zeros((3, 3)), **arguments)
