@@ -12,11 +12,17 @@ use crate::{Aabb, BvhView, Ray};
 /// A row of two or three numbers of any type. In 2D, z is 0.
 #[inline(always)]
 pub(crate) fn position(table: &Table<'_>, row: u32) -> [f64; 3] {
-    let number = |table: Table<'_>| match table.scalar() {
-        ScalarType::F32 => table.row::<f32, 1>(row)[0].into(),
-        _ => table.row::<f64, 1>(row)[0],
-    };
-    [number(*table), number(table.column(1)), if table.columns() > 2 { number(table.column(2)) } else { 0.0 }]
+    match (table.scalar(), table.columns()) {
+        (ScalarType::F32, 2) => widened(table.row::<f32, 2>(row)),
+        (ScalarType::F32, _) => widened(table.row::<f32, 3>(row)),
+        (_, 2) => widened(table.row::<f64, 2>(row)),
+        _ => table.row(row),
+    }
+}
+
+#[inline(always)]
+fn widened<T: Copy + Into<f64>, const N: usize>(row: [T; N]) -> [f64; 3] {
+    [row[0].into(), row[1].into(), if N > 2 { row[N - 1].into() } else { 0.0 }]
 }
 
 #[derive(Clone, Copy, KernelArg)]
@@ -119,7 +125,7 @@ impl BlockKernel for QueryEach<'_> {
                 let group = (!queries.groups.is_absent()).then_some(group);
                 let add = |index| list.store(list.take(1), pack([query, index]));
                 if self.are_rays {
-                    let single = |table| by_axis(|axis| position(table, query)[axis] as f32);
+                    let single = |table| position(table, query).map(|c| c as f32);
                     let ray = Ray {
                         origin: single(&queries.lower),
                         direction: single(&queries.upper),

@@ -112,6 +112,7 @@ pub(crate) mod entry {
     use core::arch::{asm, nvptx};
 
     use super::{Block, BlockKernel, Kernel, Place};
+    use crate::space::in_shared;
 
     /// # Safety
     ///
@@ -148,9 +149,13 @@ pub(crate) mod entry {
                 size = const if size_of::<K::Shared>() == 0 { 1 } else { size_of::<K::Shared>() },
                 options(nomem, nostack),
             );
-            let block =
-                Block::new(nvptx::_block_idx_x() as u32, nvptx::_grid_dim_x() as u32, K::THREADS, exchange);
-            kernel.run(block, Place::from_raw(shared));
+            let block = Block::new(
+                nvptx::_block_idx_x() as u32,
+                nvptx::_grid_dim_x() as u32,
+                K::THREADS,
+                in_shared(exchange),
+            );
+            kernel.run(block, Place::from_raw(in_shared(shared)));
         }
     }
 }

@@ -29,7 +29,11 @@
 //! assert_eq!(values.to_vec(&stream)?, [3.0, 6.0]);
 //! # Ok::<(), broadleaf_device::Error>(())
 //! ```
-#![cfg_attr(target_arch = "nvptx64", no_std, feature(core_intrinsics, stdarch_nvptx))]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    no_std,
+    feature(abi_unadjusted, core_intrinsics, link_llvm_intrinsics, stdarch_nvptx)
+)]
 // The builder enables this one itself for the crate whose entry points it is compiling.
 #![cfg_attr(target_arch = "nvptx64", cfg_attr(not(broadleaf_entry_points), feature(asm_experimental_arch)))]
 #![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
@@ -48,6 +52,7 @@ pub mod math;
 mod place;
 mod slice;
 mod sort;
+mod space;
 mod table;
 
 pub use arg::KernelArg;

@@ -5,6 +5,7 @@ use core::ops::Range;
 
 use crate::arg::{KernelArg, Layout, Owner};
 use crate::place::{Place, access};
+use crate::space::in_global;
 
 /// Plain data that a buffer can hold.
 pub trait Element: bytemuck::Pod + Send + Sync {}
@@ -122,7 +123,7 @@ impl<'a, T: Element> Slice<'a, T> {
     pub unsafe fn load_unchecked(&self, index: impl Position) -> T {
         debug_assert!(index.get() < self.reachable());
         // SAFETY: the caller's promise.
-        unsafe { access::load(self.pointer.add(index.get())) }
+        unsafe { access::load(in_global(self.pointer).add(index.get())) }
     }
 
     /// The view of a range of the items, which must be in bounds.
@@ -198,7 +199,7 @@ impl<'a, T: Element> SliceMut<'a, T> {
     pub unsafe fn at_unchecked(&self, index: impl Position) -> Place<'a, T> {
         debug_assert!(index.get() < self.items.reachable());
         // SAFETY: the caller's promise, and the memory is writable.
-        unsafe { Place::from_raw(self.items.pointer.cast_mut().add(index.get())) }
+        unsafe { Place::from_raw(in_global(self.items.pointer).cast_mut().add(index.get())) }
     }
 
     /// Writes one item.
@@ -225,7 +226,8 @@ impl<'a> SliceMut<'a, u8> {
     #[inline(always)]
     pub fn at_byte<T: Element>(&self, offset: usize) -> Place<'a, T> {
         check_bounds(offset, self.items.reachable().saturating_sub(size_of::<T>().max(1) - 1));
-        let pointer = self.items.pointer.wrapping_add(offset).cast_mut().cast::<T>();
+        // SAFETY: the view is not empty, so it is of a buffer.
+        let pointer = unsafe { in_global(self.items.pointer) }.wrapping_add(offset).cast_mut().cast::<T>();
         assert!(pointer.is_aligned(), "byte offset {offset} is misaligned");
         // SAFETY: just checked.
         unsafe { Place::from_raw(pointer) }

@@ -3,6 +3,7 @@
 use crate::arg::{KernelArg, Layout};
 use crate::place::access;
 use crate::slice::check_bounds;
+use crate::space::in_global;
 use crate::{Element, Slice};
 
 /// The type of the numbers in a [`Table`].
@@ -140,7 +141,9 @@ impl<'a> Table<'a> {
         for (column, number) in numbers.iter_mut().enumerate() {
             // SAFETY: the row and column are in range, so the table's invariant applies.
             *number = unsafe {
-                access::load(self.bytes.pointer().offset(start + column as isize * self.strides[1]).cast())
+                access::load(
+                    in_global(self.bytes.pointer()).offset(start + column as isize * self.strides[1]).cast(),
+                )
             };
         }
         numbers

@@ -31,6 +31,8 @@ pub const ARGUMENTS: &[&str] = &[
     "-Zcrate-attr=feature(abi_ptx,asm_experimental_arch)",
     // A GPU call spills the kernel's struct to local memory, so all is inlined.
     "-Cllvm-args=--inline-threshold=100000",
+    // This pass does not see that the assumptions about address spaces are of use, and drops them.
+    "-Cllvm-args=--opt-disable=drop-unnecessary-assumes",
 ];
 
 pub struct Compiled {

@@ -124,7 +124,7 @@ impl Bvh {
     fn join(&self, stream: &Stream, other: &Bvh, is_self: bool, pairs: &mut PairList) -> Result<()> {
         self.expect_like(stream, other.dimension, other.has_groups())?;
         let _alone = self.trees.exclusively();
-        let join = Join { is_self, excludes_shared_vertices: false, only_loose: false };
+        let join = Join { is_self, excludes_shared_vertices: false, has_faces: false, only_loose: false };
         pairs.fill(stream, self.capacity().max(other.capacity()), |list| {
             self.trees.search(stream, 0, other.trees.tree(0), join, Everything { list })
         })

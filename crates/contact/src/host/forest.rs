@@ -11,7 +11,8 @@ use crate::sink::Sink;
 use crate::tree::*;
 use crate::{KERNELS, Result};
 
-const BACKLOG: usize = 1 << 14;
+/// About the blocks that a large GPU runs at once.
+const FULL_GPU: usize = 1 << 12;
 /// No search has more blocks than this, which is more than any GPU runs at once.
 pub(crate) const MOST_BLOCKS: usize = 1 << 13;
 const CODE_BYTES: [u8; 4] = [32, 40, 48, 56];
@@ -48,7 +49,7 @@ pub(crate) struct Trees {
     order: Buffer<u64>,
     sorter: Sorter,
     backlog: Buffer<Deferred>,
-    pub counters: Buffer<u32>,
+    pub counters: Buffer<Counters>,
 }
 
 impl Trees {
@@ -72,8 +73,8 @@ impl Trees {
                     arena.take(shapes.len())?,
                     arena.take(1)?,
                     arena.take(1)?,
-                    arena.take(BACKLOG)?,
-                    arena.take(2)?,
+                    arena.take(FULL_GPU.max(next.first_tile as usize))?,
+                    arena.take(1)?,
                 );
                 Ok((
                     arena.take(next.first_node as usize)?,
@@ -168,14 +169,15 @@ impl Trees {
     {
         let (queries, is_cuda) = (self.tree(tree), stream.device().is_cuda());
         let tiles = Shape::nodes_over(queries.shape.capacity, 0) as usize;
-        let (slice_bits, budget) =
-            if is_cuda { ((MOST_BLOCKS / tiles).clamp(1, 32).ilog2(), 48) } else { (0, 4096) };
+        let slice_bits = if is_cuda { (FULL_GPU / tiles).clamp(1, 32).ilog2() } else { 0 };
+        // The more queries each block has, the longer one may take without being left running alone.
+        let budget = if is_cuda { 256 * tiles.div_ceil(FULL_GPU) as u32 } else { 1 << 16 };
         let backlog = Backlog { queries: self.backlog.slice_mut(), counters: self.counters.slice_mut() };
         let first = TreePairs { queries, targets, backlog, sink, slice_bits, budget, join, is_second: false };
         stream.launch_blocks(MOST_BLOCKS.min(tiles << slice_bits), first)?;
         let target_tiles = Shape::nodes_over(targets.shape.capacity, 0) as usize;
         Ok(stream.launch_blocks(
-            MOST_BLOCKS.min(tiles.max(target_tiles)),
+            MOST_BLOCKS.min(if is_cuda { tiles * target_tiles } else { target_tiles }),
             TreePairs { is_second: true, ..first },
         )?)
     }

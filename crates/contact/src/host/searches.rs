@@ -242,7 +242,7 @@ impl CollisionMesh {
             source: self.source(),
             sides,
             listed: listed.map_or(Slice::empty(), Buffer::slice),
-            arrivals: self.trees.counters.slice_mut().range(1..2),
+            counters: self.trees.counters.slice_mut(),
             sink,
             join: join_of(pair_type),
             is_listed: listed.is_some(),
@@ -256,6 +256,7 @@ fn join_of(pair_type: PairType) -> Join {
     Join {
         is_self: first == second,
         excludes_shared_vertices: true,
+        has_faces: first.max(second) == 2,
         only_loose: pair_type != pair_type.general(),
     }
 }

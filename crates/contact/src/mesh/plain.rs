@@ -1,11 +1,11 @@
 //! Pairs without a tree: by brute force, or from a list.
 
-use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, Slice, SliceMut};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, Slice, SliceMut, field};
 use broadleaf_pairs::{Staged, Stager, unpack};
 
 use super::{MeshSource, Sides};
 use crate::sink::Sink;
-use crate::tree::{Join, LOOSE, Source, share_a_vertex};
+use crate::tree::{Counters, Join, LOOSE, Source, share_a_vertex};
 
 /// Its work items are the primitives of the first side, or runs of 32 listed pairs.
 #[derive(Clone, Copy, KernelArg)]
@@ -14,7 +14,7 @@ pub(crate) struct PlainPairs<'a, S> {
     pub source: MeshSource<'a>,
     pub sides: Sides<'a>,
     pub listed: Slice<'a, u64>,
-    pub arrivals: SliceMut<'a, u32>,
+    pub counters: SliceMut<'a, Counters>,
     pub sink: S,
     pub join: Join,
     pub is_listed: bool,
@@ -59,7 +59,7 @@ impl<S: Sink> BlockKernel for PlainPairs<'_, S> {
             #[inline(always)]
             |staged, count| self.sink.take(block, staged, count),
         );
-        if block.finishes_last(total, self.arrivals.at(0u32)) {
+        if block.finishes_last(total, field!(self.counters.at(0u32), arrivals)) {
             block.once(|| self.sink.finish());
         }
     }

@@ -115,21 +115,26 @@ impl BlockKernel for FinishStep<'_> {
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
         let take = |slot: u32| {
+            if self.earliest.at(slot).at(0u32).load() == 0 {
+                return [0; 5];
+            }
             let found = self.earliest.load(slot);
             self.earliest.store(slot, [0; 5]);
             found
         };
         let [high, low, pair_type, a, b] = block.reduce(self.earliest.len() as u32, [0; 5], take, earlier);
         block.once(|| {
-            let mut state =
-                StepState { size: 1.0, capped: self.state.load(0u32).capped_so_far, ..StepState::zeroed() };
-            if self.build.load(0u32).skipped > 0 || self.radius.load(0u32) < 0.5 * self.min_distance {
-                (state.size, state.is_invalid) = (0.0, 1);
-            } else if high != 0 {
-                state.size = f64::from_bits(!(u64::from(high) << 32 | u64::from(low)));
-                (state.pair_type, state.pair) = (!pair_type + 1, [!a, !b]);
-            }
-            self.state.store(0u32, state);
+            let state = self.state.at(0u32);
+            let is_invalid =
+                self.build.load(0u32).skipped > 0 || self.radius.load(0u32) < 0.5 * self.min_distance;
+            let (time, is_limited) =
+                (f64::from_bits(!(u64::from(high) << 32 | u64::from(low))), high != 0 && !is_invalid);
+            field!(state, size).store(if is_limited { time } else { f64::from(u8::from(!is_invalid)) });
+            field!(state, pair_type).store(if is_limited { !pair_type + 1 } else { 0 });
+            field!(state, pair).store([!a, !b]);
+            field!(state, is_invalid).store(is_invalid.into());
+            field!(state, capped).store(field!(state, capped_so_far).swap(0));
+            field!(state, bound).store(0);
         });
     }
 }

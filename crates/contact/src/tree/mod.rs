@@ -5,6 +5,7 @@
 
 mod fit;
 mod keys;
+mod meeting;
 mod node;
 mod pairs;
 mod view;
@@ -12,5 +13,5 @@ mod view;
 pub(crate) use fit::{BuildState, FitNodes};
 pub(crate) use keys::MortonKeys;
 pub(crate) use node::*;
-pub(crate) use pairs::{Backlog, Deferred, Join, TreePairs};
+pub(crate) use pairs::{Backlog, Counters, Deferred, Join, TreePairs};
 pub use view::BvhView;

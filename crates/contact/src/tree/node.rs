@@ -196,7 +196,7 @@ pub(crate) struct Children {
 
 impl Children {
     #[inline(always)]
-    fn of(&self, lane: Lane) -> Aabb {
+    pub fn of(&self, lane: Lane) -> Aabb {
         Aabb { min: by_axis(|axis| self.min[axis].of(lane)), max: by_axis(|axis| self.max[axis].of(lane)) }
     }
 

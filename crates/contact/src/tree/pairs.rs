@@ -4,8 +4,8 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, SliceMut, fi
 use broadleaf_pairs::{Staged, Stager};
 use bytemuck::{Pod, Zeroable};
 
-use super::{Items, LOOSE, NodeAt, Tree, WIDTH, Walk, share_a_vertex};
-use crate::aabb::by_axis;
+use super::meeting::{Meeting, Probes, Side};
+use super::{LOOSE, Shape, Tree, WIDTH, Walk};
 use crate::sink::Sink;
 
 /// Which pairs are wanted.
@@ -15,6 +15,7 @@ pub(crate) struct Join {
     /// Both sides are the same leaves: each pair comes once, the lower id first.
     pub is_self: bool,
     pub excludes_shared_vertices: bool,
+    pub has_faces: bool,
     pub only_loose: bool,
 }
 
@@ -40,10 +41,30 @@ pub(crate) struct Deferred {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Backlog<'a> {
+    /// Room for every query of the first launch.
     pub queries: SliceMut<'a, Deferred>,
-    /// Their number, and an arrival counter. Both are zero between searches.
-    pub counters: SliceMut<'a, u32>,
+    pub counters: SliceMut<'a, Counters>,
 }
+
+/// All are zero between searches.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Counters {
+    deferred: u32,
+    /// For each launch, the items that blocks have taken after their first.
+    taken: [u32; 2],
+    pub arrivals: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Workbench {
+    staged: Staged,
+    probes: Probes,
+}
+
+/// What a visit to a node costs, in tests of a leaf against a tile.
+const VISIT: u32 = 12;
 
 /// A search is two launches. The work items of the first are the slices of the query tiles; the second
 /// slices the backlog more finely.
@@ -56,30 +77,38 @@ pub(crate) struct TreePairs<'a, S> {
     pub sink: S,
     /// The base-2 logarithm of the slices of a query tile. A small tree needs several to fill a GPU.
     pub slice_bits: u32,
-    /// The nodes that a query of the first launch may visit.
+    /// What a query of the first launch may cost, in tests of a leaf against a tile.
     pub budget: u32,
     pub join: Join,
     pub is_second: bool,
 }
 
 impl<S: Sink> BlockKernel for TreePairs<'_, S> {
-    type Shared = Staged;
+    type Shared = Workbench;
     const THREADS: u32 = WIDTH;
     const REGISTERS: u32 = S::REGISTERS;
     const GRAIN: u32 = 16;
 
     #[inline(always)]
-    fn run(&self, block: Block, staged: Place<'_, Staged>) {
-        let Backlog { queries: deferred, counters } = &self.backlog;
+    fn run(&self, block: Block, shared: Place<'_, Workbench>) {
+        let (deferred, counters) = (&self.backlog.queries, self.backlog.counters.at(0u32));
         let (total, finer) = if self.is_second {
-            let count = counters.load(0u32).min(deferred.len() as u32);
-            let finer = (4 * block.count() / count.max(1)).clamp(4, 1024).ilog2();
+            let count = field!(counters, deferred).load();
+            let finer = (4 * block.count() / count.max(1)).clamp(1, 1024).ilog2();
             (count << finer, finer)
         } else {
             (self.queries.live_tiles() << self.slice_bits, 0)
         };
-        let mut stager = Stager::new(block.lanes(), staged);
-        for item in block.items(total) {
+        let mut stager = Stager::new(block.lanes(), field!(shared, staged));
+        let meeting = Meeting {
+            block,
+            probes: field!(shared, probes),
+            sink: &self.sink,
+            join: self.join,
+            labels: self.targets.forest.labels,
+        };
+        let mut item = block.index();
+        while item < total {
             let query = if self.is_second {
                 let query = deferred.load(item >> finer);
                 Deferred { residue: query.residue | (item & ((1 << finer) - 1)) << self.slice_bits, ..query }
@@ -91,42 +120,40 @@ impl<S: Sink> BlockKernel for TreePairs<'_, S> {
                     residue: item & ((1 << self.slice_bits) - 1),
                 }
             };
-            self.search(block, &mut stager, query, self.slice_bits + finer);
+            self.search(&meeting, &mut stager, query, self.slice_bits + finer);
+            let taken = field!(counters, taken).at(u32::from(self.is_second));
+            item = if total <= block.count() {
+                total
+            } else {
+                block.count() + block.lanes().once(|| taken.fetch_add(1).into()) as u32
+            };
         }
         stager.drain(
             #[inline(always)]
             |staged, count| self.sink.take(block, staged, count),
         );
         // A block that starts after the reset sees no work, as it would have before.
-        if self.is_second && block.finishes_last(total, counters.at(1u32)) {
+        if self.is_second && block.finishes_last(total, field!(counters, arrivals)) {
             block.once(|| {
-                counters.store(0u32, 0);
+                counters.store(Counters::zeroed());
                 self.sink.finish();
             });
         }
     }
 }
 
-/// One side of a meeting of two tiles.
-#[derive(Clone, Copy)]
-struct Side<'a> {
-    node: NodeAt<'a>,
-    items: Place<'a, Items>,
-    /// The leaves that overlap the other tile's box.
-    near: u32,
-}
-
 impl<S: Sink> TreePairs<'_, S> {
     #[inline(always)]
-    fn search(&self, block: Block, stager: &mut Stager<'_>, query: Deferred, slice_bits: u32) {
-        let (lanes, targets, labels) = (block.lanes(), &self.targets, self.targets.forest.labels);
+    fn search(&self, meeting: &Meeting<'_, S>, stager: &mut Stager<'_>, query: Deferred, slice_bits: u32) {
+        let (lanes, targets, labels) = (meeting.block.lanes(), &self.targets, self.targets.forest.labels);
         let (own, parent) =
             (self.side(lanes, &self.queries, query.tile), self.queries.node(1, query.tile / WIDTH));
-        if own.near == 0 {
+        // The levels check only the bits of a residue that a tile can have.
+        if own.near == 0 || query.residue >= Shape::nodes_over(targets.shape.capacity, 0) {
             return;
         }
         let (leaves, bounds) = (own.node.children(lanes), parent.bounds(query.tile));
-        let (top, mut visits) = (targets.shape.top, 0);
+        let (top, mut cost) = (targets.shape.top, 0);
         let (mut walk, mut is_new) = (Walk::at_root(top, 0), true);
         loop {
             if is_new {
@@ -144,27 +171,19 @@ impl<S: Sink> TreePairs<'_, S> {
             let near = own.near
                 & leaves.overlapping(lanes, node.bounds(child))
                 & own.node.allowed(lanes, labels, node, child);
-            visits += 1;
+            cost = VISIT.saturating_add(cost);
             if near != 0 && walk.level > 1 {
                 walk.enter(child);
                 is_new = true;
             } else if near != 0 {
                 let tile = walk.node * WIDTH + child;
-                if visits > self.budget
-                    && !self.is_second
-                    && self.defer(lanes, Deferred { from: tile, ..query })
-                {
-                    return;
+                if cost > self.budget && !self.is_second {
+                    return self.defer(lanes, Deferred { from: tile, ..query });
                 }
                 let mut other = self.side(lanes, targets, tile);
                 other.near &= other.node.children(lanes).overlapping(lanes, bounds);
-                self.meet(
-                    block,
-                    stager,
-                    Side { near, ..own },
-                    other,
-                    self.join.is_self && tile == query.tile,
-                );
+                let is_same = self.join.is_self && tile == query.tile;
+                cost = cost.saturating_add(meeting.run(stager, Side { near, ..own }, other, is_same));
             }
         }
     }
@@ -179,72 +198,10 @@ impl<S: Sink> TreePairs<'_, S> {
         Side { node, items, near }
     }
 
-    /// False if the backlog is full.
     #[inline(always)]
-    fn defer(&self, lanes: Lanes, query: Deferred) -> bool {
+    fn defer(&self, lanes: Lanes, query: Deferred) {
         let Backlog { queries, counters } = &self.backlog;
-        let stored = lanes.once(|| {
-            let is_full = counters.at(0u32).load_latest() as usize >= queries.len();
-            let position = if is_full { u32::MAX } else { counters.at(0u32).fetch_add(1) };
-            let fits = (position as usize) < queries.len();
-            if fits {
-                queries.store(position, query);
-            }
-            fits.into()
-        });
-        stored != 0
-    }
-
-    /// Tests each near leaf of the side that has fewer against all of the other at once.
-    #[inline(always)]
-    fn meet(&self, block: Block, stager: &mut Stager<'_>, query: Side<'_>, target: Side<'_>, is_same: bool) {
-        let (lanes, labels) = (block.lanes(), self.targets.forest.labels);
-        let is_swapped = target.near.count_ones() < query.near.count_ones();
-        let (few, many) = if is_swapped { (target, query) } else { (query, target) };
-        let mut left = few.near;
-        if left == 0 {
-            return;
-        }
-        let (boxes, ids) = (many.node.children(lanes), lanes.load(field!(many.items, ids)));
-        let vertices = by_axis(
-            #[inline(always)]
-            |corner| lanes.load(field!(many.items, vertices).at(corner)),
-        );
-        while left != 0 {
-            let leaf = left.trailing_zeros();
-            left &= left - 1;
-            let later = if is_same { !1 << leaf } else { u32::MAX };
-            let mut hits = many.near & later & boxes.overlapping(lanes, few.node.bounds(leaf));
-            if hits == 0 {
-                continue;
-            }
-            hits &= many.node.allowed(lanes, labels, few.node, leaf);
-            if self.join.excludes_shared_vertices {
-                let own = by_axis(|corner| field!(few.items, vertices).at(corner).lane(leaf).load());
-                hits &= !lanes.mask(
-                    #[inline(always)]
-                    |lane| share_a_vertex(by_axis(|corner| vertices[corner].of(lane)), own),
-                );
-            }
-            let id = field!(few.items, ids).lane(leaf).load();
-            stager.push(
-                hits,
-                #[inline(always)]
-                |lane| {
-                    if is_swapped {
-                        self.join.ordered(ids.of(lane), id)
-                    } else {
-                        self.join.ordered(id, ids.of(lane))
-                    }
-                },
-            );
-            if stager.is_full() {
-                stager.drain(
-                    #[inline(always)]
-                    |staged, count| self.sink.take(block, staged, count),
-                );
-            }
-        }
+        lanes.for_each_below(1, |_| queries.store(field!(counters.at(0u32), deferred).fetch_add(1), query));
     }
 }
 

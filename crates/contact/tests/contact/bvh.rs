@@ -92,6 +92,18 @@ fn a_few_huge_boxes_are_shared_out(stream: &Stream) -> Outcome {
             .into_iter()
             .eq((0..COUNT).map(|other| [0, other]))
     );
+
+    // The one long query is cut into more slices than this tree has tiles.
+    let (shifted, queries) = (
+        lower[1..30_000].iter().map(|&[x, y]| [x + 0.5, y]).collect::<Vec<_>>(),
+        Bvh::new(stream, Boxes::new(&lower[..40_000], &upper[..40_000]))?,
+    );
+    let small = Bvh::new(stream, Boxes::new(&shifted, &shifted))?;
+    assert!(
+        sorted(stream, |pairs| queries.pairs_with(stream, &small, pairs))?
+            .into_iter()
+            .eq((0..29_999).map(|other| [0, other]))
+    );
     Ok(())
 }
 

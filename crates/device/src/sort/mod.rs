@@ -109,7 +109,7 @@ pub(crate) struct TileInOrder {
 
 impl BlockKernel for ScatterDigit<'_> {
     type Shared = TileInOrder;
-    const REGISTERS: u32 = 64;
+    const REGISTERS: u32 = 80;
 
     #[inline(always)]
     fn run(&self, _block: Block, _shared: Place<'_, TileInOrder>) {

@@ -1,8 +1,7 @@
 //! The worker threads.
 
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 struct Pool {
@@ -35,10 +34,20 @@ pub fn thread_count() -> u32 {
     workers().map_or(1, |pool| pool.current_num_threads() as u32)
 }
 
-/// Runs `task` for each number below `tasks`, in parallel.
+/// Runs `task` for each number below `tasks`, in parallel. The caller works too, so that a short job does
+/// not wait for threads to wake.
 pub fn run_tasks(tasks: u32, task: &(dyn Fn(u32) + Sync)) {
-    match (tasks > 1).then(workers).flatten() {
-        Some(pool) => pool.install(|| (0..tasks).into_par_iter().with_max_len(1).for_each(task)),
-        None => (0..tasks).for_each(task),
-    }
+    let Some(pool) = (tasks > 1).then(workers).flatten() else { return (0..tasks).for_each(task) };
+    let next = AtomicU32::new(0);
+    let work = || {
+        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|&taken| taken < tasks)
+            .for_each(task)
+    };
+    pool.in_place_scope(|scope| {
+        for _ in 1..tasks.min(pool.current_num_threads() as u32) {
+            scope.spawn(|_| work());
+        }
+        work();
+    });
 }
