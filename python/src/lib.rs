@@ -7,6 +7,7 @@ mod dlpack;
 mod error;
 mod files;
 mod pairs;
+mod sampling;
 mod shared;
 mod stream;
 mod transform;
@@ -17,6 +18,8 @@ mod volume;
 mod _core {
     #[pymodule_export]
     use crate::files::{read_mesh, read_points, run_command};
+    #[pymodule_export]
+    use crate::sampling::Field;
     #[pymodule_export]
     use crate::stream::{Capture, Device, Graph, Stream};
     #[pymodule_export]

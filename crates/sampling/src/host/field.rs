@@ -1,0 +1,199 @@
+//! Reading values.
+
+use std::marker::PhantomData;
+
+use broadleaf_device::{Buffer, Input, Scalar, ScalarType, SliceMut, Stream};
+use broadleaf_volume::__private::Staging;
+use broadleaf_volume::{BoundingBox, Error, GridType, Grids, Points, Result};
+
+use super::sizes::expect_row_a_voxel;
+use crate::access::{Format, Reader};
+use crate::dense::{Boxes, ReadDense};
+use crate::sample::{Nearest, Trilinear};
+
+/// How a sample is made from the voxels round a point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Interpolation {
+    /// The voxel `floor(index + 0.5)`, which building from the point activates. For any type of value.
+    Nearest,
+    /// The eight nearest voxels, weighted. For floats.
+    Trilinear,
+}
+
+/// The values of a volume or a batch, to read.
+///
+/// Results are flat buffers of the values' type of number, with the channels (or a vector's components) of one
+/// item side by side; [`Buffer::cast`] makes rows of them. The `_into` forms can be captured in a graph.
+#[derive(Clone)]
+pub struct Field<'a> {
+    pub(super) grids: &'a Grids,
+    pub(super) format: Format,
+    rows: Input<'a>,
+    background: [u64; 4],
+}
+
+fn background_bits(grids: &Grids) -> Result<[u64; 4]> {
+    let single = |number: f32| u64::from(number.to_bits());
+    let padded = |bits: &[u64]| std::array::from_fn(|at| bits.get(at).copied().unwrap_or(0));
+    Ok(match grids.grid_type() {
+        GridType::I32 => padded(&[grids.background::<i32>()?.cast_unsigned().into()]),
+        GridType::U32 => padded(&[grids.background::<u32>()?.into()]),
+        GridType::I64 => padded(&[grids.background::<i64>()?.cast_unsigned()]),
+        GridType::F32 => padded(&[single(grids.background()?)]),
+        GridType::F64 => padded(&[grids.background::<f64>()?.to_bits()]),
+        GridType::Vec3f => padded(&grids.background::<[f32; 3]>()?.map(single)),
+        GridType::Vec3d => padded(&grids.background::<[f64; 3]>()?.map(f64::to_bits)),
+        GridType::Vec4f => grids.background::<[f32; 4]>()?.map(single),
+        GridType::Vec4d => grids.background::<[f64; 4]>()?.map(f64::to_bits),
+        other => return Err(Error::Unsupported(format!("a grid of {} cannot be sampled", other.name()))),
+    })
+}
+
+impl<'a> Field<'a> {
+    /// The values that valued grids store. Outside the leaves they are a constant tile's, or the background.
+    pub fn stored(grids: &'a Grids) -> Result<Self> {
+        let format = Format::stored_in(grids)?;
+        Ok(Self { grids, format, rows: Input::absent(), background: background_bits(grids)? })
+    }
+
+    /// Channels with a row for each voxel index, of any type and strides. A voxel without an index has zeros.
+    ///
+    /// Spare rows are ignored. In a capture there must be a row for each voxel of the capacity.
+    pub fn channels(grids: &'a Grids, rows: impl Into<Input<'a>>) -> Result<Self> {
+        let rows = rows.into();
+        let table = rows.table()?;
+        Ok(Self {
+            grids,
+            format: Format::new(table.scalar(), table.columns() as usize)?,
+            rows,
+            background: [0; 4],
+        })
+    }
+
+    pub(super) fn reader<'b>(
+        &'b self,
+        stream: &Stream,
+        staging: &'b mut Option<Buffer<u8>>,
+    ) -> Result<Reader<'b>> {
+        let rows = self.rows.resolve(stream, staging)?;
+        if !rows.is_absent() {
+            expect_row_a_voxel(stream, self.grids, "channels", rows.rows() as usize)?;
+        }
+        Ok(Reader {
+            grids: self.grids.members(stream)?,
+            rows,
+            format: self.format,
+            background: self.background,
+        })
+    }
+
+    /// The value at each point. One that is left out or invalid gets the background, or zeros.
+    pub fn sample<'p, T: Scalar>(
+        &self,
+        stream: &Stream,
+        points: impl Into<Points<'p>>,
+        interpolation: Interpolation,
+    ) -> Result<Buffer<T>> {
+        let points = points.into();
+        let samples = Buffer::for_overwrite(stream, self.format.numbers_in(points.rows()?))?;
+        self.sample_into(stream, points, interpolation, &samples)?;
+        Ok(samples)
+    }
+
+    /// [`sample`](Self::sample) into a buffer with a number for each point and channel.
+    pub fn sample_into<'p, T: Scalar>(
+        &self,
+        stream: &Stream,
+        points: impl Into<Points<'p>>,
+        interpolation: Interpolation,
+        samples: &Buffer<T>,
+    ) -> Result<()> {
+        let (points, mut staging, mut rows) = (points.into(), Staging::default(), None);
+        let count = points.rows()?;
+        self.format.expect_output("samples", samples, count)?;
+        let samples = samples.slice_mut().cast();
+        if interpolation == Interpolation::Trilinear {
+            return self.trilinear(stream, &points, samples, None);
+        }
+        let points = self.grids.resolve(stream, &points, &mut staging)?;
+        Ok(stream.launch(count, Nearest { field: self.reader(stream, &mut rows)?, points, samples })?)
+    }
+
+    /// Trilinear samples, and the world-space gradient of each of their numbers. A point that is left out or
+    /// invalid has gradient 0.
+    pub fn sample_with_gradients<'p, T: Scalar>(
+        &self,
+        stream: &Stream,
+        points: impl Into<Points<'p>>,
+    ) -> Result<(Buffer<T>, Buffer<[T; 3]>)> {
+        let points = points.into();
+        let numbers = self.format.numbers_in(points.rows()?);
+        let (samples, gradients) =
+            (Buffer::for_overwrite(stream, numbers)?, Buffer::for_overwrite(stream, numbers)?);
+        self.sample_with_gradients_into(stream, points, &samples, &gradients)?;
+        Ok((samples, gradients))
+    }
+
+    /// [`sample_with_gradients`](Self::sample_with_gradients) into buffers with an item for each point and channel.
+    pub fn sample_with_gradients_into<'p, T: Scalar>(
+        &self,
+        stream: &Stream,
+        points: impl Into<Points<'p>>,
+        samples: &Buffer<T>,
+        gradients: &Buffer<[T; 3]>,
+    ) -> Result<()> {
+        let points = points.into();
+        self.format.expect_output("samples", samples, points.rows()?)?;
+        self.format.expect_output("gradients", &gradients.cast::<T>()?, 3 * points.rows()?)?;
+        self.trilinear(stream, &points, samples.slice_mut().cast(), Some(gradients.slice_mut().cast()))
+    }
+
+    fn trilinear(
+        &self,
+        stream: &Stream,
+        points: &Points<'_>,
+        samples: SliceMut<'_, u8>,
+        gradients: Option<SliceMut<'_, u8>>,
+    ) -> Result<()> {
+        self.format.expect_floats("trilinear sampling")?;
+        let (count, mut staging, mut rows) = (points.rows()?, Staging::default(), None);
+        let points = self.grids.resolve(stream, points, &mut staging)?;
+        let field = self.reader(stream, &mut rows)?;
+        let (wanted, gradients) = (gradients.is_some(), gradients.unwrap_or_else(SliceMut::empty));
+        macro_rules! launch {
+            ($R:ty, $wanted:literal) => {
+                stream.launch(
+                    count,
+                    Trilinear::<$R, $wanted> { field, points, samples, gradients, precision: PhantomData },
+                )
+            };
+        }
+        Ok(match (self.format.scalar, wanted) {
+            (ScalarType::F32, false) => launch!(f32, false),
+            (ScalarType::F32, true) => launch!(f32, true),
+            (_, false) => launch!(f64, false),
+            (_, true) => launch!(f64, true),
+        }?)
+    }
+
+    /// The value of every voxel of a box, in the order member, x, y, z, channel.
+    pub fn read_dense<T: Scalar>(&self, stream: &Stream, bounds: BoundingBox) -> Result<Buffer<T>> {
+        let cells = Buffer::for_overwrite(stream, self.format.numbers_in(Boxes::new(self.grids, bounds)?.1))?;
+        self.read_dense_into(stream, bounds, &cells)?;
+        Ok(cells)
+    }
+
+    /// [`read_dense`](Self::read_dense) into a buffer of just that size.
+    pub fn read_dense_into<T: Scalar>(
+        &self,
+        stream: &Stream,
+        bounds: BoundingBox,
+        cells: &Buffer<T>,
+    ) -> Result<()> {
+        let ((boxes, count), mut rows) = (Boxes::new(self.grids, bounds)?, None);
+        self.format.expect_output("dense values", cells, count)?;
+        let field = self.reader(stream, &mut rows)?;
+        Ok(stream.launch(count, ReadDense { field, boxes, cells: cells.slice_mut().cast() })?)
+    }
+}

@@ -1,0 +1,21 @@
+//! Checking arguments and launching the kernels.
+
+mod field;
+mod field_mut;
+mod neighbours;
+mod sizes;
+
+pub use field::{Field, Interpolation};
+pub use field_mut::{FieldMut, zero_channels};
+pub use neighbours::{neighbours, neighbours_into, neighbours_of, neighbours_of_into};
+
+/// Returns an error with a formatted message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        match $condition {
+            true => {}
+            false => return Err(broadleaf_volume::Error::Invalid(format!($($message)+))),
+        }
+    };
+}
+use require;

@@ -1,0 +1,88 @@
+//! Neighbour tables.
+
+use std::ops::RangeInclusive;
+
+use broadleaf_device::{Buffer, Stream};
+use broadleaf_volume::__private::Staging;
+use broadleaf_volume::{Grids, Points, Result};
+
+use super::require;
+use super::sizes::{expect_row_a_voxel, live_voxels};
+use crate::neighbours::{NeighbourTable, PointNeighbours, VoxelNeighbours};
+use crate::walk::Walk;
+
+/// Its cube fits an `i32`.
+const MOST_OFFSETS: i64 = 1024;
+
+fn side(reach: &RangeInclusive<i32>) -> Result<u32> {
+    let side = i64::from(*reach.end()) - i64::from(*reach.start()) + 1;
+    require!(
+        (1..=MOST_OFFSETS).contains(&side),
+        "there must be from 1 to {MOST_OFFSETS} offsets an axis, and {reach:?} has {}",
+        side.max(0)
+    );
+    Ok(side as u32)
+}
+
+fn columns(reach: &RangeInclusive<i32>) -> Result<usize> {
+    Ok(side(reach)?.pow(3) as usize)
+}
+
+fn table<'a>(reach: &RangeInclusive<i32>, indices: &'a Buffer<i32>) -> Result<NeighbourTable<'a>> {
+    Ok(NeighbourTable { indices: indices.slice_mut(), lowest: *reach.start(), side: side(reach)? })
+}
+
+/// Waits, and gives for each voxel the index of its member's voxel at each offset in `reach`³, or -1. The order
+/// is voxel, x, y, z.
+pub fn neighbours(stream: &Stream, grids: &Grids, reach: RangeInclusive<i32>) -> Result<Buffer<i32>> {
+    let indices = Buffer::for_overwrite(stream, columns(&reach)? * live_voxels(stream, grids)?)?;
+    list(stream, grids, table(&reach, &indices)?)?;
+    Ok(indices)
+}
+
+/// [`neighbours`] into a buffer, whose spare rows are left alone. In a capture it needs a row for each voxel of
+/// the capacity.
+pub fn neighbours_into(
+    stream: &Stream,
+    grids: &Grids,
+    reach: RangeInclusive<i32>,
+    indices: &Buffer<i32>,
+) -> Result<()> {
+    expect_row_a_voxel(stream, grids, "indices", indices.len() / columns(&reach)?)?;
+    list(stream, grids, table(&reach, indices)?)
+}
+
+fn list(stream: &Stream, grids: &Grids, table: NeighbourTable<'_>) -> Result<()> {
+    let (walk, blocks) = Walk::over::<VoxelNeighbours>(grids);
+    Ok(stream.launch_blocks(blocks, VoxelNeighbours { grids: grids.members(stream)?, table, walk })?)
+}
+
+/// [`neighbours`] of each point's voxel, which need not be in the grid. A point that is left out or invalid has
+/// none.
+pub fn neighbours_of<'a>(
+    stream: &Stream,
+    grids: &Grids,
+    points: impl Into<Points<'a>>,
+    reach: RangeInclusive<i32>,
+) -> Result<Buffer<i32>> {
+    let points = points.into();
+    let indices = Buffer::for_overwrite(stream, columns(&reach)? * points.rows()?)?;
+    neighbours_of_into(stream, grids, points, reach, &indices)?;
+    Ok(indices)
+}
+
+/// [`neighbours_of`] into a buffer with one row a point. Capturable.
+pub fn neighbours_of_into<'a>(
+    stream: &Stream,
+    grids: &Grids,
+    points: impl Into<Points<'a>>,
+    reach: RangeInclusive<i32>,
+    indices: &Buffer<i32>,
+) -> Result<()> {
+    let (points, mut staging) = (points.into(), Staging::default());
+    let (count, found) = (points.rows()?, indices.len());
+    let needed = columns(&reach)? * count;
+    require!(found == needed, "the indices must have {needed} numbers, not {found}");
+    let (points, table) = (grids.resolve(stream, &points, &mut staging)?, table(&reach, indices)?);
+    Ok(stream.launch(count, PointNeighbours { grids: grids.members(stream)?, points, table })?)
+}

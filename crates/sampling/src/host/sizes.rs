@@ -1,0 +1,108 @@
+//! The types and lengths that arrays must have, and the sizes of launches.
+
+use std::fmt;
+
+use broadleaf_device::{BlockKernel, Buffer, Scalar, ScalarType, Stream, Table};
+use broadleaf_volume::{BoundingBox, Error, Grids, Result};
+
+use super::require;
+use crate::access::Format;
+use crate::dense::Boxes;
+use crate::walk::Walk;
+
+/// Booleans are moved as bytes.
+fn as_moved(scalar: ScalarType) -> ScalarType {
+    if scalar == ScalarType::Bool { ScalarType::U8 } else { scalar }
+}
+
+fn name(scalar: ScalarType) -> String {
+    format!("{scalar:?}").to_lowercase()
+}
+
+impl Format {
+    pub fn new(scalar: ScalarType, channels: usize) -> Result<Self> {
+        let most = Table::MAX_ROWS;
+        require!((1..=most).contains(&channels), "there must be from 1 to {most} channels, not {channels}");
+        Ok(Self { scalar: as_moved(scalar), size: scalar.size() as u32, channels: channels as u32 })
+    }
+
+    pub fn stored_in(grids: &Grids) -> Result<Self> {
+        let Some((scalar, components)) = grids.grid_type().components() else {
+            let name = grids.grid_type().name();
+            return Err(Error::Invalid(format!(
+                "the grid's type is {name}, so it has no values; give channels"
+            )));
+        };
+        Self::new(scalar, components as usize)
+    }
+
+    pub fn numbers_in(&self, rows: usize) -> usize {
+        rows.saturating_mul(self.channels as usize)
+    }
+
+    pub fn expect_floats(&self, action: &str) -> Result<()> {
+        require!(self.scalar.is_float(), "{action} needs f32 or f64 values, not {}", name(self.scalar));
+        Ok(())
+    }
+
+    pub fn expect_output<T: Scalar>(&self, what: &str, buffer: &Buffer<T>, rows: usize) -> Result<()> {
+        let (found, needed) = (buffer.len(), self.numbers_in(rows));
+        require!(T::TYPE == self.scalar, "the {what} must be {}, not {}", name(self.scalar), name(T::TYPE));
+        require!(found == needed, "the {what} must have {needed} numbers, not {found}");
+        Ok(())
+    }
+
+    pub fn expect_input(&self, table: &Table<'_>, rows: usize) -> Result<()> {
+        let (found, needed) = ((table.rows() as usize, table.columns()), (rows, self.channels));
+        require!(found == needed, "the values must have {needed:?} rows and columns, not {found:?}");
+        require!(
+            self.scalar.is_float() || self.scalar == as_moved(table.scalar()),
+            "the values must be {}, not {}",
+            name(self.scalar),
+            name(table.scalar())
+        );
+        Ok(())
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} x {}", self.channels, name(self.scalar))
+    }
+}
+
+/// It waits only for an array that is shorter than the capacity. A capture cannot wait, so must refuse that.
+pub fn expect_row_a_voxel(stream: &Stream, grids: &Grids, what: &str, rows: usize) -> Result<()> {
+    let mut needed = grids.capacity().voxels as usize;
+    if rows < needed && !stream.is_capturing()? {
+        needed = grids.counts(stream)?.voxels as usize;
+    }
+    require!(rows >= needed, "the {what} have {rows} rows, and there can be {needed} voxels");
+    Ok(())
+}
+
+pub fn live_voxels(stream: &Stream, grids: &Grids) -> Result<usize> {
+    stream.refuse_capture("a result whose size is a live count")?;
+    Ok(grids.counts(stream)?.voxels as usize)
+}
+
+impl Boxes {
+    /// Also gives the number of cells.
+    pub fn new(grids: &Grids, BoundingBox { min, max }: BoundingBox) -> Result<(Self, usize)> {
+        let shape = [0, 1, 2].map(|axis| (i64::from(max[axis]) - i64::from(min[axis]) + 1).max(0) as usize);
+        let (cells, most) =
+            (shape.into_iter().fold(grids.member_count(), usize::saturating_mul), Table::MAX_ROWS);
+        require!(cells <= most, "a box of {shape:?} for each member makes more than {most} cells");
+        Ok((Self { lowest: min, shape: shape.map(|length| length as u32) }, cells))
+    }
+}
+
+impl Walk {
+    /// Also gives the most blocks that it can keep busy.
+    pub fn over<K: BlockKernel>(grids: &Grids) -> (Self, usize) {
+        // Rows give more threads work. Once all have some, planes find their leaf an eighth as often.
+        let (leaves, enough) = (grids.capacity().leaves, if grids.device().is_cuda() { 1 << 17 } else { 64 });
+        let walk = Self { by_rows: leaves < enough };
+        (walk, walk.items(leaves).div_ceil(K::THREADS) as usize)
+    }
+}

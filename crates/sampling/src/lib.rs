@@ -1,0 +1,69 @@
+//! Sampling, splatting and copying the values of sparse volumes, on CPU threads or CUDA.
+//!
+//! Values are either stored in a valued grid, or are channels: an array with a row for each voxel index.
+//! A [`Field`] reads either kind, a [`FieldMut`] writes it, and a [`Stencil`] does both from a kernel.
+//! A volume and a batch take the same calls and the same number of launches.
+//!
+//! ```
+//! use broadleaf_device::{Device, Stream};
+//! use broadleaf_sampling::{Field, FieldMut, Interpolation, zero_channels};
+//! use broadleaf_volume::{Transform, Volume, VolumeOptions};
+//!
+//! let stream = Stream::new(&Device::auto()?)?;
+//! let options = VolumeOptions::new(Transform::uniform(1.0)?);
+//! let volume = Volume::from_points(&stream, &[[0, 0, 0], [1, 0, 0]], &options)?;
+//!
+//! let mass = zero_channels::<f32>(&stream, &volume, 1)?;
+//! FieldMut::channels(&volume, &mass, 1)?.splat(&stream, &[[0.25f32, 0.0, 0.0]], &[8.0f32])?;
+//! assert_eq!(mass.to_vec(&stream)?, [6.0, 2.0]);
+//!
+//! let field = Field::channels(&volume, &mass)?;
+//! let samples = field.sample::<f32>(&stream, &[[0.5f32, 0.0, 0.0]], Interpolation::Trilinear)?;
+//! assert_eq!(samples.to_vec(&stream)?, [4.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+mod access;
+mod dense;
+#[cfg(not(target_arch = "nvptx64"))]
+mod host;
+mod inject;
+mod neighbours;
+mod sample;
+mod stencil;
+mod walk;
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub use host::{
+    Field, FieldMut, Interpolation, neighbours, neighbours_into, neighbours_of, neighbours_of_into,
+    zero_channels,
+};
+pub use stencil::Stencil;
+
+use dense::{ReadDense, WriteDense};
+use inject::Inject;
+use neighbours::{PointNeighbours, VoxelNeighbours};
+use sample::Nearest;
+
+type SampleSingle<'a> = sample::Trilinear<'a, f32, false>;
+type SampleDouble<'a> = sample::Trilinear<'a, f64, false>;
+type GradientSingle<'a> = sample::Trilinear<'a, f32, true>;
+type GradientDouble<'a> = sample::Trilinear<'a, f64, true>;
+type SplatSingle<'a> = sample::Splat<'a, f32>;
+type SplatDouble<'a> = sample::Splat<'a, f64>;
+
+broadleaf_device::kernels! {
+    static KERNELS = include_str!("../kernels.ptx");
+    per_index: [
+        Nearest, SampleSingle, SampleDouble, GradientSingle, GradientDouble, SplatSingle, SplatDouble, ReadDense,
+        PointNeighbours,
+    ];
+    per_block: [Inject, WriteDense, VoxelNeighbours];
+}
+
+#[cfg(test)]
+#[test]
+fn the_ptx_matches_the_kernels() {
+    KERNELS.check_layouts().unwrap();
+}

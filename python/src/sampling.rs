@@ -1,0 +1,201 @@
+//! The values of volumes: sampling, splatting, copying and neighbour tables.
+
+use broadleaf::Buffer;
+use broadleaf::device::{Input, ScalarType, Slice, Table};
+use broadleaf::sampling::{self, FieldMut, Interpolation};
+use broadleaf::volume::{BoundingBox, Coord, Grids};
+use pyo3::prelude::*;
+
+use crate::error::{Result, invalid, work};
+use crate::stream::Stream;
+use crate::view::View;
+use crate::volume::{PointArrays, Volume};
+
+/// Evaluates `$body` with `$T` as the view's type of number. Booleans are bytes.
+macro_rules! with_number_type {
+    ($view:expr, $T:ident => $body:expr) => {
+        with_number_type!(@ $view, $T, $body, I8 i8, I16 i16, U16 u16, I32 i32, U32 u32, I64 i64, U64 u64,
+            F32 f32, F64 f64)
+    };
+    (@ $view:expr, $T:ident, $body:expr, $($name:ident $type:ty),*) => {
+        match $view.scalar {
+            $(ScalarType::$name => {
+                type $T = $type;
+                $body
+            })*
+            _ => {
+                type $T = u8;
+                $body
+            }
+        }
+    };
+}
+
+/// A contiguous array of any shape, as rows of `columns` numbers.
+fn rows_of<'a>(view: &'a View, columns: usize, stream: &broadleaf::Stream) -> Result<Input<'a>> {
+    let (memory, size) = (&view.memory, view.scalar.size());
+    let bytes = if stream.device().is_cuda() && !memory.device().is_cuda() && !memory.is_empty() {
+        // SAFETY: the memory is on the host, and the view keeps it alive.
+        Slice::from(unsafe { std::slice::from_raw_parts(memory.address() as *const u8, memory.len()) })
+    } else if memory.is_empty() {
+        Slice::empty()
+    } else {
+        memory.slice()
+    };
+    let shape = [memory.len() / (size * columns.max(1)), columns];
+    Ok(Table::strided(bytes, view.scalar, 0, shape, [(size * columns) as isize, size as isize])?.into())
+}
+
+fn overlap(a: &Buffer<u8>, b: &Buffer<u8>) -> bool {
+    a.address().max(b.address()) < (a.address() + a.len()).min(b.address() + b.len())
+}
+
+/// A volume or batch with channels or, without them, its own values.
+#[pyclass(frozen, module = "broadleaf._core")]
+pub struct Field {
+    volume: Py<Volume>,
+    channels: Option<Py<View>>,
+    clear: bool,
+}
+
+impl Field {
+    fn grids(&self) -> Result<Grids> {
+        self.volume.get().grids()
+    }
+
+    fn reading<'a>(&'a self, grids: &'a Grids, stream: &Stream) -> Result<sampling::Field<'a>> {
+        Ok(match &self.channels {
+            Some(channels) => sampling::Field::channels(grids, channels.get().input(&stream.0)?),
+            None => sampling::Field::stored(grids),
+        }?)
+    }
+
+    fn writing<'a>(&self, grids: &'a Grids) -> Result<FieldMut<'a>> {
+        let field = match self.channels.as_ref().map(Py::get) {
+            Some(view) => {
+                let channels = view.shape.get(1).copied().unwrap_or(1);
+                with_number_type!(view, T => FieldMut::channels::<T>(grids, &view.buffer()?, channels))
+            }
+            None => FieldMut::stored(grids),
+        }?;
+        Ok(if self.clear { field.cleared()? } else { field })
+    }
+
+    /// Threads would read what others had already overwritten.
+    fn expect_apart(&self, other: &View) -> Result<()> {
+        match &self.channels {
+            Some(channels) if overlap(&channels.get().memory, &other.memory) => {
+                Err(invalid("out must not share memory with the values that are read"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+#[pymethods]
+impl Field {
+    #[new]
+    fn new(volume: Py<Volume>, channels: Option<Py<View>>, clear: bool) -> Self {
+        Self { volume, channels, clear }
+    }
+
+    fn sample(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        points: PointArrays,
+        nearest: bool,
+        out: &View,
+    ) -> Result<()> {
+        let how = if nearest { Interpolation::Nearest } else { Interpolation::Trilinear };
+        work(py, || {
+            self.expect_apart(out)?;
+            let grids = self.grids()?;
+            let (field, points) = (self.reading(&grids, stream)?, points.on(stream)?);
+            Ok(with_number_type!(out, T => field.sample_into::<T>(&stream.0, points, how, &out.buffer()?))?)
+        })
+    }
+
+    fn sample_with_gradients(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        points: PointArrays,
+        out: &View,
+        gradients: &View,
+    ) -> Result<()> {
+        work(py, || {
+            self.expect_apart(out).and(self.expect_apart(gradients))?;
+            let grids = self.grids()?;
+            let (field, points) = (self.reading(&grids, stream)?, points.on(stream)?);
+            Ok(with_number_type!(out, T => {
+                field.sample_with_gradients_into::<T>(&stream.0, points, &out.buffer()?, &gradients.buffer()?)
+            })?)
+        })
+    }
+
+    fn read_dense(&self, py: Python<'_>, stream: &Stream, min: Coord, max: Coord, out: &View) -> Result<()> {
+        work(py, || {
+            self.expect_apart(out)?;
+            let grids = self.grids()?;
+            let (field, bounds) = (self.reading(&grids, stream)?, BoundingBox { min, max });
+            Ok(with_number_type!(out, T => field.read_dense_into::<T>(&stream.0, bounds, &out.buffer()?))?)
+        })
+    }
+
+    fn splat(&self, py: Python<'_>, stream: &Stream, points: PointArrays, values: &View) -> Result<()> {
+        work(py, || {
+            self.expect_apart(values)?;
+            Ok(self.writing(&self.grids()?)?.splat(
+                &stream.0,
+                points.on(stream)?,
+                values.input(&stream.0)?,
+            )?)
+        })
+    }
+
+    fn inject_from(&self, py: Python<'_>, stream: &Stream, source: &Self) -> Result<()> {
+        work(py, || {
+            source.channels.iter().try_for_each(|channels| self.expect_apart(channels.get()))?;
+            let (ours, theirs) = (self.grids()?, source.grids()?);
+            Ok(self.writing(&ours)?.inject_from(&stream.0, &source.reading(&theirs, stream)?)?)
+        })
+    }
+
+    /// The package has checked that `values` is contiguous.
+    fn write_dense(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        min: Coord,
+        max: Coord,
+        values: &View,
+        channels: usize,
+    ) -> Result<()> {
+        work(py, || {
+            self.expect_apart(values)?;
+            let rows = rows_of(values, channels, &stream.0)?;
+            Ok(self.writing(&self.grids()?)?.write_dense(&stream.0, BoundingBox { min, max }, rows)?)
+        })
+    }
+
+    fn neighbours(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        points: Option<PointArrays>,
+        min: i32,
+        max: i32,
+        out: &View,
+    ) -> Result<()> {
+        work(py, || {
+            let (grids, out) = (self.grids()?, out.buffer()?);
+            Ok(match &points {
+                Some(points) => {
+                    sampling::neighbours_of_into(&stream.0, &grids, points.on(stream)?, min..=max, &out)
+                }
+                None => sampling::neighbours_into(&stream.0, &grids, min..=max, &out),
+            }?)
+        })
+    }
+}
