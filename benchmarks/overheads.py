@@ -48,7 +48,12 @@ def added_us(points: Any) -> float:
     """A direct rebuild, less the same call with its stream and arrays prepared beforehand."""
     volume = bl.Volume.from_points(points, rebuildable=True)
     call = Call(volume._site, None, points)
-    arguments = call.stream, point_arrays(call, points, None, None), (False, False), False, True
+    arguments = (
+        call.stream,
+        point_arrays(call, points, None, None),
+        (False, None),
+        (False, False, False, True),
+    )
     return median_us(lambda: volume.rebuild(points)) - median_us(lambda: volume._core.rebuild(*arguments))
 
 

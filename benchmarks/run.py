@@ -7,7 +7,7 @@ import warp as wp
 
 import broadleaf as bl
 
-SUITES = ["volumes", "collision", "overheads"]
+SUITES = ["volumes", "batches", "collision", "overheads"]
 
 
 def main() -> None:

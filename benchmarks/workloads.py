@@ -33,3 +33,15 @@ def sheets(side: int = 500) -> tuple[NDArray[np.float64], NDArray[np.float64], N
     corner = np.flatnonzero((i < side - 1) & (j < side - 1))[:, None, None]
     faces = (corner + np.array([[0, side, side + 1], [0, side + 1, 1]])).reshape(-1, 3)
     return start, start + rng.uniform(-0.1, 0.1, start.shape), faces.astype(np.int32)
+
+
+def random128() -> NDArray[np.int32]:
+    return rng.integers(-64, 64, (100_000, 3), np.int32)
+
+
+def shell64() -> NDArray[np.int32]:
+    """A sphere's shell of 10,000 to 14,000 voxels, inside one upper node."""
+    coords = np.indices((70, 70, 70), np.int32).reshape(3, -1).T
+    distances = np.linalg.norm(coords - 34.5, axis=1)
+    shell: NDArray[np.int32] = coords[np.abs(distances - rng.uniform(28.5, 33)) < 0.5]
+    return shell

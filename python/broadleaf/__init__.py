@@ -18,6 +18,8 @@ from ._devices import DeviceInfo, Stream, allocated_bytes, devices, release_cach
 from ._files import Mesh, read_mesh, read_points
 from ._graph import Graph, repeat_while
 from ._pairs import PairList, PairStatus
+from ._volume.batch import VolumeBatch
+from ._volume.grids import Grids
 from ._volume.status import Counts, Flags, Rebuilt, Status
 from ._volume.transform import Transform
 from ._volume.volume import Volume, load, load_all, save_all
@@ -58,6 +60,7 @@ __all__ = [
     "Flags",
     "FormatError",
     "Graph",
+    "Grids",
     "InternalError",
     "Mesh",
     "MissingFileError",
@@ -71,6 +74,7 @@ __all__ = [
     "Stream",
     "Transform",
     "Volume",
+    "VolumeBatch",
     "allocated_bytes",
     "array",
     "devices",

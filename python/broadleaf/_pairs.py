@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -125,7 +124,6 @@ class Searches:
 
     def __init__(self) -> None:
         self._lists: dict[str, _core.PairList] = {}
-        self._lock = threading.RLock()
 
     def run(
         self,
@@ -148,14 +146,15 @@ class Searches:
             raise CaptureError(
                 "a result of the live size cannot be captured in a graph; give a PairList as out"
             )
-        with self._lock:
-            if kind not in self._lists:
-                self._lists[kind] = _core.PairList(call.stream, "growing", 0)
-            own = self._lists[kind]
+        # A list is taken out while it is in use, so a second thread makes its own and needs no lock.
+        own = self._lists.pop(kind, None) or _core.PairList(call.stream, "growing", 0)
+        try:
             search(own)
             if sort:
                 own.sort(call.stream)
             return Array(own.pairs(call.stream, True), call.site)
+        finally:
+            self._lists[kind] = own
 
     def retries(self, stream: _core.Stream) -> int:
         return sum(own.status(stream)[-1] for own in list(self._lists.values()))

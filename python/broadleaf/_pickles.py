@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ._array import Array, array
 from ._devices import devices
 from ._pairs import PairList
+from ._volume.batch import VolumeBatch
 from ._volume.volume import Volume, restore
 from .errors import BroadleafWarning, FormatError
 
@@ -34,6 +35,12 @@ def load_array(version: int, device: str, values: NDArray[Any]) -> Array:
 
 def load_volume(version: int, device: str, grid: bytes, room: tuple[bool, Sequence[int], int]) -> Volume:
     return restore(grid, room, _device_for(version, device))
+
+
+def load_batch(
+    version: int, device: str, grids: Sequence[bytes], room: tuple[bool, Sequence[int], int]
+) -> VolumeBatch:
+    return VolumeBatch._restore(grids, room, _device_for(version, device))
 
 
 def load_pair_list(version: int, device: str, room: str, capacity: int, pairs: NDArray[Any]) -> PairList:

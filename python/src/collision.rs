@@ -27,7 +27,7 @@ fn call_filter(callable: &Py<PyAny>, a: u32, b: u32) -> bool {
         })
 }
 
-fn filtered_work(py: Python<'_>, body: impl FnOnce() -> Result<()> + Send) -> Result<()> {
+fn filtered_work<T: Send>(py: Python<'_>, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let outcome = work(py, body);
     RAISED.take().map_or(outcome, |raised| Err(raised.into()))
 }
@@ -98,6 +98,10 @@ impl MotionArrays {
 /// Its size, limiting pair and capped pairs.
 type StepTuple = (f64, Option<(&'static str, u32, u32)>, u32);
 
+fn step_tuple(step: contact::Step) -> StepTuple {
+    (step.size, step.limiting_pair.map(|(pair_type, [a, b])| (pair_type.name(), a, b)), step.capped_pairs)
+}
+
 #[pyclass(frozen, module = "broadleaf._core")]
 pub struct CollisionMesh(Shared<broadleaf::CollisionMesh>);
 
@@ -155,17 +159,25 @@ impl CollisionMesh {
         })
     }
 
-    fn submit_max_step(&self, py: Python<'_>, stream: &Stream, min_distance: f64) -> Result<()> {
-        filtered_work(py, || Ok(self.0.lock()?.submit_max_step(&stream.0, min_distance)?))
+    /// Under one lock, so that the step read is this call's.
+    fn max_step(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        min_distance: f64,
+        wait: bool,
+    ) -> Result<Option<StepTuple>> {
+        filtered_work(py, || {
+            let mut mesh = self.0.lock()?;
+            mesh.submit_max_step(&stream.0, min_distance)?;
+            Ok((wait && !stream.0.is_capturing()?)
+                .then(|| mesh.last_step(&stream.0).map(step_tuple))
+                .transpose()?)
+        })
     }
 
     fn last_step(&self, py: Python<'_>, stream: &Stream) -> Result<StepTuple> {
-        let step = work(py, || Ok(self.0.lock()?.last_step(&stream.0)?))?;
-        Ok((
-            step.size,
-            step.limiting_pair.map(|(pair_type, [a, b])| (pair_type.name(), a, b)),
-            step.capped_pairs,
-        ))
+        work(py, || Ok(step_tuple(self.0.lock()?.last_step(&stream.0)?)))
     }
 
     fn step_size(&self, py: Python<'_>) -> Result<View> {

@@ -236,6 +236,13 @@ impl View {
         Self { hold: Some(Arc::new(memory.hold())), memory, shape, strides, ..*self }
     }
 
+    /// A contiguous array with one axis.
+    fn flat(&self) -> Option<Self> {
+        let (memory, shape, strides) =
+            (self.memory.clone(), vec![self.shape.iter().product()], vec![self.scalar.size() as isize]);
+        self.is_contiguous().then(|| Self { memory, shape, strides, hold: self.hold.clone(), ..*self })
+    }
+
     /// A copy in host memory, with the same strides.
     fn to_host(&self, py: Python<'_>, stream: &Stream) -> Result<Self> {
         work(py, || {

@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -188,6 +189,7 @@ def test_a_bvh(device):
         ({"faces": [[0.0, 1, 2]]}, "must be integers"),
         ({"end": np.zeros((2, 3))}, "shape"),
         ({"end": [[0, 0, 0], [0, np.nan, 0], [0, 0, 0]]}, "vertex 1 is not finite"),
+        ({"filter": bl.Filter.overrides({(0, 9): True})}, "vertex 9"),
         ({"radius": -1}, "radius"),
         ({"pair_types": ["xx"]}, "unknown type of pair"),
         ({"filter": bl.Filter.different_patches([1])}, "1 entries"),
@@ -196,3 +198,12 @@ def test_a_bvh(device):
 def test_bad_meshes(arguments, text):
     with pytest.raises(bl.ArgumentError, match=text):
         bl.CollisionMesh(np.zeros((3, 3)), **arguments)
+
+
+def test_threads_get_their_own_steps(device):
+    mesh = bl.CollisionMesh([[0, 0, 1], [0, 0, 0]], [[0, 0, -1], [0, 0, 0]], radius=0.3, device=device)
+    with pytest.raises(bl.ArgumentError, match="no step"):
+        mesh.last_step()
+    with ThreadPoolExecutor(2) as pool:
+        sizes = list(pool.map(lambda distance: mesh.max_step(distance).size, [0, 0.5] * 500))
+    assert sizes == pytest.approx([0.45, 0.225] * 500)

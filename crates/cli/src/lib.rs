@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod device;
+mod jagged;
 mod npz;
 mod outputs;
 mod picture;

@@ -316,3 +316,34 @@ fn collide_explains_a_step_of_zero_and_frames_that_differ() {
     folder.expect_error(1, "collide before.obj knot.ply", "not frames of one mesh: they have 5 and");
     folder.expect_error(2, "collide before.obj --inflate -1", "not negative");
 }
+
+#[test]
+fn voxelize_takes_surfaces_operations_and_several_inputs() {
+    let folder = falling_point();
+    for device in ["cpu"].into_iter().chain(cuda().map(|_| "cuda")) {
+        let voxels = |options: &str| {
+            folder.json(&format!("voxelize before.obj {options} --voxel-size 1 --device {device}"))["voxels"]
+                .clone()
+        };
+        assert_eq!(
+            [voxels("--surface"), voxels("--surface --dilate 1"), voxels("--surface --dual")],
+            [25, 147, 72]
+        );
+        assert_eq!(voxels("after.obj --surface -o both.nvdb"), 50);
+        assert_eq!(folder.json("info both.nvdb")["grids"].as_array().unwrap().len(), 2);
+    }
+    folder.write("cloud.obj", "v 0 0 0\n");
+    folder.expect_error(1, "voxelize cloud.obj --voxel-size 1 --surface", "no triangles");
+}
+
+#[test]
+fn collide_takes_frames_whose_triangles_turn_differently() {
+    let (Some(cubes), folder) = (data("two-cubes"), Folder::new()) else { return };
+    for name in ["far", "intersecting"] {
+        folder.write(&format!("{name}.ply"), fs::read(cubes.join(format!("two-cubes-{name}.ply"))).unwrap());
+    }
+    let report = folder.json("collide far.ply intersecting.ply");
+    assert_eq!((&report["candidates"], &report["step"]), (&json!({"ee": 4427, "fv": 1560}), &json!(0.0)));
+    assert!(report["explanation"].as_str().unwrap().contains("unreferenced vertices"));
+    assert!(folder.text("collide intersecting.ply").contains("already cross"));
+}

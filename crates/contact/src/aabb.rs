@@ -48,7 +48,8 @@ pub struct Ray {
 }
 
 impl Ray {
-    /// The `t` at which it enters a box. Rounding can add a grazing hit, and never loses one.
+    /// The `t` at which it enters a box. Rounding can add a grazing hit, and never loses one. A ray
+    /// whose direction is not finite enters nothing.
     #[inline(always)]
     pub fn enters(&self, bounds: &Aabb) -> Option<f32> {
         // Each end of an interval has two roundings (Ize 2013, "Robust BVH Ray Traversal").
@@ -65,7 +66,7 @@ impl Ray {
                 } else {
                     (high / direction, low / direction)
                 };
-                is_hit &= near <= far;
+                is_hit &= near <= far && direction.is_finite();
                 (entry, exit) = (entry.max(near), exit.min(far));
             }
         }

@@ -20,7 +20,7 @@ enum Room {
 /// Pairs of indices on a device, with a count. Each search replaces them, in no particular order.
 ///
 /// A direct search waits, and if the pairs do not fit it grows the list and runs again, or fails with
-/// [`Error::Overflow`] where the capacity is fixed or a graph relies on the memory. In a graph, pairs that
+/// [`Error::Overflow`] where the capacity is fixed or a graph or a hold relies on the memory. In a graph, pairs that
 /// do not fit leave the list empty, and the [`status`](Self::status) says how many there were.
 pub struct PairList {
     pairs: Buffer<u64>,

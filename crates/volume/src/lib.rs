@@ -1,8 +1,10 @@
 //! NanoVDB sparse volumes that rebuild in place, on CPU threads or CUDA, directly or in a graph.
 //!
-//! [`Volume`] owns a grid, and [`VolumeView`] queries it from a kernel.
+//! [`Volume`] owns a grid, and [`VolumeView`] queries it from a kernel. [`VolumeBatch`] and [`BatchView`] do the
+//! same for many at once, and an [`Operation`] makes new topology from either.
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+mod batch_view;
 mod build;
 mod coord;
 mod grid_type;
@@ -13,33 +15,56 @@ mod mask;
 mod points;
 mod query;
 mod relocate;
+mod shapes;
 mod status;
 mod transform;
 mod view;
 
+pub use batch_view::BatchView;
 pub use coord::{BoundingBox, Coord};
 pub use grid_type::{GridType, Value};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
-    Capacity, Codec, Contents, Error, Output, Points, RebuildOptions, Rebuilt, Result, Volume, VolumeOptions,
+    Capacity, Codec, Connectivity, Contents, Error, Grids, Operation, Output, Points, RebuildOptions,
+    Rebuilt, Result, Volume, VolumeBatch, VolumeOptions,
 };
 pub use status::{Counts, Flags, Status};
 pub use transform::{Precision, Transform};
 pub use view::{ValueView, VolumeView};
 
-use build::{
-    CarryMap, CountVoxels, FillBox, FillPoints, IndexPoints, MarkBox, MarkPoints, RankNodes, StashValues,
-    WriteNodes, WriteValues,
-};
+/// What the workspace's other crates need. Not part of the public API.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use crate::host::Staging;
+    pub use crate::points::PointSource;
+}
+
+use batch_view::{CopyMembers, SelectSpans};
+use build::{CarryMap, CountVoxels, IndexPoints, RankNodes, StashValues, WriteNodes, WriteValues};
 use query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
 use relocate::ShiftChildren;
+use shapes::Draw;
+
+type DrawCorners<'a> = Draw<'a, shapes::Corners<'a>>;
+type DrawDense<'a> = Draw<'a, shapes::Dense<'a>>;
+type DrawScaling<'a> = Draw<'a, shapes::Scaling<'a>>;
+type DrawSelecting<'a> = Draw<'a, shapes::Selecting<'a>>;
+type DrawShrinking<'a> = Draw<'a, shapes::Shrinking<'a>>;
+type DrawSpreading<'a> = Draw<'a, shapes::Spreading<'a>>;
+type MarkPlain<'a> = build::MarkPoints<'a, true>;
+type MarkAny<'a> = build::MarkPoints<'a, false>;
+type FillPlain<'a> = build::FillPoints<'a, true>;
+type FillAny<'a> = build::FillPoints<'a, false>;
+type DrawSurface<'a> = Draw<'a, shapes::Surface<'a>>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [MarkBox, FillBox, IndexPoints, Convert, IndexOf, ListLeaves, LookUp, Store];
+    per_index: [IndexPoints, Convert, IndexOf, ListLeaves, LookUp, Store];
     per_block: [
-        MarkPoints, RankNodes, FillPoints, CountVoxels, CarryMap, StashValues, WriteNodes, WriteValues, ListVoxels,
-        ShiftChildren,
+        MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, CountVoxels, CarryMap, StashValues, WriteNodes, WriteValues, ListVoxels,
+        ShiftChildren, SelectSpans, CopyMembers, DrawCorners, DrawDense, DrawScaling, DrawSelecting,
+        DrawShrinking, DrawSpreading, DrawSurface,
     ];
 }
 

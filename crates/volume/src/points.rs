@@ -1,43 +1,96 @@
 //! Reading input points as voxels.
 
-use broadleaf_device::{Block, KernelArg, ScalarType, Table};
+use broadleaf_device::{Block, KernelArg, ScalarType, Slice, Table};
 
+use crate::coord::last_where;
+use crate::transform::Map;
 use crate::{Coord, Transform};
 
+/// Points as a kernel sees them.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct PointSource<'a> {
+pub struct PointSource<'a> {
+    /// Rows of three numbers.
     pub positions: Table<'a>,
-    pub mask: Table<'a>,
-    pub count: Table<'a>,
-    pub transform: Transform,
+    pub(crate) mask: Table<'a>,
+    pub(crate) count: Table<'a>,
+    /// Absent, or where each member's points start, and then where the last one's end.
+    pub(crate) offsets: Table<'a>,
+    /// With offsets, each member's map.
+    pub(crate) maps: Slice<'a, Map>,
+    /// Without them, the one transform.
+    pub(crate) transform: Transform,
 }
 
 impl PointSource<'_> {
-    /// How many leading points are live, and whether the count had to be clamped to the array.
+    /// How many leading points are live, and whether that had to be clamped to the array.
     #[inline(always)]
-    pub fn live(&self) -> (u32, bool) {
+    pub(crate) fn live(&self) -> (u32, bool) {
         let rows = self.positions.rows();
-        if self.count.is_absent() {
+        // The last offset is a count too, and there is never both.
+        let counts = if self.offsets.is_absent() { self.count } else { self.offsets };
+        if counts.is_absent() {
             return (rows, false);
         }
-        let [count] = self.count.integers(0);
+        let [count] = counts.integers(counts.rows().saturating_sub(1));
         let live = count.clamp(0, rows.into());
         (live as u32, live != count)
     }
 
+    /// Whether the count is outside the array, or the offsets do not rise from 0. Only one block looks.
     #[inline(always)]
-    pub fn is_enabled(&self, point: u32) -> bool {
-        self.mask.is_absent() || self.mask.integers(point) != [0]
+    pub(crate) fn is_flawed(&self, block: Block) -> bool {
+        let falls = |at: u32| {
+            if at == 0 {
+                self.offsets.integers(0) != [0]
+            } else {
+                self.offsets.integers::<1>(at) < self.offsets.integers(at - 1)
+            }
+        };
+        block.index() == 0
+            && (self.live().1
+                || !self.offsets.is_absent()
+                    && block.reduce(self.offsets.rows(), [0], |at| [falls(at).into()], |a, b| [a[0] | b[0]])
+                        != [0])
+    }
+
+    /// The member of a point that is enabled.
+    #[inline(always)]
+    pub(crate) fn enabled_member(&self, point: u32) -> Option<u32> {
+        if !self.mask.is_absent() && self.mask.integers(point) == [0] {
+            return None;
+        }
+        if self.offsets.is_absent() {
+            return Some(0);
+        }
+        let members = self.maps.len() as u32;
+        (members > 0).then(|| {
+            last_where(
+                members,
+                #[inline(always)]
+                |member| self.offsets.integers(member) <= [point.into()],
+            )
+        })
+    }
+
+    /// The member of a point that is live and enabled.
+    #[inline(always)]
+    pub fn live_member(&self, point: u32) -> Option<u32> {
+        if point < self.live().0 { self.enabled_member(point) } else { None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn transform_of(&self, member: u32) -> Transform {
+        if self.offsets.is_absent() { self.transform } else { Transform::of(self.maps.load(member)) }
     }
 
     /// Integers are voxel coordinates, and floats are world positions. `None` if the point is invalid.
     #[inline(always)]
-    pub fn voxel(&self, point: u32) -> Option<Coord> {
+    pub(crate) fn voxel(&self, member: u32, point: u32) -> Option<Coord> {
         match self.positions.scalar() {
-            ScalarType::F32 => self.transform.voxel_at::<f32>(self.positions.row(point)),
+            ScalarType::F32 => self.transform_of(member).voxel_at::<f32>(self.positions.row(point)),
             ScalarType::I32 => Some(self.positions.row(point)),
-            ScalarType::F64 => self.transform.voxel_at::<f64>(self.positions.row(point)),
+            ScalarType::F64 => self.transform_of(member).voxel_at::<f64>(self.positions.row(point)),
             _ => {
                 let [x, y, z] = self.positions.integers(point).map(|c| i32::try_from(c).ok());
                 Some([x?, y?, z?])
@@ -45,45 +98,53 @@ impl PointSource<'_> {
         }
     }
 
-    /// [`Block::share_staged`] over the voxels of the live and enabled points; an invalid one gives `None`.
+    /// The commonest input gets kernels of its own, without tests of its type, strides, mask and transform.
     #[inline(always)]
-    pub fn stage_voxels<T: Copy>(
+    pub(crate) fn is_plain(&self) -> bool {
+        self.positions.packed_rows::<f32, 3>().is_some()
+            && self.mask.is_absent()
+            && self.offsets.is_absent()
+            && self.transform.is_diagonal
+    }
+
+    /// The member of an enabled point, and its voxel if it is valid.
+    #[inline(always)]
+    pub(crate) fn enabled_voxel<const IS_PLAIN: bool>(&self, point: u32) -> Option<(u32, Option<Coord>)> {
+        if IS_PLAIN {
+            let transform = Transform { is_diagonal: true, ..self.transform };
+            return Some((0, transform.voxel_at(self.positions.packed_rows::<f32, 3>()?.load(point))));
+        }
+        let member = self.enabled_member(point)?;
+        Some((member, self.voxel(member, point)))
+    }
+
+    /// [`Block::share_staged`] over the members and voxels of the live and enabled points.
+    #[inline(always)]
+    pub(crate) fn stage_voxels<const IS_PLAIN: bool, T: Copy>(
         &self,
         block: Block,
-        prepare: impl Fn(Option<Coord>) -> Option<T>,
+        prepare: impl Fn(u32, Option<Coord>) -> Option<T>,
         apply: impl Fn(T),
     ) {
-        let live = self.live().0;
-        // The commonest input gets a loop without tests of its type, strides, mask and transform.
-        if let Some(rows) = self.positions.packed_rows::<f32, 3>()
-            && self.mask.is_absent()
-            && self.transform.is_diagonal
-        {
-            let transform = Transform { is_diagonal: true, ..self.transform };
-            return block.share_staged(
-                live,
-                #[inline(always)]
-                |point| prepare(transform.voxel_at(rows.load(point))),
-                apply,
-            );
+        if IS_PLAIN && !self.is_plain() {
+            // It cannot happen, and saying so takes the tests out of the loop.
+            return;
         }
         block.share_staged(
-            live,
+            self.live().0,
             #[inline(always)]
-            |point| if self.is_enabled(point) { prepare(self.voxel(point)) } else { None },
+            |point| {
+                let (member, voxel) = self.enabled_voxel::<IS_PLAIN>(point)?;
+                prepare(member, voxel)
+            },
             apply,
         );
     }
 
-    /// The voxel of a point that is enabled and valid.
+    /// The member and voxel of a point that is live, enabled and valid.
     #[inline(always)]
-    pub fn enabled_voxel(&self, point: u32) -> Option<Coord> {
-        if self.is_enabled(point) { self.voxel(point) } else { None }
-    }
-
-    /// The voxel of a point that is live, enabled and valid.
-    #[inline(always)]
-    pub fn live_voxel(&self, point: u32) -> Option<Coord> {
-        if point < self.live().0 { self.enabled_voxel(point) } else { None }
+    pub fn live_voxel(&self, point: u32) -> Option<(u32, Coord)> {
+        let member = self.live_member(point)?;
+        Some((member, self.voxel(member, point)?))
     }
 }

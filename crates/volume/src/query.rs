@@ -5,20 +5,20 @@ use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType,
 use crate::coord::{Coord, LEAF};
 use crate::mask::set_bits;
 use crate::points::PointSource;
-use crate::{Flags, Precision, Transform, VolumeView};
+use crate::{BatchView, Flags, Precision, VolumeView};
 
 /// One thread of each query looks, so that a stale graph is reported even if it rebuilds nothing.
 #[inline(always)]
-fn report_if_stale(volume: &VolumeView<'_>, index: u32) {
-    if index == 0 {
-        volume.flags();
+fn report_if_stale(volume: &BatchView<'_>, index: u32) {
+    if index == 0 && volume.member_count() > 0 {
+        volume.member(0).flags();
     }
 }
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct IndexOf<'a> {
-    pub volume: VolumeView<'a>,
+    pub volume: BatchView<'a>,
     pub points: PointSource<'a>,
     pub indices: SliceMut<'a, i32>,
 }
@@ -27,7 +27,8 @@ impl Kernel for IndexOf<'_> {
     #[inline(always)]
     fn run(&self, point: u32) {
         report_if_stale(&self.volume, point);
-        let index = self.points.live_voxel(point).and_then(|voxel| self.volume.index_of(voxel));
+        let index =
+            self.points.live_voxel(point).and_then(|(member, voxel)| self.volume.index_of(member, voxel));
         self.indices.store(point, index.map_or(-1, |index| index as i32));
     }
 }
@@ -36,7 +37,7 @@ impl Kernel for IndexOf<'_> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct LookUp<'a> {
-    pub volume: VolumeView<'a>,
+    pub volume: BatchView<'a>,
     pub points: PointSource<'a>,
     pub words: SliceMut<'a, u32>,
 }
@@ -46,11 +47,12 @@ impl Kernel for LookUp<'_> {
     fn run(&self, point: u32) {
         report_if_stale(&self.volume, point);
         let background = crate::layout::ROOT + self.volume.layout.background as usize;
-        let value =
-            self.points.live_voxel(point).map_or(background, |voxel| self.volume.value_offset(voxel).0);
+        let found = self.points.live_voxel(point);
+        let member = self.volume.member(found.map_or(0, |found| found.0));
+        let value = found.map_or(background, |(_, voxel)| member.value_offset(voxel).0);
         let words = self.volume.layout.value_size as usize / 4;
         for word in 0..words {
-            self.words.store(point as usize * words + word, self.volume.read(value + 4 * word));
+            self.words.store(point as usize * words + word, member.read(value + 4 * word));
         }
     }
 }
@@ -58,7 +60,7 @@ impl Kernel for LookUp<'_> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Store<'a> {
-    pub volume: VolumeView<'a>,
+    pub volume: BatchView<'a>,
     pub points: PointSource<'a>,
     pub values: Table<'a>,
     /// The type of the grid's components.
@@ -68,8 +70,8 @@ pub(crate) struct Store<'a> {
 impl Store<'_> {
     /// Returns false for an integer that the grid's type cannot hold.
     #[inline(always)]
-    fn store(&self, point: u32, offset: usize) -> bool {
-        let Self { volume: VolumeView { grid, .. }, values, scalar, .. } = self;
+    fn store(&self, VolumeView { grid, .. }: &VolumeView<'_>, point: u32, offset: usize) -> bool {
+        let Self { values, scalar, .. } = self;
         if scalar.is_float() {
             for component in 0..values.columns() {
                 let ([value], at) = (values.column(component).floats(point), component as usize);
@@ -95,12 +97,11 @@ impl Kernel for Store<'_> {
     #[inline(always)]
     fn run(&self, point: u32) {
         report_if_stale(&self.volume, point);
-        if point >= self.points.live().0 || !self.points.is_enabled(point) {
-            return;
-        }
-        let offset = self.points.voxel(point).and_then(|voxel| self.volume.prepare_store(voxel));
-        if !offset.is_some_and(|offset| self.store(point, offset)) {
-            self.volume.raise(Flags::INVALID_INPUT);
+        let Some(member) = self.points.live_member(point) else { return };
+        let volume = self.volume.member(member);
+        let offset = self.points.voxel(member, point).and_then(|voxel| volume.prepare_store(voxel));
+        if !offset.is_some_and(|offset| self.store(&volume, point, offset)) {
+            volume.raise(Flags::INVALID_INPUT);
         }
     }
 }
@@ -108,7 +109,7 @@ impl Kernel for Store<'_> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct ListLeaves<'a> {
-    pub volume: VolumeView<'a>,
+    pub volume: BatchView<'a>,
     pub origins: SliceMut<'a, Coord>,
 }
 
@@ -116,7 +117,8 @@ impl Kernel for ListLeaves<'_> {
     #[inline(always)]
     fn run(&self, leaf: u32) {
         report_if_stale(&self.volume, leaf);
-        if let Some(origin) = self.volume.leaf_origin(leaf) {
+        let (member, within) = self.volume.locate_leaf(leaf);
+        if let Some(origin) = self.volume.member(member).leaf_origin(within) {
             self.origins.store(leaf, origin);
         }
     }
@@ -125,7 +127,7 @@ impl Kernel for ListLeaves<'_> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct ListVoxels<'a> {
-    pub volume: VolumeView<'a>,
+    pub volume: BatchView<'a>,
     pub coords: SliceMut<'a, Coord>,
 }
 
@@ -135,14 +137,19 @@ impl BlockKernel for ListVoxels<'_> {
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
         block.once(|| report_if_stale(&self.volume, block.index()));
-        block.share(self.volume.counts().leaves * 8, |item| {
-            let (leaf, word) = (self.volume.leaf_offset(item / 8), item % 8);
-            let (origin, indexed) =
-                (LEAF.origin(self.volume.read(leaf)), self.volume.indexed_word(leaf, word));
-            for (index, bit) in (indexed.first..).zip(set_bits(indexed.bits)) {
-                self.coords.store(index, LEAF.slot_origin(origin, word * 64 + bit));
-            }
-        });
+        block.share(
+            self.volume.totals().leaves * 8,
+            #[inline(always)]
+            |item| {
+                let ((member, leaf), word) = (self.volume.locate_leaf(item / 8), item % 8);
+                let volume = self.volume.member(member);
+                let (origin, (bits, first)) =
+                    (LEAF.origin(volume.read(volume.leaf_offset(leaf))), volume.leaf_plane(leaf, word));
+                for (index, bit) in (self.volume.first(member).voxels + first..).zip(set_bits(bits)) {
+                    self.coords.store(index, LEAF.slot_origin(origin, word * 64 + bit));
+                }
+            },
+        );
     }
 }
 
@@ -150,9 +157,8 @@ impl BlockKernel for ListVoxels<'_> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Convert<'a> {
-    pub positions: Table<'a>,
+    pub points: PointSource<'a>,
     pub converted: SliceMut<'a, u8>,
-    pub transform: Transform,
     pub to_world: bool,
     pub in_double: bool,
 }
@@ -160,10 +166,10 @@ pub(crate) struct Convert<'a> {
 impl Convert<'_> {
     #[inline(always)]
     fn convert<R: Precision>(&self, row: u32, position: [R; 3]) {
-        let converted = if self.to_world {
-            self.transform.index_to_world(position)
-        } else {
-            self.transform.world_to_index(position)
+        let converted = match self.points.live_member(row).map(|member| self.points.transform_of(member)) {
+            Some(transform) if self.to_world => transform.index_to_world(position),
+            Some(transform) => transform.world_to_index(position),
+            None => [R::from(f32::NAN); 3],
         };
         self.converted.at_byte(row as usize * size_of::<[R; 3]>()).store(converted);
     }
@@ -172,7 +178,7 @@ impl Convert<'_> {
 impl Kernel for Convert<'_> {
     #[inline(always)]
     fn run(&self, row: u32) {
-        let position = self.positions.floats(row);
+        let position = self.points.positions.floats(row);
         if self.in_double {
             self.convert(row, position)
         } else {

@@ -77,7 +77,7 @@ impl Flags {
     /// Points were skipped for being non-finite or out of range, the point count was outside its array,
     /// or a store missed the volume.
     pub const INVALID_INPUT: Self = Self { bits: 16 };
-    /// A graph that was captured before [`reserve`](crate::Volume::reserve) was replayed.
+    /// A graph that was captured before [`reserve`](crate::Grids::reserve) was replayed.
     pub const STALE: Self = Self { bits: 32 };
     /// All four overflow flags.
     pub const OVERFLOW: Self = Self { bits: 15 };

@@ -59,6 +59,13 @@ pub struct Transform {
 }
 
 impl Transform {
+    /// The map must be known to be valid.
+    #[inline(always)]
+    pub(crate) fn of(map: Map) -> Self {
+        let [[_, a, b], [c, _, d], [e, f, _]] = map.double.matrix;
+        Self { map, is_diagonal: (a == 0.0) & (b == 0.0) & (c == 0.0) & (d == 0.0) & (e == 0.0) & (f == 0.0) }
+    }
+
     /// The linear part, rows first: `world = matrix * index + origin`.
     pub fn matrix(&self) -> [[f64; 3]; 3] {
         self.map.double.matrix

@@ -46,9 +46,16 @@ impl IndexedWord {
 }
 
 impl<'a> VolumeView<'a> {
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn read<T: Element>(&self, offset: usize) -> T {
-        self.grid.at_byte::<T>(offset).load()
+    pub fn read<T: Element>(&self, offset: usize) -> T {
+        self.place(offset).load()
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn place<T: Element>(&self, offset: usize) -> Place<'a, T> {
+        self.grid.at_byte(offset)
     }
 
     #[inline(always)]
@@ -121,6 +128,14 @@ impl<'a> VolumeView<'a> {
         (leaf < self.counts().leaves).then(|| LEAF.origin(self.read(self.leaf_offset(leaf))))
     }
 
+    /// Which of the 64 voxels at `x` of a live leaf have an index, as bit `8 y + z`, and the index of the
+    /// first that does.
+    #[inline(always)]
+    pub fn leaf_plane(&self, leaf: u32, x: u32) -> (u64, u32) {
+        let IndexedWord { bits, first } = self.indexed_word(self.leaf_offset(leaf), x % 8);
+        (bits, first)
+    }
+
     #[inline(always)]
     pub(crate) fn leaf_offset(&self, leaf: u32) -> usize {
         TREE + field!(self.tree(), offsets).at(0u32).load() as usize
@@ -143,8 +158,9 @@ impl<'a> VolumeView<'a> {
     }
 
     /// The offset of a voxel's value in a valued grid, and whether the voxel has one of its own.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn value_offset(&self, coord: Coord) -> (usize, bool) {
+    pub fn value_offset(&self, coord: Coord) -> (usize, bool) {
         match self.descend(coord) {
             Found::Leaf(leaf) => {
                 (leaf + (self.layout.leaf_values + LEAF.slot(coord) * self.layout.value_size) as usize, true)
@@ -154,8 +170,9 @@ impl<'a> VolumeView<'a> {
     }
 
     /// The offset at which to store a voxel's value, or `None` if no leaf holds it.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn prepare_store(&self, coord: Coord) -> Option<usize> {
+    pub fn prepare_store(&self, coord: Coord) -> Option<usize> {
         let (offset, in_leaf) = self.value_offset(coord);
         // The statistics of a loaded grid stop being true.
         let flags = field!(self.grid.at_byte::<GridHeader>(0), flags);

@@ -82,6 +82,8 @@ class Filter:
     def __or__(self, other: Filter | Callable[[int, int], bool]) -> Filter:
         return self._of(self._core.combine("or", as_filter(other)._core), operator.or_, self, other)
 
+    __rand__, __ror__ = __and__, __or__
+
     def __invert__(self) -> Filter:
         return self._of(self._core.combine("not", self._core), operator.invert, self)
 

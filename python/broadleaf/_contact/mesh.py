@@ -173,9 +173,8 @@ class CollisionMesh(Tree):
         The radius must be at least half that distance. In a capture, or with `wait=False`, it returns `None`:
         read `last_step` later, or `step_size` on the device.
         """
-        on = self._on(stream)
-        self._core.submit_max_step(on, real_number(min_distance, "min_distance"))
-        return Step(*self._core.last_step(on)) if wait and not on.is_capturing() else None
+        step = self._core.max_step(self._on(stream), real_number(min_distance, "min_distance"), bool(wait))
+        return step and Step(*step)
 
     def last_step(self, *, stream: StreamLike | None = None) -> Step:
         """Waits, and gives the result of the last `max_step` that ran, in a graph or not."""

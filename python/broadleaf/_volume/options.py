@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from .. import _core
 from .._arguments import whole_number
-from .._array import exactly
+from .._array import exactly, on_host
 from .._call import ArrayLike, Call
 from ..errors import ArgumentError
 from .transform import Transform
@@ -68,6 +68,8 @@ def _background(value: ArrayLike | None, dtype: DTypeLike | None) -> tuple[str, 
 
 def build_options(
     voxel_size: float | Sequence[float] | None,
+    members: Sequence[Transform] | int | None = None,
+    /,
     *,
     origin: Sequence[float] | None = None,
     transform: Transform | None = None,
@@ -78,6 +80,9 @@ def build_options(
     name: str = "",
     **capacity: Unpack[CapacityOptions],
 ) -> _core.Options:
+    """`members` is for a batch: its members' transforms, or their number if they share one."""
+    if isinstance(members, Sequence) and not (voxel_size is None and origin is None and transform is None):
+        raise ArgumentError("give either transforms, or what the members share")
     if transform is None:
         transform = Transform(
             1.0 if voxel_size is None else voxel_size, (0, 0, 0) if origin is None else origin
@@ -91,6 +96,9 @@ def build_options(
     if not isinstance(name, str):
         raise ArgumentError(f"name must be text, not {name!r}")
     sizes, grow = room(**capacity)
+    each = [transform] * members if isinstance(members, int) else members
+    if each is not None and not all(isinstance(own, Transform) for own in each):
+        raise ArgumentError("transforms must be a list of Transform")
     is_rebuildable = rebuildable or grow or any(size is not None for size in sizes)
     return (
         transform._core,
@@ -98,12 +106,61 @@ def build_options(
         _background(background, dtype),
         (sizes, grow) if is_rebuildable else None,
         name,
+        None if each is None else [own._core for own in each],
     )
 
 
 def point_arrays(
-    call: Call, points: ArrayLike, mask: ArrayLike | None, count: ArrayLike | None
+    call: Call,
+    points: ArrayLike,
+    mask: ArrayLike | None,
+    count: ArrayLike | None,
+    offsets: ArrayLike | None = None,
 ) -> _core.Points:
     positions = call.input(points, "points", (None, 3))
-    flags = None if mask is None else call.input(mask, "mask", positions.shape[:1])
-    return positions, flags, None if count is None else call.input(count, "count", (1,), ())
+    if mask is None and count is None and offsets is None:
+        return positions, None, None, None
+    flags = call.optional(mask, "mask", positions.shape[:1])
+    return (
+        positions,
+        flags,
+        call.optional(count, "count", (1,), ()),
+        call.optional(offsets, "offsets", (None,)),
+    )
+
+
+def footprint(call: Call, nearest_eight: bool, faces: ArrayLike | None) -> _core.Footprint:
+    if faces is None:
+        return bool(nearest_eight), None
+    if nearest_eight:
+        raise ArgumentError("give either faces or nearest_eight")
+    return False, call.input(faces, "faces", (None, 3))
+
+
+def coord(values: Sequence[int], name: str) -> list[int]:
+    if np.shape(values) != (3,):
+        raise ArgumentError(f"{name} must be three integers, not {values!r}")
+    return [whole_number(value, name, -(2**31), 2**31 - 1) for value in values]
+
+
+def dense_mask(
+    call: Call, mask: ArrayLike, axes: int, lowest: Sequence[int]
+) -> tuple[list[int], list[int], _core.View, list[int]]:
+    """The box that a mask covers, its entries in C order, and its shape."""
+    view = call.input(mask, "mask", (None,) * axes)
+    flat = view.flat() or call.view(np.ravel(on_host(mask)))
+    return *_box(lowest, view.shape[-3:]), flat, view.shape
+
+
+def dense_values(
+    call: Call, values: ArrayLike, axes: int, lowest: Sequence[int], options: BuildOptions
+) -> tuple[list[int], list[int], BuildOptions]:
+    """The box that values cover, and the options with a background of their type unless one is given."""
+    view = call.input(values, "values", *((None,) * axes + vector for vector in ((), (3,), (4,))))
+    zero = np.zeros(view.shape[axes:], options.get("dtype") or view.code)
+    return *_box(lowest, view.shape[axes - 3 : axes]), {"background": zero, "dtype": zero.dtype, **options}
+
+
+def _box(lowest: Sequence[int], sides: Sequence[int]) -> tuple[list[int], list[int]]:
+    corner = coord(lowest, "lowest")
+    return corner, coord([low + side - 1 for low, side in zip(corner, sides, strict=True)], "the far corner")

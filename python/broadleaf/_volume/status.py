@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import enum
 import functools
+import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .. import _core
+from ..errors import BroadleafWarning
 
 
 class Flags(enum.IntFlag):
@@ -67,3 +69,13 @@ class Rebuilt:
     grew: bool
     point_indices: Any
     carry_map: Any
+
+
+def warn_of_invalid_input(status: Status, stacklevel: int) -> None:
+    if status.skipped:
+        message = f"{status.skipped} points were skipped for being non-finite or out of range (or triangles, or leaves of a result)"
+    elif status.flags & Flags.INVALID_INPUT:
+        message = "a count, the offsets or a mask did not fit its array, and was clamped"
+    else:
+        return
+    warnings.warn(message, BroadleafWarning, stacklevel=stacklevel)

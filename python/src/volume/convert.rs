@@ -1,6 +1,9 @@
 //! The tuples that stand for a volume's option and result structs.
 
-use broadleaf::volume::{Capacity, Codec, Contents, GridType, Output, Points, Status, VolumeOptions};
+use broadleaf::device::ScalarType;
+use broadleaf::volume::{
+    Capacity, Codec, Contents, GridType, Output, Points, RebuildOptions, Status, VolumeOptions,
+};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid};
@@ -26,14 +29,29 @@ macro_rules! with_value_type {
 }
 pub(super) use with_value_type;
 
-/// Positions, mask and count.
+/// Positions, mask, count and offsets.
 #[derive(FromPyObject)]
-pub struct PointArrays(Py<View>, Option<Py<View>>, Option<Py<View>>);
+pub struct PointArrays(Py<View>, Option<Py<View>>, Option<Py<View>>, Option<Py<View>>);
 
 impl PointArrays {
     pub fn on(&self, Stream(stream): &Stream) -> Result<Points<'_>> {
-        let [mask, count] = [&self.1, &self.2].map(|array| optional(array.as_ref().map(Py::get), stream));
-        Ok(Points::new(self.0.get().input(stream)?).mask(mask?).count(count?))
+        let [mask, count, offsets] =
+            [&self.1, &self.2, &self.3].map(|array| optional(array.as_ref().map(Py::get), stream));
+        Ok(Points::new(self.0.get().input(stream)?).mask(mask?).count(count?).offsets(offsets?))
+    }
+}
+
+/// What a point activates: whether its nearest eight voxels, or the faces of which it is a vertex.
+#[derive(FromPyObject)]
+pub struct Footprint(bool, Option<Py<View>>);
+
+impl Footprint {
+    pub fn of<'a>(&'a self, points: Points<'a>, Stream(stream): &Stream) -> Result<Points<'a>> {
+        Ok(match self {
+            Self(_, Some(faces)) => points.surface(faces.get().input(stream)?),
+            Self(true, _) => points.nearest_eight(),
+            _ => points,
+        })
     }
 }
 
@@ -52,13 +70,25 @@ impl Room {
     }
 }
 
-/// Transform, whether points activate tiles, the background's type code and bytes, capacity, and name.
+/// Transform, whether points activate tiles, the background's type code and bytes, capacity, name,
+/// and for a batch the members' transforms.
 #[derive(FromPyObject)]
-pub struct Options(Py<Transform>, bool, Option<(String, Vec<u8>)>, Option<Room>, String);
+pub struct Options(
+    Py<Transform>,
+    bool,
+    Option<(String, Vec<u8>)>,
+    Option<Room>,
+    String,
+    Option<Vec<Py<Transform>>>,
+);
 
 impl Options {
+    pub fn members(&self) -> Option<Vec<broadleaf::Transform>> {
+        self.5.as_ref().map(|transforms| transforms.iter().map(|transform| transform.get().0).collect())
+    }
+
     pub fn build(&self) -> Result<VolumeOptions> {
-        let Self(transform, tiles, background, room, name) = self;
+        let Self(transform, tiles, background, room, name, _) = self;
         let contents = match background {
             Some((code, bytes)) => valued(code, bytes)?,
             None if *tiles => Contents::tiles(),
@@ -90,12 +120,39 @@ pub enum Wanted {
 }
 
 impl Wanted {
-    pub fn output(&self) -> Result<Option<Output>> {
+    fn output(&self) -> Result<Option<Output>> {
         Ok(match self {
             Self::New(wanted) => wanted.then_some(Output::New),
             Self::Into(view) => Some(Output::Into(view.get().buffer()?)),
         })
     }
+}
+
+/// A rebuild's point indices and carry map, whether it keeps values, and whether it waits.
+#[derive(FromPyObject)]
+pub struct Extras(Wanted, Wanted, bool, bool);
+
+impl Extras {
+    pub fn options(&self) -> Result<RebuildOptions> {
+        let mut options =
+            self.0.output()?.into_iter().fold(RebuildOptions::new(), RebuildOptions::point_indices);
+        options = self.1.output()?.into_iter().fold(options, RebuildOptions::carry_map);
+        options = if self.2 { options.keep_values() } else { options };
+        Ok(if self.3 { options } else { options.without_waiting() })
+    }
+}
+
+/// Status, whether it grew, point indices and carry map.
+pub type Rebuilt = (Option<StatusTuple>, bool, Option<View>, Option<View>);
+
+pub fn rebuilt_tuple(rebuilt: broadleaf::volume::Rebuilt) -> Result<Rebuilt> {
+    let view = |indices: Option<_>| indices.map(|indices| View::of(&indices, ScalarType::I32)).transpose();
+    Ok((
+        rebuilt.status.map(status_tuple),
+        rebuilt.grew,
+        view(rebuilt.point_indices)?,
+        view(rebuilt.carry_map)?,
+    ))
 }
 
 pub type StatusTuple = (u32, u32, [u32; 4], [u32; 4], u32);

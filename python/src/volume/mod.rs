@@ -1,47 +1,172 @@
-//! Volumes.
+//! Volumes and batches.
 
 mod convert;
+mod operation;
 
+use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 
 use broadleaf::device::ScalarType;
-use broadleaf::volume::{BoundingBox, Coord, RebuildOptions};
+use broadleaf::volume::{BoundingBox, Coord, Grids, VolumeBatch};
 use pyo3::prelude::*;
 
-use crate::error::{Result, work};
-use crate::shared::{Shared, lock_all};
+use crate::error::{Result, invalid, work};
+use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::transform::Transform;
-use crate::view::{View, type_code};
+use crate::view::{View, optional, type_code};
+pub use convert::PointArrays;
 use convert::*;
+use operation::Named;
 
 #[pyclass(frozen, module = "broadleaf._core")]
-pub struct Volume(pub Shared<broadleaf::Volume>);
+pub struct Volume(Shared<Either>);
 
-impl From<broadleaf::Volume> for Volume {
-    fn from(volume: broadleaf::Volume) -> Self {
-        Self(Shared::new(volume))
+enum Either {
+    Single(broadleaf::Volume),
+    Batch(VolumeBatch),
+}
+
+impl Deref for Either {
+    type Target = Grids;
+
+    fn deref(&self) -> &Grids {
+        match self {
+            Self::Single(volume) => volume,
+            Self::Batch(batch) => batch,
+        }
     }
 }
 
-/// Name, grid type, transform, and for a valued grid its type code and components.
-type Identity = (String, &'static str, Transform, Option<(&'static str, u32)>);
-/// Status, whether it grew, point indices and carry map.
-type Rebuilt = (Option<StatusTuple>, bool, Option<View>, Option<View>);
+impl DerefMut for Either {
+    fn deref_mut(&mut self) -> &mut Grids {
+        match self {
+            Self::Single(volume) => volume,
+            Self::Batch(batch) => batch,
+        }
+    }
+}
+
+impl Either {
+    fn single(&self) -> Result<&broadleaf::Volume> {
+        if let Self::Single(volume) = self {
+            Ok(volume)
+        } else {
+            Err(invalid("this needs a Volume, and not a batch"))
+        }
+    }
+
+    fn batch(&self) -> Result<&VolumeBatch> {
+        if let Self::Batch(batch) = self { Ok(batch) } else { Err(invalid("this needs a VolumeBatch")) }
+    }
+}
+
+impl From<broadleaf::Volume> for Volume {
+    fn from(volume: broadleaf::Volume) -> Self {
+        Self(Shared::new(Either::Single(volume)))
+    }
+}
+
+impl From<VolumeBatch> for Volume {
+    fn from(batch: VolumeBatch) -> Self {
+        Self(Shared::new(Either::Batch(batch)))
+    }
+}
+
+impl Volume {
+    /// A handle on the same memory, so that no call needs two locks at once.
+    pub fn grids(&self) -> Result<Grids> {
+        Ok(self.0.lock()?.snapshot())
+    }
+}
+
+fn snapshots(volumes: &[Py<Volume>]) -> Result<Vec<Grids>> {
+    volumes.iter().map(|volume| volume.get().grids()).collect()
+}
+
+/// Members, grid type, for a valued grid its type code and components, and the first build's status.
+type Identity = (usize, &'static str, Option<(&'static str, u32)>, StatusTuple);
 
 #[pymethods]
 impl Volume {
     #[staticmethod]
-    fn from_points(py: Python<'_>, stream: &Stream, points: PointArrays, options: Options) -> Result<Self> {
+    fn from_points(
+        py: Python<'_>,
+        stream: &Stream,
+        points: PointArrays,
+        footprint: Footprint,
+        options: Options,
+    ) -> Result<Self> {
         work(py, || {
-            Ok(broadleaf::Volume::from_points(&stream.0, points.on(stream)?, &options.build()?)?.into())
+            let (points, settings) = (footprint.of(points.on(stream)?, stream)?, options.build()?);
+            Ok(match options.members() {
+                Some(transforms) => {
+                    VolumeBatch::from_points(&stream.0, points, &transforms, &settings)?.into()
+                }
+                None => broadleaf::Volume::from_points(&stream.0, points, &settings)?.into(),
+            })
         })
     }
 
     #[staticmethod]
-    fn from_box(py: Python<'_>, stream: &Stream, min: Coord, max: Coord, options: Options) -> Result<Self> {
+    fn from_box(
+        py: Python<'_>,
+        stream: &Stream,
+        min: Coord,
+        max: Coord,
+        mask: Option<&View>,
+        options: Options,
+    ) -> Result<Self> {
         work(py, || {
-            Ok(broadleaf::Volume::from_box(&stream.0, BoundingBox { min, max }, &options.build()?)?.into())
+            let (bounds, mask, settings) =
+                (BoundingBox { min, max }, optional(mask, &stream.0)?, options.build()?);
+            Ok(match options.members() {
+                Some(transforms) => {
+                    VolumeBatch::from_mask(&stream.0, bounds, mask, &transforms, &settings)?.into()
+                }
+                None => broadleaf::Volume::from_mask(&stream.0, bounds, mask, &settings)?.into(),
+            })
+        })
+    }
+
+    #[staticmethod]
+    fn concatenate(py: Python<'_>, stream: &Stream, parts: Vec<Py<Self>>) -> Result<Self> {
+        work(py, || {
+            Ok(VolumeBatch::concatenate(&stream.0, &snapshots(&parts)?.iter().collect::<Vec<_>>())?.into())
+        })
+    }
+
+    fn select(&self, py: Python<'_>, stream: &Stream, members: Vec<usize>) -> Result<Self> {
+        work(py, || Ok(self.0.lock()?.batch()?.select(&stream.0, &members)?.into()))
+    }
+
+    fn member(&self, py: Python<'_>, stream: &Stream, member: usize) -> Result<Self> {
+        work(py, || Ok(self.0.lock()?.batch()?.member(&stream.0, member)?.into()))
+    }
+
+    fn apply(&self, py: Python<'_>, stream: &Stream, operation: Named) -> Result<Self> {
+        work(py, || {
+            let other = operation.other()?;
+            let operation = operation.on(stream, other.as_ref())?;
+            Ok(match &*self.0.lock()? {
+                Either::Single(volume) => volume.apply(&stream.0, &operation)?.into(),
+                Either::Batch(batch) => batch.apply(&stream.0, &operation)?.into(),
+            })
+        })
+    }
+
+    fn rebuild_from(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        source: &Self,
+        operation: Named,
+        extras: Extras,
+    ) -> Result<Rebuilt> {
+        work(py, || {
+            let (source, other) = (source.grids()?, operation.other()?);
+            let operation = operation.on(stream, other.as_ref())?;
+            rebuilt_tuple(self.0.lock()?.rebuild_from(&stream.0, &source, &operation, &extras.options()?)?)
         })
     }
 
@@ -72,23 +197,37 @@ impl Volume {
         codec: &str,
     ) -> Result<()> {
         work(py, || {
-            let guards = lock_all(volumes.iter().map(|volume| &volume.get().0))?;
-            let listed: Vec<_> = volumes.iter().map(|volume| guards.of(&volume.get().0)).collect();
-            Ok(broadleaf::Volume::save_all(&stream.0, &listed, path, codec_named(codec)?)?)
+            Ok(broadleaf::Volume::save_all(
+                &stream.0,
+                &snapshots(&volumes)?.iter().collect::<Vec<_>>(),
+                path,
+                codec_named(codec)?,
+            )?)
         })
     }
 
-    fn to_bytes(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<u8>> {
-        work(py, || Ok(self.0.lock()?.to_bytes(&stream.0)?))
+    fn member_bytes(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<Vec<u8>>> {
+        work(py, || Ok(self.0.lock()?.member_bytes(&stream.0)?))
     }
 
     fn identity(&self, py: Python<'_>) -> Result<Identity> {
         work(py, || {
-            let volume = self.0.lock()?;
-            let (grid_type, transform) = (volume.grid_type(), Transform(*volume.transform()));
-            let value = grid_type.components().map(|(scalar, count)| (type_code(scalar), count));
-            Ok((volume.name().into(), grid_type.name(), transform, value))
+            let grids = self.0.lock()?;
+            let value = grids.grid_type().components().map(|(scalar, count)| (type_code(scalar), count));
+            Ok((grids.member_count(), grids.grid_type().name(), value, status_tuple(grids.first_status())))
         })
+    }
+
+    /// Each member's name and transform.
+    fn members(&self, py: Python<'_>) -> Result<Vec<(String, Transform)>> {
+        work(py, || {
+            let grids = self.0.lock()?;
+            Ok(grids.names().iter().cloned().zip(grids.transforms().iter().copied().map(Transform)).collect())
+        })
+    }
+
+    fn offsets(&self, py: Python<'_>, stream: &Stream) -> Result<View> {
+        work(py, || View::of_vec(self.0.lock()?.offsets(&stream.0)?, ScalarType::I32))
     }
 
     fn background(&self, py: Python<'_>) -> Result<Vec<u8>> {
@@ -115,29 +254,12 @@ impl Volume {
         py: Python<'_>,
         stream: &Stream,
         points: PointArrays,
-        outputs: (Wanted, Wanted),
-        keep_values: bool,
-        wait: bool,
+        footprint: Footprint,
+        extras: Extras,
     ) -> Result<Rebuilt> {
         work(py, || {
-            let mut options = RebuildOptions::new();
-            if let Some(output) = outputs.0.output()? {
-                options = options.point_indices(output);
-            }
-            if let Some(output) = outputs.1.output()? {
-                options = options.carry_map(output);
-            }
-            options = if keep_values { options.keep_values() } else { options };
-            options = if wait { options } else { options.without_waiting() };
-            let rebuilt = self.0.lock()?.rebuild_with(&stream.0, points.on(stream)?, &options)?;
-            let view =
-                |indices: Option<_>| indices.map(|indices| View::of(&indices, ScalarType::I32)).transpose();
-            Ok((
-                rebuilt.status.map(status_tuple),
-                rebuilt.grew,
-                view(rebuilt.point_indices)?,
-                view(rebuilt.carry_map)?,
-            ))
+            let points = footprint.of(points.on(stream)?, stream)?;
+            rebuilt_tuple(self.0.lock()?.rebuild_with(&stream.0, points, &extras.options()?)?)
         })
     }
 
@@ -158,11 +280,13 @@ impl Volume {
     }
 
     fn active_voxel_count(&self, py: Python<'_>, stream: &Stream) -> Result<u64> {
-        work(py, || Ok(self.0.lock()?.active_voxel_count(&stream.0)?))
+        work(py, || Ok(self.0.lock()?.single()?.active_voxel_count(&stream.0)?))
     }
 
     fn bounding_box(&self, py: Python<'_>, stream: &Stream) -> Result<Option<(Coord, Coord)>> {
-        work(py, || Ok(self.0.lock()?.bounding_box(&stream.0)?.map(|bounds| (bounds.min, bounds.max))))
+        work(py, || {
+            Ok(self.0.lock()?.single()?.bounding_box(&stream.0)?.map(|bounds| (bounds.min, bounds.max)))
+        })
     }
 
     fn validate(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
@@ -170,13 +294,13 @@ impl Volume {
     }
 
     fn coords(&self, py: Python<'_>, stream: &Stream, of_leaves: bool) -> Result<View> {
-        let list = if of_leaves { broadleaf::Volume::leaves } else { broadleaf::Volume::voxels };
-        work(py, || View::of(&list(&*self.0.lock()?, &stream.0)?, ScalarType::I32))
+        let list = if of_leaves { Grids::leaves } else { Grids::voxels };
+        work(py, || View::of(&list(&**self.0.lock()?, &stream.0)?, ScalarType::I32))
     }
 
     fn coords_into(&self, py: Python<'_>, stream: &Stream, of_leaves: bool, out: &View) -> Result<()> {
-        let list = if of_leaves { broadleaf::Volume::leaves_into } else { broadleaf::Volume::voxels_into };
-        work(py, || Ok(list(&*self.0.lock()?, &stream.0, &out.buffer()?)?))
+        let list = if of_leaves { Grids::leaves_into } else { Grids::voxels_into };
+        work(py, || Ok(list(&**self.0.lock()?, &stream.0, &out.buffer()?)?))
     }
 
     fn index_of(&self, py: Python<'_>, stream: &Stream, points: PointArrays, out: &View) -> Result<()> {
@@ -198,12 +322,12 @@ impl Volume {
         &self,
         py: Python<'_>,
         stream: &Stream,
-        from: &View,
+        from: PointArrays,
         out: &View,
         to_world: bool,
     ) -> Result<()> {
         work(py, || {
-            let (volume, stream, from) = (self.0.lock()?, &stream.0, from.input(&stream.0)?);
+            let (volume, stream, from) = (self.0.lock()?, &stream.0, from.on(stream)?);
             Ok(match (to_world, out.scalar) {
                 (true, ScalarType::F32) => volume.index_to_world_into::<f32>(stream, from, &out.buffer()?),
                 (true, _) => volume.index_to_world_into::<f64>(stream, from, &out.buffer()?),

@@ -90,6 +90,11 @@ impl Collide {
             stages.run("save", "Saving the pairs", || npz::save(path, &arrays))?;
         }
 
+        let mut crossing = PairList::counting(&stream)?;
+        stages.run("intersections", "Looking for intersections", || {
+            mesh.intersections(&stream, &mut crossing)
+        })?;
+        let intersections = crossing.status(&stream)?.found;
         let explanation = self.explain(&stream, &mesh, &step, &edges)?;
         let counts: Map<_, _> = types
             .iter()
@@ -104,6 +109,7 @@ impl Collide {
             "step": step.size,
             "limiting_pair": step.limiting_pair.map(|(pair_type, ids)| json!({"type": pair_type.name(), "ids": ids})),
             "capped_pairs": step.capped_pairs,
+            "intersections": intersections,
             "explanation": explanation,
             "device": stream.device().to_string(),
             "timings": stages.json(),
@@ -119,6 +125,13 @@ impl Collide {
             report.row(pair_type.name(), counted(*count, "candidate", "candidates"));
         }
         report.row("step", format!("{:?}: {explanation}", step.size));
+        if intersections > 0 {
+            let pairs = counted(intersections, "pair", "pairs");
+            report.row(
+                "note",
+                format!("{pairs} of an edge and a triangle already cross, which no step undoes"),
+            );
+        }
         self.output.iter().for_each(|path| report.row("wrote", path.to_string_lossy()));
         report.row("time", stages.text());
         Ok(report)
@@ -141,7 +154,9 @@ impl Collide {
                     "{mismatch}: they have {one} and {other} {noun}"
                 );
             }
-            if let Some(face) = faces.iter().zip(&later.triangles).position(|(one, other)| one != other) {
+            if let Some(face) =
+                faces.iter().zip(&later.triangles).position(|(one, other)| corners(*one) != corners(*other))
+            {
                 bail!("{mismatch}: triangle {face} is {:?} and {:?}", faces[face], later.triangles[face]);
             }
             ensure!(later.edges.is_empty() || later.edges == lines, "{mismatch}: their lines differ");
@@ -208,4 +223,10 @@ fn finite(path: &Path, vertices: Vec<[f64; 3]>) -> Result<Vec<[f64; 3]>> {
         Some(vertex) => bail!("{}: vertex {vertex} is not finite", path.display()),
         None => Ok(vertices),
     }
+}
+
+/// Writers differ in where a triangle starts and which way it turns.
+fn corners(mut triangle: [u32; 3]) -> [u32; 3] {
+    triangle.sort_unstable();
+    triangle
 }

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use broadleaf::io::{Positions, read_points};
-use broadleaf::volume::{Codec, Contents, Counts};
-use broadleaf::{Stream, Transform, Volume, VolumeOptions};
+use anyhow::{Context, Result, ensure};
+use broadleaf::io::Positions;
+use broadleaf::volume::{Codec, Connectivity, Contents, Counts, Points};
+use broadleaf::{Operation, Stream, Transform, VolumeBatch, VolumeOptions};
 use serde_json::json;
 
 use crate::device::DeviceArgument;
+use crate::jagged::Jagged;
 use crate::picture::{self, Up};
 use crate::report::{Report, counted};
 use crate::stages::Stages;
@@ -19,8 +20,9 @@ const TILE_BITS: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Voxelize {
-    /// A PLY, OBJ or NPY file
-    input: PathBuf,
+    /// PLY, OBJ or NPY files. Several make one batch, with a grid for each
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
 
     /// The edge of a voxel, in the units of the points
     #[arg(long, value_name = "H", value_parser = parse_voxel_size, allow_negative_numbers = true)]
@@ -33,6 +35,18 @@ pub struct Voxelize {
     /// Activate each point's whole tile of 8 x 8 x 8 voxels
     #[arg(long)]
     tiles: bool,
+
+    /// Activate every voxel that the mesh's triangles and lines pass through, and not only its vertices'
+    #[arg(long)]
+    surface: bool,
+
+    /// Add the voxels within N steps, through faces, edges and corners
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=1024), conflicts_with = "tiles")]
+    dilate: Option<u32>,
+
+    /// Take the corners of the voxels, after any dilation
+    #[arg(long, conflicts_with = "tiles")]
+    dual: bool,
 
     /// Draw the voxels in this PNG file
     #[arg(long, value_name = "PICTURE")]
@@ -52,19 +66,25 @@ fn parse_voxel_size(text: &str) -> Result<Transform> {
 
 impl Voxelize {
     pub fn run(&self) -> Result<Report> {
-        outputs::check(&[&self.input], self.output.iter().chain(&self.png))?;
+        let inputs: Vec<_> = self.inputs.iter().map(PathBuf::as_path).collect();
+        outputs::check(&inputs, self.output.iter().chain(&self.png))?;
         let mut stages = Stages::default();
         let stream = stages.run("start", "Starting the device", || self.device.open())?;
-        let points = stages.run("read", "Reading points", || read_points(&self.input))?;
-        let point_count = points.len() as u64;
-        let volume = stages.run("build", "Building the volume", || self.build(&stream, points))?;
+        let input = stages.run("read", "Reading points", || Jagged::read(&inputs, self.surface))?;
+        let (point_count, names) = (
+            input.positions.len() as u64,
+            inputs.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "),
+        );
+        let built = stages.run("build", "Building the volume", || self.build(&stream, input));
+        let (volume, skipped) =
+            built.with_context(|| format!("{names} at voxel size {:?}", self.voxel_size.voxel_size()[0]))?;
 
         let Counts { voxels, leaves, .. } = volume.counts(&stream)?;
-        let skipped = volume.status(&stream)?.skipped;
         if skipped > 0 {
-            let (input, all) = (self.input.display(), counted(point_count, "point", "points"));
+            let all =
+                if self.surface { "the triangles".into() } else { counted(point_count, "point", "points") };
             let cause = "not finite, or more than 2^31 voxels from the origin";
-            console::tell("warning", &format!("{input}: skipped {skipped} of {all}: {cause}"));
+            console::tell("warning", &format!("{names}: skipped {skipped} of {all}: {cause}"));
         }
         if let Some(path) = &self.output {
             stages.run("save", "Saving the volume", || volume.save(&stream, path, Codec::None))?;
@@ -78,6 +98,7 @@ impl Voxelize {
             "skipped": skipped,
             "voxels": voxels,
             "leaves": leaves,
+            "grids": volume.member_count(),
             "device": stream.device().to_string(),
             "timings": stages.json(),
         }));
@@ -94,21 +115,41 @@ impl Voxelize {
         Ok(report)
     }
 
-    fn build(&self, stream: &Stream, points: Positions) -> Result<Volume> {
+    /// Also returns the number of points or triangles that were skipped.
+    fn build(&self, stream: &Stream, input: Jagged) -> Result<(VolumeBatch, u32)> {
         let contents = if self.tiles { Contents::tiles() } else { Contents::voxels() };
-        let options = VolumeOptions::new(self.voxel_size).contents(contents);
-        let volume = match points {
-            Positions::F32(points) => Volume::from_points(stream, &points, &options),
-            other => Volume::from_points(stream, &other.into_f64(), &options),
+        let (options, transforms) = (
+            VolumeOptions::new(self.voxel_size).contents(contents),
+            vec![self.voxel_size; self.inputs.len()],
+        );
+        let double;
+        let mut points = match &input.positions {
+            Positions::F32(points) => Points::new(points),
+            _ => {
+                double = input.positions.into_f64();
+                Points::new(&double)
+            }
         };
-        let volume = volume.with_context(|| {
-            format!("{} at voxel size {:?}", self.input.display(), self.voxel_size.voxel_size()[0])
-        })?;
-        stream.synchronize()?;
-        Ok(volume)
+        if self.inputs.len() > 1 {
+            points = points.offsets(&input.offsets);
+        }
+        if self.surface {
+            points = points.surface(&input.faces);
+        }
+        let mut batch = VolumeBatch::from_points(stream, points, &transforms, &options)?;
+        let skipped = batch.status(stream)?.skipped;
+        let dilation = self.dilate.map(|steps| Operation::dilate(steps, Connectivity::Corners));
+        for operation in dilation.into_iter().chain(self.dual.then(Operation::dual)) {
+            batch = batch.apply(stream, &operation)?;
+            ensure!(
+                batch.status(stream)?.skipped == 0,
+                "the result would reach past 2^31 voxels from the origin"
+            );
+        }
+        Ok((batch, skipped))
     }
 
-    fn draw(&self, stream: &Stream, volume: &Volume, path: &Path) -> Result<()> {
+    fn draw(&self, stream: &Stream, volume: &VolumeBatch, path: &Path) -> Result<()> {
         let cubes = if self.tiles {
             let origins = volume.leaves(stream)?.to_vec(stream)?;
             origins.into_iter().map(|origin| origin.map(|c| c >> TILE_BITS)).collect()

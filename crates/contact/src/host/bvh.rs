@@ -123,7 +123,7 @@ impl Bvh {
 
     fn join(&self, stream: &Stream, other: &Bvh, is_self: bool, pairs: &mut PairList) -> Result<()> {
         self.expect_like(stream, other.dimension, other.has_groups())?;
-        let _alone = self.trees.exclusively();
+        let _alone = self.trees.state.exclusively_with(&other.trees.state);
         let join = Join { is_self, excludes_shared_vertices: false, has_faces: false, only_loose: false };
         pairs.fill(stream, self.capacity().max(other.capacity()), |list| {
             self.trees.search(stream, 0, other.trees.tree(0), join, Everything { list })
@@ -149,6 +149,7 @@ impl Bvh {
         pairs: &mut PairList,
     ) -> Result<()> {
         self.expect_like(stream, queries.lower.columns(), self.has_groups() || !queries.groups.is_absent())?;
+        let _alone = self.trees.exclusively();
         let (rows, are_rays) = (queries.lower.rows() as usize, ray_length.is_some());
         pairs.fill(stream, self.capacity().max(rows), |list| {
             let kernel = QueryEach {

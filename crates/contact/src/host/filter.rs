@@ -25,8 +25,8 @@ enum Term {
     Patches(Vec<u32>),
     Components,
     Moving(Vec<u32>),
-    /// Sorted pairs, the lower vertex first.
-    Listed(Vec<[u32; 2]>),
+    /// Sorted pairs, the lower vertex first, and the highest vertex that was named.
+    Listed(Vec<[u32; 2]>, Option<u32>),
     Custom(Predicate),
     Not(Filter),
     And(Filter, Filter),
@@ -57,10 +57,11 @@ impl Filter {
     pub fn overrides(entries: impl IntoIterator<Item = ([u32; 2], bool)>, default: bool) -> Self {
         let table: HashMap<_, _> =
             entries.into_iter().map(|([a, b], passes)| ([a.min(b), a.max(b)], passes)).collect();
+        let highest = table.keys().map(|pair| pair[1]).max();
         let mut unusual: Vec<_> =
             table.into_iter().filter(|entry| entry.1 != default).map(|entry| entry.0).collect();
         unusual.sort_unstable();
-        let listed = Self::of(Term::Listed(unusual));
+        let listed = Self::of(Term::Listed(unusual, highest));
         if default { !listed } else { listed }
     }
 
@@ -103,7 +104,7 @@ impl Filter {
             Term::Patches(labels) => labels.iter().copied().map(Some).collect(),
             Term::Components => topology.components().into_iter().map(Some).collect(),
             Term::Moving(moves) => moves.iter().map(|&moves| (moves == 0).then_some(0)).collect(),
-            Term::Listed(pairs) => {
+            Term::Listed(pairs, _) => {
                 let mut classes = vec![Some(0); vertices];
                 pairs.as_flattened().iter().for_each(|&vertex| classes[vertex as usize] = None);
                 classes
@@ -172,14 +173,14 @@ impl CompiledFilter {
             let (kind, words) = match term {
                 Term::Patches(labels) => (Atom::DIFFER, labels.clone()),
                 Term::Moving(moves) => (Atom::EITHER, moves.clone()),
-                Term::Listed(pairs) => (Atom::LISTED, pairs.as_flattened().to_vec()),
+                Term::Listed(pairs, _) => (Atom::LISTED, pairs.as_flattened().to_vec()),
                 Term::Custom(passes) => {
                     tests.push(Test::OnHost(passes.clone()));
                     continue;
                 }
                 _ => (Atom::DIFFER, topology.components()),
             };
-            let highest = words.iter().copied().max().filter(|_| kind == Atom::LISTED);
+            let highest = if let Term::Listed(_, highest) = term { *highest } else { None };
             require!(
                 highest.is_none_or(|vertex| (vertex as usize) < vertices),
                 "a filter overrides vertex {}, and there are {vertices} vertices",

@@ -90,13 +90,12 @@ impl CollisionMesh {
     /// Waits, and gives the result of the last step that ran, in a graph or not.
     pub fn last_step(&self, stream: &Stream) -> Result<Step> {
         let state = self.memory.step.get(stream, 0)?;
-        if state.is_invalid != 0 {
-            self.trees.refuse_skipped(stream, "vertex", "is not finite")?;
-            let radius = self.memory.radius.get(stream, 0)?;
-            return Err(Error::Invalid(format!(
-                "the boxes were inflated by {radius}, and a step needs half its minimum distance"
-            )));
-        }
+        require!(state.outcome != StepState::NOT_RUN, "no step has been worked out yet");
+        require!(state.outcome != StepState::BAD_VERTEX, "vertex {} was not finite", state.pair[0]);
+        require!(
+            state.outcome != StepState::THIN_BOXES,
+            "the boxes were inflated too little: a step needs half its minimum distance"
+        );
         let limiting_pair =
             state.pair_type.checked_sub(1).map(|index| (PairType::ALL[index as usize], state.pair));
         Ok(Step { size: state.size, limiting_pair, capped_pairs: state.capped })
@@ -152,6 +151,7 @@ impl CollisionMesh {
             "the pairs must be {len} rows of two integers, one for each result"
         );
         let (sides, pairs) = (self.rule(pair_type).sides, pairs.resolve(stream, &mut staging)?);
+        let _alone = self.trees.exclusively();
         let (wants_time, min_distance) = (min_distance.is_some(), min_distance.unwrap_or(0.0));
         Ok(stream
             .launch(len, Measure { sides, pairs, results: results.slice_mut(), min_distance, wants_time })?)

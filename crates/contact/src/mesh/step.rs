@@ -31,8 +31,16 @@ pub(crate) struct StepState {
     pub pair: [u32; 2],
     pub capped: u32,
     capped_so_far: u32,
-    /// Whether the boxes were inflated too little, or a vertex was not finite. The size is then 0.
-    pub is_invalid: u32,
+    /// Unless it is `FOUND`, the size is 0.
+    pub outcome: u32,
+}
+
+impl StepState {
+    pub const NOT_RUN: u32 = 0;
+    const FOUND: u32 = 1;
+    /// The pair's first index is then the vertex.
+    pub const BAD_VERTEX: u32 = 2;
+    pub const THIN_BOXES: u32 = 3;
 }
 
 #[derive(Clone, Copy, KernelArg)]
@@ -125,14 +133,21 @@ impl BlockKernel for FinishStep<'_> {
         let [high, low, pair_type, a, b] = block.reduce(self.earliest.len() as u32, [0; 5], take, earlier);
         block.once(|| {
             let state = self.state.at(0u32);
-            let is_invalid =
-                self.build.load(0u32).skipped > 0 || self.radius.load(0u32) < 0.5 * self.min_distance;
+            let (build, is_thin) = (self.build.load(0u32), self.radius.load(0u32) < 0.5 * self.min_distance);
+            let outcome = if build.skipped > 0 {
+                StepState::BAD_VERTEX
+            } else if is_thin {
+                StepState::THIN_BOXES
+            } else {
+                StepState::FOUND
+            };
+            let is_invalid = outcome != StepState::FOUND;
             let (time, is_limited) =
                 (f64::from_bits(!(u64::from(high) << 32 | u64::from(low))), high != 0 && !is_invalid);
             field!(state, size).store(if is_limited { time } else { f64::from(u8::from(!is_invalid)) });
             field!(state, pair_type).store(if is_limited { !pair_type + 1 } else { 0 });
-            field!(state, pair).store([!a, !b]);
-            field!(state, is_invalid).store(is_invalid.into());
+            field!(state, pair).store([if is_invalid { build.first_skipped } else { !a }, !b]);
+            field!(state, outcome).store(outcome);
             field!(state, capped).store(field!(state, capped_so_far).swap(0));
             field!(state, bound).store(0);
         });

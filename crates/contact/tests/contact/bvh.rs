@@ -217,6 +217,8 @@ fn a_view_finds_the_nearest_hit_and_can_stop() -> Outcome {
         ControlFlow::Break(())
     });
     assert_eq!(visits, 1);
+    let endless = Ray { origin: [2.0, 0.5, 0.5], direction: [f32::INFINITY, 0.0, 0.0], length: 9.0 };
+    assert_eq!(endless.enters(&Aabb { min: [0.0; 3], max: [1.0; 3] }), None);
     let diagonal = Ray { origin: [-1.0, 0.0, 0.5], direction: [1.0, 1.0, 0.0], length: 9.0 };
     assert_eq!(diagonal.enters(&Aabb { min: [0.0; 3], max: [1.0; 3] }), Some(1.0));
     Ok(())

@@ -234,6 +234,21 @@ impl<T: Element> Buffer<T> {
         super::lock(&self.allocation.sequence)
     }
 
+    /// [`exclusively`](Self::exclusively) for two buffers, which may be the same, without a deadlock.
+    pub fn exclusively_with<'a>(&'a self, other: &'a Self) -> impl Sized + use<'a, T> {
+        let mut both = [&self.allocation, &other.allocation];
+        both.sort_by_key(|allocation| Arc::as_ptr(allocation));
+        (
+            super::lock(&both[0].sequence),
+            (!Arc::ptr_eq(both[0], both[1])).then(|| super::lock(&both[1].sequence)),
+        )
+    }
+
+    /// Whether [`retire`](Self::retire) was called on the memory.
+    pub fn is_retired(&self) -> bool {
+        self.allocation.retired.load(Ordering::Acquire)
+    }
+
     /// Says that the memory's owner has moved on from it. A [`Graph`](crate::Graph) that uses it then
     /// refuses to launch.
     pub fn retire(&self) {

@@ -3,7 +3,7 @@
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, field};
 
 use super::{Leaves, Nodes, Plan};
-use crate::VolumeView;
+use crate::BatchView;
 use crate::mask::set_bits;
 use crate::points::PointSource;
 use crate::view::{Found, IndexedWord};
@@ -14,7 +14,7 @@ use crate::view::{Found, IndexedWord};
 pub(crate) struct CarryMap<'a> {
     pub nodes: Nodes<'a>,
     pub leaves: Leaves<'a>,
-    pub old: VolumeView<'a>,
+    pub old: BatchView<'a>,
     pub map: SliceMut<'a, i32>,
 }
 
@@ -25,7 +25,7 @@ impl BlockKernel for CarryMap<'_> {
     fn run(&self, block: Block, _: Place<'_, ()>) {
         let Self { nodes, leaves, old, map } = self;
         if field!(nodes.plan(), commits).load() == 0 {
-            return block.share(old.counts().voxels, |voxel| map.store(voxel, voxel as i32));
+            return block.share(old.totals().voxels, |voxel| map.store(voxel, voxel as i32));
         }
         block.share(leaves.live(nodes) * 8, |item| {
             let (leaf, word) = (item / 8, item % 8);
@@ -37,12 +37,14 @@ impl BlockKernel for CarryMap<'_> {
             if bits == 0 {
                 return;
             }
-            let was = match old.descend(leaves.leaves.load(leaf).origin) {
-                Found::Leaf(offset) => old.indexed_word(offset, word),
+            let record = leaves.leaves.load(leaf);
+            let (member, before) = (old.member(record.member()), old.first(record.member()).voxels);
+            let was = match member.descend(record.origin) {
+                Found::Leaf(offset) => member.indexed_word(offset, word),
                 Found::Constant(..) => IndexedWord { bits: 0, first: 0 },
             };
             for (index, bit) in (first..).zip(set_bits(bits)) {
-                map.store(index, was.index_of(bit).map_or(-1, |index| index as i32));
+                map.store(index, was.index_of(bit).map_or(-1, |index| (before + index) as i32));
             }
         });
     }
@@ -53,7 +55,7 @@ impl BlockKernel for CarryMap<'_> {
 #[repr(C)]
 pub(crate) struct IndexPoints<'a> {
     pub plan: SliceMut<'a, Plan>,
-    pub volume: VolumeView<'a>,
+    pub volume: BatchView<'a>,
     pub points: PointSource<'a>,
     pub indices: SliceMut<'a, i32>,
 }
@@ -64,7 +66,9 @@ impl Kernel for IndexPoints<'_> {
         let voxel = self.points.live_voxel(point).filter(|_| field!(self.plan.at(0u32), commits).load() != 0);
         self.indices.store(
             point,
-            voxel.and_then(|voxel| self.volume.index_of(voxel)).map_or(-1, |index| index as i32),
+            voxel
+                .and_then(|(member, voxel)| self.volume.index_of(member, voxel))
+                .map_or(-1, |index| index as i32),
         );
     }
 }

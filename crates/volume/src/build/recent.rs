@@ -4,10 +4,11 @@ use broadleaf_device::{Block, Place};
 
 use crate::Coord;
 
-const ENTRIES: u32 = 512;
+/// A GPU has none: its threads would race on them, to save little.
+const ENTRIES: u32 = if cfg!(target_arch = "nvptx64") { 0 } else { 512 };
 
 /// A lower node's entry is its position modulo 8 on each axis, so a region of 1,024³ voxels has no
-/// conflicts. An entry is one word, because threads race on it: the rest of the position, then the node's
+/// conflicts. An entry holds the rest of the position, then the node's
 /// slot plus one.
 pub(crate) type RecentEntries = [u64; ENTRIES as usize];
 
@@ -17,13 +18,18 @@ pub(crate) struct RecentLowers<'a>(Place<'a, RecentEntries>);
 impl<'a> RecentLowers<'a> {
     #[inline(always)]
     pub fn cleared(block: Block, entries: Place<'a, RecentEntries>) -> Self {
-        block.for_each(ENTRIES, |entry| entries.at(entry).store(0));
+        if ENTRIES != 0 {
+            block.for_each(ENTRIES, |entry| entries.at(entry).store(0));
+        }
         Self(entries)
     }
 
     /// The slot of the lower node that holds `coord`, from `look_up` if it is not remembered.
     #[inline(always)]
-    pub fn slot(self, coord: Coord, look_up: impl FnOnce() -> Option<u32>) -> Option<u32> {
+    pub fn slot(self, member: u32, coord: Coord, look_up: impl FnOnce() -> Option<u32>) -> Option<u32> {
+        if ENTRIES == 0 || member != 0 {
+            return look_up();
+        }
         // Only coordinates within 2^19 of the origin fit an entry.
         let [x, y, z] = coord.map(|c| (c as u32).wrapping_add(1 << 19));
         let fits = (x | y | z) >> 20 == 0;

@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Nodes, Quad};
 use crate::Counts;
+use crate::batch_view::Span;
 use crate::layout::{GridHeader, Levels, NodeLayout};
 
 /// What no build changes about a member.
@@ -22,6 +23,7 @@ pub(crate) struct Template {
 #[repr(C)]
 pub(crate) struct Target<'a> {
     pub grid: SliceMut<'a, u8>,
+    pub spans: SliceMut<'a, Span>,
     pub templates: SliceMut<'a, Template>,
     pub layout: NodeLayout,
     pub capacity: Counts,

@@ -4,7 +4,7 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use super::{Leaves, Nodes, Target};
-use crate::VolumeView;
+use crate::BatchView;
 use crate::layout::{LEAF_VOXELS, LeafHead};
 use crate::view::Found;
 
@@ -20,7 +20,7 @@ pub(crate) struct Quad(pub [u64; 2]);
 pub(crate) struct StashValues<'a> {
     pub nodes: Nodes<'a>,
     pub leaves: Leaves<'a>,
-    pub old: VolumeView<'a>,
+    pub old: BatchView<'a>,
     pub stash: SliceMut<'a, u32>,
 }
 
@@ -36,13 +36,15 @@ impl BlockKernel for StashValues<'_> {
         let value_words = self.old.layout.value_size / 4;
         let leaf_words = value_words * LEAF_VOXELS;
         for leaf in block.items(self.leaves.live(&self.nodes)) {
-            let found = self.old.descend(self.leaves.leaves.load(leaf).origin);
+            let record = self.leaves.leaves.load(leaf);
+            let member = self.old.member(record.member());
+            let found = member.descend(record.origin);
             block.for_each(leaf_words, |word| {
                 let source = match found {
                     Found::Leaf(old) => old + (self.old.layout.leaf_values + 4 * word) as usize,
                     Found::Constant(value, _) => value + (word % value_words * 4) as usize,
                 };
-                self.stash.store(leaf as usize * leaf_words as usize + word as usize, self.old.read(source));
+                self.stash.store(leaf as usize * leaf_words as usize + word as usize, member.read(source));
             });
         }
     }

@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::target::Placement;
 use super::{CHUNK, LOWER_WORDS, Leaves, Node, Nodes, Quad, Target, UPPER_WORDS, Word};
+use crate::batch_view::Span;
 use crate::coord::root_key;
 use crate::layout::*;
 
@@ -112,7 +113,7 @@ impl WriteNodes<'_> {
     #[inline(always)]
     fn write_header(&self, block: Block, member: u32) {
         let Target { grid, templates, layout, .. } = &self.target;
-        let Placement { start, levels, counts, .. } = self.target.place(&self.nodes, member);
+        let Placement { start, levels, first, counts } = self.target.place(&self.nodes, member);
         let template = templates.range(member as usize..member as usize + 1).cast::<u32>();
         block.for_each(layout.tile(0) as u32 / 4, |word| {
             let value = match word.checked_sub(ROOT as u32 / 4) {
@@ -123,6 +124,13 @@ impl WriteNodes<'_> {
         });
         block.once(|| {
             let bounds = field!(self.nodes.members.at(member), bounds).load();
+            self.target.spans.store(member, Span { first, start: start as u64, size: levels.end as u64 });
+            if member + 1 == self.nodes.member_count() {
+                let totals = first.zip(counts, |_, before, own| before + own);
+                self.target
+                    .spans
+                    .store(member + 1, Span { first: totals, start: (start + levels.end) as u64, size: 0 });
+            }
             let header = grid.at_byte::<GridHeader>(start);
             field!(header, grid_index).store(member);
             field!(header, grid_count).store(self.nodes.member_count());

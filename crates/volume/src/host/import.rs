@@ -1,11 +1,15 @@
 //! Volumes to and from the bytes of one grid.
 
+use std::mem::offset_of;
+
 use broadleaf_device::{Buffer, Stream};
 
+use super::grids::Storage;
+use super::identity::Identity;
 use super::validate::{Checked, check_grid};
-use super::volume::{Identity, Storage};
-use crate::layout::{NO_CHECKSUM, NodeLayout, ROOT};
-use crate::{Contents, Error, Result, Transform, Volume};
+use crate::batch_view::Span;
+use crate::layout::{GridHeader, NO_CHECKSUM, NodeLayout, ROOT};
+use crate::{Contents, Error, Grids, Result, Transform, Volume};
 
 impl Volume {
     /// Checks the NanoVDB grid at the start of `bytes`, and copies it to the stream's device as a volume
@@ -25,24 +29,47 @@ impl Volume {
         (summary.tree.active_voxels, summary.tree.active_tiles) = (active_voxels, active_tiles);
 
         let identity =
-            Identity::new(stream, summary.header, Contents::from_bytes(grid_type, background), transform)?;
+            Identity::new(stream, &[summary.header], Contents::from_bytes(grid_type, background), false)?;
         let grid = Buffer::from_slice(stream, &bytes[..summary.header.size as usize])?;
         grid.range(0..ROOT)?.write(stream, &bytemuck::bytes_of(&summary)[..ROOT])?;
         let (grid, capacity) = (summary.compact(stream, &grid, &layout)?, summary.counts(&layout));
-        Ok(Self {
-            identity,
-            storage: Storage { grid, capacity, policy: None, is_foreign: true, root_is_sorted },
-            workspace: None,
-        })
+        let size = grid.len() as u64;
+        let spans = Buffer::from_slice(
+            stream,
+            &[Span { size, ..Span::default() }, Span { first: capacity, start: size, size: 0 }],
+        )?;
+        let has_active_tiles = active_tiles != [0; 3];
+        let storage = Storage {
+            grid,
+            spans,
+            capacity,
+            policy: None,
+            is_foreign: true,
+            has_active_tiles,
+            root_is_sorted,
+            selection: None,
+        };
+        Ok(Self(Grids { identity, storage, workspace: None }))
     }
 
     /// Waits, and gives the grid without its spare capacity. The bytes are the same on every device.
     pub fn to_bytes(&self, stream: &Stream) -> Result<Vec<u8>> {
-        Ok(self.summary(stream)?.compact(stream, self.grid(), &self.identity.layout)?.to_vec(stream)?)
+        Ok(self.member_bytes(stream)?.swap_remove(0))
     }
+}
 
-    /// Waits, and checks the whole grid where it lies: offsets, order, masks, indices and boxes.
-    pub fn validate(&self, stream: &Stream) -> Result<()> {
-        check_grid(&self.grid().to_vec(stream)?, !self.storage.is_foreign).map(drop)
+impl Grids {
+    /// Waits, and gives each member's grid as a grid on its own, without spare capacity.
+    pub fn member_bytes(&self, stream: &Stream) -> Result<Vec<Vec<u8>>> {
+        let (packed, spans) = self.packed(stream)?;
+        let alone = |span: &Span| -> Result<Vec<u8>> {
+            let mut bytes = packed
+                .grid()
+                .range(span.start as usize..(span.start + span.size) as usize)?
+                .to_vec(stream)?;
+            bytes[offset_of!(GridHeader, grid_index)..][..8].copy_from_slice(bytemuck::bytes_of(&[0u32, 1]));
+            Ok(bytes)
+        };
+        spans[..self.member_count()].iter().map(alone).collect()
     }
 }

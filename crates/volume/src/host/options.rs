@@ -1,8 +1,10 @@
 //! What to build.
 
+use broadleaf_device::Stream;
 use bytemuck::Zeroable;
 
 use super::error::require;
+use super::identity::Identity;
 use crate::build::Template;
 use crate::layout::{BREADTH_FIRST, GridHeader, HAS_BOUNDS, MAGIC, NO_CHECKSUM, NodeLayout, VERSION};
 use crate::{Capacity, GridType, Result, Transform, Value};
@@ -84,6 +86,18 @@ impl VolumeOptions {
     /// Names the grid, in at most 255 bytes.
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
+    }
+
+    /// That of a volume or, given the members' transforms, of a batch.
+    pub(crate) fn identity(&self, stream: &Stream, members: Option<&[Transform]>) -> Result<Identity> {
+        let header = self.header()?;
+        let with = |transform: &Transform| GridHeader {
+            map: transform.map,
+            voxel_size: transform.voxel_size(),
+            ..header
+        };
+        let headers = members.map_or_else(|| vec![header], |members| members.iter().map(with).collect());
+        Identity::new(stream, &headers, self.contents, members.is_some())
     }
 
     pub(crate) fn header(&self) -> Result<GridHeader> {

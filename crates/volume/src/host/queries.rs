@@ -4,9 +4,9 @@ use broadleaf_device::{BlockKernel, Buffer, Element, Input, Stream};
 
 use super::error::require;
 use super::points::Staging;
-use crate::layout::{TREE, TreeHeader};
+use crate::batch_view::Span;
 use crate::query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
-use crate::{Coord, Counts, Error, Points, Precision, Result, Transform, Value, Volume};
+use crate::{Coord, Counts, Error, Grids, Points, Precision, Result, Value};
 
 fn allocated<T: Element>(
     stream: &Stream,
@@ -27,7 +27,7 @@ fn expect_one_each(rows: usize, len: usize) -> Result<()> {
     Ok(())
 }
 
-impl Volume {
+impl Grids {
     /// Waits, and gives the coordinates of the voxels in index order.
     pub fn voxels(&self, stream: &Stream) -> Result<Buffer<Coord>> {
         allocated(stream, self.live(stream)?.voxels as usize, |coords| self.list_voxels(stream, coords))
@@ -42,8 +42,10 @@ impl Volume {
 
     fn list_voxels(&self, stream: &Stream, coords: &Buffer<Coord>) -> Result<()> {
         let runs = (8 * self.capacity().leaves).div_ceil(ListVoxels::THREADS);
-        Ok(stream
-            .launch_blocks(runs as usize, ListVoxels { volume: self.view(), coords: coords.slice_mut() })?)
+        Ok(stream.launch_blocks(
+            runs as usize,
+            ListVoxels { volume: self.members(stream)?, coords: coords.slice_mut() },
+        )?)
     }
 
     /// Waits, and gives the first voxel of each leaf, in index order.
@@ -58,18 +60,23 @@ impl Volume {
     }
 
     fn list_leaves(&self, stream: &Stream, origins: &Buffer<Coord>) -> Result<()> {
-        let offset = TREE + std::mem::offset_of!(TreeHeader, node_counts);
-        let count = self.grid().slice().range(offset..offset + size_of::<u32>()).cast();
+        let word = (self.member_count() * size_of::<Span>() + std::mem::offset_of!(Counts, leaves))
+            / size_of::<u32>();
+        let count = self.storage.spans.slice().cast().range(word..word + 1);
         Ok(stream.launch_counted(
             origins.len(),
             count,
-            ListLeaves { volume: self.view(), origins: origins.slice_mut() },
+            ListLeaves { volume: self.members(stream)?, origins: origins.slice_mut() },
         )?)
     }
 
     fn live(&self, stream: &Stream) -> Result<Counts> {
         stream.refuse_capture("a result whose size is a live count")?;
-        if self.is_rebuildable() { self.counts(stream) } else { Ok(self.capacity()) }
+        if self.storage.policy.is_some() || self.storage.selection.is_some() {
+            self.counts(stream)
+        } else {
+            Ok(self.capacity())
+        }
     }
 
     fn expect_room(&self, stream: &Stream, len: usize, name: &str, level: fn(Counts) -> u32) -> Result<()> {
@@ -96,9 +103,11 @@ impl Volume {
     ) -> Result<()> {
         let (points, mut staging) = (points.into(), Staging::default());
         expect_one_each(points.rows()?, indices.len())?;
-        let points = points.resolve(stream, self.transform(), &mut staging)?;
-        Ok(stream
-            .launch(indices.len(), IndexOf { volume: self.view(), points, indices: indices.slice_mut() })?)
+        let points = self.resolve(stream, &points, &mut staging)?;
+        Ok(stream.launch(
+            indices.len(),
+            IndexOf { volume: self.members(stream)?, points, indices: indices.slice_mut() },
+        )?)
     }
 
     /// The value of each point's voxel: the background where the point is left out or invalid.
@@ -117,9 +126,16 @@ impl Volume {
         let (points, mut staging) = (points.into(), Staging::default());
         self.expect_values::<T>()?;
         expect_one_each(points.rows()?, values.len())?;
-        let points = points.resolve(stream, self.transform(), &mut staging)?;
-        Ok(stream
-            .launch(values.len(), LookUp { volume: self.view(), points, words: values.slice_mut().cast() })?)
+        require!(
+            self.member_count() > 0 || values.is_empty(),
+            Invalid,
+            "a batch without members has no values"
+        );
+        let points = self.resolve(stream, &points, &mut staging)?;
+        Ok(stream.launch(
+            values.len(),
+            LookUp { volume: self.members(stream)?, points, words: values.slice_mut().cast() },
+        )?)
     }
 
     /// Stores one value a point in its voxel. Where points share a voxel, any of their values, or a mix
@@ -152,68 +168,66 @@ impl Volume {
             "a grid of {name} cannot store floats"
         );
         let (mut staging, mut value_staging) = (Staging::default(), None);
-        let points = points.resolve(stream, self.transform(), &mut staging)?;
+        let points = self.resolve(stream, &points, &mut staging)?;
         let values = values.resolve(stream, &mut value_staging)?;
-        Ok(stream.launch(values.rows() as usize, Store { volume: self.view(), points, values, scalar })?)
+        Ok(stream.launch(
+            values.rows() as usize,
+            Store { volume: self.members(stream)?, points, values, scalar },
+        )?)
     }
 
-    /// The index-space positions of world positions, computed in the precision of the result.
+    /// The index-space positions of world positions, computed in the precision of the result. A position
+    /// that is left out gives NaN.
     pub fn world_to_index<'a, R: Precision>(
         &self,
         stream: &Stream,
-        world: impl Into<Input<'a>>,
+        world: impl Into<Points<'a>>,
     ) -> Result<Buffer<[R; 3]>> {
         let world = world.into();
-        allocated(stream, world.table()?.rows() as usize, |index| {
-            self.world_to_index_into(stream, world, index)
-        })
+        allocated(stream, world.rows()?, |index| self.world_to_index_into(stream, world, index))
     }
 
     /// [`world_to_index`](Self::world_to_index) into a buffer with one item a position.
     pub fn world_to_index_into<'a, R: Precision>(
         &self,
         stream: &Stream,
-        world: impl Into<Input<'a>>,
+        world: impl Into<Points<'a>>,
         index: &Buffer<[R; 3]>,
     ) -> Result<()> {
-        convert(stream, self.transform(), world.into(), index, false)
+        convert(stream, self, world.into(), index, false)
     }
 
     /// The world positions of voxels or index-space positions, computed in the precision of the result.
     pub fn index_to_world<'a, R: Precision>(
         &self,
         stream: &Stream,
-        index: impl Into<Input<'a>>,
+        index: impl Into<Points<'a>>,
     ) -> Result<Buffer<[R; 3]>> {
         let index = index.into();
-        allocated(stream, index.table()?.rows() as usize, |world| {
-            self.index_to_world_into(stream, index, world)
-        })
+        allocated(stream, index.rows()?, |world| self.index_to_world_into(stream, index, world))
     }
 
     /// [`index_to_world`](Self::index_to_world) into a buffer with one item a position.
     pub fn index_to_world_into<'a, R: Precision>(
         &self,
         stream: &Stream,
-        index: impl Into<Input<'a>>,
+        index: impl Into<Points<'a>>,
         world: &Buffer<[R; 3]>,
     ) -> Result<()> {
-        convert(stream, self.transform(), index.into(), world, true)
+        convert(stream, self, index.into(), world, true)
     }
 }
 
 fn convert<R: Precision>(
     stream: &Stream,
-    transform: &Transform,
-    from: Input<'_>,
+    grids: &Grids,
+    points: Points<'_>,
     to: &Buffer<[R; 3]>,
     to_world: bool,
 ) -> Result<()> {
     let mut staging = Staging::default();
-    let points = Points::new(from);
     expect_one_each(points.rows()?, to.len())?;
-    let positions = points.resolve(stream, transform, &mut staging)?.positions;
+    let points = grids.resolve(stream, &points, &mut staging)?;
     let (converted, in_double) = (to.slice_mut().cast(), size_of::<R>() == size_of::<f64>());
-    Ok(stream
-        .launch(to.len(), Convert { positions, converted, transform: *transform, to_world, in_double })?)
+    Ok(stream.launch(to.len(), Convert { points, converted, to_world, in_double })?)
 }

@@ -4,14 +4,16 @@ use broadleaf_device::{Buffer, Stream};
 
 use super::capacity::{Policy, check_ceiling};
 use super::error::require;
+use super::grid::Summary;
+use super::grids::Storage;
+use super::operation::expect_transforms;
 use super::points::Staging;
 use super::stages::{Build, Inheritance, Sized, Source};
-use super::volume::Storage;
 use super::workspace::{LeafScratch, NodeRoom, NodeScratch, Workspace};
 use crate::build::Quad;
 use crate::layout::{LEAF_VOXELS, NodeLayout};
 use crate::status::State;
-use crate::{Capacity, Counts, Error, Flags, Points, Result, Status, Volume};
+use crate::{Capacity, Counts, Error, Flags, Grids, Operation, Points, Result, Status};
 
 /// Where an optional result of a rebuild goes.
 #[derive(Clone, Debug)]
@@ -113,7 +115,7 @@ impl Workspace {
     }
 }
 
-impl Volume {
+impl Grids {
     /// Replaces the topology, in place, with that of `points`.
     ///
     /// Called directly it waits for the result, and if that does not fit it grows, or fails with
@@ -132,7 +134,42 @@ impl Volume {
         points: impl Into<Points<'a>>,
         options: &RebuildOptions,
     ) -> Result<Rebuilt> {
+        let (points, identity, mut staging) = (points.into(), self.identity.clone(), Staging::default());
+        self.rebuild_source(
+            stream,
+            points.source(stream, &identity, &mut staging)?,
+            Some(points.rows()?),
+            options,
+        )
+    }
+
+    /// Replaces the topology with the result of an operation on `source`, as [`rebuild`](Self::rebuild) does
+    /// with points. Capturable. The transforms must be those that the operation gives, so make the target
+    /// with `apply` and [`reserve`](Self::reserve).
+    pub fn rebuild_from(
+        &mut self,
+        stream: &Stream,
+        source: &Grids,
+        operation: &Operation<'_>,
+        options: &RebuildOptions,
+    ) -> Result<Rebuilt> {
+        expect_transforms("the target and the result", self.transforms(), &operation.transforms(source)?)?;
+        self.rebuild_source(stream, operation.source(stream, source, &mut None)?, None, options)
+    }
+
+    fn rebuild_source(
+        &mut self,
+        stream: &Stream,
+        source: Source<'_>,
+        rows: Option<usize>,
+        options: &RebuildOptions,
+    ) -> Result<Rebuilt> {
         stream.device().expect_same(&self.device())?;
+        require!(
+            rows.is_some() || options.point_indices.is_none(),
+            Invalid,
+            "an operation has no points to give indices"
+        );
         let state = self.identity.state.clone();
         let (_alone, Self { identity, storage, workspace }) = (state.exclusively(), &mut *self);
         let (Some(workspace), Some(mut policy)) = (workspace, storage.policy) else {
@@ -140,8 +177,7 @@ impl Volume {
                 "the volume has exact size; make it rebuildable, or reserve capacity first".into(),
             ));
         };
-        let (points, mut staging, capacity) = (points.into(), Staging::default(), storage.capacity);
-        let source = Source::Points(points.resolve(stream, &identity.transform, &mut staging)?);
+        let (capacity, rows) = (storage.capacity, rows.unwrap_or(0));
         let waits = !options.without_waiting && !stream.is_capturing()?;
 
         let keep_values = options.keep_values;
@@ -156,7 +192,6 @@ impl Volume {
             Invalid,
             "a new carry map has the live size, which needs a wait; give it an array"
         );
-        let rows = points.rows()?;
         let point_indices = options
             .point_indices
             .as_ref()
@@ -232,26 +267,34 @@ impl Volume {
     /// Graphs and aliases made before stay with the old memory. Replaying such a graph fails if it is
     /// ours, and raises the sticky [`Flags::STALE`] if it is another library's.
     pub fn reserve(&mut self, stream: &Stream, capacity: impl Into<Capacity>) -> Result<()> {
-        let (layout, summary) = (self.identity.layout, self.summary(stream)?);
-        let live = summary.counts(&layout);
+        require!(
+            self.storage.selection.is_none(),
+            Invalid,
+            "a selection cannot be rebuilt; compact it first"
+        );
+        let (layout, spans) = (self.identity.layout, self.spans(stream)?);
+        let (live, end) = (spans[self.member_count()].first, spans[self.member_count()].start as usize);
         let policy = capacity.into().policy(self.storage.policy.as_ref(), layout.is_sparse)?;
         check_ceiling(live, Some(&policy))?;
         let peak = self.status(stream)?.peak.zip(policy.ceiling(), |_, peak, ceiling| peak.min(ceiling));
         let capacity = policy.choose(live.max(peak));
-        let grid = summary.relocate(
-            stream,
-            &self.storage.grid,
-            &layout,
-            summary.levels_with_room(&layout, capacity),
-        )?;
+        let grid = if self.identity.is_batch {
+            let grid = Buffer::zeros(stream, self.identity.grid_size(capacity).max(end))?;
+            grid.range(0..end)?.copy_from(stream, &self.grid().range(0..end)?)?;
+            grid
+        } else {
+            let summary = Summary::read(stream, self.grid())?;
+            summary.relocate(stream, self.grid(), &layout, summary.levels_with_room(&layout, capacity))?
+        };
+        let spans = Buffer::from_slice(stream, &spans)?;
         let workspace = Workspace {
-            nodes: NodeScratch::new(stream, NodeRoom::holding(capacity), 1)?,
+            nodes: NodeScratch::new(stream, NodeRoom::holding(capacity), self.member_count())?,
             leaves: LeafScratch::new(stream, capacity.leaves, layout.is_sparse)?,
             stash: None,
         };
         self.move_to(
             stream,
-            Storage { grid, capacity, policy: Some(policy.settle(capacity)), ..self.storage },
+            Storage { grid, spans, capacity, policy: Some(policy.settle(capacity)), ..self.storage.clone() },
             workspace,
         )
     }

@@ -1,26 +1,38 @@
 //! Launching the stages of a build.
 
+use broadleaf_device::__private::Declared;
 use broadleaf_device::{BlockKernel, Buffer, SliceMut, Stream};
 
 use super::capacity::{Policy, check_ceiling};
-use super::volume::{Identity, Storage};
+use super::grids::Storage;
+use super::identity::Identity;
 use super::workspace::{LeafScratch, NodeRoom, NodeScratch, Workspace};
 use crate::build::*;
-use crate::layout::{LEAF_VOXELS, Levels};
+use crate::layout::LEAF_VOXELS;
 use crate::points::PointSource;
-use crate::{BoundingBox, Counts, Flags, Result, Status, VolumeView};
+use crate::shapes::*;
+use crate::{BatchView, Counts, Flags, Result, Status};
 
 #[derive(Clone, Copy)]
 #[expect(clippy::large_enum_variant, reason = "there is one, on the stack, for the length of a call")]
 pub(crate) enum Source<'a> {
     Points(PointSource<'a>),
-    /// A box, and the number of leaves that it touches.
-    Box(BoundingBox, usize),
+    Corners(Corners<'a>),
+    Surface(Surface<'a>),
+    Dense(Dense<'a>),
+    /// With the most leaves that its source can have, and that each draws. A union then draws the other
+    /// operand too, which has up to `second` leaves.
+    Derived {
+        shape: Derived<'a>,
+        leaves: u32,
+        fan_out: u32,
+        second: Option<u32>,
+    },
 }
 
 /// What a rebuild takes over from the grid that it replaces.
 pub(crate) struct Inheritance<'a> {
-    pub old: VolumeView<'a>,
+    pub old: BatchView<'a>,
     pub carry_map: Option<&'a Buffer<i32>>,
     pub keep_values: bool,
 }
@@ -40,7 +52,7 @@ pub(crate) struct Sized {
 }
 
 fn runs(points: &PointSource<'_>) -> usize {
-    points.positions.rows().div_ceil(MarkPoints::THREADS) as usize
+    points.positions.rows().div_ceil(MarkPoints::<true>::THREADS) as usize
 }
 
 impl Build<'_> {
@@ -52,11 +64,56 @@ impl Build<'_> {
     }
 
     fn mark(&self, scratch: &NodeScratch) -> Result<()> {
-        let nodes = scratch.view();
-        Ok(match self.source {
-            Source::Points(points) => self.stream.launch_blocks(runs(&points), MarkPoints { points, nodes }),
-            Source::Box(bounds, leaves) => self.stream.launch(leaves, MarkBox { bounds, nodes }),
-        }?)
+        let leaves =
+            Leaves { leaves: SliceMut::empty(), masks: SliceMut::empty(), chunk_starts: SliceMut::empty() };
+        self.draw(Pen { nodes: scratch.view(), leaves, is_filling: false })
+    }
+
+    /// The source's mark or fill stage.
+    fn draw(&self, pen: Pen<'_>) -> Result<()> {
+        let Pen { nodes, leaves, is_filling } = pen;
+        match self.source {
+            Source::Points(points) => Ok(match (is_filling, points.is_plain()) {
+                (false, true) => {
+                    self.stream.launch_blocks(runs(&points), MarkPoints::<true> { points, nodes })
+                }
+                (false, false) => {
+                    self.stream.launch_blocks(runs(&points), MarkPoints::<false> { points, nodes })
+                }
+                (true, true) => {
+                    self.stream.launch_blocks(runs(&points), FillPoints::<true> { points, nodes, leaves })
+                }
+                (true, false) => {
+                    self.stream.launch_blocks(runs(&points), FillPoints::<false> { points, nodes, leaves })
+                }
+            }?),
+            Source::Corners(shape) => self.draw_shape(pen, shape, shape.points.positions.rows(), 1),
+            Source::Surface(shape) => self.draw_shape(pen, shape, shape.faces.rows(), 1024),
+            Source::Dense(shape) => self.draw_shape(pen, shape, shape.items(), 1),
+            Source::Derived { shape: derived, leaves, fan_out, second } => {
+                match derived.rule {
+                    Rule::SPREAD => self.draw_shape(pen, Spreading { derived }, leaves, fan_out),
+                    Rule::SHRINK => self.draw_shape(pen, Shrinking { derived }, leaves, fan_out),
+                    Rule::COARSEN | Rule::REFINE => {
+                        self.draw_shape(pen, Scaling { derived }, leaves, fan_out)
+                    }
+                    _ => self.draw_shape(pen, Selecting { derived }, leaves, fan_out),
+                }?;
+                let derived = Derived { source: derived.other, ..derived };
+                second.map_or(Ok(()), |leaves| self.draw_shape(pen, Selecting { derived }, leaves, 1))
+            }
+        }
+    }
+
+    /// Few items are each shared among up to `fan_out` threads, so that they fill the device.
+    fn draw_shape<'a, S: Shape>(&self, pen: Pen<'a>, shape: S, items: u32, fan_out: u32) -> Result<()>
+    where
+        Draw<'a, S>: Declared,
+    {
+        let wanted = if self.stream.device().is_cuda() { 1 << 18 } else { 1 << 12 };
+        let slice_bits = (wanted / items.max(1)).clamp(1, fan_out).ilog2();
+        let runs = (items << slice_bits).div_ceil(Draw::<S>::THREADS);
+        Ok(self.stream.launch_blocks(runs as usize, Draw { shape, pen, slice_bits })?)
     }
 
     fn rank(&self, scratch: &NodeScratch, expected: Counts) -> Result<()> {
@@ -67,12 +124,8 @@ impl Build<'_> {
     fn fill_and_count(&self, workspace: &Workspace, capacity: Counts, will_grow: Flags) -> Result<()> {
         let Identity { state, generation, layout, .. } = self.identity;
         let (nodes, leaves, is_sparse) = (workspace.nodes.view(), workspace.leaves.view(), layout.is_sparse);
-        match self.source {
-            _ if !is_sparse => {}
-            Source::Points(points) => {
-                self.stream.launch_blocks(runs(&points), FillPoints { points, nodes, leaves })?
-            }
-            Source::Box(bounds, count) => self.stream.launch(count, FillBox { bounds, nodes, leaves })?,
+        if is_sparse {
+            self.draw(Pen { nodes, leaves, is_filling: true })?;
         }
         let kernel = CountVoxels {
             nodes,
@@ -109,9 +162,19 @@ impl Build<'_> {
                 )?;
             }
         }
-        let (grid, templates, is_packed) =
-            (storage.grid.slice_mut(), templates.slice_mut(), storage.policy.is_none());
-        let target = Target { grid, templates, layout: *layout, capacity, is_packed };
+        let (grid, templates, is_packed) = (
+            storage.grid.slice_mut(),
+            templates.slice_mut(),
+            storage.policy.is_none() || self.identity.is_batch,
+        );
+        let target = Target {
+            grid,
+            spans: storage.spans.slice_mut(),
+            templates,
+            layout: *layout,
+            capacity,
+            is_packed,
+        };
         let items = WriteNodes::items(
             nodes.member_count(),
             capacity.upper_nodes,
@@ -131,7 +194,12 @@ impl Build<'_> {
         workspace: &Workspace,
         indices: &Buffer<i32>,
     ) -> Result<()> {
-        let Source::Points(points) = self.source else { return Ok(()) };
+        let (Source::Points(points)
+        | Source::Corners(Corners { points })
+        | Source::Surface(Surface { vertices: points, .. })) = self.source
+        else {
+            return Ok(());
+        };
         let (plan, volume) = (workspace.nodes.plan.slice_mut(), self.identity.view(storage));
         Ok(self
             .stream
@@ -148,7 +216,7 @@ impl Build<'_> {
         }
         check_ceiling(needed, policy)?;
         let capacity = choose(needed);
-        let size = Levels::with_room(layout, capacity.upper_nodes, capacity).end;
+        let size = self.identity.grid_size(capacity);
         // An exact grid is written whole; the gaps of a rebuildable one never are.
         let grid = if policy.is_some() {
             Buffer::zeros(stream, size)?
@@ -175,14 +243,49 @@ impl Build<'_> {
             ));
         }
         let capacity = Counts { voxels: choose(status.needed).voxels, ..capacity };
-        let storage = Storage {
+        Ok(Sized {
+            storage: self.storage(grid, capacity, policy.map(|policy| policy.settle(capacity)))?,
+            workspace,
+            status,
+        })
+    }
+
+    /// [`size`](Self::size) for exact grids with one wait, or `None` if the guess was too small.
+    pub fn size_at_once(&self, guess: Counts) -> Result<Option<Sized>> {
+        let (stream, room) = (self.stream, NodeRoom::holding(guess));
+        let leaves = LeafScratch::new(stream, guess.leaves, self.identity.layout.is_sparse)?;
+        let workspace = Workspace { nodes: self.new_scratch(room)?, leaves, stash: None };
+        self.plan(
+            &workspace,
+            Counts { upper_nodes: room.uppers, lower_nodes: room.lowers, ..guess },
+            Flags::OVERFLOW,
+        )?;
+        let status = self.identity.status(stream)?;
+        if status.flags.intersects(Flags::OVERFLOW) {
+            return Ok(None);
+        }
+        let grid = Buffer::for_overwrite(stream, self.identity.grid_size(status.needed))?;
+        Ok(Some(Sized { storage: self.storage(grid, status.needed, None)?, workspace, status }))
+    }
+
+    fn storage(&self, grid: Buffer<u8>, capacity: Counts, policy: Option<Policy>) -> Result<Storage> {
+        // A build writes every member's span, and the totals with the last.
+        let members = self.identity.transforms.len();
+        let spans = if members == 0 {
+            Buffer::zeros(self.stream, 1)
+        } else {
+            Buffer::for_overwrite(self.stream, members + 1)
+        }?;
+        Ok(Storage {
             grid,
+            spans,
             capacity,
-            policy: policy.map(|policy| policy.settle(capacity)),
+            policy,
             is_foreign: false,
+            has_active_tiles: false,
             root_is_sorted: true,
-        };
-        Ok(Sized { storage, workspace, status })
+            selection: None,
+        })
     }
 
     fn new_scratch(&self, room: NodeRoom) -> Result<NodeScratch> {
@@ -208,10 +311,7 @@ impl Build<'_> {
                 seen = scratch.marked(self.stream)?;
                 // A voxel size far too small should fail here, before more work is spent on it.
                 check_ceiling(seen, policy)?;
-                Buffer::<u8>::for_overwrite(
-                    self.stream,
-                    Levels::with_room(&self.identity.layout, 0, seen).end,
-                )?;
+                Buffer::<u8>::for_overwrite(self.stream, self.identity.grid_size(seen))?;
             }
         }
     }

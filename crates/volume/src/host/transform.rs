@@ -63,7 +63,7 @@ impl Transform {
             Invalid,
             "the transform or its inverse is beyond the range of f32: matrix {matrix:?}, origin {origin:?}"
         );
-        Ok(Self { map, is_diagonal: is_diagonal(&matrix) })
+        Ok(Self::of(map))
     }
 }
 

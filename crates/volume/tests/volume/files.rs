@@ -23,7 +23,7 @@ fn many_grids_come_back_with_their_names_and_transforms(stream: &Stream) -> Outc
         Volume::from_points(stream, &[[index, 0, -index]], &options)
     };
     let saved = (0..120).map(grid).collect::<Result<Vec<_>, _>>()?;
-    Volume::save_all(stream, &saved.iter().collect::<Vec<_>>(), &file, Codec::Zip)?;
+    Volume::save_all(stream, &saved.iter().map(|volume| &**volume).collect::<Vec<_>>(), &file, Codec::Zip)?;
     let loaded = Volume::load_all(stream, &file)?;
     assert_eq!(loaded.len(), 120);
     for (saved, loaded) in saved.iter().zip(&loaded) {

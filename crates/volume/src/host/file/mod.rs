@@ -9,7 +9,7 @@ use broadleaf_device::Stream;
 use bytemuck::{Pod, Zeroable};
 
 use super::error::require;
-use crate::{BoundingBox, Error, Result, Volume};
+use crate::{BoundingBox, Error, Grids, Result, Volume, VolumeBatch};
 
 /// How the grids in a file are compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,22 +59,30 @@ fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
     move |cause| Error::Io { path: path.into(), cause }
 }
 
-impl Volume {
-    /// Waits, and writes the live nodes to a `.nvdb` file. A failure leaves an existing file as it was.
+impl Grids {
+    /// Waits, and writes the live nodes of every member to a `.nvdb` file. A failure leaves an existing file as it was.
     pub fn save(&self, stream: &Stream, path: impl AsRef<Path>, codec: Codec) -> Result<()> {
-        Self::save_all(stream, &[self], path, codec)
+        Volume::save_all(stream, &[self], path, codec)
     }
+}
 
-    /// [`save`](Self::save) for up to 65,535 volumes in one file.
-    pub fn save_all(
-        stream: &Stream,
-        volumes: &[&Volume],
-        path: impl AsRef<Path>,
-        codec: Codec,
-    ) -> Result<()> {
-        let (path, count) = (path.as_ref(), volumes.len());
+impl VolumeBatch {
+    /// Reads every grid of a file as a member. They must be of one type and background.
+    pub fn load(stream: &Stream, path: impl AsRef<Path>) -> Result<Self> {
+        let volumes = Volume::load_all(stream, path)?;
+        Self::concatenate(stream, &volumes.iter().map(|volume| &**volume).collect::<Vec<_>>())
+    }
+}
+
+impl Volume {
+    /// [`save`](Grids::save) for several volumes and batches, up to 65,535 grids, in one file.
+    pub fn save_all(stream: &Stream, volumes: &[&Grids], path: impl AsRef<Path>, codec: Codec) -> Result<()> {
+        let (path, count) = (path.as_ref(), volumes.iter().map(|grids| grids.member_count()).sum::<usize>());
         require!(count <= u16::MAX.into(), Invalid, "a file can hold 65,535 grids, not {count}");
-        let grids = volumes.iter().map(|volume| volume.to_bytes(stream)).collect::<Result<_>>()?;
+        let mut grids = Vec::new();
+        for volume in volumes {
+            grids.extend(volume.member_bytes(stream)?);
+        }
         broadleaf_output::write_atomically(path, |file| write::write_segment(file, grids, codec))
             .map_err(at(path))
     }

@@ -1,0 +1,204 @@
+//! Many volumes in one buffer.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use broadleaf_device::{Buffer, Input, Stream};
+
+use super::capacity::check_ceiling;
+use super::error::require;
+use super::grid::Summary;
+use super::grids::{Selection, Storage, derefs_to_grids};
+use super::identity::Identity;
+use crate::batch_view::{CopyMembers, Span};
+use crate::*;
+
+/// Any number of volumes of one type, each a valid NanoVDB grid with its own transform, end to end in one
+/// buffer. They share one capacity and one status, and no operation's launches grow with their number.
+///
+/// Arrays that go with a batch are jagged: flat, with the [`offsets`](Grids::offsets) of the members. Most of
+/// its methods are those of [`Grids`].
+#[derive(Debug)]
+pub struct VolumeBatch(pub(crate) Grids);
+
+derefs_to_grids!(VolumeBatch);
+
+impl VolumeBatch {
+    /// Builds one member for each of `transforms`, which stand in for that of the options. The points
+    /// need [`offsets`](Points::offsets). Not capturable.
+    pub fn from_points<'a>(
+        stream: &Stream,
+        points: impl Into<Points<'a>>,
+        transforms: &[Transform],
+        options: &VolumeOptions,
+    ) -> Result<Self> {
+        Grids::of_points(stream, options.identity(stream, Some(transforms))?, &points.into(), options)
+            .map(Self)
+    }
+
+    /// [`Volume::from_box`] for each of `transforms`.
+    pub fn from_box(
+        stream: &Stream,
+        bounds: BoundingBox,
+        transforms: &[Transform],
+        options: &VolumeOptions,
+    ) -> Result<Self> {
+        Self::from_mask(stream, bounds, Input::absent(), transforms, options)
+    }
+
+    /// [`Volume::from_mask`] for each of `transforms`, with the members' masks one after another.
+    pub fn from_mask<'a>(
+        stream: &Stream,
+        bounds: BoundingBox,
+        mask: impl Into<Input<'a>>,
+        transforms: &[Transform],
+        options: &VolumeOptions,
+    ) -> Result<Self> {
+        Grids::of_box(stream, options.identity(stream, Some(transforms))?, bounds, &mask.into(), options)
+            .map(Self)
+    }
+
+    /// [`Volume::apply`] for every member.
+    pub fn apply(&self, stream: &Stream, operation: &Operation<'_>) -> Result<Self> {
+        self.derive(stream, operation).map(Self)
+    }
+
+    /// A view of some members, in any order and any number of times, which copies no grid and follows this
+    /// batch's rebuilds. While it lives, the batch grows only by [`reserve`](Grids::reserve), which makes
+    /// it stale. Not capturable.
+    pub fn select(&self, stream: &Stream, members: &[usize]) -> Result<Self> {
+        stream.device().expect_same(&self.device())?;
+        let (count, earlier) = (self.member_count(), self.storage.selection.as_deref());
+        let mut repeats = vec![0u32; count];
+        for &member in members {
+            require!(member < count, Invalid, "there is no member {member} in a batch of {count}");
+            repeats[member] += 1;
+        }
+        let most = repeats.into_iter().max().unwrap_or(0);
+        let capacity = self.capacity().zip(Counts::default(), |_, room, _| room.saturating_mul(most));
+        check_ceiling(capacity, None)?;
+        let chosen: Vec<_> = members
+            .iter()
+            .map(|&member| earlier.map_or(member as u32, |earlier| earlier.chosen[member]))
+            .collect();
+        let selection = Selection {
+            all_spans: earlier.map_or(&self.storage.spans, |earlier| &earlier.all_spans).clone(),
+            stored: Buffer::from_slice(stream, &chosen)?,
+            chosen,
+            _hold: self.grid().hold(),
+        };
+        let headers = self.headers()?;
+        let own = Identity::new(
+            stream,
+            &members.iter().map(|&member| headers[member]).collect::<Vec<_>>(),
+            self.identity.contents,
+            true,
+        )?;
+        let identity =
+            Identity { state: self.identity.state.clone(), generation: self.identity.generation, ..own };
+        let (spans, selection) = (Buffer::zeros(stream, members.len() + 1)?, Some(Arc::new(selection)));
+        Ok(Self(Grids {
+            identity,
+            storage: Storage { spans, capacity, selection, ..self.storage.clone() },
+            workspace: None,
+        }))
+    }
+
+    /// [`select`](Self::select) for a range of members.
+    pub fn slice(&self, stream: &Stream, members: Range<usize>) -> Result<Self> {
+        require!(
+            members.end <= self.member_count(),
+            Invalid,
+            "a batch of {} has no members {members:?}",
+            self.member_count()
+        );
+        self.select(stream, &members.collect::<Vec<_>>())
+    }
+
+    /// Waits, and copies the members of volumes, batches and selections, values and all, to a new batch of
+    /// exact size. They must be of one type and background.
+    pub fn concatenate(stream: &Stream, parts: &[&Grids]) -> Result<Self> {
+        Grids::joined(stream, parts, true).map(Self)
+    }
+
+    /// Waits, and copies the members to a batch of their own, without spare capacity.
+    pub fn compact(&self, stream: &Stream) -> Result<Self> {
+        Self::concatenate(stream, &[self])
+    }
+
+    /// Waits, and copies one member to a volume.
+    pub fn member(&self, stream: &Stream, member: usize) -> Result<Volume> {
+        Grids::joined(stream, &[&*self.select(stream, &[member])?], false).map(Volume)
+    }
+}
+
+impl Grids {
+    pub(crate) fn headers(&self) -> Result<Vec<crate::layout::GridHeader>> {
+        let header = |(&transform, name)| {
+            VolumeOptions::new(transform).contents(self.identity.contents).name(name).header()
+        };
+        self.transforms().iter().zip(self.names()).map(header).collect()
+    }
+
+    /// The same members with no gaps inside them, and their spans.
+    pub(crate) fn packed(&self, stream: &Stream) -> Result<(Self, Vec<Span>)> {
+        let (mut packed, mut spans) = (self.snapshot(), self.spans(stream)?);
+        if !self.identity.is_batch {
+            let grid =
+                Summary::read(stream, self.grid())?.compact(stream, self.grid(), &self.identity.layout)?;
+            spans[0].size = grid.len() as u64;
+            (packed.storage.grid, packed.storage.spans) = (grid, Buffer::from_slice(stream, &spans)?);
+        }
+        Ok((packed, spans))
+    }
+
+    fn joined(stream: &Stream, parts: &[&Grids], is_batch: bool) -> Result<Self> {
+        let contents = parts.first().map_or(Contents::voxels(), |part| part.identity.contents);
+        let (mut packed, mut headers, mut spans, mut next) =
+            (Vec::new(), Vec::new(), Vec::new(), Span::default());
+        for part in parts {
+            require!(
+                part.identity.contents == contents,
+                Invalid,
+                "the members of a batch must have one type and background, not {} and another {}",
+                contents.grid_type.name(),
+                part.grid_type().name()
+            );
+            let (part, own) = part.packed(stream)?;
+            for pair in own.windows(2) {
+                spans.push(Span { size: pair[0].size, ..next });
+                let counts = pair[1].first.zip(pair[0].first, |_, next, own| next - own);
+                (next.first, next.start) = (
+                    next.first.zip(counts, |_, sum, own| sum.saturating_add(own)),
+                    next.start + pair[0].size,
+                );
+            }
+            headers.extend(part.headers()?);
+            packed.push((part, own.iter().map(|span| span.size).max().unwrap_or(0)));
+        }
+        check_ceiling(next.first, None)?;
+        spans.push(next);
+        let identity = Identity::new(stream, &headers, contents, is_batch)?;
+        let any = |test: fn(&Storage) -> bool| parts.iter().any(|part| test(&part.storage));
+        let storage = Storage {
+            grid: Buffer::for_overwrite(stream, next.start as usize)?,
+            spans: Buffer::from_slice(stream, &spans)?,
+            capacity: next.first,
+            policy: None,
+            is_foreign: any(|storage| storage.is_foreign),
+            has_active_tiles: any(|storage| storage.has_active_tiles),
+            root_is_sorted: !any(|storage| !storage.root_is_sorted),
+            selection: None,
+        };
+        let mut first_member = 0;
+        for (part, largest) in &packed {
+            let (source, pieces) = (part.members(stream)?, (largest >> 18).clamp(1, 4096) as u32);
+            stream.launch_blocks(
+                part.member_count() * pieces as usize,
+                CopyMembers { source, target: identity.view(&storage), first_member, pieces },
+            )?;
+            first_member += source.member_count();
+        }
+        Ok(Self { identity, storage, workspace: None })
+    }
+}

@@ -1,0 +1,250 @@
+//! What a volume and a batch both are.
+
+use std::fmt;
+use std::sync::Arc;
+
+use broadleaf_device::{Buffer, Device, Hold, Stream};
+
+use super::capacity::Policy;
+use super::error::require;
+use super::identity::Identity;
+use super::stages::{Build, Sized, Source};
+use super::workspace::Workspace;
+use crate::batch_view::{SelectSpans, Span};
+use crate::*;
+
+/// NanoVDB grids of one type in one buffer. [`Volume`] and [`VolumeBatch`] dereference to it, and so share
+/// its methods.
+///
+/// A member's voxels are numbered in NanoVDB's order: by upper node, lower node, leaf and voxel, each by
+/// signed x, then y, then z. Indices start at 0 and run on through the members.
+pub struct Grids {
+    pub(crate) identity: Identity,
+    pub(crate) storage: Storage,
+    /// Present exactly when it can be rebuilt.
+    pub(crate) workspace: Option<Workspace>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Storage {
+    pub grid: Buffer<u8>,
+    pub spans: Buffer<Span>,
+    pub capacity: Counts,
+    /// `None` for grids of exact size.
+    pub policy: Option<Policy>,
+    /// The grids may have come from another writer, with constant tiles and loose bounding boxes.
+    pub is_foreign: bool,
+    pub has_active_tiles: bool,
+    pub root_is_sorted: bool,
+    pub selection: Option<Arc<Selection>>,
+}
+
+/// Some members of another batch, whose memory they stay in.
+pub(crate) struct Selection {
+    pub all_spans: Buffer<Span>,
+    pub chosen: Vec<u32>,
+    pub stored: Buffer<u32>,
+    pub _hold: Hold,
+}
+
+impl Grids {
+    /// With a guess at the counts that is large enough, it waits once.
+    pub(crate) fn build(
+        stream: &Stream,
+        identity: Identity,
+        source: Source<'_>,
+        capacity: Option<Capacity>,
+        guess: Option<Counts>,
+    ) -> Result<Self> {
+        let policy = capacity.map(|capacity| capacity.policy(None, identity.layout.is_sparse)).transpose()?;
+        let build = Build { stream, identity: &identity, source };
+        let at_once =
+            guess.filter(|_| policy.is_none()).map(|guess| build.size_at_once(guess)).transpose()?.flatten();
+        let Sized { storage, workspace, status } =
+            at_once.map_or_else(|| build.size(policy.as_ref(), Counts::default()), Ok)?;
+        build.write(&storage, &workspace, None)?;
+        let identity = Identity { first_status: status, ..identity };
+        Ok(Self { identity, storage, workspace: policy.map(|_| workspace) })
+    }
+
+    /// A handle on the same memory that cannot rebuild it, for bindings that must let go of a lock.
+    #[doc(hidden)]
+    pub fn snapshot(&self) -> Self {
+        Self { identity: self.identity.clone(), storage: self.storage.clone(), workspace: None }
+    }
+
+    /// The status of the build that made it, which needs no wait.
+    #[doc(hidden)]
+    pub fn first_status(&self) -> Status {
+        self.identity.first_status
+    }
+
+    /// The device that holds it.
+    pub fn device(&self) -> Device {
+        self.storage.grid.device()
+    }
+
+    /// The number of members: 1 for a volume.
+    pub fn member_count(&self) -> usize {
+        self.identity.transforms.len()
+    }
+
+    /// Each member's name.
+    pub fn names(&self) -> &[String] {
+        &self.identity.names
+    }
+
+    /// Each member's map between index space and world space.
+    pub fn transforms(&self) -> &[Transform] {
+        &self.identity.transforms
+    }
+
+    /// What a grid holds for each voxel.
+    pub fn grid_type(&self) -> GridType {
+        self.identity.contents.grid_type
+    }
+
+    /// The value outside the grids. Fails unless they store `T`.
+    pub fn background<T: Value>(&self) -> Result<T> {
+        self.expect_values::<T>()?;
+        Ok(bytemuck::pod_read_unaligned(
+            &bytemuck::bytes_of(&self.identity.contents.background)[..size_of::<T>()],
+        ))
+    }
+
+    /// Whether it can be rebuilt.
+    pub fn is_rebuildable(&self) -> bool {
+        self.workspace.is_some()
+    }
+
+    /// The room that all members share. For exact size these are the counts; for a selection, a bound on them.
+    pub fn capacity(&self) -> Counts {
+        self.storage.capacity
+    }
+
+    /// The overflow flags of the levels whose capacity never grows by itself.
+    pub fn fixed_levels(&self) -> Flags {
+        self.storage.policy.map_or(Flags::OVERFLOW, |policy| policy.fixed)
+    }
+
+    /// The NanoVDB grids in place, end to end, spare capacity included. A selection gives its whole batch's.
+    ///
+    /// To give its address to other code, keep a [`hold`](Buffer::hold) on it, so that it does not move.
+    /// Only values may be changed through it.
+    pub fn grid(&self) -> &Buffer<u8> {
+        &self.storage.grid
+    }
+
+    /// A view of the members for kernels. Capturable. That of a selection is right until the next rebuild.
+    pub fn members(&self, stream: &Stream) -> Result<BatchView<'_>> {
+        stream.device().expect_same(&self.device())?;
+        if let Some(selection) = &self.storage.selection {
+            require!(
+                !self.grid().is_retired(),
+                Invalid,
+                "the selection is stale: its batch has reserved new memory"
+            );
+            let kernel = SelectSpans {
+                all: selection.all_spans.slice(),
+                chosen: selection.stored.slice(),
+                spans: self.storage.spans.slice_mut(),
+            };
+            stream.launch_blocks(1, kernel)?;
+        }
+        Ok(self.identity.view(&self.storage))
+    }
+
+    pub(crate) fn spans(&self, stream: &Stream) -> Result<Vec<Span>> {
+        stream.refuse_capture("reading a result on the host")?;
+        self.members(stream)?;
+        Ok(self.storage.spans.to_vec(stream)?)
+    }
+
+    /// Waits, and gives for each member the counts of those before it, and then the totals. These are the
+    /// offsets of the members in arrays by voxel or by leaf.
+    pub fn offsets(&self, stream: &Stream) -> Result<Vec<Counts>> {
+        Ok(self.spans(stream)?.iter().map(|span| span.first).collect())
+    }
+
+    /// Waits, and gives the live counts of all members together.
+    pub fn counts(&self, stream: &Stream) -> Result<Counts> {
+        Ok(self.spans(stream)?[self.member_count()].first)
+    }
+
+    pub(crate) fn expect_values<T: Value>(&self) -> Result<()> {
+        let (found, wanted) = (self.grid_type().name(), T::GRID_TYPE.name());
+        require!(
+            self.grid_type() == T::GRID_TYPE,
+            Invalid,
+            "the grid's type is {found}, so it has no {wanted} values"
+        );
+        Ok(())
+    }
+
+    /// Waits, and says how the builds went.
+    pub fn status(&self, stream: &Stream) -> Result<Status> {
+        self.identity.status(stream)
+    }
+
+    /// Clears the sticky flags and the peaks.
+    pub fn reset_status(&self, stream: &Stream) -> Result<()> {
+        let bytes = self.identity.state.cast::<u8>()?;
+        for (offset, size) in [
+            (std::mem::offset_of!(Status, sticky), size_of::<Flags>()),
+            (std::mem::offset_of!(Status, peak), size_of::<Counts>()),
+        ] {
+            bytes.range(offset..offset + size)?.clear(stream)?;
+        }
+        Ok(())
+    }
+
+    /// Waits, and checks every grid where it lies: offsets, order, masks, indices and boxes.
+    pub fn validate(&self, stream: &Stream) -> Result<()> {
+        let (spans, bytes) = (self.spans(stream)?, self.grid().to_vec(stream)?);
+        for (member, pair) in spans.windows(2).enumerate() {
+            let checked =
+                super::validate::check_grid(&bytes[pair[0].start as usize..], !self.storage.is_foreign);
+            let counts = checked
+                .map_err(|error| error.within(format_args!("member {member}")))?
+                .summary
+                .counts(&self.identity.layout);
+            require!(
+                counts == pair[1].first.zip(pair[0].first, |_, next, own| next - own),
+                Malformed,
+                "member {member} has {counts}, which its offsets do not say"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Grids {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Grids")
+            .field("members", &self.member_count())
+            .field("grid_type", &self.grid_type())
+            .field("device", &self.device())
+            .field("capacity", &self.capacity())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Gives a wrapper of `Grids` its methods.
+macro_rules! derefs_to_grids {
+    ($type:ty) => {
+        impl std::ops::Deref for $type {
+            type Target = Grids;
+
+            fn deref(&self) -> &Grids {
+                &self.0
+            }
+        }
+
+        impl std::ops::DerefMut for $type {
+            fn deref_mut(&mut self) -> &mut Grids {
+                &mut self.0
+            }
+        }
+    };
+}
+pub(crate) use derefs_to_grids;

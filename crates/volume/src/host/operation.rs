@@ -1,0 +1,290 @@
+//! Topology operations.
+
+use broadleaf_device::{Input, Stream};
+
+use super::error::require;
+use super::identity::Identity;
+use super::stages::Source;
+use crate::shapes::{Derived, Element, Rule};
+use crate::*;
+
+/// The furthest offset, and the largest factor.
+const MOST: i32 = 1024;
+const EVERYWHERE: BoundingBox = BoundingBox { min: [i32::MIN; 3], max: [i32::MAX; 3] };
+
+/// Which voxels are neighbours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Connectivity {
+    /// The 6 that share a face.
+    Faces = 1,
+    /// The 18 that share an edge.
+    Edges = 2,
+    /// The 26 that share a corner.
+    Corners = 3,
+}
+
+/// A new set of voxels from each member's set S of active voxels, for [`Volume::apply`],
+/// [`VolumeBatch::apply`] and [`Grids::rebuild_from`]. Offsets and factors go up to 1,024.
+///
+/// Voxels that would leave the range of `i32` are dropped, and flagged in the result's status.
+#[derive(Clone)]
+pub struct Operation<'a> {
+    rule: Rule,
+    element: Element,
+    factors: [i32; 3],
+    bounds: BoundingBox,
+    mask: Input<'a>,
+    other: Option<&'a Grids>,
+    /// Whether the origin moves back by half a voxel.
+    is_dual: bool,
+}
+
+impl<'a> Operation<'a> {
+    fn of(rule: Rule) -> Self {
+        Self {
+            rule,
+            element: Element::single([0; 3]),
+            factors: [1; 3],
+            bounds: EVERYWHERE,
+            mask: Input::absent(),
+            other: None,
+            is_dual: false,
+        }
+    }
+
+    /// S plus every offset in `[min, max]³`.
+    pub fn pad(min: i32, max: i32) -> Self {
+        Self { element: Element { min: [min; 3], max: [max; 3], reach: i32::MAX }, ..Self::of(Rule::SPREAD) }
+    }
+
+    /// The voxels whose sum with every offset in `[min, max]³` is in S.
+    pub fn pad_excluding_border(min: i32, max: i32) -> Self {
+        Self { rule: Rule::SHRINK, ..Self::pad(min, max) }
+    }
+
+    /// The corners of the voxels: `pad(0, 1)`, with the origin moved back by half a voxel. A second dual
+    /// moves it back again.
+    pub fn dual() -> Self {
+        Self { is_dual: true, ..Self::pad(0, 1) }
+    }
+
+    /// `pad_excluding_border(0, 1)`, with the origin of [`dual`](Self::dual).
+    pub fn dual_excluding_border() -> Self {
+        Self { rule: Rule::SHRINK, ..Self::dual() }
+    }
+
+    /// Adds the voxels within `steps` steps of S.
+    pub fn dilate(steps: u32, connectivity: Connectivity) -> Self {
+        let steps = steps.min(i32::MAX as u32) as i32;
+        let reach = steps.saturating_mul(connectivity as i32);
+        Self { element: Element { min: [-steps; 3], max: [steps; 3], reach }, ..Self::of(Rule::SPREAD) }
+    }
+
+    /// Removes the voxels within `steps` steps of one that is not in S.
+    pub fn erode(steps: u32, connectivity: Connectivity) -> Self {
+        Self { rule: Rule::SHRINK, ..Self::dilate(steps, connectivity) }
+    }
+
+    /// `floor(ijk / factors)`, in larger voxels that cover the same space.
+    pub fn coarsen(factors: [u32; 3]) -> Self {
+        Self { factors: factors.map(|factor| factor.min(i32::MAX as u32) as i32), ..Self::of(Rule::COARSEN) }
+    }
+
+    /// `factors * ijk + [0, factors)`, in smaller voxels that cover the same space.
+    pub fn refine(factors: [u32; 3]) -> Self {
+        Self { rule: Rule::REFINE, ..Self::coarsen(factors) }
+    }
+
+    /// [`refine`](Self::refine) of the voxels that [`prune`](Self::prune) would keep.
+    pub fn refine_masked(factors: [u32; 3], mask: impl Into<Input<'a>>) -> Self {
+        Self { mask: mask.into(), ..Self::refine(factors) }
+    }
+
+    /// The voxels of either, member by member. The members' transforms must agree.
+    pub fn union(other: &'a Grids) -> Self {
+        Self { other: Some(other), ..Self::of(Rule::CLIP) }
+    }
+
+    /// The voxels of both, as for [`union`](Self::union).
+    pub fn intersection(other: &'a Grids) -> Self {
+        Self { rule: Rule::INTERSECT, ..Self::union(other) }
+    }
+
+    /// The voxels that are not in `other`, as for [`union`](Self::union).
+    pub fn difference(other: &'a Grids) -> Self {
+        Self { rule: Rule::SUBTRACT, ..Self::union(other) }
+    }
+
+    /// The voxels whose entry, by voxel index, is not zero. Where the source is rebuildable or a selection,
+    /// the mask may be longer than the live count; a shorter one is flagged.
+    pub fn prune(mask: impl Into<Input<'a>>) -> Self {
+        Self { mask: mask.into(), ..Self::of(Rule::CLIP) }
+    }
+
+    /// The voxels inside a box.
+    pub fn clip(bounds: BoundingBox) -> Self {
+        Self { bounds, ..Self::of(Rule::CLIP) }
+    }
+
+    /// The result's transform, given the source's.
+    pub fn transform(&self, source: &Transform) -> Result<Transform> {
+        self.check_sizes()?;
+        let shift: fn(f64) -> f64 = match self.rule {
+            Rule::COARSEN => |factor| (factor - 1.0) / 2.0,
+            Rule::REFINE => |factor| (1.0 - factor) / (2.0 * factor),
+            _ if self.is_dual => |_| -0.5,
+            _ => return Ok(*source),
+        };
+        let factors = self.factors.map(f64::from);
+        let scaled = |entry: f64, axis: usize| {
+            if self.rule == Rule::REFINE { entry / factors[axis] } else { entry * factors[axis] }
+        };
+        let matrix = source.matrix().map(|row| [0, 1, 2].map(|axis| scaled(row[axis], axis)));
+        Transform::affine(matrix, source.index_to_world(factors.map(shift)))
+    }
+
+    fn check_sizes(&self) -> Result<()> {
+        let (min, max) = (self.element.min[0], self.element.max[0]);
+        require!(
+            -MOST <= min && min <= max && max <= MOST,
+            Invalid,
+            "offsets must rise within -{MOST} to {MOST}, and these run from {min} to {max}"
+        );
+        require!(
+            self.factors.iter().all(|factor| (1..=MOST).contains(factor)),
+            Invalid,
+            "factors must be from 1 to {MOST}, not {:?}",
+            self.factors
+        );
+        Ok(())
+    }
+
+    /// The most leaves that one leaf of the source draws.
+    fn fan_out(&self) -> u32 {
+        let across = |axis: usize| match self.rule {
+            Rule::REFINE => self.factors[axis],
+            Rule::SPREAD => ((self.element.max[axis] + 7) >> 3) - (self.element.min[axis] >> 3) + 1,
+            _ => 1,
+        };
+        (across(0) * across(1) * across(2)) as u32
+    }
+
+    /// More than nearly any result needs, and little enough to allocate blindly.
+    fn guess(&self, source: &Grids) -> Counts {
+        let other = self.other.filter(|_| self.rule == Rule::CLIP).map_or(Counts::default(), Grids::capacity);
+        let given = source.capacity().zip(other, |_, own, other| own.saturating_add(other));
+        let spread = match self.rule {
+            Rule::SHRINK => 8,
+            _ => self.fan_out(),
+        };
+        let usual = Counts { voxels: 0, leaves: 1 << 17, lower_nodes: 4096, upper_nodes: 512 };
+        let likely = if self.rule == Rule::REFINE { spread.min(64) } else { 2 };
+        let guess = given.zip(usual, |_, given, usual| {
+            given.saturating_mul(spread).min(usual.max(given.saturating_mul(likely)))
+        });
+        Counts { voxels: u32::MAX, ..guess }.zip(Counts::LIMIT, |_, guess, limit| guess.min(limit))
+    }
+
+    pub(crate) fn source<'b>(
+        &'b self,
+        stream: &Stream,
+        source: &'b Grids,
+        staging: &'b mut Option<broadleaf_device::Buffer<u8>>,
+    ) -> Result<Source<'b>> {
+        self.check_sizes()?;
+        let (other, mask) = (self.other.unwrap_or(source), self.mask.table()?);
+        expect_transforms("the two operands", source.transforms(), other.transforms())?;
+        require!(
+            !source.storage.has_active_tiles && !other.storage.has_active_tiles,
+            Unsupported,
+            "grids with active constant tiles have no topology operations"
+        );
+        let (is_known, voxels) =
+            (source.storage.policy.is_none() && source.storage.selection.is_none(), source.capacity().voxels);
+        let fits = mask.columns() == 1 && !mask.scalar().is_float() && (!is_known || mask.rows() == voxels);
+        require!(
+            mask.is_absent() || fits,
+            Invalid,
+            "the mask must be one integer or boolean for each of the {voxels} voxels"
+        );
+        let Self { rule, element, factors, bounds, .. } = *self;
+        let mask = self.mask.resolve(stream, staging)?;
+        let view = source.members(stream)?;
+        let first = Derived {
+            source: view,
+            other: self.other.map_or(Ok(view), |other| other.members(stream))?,
+            mask,
+            bounds,
+            factors,
+            rule,
+            element,
+        };
+        let second = self.other.filter(|_| rule == Rule::CLIP).map(|other| other.capacity().leaves);
+        Ok(Source::Derived {
+            shape: first,
+            leaves: source.capacity().leaves,
+            fan_out: self.fan_out(),
+            second,
+        })
+    }
+
+    pub(crate) fn transforms(&self, source: &Grids) -> Result<Vec<Transform>> {
+        // Most batches repeat one transform.
+        let mut transforms: Vec<Transform> = Vec::with_capacity(source.member_count());
+        for (member, given) in source.transforms().iter().enumerate() {
+            let is_repeat = member > 0 && source.transforms()[member - 1] == *given;
+            transforms.push(if is_repeat { transforms[member - 1] } else { self.transform(given)? });
+        }
+        Ok(transforms)
+    }
+}
+
+/// Transforms that were reached by different routes differ by rounding, so they agree within a millionth of
+/// a voxel.
+pub(crate) fn expect_transforms(what: &str, first: &[Transform], second: &[Transform]) -> Result<()> {
+    require!(
+        first.len() == second.len(),
+        Invalid,
+        "{what} have {} and {} members",
+        first.len(),
+        second.len()
+    );
+    let agree = |a: &Transform, b: &Transform| {
+        let size = a.voxel_size().into_iter().fold(f64::MAX, f64::min);
+        let is_near = |a: &[f64], b: &[f64], tolerance: f64| {
+            a.iter().zip(b).all(|(a, b)| (a - b).abs() <= tolerance * size)
+        };
+        is_near(a.matrix().as_flattened(), b.matrix().as_flattened(), 1e-12)
+            && is_near(&a.origin(), &b.origin(), 1e-6)
+    };
+    match first.iter().zip(second).position(|(a, b)| a != b && !agree(a, b)) {
+        Some(member) => Err(Error::Invalid(format!(
+            "the transforms of {what} differ in member {member}: {:?} and {:?}",
+            first[member], second[member]
+        ))),
+        None => Ok(()),
+    }
+}
+
+impl Grids {
+    pub(crate) fn derive(&self, stream: &Stream, operation: &Operation<'_>) -> Result<Self> {
+        stream.refuse_capture("creating a volume")?;
+        let header =
+            |(transform, name): (Transform, &String)| VolumeOptions::new(transform).name(name).header();
+        let headers = operation
+            .transforms(self)?
+            .into_iter()
+            .zip(self.names())
+            .map(header)
+            .collect::<Result<Vec<_>>>()?;
+        let (identity, mut staging) =
+            (Identity::new(stream, &headers, Contents::voxels(), self.identity.is_batch)?, None);
+        Self::build(
+            stream,
+            identity,
+            operation.source(stream, self, &mut staging)?,
+            None,
+            Some(operation.guess(self)),
+        )
+    }
+}

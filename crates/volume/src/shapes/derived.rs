@@ -1,0 +1,259 @@
+//! Topology operations: each leaf of a source draws the leaves that it contributes to.
+
+use broadleaf_device::{KernelArg, Table};
+
+use super::{Element, LeafPosition, LeafRange, Pen, Shape, box_plane, by_axis, retain};
+use crate::layout::LEAF_MASK;
+use crate::view::Found;
+use crate::{BatchView, BoundingBox, VolumeView};
+
+#[derive(Clone, Copy, Debug, PartialEq, KernelArg)]
+#[repr(C)]
+pub(crate) struct Rule {
+    number: u32,
+}
+
+impl Rule {
+    /// Each voxel plus each offset.
+    pub const SPREAD: Self = Self { number: 0 };
+    /// The voxels whose sum with each offset is active.
+    pub const SHRINK: Self = Self { number: 1 };
+    pub const COARSEN: Self = Self { number: 2 };
+    pub const REFINE: Self = Self { number: 3 };
+    pub const INTERSECT: Self = Self { number: 4 };
+    pub const SUBTRACT: Self = Self { number: 5 };
+    pub const CLIP: Self = Self { number: 6 };
+}
+
+/// A kernel for the rules numbered `FIRST` to `LAST` alone, which needs far fewer registers than one for all.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct ByRule<'a, const FIRST: u32, const LAST: u32> {
+    pub derived: Derived<'a>,
+}
+
+impl<const FIRST: u32, const LAST: u32> Shape for ByRule<'_, FIRST, LAST> {
+    #[inline(always)]
+    fn items(&self) -> u32 {
+        self.derived.source.totals().leaves
+    }
+
+    #[inline(always)]
+    fn is_flawed(&self, block: broadleaf_device::Block) -> bool {
+        let Derived { mask, source, .. } = &self.derived;
+        block.index() == 0 && !mask.is_absent() && mask.rows() < source.totals().voxels
+    }
+
+    #[inline(always)]
+    fn draw(&self, pen: &Pen<'_>, item: u32, slice: u32, slices: u32) {
+        self.derived.draw(
+            Rule { number: self.derived.rule.number.clamp(FIRST, LAST) },
+            pen,
+            item,
+            slice,
+            slices,
+        );
+    }
+}
+
+pub(crate) type Spreading<'a> = ByRule<'a, 0, 0>;
+pub(crate) type Shrinking<'a> = ByRule<'a, 1, 1>;
+pub(crate) type Scaling<'a> = ByRule<'a, 2, 3>;
+pub(crate) type Selecting<'a> = ByRule<'a, 4, 6>;
+
+/// Its items are the leaves of the source.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Derived<'a> {
+    pub source: BatchView<'a>,
+    pub other: BatchView<'a>,
+    /// Absent, or by the source's voxel index: whether the voxel takes part. A voxel beyond it does not.
+    pub mask: Table<'a>,
+    pub bounds: BoundingBox,
+    pub factors: [i32; 3],
+    pub rule: Rule,
+    pub element: Element,
+}
+
+/// The active voxels of one leaf, which may be missing.
+#[derive(Clone, Copy)]
+struct Planes<'a, 'b> {
+    volume: &'b VolumeView<'a>,
+    leaf: Option<usize>,
+}
+
+impl<'a, 'b> Planes<'a, 'b> {
+    #[inline(always)]
+    fn at(volume: &'b VolumeView<'a>, position: LeafPosition) -> Self {
+        let fits = |axis: usize| (-1 << 28..1 << 28).contains(&position[axis]);
+        let found = volume.descend(by_axis(|axis| (position[axis] as i32) << 3));
+        Self {
+            volume,
+            leaf: if let Found::Leaf(leaf) = found
+                && fits(0)
+                && fits(1)
+                && fits(2)
+            {
+                Some(leaf)
+            } else {
+                None
+            },
+        }
+    }
+
+    #[inline(always)]
+    fn plane(self, x: u32) -> u64 {
+        self.leaf.map_or(0, |leaf| self.volume.read(leaf + LEAF_MASK + 8 * x as usize))
+    }
+}
+
+#[inline(always)]
+fn gap(from: LeafPosition, to: LeafPosition) -> [i32; 3] {
+    by_axis(|axis| 8 * (to[axis] - from[axis]) as i32)
+}
+
+#[inline(always)]
+fn reached(leaf: LeafPosition, element: &Element) -> LeafRange {
+    LeafRange::over(
+        by_axis(|axis| 8 * leaf[axis] + i64::from(element.min[axis])),
+        by_axis(|axis| 8 * leaf[axis] + 7 + i64::from(element.max[axis])),
+    )
+}
+
+/// For each of eight voxels in a row from `first`, four bits: its coordinate in a leaf `factor` times coarser.
+#[inline(always)]
+fn coarser(first: u32, factor: i32) -> u32 {
+    (0..8).fold(0, |nibbles, at| nibbles | ((first + at) / factor as u32) << (4 * at))
+}
+
+#[inline(always)]
+fn nibble(nibbles: u32, at: u32) -> u32 {
+    nibbles >> (4 * at) & 7
+}
+
+impl Derived<'_> {
+    #[inline(always)]
+    fn draw(&self, rule: Rule, pen: &Pen<'_>, item: u32, slice: u32, slices: u32) {
+        let ((member, number), factors) = (self.source.locate_leaf(item), self.factors);
+        let volume = self.source.member(member);
+        let offset = volume.leaf_offset(number);
+        let leaf = volume.read::<[i32; 3]>(offset).map(|c| i64::from(c >> 3));
+        let own = Planes { volume: &volume, leaf: Some(offset) };
+
+        // A voxel of a shrunken set has an active voxel at any one offset, so those are the candidates.
+        let anchor =
+            Element::single(by_axis(|axis| -0.max(self.element.min[axis]).min(self.element.max[axis])));
+        let element = if rule == Rule::SHRINK { anchor } else { self.element };
+        let scaled = |axis: usize| 8 * leaf[axis] * i64::from(factors[axis]);
+        let coarse = |axis: usize| i64::from((leaf[axis] as i32).div_euclid(factors[axis].max(1)));
+        let targets = match rule {
+            Rule::COARSEN => {
+                LeafRange::over(by_axis(|axis| 8 * coarse(axis)), by_axis(|axis| 8 * coarse(axis)))
+            }
+            Rule::REFINE => LeafRange::over(
+                by_axis(scaled),
+                by_axis(|axis| scaled(axis) + 8 * i64::from(factors[axis]) - 1),
+            ),
+            _ => reached(leaf, &element),
+        };
+        targets.for_each(
+            slice,
+            slices,
+            #[inline(always)]
+            |target| {
+                let (fine, rough) = if rule == Rule::REFINE { (target, leaf) } else { (leaf, target) };
+                let is_scaled = rule == Rule::REFINE || rule == Rule::COARSEN;
+                let maps = by_axis(|axis| {
+                    if is_scaled {
+                        coarser(
+                            8 * (fine[axis] - rough[axis] * i64::from(factors[axis])) as u32,
+                            factors[axis].max(1),
+                        )
+                    } else {
+                        0
+                    }
+                });
+                let other = self.other.member(member);
+                let theirs = if rule == Rule::INTERSECT || rule == Rule::SUBTRACT {
+                    Planes::at(&other, target)
+                } else {
+                    Planes { volume: &other, leaf: None }
+                };
+                pen.leaf(
+                    member,
+                    target,
+                    #[inline(always)]
+                    |x| match rule {
+                        Rule::COARSEN => coarsened(maps, x, own),
+                        Rule::REFINE => refined(maps, self.masked(member, own, nibble(maps[0], x))),
+                        Rule::INTERSECT => own.plane(x) & theirs.plane(x),
+                        Rule::SUBTRACT => own.plane(x) & !theirs.plane(x),
+                        Rule::CLIP => {
+                            self.masked(member, own, x)
+                                & box_plane(
+                                    self.bounds.min.map(i64::from),
+                                    self.bounds.max.map(i64::from),
+                                    target,
+                                    x,
+                                )
+                        }
+                        _ => {
+                            let plane = element.spread(gap(leaf, target), x, |x| own.plane(x));
+                            if rule == Rule::SHRINK {
+                                self.unblocked(&volume, target, x, plane)
+                            } else {
+                                plane
+                            }
+                        }
+                    },
+                );
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn masked(&self, member: u32, own: Planes<'_, '_>, x: u32) -> u64 {
+        let (Some(leaf), false) = (own.leaf, self.mask.is_absent()) else { return own.plane(x) };
+        let (indexed, first) = (own.volume.indexed_word(leaf, x), self.source.first(member).voxels);
+        retain(
+            own.plane(x),
+            #[inline(always)]
+            |bit| {
+                indexed.index_of(bit).is_some_and(|index| {
+                    first + index < self.mask.rows() && self.mask.integers(first + index) != [0]
+                })
+            },
+        )
+    }
+
+    /// Removes from a plane the voxels that an offset takes to an inactive one.
+    #[inline(always)]
+    fn unblocked(&self, volume: &VolumeView<'_>, target: LeafPosition, x: u32, mut plane: u64) -> u64 {
+        let (neighbours, reflected, mut number) =
+            (reached(target, &self.element), self.element.reflected(), 0);
+        while plane != 0 && number < neighbours.count() {
+            let position = neighbours.at(number);
+            let along_x = x as i32 + gap(position, target)[0];
+            if along_x >= reflected.min[0] && along_x - 7 <= reflected.max[0] {
+                let active = Planes::at(volume, position);
+                plane &= !reflected.spread(gap(position, target), x, |x| !active.plane(x));
+            }
+            number += 1;
+        }
+        plane
+    }
+}
+
+#[inline(always)]
+fn coarsened(maps: [u32; 3], x: u32, own: Planes<'_, '_>) -> u64 {
+    let fine =
+        (0..8).filter(|&fine| nibble(maps[0], fine) == x).fold(0, |plane, fine| plane | own.plane(fine));
+    let rows = (0..8).fold(0, |plane, y| plane | (fine >> (8 * y) & 0xff) << (8 * nibble(maps[1], y)));
+    (0..8).fold(0, |plane, z| plane | (rows >> z & super::element::EACH_ROW) << nibble(maps[2], z))
+}
+
+#[inline(always)]
+fn refined(maps: [u32; 3], coarse: u64) -> u64 {
+    let rows = (0..8).fold(0, |plane, y| plane | (coarse >> (8 * nibble(maps[1], y)) & 0xff) << (8 * y));
+    (0..8).fold(0, |plane, z| plane | (rows >> nibble(maps[2], z) & super::element::EACH_ROW) << z)
+}

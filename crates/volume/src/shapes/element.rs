@@ -1,0 +1,71 @@
+//! Adding a set of offsets to the voxels of a leaf, with shifts of whole planes.
+
+use broadleaf_device::KernelArg;
+
+pub(super) const EACH_ROW: u64 = 0x0101_0101_0101_0101;
+
+/// The offsets in `[min, max]³` whose sizes sum to at most `reach`. `d` steps to 6, 18 or 26 neighbours
+/// are `[-d, d]³` with a reach of `d`, `2 d` or `3 d`, so no dilation needs a second pass.
+#[derive(Clone, Copy, Debug, KernelArg)]
+#[repr(C)]
+pub(crate) struct Element {
+    pub min: [i32; 3],
+    pub max: [i32; 3],
+    pub reach: i32,
+}
+
+#[inline(always)]
+fn shift_y(plane: u64, by: i32) -> u64 {
+    if by >= 0 { plane << (8 * by) } else { plane >> (-8 * by) }
+}
+
+#[inline(always)]
+fn shift_z(plane: u64, by: i32) -> u64 {
+    let stays = if by >= 0 { 0xff >> by } else { 0xff << -by & 0xff } * EACH_ROW;
+    if by >= 0 { (plane & stays) << by } else { (plane & stays) >> -by }
+}
+
+impl Element {
+    #[inline(always)]
+    pub const fn single(offset: [i32; 3]) -> Self {
+        Self { min: offset, max: offset, reach: i32::MAX }
+    }
+
+    #[inline(always)]
+    pub fn reflected(&self) -> Self {
+        Self {
+            min: super::by_axis(|axis| -self.max[axis]),
+            max: super::by_axis(|axis| -self.min[axis]),
+            reach: self.reach,
+        }
+    }
+
+    /// Plane `x` of a target leaf, from a source leaf whose first voxel is `gap` before the target's.
+    #[inline(always)]
+    pub fn spread(&self, gap: [i32; 3], x: u32, source: impl Fn(u32) -> u64) -> u64 {
+        // An offset of `gap + shift` moves a voxel by `shift` within the leaves.
+        let shifts = |axis: usize, room: i32| {
+            (
+                self.min[axis].max(-room).saturating_sub(gap[axis]).max(-7),
+                self.max[axis].min(room).saturating_sub(gap[axis]).min(7),
+            )
+        };
+        let (mut result, (mut along_x, last_x)) = (0, shifts(0, self.reach));
+        along_x = along_x.max(x as i32 - 7);
+        while along_x <= last_x.min(x as i32) {
+            let (plane, room) = (source((x as i32 - along_x) as u32), self.reach - (gap[0] + along_x).abs());
+            let (mut along_y, last_y) = shifts(1, room);
+            while plane != 0 && along_y <= last_y {
+                let (moved, (mut along_z, last_z)) =
+                    (shift_y(plane, along_y), shifts(2, room - (gap[1] + along_y).abs()));
+                while moved != 0 && along_z <= last_z {
+                    result |= shift_z(moved, along_z);
+                    along_z += 1;
+                }
+                along_y += 1;
+            }
+            along_x += 1;
+        }
+        result
+    }
+}

@@ -1,0 +1,177 @@
+//! Sources of voxels that work a leaf at a time, on whole masks, and never list voxels.
+//!
+//! A shape draws leaves twice: in the mark stage, which asks only whether each is empty, and in the fill stage.
+
+mod dense;
+mod derived;
+mod element;
+mod surface;
+
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
+
+use crate::build::{Leaves, Nodes};
+pub(crate) use dense::Dense;
+pub(crate) use derived::{Derived, Rule, Scaling, Selecting, Shrinking, Spreading};
+pub(crate) use element::Element;
+pub(crate) use surface::{Corners, Surface};
+
+/// The position of a leaf in units of leaves, which may be outside the range of a grid.
+pub(crate) type LeafPosition = [i64; 3];
+
+pub(crate) trait Shape: KernelArg {
+    fn items(&self) -> u32;
+
+    /// Draws the leaves of an item whose number is `slice` modulo `slices`.
+    fn draw(&self, pen: &Pen<'_>, item: u32, slice: u32, slices: u32);
+
+    /// Whether something was wrong with the input as a whole.
+    #[inline(always)]
+    fn is_flawed(&self, _block: Block) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Pen<'a> {
+    pub nodes: Nodes<'a>,
+    /// Unused while marking.
+    pub leaves: Leaves<'a>,
+    pub is_filling: bool,
+}
+
+impl Pen<'_> {
+    /// Adds to a leaf the 64 voxels that `plane` gives for each x: bit `8 y + z`.
+    #[inline(always)]
+    pub fn leaf(&self, member: u32, position: LeafPosition, plane: impl Fn(u32) -> u64) {
+        let fits = |axis: usize| (-1 << 28..1 << 28).contains(&position[axis]);
+        let (origin, mut rank) = (by_axis(|axis| (position[axis] as i32) << 3), None);
+        for x in 0..8 {
+            let bits = plane(x);
+            if bits == 0 {
+                continue;
+            }
+            if !(fits(0) && fits(1) && fits(2)) {
+                return self.skip();
+            }
+            if !self.is_filling {
+                return self.nodes.mark(member, origin);
+            }
+            if rank.is_none() {
+                rank = self
+                    .nodes
+                    .find_lower(member, origin)
+                    .and_then(|lower| self.nodes.leaf_rank(lower, origin));
+            }
+            if let Some(rank) = rank {
+                self.leaves.masks.cast::<u64>().at(rank as usize * 8 + x as usize).fetch_or(bits);
+            }
+        }
+    }
+
+    /// Counts something that is invalid or out of range.
+    #[inline(always)]
+    pub fn skip(&self) {
+        if !self.is_filling {
+            field!(self.nodes.plan(), skipped).fetch_add(1);
+        }
+    }
+}
+
+/// Its work items are runs of as many slices as a block has threads.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Draw<'a, S> {
+    pub shape: S,
+    pub pen: Pen<'a>,
+    /// The base-2 logarithm of the threads that share an item.
+    pub slice_bits: u32,
+}
+
+impl<S: Shape> BlockKernel for Draw<'_, S> {
+    type Shared = ();
+    const THREADS: u32 = 128;
+    const REGISTERS: u32 = 128;
+    const GRAIN: u32 = 8;
+
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let Self { shape, pen, slice_bits } = self;
+        if pen.is_filling && pen.leaves.live(&pen.nodes) == 0 {
+            return;
+        }
+        if !pen.is_filling && shape.is_flawed(block) {
+            block.once(|| field!(pen.nodes.plan(), count_was_clamped).store(1));
+        }
+        let slices = 1 << slice_bits;
+        block.share(
+            shape.items() << slice_bits,
+            #[inline(always)]
+            |part| shape.draw(pen, part >> slice_bits, part % slices, slices),
+        );
+    }
+}
+
+#[inline(always)]
+pub(crate) fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
+    [value(0), value(1), value(2)]
+}
+
+/// The leaves that a box of voxels touches.
+#[derive(Clone, Copy)]
+pub(crate) struct LeafRange {
+    first: LeafPosition,
+    sides: [u32; 3],
+}
+
+impl LeafRange {
+    #[inline(always)]
+    pub fn over(min: [i64; 3], max: [i64; 3]) -> Self {
+        Self {
+            first: by_axis(|axis| min[axis] >> 3),
+            sides: by_axis(|axis| ((max[axis] >> 3) - (min[axis] >> 3) + 1) as u32),
+        }
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> u32 {
+        self.sides[0].saturating_mul(self.sides[1]).saturating_mul(self.sides[2])
+    }
+
+    #[inline(always)]
+    pub fn at(&self, number: u32) -> LeafPosition {
+        let [_, ys, zs] = self.sides;
+        let within = [number / zs / ys, number / zs % ys, number % zs];
+        by_axis(|axis| self.first[axis] + i64::from(within[axis]))
+    }
+
+    #[inline(always)]
+    pub fn for_each(&self, slice: u32, slices: u32, mut visit: impl FnMut(LeafPosition)) {
+        let mut number = slice;
+        while number < self.count() {
+            visit(self.at(number));
+            number = number.saturating_add(slices);
+        }
+    }
+}
+
+/// The voxels of plane `x` of a leaf that are inside a box.
+#[inline(always)]
+pub(crate) fn box_plane(min: [i64; 3], max: [i64; 3], leaf: LeafPosition, x: u32) -> u64 {
+    let first = by_axis(|axis| (min[axis] - 8 * leaf[axis]).clamp(0, 8) as u32);
+    let end = by_axis(|axis| (max[axis] + 1 - 8 * leaf[axis]).clamp(0, 8) as u32);
+    let below = |bits: u32| if bits >= 64 { u64::MAX } else { (1 << bits) - 1 };
+    let rows = (below(end[2]) & !below(first[2])) * element::EACH_ROW;
+    if (first[0]..end[0]).contains(&x) { rows & below(8 * end[1]) & !below(8 * first[1]) } else { 0 }
+}
+
+/// The bits of `plane` that pass a test of their position.
+#[inline(always)]
+pub(crate) fn retain(plane: u64, passes: impl Fn(u32) -> bool) -> u64 {
+    let (mut left, mut kept) = (plane, 0);
+    while left != 0 {
+        kept |= u64::from(passes(left.trailing_zeros())) << left.trailing_zeros();
+        left &= left - 1;
+    }
+    kept
+}

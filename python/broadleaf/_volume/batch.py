@@ -1,0 +1,224 @@
+"""Many volumes in one buffer."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._arguments import whole_number
+from .._array import Array, on_host
+from .._call import ArrayLike, Call, Site, choose_site
+from .._devices import CPU, DeviceLike, StreamLike
+from .._files import Path
+from ..errors import ArgumentError
+from .grids import Grids
+from .options import BuildOptions, build_options, coord, dense_mask, dense_values, footprint, point_arrays
+from .transform import Transform
+from .volume import Volume, load_all
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _joined(members: Sequence[ArrayLike]) -> tuple[ArrayLike, NDArray[np.int64]]:
+    """One array and its offsets. Arrays of PyTorch and CuPy are joined on their device."""
+    offsets = np.cumsum([0, *map(len, members)])
+    filled = [member for member in members if len(member)]
+    library = type(filled[0]).__module__.partition(".")[0] if filled else ""
+    arrays = filled if library in ("torch", "cupy") else [on_host(member) for member in filled]
+    if any(array.ndim != 2 or array.shape[1] != 3 for array in arrays):
+        raise ArgumentError("without offsets, points must be a list of (n, 3) arrays, one for each member")
+    if len({"float" in str(array.dtype) for array in arrays}) > 1:
+        raise ArgumentError("some members are integer coordinates and some are world positions")
+    return sys.modules[library if arrays is filled else "numpy"].concatenate(
+        arrays
+    ) if filled else [], offsets
+
+
+class VolumeBatch(Grids):
+    """Volumes of one type, each a NanoVDB grid with its own transform, end to end in one buffer.
+
+    They share one capacity and one status, and indices run on through the members. A slice, a list of
+    members or a boolean mask gives a view that copies nothing; one index gives a copy as a `Volume`. Most
+    methods are those of `Grids`.
+    """
+
+    _is_batch = True
+
+    @classmethod
+    def from_points(
+        cls,
+        points: ArrayLike | Sequence[ArrayLike],
+        voxel_size: float | Sequence[float] | None = None,
+        *,
+        offsets: ArrayLike | None = None,
+        transforms: Sequence[Transform] | None = None,
+        mask: ArrayLike | None = None,
+        nearest_eight: bool = False,
+        faces: ArrayLike | None = None,
+        device: DeviceLike | None = None,
+        stream: StreamLike | None = None,
+        **options: Unpack[BuildOptions],
+    ) -> VolumeBatch:
+        """Builds from a list of arrays, or from one with `offsets`; `mask` and `faces` go by all the points.
+
+        `transforms` gives each member its own. The other options are those of `Volume.from_points`.
+        """
+        is_listed = offsets is None and isinstance(points, Sequence)
+        if offsets is None and not is_listed:
+            raise ArgumentError("give a list of arrays, or one array and offsets")
+        site = choose_site(device, stream, *(points[:1] if is_listed else [points]))
+        if is_listed:
+            points, offsets = _joined(points)
+        call = Call(site, stream, points, offsets, mask, faces)
+        arrays = point_arrays(call, points, mask, None, offsets)
+        members = max(arrays[3].shape[0] - 1, 0) if transforms is None and arrays[3] else transforms
+        settings = build_options(voxel_size, members, **options)
+        return cls(
+            _core.Volume.from_points(call.stream, arrays, footprint(call, nearest_eight, faces), settings),
+            site,
+        )
+
+    @classmethod
+    def from_box(
+        cls,
+        members: int | Sequence[Transform],
+        lowest: Sequence[int],
+        highest: Sequence[int],
+        voxel_size: float | Sequence[float] | None = None,
+        *,
+        device: DeviceLike | None = None,
+        stream: StreamLike | None = None,
+        **options: Unpack[BuildOptions],
+    ) -> VolumeBatch:
+        """The same box in so many members, or in one for each transform."""
+        each = members if isinstance(members, Sequence) else whole_number(members, "members", 0, 1 << 15)
+        call, corners = (
+            Call(choose_site(device, stream), stream),
+            (coord(lowest, "lowest"), coord(highest, "highest")),
+        )
+        return cls(
+            _core.Volume.from_box(call.stream, *corners, None, build_options(voxel_size, each, **options)),
+            call.site,
+        )
+
+    @classmethod
+    def from_mask(
+        cls,
+        mask: ArrayLike,
+        voxel_size: float | Sequence[float] | None = None,
+        *,
+        lowest: Sequence[int] = (0, 0, 0),
+        transforms: Sequence[Transform] | None = None,
+        device: DeviceLike | None = None,
+        stream: StreamLike | None = None,
+        **options: Unpack[BuildOptions],
+    ) -> VolumeBatch:
+        """`Volume.from_mask`, with a leading axis for the members."""
+        call = Call(choose_site(device, stream, mask), stream, mask)
+        low, high, flat, shape = dense_mask(call, mask, 4, lowest)
+        settings = build_options(voxel_size, shape[0] if transforms is None else transforms, **options)
+        return cls(_core.Volume.from_box(call.stream, low, high, flat, settings), call.site)
+
+    @classmethod
+    def from_dense(
+        cls,
+        values: ArrayLike,
+        voxel_size: float | Sequence[float] | None = None,
+        *,
+        lowest: Sequence[int] = (0, 0, 0),
+        transforms: Sequence[Transform] | None = None,
+        device: DeviceLike | None = None,
+        stream: StreamLike | None = None,
+        **options: Unpack[BuildOptions],
+    ) -> VolumeBatch:
+        """`Volume.from_dense`, with a leading axis for the members."""
+        call = Call(choose_site(device, stream, values), stream, values)
+        low, high, valued = dense_values(call, values, 4, lowest, options)
+        settings = build_options(voxel_size, len(values) if transforms is None else transforms, **valued)
+        batch = cls(_core.Volume.from_box(call.stream, low, high, None, settings), call.site)
+        batch.write_dense(values, lowest=low, stream=stream)
+        return batch
+
+    @classmethod
+    def concatenate(
+        cls, parts: Sequence[Grids], *, device: DeviceLike | None = None, stream: StreamLike | None = None
+    ) -> VolumeBatch:
+        """Copies the members of volumes, batches and views, values and all, to a new batch of exact size."""
+        if not (isinstance(parts, Sequence) and all(isinstance(part, Grids) for part in parts)):
+            raise ArgumentError(f"parts must be a list of Volume or VolumeBatch, not {parts!r}")
+        site = (
+            Site(parts[0]._site.ordinal, parts[0]._site.framework)
+            if parts and device is None
+            else choose_site(device, stream)
+        )
+        return cls(_core.Volume.concatenate(Call(site, stream).stream, [part._core for part in parts]), site)
+
+    @classmethod
+    def load(
+        cls, path: Path, *, device: DeviceLike | None = None, stream: StreamLike | None = None
+    ) -> VolumeBatch:
+        """Reads every grid of a `.nvdb` file as a member. They must be of one type and background."""
+        return cls.concatenate(load_all(path, device=device, stream=stream), device=device, stream=stream)
+
+    def compact(self, *, stream: StreamLike | None = None) -> VolumeBatch:
+        """A copy of the members in a batch of their own, without spare capacity."""
+        return self.concatenate([self], stream=stream)
+
+    def to(self, device: DeviceLike) -> VolumeBatch:
+        """A copy, with the same capacity, on a device."""
+        return self._restore(self._core.member_bytes(self._on(None)), self._core.room(), device)
+
+    @classmethod
+    def _restore(
+        cls, grids: Sequence[bytes], space: tuple[bool, Sequence[int], int], device: DeviceLike
+    ) -> VolumeBatch:
+        batch = cls.concatenate([Volume.from_bytes(grid, device=device) for grid in grids], device=device)
+        batch._reserve_like(space)
+        return batch
+
+    @property
+    def names(self) -> list[str]:
+        """Each member's name."""
+        return [name for name, _ in self._core.members()]
+
+    @property
+    def transforms(self) -> list[Transform]:
+        """Each member's map between index space and world space."""
+        return [Transform._wrap(transform) for _, transform in self._core.members()]
+
+    def voxel_offsets(self, *, stream: StreamLike | None = None) -> NDArray[np.int32]:
+        """Waits, and gives where each member's voxels start in arrays by voxel, and then their total."""
+        return Array(self._core.offsets(self._on(stream)), Site(CPU)).numpy()[:, 0].copy()
+
+    def leaf_offsets(self, *, stream: StreamLike | None = None) -> NDArray[np.int32]:
+        """`voxel_offsets` for the leaves."""
+        return Array(self._core.offsets(self._on(stream)), Site(CPU)).numpy()[:, 1].copy()
+
+    def __len__(self) -> int:
+        return self._member_count
+
+    def __getitem__(self, members: int | slice | ArrayLike) -> Any:
+        index = members if isinstance(members, slice | int) else on_host(members)
+        chosen = np.arange(len(self))[index if isinstance(index, slice | int) or index.size else []]
+        site = Site(self._site.ordinal, self._site.framework)
+        if chosen.ndim == 0:
+            return Volume(self._core.member(self._on(None), int(chosen)), site)
+        return VolumeBatch(self._core.select(self._on(None), chosen.ravel().tolist()), self._site)
+
+    def __iter__(self) -> Iterator[Volume]:
+        return (self[member] for member in range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .. import _pickles
+
+        grids = self._core.member_bytes(self._on(None))
+        return _pickles.load_batch, (_pickles.VERSION, self.device, grids, self._core.room())
+
+    def __repr__(self) -> str:
+        return self._describe(f"{len(self)} members", self.grid_type, f"device={self.device!r}")

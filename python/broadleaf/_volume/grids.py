@@ -1,0 +1,280 @@
+"""What a volume and a batch both are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core
+from .._array import Array, result
+from .._call import ArrayLike, Call, Site
+from .._devices import StreamLike, device_name
+from .._files import Path
+from ..errors import ArgumentError
+from .operations import Operations
+from .options import CapacityOptions, footprint, point_arrays, room
+from .sampling import Sampling
+from .status import LEVEL_FLAGS, Counts, Rebuilt, Status, make_status, warn_of_invalid_input
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Grids(Operations, Sampling):
+    """The methods that `Volume` and `VolumeBatch` share.
+
+    Wherever one takes `points`, they are (n, 3): integers are voxel coordinates and floats are world
+    positions. `mask` leaves points out, and `count`, one integer that may live on the device, keeps only that
+    many leading points. A batch needs `offsets` instead: member m has the points from `offsets[m]` up to
+    `offsets[m + 1]`. A query returns `out` if it is given, and can then be captured in a graph.
+    """
+
+    _is_batch: bool
+
+    def __init__(self, core: _core.Volume, site: Site) -> None:
+        """Not for users: see the class methods of `Volume` and `VolumeBatch`, and `load`."""
+        if not isinstance(core, _core.Volume):
+            raise ArgumentError(f"make one with a class method, such as {type(self).__name__}.from_points")
+        self._core, self._site = core, site
+        self._member_count, self._grid_type, self._value, first_status = core.identity()
+        if first_status[0]:
+            warn_of_invalid_input(make_status(first_status), 4)
+
+    def _reserve_like(self, space: tuple[bool, Sequence[int], int]) -> None:
+        is_rebuildable, sizes, fixed = space
+        if is_rebuildable:
+            self._core.reserve(self._on(None), (sizes, True))
+        if is_rebuildable and fixed:
+            limits = [size if fixed & level else None for size, level in zip(sizes, LEVEL_FLAGS, strict=True)]
+            self._core.reserve(self._on(None), (limits, False))
+
+    def _describe(self, *parts: str) -> str:
+        # It never waits for a GPU, so that it is safe to print inside a capture.
+        return f"{type(self).__name__}({', '.join(parts)}, capacity={self.capacity})"
+
+    def save(self, path: Path, *, codec: str = "none", stream: StreamLike | None = None) -> None:
+        """Writes a `.nvdb` file; `codec` is `"none"` or `"zip"`. A failure damages no existing file."""
+        _core.Volume.save_all(self._on(stream), [self._core], path, codec)
+
+    def _on(self, stream: StreamLike | None) -> _core.Stream:
+        return Call(self._site, stream).stream
+
+    @property
+    def device(self) -> str:
+        """`"cpu"` or `"cuda:N"`."""
+        return device_name(self._site.ordinal)
+
+    @property
+    def grid_type(self) -> str:
+        """NanoVDB's name for what a voxel holds, such as `"OnIndex"`, `"float"` or `"Vec3f"`."""
+        return self._grid_type
+
+    @property
+    def background(self) -> Any:
+        """The value outside the volume, as a NumPy scalar or vector. `None` for an index grid."""
+        if self._value is None:
+            return None
+        components = np.frombuffer(self._core.background(), self._value[0])
+        return components[0] if len(components) == 1 else components
+
+    @property
+    def is_rebuildable(self) -> bool:
+        """Whether it can be rebuilt. `reserve` makes any volume so."""
+        return self._core.room()[0]
+
+    @property
+    def capacity(self) -> Counts:
+        """The room that it has."""
+        return Counts._make(self._core.room()[1])
+
+    def grid(self) -> Array:
+        """The NanoVDB grid in place, as bytes. While it is referenced, the volume does not grow by itself."""
+        return Array(self._core.grid().held(), self._site)
+
+    def rebuild(
+        self,
+        points: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        count: ArrayLike | None = None,
+        offsets: ArrayLike | None = None,
+        nearest_eight: bool = False,
+        faces: ArrayLike | None = None,
+        point_indices: ArrayLike | bool = False,
+        carry_map: ArrayLike | bool = False,
+        keep_values: bool = False,
+        wait: bool = True,
+        stream: StreamLike | None = None,
+    ) -> Rebuilt:
+        """Replaces the topology in place.
+
+        A direct call waits, and grows or raises `CapacityError`. In a capture, or with `wait=False`, input
+        that does not fit leaves the volume as it was and shows in `status`.
+
+        Args:
+            point_indices: `True`, or an `int32` array, for each point's voxel index or -1.
+            carry_map: `True`, or an `int32` array with an item for each voxel of the capacity, for each
+                voxel's old index or -1.
+            keep_values: Tiles that remain keep their values, and are not reset to the background.
+        """
+        indices_out = None if point_indices is False or point_indices is True else point_indices
+        map_out = None if carry_map is False or carry_map is True else carry_map
+        call = Call(self._site, stream, points, mask, count, offsets, faces, indices_out, map_out)
+        extras = (
+            point_indices is True
+            if indices_out is None
+            else call.output(indices_out, "point_indices", "i4", (None,)),
+            carry_map is True if map_out is None else call.output(map_out, "carry_map", "i4", (None,)),
+            bool(keep_values),
+            bool(wait),
+        )
+        arrays = point_arrays(call, points, mask, count, offsets)
+        raw, grew, indices, carried = self._core.rebuild(
+            call.stream, arrays, footprint(call, nearest_eight, faces), extras
+        )
+        status = None if raw is None else make_status(raw)
+        if status is not None and status.flags:
+            warn_of_invalid_input(status, 3)
+        return Rebuilt(
+            status,
+            grew,
+            Array(indices, self._site) if indices and indices_out is None else indices_out,
+            Array(carried, self._site) if carried and map_out is None else map_out,
+        )
+
+    def reserve(self, *, stream: StreamLike | None = None, **capacity: Unpack[CapacityOptions]) -> None:
+        """Moves the volume to memory of the capacity given as in `from_points`, and makes it rebuildable.
+
+        Levels that are not given keep their room, or grow to hold the status's peak. Earlier graphs and
+        aliases stay with the old memory: ours refuse to replay, and others raise the sticky `STALE`.
+        """
+        self._core.reserve(self._on(stream), room(**capacity))
+
+    def status(self, *, stream: StreamLike | None = None) -> Status:
+        """Waits, and says how the builds went."""
+        return make_status(self._core.status(self._on(stream)))
+
+    def reset_status(self, *, stream: StreamLike | None = None) -> None:
+        """Clears the sticky flags and the peaks."""
+        self._core.reset_status(self._on(stream))
+
+    def counts(self, *, stream: StreamLike | None = None) -> Counts:
+        """Waits, and gives the live counts."""
+        return Counts._make(self._core.counts(self._on(stream)))
+
+    def validate(self, *, stream: StreamLike | None = None) -> None:
+        """Waits, checks the whole grid, and raises `FormatError` at the first fault."""
+        self._core.validate(self._on(stream))
+
+    def _coords(self, of_leaves: bool, out: ArrayLike | None, stream: StreamLike | None) -> Any:
+        call = Call(self._site, stream, out)
+        if out is None:
+            return Array(self._core.coords(call.stream, of_leaves), self._site)
+        self._core.coords_into(call.stream, of_leaves, call.output(out, "out", "i4", (None, 3)))
+        return out
+
+    def voxels(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
+        """The voxels in index order, as (n, 3) `int32`. In a capture `out` must have the capacity's rows."""
+        return self._coords(False, out, stream)
+
+    def leaves(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
+        """The first voxel of each leaf, as `voxels` gives the voxels."""
+        return self._coords(True, out, stream)
+
+    def index_of(
+        self,
+        points: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        count: ArrayLike | None = None,
+        offsets: ArrayLike | None = None,
+        out: ArrayLike | None = None,
+        stream: StreamLike | None = None,
+    ) -> Any:
+        """The `int32` index of each point's voxel, or -1."""
+        call = Call(self._site, stream, points, mask, count, offsets, out)
+        arrays = point_arrays(call, points, mask, count, offsets)
+        indices, view = result(call, out, "i4", arrays[0].shape[:1])
+        self._core.index_of(call.stream, arrays, view)
+        return indices
+
+    def _value_shape(self, rows: int) -> tuple[str, tuple[int, ...]]:
+        if self._value is None:
+            raise ArgumentError(f"the grid's type is {self.grid_type}, so it has no values; use index_of")
+        code, components = self._value
+        return code, (rows,) if components == 1 else (rows, components)
+
+    def lookup(
+        self,
+        points: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        count: ArrayLike | None = None,
+        offsets: ArrayLike | None = None,
+        out: ArrayLike | None = None,
+        stream: StreamLike | None = None,
+    ) -> Any:
+        """The value of each point's voxel, or the background."""
+        call = Call(self._site, stream, points, mask, count, offsets, out)
+        arrays = point_arrays(call, points, mask, count, offsets)
+        values, view = result(call, out, *self._value_shape(arrays[0].shape[0]))
+        self._core.lookup(call.stream, arrays, view)
+        return values
+
+    def store(
+        self,
+        points: ArrayLike,
+        values: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        count: ArrayLike | None = None,
+        offsets: ArrayLike | None = None,
+        stream: StreamLike | None = None,
+    ) -> None:
+        """Stores one value a point. One that misses the leaves raises the sticky `INVALID_INPUT`."""
+        call = Call(self._site, stream, points, values, mask, count, offsets)
+        arrays = point_arrays(call, points, mask, count, offsets)
+        self._core.store(
+            call.stream, arrays, call.input(values, "values", self._value_shape(arrays[0].shape[0])[1])
+        )
+
+    def _convert(
+        self,
+        positions: ArrayLike,
+        offsets: ArrayLike | None,
+        to_world: bool,
+        out: ArrayLike | None,
+        stream: StreamLike | None,
+    ) -> Any:
+        call = Call(self._site, stream, positions, offsets, out)
+        source = call.input(positions, "positions", (None, 3))
+        is_single = (source if out is None else call.view(out)).code == "f4"
+        converted, view = result(call, out, "f4" if is_single else "f8", source.shape)
+        self._core.convert(
+            call.stream, (source, None, None, call.optional(offsets, "offsets", (None,))), view, to_world
+        )
+        return converted
+
+    def world_to_index(
+        self,
+        positions: ArrayLike,
+        *,
+        offsets: ArrayLike | None = None,
+        out: ArrayLike | None = None,
+        stream: StreamLike | None = None,
+    ) -> Any:
+        """Positions in index space: `float32` if the input or `out` is, else `float64`."""
+        return self._convert(positions, offsets, False, out, stream)
+
+    def index_to_world(
+        self,
+        positions: ArrayLike,
+        *,
+        offsets: ArrayLike | None = None,
+        out: ArrayLike | None = None,
+        stream: StreamLike | None = None,
+    ) -> Any:
+        """World positions of voxels or index-space positions, typed as `world_to_index` is."""
+        return self._convert(positions, offsets, True, out, stream)
