@@ -45,3 +45,9 @@ def shell64() -> NDArray[np.int32]:
     distances = np.linalg.norm(coords - 34.5, axis=1)
     shell: NDArray[np.int32] = coords[np.abs(distances - rng.uniform(28.5, 33)) < 0.5]
     return shell
+
+
+def clustered(count: int) -> Points:
+    """A hundred Gaussian clumps in a wide box, about 200 points a unit cell at their centres."""
+    centres = uniform(100, 2000)[rng.integers(100, size=count)]
+    return centres + rng.normal(0, 1.5, (count, 3)).astype(np.float32)

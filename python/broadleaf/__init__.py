@@ -17,6 +17,7 @@ from ._contact.mesh import CollisionMesh, Step, edges_of, max_step
 from ._devices import DeviceInfo, Stream, allocated_bytes, devices, release_cached_memory, synchronize
 from ._files import Mesh, read_mesh, read_points
 from ._graph import Graph, repeat_while
+from ._neighbors import GridStatus, HashGrid, HashGridSet, NeighborLists, Neighbors
 from ._pairs import PairList, PairStatus
 from ._volume.batch import VolumeBatch
 from ._volume.grids import Grids
@@ -60,10 +61,15 @@ __all__ = [
     "Flags",
     "FormatError",
     "Graph",
+    "GridStatus",
     "Grids",
+    "HashGrid",
+    "HashGridSet",
     "InternalError",
     "Mesh",
     "MissingFileError",
+    "NeighborLists",
+    "Neighbors",
     "OutOfMemoryError",
     "PairList",
     "PairStatus",

@@ -6,6 +6,7 @@ mod collision;
 mod dlpack;
 mod error;
 mod files;
+mod neighbors;
 mod pairs;
 mod sampling;
 mod shared;
@@ -18,6 +19,8 @@ mod volume;
 mod _core {
     #[pymodule_export]
     use crate::files::{read_mesh, read_points, run_command};
+    #[pymodule_export]
+    use crate::neighbors::{HashGrid, NeighborLists};
     #[pymodule_export]
     use crate::sampling::Field;
     #[pymodule_export]

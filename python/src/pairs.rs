@@ -10,6 +10,14 @@ use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;
 
+pub type StatusTuple = (u64, u64, bool, bool, bool, u32);
+
+pub fn status_tuple(
+    PairStatus { found, peak, overflowed, ever_overflowed, ever_stale, retries, .. }: PairStatus,
+) -> StatusTuple {
+    (found, peak, overflowed, ever_overflowed, ever_stale, retries)
+}
+
 #[pyclass(frozen, module = "broadleaf._core")]
 pub struct PairList(pub Shared<broadleaf::PairList>);
 
@@ -47,10 +55,8 @@ impl PairList {
         })
     }
 
-    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<(u64, u64, bool, bool, bool, u32)> {
-        let PairStatus { found, peak, overflowed, ever_overflowed, ever_stale, retries, .. } =
-            work(py, || Ok(self.0.lock()?.status(&stream.0)?))?;
-        Ok((found, peak, overflowed, ever_overflowed, ever_stale, retries))
+    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<StatusTuple> {
+        work(py, || Ok(status_tuple(self.0.lock()?.status(&stream.0)?)))
     }
 
     fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {

@@ -21,12 +21,14 @@
 
 #[doc(inline)]
 pub use {
-    broadleaf_contact as contact, broadleaf_device as device, broadleaf_io as io, broadleaf_volume as volume,
+    broadleaf_contact as contact, broadleaf_device as device, broadleaf_io as io, broadleaf_neighbors as neighbors,
+    broadleaf_sampling as sampling, broadleaf_volume as volume,
 };
 
 pub use broadleaf_contact::{Bvh, CollisionMesh, PairList};
 pub use broadleaf_device::{Buffer, Device, Graph, Stream};
-pub use broadleaf_volume::{Transform, Volume, VolumeOptions};
+pub use broadleaf_neighbors::HashGrid;
+pub use broadleaf_volume::{Operation, Transform, Volume, VolumeBatch, VolumeOptions};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

@@ -2,28 +2,12 @@
 
 use core::ops::ControlFlow;
 
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, Slice, SliceMut, Table};
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table};
 use broadleaf_pairs::{PairWriter, pack};
 
 use crate::aabb::by_axis;
 use crate::tree::{Leaf, Source};
 use crate::{Aabb, BvhView, Ray};
-
-/// A row of two or three numbers of any type. In 2D, z is 0.
-#[inline(always)]
-pub(crate) fn position(table: &Table<'_>, row: u32) -> [f64; 3] {
-    match (table.scalar(), table.columns()) {
-        (ScalarType::F32, 2) => widened(table.row::<f32, 2>(row)),
-        (ScalarType::F32, _) => widened(table.row::<f32, 3>(row)),
-        (_, 2) => widened(table.row::<f64, 2>(row)),
-        _ => table.row(row),
-    }
-}
-
-#[inline(always)]
-fn widened<T: Copy + Into<f64>, const N: usize>(row: [T; N]) -> [f64; 3] {
-    [row[0].into(), row[1].into(), if N > 2 { row[N - 1].into() } else { 0.0 }]
-}
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -58,8 +42,7 @@ impl Source for BoxSource<'_> {
         if item >= self.lower.rows() {
             return (Leaf::ABSENT, true);
         }
-        let (lower, upper, group) =
-            (position(&self.lower, item), position(&self.upper, item), self.group(item));
+        let (lower, upper, group) = (self.lower.position(item), self.upper.position(item), self.group(item));
         let down = |bound: f64| {
             if f64::from(bound as f32) > bound { (bound as f32).next_down() } else { bound as f32 }
         };
@@ -125,7 +108,7 @@ impl BlockKernel for QueryEach<'_> {
                 let group = (!queries.groups.is_absent()).then_some(group);
                 let add = |index| list.store(list.take(1), pack([query, index]));
                 if self.are_rays {
-                    let single = |table| position(table, query).map(|c| c as f32);
+                    let single = |table: &Table<'_>| table.position(query).map(|c| c as f32);
                     let ray = Ray {
                         origin: single(&queries.lower),
                         direction: single(&queries.upper),

@@ -54,6 +54,7 @@ mod slice;
 mod sort;
 mod space;
 mod table;
+mod views;
 
 pub use arg::KernelArg;
 pub use atomic::fence;
@@ -68,6 +69,9 @@ pub use kernel::{BlockKernel, Kernel};
 pub use place::Place;
 pub use slice::{Element, Position, Slice, SliceMut};
 pub use table::{Scalar, ScalarType, Table};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use views::ViewArray;
+pub use views::Views;
 
 /// What the macros expand to. Not part of the public API.
 #[doc(hidden)]

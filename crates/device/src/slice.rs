@@ -126,6 +126,25 @@ impl<'a, T: Element> Slice<'a, T> {
         unsafe { access::load(in_global(self.pointer).add(index.get())) }
     }
 
+    /// The one check before a loop of [`load_unchecked`](Self::load_unchecked) below `end`.
+    #[inline(always)]
+    pub fn expect_reachable(&self, end: usize) {
+        check_bounds(end, self.reachable() + 1);
+    }
+
+    /// Reads `N` items, each the size of an SSE vector and so aligned, as vectors.
+    #[cfg(target_arch = "x86_64")]
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn load_vectors<const N: usize>(&self, first: usize) -> [core::arch::x86_64::__m128; N] {
+        const { assert!(size_of::<T>() == 16 && align_of::<T>() == 16) };
+        self.expect_reachable(first.saturating_add(N));
+        // SAFETY: just checked. As for a row of lanes, a volatile read is the nearest to an atomic vector.
+        core::array::from_fn(|at| unsafe {
+            self.pointer.add(first + at).cast::<core::arch::x86_64::__m128>().read_volatile()
+        })
+    }
+
     /// The view of a range of the items, which must be in bounds.
     #[inline(always)]
     pub fn range(&self, range: Range<usize>) -> Self {

@@ -80,6 +80,7 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     /// A table with no rows and no columns, which kernels take for an absent optional input.
+    #[inline(always)]
     pub fn absent() -> Self {
         Self { bytes: Slice::empty(), first: 0, strides: [0; 2], shape: [0; 2], scalar: ScalarType::U8 }
     }
@@ -161,6 +162,21 @@ impl<'a> Table<'a> {
             ScalarType::U32 => self.row::<u32, N>(row).map(i64::from),
             ScalarType::I64 => self.row::<i64, N>(row),
             _ => self.row::<u64, N>(row).map(|number| number.min(i64::MAX as u64) as i64),
+        }
+    }
+
+    /// A row of two or three floats as a position. In 2D, z is 0.
+    #[inline(always)]
+    pub fn position(&self, row: u32) -> [f64; 3] {
+        #[inline(always)]
+        fn widened<T: Copy + Into<f64>, const N: usize>(row: [T; N]) -> [f64; 3] {
+            [row[0].into(), row[1].into(), if N > 2 { row[N - 1].into() } else { 0.0 }]
+        }
+        match (self.scalar, self.columns()) {
+            (ScalarType::F32, 2) => widened(self.row::<f32, 2>(row)),
+            (ScalarType::F32, _) => widened(self.row::<f32, 3>(row)),
+            (_, 2) => widened(self.row::<f64, 2>(row)),
+            _ => self.row(row),
         }
     }
 

@@ -8,6 +8,7 @@ use broadleaf_device::{Buffer, Device, Sorter, Stream};
 use crate::writer::{PairWriter, State};
 use crate::{Error, Result};
 
+const PAIRS: [usize; 2] = [size_of::<u64>(), 0];
 const FIRST_CAPACITY: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +25,9 @@ enum Room {
 /// do not fit leave the list empty, and the [`status`](Self::status) says how many there were.
 pub struct PairList {
     pairs: Buffer<u64>,
+    capacity: usize,
+    /// The bytes of an item in each of two columns, which lie one after the other. Pairs have one column.
+    widths: [usize; 2],
     state: Buffer<State>,
     room: Room,
     generation: u32,
@@ -56,12 +60,22 @@ impl PairList {
     /// The most pairs that can be stored. Counting has no limit.
     pub const LIMIT: usize = i32::MAX as usize;
 
-    fn with_room(stream: &Stream, capacity: usize, room: Room) -> Result<Self> {
-        let (pairs, state) = (Self::allocate(stream, capacity)?, Buffer::zeros(stream, 1)?);
-        Ok(Self { pairs, state, room, generation: 0, retries: 0, sorter: None, index_bound: 0 })
+    fn with_room(stream: &Stream, capacity: usize, room: Room, widths: [usize; 2]) -> Result<Self> {
+        let (pairs, state) = (Self::allocate(stream, capacity, widths)?, Buffer::zeros(stream, 1)?);
+        Ok(Self {
+            pairs,
+            capacity,
+            widths,
+            state,
+            room,
+            generation: 0,
+            retries: 0,
+            sorter: None,
+            index_bound: 0,
+        })
     }
 
-    fn allocate(stream: &Stream, capacity: usize) -> Result<Buffer<u64>> {
+    fn allocate(stream: &Stream, capacity: usize, widths: [usize; 2]) -> Result<Buffer<u64>> {
         if capacity > Self::LIMIT {
             return Err(broadleaf_device::Error::TooMany {
                 what: "pairs to store",
@@ -70,22 +84,46 @@ impl PairList {
             }
             .into());
         }
-        Ok(Buffer::for_overwrite(stream, capacity)?)
+        Ok(Buffer::for_overwrite(stream, (capacity * (widths[0] + widths[1])).div_ceil(8))?)
+    }
+
+    /// A list of other items than pairs, under the same contract. Only its columns may be used.
+    #[doc(hidden)]
+    pub fn of_columns(stream: &Stream, capacity: Option<usize>, widths: [usize; 2]) -> Result<Self> {
+        let room = if capacity.is_some() { Room::Fixed } else { Room::Growing };
+        Self::with_room(stream, capacity.unwrap_or(FIRST_CAPACITY), room, widths)
+    }
+
+    #[doc(hidden)]
+    pub fn column(&self, column: usize) -> Buffer<u8> {
+        self.column_in(&self.pairs, self.capacity, column, self.capacity)
+            .expect("the memory has both columns")
+    }
+
+    fn column_in(
+        &self,
+        memory: &Buffer<u64>,
+        capacity: usize,
+        column: usize,
+        len: usize,
+    ) -> Result<Buffer<u8>> {
+        let start = column * capacity * self.widths[0];
+        Ok(memory.cast()?.range(start..start + len * self.widths[column])?)
     }
 
     /// A list that grows as needed, and keeps the room that it has learned.
     pub fn new(stream: &Stream) -> Result<Self> {
-        Self::with_room(stream, FIRST_CAPACITY, Room::Growing)
+        Self::with_room(stream, FIRST_CAPACITY, Room::Growing, PAIRS)
     }
 
     /// A list that grows only by [`reserve`](Self::reserve).
     pub fn with_capacity(stream: &Stream, capacity: usize) -> Result<Self> {
-        Self::with_room(stream, capacity, Room::Fixed)
+        Self::with_room(stream, capacity, Room::Fixed, PAIRS)
     }
 
     /// A list that stores nothing, so that a search only counts.
     pub fn counting(stream: &Stream) -> Result<Self> {
-        Self::with_room(stream, 0, Room::Counting)
+        Self::with_room(stream, 0, Room::Counting, PAIRS)
     }
 
     /// The device that holds it.
@@ -95,7 +133,7 @@ impl PairList {
 
     /// The pairs that it has room for.
     pub fn capacity(&self) -> usize {
-        self.pairs.len()
+        self.capacity
     }
 
     /// All of its room, for kernels. The first [`count`](Self::count) items are pairs.
@@ -156,13 +194,16 @@ impl PairList {
                 reason: "they would be lost",
             });
         }
-        let pairs = Self::allocate(stream, capacity)?;
-        pairs.range(0..len)?.copy_from(stream, &self.pairs.range(0..len)?)?;
+        let pairs = Self::allocate(stream, capacity, self.widths)?;
+        for column in 0..2 {
+            self.column_in(&pairs, capacity, column, len)?
+                .copy_from(stream, &self.column_in(&self.pairs, self.capacity, column, len)?)?;
+        }
         let generation = self.generation.wrapping_add(1);
         self.words(offset_of!(State, generation), offset_of!(State, arrivals))
             .write(stream, &[generation])?;
         self.pairs.retire();
-        (self.pairs, self.generation, self.sorter) = (pairs, generation, None);
+        (self.pairs, self.capacity, self.generation, self.sorter) = (pairs, capacity, generation, None);
         self.room = if self.room == Room::Counting { Room::Fixed } else { self.room };
         Ok(())
     }
@@ -211,7 +252,14 @@ impl PairList {
             let (will_grow, only_counts) =
                 (waits && self.room == Room::Growing && !self.pairs.is_held(), self.room == Room::Counting);
             let (pairs, state) = (self.pairs.slice_mut(), self.state.slice_mut());
-            search(PairWriter { pairs, state, generation: self.generation, only_counts, will_grow })?;
+            search(PairWriter {
+                pairs,
+                capacity: self.capacity as u64,
+                state,
+                generation: self.generation,
+                only_counts,
+                will_grow,
+            })?;
             if !waits {
                 return Ok(());
             }

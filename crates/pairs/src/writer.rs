@@ -37,6 +37,7 @@ pub fn unpack(pair: u64) -> [u32; 2] {
 #[repr(C)]
 pub struct PairWriter<'a> {
     pub(crate) pairs: SliceMut<'a, u64>,
+    pub(crate) capacity: u64,
     pub(crate) state: SliceMut<'a, State>,
     pub(crate) generation: u32,
     pub(crate) only_counts: bool,
@@ -45,10 +46,40 @@ pub struct PairWriter<'a> {
 }
 
 impl<'a> PairWriter<'a> {
+    /// No list, for a kernel that may have one.
+    pub fn absent() -> Self {
+        Self {
+            pairs: SliceMut::empty(),
+            capacity: 0,
+            state: SliceMut::empty(),
+            generation: 0,
+            only_counts: true,
+            will_grow: false,
+        }
+    }
+
+    /// Whether it is [`absent`](Self::absent).
+    #[inline(always)]
+    pub fn is_absent(&self) -> bool {
+        self.state.is_empty()
+    }
+
+    /// The items that it has room for.
+    #[inline(always)]
+    pub fn capacity(&self) -> u64 {
+        self.capacity
+    }
+
+    /// The memory of a list of two columns, whose first has items of `width` bytes and whose second has words.
+    pub fn columns(&self, width: usize) -> [SliceMut<'a, u8>; 2] {
+        let (bytes, capacity) = (self.pairs.cast::<u8>(), self.capacity as usize);
+        [bytes.range(0..width * capacity), bytes.range(width * capacity..(width + 4) * capacity)]
+    }
+
     /// Takes room for `count` pairs, and returns the first one's position.
     #[inline(always)]
-    pub fn take(&self, count: u32) -> u64 {
-        field!(self.state.at(0u32), running).fetch_add(count.into())
+    pub fn take(&self, count: u64) -> u64 {
+        field!(self.state.at(0u32), running).fetch_add(count)
     }
 
     /// Stores a pair, unless the list is full before that position.
@@ -62,7 +93,7 @@ impl<'a> PairWriter<'a> {
     /// Adds the first `count` staged pairs, with one atomic.
     #[inline(always)]
     pub fn append(&self, lanes: Lanes, staged: Place<'_, Staged>, count: u32) {
-        let start = lanes.once(|| self.take(count));
+        let start = lanes.once(|| self.take(count.into()));
         if start + u64::from(count) > self.pairs.len() as u64 {
             return;
         }
@@ -83,18 +114,24 @@ impl<'a> PairWriter<'a> {
     /// Ends the search. One thread calls it, after all pairs were added.
     #[inline(always)]
     pub fn finish(&self) {
+        self.finish_with(field!(self.state.at(0u32), running).swap(0));
+    }
+
+    /// Ends a search that has counted its items itself, and returns how many are to be stored: all or none.
+    #[inline(always)]
+    pub fn finish_with(&self, needed: u64) -> u32 {
         let mut state = self.state.load(0u32);
-        let needed = core::mem::take(&mut state.running);
         if state.generation != self.generation {
             (state.ever_stale, state.len) = (1, 0);
         } else {
-            let fits = needed <= self.pairs.len() as u64;
+            let fits = needed <= self.capacity;
             (state.needed, state.peak) = (needed, state.peak.max(needed));
             (state.len, state.overflowed) =
                 (if fits { needed as u32 } else { 0 }, u32::from(!fits && !self.only_counts));
             state.ever_overflowed |= state.overflowed & u32::from(!self.will_grow);
         }
         self.state.store(0u32, state);
+        state.len
     }
 }
 

@@ -6,7 +6,6 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::Aabb;
 use crate::aabb::by_axis;
-use crate::boxes::position;
 use crate::tree::{BuildState, Leaf, Source};
 
 /// Where a vertex starts and ends. Both are NaN if either was not finite.
@@ -66,7 +65,7 @@ impl Kernel for LoadVertices<'_> {
         if vertex == 0 {
             self.stored_radius.store(0u32, self.radius);
         }
-        let mut path = Path { start: position(&self.start, vertex), end: position(&self.end, vertex) };
+        let mut path = Path { start: self.start.position(vertex), end: self.end.position(vertex) };
         if by_axis(|axis| path.start[axis].is_finite() & path.end[axis].is_finite()) != [true; 3] {
             BuildState::skip(self.state.at(0u32), vertex);
             path = Path { start: [f64::NAN; 3], end: [f64::NAN; 3] };

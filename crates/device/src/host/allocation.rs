@@ -58,6 +58,11 @@ impl Drop for Allocation {
 pub struct Hold(pub(super) Arc<Allocation>);
 
 impl Hold {
+    /// What a view of the memory has as its owner.
+    pub(crate) fn owner(&self) -> usize {
+        Arc::as_ptr(&self.0) as usize
+    }
+
     pub(super) fn new(allocation: &Arc<Allocation>) -> Self {
         allocation.holds.fetch_add(1, Ordering::AcqRel);
         Self(allocation.clone())
@@ -105,7 +110,8 @@ impl Uses {
             let owner = owner.0.cast::<Allocation>();
             if owner.is_null() {
                 uses.borrows_host = true;
-            } else if !uses.allocations.iter().any(|known| Arc::as_ptr(known) == owner) {
+            } else if !uses.allocations.iter().rev().take(16).any(|known| Arc::as_ptr(known) == owner) {
+                // A repeat is harmless, and a full search would be quadratic in a large array of views.
                 // SAFETY: an owner comes from `Arc::as_ptr` of a buffer that the view still borrows.
                 uses.allocations.push(unsafe {
                     Arc::increment_strong_count(owner);

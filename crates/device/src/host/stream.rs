@@ -139,6 +139,14 @@ impl Stream {
         }
     }
 
+    pub(crate) fn hold_all(&self, view: &impl crate::KernelArg) -> Result<Vec<super::Hold>> {
+        let uses = self.checked_uses(view)?;
+        if uses.borrows_host {
+            return Err(Error::Invalid("a view of a host slice cannot be kept".into()));
+        }
+        Ok(uses.allocations.iter().map(super::Hold::new).collect())
+    }
+
     pub(super) fn checked_uses(&self, argument: &impl crate::KernelArg) -> Result<Uses> {
         let uses = Uses::of(argument);
         uses.check_device(&self.device())?;

@@ -1,0 +1,128 @@
+//! A counting sort of the points by bucket: count, scan, place.
+
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
+use bytemuck::{Pod, Zeroable};
+
+use crate::HashGridView;
+use crate::cells::{SPARE_BUCKETS, bucket_of, buckets_for, by_axis};
+use crate::cloud::{CloudSource, Reading};
+use crate::view::{Double, Single};
+
+/// What a build leaves on the device besides the arrays.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Header {
+    pub buckets: u32,
+    /// The entries, those that are left out included.
+    pub live: u32,
+    /// The counters to scan.
+    pub counters: u32,
+    pub skipped: u32,
+    pub count_was_clamped: u32,
+    pub ever_invalid: u32,
+    skipped_so_far: u32,
+}
+
+#[inline(always)]
+fn bucket(grid: &HashGridView<'_>, reading: &Reading, index: u32, buckets: u32) -> u32 {
+    match *reading {
+        Reading::Usable(point, group) => bucket_of(grid.lattice.cell(point), group, buckets),
+        _ => buckets + index % SPARE_BUCKETS,
+    }
+}
+
+/// Its work items are runs of as many points as a block has threads.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct CountPoints<'a> {
+    pub cloud: CloudSource<'a>,
+    pub grid: HashGridView<'a>,
+    /// By bucket; zero between builds.
+    pub counters: SliceMut<'a, u32>,
+    /// Each point's place in its bucket.
+    pub ranks: SliceMut<'a, u32>,
+}
+
+impl BlockKernel for CountPoints<'_> {
+    type Shared = ();
+    const GRAIN: u32 = 64;
+
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let (header, (live, is_clamped)) = (self.grid.header.at(0u32), self.cloud.live());
+        let buckets = buckets_for(live);
+        if block.index() == 0 {
+            block.once(|| {
+                field!(header, buckets).store(buckets);
+                field!(header, live).store(live);
+                field!(header, counters).store(buckets + SPARE_BUCKETS);
+                field!(header, count_was_clamped).store(is_clamped.into());
+            });
+        }
+        block.share_staged(
+            live,
+            #[inline(always)]
+            |index| {
+                let reading = self.cloud.read(index);
+                if let Reading::Invalid = reading {
+                    field!(header, skipped_so_far).fetch_add(1);
+                }
+                Some((index, self.counters.at(bucket(&self.grid, &reading, index, buckets)).prefetch()))
+            },
+            |(index, counter)| self.ranks.store(index, counter.fetch_add(1)),
+        );
+    }
+}
+
+/// Stores the points themselves in bucket order, so that no query gathers through an index.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct PlacePoints<'a> {
+    pub cloud: CloudSource<'a>,
+    pub grid: HashGridView<'a>,
+    pub ranks: SliceMut<'a, u32>,
+}
+
+impl BlockKernel for PlacePoints<'_> {
+    type Shared = ();
+    const GRAIN: u32 = 64;
+
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let (grid, header) = (&self.grid, self.grid.header.at(0u32));
+        let (live, buckets) = (field!(header, live).load(), field!(header, buckets).load());
+        if block.index() == 0 {
+            block.once(|| {
+                let skipped = field!(header, skipped_so_far).swap(0);
+                field!(header, skipped).store(skipped);
+                field!(header, ever_invalid)
+                    .fetch_or(u32::from(skipped > 0) | field!(header, count_was_clamped).load());
+            });
+        }
+        block.share(
+            live,
+            #[inline(always)]
+            |index| {
+                let reading = self.cloud.read(index);
+                // The limit matters only if the input changed since it was counted.
+                let slot = (grid.starts.load(bucket(grid, &reading, index, buckets))
+                    + self.ranks.load(index))
+                .min(live - 1);
+                let (position, group) = if let Reading::Usable(point, group) = reading {
+                    (point, group)
+                } else {
+                    ([f64::NAN; 3], 0)
+                };
+                if grid.is_double() {
+                    grid.doubles.store(slot, Double { position, index: index.into() });
+                } else {
+                    grid.singles
+                        .store(slot, Single { position: by_axis(|axis| position[axis] as f32), index });
+                }
+                if !grid.groups.is_empty() {
+                    grid.groups.store(slot, group);
+                }
+            },
+        );
+    }
+}

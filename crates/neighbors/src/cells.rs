@@ -1,0 +1,116 @@
+//! Cells, and the buckets that they fall in.
+
+use broadleaf_device::KernelArg;
+use broadleaf_device::math::Real;
+
+pub(crate) type Point = [f64; 3];
+
+/// The fractions of 2³² that a step in y, in z and in group moves a row by. The first two are those of the
+/// R₂ sequence (Roberts 2018), under which rows up to three cells apart start at least 2.5% of the table apart.
+const STEPS: [u32; 3] = [0xc13f_a9a9, 0x91e1_0da5, 0x6a09_e667];
+/// In a table of at least this many buckets, a box of up to [`NARROW`] cells a side has no two in one bucket.
+pub(crate) const FEWEST_BUCKETS: u32 = 256;
+pub(crate) const NARROW: i64 = 4;
+/// After the table come these buckets for the points that are left out, which would queue for a single one.
+pub(crate) const SPARE_BUCKETS: u32 = 256;
+
+#[inline(always)]
+pub(crate) fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
+    [value(0), value(1), value(2)]
+}
+
+/// A power of two, from half of `points` up.
+#[inline(always)]
+pub(crate) fn buckets_for(points: u32) -> u32 {
+    (points / 2).max(FEWEST_BUCKETS).next_power_of_two()
+}
+
+/// Cells that follow each other along x do so in the table too, so a query reads whole rows.
+#[inline(always)]
+pub(crate) fn bucket_of([x, y, z]: [i64; 3], group: i32, buckets: u32) -> u32 {
+    let row = (y as u32)
+        .wrapping_mul(STEPS[0])
+        .wrapping_add((z as u32).wrapping_mul(STEPS[1]))
+        .wrapping_add((group as u32).wrapping_mul(STEPS[2]));
+    (((u64::from(row) * u64::from(buckets)) >> 32) as u32).wrapping_add(x as u32) & (buckets - 1)
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Lattice {
+    /// Cells a unit of length. In 2D it is 0 along z.
+    pub density: [f64; 3],
+    /// The length of each axis that is periodic, and else 0.
+    pub periods: [f64; 3],
+    /// The cells in a period, or 0.
+    pub turns: [i64; 3],
+}
+
+impl Lattice {
+    #[inline(always)]
+    pub fn is_periodic(&self) -> bool {
+        self.turns[0] | self.turns[1] | self.turns[2] != 0
+    }
+
+    /// It never falls as `coordinate` rises, which is all that a search needs of it.
+    #[inline(always)]
+    fn unwrapped(&self, axis: usize, coordinate: f64) -> i64 {
+        const FURTHEST: f64 = (1u64 << 61) as f64;
+        Real::floor(coordinate * self.density[axis]).clamp(-FURTHEST, FURTHEST) as i64
+    }
+
+    #[inline(always)]
+    pub fn wrapped(&self, cell: [i64; 3]) -> [i64; 3] {
+        if !self.is_periodic() {
+            return cell;
+        }
+        by_axis(|axis| match self.turns[axis] {
+            turn if turn > 0 && !(0..turn).contains(&cell[axis]) => cell[axis].rem_euclid(turn),
+            _ => cell[axis],
+        })
+    }
+
+    #[inline(always)]
+    pub fn cell(&self, point: Point) -> [i64; 3] {
+        self.wrapped(by_axis(|axis| self.unwrapped(axis, point[axis])))
+    }
+
+    /// The first cell, unwrapped, and the number along each axis, of a box that holds all within `radius`.
+    #[inline(always)]
+    pub fn reach(&self, centre: Point, radius: f64) -> ([i64; 3], [i64; 3]) {
+        // Beyond the rounding of a distance, and of the cells of points up to a billion periods apart.
+        let reach = |axis: usize| radius * (1.0 + 4.0 * f64::EPSILON) + 1e-6 * self.periods[axis];
+        let first = by_axis(|axis| self.unwrapped(axis, centre[axis] - reach(axis)));
+        let sides = by_axis(|axis| {
+            let side = self.unwrapped(axis, centre[axis] + reach(axis)) - first[axis] + 1;
+            if self.turns[axis] > 0 { side.min(self.turns[axis]) } else { side }
+        });
+        (first, sides)
+    }
+
+    /// From `centre` to the nearest image of `point`.
+    #[inline(always)]
+    pub fn offset(&self, centre: Point, point: Point) -> Point {
+        by_axis(|axis| match (point[axis] - centre[axis], self.periods[axis]) {
+            (offset, period) if period > 0.0 && offset.abs() > 0.5 * period => {
+                offset - (period * Real::floor(offset.abs() / period + 0.5)).copysign(offset)
+            }
+            (offset, _) => offset,
+        })
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn a_narrow_box_has_a_bucket_for_each_cell() {
+    for (buckets, corner) in [256, 512, 1 << 20]
+        .into_iter()
+        .flat_map(|buckets| (-300..300).map(move |at| (buckets, [at, 7 * at, -at * at])))
+    {
+        let cells =
+            (0..NARROW.pow(3)).map(|at| by_axis(|axis| corner[axis] + at / NARROW.pow(axis as u32) % NARROW));
+        let distinct: std::collections::HashSet<_> =
+            cells.map(|cell| bucket_of(cell, corner[0] as i32, buckets)).collect();
+        assert_eq!(distinct.len(), 64);
+    }
+}

@@ -1,0 +1,48 @@
+//! Reading input points.
+
+use broadleaf_device::{KernelArg, ScalarType, Table};
+
+use crate::cells::Point;
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct CloudSource<'a> {
+    pub positions: Table<'a>,
+    pub mask: Table<'a>,
+    pub groups: Table<'a>,
+    pub count: Table<'a>,
+}
+
+pub(crate) enum Reading {
+    Usable(Point, i32),
+    Masked,
+    /// Not finite, or of a group outside `i32`.
+    Invalid,
+}
+
+impl CloudSource<'_> {
+    /// How many leading points are live, and whether the count had to be clamped to the array.
+    #[inline(always)]
+    pub fn live(&self) -> (u32, bool) {
+        let rows = self.positions.rows();
+        let [count] = if self.count.is_absent() { [rows.into()] } else { self.count.integers(0) };
+        (count.clamp(0, rows.into()) as u32, !(0..=rows.into()).contains(&count))
+    }
+
+    #[inline(always)]
+    pub fn read(&self, index: u32) -> Reading {
+        if !self.mask.is_absent() && self.mask.integers(index) == [0] {
+            return Reading::Masked;
+        }
+        let [x, y, z] = self.positions.position(index);
+        let [group] = if self.groups.is_absent() { [0] } else { self.groups.integers(index) };
+        match group.try_into() {
+            Ok(group) if x.is_finite() & y.is_finite() & z.is_finite() => Reading::Usable([x, y, z], group),
+            _ => Reading::Invalid,
+        }
+    }
+
+    pub fn is_double(&self) -> bool {
+        self.positions.scalar() == ScalarType::F64
+    }
+}

@@ -1,0 +1,170 @@
+//! What can be asked of a grid. Each query that allocates its result has an `_into` form for graphs.
+
+use broadleaf_device::math::Real;
+use broadleaf_device::{BlockKernel, Buffer, Slice, SliceMut, Stream, Table};
+use broadleaf_pairs::require;
+
+use super::inputs::Staging;
+use super::scanner::Scanner;
+use crate::cloud::CloudSource;
+use crate::pairs::FindPairs;
+use crate::queries::*;
+use crate::{HashGrid, NeighborLists, PairList, Query, Result};
+
+/// Launches a kernel in its plain form or its general one.
+macro_rules! launch {
+    ($stream:ident.$launch:ident($count:expr, $is_plain:expr, $kernel:ident $fields:tt)) => {
+        if $is_plain { $stream.$launch($count, $kernel::<true> $fields) } else { $stream.$launch($count, $kernel::<false> $fields) }
+    };
+}
+
+fn expect_radius(radius: f64) -> Result<()> {
+    require!(radius >= 0.0, "the radius cannot be {radius}");
+    Ok(())
+}
+
+fn expect_len(name: &str, found: usize, expected: usize) -> Result<()> {
+    require!(found == expected, "the array for the {name} must have {expected} items, not {found}");
+    Ok(())
+}
+
+/// `width` is the size of a distance, or 0.
+fn rows_of<'a>(indices: SliceMut<'a, i32>, distances: SliceMut<'a, u8>, width: usize) -> Rows<'a> {
+    let of_width = |wanted: usize| if width == wanted { distances } else { SliceMut::empty() };
+    Rows { indices, singles: of_width(4).cast(), doubles: of_width(8).cast() }
+}
+
+impl HashGrid {
+    fn query_rows(&self, query: &Query<'_>) -> Result<usize> {
+        query.others.as_ref().map_or(Ok(self.rows), |others| others.rows())
+    }
+
+    fn resolve<'a>(
+        &'a self,
+        stream: &Stream,
+        query: &Query<'a>,
+        staging: &'a mut Staging,
+    ) -> Result<Queries<'a>> {
+        expect_radius(query.radius)?;
+        let absent = Table::absent();
+        let mut others = CloudSource { positions: absent, mask: absent, groups: absent, count: absent };
+        if let Some(cloud) = &query.others {
+            others = cloud.resolve(stream, staging)?;
+            self.expect_like(stream, &others)?;
+        }
+        Ok(Queries { grid: self.view(), others, radius: query.radius, rows: self.query_rows(query)? as u32 })
+    }
+
+    /// The number of neighbours of each query.
+    pub fn counts(&self, stream: &Stream, query: &Query<'_>) -> Result<Buffer<u32>> {
+        let counts = Buffer::for_overwrite(stream, self.query_rows(query)?)?;
+        self.counts_into(stream, query, &counts).map(|()| counts)
+    }
+
+    /// [`counts`](Self::counts) into a buffer with one item a query.
+    pub fn counts_into(&self, stream: &Stream, query: &Query<'_>, counts: &Buffer<u32>) -> Result<()> {
+        let mut staging = Staging::default();
+        let queries = self.resolve(stream, query, &mut staging)?;
+        expect_len("counts", counts.len(), queries.rows as usize)?;
+        let _alone = self.memory.header.exclusively();
+        Ok(launch!(stream.launch(
+            counts.len(),
+            queries.is_plain(),
+            CountNeighbors { queries, counts: counts.slice_mut() }
+        ))?)
+    }
+
+    /// Each query's neighbours. Capturable if the lists are for this many queries.
+    pub fn lists(&self, stream: &Stream, query: &Query<'_>, lists: &mut NeighborLists) -> Result<()> {
+        let mut staging = Staging::default();
+        let (queries, NeighborLists { items, scanner, options }) =
+            (self.resolve(stream, query, &mut staging)?, lists);
+        let rows = queries.rows as usize;
+        stream.device().expect_same(&items.device())?;
+        if scanner.sums.len() != rows + 1 {
+            require!(
+                !scanner.sums.is_held(),
+                "a graph relies on the lists being for {} queries, not {rows}",
+                scanner.sums.len() - 1
+            );
+            *scanner = Scanner::new(stream, rows)?;
+        }
+        let _alone = self.memory.header.exclusively();
+        items.fill(stream, 0, |list| {
+            let counts = scanner.counts.slice_mut().cast();
+            launch!(stream.launch(rows, queries.is_plain(), CountNeighbors { queries, counts }))?;
+            scanner.run(stream, Slice::empty(), list)?;
+            let width = options.distances.map_or(0, |precision| precision as usize);
+            let ([distances, indices], offsets, sorts) =
+                (list.columns(width), scanner.sums.slice(), options.is_sorted);
+            let filled = rows_of(indices.cast(), distances, width);
+            Ok(launch!(stream.launch(
+                rows,
+                queries.is_plain(),
+                FillLists { queries, offsets, rows: filled, sorts }
+            ))?)
+        })
+    }
+
+    /// Each pair of the grid's points that are at most `radius` apart, once, the lower index first. Capturable.
+    pub fn pairs(&self, stream: &Stream, radius: f64, pairs: &mut PairList) -> Result<()> {
+        expect_radius(radius)?;
+        let (_alone, runs) =
+            (self.memory.header.exclusively(), self.capacity().div_ceil(FindPairs::<true>::THREADS as usize));
+        let grid = self.view();
+        pairs.fill(stream, self.capacity(), |list| {
+            Ok(launch!(stream.launch_blocks(runs, grid.is_plain(radius), FindPairs { grid, list, radius }))?)
+        })
+    }
+
+    /// The indices and distances of each query's `k` nearest neighbours, nearest first, then lowest index. A
+    /// row with fewer is padded with -1 and infinity.
+    pub fn nearest<R: Real>(
+        &self,
+        stream: &Stream,
+        query: &Query<'_>,
+        k: u32,
+    ) -> Result<(Buffer<i32>, Buffer<R>)> {
+        let len = self.query_rows(query)? * k as usize;
+        let (indices, distances) = (Buffer::for_overwrite(stream, len)?, Buffer::for_overwrite(stream, len)?);
+        self.nearest_into(stream, query, k, &indices, &distances).map(|()| (indices, distances))
+    }
+
+    /// [`nearest`](Self::nearest) into buffers with `k` items a query.
+    pub fn nearest_into<R: Real>(
+        &self,
+        stream: &Stream,
+        query: &Query<'_>,
+        k: u32,
+        indices: &Buffer<i32>,
+        distances: &Buffer<R>,
+    ) -> Result<()> {
+        let mut staging = Staging::default();
+        let queries = self.resolve(stream, query, &mut staging)?;
+        require!(k > 0, "k must be at least 1");
+        expect_len("indices", indices.len(), queries.rows as usize * k as usize)?;
+        expect_len("distances", distances.len(), indices.len())?;
+        let (_alone, rows) = (
+            self.memory.header.exclusively(),
+            rows_of(indices.slice_mut(), distances.slice_mut().cast(), size_of::<R>()),
+        );
+        Ok(launch!(stream.launch(
+            queries.rows as usize,
+            queries.is_plain(),
+            FindNearest { queries, rows, k }
+        ))?)
+    }
+
+    /// A permutation of the rows that puts the points of a cell together, and those that were left out last.
+    /// The order within a cell may differ between runs.
+    pub fn order(&self, stream: &Stream) -> Result<Buffer<u32>> {
+        let order = Buffer::for_overwrite(stream, self.rows)?;
+        self.order_into(stream, &order).map(|()| order)
+    }
+
+    /// [`order`](Self::order) into a buffer with one item a row.
+    pub fn order_into(&self, stream: &Stream, order: &Buffer<u32>) -> Result<()> {
+        expect_len("order", order.len(), self.rows)?;
+        Ok(stream.launch(self.rows, ListOrder { grid: self.view(), order: order.slice_mut() })?)
+    }
+}

@@ -1,0 +1,50 @@
+//! Exact neighbour search in an unbounded or periodic domain, directly or in a graph.
+//!
+//! [`HashGrid`] owns a grid, and [`HashGridView`] queries it from a kernel. [`HashGridSet`] gives one kernel
+//! many grids.
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+mod build;
+mod cells;
+mod cloud;
+#[cfg(not(target_arch = "nvptx64"))]
+mod host;
+mod pairs;
+mod queries;
+mod scan;
+mod screen;
+mod view;
+
+pub use view::{HashGridView, Neighbor};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use {
+    broadleaf_pairs::{Error, PairList, PairStatus, Result},
+    host::{
+        Cloud, Distances, GridOptions, GridStatus, HashGrid, HashGridSet, ListOptions, NeighborLists, Query,
+    },
+};
+
+use build::{CountPoints, PlacePoints};
+use queries::ListOrder;
+use scan::{SumChunks, WriteSums};
+
+type CountPlain<'a> = queries::CountNeighbors<'a, true>;
+type CountAny<'a> = queries::CountNeighbors<'a, false>;
+type FillPlain<'a> = queries::FillLists<'a, true>;
+type FillAny<'a> = queries::FillLists<'a, false>;
+type NearestPlain<'a> = queries::FindNearest<'a, true>;
+type NearestAny<'a> = queries::FindNearest<'a, false>;
+type PairsPlain<'a> = pairs::FindPairs<'a, true>;
+type PairsAny<'a> = pairs::FindPairs<'a, false>;
+
+broadleaf_device::kernels! {
+    static KERNELS = include_str!("../kernels.ptx");
+    per_index: [CountPlain, CountAny, FillPlain, FillAny, NearestPlain, NearestAny, ListOrder];
+    per_block: [CountPoints, PlacePoints, SumChunks, WriteSums, PairsPlain, PairsAny];
+}
+
+#[cfg(test)]
+#[test]
+fn the_ptx_matches_the_kernels() {
+    KERNELS.check_layouts().unwrap();
+}

@@ -1,0 +1,298 @@
+//! Querying a grid from a kernel.
+
+use broadleaf_device::{KernelArg, SliceMut, field};
+use bytemuck::{Pod, Zeroable};
+
+use crate::build::Header;
+use crate::cells::{Lattice, NARROW, Point, bucket_of, by_axis};
+use crate::screen::Screen;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Single {
+    pub position: [f32; 3],
+    pub index: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Double {
+    pub position: Point,
+    pub index: u64,
+}
+
+/// A point within the radius of a query.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Neighbor {
+    /// Its row in the array that the grid was built from.
+    pub index: u32,
+    /// From the query to it, or in a periodic box to its nearest image.
+    pub offset: [f64; 3],
+    /// The square of that offset's length.
+    pub distance_squared: f64,
+}
+
+/// A [`HashGrid`](crate::HashGrid) as a kernel sees it. It follows the rebuilds before it in a graph.
+// A set of grids copies it as words, so it must have no padding.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub struct HashGridView<'a> {
+    /// The entries in bucket order are in one of these two.
+    pub(crate) singles: SliceMut<'a, Single>,
+    pub(crate) doubles: SliceMut<'a, Double>,
+    /// Each entry's group; empty without groups.
+    pub(crate) groups: SliceMut<'a, i32>,
+    /// Each bucket's first entry.
+    pub(crate) starts: SliceMut<'a, u32>,
+    pub(crate) header: SliceMut<'a, Header>,
+    pub(crate) lattice: Lattice,
+}
+
+/// One search.
+#[derive(Clone, Copy)]
+pub(crate) struct Probe {
+    pub centre: Point,
+    pub radius: f64,
+    pub group: i32,
+    /// Entries before this one are passed over.
+    pub from: u32,
+}
+
+#[inline(always)]
+pub(crate) fn for_each_bit(mut bits: u32, mut visit: impl FnMut(u32)) {
+    while bits != 0 {
+        visit(bits.trailing_zeros());
+        bits &= bits - 1;
+    }
+}
+
+impl HashGridView<'_> {
+    /// Calls `visit` for each point at most `radius` from `position`, in no particular order. A point of the
+    /// grid at that very position is among them. In 2D, z must be 0. A grid without groups ignores `group`.
+    #[inline(always)]
+    pub fn for_each_neighbor(
+        &self,
+        position: [f64; 3],
+        radius: f64,
+        group: i32,
+        mut visit: impl FnMut(Neighbor),
+    ) {
+        if position[0].is_finite() & position[1].is_finite() & position[2].is_finite() && radius >= 0.0 {
+            let probe = Probe { centre: position, radius, group, from: 0 };
+            self.search::<false>(
+                probe,
+                #[inline(always)]
+                |first, hits| {
+                    for_each_bit(
+                        hits,
+                        #[inline(always)]
+                        |at| visit(self.neighbor(position, first + at)),
+                    )
+                },
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_double(&self) -> bool {
+        !self.doubles.is_empty()
+    }
+
+    /// The entries that searches see. Those that were left out follow them.
+    #[inline(always)]
+    pub(crate) fn placed(&self) -> u32 {
+        self.starts.load(field!(self.header.at(0u32), buckets).load())
+    }
+
+    #[inline(always)]
+    pub(crate) fn entry(&self, slot: u32) -> (Point, u32) {
+        if self.is_double() {
+            let Double { position, index } = self.doubles.load(slot);
+            return (position, index as u32);
+        }
+        let Single { position, index } = self.singles.load(slot);
+        (by_axis(|axis| position[axis].into()), index)
+    }
+
+    #[inline(always)]
+    pub(crate) fn index(&self, slot: u32) -> u32 {
+        if self.is_double() {
+            field!(self.doubles.at(slot), index).load() as u32
+        } else {
+            field!(self.singles.at(slot), index).load()
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn group(&self, slot: u32) -> i32 {
+        if self.groups.is_empty() { 0 } else { self.groups.load(slot) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn neighbor(&self, centre: Point, slot: u32) -> Neighbor {
+        let (position, index) = self.entry(slot);
+        let offset @ [x, y, z] = self.lattice.offset(centre, position);
+        Neighbor { index, offset, distance_squared: x * x + y * y + z * z }
+    }
+
+    /// Whether searches round its own points are of the commonest kind, which has kernels of its own that
+    /// need far fewer registers: in `f32`, not periodic, and narrow.
+    pub(crate) fn is_plain(&self, radius: f64) -> bool {
+        !self.is_double()
+            && !self.lattice.is_periodic()
+            && radius * self.lattice.density[0] <= 1.4
+            && Screen::new([0.0; 3], radius).is_some()
+    }
+
+    /// The same view, from which the compiler can see what a plain search is.
+    #[inline(always)]
+    pub(crate) fn as_plain<const IS_PLAIN: bool>(&self) -> Self {
+        let lattice = Lattice { periods: [0.0; 3], turns: [0; 3], ..self.lattice };
+        if IS_PLAIN { Self { doubles: self.doubles.range(0..0), lattice, ..*self } } else { *self }
+    }
+
+    /// Calls `found` with an entry and the bits of the neighbours among the 32 from there. Each comes once.
+    #[inline(always)]
+    pub(crate) fn search<const IS_PLAIN: bool>(&self, probe: Probe, found: impl FnMut(u32, u32)) {
+        if IS_PLAIN { self.search_plain(probe, found) } else { self.search_any(probe, found) }
+    }
+
+    #[inline(always)]
+    fn search_plain(&self, probe: Probe, mut found: impl FnMut(u32, u32)) {
+        let (buckets, screen) =
+            (field!(self.header.at(0u32), buckets).load(), Screen::unchecked(probe.centre, probe.radius));
+        let ((first, sides), own) =
+            (self.lattice.reach(probe.centre, probe.radius), self.lattice.cell(probe.centre));
+        // A box is wider only where cells are finer than `f64`. Neighbours then have the very same coordinate.
+        let first = by_axis(|axis| if sides[axis] > NARROW { own[axis] } else { first[axis] } as u32);
+        let [width, ys, zs] = by_axis(|axis| if sides[axis] > NARROW { 1 } else { sides[axis] as u32 });
+        let (mut y, mut z) = (0, 0);
+        while z < zs {
+            let cell = [first[0], first[1].wrapping_add(y), first[2].wrapping_add(z)];
+            self.read_buckets(
+                bucket_of(by_axis(|axis| cell[axis].into()), probe.group, buckets),
+                width,
+                buckets,
+                probe.from,
+                #[inline(always)]
+                |slot, count| {
+                    let (mut hits, is_doubtful) = screen.test(*self.singles, slot, count);
+                    if is_doubtful {
+                        hits = retain(
+                            hits,
+                            #[inline(always)]
+                            |at| {
+                                self.neighbor(screen.centre(), slot + at).distance_squared
+                                    <= probe.radius * probe.radius
+                            },
+                        );
+                    }
+                    found(slot, self.of_group(probe.group, slot, hits));
+                },
+            );
+            (y, z) = if y + 1 < ys { (y + 1, z) } else { (0, z + 1) };
+        }
+    }
+
+    /// Calls `read` with the first entry and the length of each run of up to 32 in `width` buckets.
+    #[inline(always)]
+    fn read_buckets(
+        &self,
+        mut bucket: u32,
+        mut width: u32,
+        buckets: u32,
+        from: u32,
+        mut read: impl FnMut(u32, u32),
+    ) {
+        // A second round is for a row that runs off the end of the table.
+        while width > 0 {
+            let taken = width.min(buckets - bucket);
+            let (mut slot, end) = (self.starts.load(bucket).max(from), self.starts.load(bucket + taken));
+            while slot < end {
+                read(slot, (end - slot).min(32));
+                slot += 32;
+            }
+            (bucket, width) = (0, width - taken);
+        }
+    }
+
+    #[inline(always)]
+    fn of_group(&self, group: i32, slot: u32, hits: u32) -> u32 {
+        if self.groups.is_empty() { hits } else { retain(hits, |at| self.groups.load(slot + at) == group) }
+    }
+
+    #[inline(always)]
+    fn search_any(&self, probe: Probe, mut found: impl FnMut(u32, u32)) {
+        let (lattice, buckets) = (&self.lattice, field!(self.header.at(0u32), buckets).load());
+        let (group, radius) =
+            (if self.groups.is_empty() { 0 } else { probe.group }, probe.radius.min(f64::MAX / 8.0));
+        let (first, mut sides) = lattice.reach(probe.centre, radius);
+        // A narrow box is read a row at a time. In another, cells may share a bucket, so each is read alone
+        // and gives only its own points. One with more cells than the table has buckets reads all at once.
+        let is_narrow = !lattice.is_periodic() && sides[0].max(sides[1]).max(sides[2]) <= NARROW;
+        let is_whole = !is_narrow && sides[0] as f64 * sides[1] as f64 * sides[2] as f64 >= buckets.into();
+        let width = if is_whole {
+            buckets
+        } else if is_narrow {
+            sides[0] as u32
+        } else {
+            1
+        };
+        sides = if is_whole { [1; 3] } else { [if is_narrow { 1 } else { sides[0] }, sides[1], sides[2]] };
+        let screen =
+            Screen::new(probe.centre, radius).filter(|_| !self.is_double() && !lattice.is_periodic());
+
+        let (sides, mut step) = (by_axis(|axis| sides[axis] as u32), [0u32; 3]);
+        while step[2] < sides[2] {
+            let cell = lattice.wrapped(by_axis(|axis| first[axis] + i64::from(step[axis])));
+            self.read_buckets(
+                bucket_of(cell, group, buckets),
+                width,
+                buckets,
+                probe.from,
+                #[inline(always)]
+                |slot, count| {
+                    let (mut hits, is_doubtful) = match &screen {
+                        Some(screen) => screen.test(*self.singles, slot, count),
+                        None => (broadleaf_device::Lanes::first(count), true),
+                    };
+                    if is_doubtful || !(is_narrow || is_whole) {
+                        hits = retain(
+                            hits,
+                            #[inline(always)]
+                            |at| {
+                                self.neighbor(probe.centre, slot + at).distance_squared <= radius * radius
+                                    && (is_narrow
+                                        || is_whole
+                                        || is_same(lattice.cell(self.entry(slot + at).0), cell))
+                            },
+                        );
+                    }
+                    found(slot, self.of_group(group, slot, hits));
+                },
+            );
+            step = match step {
+                [x, y, z] if x + 1 < sides[0] => [x + 1, y, z],
+                [_, y, z] if y + 1 < sides[1] => [0, y + 1, z],
+                [_, _, z] => [0, 0, z + 1],
+            };
+        }
+    }
+}
+
+#[inline(always)]
+fn is_same(a: [i64; 3], b: [i64; 3]) -> bool {
+    (a[0] == b[0]) & (a[1] == b[1]) & (a[2] == b[2])
+}
+
+#[inline(always)]
+fn retain(bits: u32, passes: impl Fn(u32) -> bool) -> u32 {
+    let mut kept = 0;
+    for_each_bit(
+        bits,
+        #[inline(always)]
+        |at| kept |= u32::from(passes(at)) << at,
+    );
+    kept
+}

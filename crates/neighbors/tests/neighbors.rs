@@ -1,0 +1,292 @@
+//! Grids, against brute force and on inputs that have broken other libraries.
+
+use broadleaf_device::{Buffer, Graph, Stream};
+use broadleaf_neighbors::*;
+use broadleaf_testkit::{Outcome, Rng, assert_fails, cpu_stream, cube, on_both_devices};
+
+on_both_devices!(
+    every_query_matches_brute_force,
+    small_cases_have_their_known_answers,
+    a_replay_follows_points_groups_and_count,
+    lists_that_overflow_in_a_replay_are_empty_and_say_so,
+    a_capture_with_more_points_than_room_is_refused,
+    a_large_cloud_agrees_with_the_cpu,
+    bad_input_is_named_or_skipped,
+);
+
+struct Sample {
+    points: Vec<[f64; 3]>,
+    groups: Vec<i32>,
+    mask: Vec<bool>,
+}
+
+impl Sample {
+    /// On a lattice of eighths, so that many distances are exactly a radius, in two far clusters.
+    fn new(rng: &mut Rng, count: usize, is_flat: bool) -> Self {
+        let snap = |[x, y, z]: [f32; 3], far: f32| {
+            [x + far, y, if is_flat { 0.0 } else { z }].map(|c| f64::from((8.0 * c).round() / 8.0))
+        };
+        let points = cube(rng, count, 4.0)
+            .into_iter()
+            .enumerate()
+            .map(|(at, point)| snap(point, if at % 5 == 0 { -1e6 } else { 0.0 }))
+            .collect();
+        Self {
+            points,
+            groups: (0..count).map(|_| rng.choice([i32::MIN, 0, 0, 7]).unwrap()).collect(),
+            mask: (0..count).map(|_| rng.u8(..9) > 0).collect(),
+        }
+    }
+
+    /// The points in the given precision and dimension, for the length of `work`.
+    fn as_cloud<T>(&self, round: usize, work: impl FnOnce(Cloud<'_>) -> T) -> T {
+        let single: Vec<_> = self.points.iter().map(|point| point.map(|c| c as f32)).collect();
+        let flat: Vec<_> = single.iter().map(|&[x, y, _]| [x, y]).collect();
+        let cloud = [Cloud::new(&single), Cloud::new(&self.points), Cloud::new(&flat)][round % 3]
+            .clone()
+            .mask(&self.mask);
+        work(if round % 2 == 1 { cloud.groups(&self.groups) } else { cloud })
+    }
+}
+
+fn assert_answers(
+    stream: &Stream,
+    grid: &HashGrid,
+    query: &Query<'_>,
+    expected: &[Vec<(u32, f64)>],
+) -> Outcome {
+    let counts: Vec<_> = expected.iter().map(|list| list.len() as u32).collect();
+    assert_eq!(grid.counts(stream, query)?.to_vec(stream)?, counts);
+
+    let mut lists = NeighborLists::new(stream, 0, &ListOptions::new().sorted().distances(Distances::Double))?;
+    grid.lists(stream, query, &mut lists)?;
+    let (used, (indices, distances)): (_, (Vec<_>, Vec<_>)) =
+        (0..lists.stored(stream)?, expected.concat().into_iter().unzip());
+    assert!(lists.offsets().to_vec(stream)?.windows(2).map(|pair| pair[1] - pair[0]).eq(counts));
+    assert!(
+        lists.indices().range(used.clone())?.to_vec(stream)? == indices
+            && lists.distances::<f64>()?.range(used)?.to_vec(stream)? == distances
+    );
+
+    let (indices, distances) = grid.nearest::<f32>(stream, query, 5)?;
+    let nearest = expected.iter().flat_map(|list| {
+        let mut list: Vec<_> =
+            list.iter().map(|&(index, distance)| (index as i32, distance as f32)).collect();
+        list.sort_by(|a, b| a.1.total_cmp(&b.1));
+        list.into_iter().chain([(-1, f32::INFINITY); 5]).take(5)
+    });
+    assert!(indices.to_vec(stream)?.into_iter().zip(distances.to_vec(stream)?).eq(nearest));
+    Ok(())
+}
+
+fn every_query_matches_brute_force(stream: &Stream) -> Outcome {
+    let mut rng = Rng::with_seed(0);
+    for round in 0..12 {
+        let periods = if round < 6 {
+            [0.0; 3]
+        } else {
+            [[4.0, 2.5, 0.5], [3.0, 0.0, 1.25], [0.75, 4.0, 0.0]][round % 3]
+        };
+        let (own, others) = (
+            Sample::new(&mut rng, [500, 2, 700, 0, 300][round % 5], round % 3 == 2),
+            Sample::new(&mut rng, 60, round % 3 == 2),
+        );
+        let grid = own.as_cloud(round, |cloud| {
+            HashGrid::new(stream, cloud, &GridOptions::new(0.625).periodic(periods))
+        })?;
+        grid.validate(stream)?;
+        let mut order = grid.order(stream)?.to_vec(stream)?;
+        order.sort_unstable();
+        assert!(order.into_iter().eq(0..own.points.len() as u32));
+        for radius in [0.0, 0.625, 0.9, 1.5, f64::INFINITY] {
+            println!("round {round}, radius {radius}");
+            let plain = |from: &Sample, is_own: bool| -> Vec<Vec<(u32, f64)>> {
+                let distance = |a: usize, b: usize| {
+                    let gaps = [0, 1, 2]
+                        .map(|axis| ((from.points[a][axis] - own.points[b][axis]).abs(), periods[axis]));
+                    gaps.map(
+                        |(gap, period)| {
+                            if period > 0.0 { (gap % period).min(period - gap % period) } else { gap }
+                        },
+                    )
+                    .iter()
+                    .map(|gap| gap * gap)
+                    .sum::<f64>()
+                    .sqrt()
+                };
+                let sees = |a: usize, b: usize| {
+                    from.mask[a]
+                        && own.mask[b]
+                        && !(is_own && a == b)
+                        && (round % 2 == 0 || from.groups[a] == own.groups[b])
+                };
+                let list = |a| {
+                    (0..own.points.len())
+                        .filter(|&b| sees(a, b) && distance(a, b) <= radius)
+                        .map(|b| (b as u32, distance(a, b)))
+                        .collect()
+                };
+                (0..from.points.len()).map(list).collect()
+            };
+            let within = plain(&own, true);
+            assert_answers(stream, &grid, &Query::own(radius), &within)?;
+            others.as_cloud(round, |cloud| {
+                assert_answers(stream, &grid, &Query::at(cloud, radius), &plain(&others, false))
+            })?;
+            let mut pairs = PairList::new(stream)?;
+            grid.pairs(stream, radius, &mut pairs)?;
+            pairs.sort(stream)?;
+            let expected = (0..)
+                .zip(&within)
+                .flat_map(|(a, list)| list.iter().map(move |&(b, _)| [a, b]))
+                .filter(|[a, b]| a < b);
+            assert!(pairs.to_vec(stream)?.into_iter().eq(expected));
+        }
+    }
+    Ok(())
+}
+
+fn small_cases_have_their_known_answers(stream: &Stream) -> Outcome {
+    let counts = |grid: &HashGrid, query: Query<'_>| -> Outcome<Vec<u32>> {
+        Ok(grid.counts(stream, &query)?.to_vec(stream)?)
+    };
+    let unit = GridOptions::new(1.0);
+    assert_eq!(
+        counts(&HashGrid::new(stream, &[[-0.3f32, 0.0, 0.0]], &unit)?, Query::at(&[[0.2, 0.0, 0.0]], 0.6))?,
+        [1]
+    );
+
+    let centres: Vec<_> =
+        (0..1000).map(|at| [at % 10, at / 10 % 10, at / 100].map(|c| 0.05 + 0.1 * c as f32)).collect();
+    let periodic = HashGrid::new(stream, &centres, &GridOptions::new(0.11).periodic([1.0; 3]))?;
+    assert_eq!(counts(&periodic, Query::own(0.11))?, [6; 1000]);
+
+    let grouped = HashGrid::new(stream, Cloud::new(&[[0.0; 3]; 4]).groups(&[0, 2, i32::MAX, 2]), &unit)?;
+    assert_eq!(
+        counts(&grouped, Query::at(Cloud::new(&[[0.0; 3]; 4]).groups(&[0, 1, 2, i32::MAX]), 1.0))?,
+        [1, 0, 2, 1]
+    );
+
+    // In `f32` the first two seem exactly 1 apart.
+    let close =
+        HashGrid::new(stream, &[[0.0f32, 0.0], [1.0, 1e-5], [-1.0, 0.0], [1e30, 1e30], [1e30, 1e30]], &unit)?;
+    assert_eq!(counts(&close, Query::own(1.0))?, [1, 0, 1, 1, 1]);
+    Ok(())
+}
+
+fn a_replay_follows_points_groups_and_count(stream: &Stream) -> Outcome {
+    let (points, groups) =
+        (Buffer::from_slice(stream, &[[0.0f32, 0.0], [0.5, 0.0]])?, Buffer::<i32>::zeros(stream, 2)?);
+    let (count, counts) = (Buffer::from_slice(stream, &[2])?, Buffer::zeros(stream, 2)?);
+    let cloud = || Cloud::new(&points).groups(&groups).count(&count);
+    let mut grid = HashGrid::new(stream, cloud(), &GridOptions::new(1.0))?;
+    let step = Graph::capture(stream, |stream| {
+        grid.rebuild(stream, cloud())?;
+        grid.counts_into(stream, &Query::own(1.0), &counts)
+    })?;
+    drop(grid);
+    points.write(stream, &[[16.0, 0.0], [16.5, 0.0]])?;
+    for (given, live, expected) in [([0, 0], 2, 1), ([0, 9], 2, 0), ([9, 9], 2, 1), ([9, 9], 1, 0)] {
+        groups.write(stream, &given)?;
+        count.write(stream, &[live])?;
+        step.launch(stream)?;
+        assert_eq!(counts.to_vec(stream)?, [expected; 2]);
+    }
+    Ok(())
+}
+
+fn lists_that_overflow_in_a_replay_are_empty_and_say_so(stream: &Stream) -> Outcome {
+    let points = Buffer::<[f64; 2]>::zeros(stream, 3)?;
+    let mut grid = HashGrid::new(stream, &points, &GridOptions::new(1.0))?;
+    let mut lists =
+        NeighborLists::new(stream, 3, &ListOptions::new().capacity(3).distances(Distances::Single))?;
+    let step = Graph::capture(stream, |stream| {
+        grid.rebuild(stream, &points)?;
+        grid.lists(stream, &Query::own(1.0), &mut lists)
+    })?;
+    for (x, offsets) in [(0.0, [0; 4]), (5.0, [0, 1, 1, 2])] {
+        points.write(stream, &[[0.0, 0.0], [x, 0.0], [0.5, 0.0]])?;
+        step.launch(stream)?;
+        assert_eq!(lists.offsets().to_vec(stream)?, offsets);
+    }
+    let status = lists.status(stream)?;
+    assert_eq!((status.overflowed, status.ever_overflowed, status.peak), (false, true, 6));
+    lists.reserve(stream, 7)?;
+    assert_eq!((lists.indices().get(stream, 0)?, lists.distances::<f32>()?.get(stream, 1)?), (2, 0.5));
+    assert_fails!(step.launch(stream), "stale");
+    Ok(())
+}
+
+fn a_capture_with_more_points_than_room_is_refused(stream: &Stream) -> Outcome {
+    let many = Buffer::from_slice(stream, &cube(&mut Rng::with_seed(1), 100_000, 40.0))?;
+    let (few, query) = (many.range(0..2500)?, Query::own(1.0));
+    let direct =
+        HashGrid::new(stream, &many, &GridOptions::new(1.0))?.counts(stream, &query)?.to_vec(stream)?;
+    for capacity in [0, 100_000] {
+        let mut grid = HashGrid::new(stream, &few, &GridOptions::new(1.0).capacity(capacity))?;
+        match Graph::capture(stream, |stream| {
+            grid.rebuild(stream, &few).and_then(|()| grid.rebuild(stream, &many))
+        }) {
+            Ok(step) => step.launch(stream)?,
+            Err(error) => {
+                assert!(capacity == 0 && error.to_string().contains("100000 points, and room for 2500"));
+                grid.rebuild(stream, &many)?;
+            }
+        }
+        assert!(grid.counts(stream, &query)?.to_vec(stream)? == direct);
+    }
+    Ok(())
+}
+
+fn a_large_cloud_agrees_with_the_cpu(stream: &Stream) -> Outcome {
+    let (points, cpu) = (cube(&mut Rng::with_seed(2), 150_000, 27.0), cpu_stream());
+    let (grid, mut pairs) =
+        (HashGrid::new(stream, &points, &GridOptions::new(1.0))?, PairList::counting(stream)?);
+    grid.validate(stream)?;
+    let counts = grid.counts(stream, &Query::own(1.0))?.to_vec(stream)?;
+    // Other cells and the other precision take the other paths.
+    let doubles: Vec<_> = points.iter().map(|point| point.map(f64::from)).collect();
+    assert!(
+        counts
+            == HashGrid::new(&cpu, &doubles, &GridOptions::new(0.9))?
+                .counts(&cpu, &Query::own(1.0))?
+                .to_vec(&cpu)?
+    );
+    grid.pairs(stream, 1.0, &mut pairs)?;
+    assert_eq!(2 * pairs.status(stream)?.found, counts.iter().map(|&count| u64::from(count)).sum());
+    Ok(())
+}
+
+fn bad_input_is_named_or_skipped(stream: &Stream) -> Outcome {
+    let (points, unit) = ([[0.0f32, 0.0], [f32::NAN, 0.0], [0.0, 0.5], [0.0, 0.0]], GridOptions::new(1.0));
+    let mut grid = HashGrid::new(stream, Cloud::new(&points).groups(&[0, 0, 0, 1i64 << 32]), &unit)?;
+    assert_eq!(
+        (grid.status(stream)?.skipped, grid.counts(stream, &Query::own(1.0))?.to_vec(stream)?),
+        (2, vec![1, 0, 1, 0])
+    );
+    assert_fails!(grid.rebuild(stream, &points), "both have groups");
+    assert_fails!(grid.rebuild(stream, Cloud::new(&[[0.0f64; 2]]).groups(&[0])), "would be rounded");
+    assert_fails!(grid.counts(stream, &Query::at(&[[0.0; 3]], 1.0)), "the grid is 2D");
+    assert_fails!(grid.counts(stream, &Query::own(f64::NAN)), "radius");
+    assert_fails!(grid.nearest::<f32>(stream, &Query::own(1.0), 0), "at least 1");
+    assert_fails!(HashGrid::new(stream, &points, &GridOptions::new(0.0)), "cell size");
+    assert_fails!(HashGrid::new(stream, &points, &unit.periodic([1.0; 3])), "along z");
+    Ok(())
+}
+
+#[test]
+fn a_set_answers_after_its_grids_are_gone() -> Outcome {
+    let stream = cpu_stream();
+    let grids = [1, 2]
+        .map(|count| HashGrid::new(&stream, &vec![[0.5f32; 3]; count], &GridOptions::new(1.0)).unwrap());
+    let set = HashGridSet::new(&stream, &grids.each_ref())?;
+    drop(grids);
+    let mut found = Vec::new();
+    for grid in 0..2 {
+        set.view()
+            .get(grid)
+            .for_each_neighbor([0.5, 0.5, 0.0], 0.5, 0, |neighbor| found.push((grid, neighbor.offset)));
+    }
+    assert_eq!(found, [0, 1, 1].map(|grid| (grid, [0.0, 0.0, 0.5])));
+    Ok(())
+}
