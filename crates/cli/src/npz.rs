@@ -4,6 +4,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use broadleaf::device::math::Real;
+use bytemuck::Pod;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 pub struct NamedArray<'a> {
@@ -16,12 +18,20 @@ pub struct NamedArray<'a> {
 impl<'a> NamedArray<'a> {
     /// Indices, as `int32` with a column for each of the `N`.
     pub fn indices<const N: usize>(name: &'a str, rows: &'a [[u32; N]]) -> Self {
-        Self {
-            name,
-            type_code: "<i4",
-            shape: format!("({}, {N})", rows.len()),
-            bytes: bytemuck::cast_slice(rows),
-        }
+        Self::new(name, "<i4", rows.as_flattened(), N)
+    }
+
+    pub fn integers(name: &'a str, items: &'a [i32], columns: usize) -> Self {
+        Self::new(name, "<i4", items, columns)
+    }
+
+    pub fn floats<R: Real>(name: &'a str, items: &'a [R], columns: usize) -> Self {
+        Self::new(name, if size_of::<R>() == 4 { "<f4" } else { "<f8" }, items, columns)
+    }
+
+    fn new<T: Pod>(name: &'a str, type_code: &'static str, items: &'a [T], columns: usize) -> Self {
+        let shape = format!("({}, {columns})", items.len() / columns);
+        Self { name, type_code, shape, bytes: bytemuck::cast_slice(items) }
     }
 
     fn write(&self, file: &mut impl Write) -> io::Result<()> {

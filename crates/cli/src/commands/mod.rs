@@ -3,6 +3,7 @@
 mod collide;
 mod devices;
 mod info;
+mod neighbors;
 mod voxelize;
 
 use anyhow::Result;
@@ -15,6 +16,8 @@ pub enum Command {
     Voxelize(Box<voxelize::Voxelize>),
     /// Find the candidate pairs and the collision-free step between two frames of a mesh
     Collide(collide::Collide),
+    /// Find the pairs of points within a radius, or each point's nearest neighbours
+    Neighbors(neighbors::Neighbors),
     /// Describe the grids in a .nvdb file
     Info(info::Info),
     /// List the devices that --device can name
@@ -26,6 +29,7 @@ impl Command {
         match self {
             Self::Voxelize(command) => command.run(),
             Self::Collide(command) => command.run(),
+            Self::Neighbors(command) => command.run(),
             Self::Info(command) => command.run(),
             Self::Devices => Ok(devices::run()),
         }

@@ -1,0 +1,9 @@
+//! The command, run as a user runs it. `BROADLEAF_COMMAND` names another copy of the program to test.
+
+mod collide;
+mod devices;
+mod folder;
+mod info;
+mod neighbors;
+mod program;
+mod voxelize;
