@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the bundled test programs and fails if there is no GPU.
+# Runs the bundled test programs and the example, and fails if there is no GPU.
 # With arguments, runs them under each named compute-sanitizer tool (memcheck, racecheck, initcheck).
 set -u
 here=$(cd "$(dirname "$0")" && pwd)
@@ -12,5 +12,9 @@ for program in "$here"/tests/*; do
     for tool in "$@"; do
         compute-sanitizer --tool "$tool" --error-exitcode 1 "$program" --quiet ::cuda || failed=1
     done
+done
+[ $# -eq 0 ] && { "$here/sph" cuda || failed=1; }
+for tool in "$@"; do
+    compute-sanitizer --tool "$tool" --error-exitcode 1 "$here/sph" cuda || failed=1
 done
 exit $failed

@@ -1,6 +1,7 @@
 //! `cargo xtask`: the project's own commands.
 
 mod bundle;
+mod example;
 mod ptx;
 mod python;
 mod shell;
@@ -24,7 +25,7 @@ enum Task {
     Test,
     /// Run the formatters and linters
     Lint,
-    /// Put the test programs, the command and the wheel in bundle/, for a GPU machine without Rust
+    /// Put the test programs, the command, the example and the wheel in bundle/, for a GPU machine without Rust
     Bundle,
 }
 
@@ -41,6 +42,7 @@ fn main() -> Result<()> {
 
 fn test() -> Result<()> {
     run(cargo().args(["test", "--locked"]))?;
+    example::test()?;
     let environment = Environment::prepare()?;
     run(environment.pip_install().args(["--force-reinstall", "--no-deps"]).arg(environment.build_wheel()?))?;
     run(&mut environment.module("pytest"))
@@ -50,6 +52,7 @@ fn lint() -> Result<()> {
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(cargo().args(["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
     run(cargo().args(["doc", "--locked", "--no-deps", "--lib"]).env("RUSTDOCFLAGS", "-D warnings"))?;
+    example::lint()?;
     let environment = Environment::prepare()?;
     run(environment.module("ruff").arg("check"))?;
     run(environment.module("ruff").args(["format", "--check"]))?;

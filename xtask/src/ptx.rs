@@ -1,4 +1,4 @@
-//! Generating and checking the workspace's PTX.
+//! Generating and checking the PTX of the workspace and the example.
 
 use std::fs;
 use std::path::Path;
@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use broadleaf_ptx::KernelCrate;
 
+use crate::example;
 use crate::python::Environment;
 use crate::shell::{read, run};
 
@@ -26,6 +27,9 @@ pub fn generate() -> Result<()> {
             println!("wrote {}", kernels.ptx_path().display());
         }
     }
+    if !example::kernels().is_current()? {
+        example::generate_ptx()?;
+    }
     Ok(())
 }
 
@@ -35,7 +39,7 @@ pub fn check() -> Result<()> {
     let packages =
         read(environment.python().args(["-c", "import sysconfig; print(sysconfig.get_path('platlib'))"]))?;
     let ptxas = Path::new(packages.trim()).join("nvidia/cu13/bin/ptxas");
-    for kernels in kernel_crates()? {
+    for kernels in kernel_crates()?.into_iter().chain([example::kernels()]) {
         let path = kernels.ptx_path();
         ensure!(kernels.is_current()?, "{} is stale: run `cargo xtask ptx`", path.display());
         for architecture in ARCHITECTURES {
