@@ -7,6 +7,8 @@ use crate::{Block, Element, KernelArg, Place};
 /// Mark `run` and what it calls `#[inline(always)]`: a GPU keeps the struct in registers only then,
 /// and the CPU uses its widest instructions only then.
 pub trait Kernel: KernelArg {
+    /// See [`BlockKernel::REGISTERS`].
+    const REGISTERS: u32 = 255;
     /// The fewest indices that are worth another CPU thread. Lower it for heavy kernels.
     const GRAIN: u32 = 8192;
 

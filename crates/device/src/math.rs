@@ -55,10 +55,11 @@ macro_rules! real {
 
             #[inline(always)]
             fn floor_to_i32(self) -> Option<i32> {
+                if !(-2_147_483_648.0..2_147_483_648.0).contains(&self) {
+                    return None;
+                }
                 // SAFETY: the floor of a number in this range fits an `i32`.
-                (-2_147_483_648.0..2_147_483_648.0)
-                    .contains(&self)
-                    .then(|| unsafe { Real::floor(self).to_int_unchecked() })
+                Some(unsafe { Real::floor(self).to_int_unchecked() })
             }
         }
     };

@@ -87,6 +87,7 @@ pub(crate) struct CountNeighbors<'a, const IS_PLAIN: bool> {
 }
 
 impl<const IS_PLAIN: bool> Kernel for CountNeighbors<'_, IS_PLAIN> {
+    const REGISTERS: u32 = if IS_PLAIN { 64 } else { 128 };
     const GRAIN: u32 = 512;
 
     #[inline(always)]
@@ -169,6 +170,7 @@ pub(crate) struct FillLists<'a, const IS_PLAIN: bool> {
 }
 
 impl<const IS_PLAIN: bool> Kernel for FillLists<'_, IS_PLAIN> {
+    const REGISTERS: u32 = if IS_PLAIN { 64 } else { 128 };
     const GRAIN: u32 = 256;
 
     #[inline(always)]

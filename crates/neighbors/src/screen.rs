@@ -1,10 +1,12 @@
 //! A first test in `f32`, which settles all but about one pair in a million.
 
-use broadleaf_device::Slice;
-use broadleaf_device::math::Real;
+use broadleaf_device::{Lanes, Slice};
 
 use crate::cells::{Point, by_axis};
 use crate::view::Single;
+
+/// Entries are read four at a time, so their array has this many to spare.
+pub(crate) const OVERREAD: u32 = 3;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Screen {
@@ -39,36 +41,38 @@ impl Screen {
     #[inline(always)]
     pub fn test(&self, entries: Slice<'_, Single>, first: u32, count: u32) -> (u32, bool) {
         #[cfg(target_arch = "x86_64")]
-        if (first + count.next_multiple_of(4)) as usize <= entries.len() {
-            return self.test_by_fours(entries, first, count);
-        }
-        self.test_singly(entries, first, count)
+        return self.test_with_sse(entries, first, count);
+        #[cfg(not(target_arch = "x86_64"))]
+        self.test_plainly(entries, first, count)
     }
 
+    #[cfg(any(test, not(target_arch = "x86_64")))]
     #[inline(always)]
-    fn test_singly(&self, entries: Slice<'_, Single>, first: u32, count: u32) -> (u32, bool) {
-        entries.expect_reachable((first + count) as usize);
-        let (mut near, mut furthest) = (0, 0.0f32);
-        for at in (0..count).rev() {
+    fn test_plainly(&self, entries: Slice<'_, Single>, first: u32, count: u32) -> (u32, bool) {
+        use broadleaf_device::math::Real;
+        entries.expect_reachable((first + count + OVERREAD) as usize);
+        let (mut near, mut furthest, mut at) = (0, 0.0f32, 0);
+        while at < count {
+            // All four loads come first, so that their waits overlap.
             // SAFETY: checked above.
-            let Single { position, .. } = unsafe { entries.load_unchecked(first as usize + at as usize) };
-            let [x, y, z] = by_axis(|axis| position[axis] - self.centre[axis]);
-            let square = if cfg!(target_arch = "nvptx64") {
-                Real::mul_add(x, x, Real::mul_add(y, y, z * z))
-            } else {
-                x * x + y * y + z * z
+            let load =
+                |offset: usize| unsafe { entries.load_unchecked((first + at) as usize + offset).position };
+            let [a, b, c, d] = [load(0), load(1), load(2), load(3)];
+            let mut bit = |position: [f32; 3], bit: u32| {
+                let [x, y, z] = by_axis(|axis| position[axis] - self.centre[axis]);
+                let square = Real::mul_add(x, x, Real::mul_add(y, y, z * z));
+                furthest = if square <= self.limits[1] { furthest.max(square) } else { furthest };
+                if square <= self.limits[1] { bit } else { 0 }
             };
-            near *= 2;
-            if square <= self.limits[1] {
-                (near, furthest) = (near + 1, furthest.max(square));
-            }
+            near |= (bit(a, 1) | bit(b, 2) | bit(c, 4) | bit(d, 8)) << at;
+            at += 4;
         }
-        (near, furthest > self.limits[0])
+        (near & Lanes::first(count), furthest > self.limits[0])
     }
 
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
-    fn test_by_fours(&self, entries: Slice<'_, Single>, first: u32, count: u32) -> (u32, bool) {
+    fn test_with_sse(&self, entries: Slice<'_, Single>, first: u32, count: u32) -> (u32, bool) {
         use core::arch::x86_64::*;
         let (mut sure, mut near) = (0, 0);
         for at in (0..count).step_by(4) {
@@ -87,8 +91,7 @@ impl Screen {
                 near |= (_mm_movemask_ps(_mm_cmple_ps(squares, _mm_set1_ps(self.limits[1]))) as u32) << at;
             }
         }
-        let live = broadleaf_device::Lanes::first(count);
-        (near & live, (near ^ sure) & live != 0)
+        (near & Lanes::first(count), near != sure)
     }
 }
 
@@ -101,7 +104,7 @@ fn the_simd_form_agrees_with_the_plain_one() {
     entries[100].position = [1.0, 0.0, 0.0];
     let (screen, entries) = (Screen::new([0.0; 3], 1.0).unwrap(), Slice::from(&entries[..]));
     for first in 0..360 {
-        assert_eq!(screen.test(entries, first, first % 33), screen.test_singly(entries, first, first % 33));
+        assert_eq!(screen.test(entries, first, first % 33), screen.test_plainly(entries, first, first % 33));
     }
     assert_eq!(screen.test(entries, 100, 1), (1, true));
 }

@@ -48,6 +48,7 @@ use shapes::Draw;
 
 type DrawCorners<'a> = Draw<'a, shapes::Corners<'a>>;
 type DrawDense<'a> = Draw<'a, shapes::Dense<'a>>;
+type DrawPadding<'a> = Draw<'a, shapes::Padding<'a>>;
 type DrawScaling<'a> = Draw<'a, shapes::Scaling<'a>>;
 type DrawSelecting<'a> = Draw<'a, shapes::Selecting<'a>>;
 type DrawShrinking<'a> = Draw<'a, shapes::Shrinking<'a>>;
@@ -64,7 +65,7 @@ broadleaf_device::kernels! {
     per_block: [
         MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, CountVoxels, CarryMap, StashValues, WriteNodes, WriteValues, ListVoxels,
         ShiftChildren, SelectSpans, CopyMembers, DrawCorners, DrawDense, DrawScaling, DrawSelecting,
-        DrawShrinking, DrawSpreading, DrawSurface,
+        DrawPadding, DrawShrinking, DrawSpreading, DrawSurface,
     ];
 }
 

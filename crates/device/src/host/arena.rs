@@ -14,7 +14,7 @@ pub struct Arena {
 impl Arena {
     /// Calls `arrays` twice: once to measure what it takes, and once to hand it zeroed memory.
     pub fn zeroed<S>(stream: &Stream, arrays: impl Fn(&mut Arena) -> Result<S>) -> Result<S> {
-        let mut arena = Self { memory: Buffer::zeros(stream, 0)?, used: 0, measuring: true };
+        let mut arena = Self { memory: Buffer::for_overwrite(stream, 0)?, used: 0, measuring: true };
         arrays(&mut arena)?;
         arrays(&mut Self { memory: Buffer::zeros(stream, arena.used)?, used: 0, measuring: false })
     }

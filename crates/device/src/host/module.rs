@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::cuda::{Context, Function};
 use super::{Device, Error, Result, lock};
-use crate::{BlockKernel, KernelArg};
+use crate::{BlockKernel, Kernel};
 
 /// The PTX builder puts what all kernels share first, and then each after this and its name.
 const KERNEL_MARK: &str = "\n// kernel ";
@@ -27,8 +27,8 @@ pub struct EntryPoint {
 }
 
 impl EntryPoint {
-    pub const fn of<K: KernelArg>(name: &'static str) -> Self {
-        Self { name, layout: K::LAYOUT.0, registers: 255 }
+    pub const fn of<K: Kernel>(name: &'static str) -> Self {
+        Self { name, layout: K::LAYOUT.0, registers: K::REGISTERS }
     }
 
     pub const fn of_block<K: BlockKernel>(name: &'static str) -> Self {

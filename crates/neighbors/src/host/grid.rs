@@ -11,6 +11,7 @@ use super::scanner::Scanner;
 use crate::build::{CountPoints, Header, PlacePoints};
 use crate::cells::{Lattice, SPARE_BUCKETS, buckets_for};
 use crate::cloud::CloudSource;
+use crate::screen::OVERREAD;
 use crate::view::{Double, Single};
 use crate::{Cloud, Error, HashGridView, KERNELS, Result};
 
@@ -101,7 +102,7 @@ impl Memory {
         let room = |is_used: bool| if is_used { capacity.max(1) } else { 0 };
         let (singles, doubles, groups, header, ranks) = Arena::zeroed(stream, |arena| {
             Ok((
-                arena.take(room(!is_double))?,
+                arena.take(if is_double { 0 } else { room(true) + OVERREAD as usize })?,
                 arena.take(room(is_double))?,
                 arena.take(room(has_groups))?,
                 arena.take(1)?,

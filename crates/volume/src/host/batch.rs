@@ -134,10 +134,7 @@ impl VolumeBatch {
 
 impl Grids {
     pub(crate) fn headers(&self) -> Result<Vec<crate::layout::GridHeader>> {
-        let header = |(&transform, name)| {
-            VolumeOptions::new(transform).contents(self.identity.contents).name(name).header()
-        };
-        self.transforms().iter().zip(self.names()).map(header).collect()
+        super::options::headers(self.transforms(), self.names(), self.identity.contents)
     }
 
     /// The same members with no gaps inside them, and their spans.

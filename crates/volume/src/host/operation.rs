@@ -269,14 +269,8 @@ pub(crate) fn expect_transforms(what: &str, first: &[Transform], second: &[Trans
 impl Grids {
     pub(crate) fn derive(&self, stream: &Stream, operation: &Operation<'_>) -> Result<Self> {
         stream.refuse_capture("creating a volume")?;
-        let header =
-            |(transform, name): (Transform, &String)| VolumeOptions::new(transform).name(name).header();
-        let headers = operation
-            .transforms(self)?
-            .into_iter()
-            .zip(self.names())
-            .map(header)
-            .collect::<Result<Vec<_>>>()?;
+        let headers =
+            super::options::headers(&operation.transforms(self)?, self.names(), Contents::voxels())?;
         let (identity, mut staging) =
             (Identity::new(stream, &headers, Contents::voxels(), self.identity.is_batch)?, None);
         Self::build(

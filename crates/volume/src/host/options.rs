@@ -117,3 +117,15 @@ impl VolumeOptions {
         Ok(header)
     }
 }
+
+pub(crate) fn headers(
+    transforms: &[Transform],
+    names: &[String],
+    contents: Contents,
+) -> Result<Vec<GridHeader>> {
+    let mut headers = Vec::with_capacity(names.len());
+    for (&transform, name) in transforms.iter().zip(names) {
+        headers.push(VolumeOptions::new(transform).contents(contents).name(name).header()?);
+    }
+    Ok(headers)
+}

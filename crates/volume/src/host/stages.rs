@@ -14,7 +14,6 @@ use crate::shapes::*;
 use crate::{BatchView, Counts, Flags, Result, Status};
 
 #[derive(Clone, Copy)]
-#[expect(clippy::large_enum_variant, reason = "there is one, on the stack, for the length of a call")]
 pub(crate) enum Source<'a> {
     Points(PointSource<'a>),
     Corners(Corners<'a>),
@@ -92,6 +91,12 @@ impl Build<'_> {
             Source::Dense(shape) => self.draw_shape(pen, shape, shape.items(), 1),
             Source::Derived { shape: derived, leaves, fan_out, second } => {
                 match derived.rule {
+                    Rule::SPREAD if derived.element.is_box() => self.draw_shape(
+                        pen,
+                        Padding { source: derived.source, element: derived.element },
+                        leaves,
+                        fan_out,
+                    ),
                     Rule::SPREAD => self.draw_shape(pen, Spreading { derived }, leaves, fan_out),
                     Rule::SHRINK => self.draw_shape(pen, Shrinking { derived }, leaves, fan_out),
                     Rule::COARSEN | Rule::REFINE => {
@@ -110,7 +115,7 @@ impl Build<'_> {
     where
         Draw<'a, S>: Declared,
     {
-        let wanted = if self.stream.device().is_cuda() { 1 << 18 } else { 1 << 12 };
+        let wanted = if self.stream.device().is_cuda() { 1 << 17 } else { 1 << 12 };
         let slice_bits = (wanted / items.max(1)).clamp(1, fan_out).ilog2();
         let runs = (items << slice_bits).div_ceil(Draw::<S>::THREADS);
         Ok(self.stream.launch_blocks(runs as usize, Draw { shape, pen, slice_bits })?)

@@ -85,20 +85,11 @@ struct Planes<'a, 'b> {
 impl<'a, 'b> Planes<'a, 'b> {
     #[inline(always)]
     fn at(volume: &'b VolumeView<'a>, position: LeafPosition) -> Self {
-        let fits = |axis: usize| (-1 << 28..1 << 28).contains(&position[axis]);
-        let found = volume.descend(by_axis(|axis| (position[axis] as i32) << 3));
-        Self {
-            volume,
-            leaf: if let Found::Leaf(leaf) = found
-                && fits(0)
-                && fits(1)
-                && fits(2)
-            {
-                Some(leaf)
-            } else {
-                None
-            },
-        }
+        let found = super::origin_of(position).map(
+            #[inline(always)]
+            |origin| volume.descend(origin),
+        );
+        Self { volume, leaf: if let Some(Found::Leaf(leaf)) = found { Some(leaf) } else { None } }
     }
 
     #[inline(always)]

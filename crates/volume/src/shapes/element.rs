@@ -15,12 +15,12 @@ pub(crate) struct Element {
 }
 
 #[inline(always)]
-fn shift_y(plane: u64, by: i32) -> u64 {
+pub(super) fn shift_y(plane: u64, by: i32) -> u64 {
     if by >= 0 { plane << (8 * by) } else { plane >> (-8 * by) }
 }
 
 #[inline(always)]
-fn shift_z(plane: u64, by: i32) -> u64 {
+pub(super) fn shift_z(plane: u64, by: i32) -> u64 {
     let stays = if by >= 0 { 0xff >> by } else { 0xff << -by & 0xff } * EACH_ROW;
     if by >= 0 { (plane & stays) << by } else { (plane & stays) >> -by }
 }
@@ -29,6 +29,11 @@ impl Element {
     #[inline(always)]
     pub const fn single(offset: [i32; 3]) -> Self {
         Self { min: offset, max: offset, reach: i32::MAX }
+    }
+
+    /// Whether the reach leaves all of the box.
+    pub fn is_box(&self) -> bool {
+        (0..3).map(|axis| self.max[axis].max(-self.min[axis])).sum::<i32>() <= self.reach
     }
 
     #[inline(always)]

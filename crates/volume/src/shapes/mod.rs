@@ -5,18 +5,28 @@
 mod dense;
 mod derived;
 mod element;
+mod padding;
 mod surface;
 
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
 use crate::build::{Leaves, Nodes};
+use crate::coord::{Coord, LOWER};
 pub(crate) use dense::Dense;
 pub(crate) use derived::{Derived, Rule, Scaling, Selecting, Shrinking, Spreading};
 pub(crate) use element::Element;
+pub(crate) use padding::Padding;
 pub(crate) use surface::{Corners, Surface};
 
 /// The position of a leaf in units of leaves, which may be outside the range of a grid.
 pub(crate) type LeafPosition = [i64; 3];
+
+/// The first voxel of a leaf, unless that is out of range.
+#[inline(always)]
+fn origin_of(position: LeafPosition) -> Option<Coord> {
+    let fits = |axis: usize| (-1 << 28..1 << 28).contains(&position[axis]);
+    (fits(0) & fits(1) & fits(2)).then_some(by_axis(|axis| (position[axis] as i32) << 3))
+}
 
 pub(crate) trait Shape: KernelArg {
     fn items(&self) -> u32;
@@ -44,16 +54,13 @@ impl Pen<'_> {
     /// Adds to a leaf the 64 voxels that `plane` gives for each x: bit `8 y + z`.
     #[inline(always)]
     pub fn leaf(&self, member: u32, position: LeafPosition, plane: impl Fn(u32) -> u64) {
-        let fits = |axis: usize| (-1 << 28..1 << 28).contains(&position[axis]);
-        let (origin, mut rank) = (by_axis(|axis| (position[axis] as i32) << 3), None);
+        let mut rank = None;
         for x in 0..8 {
             let bits = plane(x);
             if bits == 0 {
                 continue;
             }
-            if !(fits(0) && fits(1) && fits(2)) {
-                return self.skip();
-            }
+            let Some(origin) = origin_of(position) else { return self.skip() };
             if !self.is_filling {
                 return self.nodes.mark(member, origin);
             }
@@ -67,6 +74,46 @@ impl Pen<'_> {
                 self.leaves.masks.cast::<u64>().at(rank as usize * 8 + x as usize).fetch_or(bits);
             }
         }
+    }
+
+    /// [`leaf`](Self::leaf) for a mask that is at hand. `last_lower` spares the hash sets a second look for
+    /// the same node of the same member.
+    #[inline(always)]
+    pub fn whole_leaf(
+        &self,
+        member: u32,
+        position: LeafPosition,
+        planes: [u64; 8],
+        last_lower: &mut Option<(Coord, u32)>,
+    ) {
+        let ([a, b, c, d, e, f, g, h], nodes) = (planes, &self.nodes);
+        if a | b | c | d | e | f | g | h == 0 {
+            return;
+        }
+        let Some(origin) = origin_of(position) else { return self.skip() };
+        let node = LOWER.origin(origin);
+        if !last_lower
+            .is_some_and(|(last, _)| (last[0] == node[0]) & (last[1] == node[1]) & (last[2] == node[2]))
+        {
+            let slot = if self.is_filling {
+                nodes.find_lower(member, origin)
+            } else {
+                nodes.insert_lower(member, origin)
+            };
+            *last_lower = slot.map(|slot| (node, slot));
+        }
+        let Some((_, lower)) = *last_lower else { return };
+        if !self.is_filling {
+            return nodes.leaf_bit(lower, origin).set();
+        }
+        let Some(rank) = nodes.leaf_rank(lower, origin) else { return };
+        let mask = self.leaves.masks.cast::<[u64; 8]>().at(rank);
+        let add = |x: usize| {
+            if planes[x] != 0 {
+                mask.at(x).fetch_or(planes[x]);
+            }
+        };
+        _ = (add(0), add(1), add(2), add(3), add(4), add(5), add(6), add(7));
     }
 
     /// Counts something that is invalid or out of range.
