@@ -59,7 +59,7 @@ def compare_with_warp(table: Table, start: Any, end: Any, faces: Any) -> None:
     whole = bl.CollisionMesh(first, last, faces=faces)
     table.add(
         "Build of all trees and step",
-        median_ms(captured(lambda: (whole.rebuild(first, last), whole.max_step()))),
+        median_ms(captured(lambda: whole.rebuild(first, last), whole.max_step)),
     )
 
 

@@ -25,8 +25,13 @@ def median_ms(work: Work, seconds: float = 0.15) -> float:
     return 1000 * statistics.median(times[2:])
 
 
-def captured(work: Work) -> Work:
-    """A replay of the work as a CUDA graph; on the CPU, the work itself."""
+def captured(*steps: Work) -> Work:
+    """A replay of the steps as a CUDA graph; on the CPU, the steps themselves."""
+
+    def work() -> None:
+        for step in steps:
+            step()
+
     if not wp.get_device().is_cuda:
         return work
     work()

@@ -1,15 +1,17 @@
 """Neighbour search: against Warp's hash grid on a GPU, and against SciPy on the CPU."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import warp as wp
 from harness import Table, bytes_a_ms, captured, check, median_ms
-from workloads import CLOUDS, clustered, cube
+from workloads import CLOUDS, Points, clustered, cube
 
 import broadleaf as bl
 
-WORKLOADS = {name: make for name, make in CLOUDS.items() if name.startswith("cube")}
+CUBES = {name: make for name, make in CLOUDS.items() if name.startswith("cube")}
+CLUSTERS: dict[str, Callable[[], Points]] = {"clustered-1M": lambda: clustered(1_000_000)}
 
 
 def compare_with_warp(table: Table, host_points: Any) -> None:
@@ -26,14 +28,14 @@ def compare_with_warp(table: Table, host_points: Any) -> None:
 
     table.compare(
         "Build and count",
-        captured(lambda: (build(), grid.counts(out=counts))),
+        captured(build, lambda: grid.counts(out=counts)),
         *(captured(peer.count) for peer in peers),
     )
     table.add("Its memory floor", 16 * len(points) / bytes_a_ms())
     table.compare("Build alone", captured(build), *(captured(peer.build) for peer in peers))
     table.compare(
         "Build and lists",
-        captured(lambda: (build(), grid.lists(out=lists))),
+        captured(build, lambda: grid.lists(out=lists)),
         *(captured(peer.lists) for peer in peers),
     )
     # Warp's distances are rounded to float32, which decides about one pair in ten million the other way.
@@ -50,7 +52,7 @@ def grouped_ms() -> float:
     order = np.random.default_rng().permutation(len(host))
     points, groups = wp.array(host[order], dtype=wp.vec3), wp.array(order // 1000, dtype=int)
     grid, counts = bl.HashGrid(points, 1.0, groups=groups), wp.empty(len(host), dtype=int)
-    return median_ms(captured(lambda: (grid.rebuild(points, groups=groups), grid.counts(out=counts))))
+    return median_ms(captured(lambda: grid.rebuild(points, groups=groups), lambda: grid.counts(out=counts)))
 
 
 def compare_with_scipy(table: Table, points: Any) -> None:
@@ -75,7 +77,7 @@ def run(device: str) -> None:
         compare_with_scipy(table, cube(1_000_000))
         table.print()
         return
-    for workloads in (WORKLOADS, {"clustered-1M": lambda: clustered(1_000_000)}):
+    for workloads in (CUBES, CLUSTERS):
         table = Table("Neighbours, graph replay, ms: ours / Warp", list(workloads))
         for make in workloads.values():
             compare_with_warp(table, make())

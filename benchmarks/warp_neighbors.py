@@ -2,13 +2,15 @@
 # mypy: ignore-errors
 # Warp reads its kernels' annotations as its own types.
 
+from typing import Any
+
 import numpy as np
 import warp as wp
 
 wp.set_module_options({"enable_backward": False})
 
 
-def make_query(fills):
+def make_query(fills: bool) -> Any:
     @wp.kernel
     def query(
         grid: wp.uint64,
@@ -36,23 +38,23 @@ COUNT, FILL = make_query(False), make_query(True)
 
 class Neighbors:
     @staticmethod
-    def sides(points):
+    def sides(points: Any) -> set[int]:
         """The table that just covers the points, and the size that Warp's examples use."""
         return {min(int(np.ptp(points, axis=0).max()) + 3, 256), 128}
 
-    def __init__(self, points, side, capacity):
+    def __init__(self, points: Any, side: int, capacity: int) -> None:
         self.points, self.grid = points, wp.HashGrid(side, side, side)
         self.counts, self.starts = wp.zeros(len(points), dtype=int), wp.zeros(len(points), dtype=int)
         self.indices = wp.empty(capacity, dtype=int)
 
-    def build(self):
+    def build(self) -> None:
         self.grid.build(self.points, 1.0)
 
-    def count(self):
+    def count(self) -> None:
         self.build()
         wp.launch(COUNT, len(self.points), [self.grid.id, self.points, self.counts, self.indices])
 
-    def lists(self):
+    def lists(self) -> None:
         self.count()
         wp.utils.array_scan(self.counts, self.starts, inclusive=False)
         wp.launch(FILL, len(self.points), [self.grid.id, self.points, self.starts, self.indices])

@@ -3,6 +3,7 @@
 # Warp reads its kernels' annotations as its own types.
 
 import itertools
+from typing import Any
 
 import numpy as np
 import warp as wp
@@ -12,7 +13,7 @@ wp.set_module_options({"enable_backward": False})
 APPEND, COUNT, FILL = 0, 1, 2
 
 
-def make_query(mode):
+def make_query(mode: int) -> Any:
     @wp.kernel
     def query(
         bvh: wp.uint64,
@@ -47,7 +48,7 @@ def make_query(mode):
 QUERIES = [make_query(mode) for mode in (APPEND, COUNT, FILL)]
 
 
-def morton_order(centres):
+def morton_order(centres: Any) -> Any:
     cells = ((centres - centres.min(0)) / np.ptp(centres, axis=0).max() * 1023).astype(np.int64)
     return np.argsort(
         sum((cells[:, axis] >> bit & 1) << (3 * bit + axis) for bit in range(10) for axis in range(3))
@@ -59,7 +60,16 @@ class EdgePairs:
 
     WAYS = tuple(itertools.product((False, True), (False, True), (1, 4)))
 
-    def __init__(self, lower, upper, edges, capacity, in_morton_order, counts_first, leaf_size):
+    def __init__(
+        self,
+        lower: Any,
+        upper: Any,
+        edges: Any,
+        capacity: int,
+        in_morton_order: bool,
+        counts_first: bool,
+        leaf_size: int,
+    ) -> None:
         order = morton_order(lower + upper) if in_morton_order else np.arange(len(edges))
         self.lower, self.upper = wp.array(lower, dtype=wp.vec3), wp.array(upper, dtype=wp.vec3)
         self.edges, self.order = wp.array(edges, dtype=wp.vec2i), wp.array(order, dtype=int)
@@ -67,14 +77,14 @@ class EdgePairs:
         self.pairs, self.counts_first = wp.zeros(capacity, dtype=wp.vec2i), counts_first
         self.bvh = wp.Bvh(self.lower, self.upper, constructor="lbvh", leaf_size=leaf_size)
 
-    def build(self):
+    def build(self) -> None:
         self.bvh.rebuild()
 
-    def query(self, mode, counts):
+    def query(self, mode: int, counts: Any) -> None:
         inputs = [self.bvh.id, self.lower, self.upper, self.edges, self.order, counts, self.pairs]
         wp.launch(QUERIES[mode], len(self.edges), inputs)
 
-    def run(self):
+    def run(self) -> None:
         self.build()
         if self.counts_first:
             self.query(COUNT, self.counts)
@@ -84,5 +94,5 @@ class EdgePairs:
             self.counts[:1].zero_()
             self.query(APPEND, self.counts)
 
-    def sorted_keys(self):
+    def sorted_keys(self) -> Any:
         return np.sort(self.pairs.numpy().view(np.int64).ravel())

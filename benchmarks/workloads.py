@@ -1,5 +1,7 @@
 """The inputs. Every run draws new random numbers."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,7 +18,7 @@ def cube(count: int) -> Points:
     return uniform(count, (count / 8) ** (1 / 3))
 
 
-CLOUDS = {
+CLOUDS: dict[str, Callable[[], Points]] = {
     "cube-10k": lambda: cube(10_000),
     "cube-1M": lambda: cube(1_000_000),
     "cube-10M": lambda: cube(10_000_000),

@@ -179,7 +179,7 @@ impl Field {
         })
     }
 
-    fn neighbours(
+    fn neighbors(
         &self,
         py: Python<'_>,
         stream: &Stream,
@@ -192,9 +192,9 @@ impl Field {
             let (grids, out) = (self.grids()?, out.buffer()?);
             Ok(match &points {
                 Some(points) => {
-                    sampling::neighbours_of_into(&stream.0, &grids, points.on(stream)?, min..=max, &out)
+                    sampling::neighbors_of_into(&stream.0, &grids, points.on(stream)?, min..=max, &out)
                 }
-                None => sampling::neighbours_into(&stream.0, &grids, min..=max, &out),
+                None => sampling::neighbors_into(&stream.0, &grids, min..=max, &out),
             }?)
         })
     }

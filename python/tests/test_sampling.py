@@ -108,12 +108,10 @@ def test_neighbour_tables(device):
     batch = sliced_batch(device, 3)
     indices, steps = voxel_map(batch), list(itertools.product(range(-2, 1), repeat=3))
     expected = [[indices.get((m, x + i, y + j, z + k), -1) for i, j, k in steps] for m, x, y, z in indices]
-    table = batch.neighbours(-2, 0)
+    table = batch.neighbors(-2, 0)
     assert table.shape == (len(indices), 3, 3, 3)
     assert table.numpy().reshape(-1, 27).tolist() == expected
-    assert np.array_equal(
-        batch.neighbours(-2, 0, points=batch.voxels(), offsets=batch.voxel_offsets()), table
-    )
+    assert np.array_equal(batch.neighbors(-2, 0, points=batch.voxels(), offsets=batch.voxel_offsets()), table)
 
 
 def test_injection_goes_member_by_member(device):
@@ -165,7 +163,7 @@ def test_a_replay_follows_the_rebuild(device):
             volume.splat(points, masses)
         volume.splat(points, masses, out=sums, clear=True)
         volume.sample_with_gradients(points, sums, out=(samples, gradients))
-        volume.neighbours(0, 0, out=table)
+        volume.neighbors(0, 0, out=table)
     points.write(along_x(-0.75, 0, 9))
     for _ in range(2):
         step.replay()
@@ -191,8 +189,8 @@ def test_bad_arguments_say_what_is_wrong(device):
         "source must be": lambda: volume.inject_from(floats),
         "beyond the range": lambda: volume.read_dense((2**31 - 1, 0, 0), (2, 1, 1), floats),
         "cells": lambda: volume.read_dense((0, 0, 0), (2000, 2000, 2000), floats),
-        "highest must be": lambda: volume.neighbours(1, 0),
-        "go with points": lambda: volume.neighbours(mask=[1, 1]),
+        "highest must be": lambda: volume.neighbors(1, 0),
+        "go with points": lambda: volume.neighbors(mask=[1, 1]),
     }.items():
         with pytest.raises(bl.ArgumentError, match=message):
             call()

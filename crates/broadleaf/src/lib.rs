@@ -21,8 +21,8 @@
 
 #[doc(inline)]
 pub use {
-    broadleaf_contact as contact, broadleaf_device as device, broadleaf_io as io, broadleaf_neighbors as neighbors,
-    broadleaf_sampling as sampling, broadleaf_volume as volume,
+    broadleaf_contact as contact, broadleaf_device as device, broadleaf_io as io,
+    broadleaf_neighbors as neighbors, broadleaf_sampling as sampling, broadleaf_volume as volume,
 };
 
 pub use broadleaf_contact::{Bvh, CollisionMesh, PairList};

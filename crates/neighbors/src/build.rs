@@ -1,14 +1,12 @@
 //! A counting sort of the points by bucket: count, scan, place.
 
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
 use crate::cells::{SPARE_BUCKETS, bucket_of, buckets_for, by_axis};
 use crate::cloud::{CloudSource, Reading};
 use crate::view::{Double, Single};
-
-const CACHED_BYTES: u64 = 32 << 20;
 
 /// What a build leaves on the device besides the arrays.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -83,6 +81,8 @@ pub(crate) struct PlacePoints<'a> {
     pub cloud: CloudSource<'a>,
     pub grid: HashGridView<'a>,
     pub ranks: SliceMut<'a, u32>,
+    /// Empty, or where the indices go for [`GatherPoints`].
+    pub order: SliceMut<'a, u32>,
 }
 
 impl BlockKernel for PlacePoints<'_> {
@@ -101,12 +101,6 @@ impl BlockKernel for PlacePoints<'_> {
                     .fetch_or(u32::from(skipped > 0) | field!(header, count_was_clamped).load());
             });
         }
-        // Scattered writes to more memory than a GPU's cache holds each cost a read and a write of it. So a
-        // large grid is written in parts, each of which the cache can gather.
-        let bytes = u64::from(live) * if grid.is_double() { 32 } else { 16 };
-        let parts =
-            if cfg!(target_arch = "nvptx64") { bytes.div_ceil(CACHED_BYTES).clamp(1, 8) as u32 } else { 1 };
-        let length = live.div_ceil(parts);
         block.share(
             live,
             #[inline(always)]
@@ -116,42 +110,44 @@ impl BlockKernel for PlacePoints<'_> {
                 let slot = (grid.starts.load(bucket(grid, &reading, index, buckets))
                     + self.ranks.load(index))
                 .min(live - 1);
-                if parts > 1 {
-                    self.ranks.store(index, slot);
-                }
-                if slot < length {
-                    self.place(index, slot, reading);
+                if self.order.is_empty() {
+                    place(grid, index, slot, reading)
+                } else {
+                    self.order.store(slot, index)
                 }
             },
         );
-        for part in 1..parts {
-            block.share(
-                live,
-                #[inline(always)]
-                |index| {
-                    let slot = self.ranks.load(index);
-                    if slot.wrapping_sub(part * length) < length {
-                        self.place(index, slot, self.cloud.read(index));
-                    }
-                },
-            );
-        }
     }
 }
 
-impl PlacePoints<'_> {
+/// The second half of placing a large grid on a GPU. Scattered writes to more memory than its cache holds
+/// each cost a read and a write of it, so only the indices were scattered, and the points are now gathered.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct GatherPoints<'a> {
+    pub cloud: CloudSource<'a>,
+    pub grid: HashGridView<'a>,
+    pub order: SliceMut<'a, u32>,
+}
+
+impl Kernel for GatherPoints<'_> {
     #[inline(always)]
-    fn place(&self, index: u32, slot: u32, reading: Reading) {
-        let grid = &self.grid;
-        let (position, group) =
-            if let Reading::Usable(point, group) = reading { (point, group) } else { ([f64::NAN; 3], 0) };
-        if grid.is_double() {
-            grid.doubles.store(slot, Double { position, index: index.into() });
-        } else {
-            grid.singles.store(slot, Single { position: by_axis(|axis| position[axis] as f32), index });
-        }
-        if !grid.groups.is_empty() {
-            grid.groups.store(slot, group);
-        }
+    fn run(&self, slot: u32) {
+        let index = self.order.load(slot).min(self.cloud.positions.rows() - 1);
+        place(&self.grid, index, slot, self.cloud.read(index));
+    }
+}
+
+#[inline(always)]
+fn place(grid: &HashGridView<'_>, index: u32, slot: u32, reading: Reading) {
+    let (position, group) =
+        if let Reading::Usable(point, group) = reading { (point, group) } else { ([f64::NAN; 3], 0) };
+    if grid.is_double() {
+        grid.doubles.store(slot, Double { position, index: index.into() });
+    } else {
+        grid.singles.store(slot, Single { position: by_axis(|axis| position[axis] as f32), index });
+    }
+    if !grid.groups.is_empty() {
+        grid.groups.store(slot, group);
     }
 }

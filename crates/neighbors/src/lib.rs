@@ -24,7 +24,7 @@ pub use {
     },
 };
 
-use build::{CountPoints, PlacePoints};
+use build::{CountPoints, GatherPoints, PlacePoints};
 use queries::ListOrder;
 use scan::{SumChunks, WriteSums};
 
@@ -39,7 +39,7 @@ type PairsAny<'a> = pairs::FindPairs<'a, false>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [CountPlain, CountAny, FillPlain, FillAny, NearestPlain, NearestAny, ListOrder];
+    per_index: [GatherPoints, CountPlain, CountAny, FillPlain, FillAny, NearestPlain, NearestAny, ListOrder];
     per_block: [CountPoints, PlacePoints, SumChunks, WriteSums, PairsPlain, PairsAny];
 }
 

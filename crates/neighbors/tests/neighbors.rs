@@ -12,6 +12,7 @@ on_both_devices!(
     a_capture_with_more_points_than_room_is_refused,
     a_large_cloud_agrees_with_the_cpu,
     bad_input_is_named_or_skipped,
+    a_grid_beyond_the_cache_is_whole,
 );
 
 struct Sample {
@@ -254,6 +255,16 @@ fn a_large_cloud_agrees_with_the_cpu(stream: &Stream) -> Outcome {
     );
     grid.pairs(stream, 1.0, &mut pairs)?;
     assert_eq!(2 * pairs.status(stream)?.found, counts.iter().map(|&count| u64::from(count)).sum());
+    Ok(())
+}
+
+fn a_grid_beyond_the_cache_is_whole(stream: &Stream) -> Outcome {
+    let points = cube(&mut Rng::with_seed(3), 2_200_000, 300.0);
+    let grid = HashGrid::new(stream, Cloud::new(&points).count(&[2_150_000]), &GridOptions::new(1.0))?;
+    grid.validate(stream)?;
+    let expected =
+        (0..).zip(&points).map(|(at, point)| (at < 2_150_000).then_some((point.map(f64::from), 0)));
+    assert!(grid.points(stream)?.into_iter().eq(expected));
     Ok(())
 }
 

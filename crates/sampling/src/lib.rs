@@ -29,21 +29,20 @@ mod dense;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 mod inject;
-mod neighbours;
+mod neighbors;
 mod sample;
 mod stencil;
 mod walk;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
-    Field, FieldMut, Interpolation, neighbours, neighbours_into, neighbours_of, neighbours_of_into,
-    zero_channels,
+    Field, FieldMut, Interpolation, neighbors, neighbors_into, neighbors_of, neighbors_of_into, zero_channels,
 };
 pub use stencil::Stencil;
 
 use dense::{ReadDense, WriteDense};
 use inject::Inject;
-use neighbours::{PointNeighbours, VoxelNeighbours};
+use neighbors::{PointNeighbors, VoxelNeighbors};
 use sample::Nearest;
 
 type SampleSingle<'a> = sample::Trilinear<'a, f32, false>;
@@ -57,9 +56,9 @@ broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [
         Nearest, SampleSingle, SampleDouble, GradientSingle, GradientDouble, SplatSingle, SplatDouble, ReadDense,
-        PointNeighbours,
+        PointNeighbors,
     ];
-    per_block: [Inject, WriteDense, VoxelNeighbours];
+    per_block: [Inject, WriteDense, VoxelNeighbors];
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from .._call import ArrayLike, Call, Site, choose_site
 from .._devices import CPU, DeviceLike, StreamLike, device_name
 from .._pairs import PairList, Searches
 from ..errors import ArgumentError
+
+if TYPE_CHECKING:
+    from .._core import BoxArrays
 
 
 @dataclass
@@ -116,7 +119,7 @@ class Bvh(Tree):
         groups: ArrayLike | None,
         count: ArrayLike | None,
         names: tuple[str, str] = ("lower", "upper"),
-    ) -> tuple[Call, _core.BoxArrays]:
+    ) -> tuple[Call, BoxArrays]:
         call = Call(self._site, stream, first, second, groups, count)
         view = positions(call, first, names[0], self._dimension)
         rows, dimension = view.shape

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from .._arguments import host_view, index_rows
 from .._array import on_host
 from .._call import ArrayLike
 from ..errors import ArgumentError
+
+if TYPE_CHECKING:
+    from .._core import Filter as CoreFilter
 
 
 def _per_vertex(values: ArrayLike, name: str) -> Any:
@@ -34,7 +37,7 @@ class Filter:
     _recipe: tuple[Callable[..., Filter], tuple[Any, ...]]
 
     @classmethod
-    def _of(cls, core: _core.Filter, maker: Callable[..., Filter], *arguments: Any) -> Filter:
+    def _of(cls, core: CoreFilter, maker: Callable[..., Filter], *arguments: Any) -> Filter:
         made = cls.__new__(cls)
         made._core, made._recipe = core, (maker, arguments)
         return made

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from .._pairs import PairList, Searches, counted
 from ..errors import ArgumentError
 from .bvh import Tree, positions
 from .filter import Filter, as_filter
+
+if TYPE_CHECKING:
+    from .._core import Motion
 
 
 @dataclass
@@ -94,7 +97,7 @@ class CollisionMesh(Tree):
 
     def _motion(
         self, stream: StreamLike | None, start: ArrayLike, end: ArrayLike | None, radius: float
-    ) -> tuple[Call, _core.Motion]:
+    ) -> tuple[Call, Motion]:
         call = Call(self._site, stream, start, end)
         first = positions(call, start, "start", self._dimension)
         last = None if end is None else positions(call, end, "end", first.shape[1])

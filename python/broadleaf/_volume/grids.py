@@ -37,7 +37,7 @@ class Grids(Operations, Sampling):
         """Not for users: see the class methods of `Volume` and `VolumeBatch`, and `load`."""
         if not isinstance(core, _core.Volume):
             raise ArgumentError(f"make one with a class method, such as {type(self).__name__}.from_points")
-        self._core, self._site = core, site
+        super().__init__(core, site)
         self._member_count, self._grid_type, self._value, first_status = core.identity()
         if first_status[0]:
             warn_of_invalid_input(make_status(first_status), 4)

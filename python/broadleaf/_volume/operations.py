@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import _core
 from .._arguments import whole_number
 from .._call import ArrayLike, Call, Site
 from .._devices import StreamLike
@@ -17,6 +16,8 @@ from .status import make_status, warn_of_invalid_input
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+    from .._core import Volume as CoreVolume
 
 MOST = 1024
 
@@ -34,10 +35,8 @@ class Operations:
     captured; make `out` with the same operation and `reserve`, so that its transforms are right.
     """
 
-    _core: _core.Volume
-    _site: Site
-
-    def __init__(self, core: _core.Volume, site: Site) -> None: ...
+    def __init__(self, core: CoreVolume, site: Site) -> None:
+        self._core, self._site = core, site
 
     def _apply(
         self,

@@ -240,7 +240,7 @@ class Sampling:
         field.read_dense(call.stream, low, high, view)
         return cells
 
-    def neighbours(
+    def neighbors(
         self,
         lowest: int = -1,
         highest: int = 1,
@@ -268,5 +268,5 @@ class Sampling:
             table, view = out, call.output(out, "out", "i4", (None, *cube))
         else:
             table, view = result(call, None, "i4", (self._live_voxels(call), *cube))
-        _Field(self._core, None, False).neighbours(call.stream, arrays, lowest, highest, view)
+        _Field(self._core, None, False).neighbors(call.stream, arrays, lowest, highest, view)
         return table

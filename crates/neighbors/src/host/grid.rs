@@ -3,17 +3,20 @@
 use std::fmt;
 use std::mem::offset_of;
 
-use broadleaf_device::{Arena, BlockKernel, Buffer, Device, Stream};
+use broadleaf_device::{Arena, BlockKernel, Buffer, Device, SliceMut, Stream};
 use broadleaf_pairs::{PairWriter, require};
 
 use super::inputs::Staging;
 use super::scanner::Scanner;
-use crate::build::{CountPoints, Header, PlacePoints};
+use crate::build::{CountPoints, GatherPoints, Header, PlacePoints};
 use crate::cells::{Lattice, SPARE_BUCKETS, buckets_for};
 use crate::cloud::CloudSource;
 use crate::screen::OVERREAD;
 use crate::view::{Double, Single};
 use crate::{Cloud, Error, HashGridView, KERNELS, Result};
+
+/// About the entries that a large GPU's cache holds.
+const CACHED_POINTS: usize = 2 << 20;
 
 /// How to build a [`HashGrid`].
 #[derive(Clone, Debug)]
@@ -92,6 +95,8 @@ pub(crate) struct Memory {
     pub groups: Buffer<i32>,
     pub header: Buffer<Header>,
     ranks: Buffer<u32>,
+    /// Empty unless the grid is large and on a GPU.
+    order: Buffer<u32>,
     pub buckets: Scanner,
 }
 
@@ -110,7 +115,11 @@ impl Memory {
             ))
         })?;
         let buckets = Scanner::new(stream, (buckets_for(capacity as u32) + SPARE_BUCKETS) as usize)?;
-        Ok(Self { singles, doubles, groups, header, ranks, buckets })
+        let order = Buffer::zeros(
+            stream,
+            if stream.device().is_cuda() && capacity > CACHED_POINTS { capacity } else { 0 },
+        )?;
+        Ok(Self { singles, doubles, groups, header, ranks, order, buckets })
     }
 }
 
@@ -167,9 +176,15 @@ impl HashGrid {
             runs,
             CountPoints { cloud, grid, counters: buckets.counts.slice_mut().cast(), ranks },
         )?;
-        let len = offset_of!(Header, counters) / size_of::<u32>();
-        buckets.run(stream, header.slice().cast().range(len..len + 1), PairWriter::absent())?;
-        Ok(stream.launch_blocks(runs, PlacePoints { cloud, grid, ranks })?)
+        let word = |offset: usize| header.slice().cast::<u32>().range(offset / 4..offset / 4 + 1);
+        buckets.run(stream, word(offset_of!(Header, counters)), PairWriter::absent())?;
+        let order = if self.rows > CACHED_POINTS { self.memory.order.slice_mut() } else { SliceMut::empty() };
+        stream.launch_blocks(runs, PlacePoints { cloud, grid, ranks, order })?;
+        Ok(stream.launch_counted(
+            order.len(),
+            word(offset_of!(Header, live)),
+            GatherPoints { cloud, grid, order },
+        )?)
     }
 
     pub(crate) fn expect_like(&self, stream: &Stream, cloud: &CloudSource<'_>) -> Result<()> {

@@ -165,6 +165,7 @@ impl HashGrid {
     /// [`order`](Self::order) into a buffer with one item a row.
     pub fn order_into(&self, stream: &Stream, order: &Buffer<u32>) -> Result<()> {
         expect_len("order", order.len(), self.rows)?;
+        let _alone = self.memory.header.exclusively();
         Ok(stream.launch(self.rows, ListOrder { grid: self.view(), order: order.slice_mut() })?)
     }
 }

@@ -2,12 +2,12 @@
 
 mod field;
 mod field_mut;
-mod neighbours;
+mod neighbors;
 mod sizes;
 
 pub use field::{Field, Interpolation};
 pub use field_mut::{FieldMut, zero_channels};
-pub use neighbours::{neighbours, neighbours_into, neighbours_of, neighbours_of_into};
+pub use neighbors::{neighbors, neighbors_into, neighbors_of, neighbors_of_into};
 
 /// Returns an error with a formatted message unless the condition holds.
 macro_rules! require {

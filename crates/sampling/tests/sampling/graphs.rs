@@ -2,7 +2,7 @@
 
 use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_sampling::Interpolation::{Nearest, Trilinear};
-use broadleaf_sampling::{Field, FieldMut, neighbours, neighbours_into, zero_channels};
+use broadleaf_sampling::{Field, FieldMut, neighbors, neighbors_into, zero_channels};
 use broadleaf_testkit::{Outcome, assert_fails, on_both_devices};
 use broadleaf_volume::{BoundingBox, Capacity, Volume};
 
@@ -27,7 +27,7 @@ fn a_replay_follows_the_rebuild(stream: &Stream) -> Outcome {
         field.sample_into(stream, &points, Trilinear, &samples)?;
         field.read_dense_into(stream, bounds, &dense)?;
         FieldMut::channels(&fixed, &copied, 1)?.inject_from(stream, &field)?;
-        neighbours_into(stream, &volume, 0..=1, &table)
+        neighbors_into(stream, &volume, 0..=1, &table)
     })?;
     points.write(stream, &along_x([-0.75, 0.0, 9.0]))?;
     for _ in 0..2 {
@@ -35,7 +35,7 @@ fn a_replay_follows_the_rebuild(stream: &Stream) -> Outcome {
         assert_eq!(sums.to_vec(stream)?, [3.0, 5.0, 4.0, 0.0]);
         assert_eq!(samples.to_vec(stream)?, [3.5, 5.0, 4.0]);
         assert_eq!((dense.to_vec(stream)?, copied.to_vec(stream)?), (vec![3.0, 5.0], vec![3.0, 0.0]));
-        assert_eq!(table.to_vec(stream)?[..24], neighbours(stream, &volume, 0..=1)?.to_vec(stream)?);
+        assert_eq!(table.to_vec(stream)?[..24], neighbors(stream, &volume, 0..=1)?.to_vec(stream)?);
     }
     Ok(())
 }

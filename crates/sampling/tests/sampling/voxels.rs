@@ -2,7 +2,7 @@
 
 use broadleaf_device::{Buffer, Stream};
 use broadleaf_sampling::Interpolation::Nearest;
-use broadleaf_sampling::{Field, FieldMut, neighbours, neighbours_of, zero_channels};
+use broadleaf_sampling::{Field, FieldMut, neighbors, neighbors_of, zero_channels};
 use broadleaf_testkit::{Outcome, assert_fails, on_both_devices};
 use broadleaf_volume::{BoundingBox, Contents, Coord, Points, Volume};
 
@@ -10,8 +10,8 @@ use crate::scene::*;
 
 on_both_devices!(
     nearest_rounds_as_building_does,
-    neighbour_tables_match_a_map,
-    neighbours_do_not_wrap,
+    neighbor_tables_match_a_map,
+    neighbors_do_not_wrap,
     injection_leaves_absent_voxels_alone,
     injection_between_valued_grids,
     dense_boxes_go_in_and_come_back,
@@ -28,7 +28,7 @@ fn nearest_rounds_as_building_does(stream: &Stream) -> Outcome {
     Ok(())
 }
 
-fn neighbour_tables_match_a_map(stream: &Stream) -> Outcome {
+fn neighbor_tables_match_a_map(stream: &Stream) -> Outcome {
     for (contents, min, max) in
         [(Contents::voxels(), -1, 1), (Contents::voxels(), -4, -2), (Contents::tiles(), 0, 1)]
     {
@@ -40,24 +40,24 @@ fn neighbour_tables_match_a_map(stream: &Stream) -> Outcome {
                     around.map(|at| scene.indices.get(&(member, at)).map_or(-1, |&index| index as i32)),
                 );
             }
-            assert!(neighbours(stream, &scene.batch, min..=max)?.to_vec(stream)? == expected);
+            assert!(neighbors(stream, &scene.batch, min..=max)?.to_vec(stream)? == expected);
 
             let coords = scene.batch.voxels(stream)?;
             let offsets: Vec<_> = scene.batch.offsets(stream)?.iter().map(|first| first.voxels).collect();
             let points = Points::new(&coords).offsets(&offsets);
-            assert!(neighbours_of(stream, &scene.batch, points, min..=max)?.to_vec(stream)? == expected);
+            assert!(neighbors_of(stream, &scene.batch, points, min..=max)?.to_vec(stream)? == expected);
         }
     }
     Ok(())
 }
 
-fn neighbours_do_not_wrap(stream: &Stream) -> Outcome {
+fn neighbors_do_not_wrap(stream: &Stream) -> Outcome {
     let volume = Volume::from_points(stream, &[[i32::MIN; 3], [i32::MAX; 3]], &unit_voxels())?;
     let mut expected = [-1; 54];
     (expected[13], expected[40]) = (0, 1);
-    assert_eq!(neighbours(stream, &volume, -1..=1)?.to_vec(stream)?, expected);
-    assert_eq!(neighbours_of(stream, &volume, &[[f32::NAN; 3]], 0..=1)?.to_vec(stream)?, [-1; 8]);
-    assert_fails!(neighbours(stream, &volume, i32::MIN..=i32::MAX), "offsets an axis");
+    assert_eq!(neighbors(stream, &volume, -1..=1)?.to_vec(stream)?, expected);
+    assert_eq!(neighbors_of(stream, &volume, &[[f32::NAN; 3]], 0..=1)?.to_vec(stream)?, [-1; 8]);
+    assert_fails!(neighbors(stream, &volume, i32::MIN..=i32::MAX), "offsets an axis");
     Ok(())
 }
 
@@ -137,6 +137,6 @@ fn a_batch_without_members_gives_nothing(stream: &Stream) -> Outcome {
     let (field, points) = (Field::channels(&none, &rows)?, Points::new(&[[0; 3]]).offsets(&[0]));
     assert_eq!(field.sample::<f32>(stream, points, Nearest)?.to_vec(stream)?, [0.0]);
     FieldMut::channels(&none, &rows, 1)?.inject_from(stream, &field)?;
-    assert!(neighbours(stream, &none, -1..=1)?.is_empty());
+    assert!(neighbors(stream, &none, -1..=1)?.is_empty());
     Ok(())
 }

@@ -166,6 +166,11 @@ impl Grids {
     ) -> Result<Rebuilt> {
         stream.device().expect_same(&self.device())?;
         require!(
+            self.storage.selection.is_none(),
+            Invalid,
+            "a selection cannot be rebuilt; compact it first"
+        );
+        require!(
             rows.is_some() || options.point_indices.is_none(),
             Invalid,
             "an operation has no points to give indices"

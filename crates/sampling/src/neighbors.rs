@@ -10,13 +10,13 @@ use crate::walk::{Walk, set_below};
 /// Rows of `side`³ indices, for the offsets from `lowest` on each axis.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct NeighbourTable<'a> {
+pub(crate) struct NeighborTable<'a> {
     pub indices: SliceMut<'a, i32>,
     pub lowest: i32,
     pub side: u32,
 }
 
-impl NeighbourTable<'_> {
+impl NeighborTable<'_> {
     #[inline(always)]
     fn fill_row(&self, row: u32, [x, y, z]: Coord, index_of: impl Fn(Coord) -> Option<u32>) {
         let columns = (self.side * self.side * self.side) as usize;
@@ -42,13 +42,13 @@ impl NeighbourTable<'_> {
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct VoxelNeighbours<'a> {
+pub(crate) struct VoxelNeighbors<'a> {
     pub grids: BatchView<'a>,
-    pub table: NeighbourTable<'a>,
+    pub table: NeighborTable<'a>,
     pub walk: Walk,
 }
 
-impl BlockKernel for VoxelNeighbours<'_> {
+impl BlockKernel for VoxelNeighbors<'_> {
     type Shared = ();
     const GRAIN: u32 = 1;
 
@@ -80,13 +80,13 @@ impl BlockKernel for VoxelNeighbours<'_> {
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct PointNeighbours<'a> {
+pub(crate) struct PointNeighbors<'a> {
     pub grids: BatchView<'a>,
     pub points: PointSource<'a>,
-    pub table: NeighbourTable<'a>,
+    pub table: NeighborTable<'a>,
 }
 
-impl Kernel for PointNeighbours<'_> {
+impl Kernel for PointNeighbors<'_> {
     const GRAIN: u32 = 512;
 
     #[inline(always)]
@@ -100,7 +100,7 @@ impl Kernel for PointNeighbours<'_> {
             point,
             voxel,
             #[inline(always)]
-            |neighbour| member.index_of(neighbour),
+            |neighbor| member.index_of(neighbor),
         );
     }
 }

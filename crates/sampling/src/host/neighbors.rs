@@ -8,7 +8,7 @@ use broadleaf_volume::{Grids, Points, Result};
 
 use super::require;
 use super::sizes::{expect_row_a_voxel, live_voxels};
-use crate::neighbours::{NeighbourTable, PointNeighbours, VoxelNeighbours};
+use crate::neighbors::{NeighborTable, PointNeighbors, VoxelNeighbors};
 use crate::walk::Walk;
 
 /// Its cube fits an `i32`.
@@ -28,21 +28,21 @@ fn columns(reach: &RangeInclusive<i32>) -> Result<usize> {
     Ok(side(reach)?.pow(3) as usize)
 }
 
-fn table<'a>(reach: &RangeInclusive<i32>, indices: &'a Buffer<i32>) -> Result<NeighbourTable<'a>> {
-    Ok(NeighbourTable { indices: indices.slice_mut(), lowest: *reach.start(), side: side(reach)? })
+fn table<'a>(reach: &RangeInclusive<i32>, indices: &'a Buffer<i32>) -> Result<NeighborTable<'a>> {
+    Ok(NeighborTable { indices: indices.slice_mut(), lowest: *reach.start(), side: side(reach)? })
 }
 
 /// Waits, and gives for each voxel the index of its member's voxel at each offset in `reach`³, or -1. The order
 /// is voxel, x, y, z.
-pub fn neighbours(stream: &Stream, grids: &Grids, reach: RangeInclusive<i32>) -> Result<Buffer<i32>> {
+pub fn neighbors(stream: &Stream, grids: &Grids, reach: RangeInclusive<i32>) -> Result<Buffer<i32>> {
     let indices = Buffer::for_overwrite(stream, columns(&reach)? * live_voxels(stream, grids)?)?;
     list(stream, grids, table(&reach, &indices)?)?;
     Ok(indices)
 }
 
-/// [`neighbours`] into a buffer, whose spare rows are left alone. In a capture it needs a row for each voxel of
+/// [`neighbors`] into a buffer, whose spare rows are left alone. In a capture it needs a row for each voxel of
 /// the capacity.
-pub fn neighbours_into(
+pub fn neighbors_into(
     stream: &Stream,
     grids: &Grids,
     reach: RangeInclusive<i32>,
@@ -52,14 +52,14 @@ pub fn neighbours_into(
     list(stream, grids, table(&reach, indices)?)
 }
 
-fn list(stream: &Stream, grids: &Grids, table: NeighbourTable<'_>) -> Result<()> {
-    let (walk, blocks) = Walk::over::<VoxelNeighbours>(grids);
-    Ok(stream.launch_blocks(blocks, VoxelNeighbours { grids: grids.members(stream)?, table, walk })?)
+fn list(stream: &Stream, grids: &Grids, table: NeighborTable<'_>) -> Result<()> {
+    let (walk, blocks) = Walk::over::<VoxelNeighbors>(grids);
+    Ok(stream.launch_blocks(blocks, VoxelNeighbors { grids: grids.members(stream)?, table, walk })?)
 }
 
-/// [`neighbours`] of each point's voxel, which need not be in the grid. A point that is left out or invalid has
+/// [`neighbors`] of each point's voxel, which need not be in the grid. A point that is left out or invalid has
 /// none.
-pub fn neighbours_of<'a>(
+pub fn neighbors_of<'a>(
     stream: &Stream,
     grids: &Grids,
     points: impl Into<Points<'a>>,
@@ -67,12 +67,12 @@ pub fn neighbours_of<'a>(
 ) -> Result<Buffer<i32>> {
     let points = points.into();
     let indices = Buffer::for_overwrite(stream, columns(&reach)? * points.rows()?)?;
-    neighbours_of_into(stream, grids, points, reach, &indices)?;
+    neighbors_of_into(stream, grids, points, reach, &indices)?;
     Ok(indices)
 }
 
-/// [`neighbours_of`] into a buffer with one row a point. Capturable.
-pub fn neighbours_of_into<'a>(
+/// [`neighbors_of`] into a buffer with one row a point. Capturable.
+pub fn neighbors_of_into<'a>(
     stream: &Stream,
     grids: &Grids,
     points: impl Into<Points<'a>>,
@@ -84,5 +84,5 @@ pub fn neighbours_of_into<'a>(
     let needed = columns(&reach)? * count;
     require!(found == needed, "the indices must have {needed} numbers, not {found}");
     let (points, table) = (grids.resolve(stream, &points, &mut staging)?, table(&reach, indices)?);
-    Ok(stream.launch(count, PointNeighbours { grids: grids.members(stream)?, points, table })?)
+    Ok(stream.launch(count, PointNeighbors { grids: grids.members(stream)?, points, table })?)
 }
