@@ -11,6 +11,7 @@ arrays' library.
 
 from . import _core
 from ._array import Array, array, zeros
+from ._cells import CellCounts, CellGrid, CellStatus
 from ._contact.bvh import BuildStatus, Bvh
 from ._contact.filter import Filter
 from ._contact.mesh import CollisionMesh, Step, edges_of, max_step
@@ -52,6 +53,9 @@ __all__ = [
     "Bvh",
     "CapacityError",
     "CaptureError",
+    "CellCounts",
+    "CellGrid",
+    "CellStatus",
     "CollisionMesh",
     "Counts",
     "DeviceError",

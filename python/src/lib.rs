@@ -2,6 +2,7 @@
 //! streams, describes other libraries' arrays, and is all that users call.
 
 mod bvh;
+mod cells;
 mod collision;
 mod dlpack;
 mod error;
@@ -17,6 +18,8 @@ mod volume;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::cells::CellGrid;
     #[pymodule_export]
     use crate::files::{read_mesh, read_points, run_command};
     #[pymodule_export]
