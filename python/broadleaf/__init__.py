@@ -11,7 +11,7 @@ arrays' library.
 
 from . import _core
 from ._array import Array, array, zeros
-from ._cells import CellCounts, CellGrid, CellStatus
+from ._cells import Bins, CellCounts, CellGrid
 from ._contact.bvh import BuildStatus, Bvh
 from ._contact.filter import Filter
 from ._contact.mesh import CollisionMesh, Step, edges_of, max_step
@@ -55,7 +55,7 @@ __all__ = [
     "CaptureError",
     "CellCounts",
     "CellGrid",
-    "CellStatus",
+    "Bins",
     "CollisionMesh",
     "Counts",
     "DeviceError",

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, NoReturn
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
 from ._arguments import whole_number
-from ._array import result
-from ._call import ArrayLike, Call
-from ._devices import StreamLike
-from ._volume.options import point_arrays, room
-from ._volume.status import Counts, Flags
+from ._array import Array, result
+from ._call import ArrayLike, Call, choose_site
+from ._devices import DeviceLike, StreamLike
+from ._volume.options import BuildOptions, CapacityOptions, build_options, point_arrays, room
+from ._volume.status import Status, make_status, warn_of_invalid_input
 from ._volume.volume import Volume
-from .errors import ArgumentError, CapacityError
+from .errors import ArgumentError
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class CellCounts(NamedTuple):
-    """How many of each a cell grid has, or has room for."""
+    """How many of each a cell grid has."""
 
     cells: int
     vertices: int
@@ -29,72 +32,88 @@ class CellCounts(NamedTuple):
     boundary_faces: int
 
 
-@dataclass
-class CellStatus:
-    """How the last refresh and the volume's rebuild before it went (`flags`), and all since the reset.
+class Bins(NamedTuple):
+    """Each point's cell or -1; and cell c has the points `order[offsets[c]:offsets[c + 1]]`, in any order."""
 
-    `volume_sticky` is the part of `sticky` that came from the volume. `needed` and `peak` are the grid's own
-    room, with vertices as `voxels`. After an overflow the grid is as it was before.
-    """
-
-    flags: Flags
-    sticky: Flags
-    volume_sticky: Flags
-    needed: Counts
-    peak: Counts
+    cells: Any
+    offsets: Any
+    order: Any
 
 
-def _room(
-    vertices: int | None, leaves: int | None, lower_nodes: int | None, upper_nodes: int | None, grow: bool
-) -> _core.Room:
-    return room(
-        max_voxels=None if vertices is None else whole_number(vertices, "max_vertices", 0, 2**29),
-        max_leaves=leaves,
-        max_lower_nodes=lower_nodes,
-        max_upper_nodes=upper_nodes,
-        grow=grow,
-    )
+def particle_arrays(
+    call: Call,
+    points: ArrayLike,
+    mask: ArrayLike | None,
+    count: ArrayLike | None,
+    environments: ArrayLike | None,
+) -> _core.Particles:
+    arrays = point_arrays(call, points, mask, count)
+    return arrays, call.optional(environments, "environments", arrays[0].shape[:1])
 
 
-def _pair(out: tuple[ArrayLike, ArrayLike] | None) -> tuple[ArrayLike, ArrayLike]:
+def _outputs(out: tuple[ArrayLike, ...] | None, count: int) -> tuple[ArrayLike, ...]:
     if out is None:
-        return None, None
-    if not isinstance(out, tuple) or len(out) != 2:
-        raise ArgumentError("out must be a tuple of two arrays")
+        return (None,) * count
+    if not isinstance(out, tuple) or len(out) != count:
+        raise ArgumentError(f"out must be a tuple of {count} arrays")
     return out
 
 
 class CellGrid:
-    """The active voxels of a volume as cells, with numbered vertices, edges and faces. Cell i is voxel i.
+    """The voxels of a volume as cells, with numbered vertices, edges and faces. Cell i is voxel i.
 
-    Tables are `int32`. A query returns `out` if it is given, and leaves its spare rows alone. With `out` it
-    can be captured in a graph, where a table needs the rows that `capacity` gives.
+    Tables are `int32`. A query returns `out` if it is given, leaves its spare rows alone, and can then be
+    captured in a graph. In a grid of several environments, points come with `environments`, an id for each.
     """
 
-    def __init__(
-        self,
-        volume: Volume,
-        *,
-        max_vertices: int | None = None,
-        max_leaves: int | None = None,
-        max_lower_nodes: int | None = None,
-        max_upper_nodes: int | None = None,
-        grow: bool = False,
-        stream: StreamLike | None = None,
-    ) -> None:
-        """The limits are those of the vertices and their tree, and work as a volume's do."""
+    def __init__(self, volume: Volume, *, stream: StreamLike | None = None) -> None:
+        """The grid shares `volume`, and follows it at each `refresh`."""
         if not isinstance(volume, Volume):
             raise ArgumentError(f"a cell grid needs a Volume, not {type(volume).__name__}")
         self._volume, self._site = volume, volume._site
-        limits = _room(max_vertices, max_leaves, max_lower_nodes, max_upper_nodes, grow)
-        self._core = _core.CellGrid(self._on(stream), volume._core, limits)
+        self._core = _core.CellGrid(self._on(stream), volume._core)
+
+    @classmethod
+    def from_points(
+        cls,
+        points: ArrayLike,
+        voxel_size: float | Sequence[float] | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        count: ArrayLike | None = None,
+        environments: ArrayLike | None = None,
+        environment_count: int | None = None,
+        device: DeviceLike | None = None,
+        stream: StreamLike | None = None,
+        **options: Unpack[BuildOptions],
+    ) -> CellGrid:
+        """A rebuildable grid of the cells that hold `points`. The options are those of `Volume.from_points`.
+
+        `environments` gives each point an id below `environment_count`. Environments share no cell, vertex,
+        edge or face, even where they overlap in space.
+        """
+        if environments is not None and environment_count is None:
+            raise ArgumentError("environments needs environment_count too")
+        settings = build_options(voxel_size, **options)
+        call = Call(choose_site(device, stream, points), stream, points, mask, count, environments)
+        grid = cls.__new__(cls)
+        grid._core = _core.CellGrid.from_particles(
+            call.stream,
+            particle_arrays(call, points, mask, count, environments),
+            None if environment_count is None else whole_number(environment_count, "environment_count"),
+            settings,
+        )
+        grid._volume, grid._site = Volume(grid._core.volume, call.site), call.site
+        if environment_count is not None:
+            warn_of_invalid_input(grid.status(stream=stream), 3)
+        return grid
 
     def _on(self, stream: StreamLike | None) -> _core.Stream:
         return Call(self._site, stream).stream
 
     @property
     def volume(self) -> Volume:
-        """The volume that it follows."""
+        """Its volume, in which each environment is moved by its offset."""
         return self._volume
 
     @property
@@ -103,9 +122,18 @@ class CellGrid:
         return self._volume.device
 
     @property
-    def capacity(self) -> CellCounts:
-        """The most that it can hold."""
-        return CellCounts._make(self._core.capacity())
+    def capacity(self) -> int:
+        """The most cells that it has room for."""
+        return self._core.shape()[0]
+
+    @property
+    def environment_count(self) -> int | None:
+        """`None` if it was made without environments."""
+        return self._core.shape()[1]
+
+    def environment_offsets(self, *, stream: StreamLike | None = None) -> list[tuple[int, ...] | None]:
+        """Waits, and gives each environment's offset in voxels, or `None` if there was no room for it."""
+        return [None if at is None else tuple(at) for at in self._core.environment_offsets(self._on(stream))]
 
     def rebuild(
         self,
@@ -113,52 +141,36 @@ class CellGrid:
         *,
         mask: ArrayLike | None = None,
         count: ArrayLike | None = None,
+        environments: ArrayLike | None = None,
+        wait: bool = True,
         stream: StreamLike | None = None,
-    ) -> None:
-        """Rebuilds the volume from points, and refreshes."""
-        # The points choose the stream, and the refresh has none to choose by.
-        on = Call(self._site, stream, points, mask, count).stream
-        try:
-            self._volume.rebuild(points, mask=mask, count=count, stream=stream)
-        except CapacityError:
-            # This brings the overflow into the status.
-            self._core.refresh(on, self._volume._core)
-            raise
-        self._core.refresh(on, self._volume._core)
+    ) -> Status | None:
+        """Replaces the cells as `Volume.rebuild` does the voxels, and gives the status if it waited."""
+        call = Call(self._site, stream, points, mask, count, environments)
+        raw = self._core.rebuild(
+            call.stream, particle_arrays(call, points, mask, count, environments), bool(wait)
+        )
+        if raw is None:
+            return None
+        status = make_status(raw)
+        warn_of_invalid_input(status, 3)
+        return status
 
     def refresh(self, *, stream: StreamLike | None = None) -> None:
-        """Catches up with the volume after it was rebuilt elsewhere.
+        """Catches up with the volume after it was rebuilt elsewhere. Capturable, unless the volume grew."""
+        self._core.refresh(self._on(stream))
 
-        A direct call waits, and grows or raises `CapacityError`. A replay that does not fit leaves the grid as
-        it was and shows in `status`.
-        """
-        self._core.refresh(self._on(stream), self._volume._core)
+    def reserve(self, *, stream: StreamLike | None = None, **capacity: Unpack[CapacityOptions]) -> None:
+        """Moves to more memory, as `Volume.reserve` does. Earlier graphs are then stale."""
+        self._core.reserve(self._on(stream), room(**capacity))
 
-    def reserve(
-        self,
-        *,
-        max_vertices: int | None = None,
-        max_leaves: int | None = None,
-        max_lower_nodes: int | None = None,
-        max_upper_nodes: int | None = None,
-        grow: bool = False,
-        stream: StreamLike | None = None,
-    ) -> None:
-        """Moves the grid to new memory, as `Volume.reserve` does a volume. Earlier graphs are then stale."""
-        self._core.reserve(
-            self._on(stream), _room(max_vertices, max_leaves, max_lower_nodes, max_upper_nodes, grow)
-        )
-
-    def status(self, *, stream: StreamLike | None = None) -> CellStatus:
-        """Waits, and says how the rebuilds and refreshes went."""
-        flags, sticky, of_volume, needed, peak = self._core.status(self._on(stream))
-        return CellStatus(
-            Flags(flags), Flags(sticky), Flags(of_volume), Counts._make(needed), Counts._make(peak)
-        )
+    def status(self, *, stream: StreamLike | None = None) -> Status:
+        """Waits, and says how the rebuilds went. It is the volume's status, which covers the whole grid."""
+        return self._volume.status(stream=stream)
 
     def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears the sticky flags and the peaks. The volume keeps its own."""
-        self._core.reset_status(self._on(stream))
+        """Clears the sticky flags and the peaks."""
+        self._volume.reset_status(stream=stream)
 
     def counts(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
         """Waits, and gives the live `CellCounts`; or without waiting writes them to five `int32` in `out`."""
@@ -169,12 +181,12 @@ class CellGrid:
         return out
 
     def _rows(
-        self, call: Call, out: ArrayLike | None, code: str, of: str, *columns: int, extra: int = 0
+        self, call: Call, out: ArrayLike | None, code: str, of: str, *columns: int
     ) -> tuple[Any, _core.View]:
         if out is not None:
             return out, call.output(out, "out", code, (None, *columns))
         live = self._core.counts(call.stream)[CellCounts._fields.index(of)]
-        return result(call, None, code, (live + extra, *columns))
+        return result(call, None, code, (live, *columns))
 
     def _table(
         self, name: str, out: ArrayLike | None, stream: StreamLike | None, of: str, *columns: int
@@ -183,6 +195,14 @@ class CellGrid:
         table, view = self._rows(call, out, "i4", of, *columns)
         self._core.table(call.stream, name, view)
         return table
+
+    def cell_coords(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
+        """(cells, 3): the voxel coordinates, within the environment."""
+        return self._table("cell_coords", out, stream, "cells", 3)
+
+    def cell_environments(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
+        """Each cell's environment."""
+        return self._table("cell_environments", out, stream, "cells")
 
     def cell_vertices(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
         """(cells, 8). The vertex at offset (x, y, z) is in column `4 x + 2 y + z`."""
@@ -201,7 +221,7 @@ class CellGrid:
         return self._table("edge_vertices", out, stream, "edges", 2)
 
     def face_vertices(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
-        """(faces, 4), in the order that they have in the face's cells."""
+        """(faces, 4), anticlockwise as seen from the outer side."""
         return self._table("face_vertices", out, stream, "faces", 4)
 
     def face_cells(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
@@ -241,6 +261,7 @@ class CellGrid:
         *,
         mask: ArrayLike | None = None,
         count: ArrayLike | None = None,
+        environments: ArrayLike | None = None,
         out: tuple[ArrayLike, ArrayLike] | None = None,
         stream: StreamLike | None = None,
     ) -> tuple[Any, Any]:
@@ -248,13 +269,14 @@ class CellGrid:
 
         The coordinates have the type of `out`'s, or else are `float64` only if the points are.
         """
-        cells, local = _pair(out)
-        call = Call(self._site, stream, points, mask, count, cells, local)
-        arrays = point_arrays(call, points, mask, count)
-        is_double = (arrays[0] if local is None else call.view(local)).code == "f8"
-        cells, cells_view = result(call, cells, "i4", arrays[0].shape[:1])
-        local, local_view = result(call, local, "f8" if is_double else "f4", arrays[0].shape)
-        self._core.locate(call.stream, arrays, cells_view, local_view)
+        cells, local = _outputs(out, 2)
+        call = Call(self._site, stream, points, mask, count, environments, cells, local)
+        particles = particle_arrays(call, points, mask, count, environments)
+        positions = particles[0][0]
+        is_double = (positions if local is None else call.view(local)).code == "f8"
+        cells, cells_view = result(call, cells, "i4", positions.shape[:1])
+        local, local_view = result(call, local, "f8" if is_double else "f4", positions.shape)
+        self._core.locate(call.stream, particles, cells_view, local_view)
         return cells, local
 
     def bin(
@@ -263,20 +285,21 @@ class CellGrid:
         *,
         mask: ArrayLike | None = None,
         count: ArrayLike | None = None,
-        out: tuple[ArrayLike, ArrayLike] | None = None,
+        environments: ArrayLike | None = None,
+        out: tuple[ArrayLike, ArrayLike, ArrayLike] | None = None,
         stream: StreamLike | None = None,
-    ) -> tuple[Any, Any]:
-        """`offsets` and `order`: cell c has the points `order[offsets[c]:offsets[c + 1]]`, in rising order.
-
-        `order` has every point once, and those in no cell last. `offsets` has one item more than the cells.
-        """
-        offsets, order = _pair(out)
-        call = Call(self._site, stream, points, mask, count, offsets, order)
-        arrays = point_arrays(call, points, mask, count)
-        offsets, offsets_view = self._rows(call, offsets, "i4", "cells", extra=1)
-        order, order_view = result(call, order, "i4", arrays[0].shape[:1])
-        self._core.bin(call.stream, arrays, offsets_view, order_view)
-        return offsets, order
+    ) -> Bins:
+        """Sorts points by cell. In a capture the offsets in `out` need one item more than the capacity."""
+        given = _outputs(out, 3)
+        call = Call(self._site, stream, points, mask, count, environments, *given)
+        particles = particle_arrays(call, points, mask, count, environments)
+        if out is None:
+            return Bins._make(Array(view, self._site) for view in self._core.bin(call.stream, particles))
+        views = [
+            call.output(array, name, "i4", (None,)) for array, name in zip(given, Bins._fields, strict=True)
+        ]
+        self._core.bin_into(call.stream, particles, views)
+        return Bins._make(given)
 
     def __reduce__(self) -> NoReturn:
         raise ArgumentError("a cell grid is derived from its volume; pickle that instead")

@@ -1,29 +1,30 @@
 //! Cell grids.
 
-use broadleaf::cells::{self, Bins, Entity, Relation};
-use broadleaf::device::ScalarType::F32;
+use broadleaf::cells::{self, Bins, Part, Particles, Relation};
+use broadleaf::device::ScalarType::{F32, I32};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid, work};
 use crate::shared::Shared;
 use crate::stream::Stream;
-use crate::view::View;
-use crate::volume::{PointArrays, Volume};
+use crate::view::{View, optional};
+use crate::volume::{Options, PointArrays, Room, StatusTuple, Volume, status_tuple};
 
-/// The size given for vertices and for each level of nodes, and whether those may grow.
-type Room = ([Option<u32>; 4], bool);
-/// Flags, sticky flags, those of them from the volume, the need and the peak.
-type StatusTuple = (u32, u32, u32, [u32; 4], [u32; 4]);
+/// Points, and their environments.
+#[derive(FromPyObject)]
+pub struct ParticleArrays(PointArrays, Option<Py<View>>);
 
-fn capacity((sizes, grows): Room) -> broadleaf::volume::Capacity {
-    use broadleaf::volume::Capacity;
-    let setters = [Capacity::voxels, Capacity::leaves, Capacity::lower_nodes, Capacity::upper_nodes];
-    let start = if grows { Capacity::new().growable() } else { Capacity::new() };
-    setters.into_iter().zip(sizes).fold(start, |room, (set, size)| size.map_or(room, |size| set(room, size)))
+impl ParticleArrays {
+    pub fn on(&self, stream: &Stream) -> Result<Particles<'_>> {
+        Ok(Particles::new(self.0.on(stream)?)
+            .environments(optional(self.1.as_ref().map(Py::get), &stream.0)?))
+    }
 }
 
 fn relation(name: &str) -> Result<Relation> {
     Ok(match name {
+        "cell_coords" => Relation::CellCoords,
+        "cell_environments" => Relation::CellEnvironments,
         "cell_vertices" => Relation::CellVertices,
         "cell_edges" => Relation::CellEdges,
         "cell_faces" => Relation::CellFaces,
@@ -36,69 +37,133 @@ fn relation(name: &str) -> Result<Relation> {
     })
 }
 
-fn entity(name: &str) -> Result<Entity> {
+fn part(name: &str) -> Result<Part> {
     Ok(match name {
-        "cells" => Entity::Cell,
-        "vertices" => Entity::Vertex,
-        "edges" => Entity::Edge,
-        "faces" => Entity::Face,
+        "cells" => Part::Cell,
+        "vertices" => Part::Vertex,
+        "edges" => Part::Edge,
+        "faces" => Part::Face,
         _ => return Err(invalid(format!("a cell grid has no positions of {name:?}"))),
     })
 }
 
+/// The volume stays with its Python object, through which users can rebuild it, and is lent for each call.
 #[pyclass(frozen, module = "broadleaf._core")]
-pub struct CellGrid(Shared<cells::CellGrid>);
+pub struct CellGrid {
+    grid: Shared<cells::CellGrid>,
+    #[pyo3(get)]
+    volume: Py<Volume>,
+}
+
+/// Hands the volume back even after a panic.
+struct Loan<'a>(&'a mut cells::CellGrid, &'a mut broadleaf::Volume);
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let shared = self.0.volume().share();
+        *self.1 = std::mem::replace(self.0.volume_mut(), shared);
+    }
+}
+
+impl CellGrid {
+    fn with<T: Send>(
+        &self,
+        py: Python<'_>,
+        body: impl FnOnce(&mut cells::CellGrid) -> Result<T> + Send,
+    ) -> Result<T> {
+        work(py, || {
+            self.volume.get().with_single(|volume| {
+                let mut grid = self.grid.lock()?;
+                std::mem::swap(grid.volume_mut(), volume);
+                body(Loan(&mut grid, volume).0)
+            })
+        })
+    }
+}
 
 #[pymethods]
 impl CellGrid {
     #[new]
-    fn new(py: Python<'_>, stream: &Stream, volume: &Volume, room: Room) -> Result<Self> {
-        work(py, || Ok(Self(Shared::new(cells::CellGrid::new(&stream.0, &volume.grids()?, capacity(room))?))))
-    }
-
-    fn refresh(&self, py: Python<'_>, stream: &Stream, volume: &Volume) -> Result<()> {
-        work(py, || {
-            let volume = volume.grids()?;
-            Ok(self.0.lock()?.refresh(&stream.0, &volume)?)
+    fn new(py: Python<'_>, stream: &Stream, volume: Py<Volume>) -> Result<Self> {
+        let shared = work(py, || volume.get().with_single(|volume| Ok(volume.share())))?;
+        Ok(Self {
+            grid: Shared::new(work(py, || Ok(cells::CellGrid::from_volume(&stream.0, shared)?))?),
+            volume,
         })
     }
 
-    fn reserve(&self, py: Python<'_>, stream: &Stream, room: Room) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity(room))?))
+    #[staticmethod]
+    fn from_particles(
+        py: Python<'_>,
+        stream: &Stream,
+        particles: ParticleArrays,
+        environments: Option<u32>,
+        options: Options,
+    ) -> Result<Self> {
+        let mut grid = work(py, || {
+            Ok(match environments {
+                None => cells::CellGrid::from_points(&stream.0, particles.0.on(stream)?, &options.build()?),
+                Some(count) => cells::CellGrid::from_environments(
+                    &stream.0,
+                    particles.on(stream)?,
+                    count,
+                    &options.build()?,
+                ),
+            }?)
+        })?;
+        let shared = grid.volume().share();
+        let volume = Py::new(py, Volume::from(std::mem::replace(grid.volume_mut(), shared)))?;
+        Ok(Self { grid: Shared::new(grid), volume })
     }
 
-    fn capacity(&self, py: Python<'_>) -> Result<[u32; 5]> {
-        work(py, || Ok(bytemuck::cast(self.0.lock()?.capacity())))
+    fn rebuild(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        particles: ParticleArrays,
+        wait: bool,
+    ) -> Result<Option<StatusTuple>> {
+        self.with(py, |grid| {
+            Ok(match wait {
+                true => grid.rebuild(&stream.0, particles.on(stream)?)?.map(status_tuple),
+                false => grid.rebuild_without_waiting(&stream.0, particles.on(stream)?).map(|()| None)?,
+            })
+        })
+    }
+
+    fn refresh(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+        self.with(py, |grid| Ok(grid.refresh(&stream.0)?))
+    }
+
+    fn reserve(&self, py: Python<'_>, stream: &Stream, room: Room) -> Result<()> {
+        self.with(py, |grid| Ok(grid.reserve(&stream.0, room.capacity())?))
+    }
+
+    fn shape(&self, py: Python<'_>) -> Result<(usize, Option<u32>)> {
+        self.with(py, |grid| Ok((grid.capacity(), grid.environment_count())))
+    }
+
+    fn environment_offsets(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<Option<[i32; 3]>>> {
+        self.with(py, |grid| Ok(grid.environment_offsets(&stream.0)?))
     }
 
     fn counts(&self, py: Python<'_>, stream: &Stream) -> Result<[u32; 5]> {
-        work(py, || Ok(bytemuck::cast(self.0.lock()?.counts(&stream.0)?)))
+        self.with(py, |grid| Ok(bytemuck::cast(grid.counts(&stream.0)?)))
     }
 
     fn counts_into(&self, py: Python<'_>, stream: &Stream, out: &View) -> Result<()> {
-        work(py, || Ok(out.buffer()?.copy_from(&stream.0, &self.0.lock()?.device_counts()?)?))
-    }
-
-    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<StatusTuple> {
-        let status = work(py, || Ok(self.0.lock()?.status(&stream.0)?))?;
-        let (needed, peak) = (bytemuck::cast(status.needed), bytemuck::cast(status.peak));
-        Ok((status.flags.bits(), status.sticky.bits(), status.volume_sticky.bits(), needed, peak))
-    }
-
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
+        self.with(py, |grid| Ok(out.buffer()?.copy_from(&stream.0, &grid.live_counts()?)?))
     }
 
     fn table(&self, py: Python<'_>, stream: &Stream, name: &str, out: &View) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.list_into(&stream.0, relation(name)?, &out.buffer()?)?))
+        self.with(py, |grid| Ok(grid.table_into(&stream.0, relation(name)?, &out.buffer()?)?))
     }
 
     fn positions(&self, py: Python<'_>, stream: &Stream, name: &str, out: &View) -> Result<()> {
-        work(py, || {
-            let (grid, entity) = (self.0.lock()?, entity(name)?);
+        self.with(py, |grid| {
             Ok(match out.scalar {
-                F32 => grid.positions_into::<f32>(&stream.0, entity, &out.buffer()?),
-                _ => grid.positions_into::<f64>(&stream.0, entity, &out.buffer()?),
+                F32 => grid.positions_into::<f32>(&stream.0, part(name)?, &out.buffer()?),
+                _ => grid.positions_into::<f64>(&stream.0, part(name)?, &out.buffer()?),
             }?)
         })
     }
@@ -107,30 +172,37 @@ impl CellGrid {
         &self,
         py: Python<'_>,
         stream: &Stream,
-        points: PointArrays,
+        particles: ParticleArrays,
         cells: &View,
         local: &View,
     ) -> Result<()> {
-        work(py, || {
-            let (grid, points, cells) = (self.0.lock()?, points.on(stream)?, cells.buffer()?);
+        self.with(py, |grid| {
+            let (particles, cells) = (particles.on(stream)?, cells.buffer()?);
             Ok(match local.scalar {
-                F32 => grid.locate_into::<f32>(&stream.0, points, &cells, &local.buffer()?),
-                _ => grid.locate_into::<f64>(&stream.0, points, &cells, &local.buffer()?),
+                F32 => grid.locate_into::<f32>(&stream.0, particles, &cells, &local.buffer()?),
+                _ => grid.locate_into::<f64>(&stream.0, particles, &cells, &local.buffer()?),
             }?)
         })
     }
 
-    fn bin(
+    fn bin(&self, py: Python<'_>, stream: &Stream, particles: ParticleArrays) -> Result<[View; 3]> {
+        self.with(py, |grid| {
+            let Bins { cells, offsets, order } = grid.bin(&stream.0, particles.on(stream)?)?;
+            Ok([View::of(&cells, I32)?, View::of(&offsets, I32)?, View::of(&order, I32)?])
+        })
+    }
+
+    fn bin_into(
         &self,
         py: Python<'_>,
         stream: &Stream,
-        points: PointArrays,
-        offsets: &View,
-        order: &View,
+        particles: ParticleArrays,
+        out: [Py<View>; 3],
     ) -> Result<()> {
-        work(py, || {
-            let bins = Bins { offsets: offsets.buffer()?, order: order.buffer()? };
-            Ok(self.0.lock()?.bin_into(&stream.0, points.on(stream)?, &bins)?)
+        self.with(py, |grid| {
+            let [cells, offsets, order] = out.each_ref().map(Py::get);
+            let bins = Bins { cells: cells.buffer()?, offsets: offsets.buffer()?, order: order.buffer()? };
+            Ok(grid.bin_into(&stream.0, particles.on(stream)?, &bins)?)
         })
     }
 }

@@ -12,7 +12,7 @@ CORNERS = np.array(list(np.ndindex(2, 2, 2)))
 
 
 def grid_of(points, device, **options):
-    return bl.CellGrid(bl.Volume.from_points(points, rebuildable=True, device=device), **options)
+    return bl.CellGrid.from_points(points, device=device, **options)
 
 
 def host(array):
@@ -73,8 +73,9 @@ def test_tables_agree_with_positions(device):
     found, local = grid.locate(points)
     assert local.dtype == np.float32
     np.testing.assert_allclose(cells[host(found)] + (host(local) - 0.5) * 0.5, points, atol=1e-5)
-    offsets, order = grid.bin(points)
-    assert order.tolist() == np.argsort(host(found), kind="stable").tolist()
+    _, offsets, order = grid.bin(points)
+    assert sorted(order.tolist()) == list(range(len(points)))
+    assert (np.diff(host(found)[host(order)]) >= 0).all()
     assert np.diff(host(offsets)).tolist() == np.bincount(host(found)).tolist()
 
 
@@ -86,7 +87,7 @@ def test_points_that_are_left_out_have_no_cell(device):
     assert cells.tolist() == [0, -1, -1, -1, -1]
     assert local.dtype == np.float64
     assert local.tolist() == [[0.75, 0.5, 0]] + [[0, 0, 0]] * 4
-    assert grid.bin(points, **options)[0].tolist() == [0, 1]
+    assert [array.tolist() for array in grid.bin(points, **options)[1:]] == [[0, 1], [0]]
 
 
 def test_a_whole_step_replays(device):
@@ -94,15 +95,14 @@ def test_a_whole_step_replays(device):
     points = bl.array(np.array(along_x(5, 4, 9, 4), np.int32), device=device)
     mask = bl.array(np.array([1, 1, 0, 1], np.uint8), device=device)
     counts, boundary, offsets, order, cells = (
-        bl.zeros(rows, np.int32, device=device)
-        for rows in (5, grid.capacity.boundary_faces, grid.capacity.cells + 1, 4, 4)
+        bl.zeros(rows, np.int32, device=device) for rows in (5, 12, grid.capacity + 1, 4, 4)
     )
     local = bl.zeros((4, 3), device=device)
     with bl.Graph(device) as step:
         grid.rebuild(points, mask=mask)
         grid.counts(out=counts)
         grid.boundary_faces(out=boundary)
-        grid.bin(points, mask=mask, out=(offsets, order))
+        grid.bin(points, mask=mask, out=(cells, offsets, order))
         grid.locate(points, out=(cells, local))
         with pytest.raises(bl.CaptureError):
             grid.cell_vertices()
@@ -110,50 +110,56 @@ def test_a_whole_step_replays(device):
     step.replay()
     assert counts.tolist() == [2, 12, 20, 11, 10]
     assert boundary.tolist()[:10] == grid.boundary_faces().tolist()
-    assert (offsets.tolist()[:3], order.tolist(), cells.tolist()) == ([0, 2, 3], [1, 3, 0, 2], [1, 0, -1, 0])
+    assert (offsets.tolist()[:3], order.tolist()[2], cells.tolist()) == ([0, 2, 3], 0, [1, 0, -1, 0])
+
+
+def test_a_refresh_follows_a_shared_volume(device):
+    volume = bl.Volume.from_points(along_x(0), rebuildable=True, device=device)
+    grid = bl.CellGrid(volume)
+    assert volume.rebuild(along_x(*range(0, 10_000, 2))).grew
+    assert grid.counts().cells == 1
+    grid.refresh()
+    assert grid.counts().vertices == 8 * 5000
+    grid.rebuild(along_x(3))
+    assert volume.voxels().tolist() == along_x(3)
 
 
 def test_an_overflow_keeps_the_grid_until_it_reserves(device):
-    grid = grid_of(along_x(0), device, max_vertices=10)
-    with bl.Graph(device) as step:
-        grid.refresh()
-    grid.volume.rebuild(along_x(3, 7))
-    step.replay()
-    status = grid.status()
-    assert (status.flags, status.volume_sticky, status.peak.voxels) == (bl.Flags.VOXEL_OVERFLOW, 0, 16)
-    assert grid.positions("cells").tolist() == along_x(0)
-    grid.reserve(max_vertices=16)
-    with pytest.raises(bl.StaleGraphError):
-        step.replay()
-    grid.reset_status()
-    grid.refresh()
-    assert grid.positions("cells").tolist() == along_x(3, 7)
-    assert not grid.status().sticky
-
-
-def test_the_status_covers_the_volume(device):
-    grid = bl.CellGrid(bl.Volume.from_points(along_x(0), max_voxels=1, device=device))
+    grid = grid_of(along_x(0), device, max_voxels=1)
     with pytest.raises(bl.CapacityError):
         grid.rebuild(along_x(3, 7))
-    assert grid.status().volume_sticky == bl.Flags.VOXEL_OVERFLOW
+    assert grid.status().sticky == bl.Flags.VOXEL_OVERFLOW
+    assert grid.positions("cells").tolist() == along_x(0)
+    grid.reserve(max_voxels=2)
     with pytest.warns(bl.BroadleafWarning, match="skipped"):
-        grid.rebuild([[np.nan, 0, 0], [2, 0, 0]])
-    assert grid.status().flags == bl.Flags.INVALID_INPUT
-    assert grid.positions("cells").tolist() == along_x(2)
+        grid.rebuild([[np.nan, 0, 0], [3, 0, 0], [7, 0, 0]])
+    assert grid.positions("cells").tolist() == along_x(3, 7)
+
+
+def test_environments_overlap_and_share_nothing(device):
+    points, ids = np.array(along_x(0, 1, 1, 2)), np.array([0, 0, 2, 2])
+    grid = grid_of(points, device, environments=ids, environment_count=3)
+    assert grid.counts() == (4, 24, 40, 22, 20)
+    assert (grid.cell_coords().tolist(), grid.cell_environments().tolist()) == (points.tolist(), ids.tolist())
+    assert grid.locate(points, environments=[2, 2, 1, 0])[0].tolist() == [-1, 2, -1, -1]
+    with pytest.warns(bl.BroadleafWarning, match="too wide"):
+        grid.rebuild(along_x(-(2**31), 2**31 - 1, 5, 6), environments=ids)
+    assert grid.environment_offsets() == [None, (0, 0, 0), (0, 0, 0)]
+    assert grid.status().flags & bl.Flags.UNPLACED
 
 
 def test_bad_arguments_name_the_cause(device):
     grid, tiles = grid_of(along_x(0), device), bl.Volume.from_points(along_x(0), tiles=True, device=device)
     for call, message in [
         (lambda: bl.CellGrid(along_x(0)), "needs a Volume"),
-        (lambda: bl.CellGrid(tiles), "OnIndex"),
-        (lambda: grid.reserve(max_vertices=-1), "max_vertices"),
+        (lambda: grid.rebuild(along_x(0), environments=[0]), "no environments"),
+        (lambda: grid.reserve(max_voxels=-1), "max_voxels"),
         (lambda: grid.positions("corners"), "of must be"),
         (lambda: grid.positions(dtype=np.int32), "float32 or float64"),
-        (lambda: grid.face_sides(out=bl.zeros(5, np.int32, device=device)), "room for 5 faces"),
-        (lambda: grid.bin(along_x(0), out=bl.zeros(2, np.int32, device=device)), "two arrays"),
+        (lambda: grid.face_sides(out=bl.zeros(5, np.int32, device=device)), "room for 5 rows"),
+        (lambda: grid.bin(along_x(0), out=bl.zeros(2, np.int32, device=device)), "3 arrays"),
         (lambda: pickle.dumps(grid), "its volume"),
     ]:
         with pytest.raises(bl.ArgumentError, match=message):
             call()
-    assert bl.CellGrid(tiles.pad(0, 0)).counts().vertices == 9**3
+    assert bl.CellGrid(tiles).counts().vertices == 9**3

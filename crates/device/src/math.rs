@@ -22,6 +22,8 @@ pub trait Real:
     fn floor(self) -> Self;
     /// `self * factor + term` with one rounding.
     fn mul_add(self, factor: Self, term: Self) -> Self;
+    /// The nearest number to an integer.
+    fn from_i32(integer: i32) -> Self;
     /// The floor as an `i32`, or `None` if it is out of range or not a number.
     fn floor_to_i32(self) -> Option<i32>;
 }
@@ -51,6 +53,11 @@ macro_rules! real {
                 return core::intrinsics::$fma(self, factor, term);
                 #[cfg(not(target_arch = "nvptx64"))]
                 <$type>::mul_add(self, factor, term)
+            }
+
+            #[inline(always)]
+            fn from_i32(integer: i32) -> Self {
+                integer as $type
             }
 
             #[inline(always)]

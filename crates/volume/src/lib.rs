@@ -35,9 +35,9 @@ pub use view::{ValueView, VolumeView};
 /// What the workspace's other crates need. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
-    #[cfg(not(target_arch = "nvptx64"))]
-    pub use crate::host::Staging;
     pub use crate::points::PointSource;
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use crate::{__require as require, host::Staging};
 }
 
 use batch_view::{CopyMembers, SelectSpans};

@@ -25,7 +25,7 @@ pub struct PointSource<'a> {
 impl PointSource<'_> {
     /// How many leading points are live, and whether that had to be clamped to the array.
     #[inline(always)]
-    pub(crate) fn live(&self) -> (u32, bool) {
+    pub fn live(&self) -> (u32, bool) {
         let rows = self.positions.rows();
         // The last offset is a count too, and there is never both.
         let counts = if self.offsets.is_absent() { self.count } else { self.offsets };

@@ -79,6 +79,10 @@ impl Flags {
     pub const INVALID_INPUT: Self = Self { bits: 16 };
     /// A graph that was captured before [`reserve`](crate::Grids::reserve) was replayed.
     pub const STALE: Self = Self { bits: 32 };
+    /// An environment of a cell grid was too wide to be packed beside the others, and was left out.
+    pub const UNPLACED: Self = Self { bits: 64 };
+    /// In a graph, a table of a cell grid had more rows than the array for it.
+    pub const TRUNCATED: Self = Self { bits: 128 };
     /// All four overflow flags.
     pub const OVERFLOW: Self = Self { bits: 15 };
 
@@ -126,8 +130,16 @@ impl BitAnd for Flags {
 
 impl fmt::Debug for Flags {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const NAMES: [&str; 6] =
-            ["LEAF_OVERFLOW", "LOWER_OVERFLOW", "UPPER_OVERFLOW", "VOXEL_OVERFLOW", "INVALID_INPUT", "STALE"];
+        const NAMES: [&str; 8] = [
+            "LEAF_OVERFLOW",
+            "LOWER_OVERFLOW",
+            "UPPER_OVERFLOW",
+            "VOXEL_OVERFLOW",
+            "INVALID_INPUT",
+            "STALE",
+            "UNPLACED",
+            "TRUNCATED",
+        ];
         let mut set =
             NAMES.iter().enumerate().filter(|(bit, _)| self.bits >> bit & 1 != 0).map(|(_, name)| name);
         f.write_str(set.next().unwrap_or(&"NONE"))?;

@@ -100,8 +100,21 @@ impl<'a> VolumeView<'a> {
         field!(field!(state, status), flags).load()
     }
 
+    /// Adds to the status of the last rebuild what went wrong in a stage round it. For one thread.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn raise(&self, flags: Flags) {
+    pub fn amend_status(&self, flags: Flags, skipped: u32) {
+        if self.flags() != Flags::STALE {
+            let status = field!(self.state.at(0u32), status);
+            flags.raise(field!(status, flags));
+            field!(status, skipped).fetch_add(skipped);
+            self.raise(flags);
+        }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn raise(&self, flags: Flags) {
         flags.raise(field!(field!(self.state.at(0u32), status), sticky));
     }
 
@@ -120,6 +133,19 @@ impl<'a> VolumeView<'a> {
             Found::Leaf(leaf) => self.bit(leaf + LEAF_MASK, LEAF.slot(coord)),
             Found::Constant(_, active) => active,
         }
+    }
+
+    /// The number of the leaf that holds a voxel, or `None` if there is no such leaf.
+    #[inline(always)]
+    pub fn leaf_of(&self, coord: Coord) -> Option<u32> {
+        let Found::Leaf(leaf) = self.descend(coord) else { return None };
+        Some(self.leaf_number(leaf))
+    }
+
+    #[inline(always)]
+    fn leaf_number(&self, leaf: usize) -> u32 {
+        // In units of the nodes' alignment the division needs only 32 bits.
+        ((leaf - self.leaf_offset(0)) / 32) as u32 / (self.layout.leaf_size / 32)
     }
 
     /// The first voxel of a leaf, or `None` if there are not that many leaves.
@@ -147,8 +173,7 @@ impl<'a> VolumeView<'a> {
         let first = if self.layout.is_index {
             (self.read::<u64>(leaf + offset_of!(LeafHead, first_index)) as u32).wrapping_sub(1)
         } else {
-            // In units of the nodes' alignment the division needs only 32 bits.
-            ((leaf - self.leaf_offset(0)) / 32) as u32 / (self.layout.leaf_size / 32) * LEAF_VOXELS
+            self.leaf_number(leaf) * LEAF_VOXELS
         };
         if !self.layout.is_sparse {
             return IndexedWord { bits: u64::MAX, first: first + 64 * word };

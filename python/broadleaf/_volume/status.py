@@ -22,6 +22,8 @@ class Flags(enum.IntFlag):
     VOXEL_OVERFLOW = 8
     INVALID_INPUT = 16
     STALE = 32
+    UNPLACED = 64
+    TRUNCATED = 128
     OVERFLOW = 15
 
 
@@ -72,7 +74,9 @@ class Rebuilt:
 
 
 def warn_of_invalid_input(status: Status, stacklevel: int) -> None:
-    if status.skipped:
+    if status.flags & Flags.UNPLACED:
+        message = "an environment was too wide to be packed beside the others, and was left out"
+    elif status.skipped:
         message = f"{status.skipped} points were skipped for being non-finite or out of range (or triangles, or leaves of a result)"
     elif status.flags & Flags.INVALID_INPUT:
         message = "a count, the offsets or a mask did not fit its array, and was clamped"

@@ -15,8 +15,8 @@ use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::transform::Transform;
 use crate::view::{View, optional, type_code};
-pub use convert::PointArrays;
 use convert::*;
+pub use convert::{Options, PointArrays, Room, StatusTuple, status_tuple};
 use operation::Named;
 
 #[pyclass(frozen, module = "broadleaf._core")]
@@ -77,6 +77,14 @@ impl Volume {
     /// A handle on the same memory, so that no call needs two locks at once.
     pub fn grids(&self) -> Result<Grids> {
         Ok(self.0.lock()?.snapshot())
+    }
+
+    /// Runs `body` on a single volume, under its lock.
+    pub fn with_single<T>(&self, body: impl FnOnce(&mut broadleaf::Volume) -> Result<T>) -> Result<T> {
+        match &mut *self.0.lock()? {
+            Either::Single(volume) => body(volume),
+            Either::Batch(_) => Err(invalid("this needs a Volume, and not a batch")),
+        }
     }
 }
 

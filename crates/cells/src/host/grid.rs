@@ -1,192 +1,248 @@
-//! A cell grid, and how it follows its volume.
+//! Building and rebuilding a cell grid.
 
 use std::fmt;
 
-use broadleaf_device::{Buffer, Device, Stream};
-use broadleaf_volume::{
-    Capacity, Coord, Counts, Error, Flags, GridType, Grids, Operation, Points, RebuildOptions, Result,
-    Transform, Volume, VolumeOptions,
-};
+use broadleaf_device::{Arena, BlockKernel, Buffer, Device, SliceMut, Stream};
+use broadleaf_volume::__private::require;
+use broadleaf_volume::{Capacity, Coord, Counts, Points, RebuildOptions, Status, Volume, VolumeOptions};
 
-use super::points::Sorting;
-use super::require;
-use super::storage::{MOST_LEAVES, Storage};
-use crate::tables::State;
-use crate::{CellCounts, CellView, KERNELS};
+use super::bins::BinScratch;
+use super::packer::Packer;
+use super::particles::{Particles, Uploads};
+use crate::Result;
+use crate::environments::{Packing, is_placed};
+use crate::numbering::{LEAF_SHARES, LinkLeaves, NumberParts};
+use crate::view::*;
 
-/// A volume's active voxels as hexahedral cells. Cell `i` is voxel `i`.
+/// Every edge then has an `i32` index, however the cells lie.
+const MOST_CELLS: u32 = i32::MAX as u32 / 12;
+const MOST_LEAVES: u32 = u32::MAX / LEAF_SHARES;
+
+/// All of it is by cell or by leaf, so whatever fits the volume fits here.
+struct Tables {
+    header: Buffer<Header>,
+    cells: Buffer<Cell>,
+    numbers: Buffer<Numbers>,
+    leaves: Buffer<Leaf>,
+    chunks: Buffer<[u32; 4]>,
+}
+
+impl Tables {
+    fn new(stream: &Stream, Counts { voxels, leaves, .. }: Counts) -> Result<Self> {
+        require!(
+            voxels <= MOST_CELLS && leaves <= MOST_LEAVES,
+            Invalid,
+            "a cell grid has room for at most {MOST_CELLS} cells in {MOST_LEAVES} leaves, not {voxels} in {leaves}"
+        );
+        Ok(Arena::zeroed(stream, |arena| {
+            Ok(Self {
+                header: arena.take(1)?,
+                cells: arena.take(voxels as usize)?,
+                numbers: arena.take(voxels as usize)?,
+                leaves: arena.take(leaves as usize)?,
+                chunks: arena.take(voxels.div_ceil(CHUNK) as usize)?,
+            })
+        })?)
+    }
+
+    fn holds(&self, capacity: Counts) -> bool {
+        capacity.voxels as usize <= self.cells.len() && capacity.leaves as usize <= self.leaves.len()
+    }
+}
+
+/// The voxels of a volume as hexahedral cells, with numbered vertices, edges and faces.
 ///
-/// It keeps all that it needs, so it stays whole and usable while the volume changes, until the next
-/// [`refresh`](Self::refresh). Its numbering depends only on the voxels, and is the same on every device.
+/// The same cells give the same numbers on every device and in every run.
 pub struct CellGrid {
-    /// Its voxels are the vertices.
-    pub(super) dual: Volume,
-    pub(super) storage: Storage,
-    pub(super) state: Buffer<State>,
-    pub(super) sorting: Option<Sorting>,
-    transform: Transform,
-}
-
-/// How the last refresh and the volume's rebuild before it went, and all those since the reset.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct CellStatus {
-    /// What went wrong in either. After an overflow the grid is as it was before.
-    pub flags: Flags,
-    /// Everything that went wrong since the reset.
-    pub sticky: Flags,
-    /// The part of `sticky` that came from the volume, whose own status says what it needs.
-    pub volume_sticky: Flags,
-    /// The room that the last refresh needed, with vertices as `voxels`. After an overflow, a lower bound.
-    pub needed: Counts,
-    /// The most that was needed since the reset.
-    pub peak: Counts,
-}
-
-fn expect_cells(volume: &Grids) -> Result<Transform> {
-    let (members, kind) = (volume.member_count(), volume.grid_type());
-    require!(members == 1, "a cell grid needs one volume, not a batch of {members}");
-    require!(
-        kind == GridType::OnIndex,
-        "a cell grid needs an OnIndex volume, not {}; a pad by 0 makes one of its active voxels",
-        kind.name()
-    );
-    require!(volume.capacity().leaves <= MOST_LEAVES, "a cell grid's volume can have {MOST_LEAVES} leaves");
-    Ok(volume.transforms()[0])
+    volume: Volume,
+    tables: Tables,
+    packer: Option<Packer>,
+    pub(super) bin_scratch: Option<BinScratch>,
 }
 
 impl CellGrid {
-    /// The cells of an `OnIndex` volume. Not capturable.
-    ///
-    /// `capacity` is that of the vertices, which are the voxels of the volume's dual, and works as a
-    /// volume's does. There is always room for the cells, edges and faces of the vertices that fit.
-    pub fn new(stream: &Stream, volume: &Grids, capacity: Capacity) -> Result<Self> {
-        stream.refuse_capture("creating a cell grid")?;
-        let transform = expect_cells(volume)?;
-        KERNELS.prepare(&stream.device())?;
-        let options = VolumeOptions::new(Operation::dual().transform(&transform)?).capacity(capacity);
-        let dual = Volume::from_points(stream, &[] as &[Coord], &options)?;
-        let (storage, state) = (Storage::new(stream, dual.capacity())?, Buffer::zeros(stream, 1)?);
-        let mut grid = Self { dual, storage, state, sorting: None, transform };
-        grid.refresh(stream, volume)?;
+    /// The cells are the voxels that have an index: the active ones, or in a grid of tiles all of each tile.
+    /// Not capturable.
+    pub fn from_volume(stream: &Stream, volume: Volume) -> Result<Self> {
+        stream.device().expect_same(&volume.device())?;
+        let mut grid =
+            Self { tables: Tables::new(stream, volume.capacity())?, volume, packer: None, bin_scratch: None };
+        grid.refresh(stream)?;
         Ok(grid)
     }
 
-    /// Rebuilds `volume` from points, with their mask or count, and [refreshes](Self::refresh). Capturable.
+    /// A rebuildable grid of the cells that hold these points. Not capturable.
+    pub fn from_points<'a>(
+        stream: &Stream,
+        points: impl Into<Points<'a>>,
+        options: &VolumeOptions,
+    ) -> Result<Self> {
+        Self::from_volume(stream, Volume::from_points(stream, points, &options.clone().rebuildable())?)
+    }
+
+    /// A rebuildable grid of several environments, which share no cell, vertex, edge or face even where they
+    /// overlap in space. Not capturable.
+    pub fn from_environments<'a>(
+        stream: &Stream,
+        particles: impl Into<Particles<'a>>,
+        environments: u32,
+        options: &VolumeOptions,
+    ) -> Result<Self> {
+        let packer = Packer::new(stream, environments)?;
+        let mut grid = Self::from_points(stream, &[[0i32; 3]; 0], options)?;
+        require!(
+            grid.volume.grid_type() == broadleaf_volume::GridType::OnIndex,
+            Invalid,
+            "a grid of environments must be of voxels, and not of tiles"
+        );
+        grid.packer = Some(packer);
+        grid.rebuild(stream, particles)?;
+        Ok(grid)
+    }
+
+    /// Replaces the cells with those that hold these particles, as [`Grids::rebuild`](broadleaf_volume::Grids::rebuild)
+    /// does a volume's voxels. Capturable. It gives the status if it waited for it.
     pub fn rebuild<'a>(
         &mut self,
         stream: &Stream,
-        volume: &mut Grids,
-        points: impl Into<Points<'a>>,
+        particles: impl Into<Particles<'a>>,
+    ) -> Result<Option<Status>> {
+        let status = self.rebuild_as(stream, &particles.into(), &RebuildOptions::new())?;
+        // Packing amends the status after the volume has read it.
+        if status.is_some() && self.packer.is_some() { self.status(stream).map(Some) } else { Ok(status) }
+    }
+
+    /// Only submits a [`rebuild`](Self::rebuild), as in a capture: an overflow shows in the status alone.
+    pub fn rebuild_without_waiting<'a>(
+        &mut self,
+        stream: &Stream,
+        particles: impl Into<Particles<'a>>,
     ) -> Result<()> {
-        self.expect_own(stream, volume)?;
-        match volume.rebuild(stream, points) {
-            Ok(_) => self.refresh(stream, volume),
-            // The refresh brings the overflow into the status.
-            Err(error @ Error::Overflow { .. }) => self.refresh(stream, volume).and(Err(error)),
-            Err(error) => Err(error),
-        }
+        self.rebuild_as(stream, &particles.into(), &RebuildOptions::new().without_waiting()).map(drop)
     }
 
-    /// Catches up with a volume that was rebuilt elsewhere, or with another of the same transform.
-    ///
-    /// Called directly it waits, and grows or fails as [`Grids::rebuild`] does. In a capture it allocates
-    /// nothing and waits for nothing; a replay that does not fit keeps the grid whole and says so in the
-    /// [`status`](Self::status).
-    ///
-    /// A cell at `i32::MAX` has corners beyond `i32`. It leaves the grid empty and flagged with
-    /// [`Flags::INVALID_INPUT`], and a direct call fails.
-    pub fn refresh(&mut self, stream: &Stream, volume: &Grids) -> Result<()> {
-        self.expect_own(stream, volume)?;
-        if self.storage.room != self.dual.capacity() {
-            // An earlier move ran out of memory half way.
-            self.follow_dual(stream)?;
+    fn rebuild_as(
+        &mut self,
+        stream: &Stream,
+        particles: &Particles<'_>,
+        options: &RebuildOptions,
+    ) -> Result<Option<Status>> {
+        if stream.is_capturing()? {
+            // It fails before anything is recorded.
+            self.follow_growth(stream)?;
         }
-        let rebuilt = self.dual.rebuild_from(stream, volume, &Operation::dual(), &RebuildOptions::new());
-        if matches!(rebuilt, Ok(_) | Err(Error::Overflow { .. })) {
-            if self.storage.room != self.dual.capacity()
-                && let Err(error) = self.follow_dual(stream)
-            {
-                // The old tables no longer describe the dual, and an empty grid never reads them.
-                self.storage.counts.clear(stream)?;
-                return Err(error);
-            }
-            self.storage.fill(stream, volume.members(stream)?, self.dual.view(), &self.state)?;
+        let Some(packer) = &mut self.packer else {
+            particles.check(None)?;
+            let rebuilt = self.volume.rebuild_with(stream, particles.points.clone(), options)?;
+            return self.refresh(stream).map(|()| rebuilt.status);
+        };
+        let mut uploads = Uploads::default();
+        let (voxels, mask) = packer.pack(
+            stream,
+            particles.resolve(stream, &self.volume, Some(packer.environments()), &mut uploads)?,
+        )?;
+        let rebuilt = self.volume.rebuild_with(stream, Points::new(&voxels).mask(&mask), options)?;
+        self.number(stream, true).map(|()| rebuilt.status)
+    }
+
+    /// Numbers the cells again, after the volume was changed through [`volume_mut`](Self::volume_mut).
+    /// Capturable, unless the volume has grown since the last time. Environments keep their offsets.
+    pub fn refresh(&mut self, stream: &Stream) -> Result<()> {
+        self.number(stream, false)
+    }
+
+    fn follow_growth(&mut self, stream: &Stream) -> Result<()> {
+        let capacity = self.volume.capacity();
+        if !self.tables.holds(capacity) {
+            stream.refuse_capture("the first refresh after a volume has grown")?;
+            std::mem::replace(&mut self.tables, Tables::new(stream, capacity)?).header.retire();
         }
-        require!(
-            rebuilt?.status.is_none_or(|status| !status.flags.intersects(Flags::INVALID_INPUT)),
-            "a cell has the coordinate {}, so its corners are out of range",
-            i32::MAX
-        );
         Ok(())
     }
 
-    fn expect_own(&self, stream: &Stream, volume: &Grids) -> Result<()> {
-        stream.device().expect_same(&self.device())?;
-        let found = expect_cells(volume)?;
-        require!(found == self.transform, "the cell grid has {:?}, and the volume {found:?}", self.transform);
-        Ok(())
+    fn number(&mut self, stream: &Stream, was_packed: bool) -> Result<()> {
+        self.follow_growth(stream)?;
+        let packing = self.packer.as_ref().filter(|_| was_packed).map_or_else(Packing::absent, Packer::view);
+        let (grid, _alone) = (self.view(), self.tables.header.exclusively());
+        let runs = (self.volume.capacity().leaves * LEAF_SHARES).div_ceil(LinkLeaves::THREADS);
+        stream.launch_blocks(runs as usize, LinkLeaves { grid, packing })?;
+        Ok(stream.launch_blocks(self.tables.chunks.len(), NumberParts { grid, packing })?)
     }
 
-    fn follow_dual(&mut self, stream: &Stream) -> Result<()> {
-        let moved = self.storage.moved(stream, self.dual.capacity())?;
-        std::mem::replace(&mut self.storage, moved).counts.retire();
-        Ok(())
+    /// Moves to more memory, as [`Grids::reserve`](broadleaf_volume::Grids::reserve) does. Not capturable.
+    pub fn reserve(&mut self, stream: &Stream, capacity: impl Into<Capacity>) -> Result<()> {
+        self.volume.reserve(stream, capacity)?;
+        self.refresh(stream)
     }
 
-    /// Moves the grid, contents and all, as [`Grids::reserve`] moves a volume: levels that are not given
-    /// grow to hold the status's peak, and earlier graphs are stale. Not capturable.
-    pub fn reserve(&mut self, stream: &Stream, capacity: Capacity) -> Result<()> {
-        self.dual.reserve(stream, capacity)?;
-        self.follow_dual(stream)
+    /// The volume, in which each environment is moved by its offset.
+    pub fn volume(&self) -> &Volume {
+        &self.volume
+    }
+
+    /// The volume, to change. Call [`refresh`](Self::refresh) before using the grid again.
+    pub fn volume_mut(&mut self) -> &mut Volume {
+        &mut self.volume
     }
 
     /// The device that holds it.
     pub fn device(&self) -> Device {
-        self.state.device()
+        self.volume.device()
     }
 
-    /// A view for kernels. That of a CPU grid also answers on the host.
-    pub fn view(&self) -> CellView<'_> {
-        let (dual, tables) = (self.dual.view(), self.storage.tables());
-        CellView { dual, tables, state: self.state.slice_mut(), transform: self.transform }
+    /// The number of environments, or `None` if it was made without them.
+    pub fn environment_count(&self) -> Option<u32> {
+        self.packer.as_ref().map(Packer::environments)
     }
 
-    /// The most that it can hold, and so the rows that an array needs in a capture.
-    pub fn capacity(&self) -> CellCounts {
-        let vertices = self.storage.room.voxels;
-        let by_axis = 3 * vertices;
-        CellCounts { cells: vertices, vertices, edges: by_axis, faces: by_axis, boundary_faces: by_axis }
+    /// Waits, and gives what is added, with wrapping, to each environment's voxel coordinates in the volume.
+    /// It is `None` for one that the last rebuild had no room for.
+    pub fn environment_offsets(&self, stream: &Stream) -> Result<Vec<Option<Coord>>> {
+        let Some(packer) = &self.packer else { return Ok(Vec::new()) };
+        let (placements, extents) = (packer.accepted.to_vec(stream)?, packer.extents.to_vec(stream)?);
+        Ok(placements
+            .iter()
+            .zip(&extents)
+            .map(|(at, extent)| is_placed(extent).then_some(at.offset))
+            .collect())
+    }
+
+    /// Waits, and says how the rebuilds went. It is the volume's status, which covers the whole grid.
+    pub fn status(&self, stream: &Stream) -> Result<Status> {
+        self.volume.status(stream)
     }
 
     /// Waits, and gives the live counts.
     pub fn counts(&self, stream: &Stream) -> Result<CellCounts> {
-        Ok(self.storage.counts.get(stream, 0)?)
+        Ok(self.tables.header.get(stream, 0)?.counts)
     }
 
-    /// The live counts on the device, in the order of [`CellCounts`], for [`Stream::launch_counted`].
-    /// Only read them.
-    pub fn device_counts(&self) -> Result<Buffer<u32>> {
-        Ok(self.storage.counts.cast()?)
+    /// The live counts on the device, in the order of [`CellCounts`], until the grid grows. One item of it
+    /// can be the count of a [launch](Stream::launch_counted).
+    pub fn live_counts(&self) -> Result<Buffer<u32>> {
+        Ok(self.tables.header.cast::<u32>()?.range(0..size_of::<CellCounts>() / size_of::<u32>())?)
     }
 
-    /// Waits, and says how the rebuilds and refreshes went.
-    pub fn status(&self, stream: &Stream) -> Result<CellStatus> {
-        let (State { flags, sticky, volume_sticky }, dual) =
-            (self.state.get(stream, 0)?, self.dual.status(stream)?);
-        Ok(CellStatus {
-            flags,
-            sticky: sticky | dual.sticky,
-            volume_sticky,
-            needed: dual.needed,
-            peak: dual.peak,
-        })
+    /// The most cells that it has room for.
+    pub fn capacity(&self) -> usize {
+        self.tables.cells.len()
     }
 
-    /// Clears the sticky flags and the peaks. The volume keeps its own.
-    pub fn reset_status(&self, stream: &Stream) -> Result<()> {
-        self.dual.reset_status(stream)?;
-        Ok(self.state.cast::<Flags>()?.range(1..3)?.clear(stream)?)
+    /// A view for kernels. That of a CPU grid also answers on the host.
+    pub fn view(&self) -> CellView<'_> {
+        let Tables { header, cells, numbers, leaves, chunks } = &self.tables;
+        CellView {
+            volume: self.volume.view(),
+            header: header.slice_mut(),
+            cells: cells.slice_mut(),
+            numbers: numbers.slice_mut(),
+            leaves: leaves.slice_mut(),
+            chunks: chunks.slice_mut(),
+            placements: self
+                .packer
+                .as_ref()
+                .map_or_else(SliceMut::empty, |packer| packer.accepted.slice_mut()),
+        }
     }
 }
 
@@ -195,6 +251,7 @@ impl fmt::Debug for CellGrid {
         f.debug_struct("CellGrid")
             .field("device", &self.device())
             .field("capacity", &self.capacity())
+            .field("environments", &self.environment_count())
             .finish_non_exhaustive()
     }
 }

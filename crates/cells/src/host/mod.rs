@@ -1,20 +1,11 @@
-//! Owning the memory, checking arguments and launching the kernels.
+//! The owners, which launch the kernels.
 
+mod bins;
 mod grid;
-mod lists;
-mod points;
-mod storage;
+mod packer;
+mod particles;
+mod queries;
 
-pub use grid::{CellGrid, CellStatus};
-pub use points::Bins;
-
-/// Returns an error with a formatted message unless the condition holds.
-macro_rules! require {
-    ($condition:expr, $($message:tt)+) => {
-        match $condition {
-            true => {}
-            false => return Err(broadleaf_volume::Error::Invalid(format!($($message)+))),
-        }
-    };
-}
-use require;
+pub use bins::Bins;
+pub use grid::CellGrid;
+pub use particles::Particles;

@@ -1,7 +1,5 @@
-//! Cell grids against a brute-force mesh, on both devices.
+//! Cell grids on both back ends.
 
-mod graphs;
-mod mesh;
-mod points;
+mod environments;
 mod reference;
-mod view;
+mod topology;

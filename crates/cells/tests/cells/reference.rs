@@ -1,96 +1,109 @@
-//! A brute-force mesh, in which everything is known by its middle, in half voxels.
+//! Checking a whole grid against plain sets. A part is named by its environment and twice its centre.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use broadleaf_cells::{CellGrid, Entity, Relation};
+use broadleaf_cells::{CellGrid, Part, Relation};
 use broadleaf_device::Stream;
 use broadleaf_testkit::Outcome;
-use broadleaf_volume::{Capacity, Coord, Points, Transform, Volume, VolumeOptions};
+use broadleaf_volume::{Coord, Transform, VolumeOptions};
 
-type Middle = [i64; 3];
+type Name = (i32, [i64; 3]);
 
-pub fn build<'a>(stream: &Stream, points: impl Into<Points<'a>>) -> Outcome<(Volume, CellGrid)> {
-    let options = VolumeOptions::new(Transform::uniform(1.0)?).rebuildable();
-    let volume = Volume::from_points(stream, points, &options)?;
-    let grid = CellGrid::new(stream, &volume, Capacity::new())?;
-    Ok((volume, grid))
+pub fn unit() -> VolumeOptions {
+    VolumeOptions::new(Transform::uniform(1.0).unwrap())
 }
 
-pub fn voxels(stream: &Stream, volume: &Volume) -> Outcome<Vec<Coord>> {
-    Ok(volume.voxels(stream)?.to_vec(stream)?)
+pub fn rows<const N: usize>(stream: &Stream, grid: &CellGrid, relation: Relation) -> Outcome<Vec<[i32; N]>> {
+    Ok(grid.table(stream, relation)?.cast()?.to_vec(stream)?)
 }
 
-fn plus(a: Middle, b: Middle) -> Middle {
-    [0, 1, 2].map(|axis| a[axis] + b[axis])
+fn moved((environment, centre): Name, by: [i64; 3]) -> Name {
+    (environment, [0, 1, 2].map(|axis| centre[axis] + by[axis]))
 }
 
-/// The middles one step from `middle` along each of the axes, in rising order.
-fn around(middle: Middle, axes: impl Fn(usize) -> bool) -> Vec<Middle> {
-    let steps = |axis| if axes(axis) { vec![-1, 1] } else { vec![0] };
-    let mut found = Vec::new();
-    for x in steps(0) {
-        for y in steps(1) {
-            found.extend(steps(2).into_iter().map(|z| plus(middle, [x, y, z])));
+fn sign(bit: usize) -> i64 {
+    2 * (bit & 1) as i64 - 1
+}
+
+fn side_direction(side: usize) -> [i64; 3] {
+    [0, 1, 2].map(|axis| if axis == side / 2 { sign(side) } else { 0 })
+}
+
+/// Checks that each part has one number, each number one part, and its position.
+fn name_parts<const N: usize>(
+    stream: &Stream,
+    grid: &CellGrid,
+    cells: &[Name],
+    (part, relation): (Part, Relation),
+    direction: impl Fn(usize) -> [i64; 3],
+) -> Outcome<Vec<Name>> {
+    let mut numbers = BTreeMap::new();
+    for (&cell, row) in cells.iter().zip(rows::<N>(stream, grid, relation)?) {
+        for (at, number) in row.into_iter().enumerate() {
+            assert_eq!(*numbers.entry(moved(cell, direction(at))).or_insert(number), number, "{part:?}");
         }
     }
-    found
+    let names: BTreeMap<_, _> = numbers.iter().map(|(&name, &number)| (number, name)).collect();
+    assert!(names.keys().copied().eq(0..numbers.len() as i32), "{part:?}");
+    let centres: Vec<_> = names.values().map(|name| name.1.map(|twice| twice as f64 / 2.0)).collect();
+    assert_eq!(grid.positions::<f64>(stream, part)?.to_vec(stream)?, centres, "{part:?}");
+    Ok(names.into_values().collect())
 }
 
-/// Checks every table of a grid of unit voxels that should have these cells.
-pub fn check(stream: &Stream, grid: &CellGrid, voxels: &[Coord]) -> Outcome {
-    let middles = |entity| -> Outcome<Vec<Middle>> {
-        let positions = grid.positions::<f64>(stream, entity)?.to_vec(stream)?;
-        Ok(positions.into_iter().map(|position| position.map(|c| (2.0 * c) as i64)).collect())
+/// The grid's transform must be the identity.
+pub fn check(stream: &Stream, grid: &CellGrid, expected: impl IntoIterator<Item = (i32, Coord)>) -> Outcome {
+    let name = |(environment, coord): (i32, Coord)| (environment, coord.map(|c| 2 * i64::from(c)));
+    let environments = rows::<1>(stream, grid, Relation::CellEnvironments)?.into_flattened();
+    let cells: Vec<Name> =
+        environments.into_iter().zip(rows(stream, grid, Relation::CellCoords)?).map(name).collect();
+    let expected: BTreeSet<Name> = expected.into_iter().map(name).collect();
+    assert_eq!((cells.len(), &cells.iter().copied().collect()), (expected.len(), &expected));
+
+    let corner = |at: usize| [sign(at >> 2), sign(at >> 1), sign(at)];
+    let edge = |at: usize| {
+        [[0, sign(at >> 1), sign(at)], [sign(at >> 1), 0, sign(at)], [sign(at >> 1), sign(at), 0]][at / 4]
     };
-    let list = |relation| -> Outcome<Vec<i32>> { Ok(grid.list(stream, relation)?.to_vec(stream)?) };
-    let [cells, vertices, edges, faces] =
-        [middles(Entity::Cell)?, middles(Entity::Vertex)?, middles(Entity::Edge)?, middles(Entity::Face)?];
-    assert_eq!(cells, voxels.iter().map(|voxel| voxel.map(|c| 2 * i64::from(c))).collect::<Vec<_>>());
+    let vertices = name_parts::<8>(stream, grid, &cells, (Part::Vertex, Relation::CellVertices), corner)?;
+    let edges = name_parts::<12>(stream, grid, &cells, (Part::Edge, Relation::CellEdges), edge)?;
+    let faces = name_parts::<6>(stream, grid, &cells, (Part::Face, Relation::CellFaces), side_direction)?;
 
-    let corners = |&middle: &Middle| around(middle, |axis| middle[axis] % 2 == 0);
-    let edges_of = |&cell: &Middle| (0..3).flat_map(|axis| around(cell, |other| other != axis)).collect();
-    let faces_of = |&cell: &Middle| (0..3).flat_map(|axis| around(cell, |other| other == axis)).collect();
-    type Parts<'a> = &'a dyn Fn(&Middle) -> Vec<Middle>;
-    let tables: [(_, _, _, Parts); 5] = [
-        (Relation::CellVertices, &cells, &vertices, &corners),
-        (Relation::CellEdges, &cells, &edges, &edges_of),
-        (Relation::CellFaces, &cells, &faces, &faces_of),
-        (Relation::EdgeVertices, &edges, &vertices, &corners),
-        (Relation::FaceVertices, &faces, &vertices, &corners),
-    ];
-    for (relation, rows, targets, parts) in tables {
-        let expected: Vec<Middle> = rows.iter().flat_map(parts).collect();
-        let found: Vec<Middle> = list(relation)?.into_iter().map(|index| targets[index as usize]).collect();
-        assert!(found == expected, "{relation:?} is wrong");
-        assert_eq!(targets.len(), expected.iter().collect::<BTreeSet<_>>().len(), "{relation:?}");
+    for (&edge, [low, high]) in edges.iter().zip(rows(stream, grid, Relation::EdgeVertices)?) {
+        let along = edge.1.map(|twice| 1 - (twice & 1));
+        assert_eq!(
+            [vertices[low as usize], vertices[high as usize]],
+            [moved(edge, along.map(|c| -c)), moved(edge, along)]
+        );
     }
-
-    // Vertex order fixes the rest of the numbering, and so makes it the same on every device.
-    for (relation, axis_is_odd, own) in
-        [(Relation::EdgeVertices, false, &edges), (Relation::FaceVertices, true, &faces)]
-    {
-        let axis = |middle: &Middle| middle.iter().position(|c| (c % 2 != 0) == axis_is_odd);
-        let firsts = list(relation)?.into_iter().step_by(relation.columns());
-        assert!(firsts.zip(own.iter().map(axis)).is_sorted(), "{relation:?} is out of order");
+    let (mut boundary, corners) = (Vec::new(), rows::<4>(stream, grid, Relation::FaceVertices)?);
+    for (number, [inner, outer]) in rows(stream, grid, Relation::FaceCells)?.into_iter().enumerate() {
+        let (face, inner) = (faces[number], cells[inner as usize]);
+        let normal = [0, 1, 2].map(|axis| face.1[axis] - inner.1[axis]);
+        assert!(face.0 == inner.0 && (0..6).any(|side| side_direction(side) == normal));
+        if expected.contains(&moved(face, normal)) {
+            assert_eq!((cells[outer as usize], normal.iter().sum()), (moved(face, normal), 1i64));
+        } else {
+            assert_eq!(outer, -1);
+            boundary.push([number as i32]);
+        }
+        let arms = corners[number]
+            .map(|vertex| [0, 1, 2].map(|axis| vertices[vertex as usize].1[axis] - face.1[axis]));
+        for turn in 0..4 {
+            let (a, b) = (arms[turn], arms[(turn + 1) % 4]);
+            let cross = [0, 1, 2]
+                .map(|axis| a[(axis + 1) % 3] * b[(axis + 2) % 3] - a[(axis + 2) % 3] * b[(axis + 1) % 3]);
+            assert_eq!(cross, normal.map(|c| 2 * c));
+        }
     }
-
-    let index: BTreeMap<Middle, i32> = cells.iter().copied().zip(0..).collect();
-    let (mut pairs, mut sides, mut boundary) = (Vec::new(), Vec::new(), Vec::new());
-    for (&face, number) in faces.iter().zip(0..) {
-        let axis = face.iter().position(|c| c % 2 != 0).unwrap();
-        let both: Vec<_> =
-            around(face, |other| other == axis).iter().map(|at| index.get(at).copied()).collect();
-        let present: Vec<i32> = both.iter().copied().flatten().collect();
-        pairs.extend([present[0], present.get(1).copied().unwrap_or(-1)]);
-        sides.push(2 * axis as i32 + i32::from(both[0].is_some()));
-        boundary.extend((present.len() == 1).then_some(number));
-    }
-    assert!(list(Relation::FaceCells)? == pairs, "the faces' cells are wrong");
-    assert!(list(Relation::FaceSides)? == sides, "the faces' sides are wrong");
-    assert!(list(Relation::BoundaryFaces)? == boundary, "the boundary is wrong");
-    assert_eq!(
-        grid.locate::<f32>(stream, voxels)?.0.to_vec(stream)?,
-        (0..).take(cells.len()).collect::<Vec<_>>()
-    );
+    assert_eq!(rows(stream, grid, Relation::BoundaryFaces)?, boundary);
     Ok(())
+}
+
+pub fn random_cells(rng: &mut broadleaf_testkit::Rng, count: usize, reach: i32) -> Vec<Coord> {
+    // Round the origin, and round corners of the other kinds of node.
+    let centre = [0, 0, 128, -4096][rng.usize(0..4)];
+    (0..count).map(|_| [(); 3].map(|()| centre + rng.i32(-reach..reach))).collect()
+}
+
+pub fn alone(cells: &[Coord]) -> impl Iterator<Item = (i32, Coord)> {
+    cells.iter().map(|&cell| (0, cell))
 }

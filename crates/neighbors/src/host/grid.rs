@@ -123,6 +123,9 @@ impl Memory {
     }
 }
 
+/// A position and its group.
+type StoredPoint = ([f64; 3], i32);
+
 impl HashGrid {
     /// Builds a grid on the stream's device. Not capturable.
     pub fn new<'a>(stream: &Stream, points: impl Into<Cloud<'a>>, options: &GridOptions) -> Result<Self> {
@@ -259,7 +262,7 @@ impl HashGrid {
     }
 
     /// Waits, and gives each row's position and group, or `None` if it was left out. In 2D, z is 0.
-    pub fn points(&self, stream: &Stream) -> Result<Vec<Option<([f64; 3], i32)>>> {
+    pub fn points(&self, stream: &Stream) -> Result<Vec<Option<StoredPoint>>> {
         let mut points = vec![None; self.rows];
         for (position, index, group) in self.entries(stream)? {
             if let Some(point) = points.get_mut(index as usize).filter(|_| !position[0].is_nan()) {

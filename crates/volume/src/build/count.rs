@@ -108,8 +108,9 @@ impl CountVoxels<'_> {
             (mask.bounds(origin), field!(parent, bounds), field!(parent, extremes).load());
         // A CPU's atomics are slow enough to be worth a look first; a GPU does not wait for these.
         let seen = if cfg!(target_arch = "nvptx64") { BoundingBox::EMPTY } else { bounds.load() };
+        let layer_along = |axis: usize| origin[axis] as u32 >> 3 & 15;
         for axis in 0..3usize {
-            let layer = origin[axis] as u32 >> 3 & 15;
+            let layer = layer_along(axis);
             if layer == lowest >> (8 * axis) & 0xff && own.min[axis] < seen.min[axis] {
                 field!(bounds, min).at(axis).fetch_min(own.min[axis]);
             }

@@ -46,7 +46,9 @@ impl Error {
 }
 
 /// Returns the given kind of error, with a formatted message, unless the condition holds.
-macro_rules! require {
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __require {
     ($condition:expr, $kind:ident, $($message:tt)+) => {
         match $condition {
             true => {}
@@ -54,4 +56,4 @@ macro_rules! require {
         }
     };
 }
-pub(crate) use require;
+pub(crate) use __require as require;

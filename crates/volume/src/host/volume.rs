@@ -52,6 +52,12 @@ impl Volume {
         self.derive(stream, operation).map(Self)
     }
 
+    /// A handle on the same memory that cannot rebuild it, for bindings that share a volume.
+    #[doc(hidden)]
+    pub fn share(&self) -> Self {
+        Self(self.snapshot())
+    }
+
     /// The grid's name.
     pub fn name(&self) -> &str {
         &self.names()[0]

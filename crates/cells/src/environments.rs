@@ -1,0 +1,209 @@
+//! Packing environments into one volume: side by side along x, each in leaves of its own.
+
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, Table, field};
+use broadleaf_volume::__private::PointSource;
+use broadleaf_volume::{Coord, Flags, VolumeView};
+use bytemuck::{Pod, Zeroable};
+
+use crate::around::by_axis;
+
+/// The leaves from 0 to the end of the range of coordinates.
+const ROW: u32 = 1 << 28;
+
+/// Particles as a kernel sees them.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct ParticleSource<'a> {
+    pub points: PointSource<'a>,
+    /// Absent if all are in environment 0.
+    pub environments: Table<'a>,
+    pub environment_count: u32,
+}
+
+impl ParticleSource<'_> {
+    /// The environment and voxel of a particle that is live, enabled and valid.
+    #[inline(always)]
+    pub fn read(&self, particle: u32) -> Option<(u32, Coord)> {
+        let (_, voxel) = self.points.live_voxel(particle)?;
+        let [environment] =
+            if self.environments.is_absent() { [0] } else { self.environments.integers(particle) };
+        (0..self.environment_count.into()).contains(&environment).then_some((environment as u32, voxel))
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Placement {
+    /// Whole leaves, to be added with wrapping.
+    pub offset: Coord,
+    /// Where along the row it starts, in leaves. The next starts there too if this one takes no room.
+    pub first_leaf: u32,
+}
+
+/// An environment's box, in a form that grows by maxima from zero: the complement of its least biased
+/// coordinates, and then its greatest.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(32))]
+pub(crate) struct Extent {
+    sides: [u32; 6],
+    is_used: u32,
+    /// Whether the last packing gave it room. This outlives the box.
+    is_placed: u32,
+}
+
+const BIAS: u32 = 1 << 31;
+
+impl Extent {
+    /// Its first leaf, and the leaves that it takes along x with the gap after it.
+    #[inline(always)]
+    fn span(&self) -> (Coord, u32) {
+        let first = by_axis(|axis| (!self.sides[axis] ^ BIAS) as i32 & !7);
+        let end = (u64::from(self.sides[3]) + 1) / 8 + 1;
+        (first, if self.is_used == 0 { 0 } else { (end - u64::from(!self.sides[0] / 8)) as u32 })
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct PackingState {
+    arrivals: u32,
+    skipped: u32,
+    count_was_clamped: u32,
+    unplaced: u32,
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Packing<'a> {
+    pub state: SliceMut<'a, PackingState>,
+    pub extents: SliceMut<'a, Extent>,
+    /// The grid takes these over once its volume has accepted the particles.
+    pub proposed: SliceMut<'a, Placement>,
+}
+
+impl Packing<'_> {
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub fn absent() -> Self {
+        Self { state: SliceMut::empty(), extents: SliceMut::empty(), proposed: SliceMut::empty() }
+    }
+
+    #[inline(always)]
+    pub fn is_absent(&self) -> bool {
+        self.state.is_empty()
+    }
+
+    /// Adds what went wrong in packing to the status of the rebuild that followed it.
+    #[inline(always)]
+    pub fn report(&self, volume: &VolumeView<'_>) {
+        if !self.is_absent() {
+            let PackingState { skipped, count_was_clamped, unplaced, .. } = self.state.load(0u32);
+            let invalid = if skipped | count_was_clamped != 0 { Flags::INVALID_INPUT } else { Flags::NONE };
+            volume.amend_status(invalid | if unplaced != 0 { Flags::UNPLACED } else { Flags::NONE }, skipped);
+        }
+    }
+}
+
+/// Its work items are runs of as many particles as a block has threads.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct BoundEnvironments<'a> {
+    pub particles: ParticleSource<'a>,
+    pub packing: Packing<'a>,
+}
+
+impl BlockKernel for BoundEnvironments<'_> {
+    type Shared = ();
+    const GRAIN: u32 = 32;
+
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let (Packing { state, extents, proposed }, (live, is_clamped)) =
+            (&self.packing, self.particles.points.live());
+        block.share(
+            live,
+            #[inline(always)]
+            |particle| {
+                let Some((environment, voxel)) = self.particles.read(particle) else { return };
+                let (extent, seen) = (extents.at(environment), extents.load(environment));
+                // Only the leaves matter, so a side moves a leaf at a time, which spares most atomics.
+                let grow = |side: usize, to: u32| {
+                    if to > seen.sides[side] {
+                        field!(extent, sides).at(side).fetch_max(to);
+                    }
+                };
+                let biased = by_axis(|axis| voxel[axis] as u32 ^ BIAS);
+                _ = (grow(0, !biased[0] | 7), grow(1, !biased[1] | 7), grow(2, !biased[2] | 7));
+                _ = (grow(3, biased[0] | 6), grow(4, biased[1] | 7), grow(5, biased[2] | 7));
+                if seen.is_used == 0 {
+                    field!(extent, is_used).swap(1);
+                }
+            },
+        );
+        if !block.finishes_last(block.count(), field!(state.at(0u32), arrivals)) {
+            return;
+        }
+        let count = extents.len() as u32;
+        let width = |environment: u32| extents.load(environment).span().1;
+        // If the row is too short, those that want more than an equal share are left out.
+        let [wanted] = block.reduce(count, [0], |at| [width(at)], |a, b| [a[0].saturating_add(b[0])]);
+        let widest = if wanted <= ROW { ROW } else { ROW / count };
+        block.scan(
+            count,
+            |at| if width(at) <= widest { width(at) } else { 0 },
+            #[inline(always)]
+            |at, first_leaf| {
+                let extent = extents.load(at);
+                let ((first, width), start) = (extent.span(), [(first_leaf * 8) as i32, 0, 0]);
+                // Moving a box that is wider than the positive range would wrap it round.
+                let stays = |axis: usize| {
+                    axis > 0 && extent.sides[3 + axis].wrapping_sub(!extent.sides[axis]) >= BIAS
+                };
+                let offset = by_axis(|axis| {
+                    if width == 0 || stays(axis) { 0 } else { start[axis].wrapping_sub(first[axis]) }
+                });
+                proposed.store(at, Placement { offset, first_leaf });
+                extents.store(at, Extent { is_placed: (width <= widest).into(), ..Extent::zeroed() });
+            },
+        );
+        let unplaced = (wanted > ROW).into();
+        block.once(|| {
+            state.store(
+                0u32,
+                PackingState { arrivals: 0, skipped: 0, count_was_clamped: is_clamped.into(), unplaced },
+            );
+        });
+    }
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct PackParticles<'a> {
+    pub particles: ParticleSource<'a>,
+    pub packing: Packing<'a>,
+    pub voxels: SliceMut<'a, Coord>,
+    pub mask: SliceMut<'a, u8>,
+}
+
+impl Kernel for PackParticles<'_> {
+    #[inline(always)]
+    fn run(&self, particle: u32) {
+        let Packing { state, extents, proposed } = &self.packing;
+        let placed = self
+            .particles
+            .read(particle)
+            .filter(|&(environment, _)| field!(extents.at(environment), is_placed).load() != 0);
+        self.mask.store(particle, placed.is_some().into());
+        if let Some((environment, voxel)) = placed {
+            let offset = proposed.load(environment).offset;
+            self.voxels.store(particle, by_axis(|axis| voxel[axis].wrapping_add(offset[axis])));
+        } else if self.particles.points.live_member(particle).is_some() {
+            field!(state.at(0u32), skipped).fetch_add(1);
+        }
+    }
+}
+
+/// Whether each environment had room in the last packing.
+#[cfg(not(target_arch = "nvptx64"))]
+pub(crate) fn is_placed(extent: &Extent) -> bool {
+    extent.is_placed != 0
+}

@@ -1,0 +1,88 @@
+//! The memory and the launches that pack environments.
+
+use broadleaf_device::{Arena, BlockKernel, Buffer, Stream};
+use broadleaf_volume::__private::require;
+use broadleaf_volume::Coord;
+
+use crate::Result;
+use crate::environments::*;
+
+const MOST_ENVIRONMENTS: u32 = 1 << 24;
+
+pub(crate) struct Packer {
+    state: Buffer<PackingState>,
+    pub extents: Buffer<Extent>,
+    proposed: Buffer<Placement>,
+    /// Where the environments are in the volume as it stands.
+    pub accepted: Buffer<Placement>,
+    voxels: Buffer<Coord>,
+    mask: Buffer<u8>,
+}
+
+/// Allocates on a stream of its own, so that `stream` may be capturing.
+pub(crate) fn allocate_aside<S>(
+    stream: &Stream,
+    arrays: impl Fn(&mut Arena) -> broadleaf_device::Result<S>,
+) -> Result<S> {
+    if !stream.is_capturing()? {
+        return Ok(Arena::zeroed(stream, arrays)?);
+    }
+    let aside = Stream::new(&stream.device())?;
+    let arrays = Arena::zeroed(&aside, arrays)?;
+    aside.synchronize()?;
+    Ok(arrays)
+}
+
+impl Packer {
+    pub fn new(stream: &Stream, environments: u32) -> Result<Self> {
+        require!(
+            (1..=MOST_ENVIRONMENTS).contains(&environments),
+            Invalid,
+            "a grid has from 1 to {MOST_ENVIRONMENTS} environments, not {environments}"
+        );
+        let count = environments as usize;
+        Ok(Arena::zeroed(stream, |arena| {
+            Ok(Self {
+                state: arena.take(1)?,
+                extents: arena.take(count)?,
+                proposed: arena.take(count)?,
+                accepted: arena.take(count)?,
+                voxels: arena.take(0)?,
+                mask: arena.take(0)?,
+            })
+        })?)
+    }
+
+    pub fn environments(&self) -> u32 {
+        self.extents.len() as u32
+    }
+
+    pub fn view(&self) -> Packing<'_> {
+        Packing {
+            state: self.state.slice_mut(),
+            extents: self.extents.slice_mut(),
+            proposed: self.proposed.slice_mut(),
+        }
+    }
+
+    /// Gives the particles' voxels in the packed volume, and the mask of those that have one.
+    pub fn pack(
+        &mut self,
+        stream: &Stream,
+        particles: ParticleSource<'_>,
+    ) -> Result<(Buffer<Coord>, Buffer<u8>)> {
+        let rows = particles.points.positions.rows() as usize;
+        if self.mask.len() < rows {
+            (self.voxels, self.mask) =
+                allocate_aside(stream, |arena| Ok((arena.take(rows)?, arena.take(rows)?)))?;
+        }
+        let (packing, voxels, mask) = (self.view(), self.voxels.range(0..rows)?, self.mask.range(0..rows)?);
+        let runs = rows.div_ceil(BoundEnvironments::THREADS as usize);
+        stream.launch_blocks(runs, BoundEnvironments { particles, packing })?;
+        stream.launch(
+            rows,
+            PackParticles { particles, packing, voxels: voxels.slice_mut(), mask: mask.slice_mut() },
+        )?;
+        Ok((voxels, mask))
+    }
+}

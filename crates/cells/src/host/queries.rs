@@ -1,0 +1,120 @@
+//! A cell grid's tables, positions and point location.
+
+use broadleaf_device::{BlockKernel, Buffer, Stream};
+use broadleaf_volume::__private::require;
+use broadleaf_volume::Precision;
+
+use super::particles::{Particles, Uploads};
+use crate::tables::{Locate, Vectors, WritePositions, WriteRelation};
+use crate::{CellCounts, CellGrid, Part, Relation, Result};
+
+fn vectors<R: Precision>(rows: &Buffer<[R; 3]>) -> Vectors<'_> {
+    Vectors { bytes: rows.slice_mut().cast(), is_double: size_of::<R>() == size_of::<f64>() }
+}
+
+fn runs(rows: usize) -> usize {
+    rows.div_ceil(WriteRelation::THREADS as usize)
+}
+
+impl CellGrid {
+    /// Waits, and gives a table of the live size, row after row.
+    pub fn table(&self, stream: &Stream, relation: Relation) -> Result<Buffer<i32>> {
+        let rows = relation.rows(&self.sizing_counts(stream)?) as usize;
+        let table = Buffer::for_overwrite(stream, rows * relation.columns() as usize)?;
+        self.write_table(stream, relation, &table).map(|()| table)
+    }
+
+    /// Writes the live rows of a table, and leaves the rest of `table` alone. Capturable. A table that is too
+    /// short is an error or, in a graph, is filled and raises the sticky `TRUNCATED`.
+    pub fn table_into(&self, stream: &Stream, relation: Relation, table: &Buffer<i32>) -> Result<()> {
+        self.expect_room(stream, table.len() / relation.columns() as usize, |counts| relation.rows(counts))?;
+        self.write_table(stream, relation, table)
+    }
+
+    fn write_table(&self, stream: &Stream, relation: Relation, table: &Buffer<i32>) -> Result<()> {
+        let kernel = WriteRelation { grid: self.view(), table: table.slice_mut(), relation: relation as u32 };
+        Ok(stream.launch_blocks(runs(table.len() / relation.columns() as usize), kernel)?)
+    }
+
+    /// Waits, and gives the world position of each vertex, or of the centre of each cell, edge or face.
+    pub fn positions<R: Precision>(&self, stream: &Stream, part: Part) -> Result<Buffer<[R; 3]>> {
+        let positions = Buffer::for_overwrite(stream, part.count(&self.sizing_counts(stream)?) as usize)?;
+        self.write_positions(stream, part, &positions).map(|()| positions)
+    }
+
+    /// Writes [`positions`](Self::positions) as [`table_into`](Self::table_into) does a table.
+    pub fn positions_into<R: Precision>(
+        &self,
+        stream: &Stream,
+        part: Part,
+        positions: &Buffer<[R; 3]>,
+    ) -> Result<()> {
+        self.expect_room(stream, positions.len(), |counts| part.count(counts))?;
+        self.write_positions(stream, part, positions)
+    }
+
+    fn write_positions<R: Precision>(
+        &self,
+        stream: &Stream,
+        part: Part,
+        positions: &Buffer<[R; 3]>,
+    ) -> Result<()> {
+        let kernel = WritePositions { grid: self.view(), positions: vectors(positions), part: part as u32 };
+        Ok(stream.launch_blocks(runs(positions.len()), kernel)?)
+    }
+
+    /// Each particle's cell, and its local coordinates there, from 0 to 1. One that is left out, invalid or in
+    /// no cell gets -1 and zeros.
+    pub fn locate<'a, R: Precision>(
+        &self,
+        stream: &Stream,
+        particles: impl Into<Particles<'a>>,
+    ) -> Result<(Buffer<i32>, Buffer<[R; 3]>)> {
+        let particles = particles.into();
+        let rows = particles.points.rows()?;
+        let (cells, local) = (Buffer::for_overwrite(stream, rows)?, Buffer::for_overwrite(stream, rows)?);
+        self.locate_into(stream, particles, &cells, &local).map(|()| (cells, local))
+    }
+
+    /// [`locate`](Self::locate) into arrays with an item for each particle. Capturable.
+    pub fn locate_into<'a, R: Precision>(
+        &self,
+        stream: &Stream,
+        particles: impl Into<Particles<'a>>,
+        cells: &Buffer<i32>,
+        local: &Buffer<[R; 3]>,
+    ) -> Result<()> {
+        let mut uploads = Uploads::default();
+        let particles =
+            particles.into().resolve(stream, self.volume(), self.environment_count(), &mut uploads)?;
+        let rows = particles.points.positions.rows() as usize;
+        require!(
+            cells.len() == rows && local.len() == rows,
+            Invalid,
+            "there are {rows} particles, and the arrays for them have {} and {} items",
+            cells.len(),
+            local.len()
+        );
+        Ok(stream.launch(
+            rows,
+            Locate { grid: self.view(), particles, cells: cells.slice_mut(), local: vectors(local) },
+        )?)
+    }
+
+    pub(crate) fn sizing_counts(&self, stream: &Stream) -> Result<CellCounts> {
+        stream.refuse_capture("a result whose size is a live count")?;
+        self.counts(stream)
+    }
+
+    fn expect_room(&self, stream: &Stream, room: usize, rows: impl Fn(&CellCounts) -> u32) -> Result<()> {
+        if !stream.is_capturing()? {
+            let rows = rows(&self.counts(stream)?);
+            require!(
+                room >= rows as usize,
+                Invalid,
+                "the array has room for {room} rows, and there are {rows}"
+            );
+        }
+        Ok(())
+    }
+}
