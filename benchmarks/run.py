@@ -7,7 +7,7 @@ import warp as wp
 
 import broadleaf as bl
 
-SUITES = ["volumes", "batches", "collision", "neighbors", "overheads"]
+SUITES = ["volumes", "batches", "collision", "neighbors", "cells", "overheads"]
 
 
 def main() -> None:

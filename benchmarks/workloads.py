@@ -53,3 +53,10 @@ def clustered(count: int) -> Points:
     """A hundred Gaussian clumps in a wide box, about 200 points a unit cell at their centres."""
     centres = uniform(100, 2000)[rng.integers(100, size=count)]
     return centres + rng.normal(0, 1.5, (count, 3)).astype(np.float32)
+
+
+def bowl(cell_size: float) -> Points:
+    """The particles that start the bowl scene: a jittered lattice in [-5, 5]^3, eight to a cell."""
+    spacing = cell_size / 2
+    lattice = np.indices((round(10 / spacing) + 1,) * 3).reshape(3, -1).T * spacing - 5
+    return np.ascontiguousarray(lattice + uniform(len(lattice), spacing), np.float32)

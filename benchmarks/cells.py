@@ -1,0 +1,85 @@
+"""Cell grids, against Warp's `fem.Nanogrid`."""
+
+from typing import Any
+
+import numpy as np
+import warp as wp
+from harness import Table, bytes_a_ms, captured, check, median_ms
+from warp import fem
+from workloads import CLOUDS, bowl, cube
+
+import broadleaf as bl
+
+ENVIRONMENTS = 1024
+WARP_LIMITS = ("max_active_voxels", "max_leaf_nodes", "max_lower_nodes", "max_upper_nodes")
+
+
+def our_room(counts: bl.Counts) -> dict[str, Any]:
+    return {f"max_{level}": 2 * count for level, count in counts._asdict().items()}
+
+
+def their_room(volume: Any) -> dict[str, Any]:
+    live = volume.get_active_stats()
+    counts = live.voxel_count, live.leaf_node_count, live.lower_node_count, live.upper_node_count
+    return {limit: 2 * count for limit, count in zip(WARP_LIMITS, counts, strict=True)}
+
+
+def check_counts(ours: bl.CellGrid, theirs: Any) -> None:
+    live = (grid.get_active_stats().voxel_count for grid in (theirs.cell_grid, theirs.vertex_grid))
+    check(ours.counts()[:2] == tuple(live) and not ours.status().sticky, "the numbers of cells and vertices")
+
+
+def compare_rebuilds(table: Table, host_points: Any, size: float) -> None:
+    """Warp's rebuild numbers cells and vertices; ours numbers edges and faces too."""
+    points = wp.array(host_points, dtype=wp.vec3)
+    counts = bl.Volume.from_points(points, size).counts()
+    ours = bl.CellGrid.from_points(points, size, **our_room(counts))
+    room = their_room(wp.Volume.allocate_by_voxels(points, size))
+    theirs = fem.Nanogrid(
+        wp.Volume.allocate_by_voxels(points, size, rebuildable=True, **room), rebuildable=True
+    )
+    table.compare("Rebuild", captured(lambda: ours.rebuild(points)), captured(lambda: theirs.rebuild(points)))
+    table.add("Its volume alone", median_ms(captured(lambda: ours.volume.rebuild(points))))
+    table.add("Its memory floor", (points.capacity + 336 * counts.leaves + 32 * counts.voxels) / bytes_a_ms())
+    check_counts(ours, theirs)
+    check(np.array_equal(ours.cell_coords(), theirs.cell_grid.get_voxels().numpy()[: counts.voxels]), "cells")
+
+
+def compare_environments(title: str) -> None:
+    """Environments of 1,000 particles, all in one place, each as dense as a cube and in random order."""
+    host = np.concatenate([cube(1000) for _ in range(ENVIRONMENTS)])
+    order = np.random.default_rng().permutation(len(host))
+    points, ids = wp.array(host[order], dtype=wp.vec3), wp.array(order // 1000, dtype=int)
+
+    def our_grid(**room: Any) -> bl.CellGrid:
+        return bl.CellGrid.from_points(points, 1.0, environments=ids, environment_count=ENVIRONMENTS, **room)
+
+    def their_grid(**room: Any) -> Any:
+        return fem.Nanogrid.from_environment_voxels(points, ids, ENVIRONMENTS, **room)
+
+    room = our_room(our_grid().volume.counts())
+    # Dropped memory is freed at the next wait.
+    bl.synchronize(str(points.device))
+    before = bl.allocated_bytes(str(points.device))
+    ours, theirs = our_grid(**room), their_grid(rebuildable=True, **their_room(their_grid().cell_grid))
+    table = Table(title, [f"{ENVIRONMENTS:,} environments of 1,000 particles"])
+    table.compare(
+        "Rebuild",
+        captured(lambda: ours.rebuild(points, environments=ids)),
+        captured(lambda: theirs.rebuild(points, ids)),
+    )
+    bl.synchronize(ours.device)
+    table.add("Our grid with its scratch, MiB", (bl.allocated_bytes(ours.device) - before) / 2**20)
+    check_counts(ours, theirs)
+    table.print()
+
+
+def run(device: str) -> None:
+    names = ["cube-10k", "cube-1M"] if device == "cpu" else ["cube-10k", "cube-1M", "cube-10M"]
+    title = f"Cell grids, {'' if device == 'cpu' else 'graph replay, '}ms: ours / Warp"
+    table = Table(title, [*names, "bowl-0.25"])
+    for name in names:
+        compare_rebuilds(table, CLOUDS[name](), 1.0)
+    compare_rebuilds(table, bowl(0.25), 0.25)
+    table.print()
+    compare_environments(title)
