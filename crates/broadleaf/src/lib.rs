@@ -21,13 +21,15 @@
 
 #[doc(inline)]
 pub use {
-    broadleaf_cells as cells, broadleaf_contact as contact, broadleaf_device as device, broadleaf_io as io,
-    broadleaf_neighbors as neighbors, broadleaf_sampling as sampling, broadleaf_volume as volume,
+    broadleaf_cells as cells, broadleaf_contact as contact, broadleaf_device as device,
+    broadleaf_fluid as fluid, broadleaf_io as io, broadleaf_neighbors as neighbors,
+    broadleaf_sampling as sampling, broadleaf_volume as volume,
 };
 
 pub use broadleaf_cells::CellGrid;
 pub use broadleaf_contact::{Bvh, CollisionMesh, PairList};
 pub use broadleaf_device::{Buffer, Device, Graph, Stream};
+pub use broadleaf_fluid::Fluid;
 pub use broadleaf_neighbors::HashGrid;
 pub use broadleaf_volume::{Operation, Transform, Volume, VolumeBatch, VolumeOptions};
 

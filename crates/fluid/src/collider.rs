@@ -1,0 +1,152 @@
+//! Free-slip walls: a vertex inside a solid loses its motion along the solid's normal.
+
+use broadleaf_device::KernelArg;
+use broadleaf_device::math::Real;
+use broadleaf_sampling::Stencil;
+use broadleaf_volume::ValueView;
+use bytemuck::{Pod, Zeroable};
+
+use crate::element::{Vector, by_axis, dot};
+
+/// What holds the fluid.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the variants say what the fields are")]
+pub enum Collider {
+    /// The fluid is inside the lower half of a ball, and the cylinder that goes up along y from it.
+    Bowl { centre: [f32; 3], radius: f32 },
+    /// The fluid is inside a box, whose sides may be infinite.
+    Tank { min: [f32; 3], max: [f32; 3] },
+    /// The fluid is on the side that the normal points to.
+    Plane { point: [f32; 3], normal: [f32; 3] },
+}
+
+/// How a vertex responds to a push.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Mobility {
+    /// A unit vector, or zero.
+    direction: Vector,
+    /// The inverse mass if it moves any way but `direction`, and minus that if it moves only that way.
+    signed_inverse_mass: f32,
+}
+
+#[inline(always)]
+fn normalized(vector: Vector) -> Vector {
+    let length = Real::sqrt(dot(vector, vector));
+    if length > 0.0 { by_axis(|axis| vector[axis] / length) } else { [0.0; 3] }
+}
+
+impl Mobility {
+    const FIXED: Self = Self { direction: [0.0; 3], signed_inverse_mass: 0.0 };
+    /// Normals at less than about this angle are one wall.
+    const PARALLEL: f32 = 0.05;
+
+    #[inline(always)]
+    pub fn free(inverse_mass: f32) -> Self {
+        Self { direction: [0.0; 3], signed_inverse_mass: inverse_mass }
+    }
+
+    /// The velocity that a momentum gives.
+    #[inline(always)]
+    pub fn apply(&self, push: Vector) -> Vector {
+        let (along, inverse_mass) = (dot(self.direction, push), self.signed_inverse_mass);
+        by_axis(|axis| inverse_mass.max(0.0) * push[axis] - inverse_mass * along * self.direction[axis])
+    }
+
+    /// A wall with no normal, as deep inside a narrow-band level set, holds it still.
+    #[inline(always)]
+    fn against(self, normal: Vector) -> Self {
+        let (normal, own) = (normalized(normal), self.direction);
+        let across = by_axis(|axis| {
+            own[(axis + 1) % 3] * normal[(axis + 2) % 3] - own[(axis + 2) % 3] * normal[(axis + 1) % 3]
+        });
+        if dot(normal, normal) == 0.0 {
+            Self::FIXED
+        } else if self.signed_inverse_mass <= 0.0 {
+            if dot(own, normal).abs() < Self::PARALLEL { self } else { Self::FIXED }
+        } else if dot(own, own) == 0.0 {
+            Self { direction: normal, ..self }
+        } else if dot(across, across) < Self::PARALLEL * Self::PARALLEL {
+            self
+        } else {
+            Self { direction: normalized(across), signed_inverse_mass: -self.signed_inverse_mass }
+        }
+    }
+}
+
+pub(crate) trait Walls: KernelArg {
+    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility;
+}
+
+/// A [`Collider`], or none, as a kernel sees it.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Analytic {
+    shape: u32,
+    vectors: [Vector; 2],
+}
+
+impl Analytic {
+    const BOWL: u32 = 1;
+    const TANK: u32 = 2;
+    const PLANE: u32 = 3;
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub fn of(collider: Option<Collider>) -> Self {
+        let (shape, vectors) = match collider {
+            None => (0, [[0.0; 3]; 2]),
+            Some(Collider::Bowl { centre, radius }) => (Self::BOWL, [centre, [radius; 3]]),
+            Some(Collider::Tank { min, max }) => (Self::TANK, [min, max]),
+            Some(Collider::Plane { point, normal }) => (Self::PLANE, [point, normal]),
+        };
+        Self { shape, vectors }
+    }
+}
+
+impl Walls for Analytic {
+    #[inline(always)]
+    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility {
+        let [first, second] = self.vectors;
+        let from_first @ [x, y, z] = by_axis(|axis| position[axis] - first[axis]);
+        let radial = [x, y.min(0.0), z];
+        let side = |mobility: Mobility, axis: usize, normal: Vector| {
+            if position[axis] <= first[axis] || position[axis] >= second[axis] {
+                mobility.against(normal)
+            } else {
+                mobility
+            }
+        };
+        match self.shape {
+            Self::BOWL if dot(radial, radial) >= second[0] * second[0] => mobility.against(radial),
+            Self::PLANE if dot(from_first, second) <= 0.0 => mobility.against(second),
+            Self::TANK => {
+                side(side(side(mobility, 0, [1.0, 0.0, 0.0]), 1, [0.0, 1.0, 0.0]), 2, [0.0, 0.0, 1.0])
+            }
+            _ => mobility,
+        }
+    }
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct WithLevelSet<'a> {
+    pub analytic: Analytic,
+    /// Negative inside the solid.
+    pub level_set: ValueView<'a, f32>,
+}
+
+impl Walls for WithLevelSet<'_> {
+    #[inline(always)]
+    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility {
+        let mobility = self.analytic.restrict(mobility, position);
+        let Some(stencil) = Stencil::<f32>::at(self.level_set.volume().transform(), position) else {
+            return mobility;
+        };
+        let values = stencil.gather(
+            #[inline(always)]
+            |voxel| self.level_set.lookup(voxel),
+        );
+        if stencil.interpolate(values) <= 0.0 { mobility.against(stencil.gradient(values)) } else { mobility }
+    }
+}

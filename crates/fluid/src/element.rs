@@ -1,0 +1,95 @@
+//! The trilinear element, in units of cells and of particles.
+//!
+//! Corner `4 x + 2 y + z` of a cell is at offset (x, y, z). Offsets of points are from the cell's centre.
+
+use bytemuck::{Pod, Zeroable};
+
+pub(crate) type Vector = [f32; 3];
+
+#[inline(always)]
+pub(crate) fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
+    [value(0), value(1), value(2)]
+}
+
+/// Unrolled, so that arrays by corner stay in registers.
+#[inline(always)]
+pub(crate) fn by_corner<T>(value: impl Fn(usize) -> T) -> [T; 8] {
+    [value(0), value(1), value(2), value(3), value(4), value(5), value(6), value(7)]
+}
+
+#[inline(always)]
+pub(crate) fn sum_corners(value: impl Fn(usize) -> f32) -> f32 {
+    let [a, b, c, d, e, f, g, h] = by_corner(value);
+    ((a + b) + (c + d)) + ((e + f) + (g + h))
+}
+
+#[inline(always)]
+pub(crate) fn dot(a: Vector, b: Vector) -> f32 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+/// Which way a corner is from the centre, along each axis.
+#[inline(always)]
+pub(crate) fn signs(corner: usize) -> Vector {
+    by_axis(|axis| if corner >> (2 - axis) & 1 == 0 { -1.0 } else { 1.0 })
+}
+
+/// The factors of a corner's shape function.
+#[inline(always)]
+pub(crate) fn weights(corner: usize, offset: Vector) -> Vector {
+    by_axis(|axis| 0.5 + signs(corner)[axis] * offset[axis])
+}
+
+/// Sums over a cell's particles, from which its row of the divergence follows, so that no matrix is stored.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(32))]
+pub(crate) struct Moments {
+    pub count: f32,
+    pub first: Vector,
+    /// By axis, of the product of the offsets along the other two.
+    pub second: Vector,
+    /// The inverse of the cell's diagonal entry in the pressure equations, or 0 if that is 0.
+    pub preconditioner: f32,
+}
+
+impl Moments {
+    #[inline(always)]
+    pub fn add(&mut self, offset @ [x, y, z]: Vector) {
+        self.count += 1.0;
+        self.first = by_axis(|axis| self.first[axis] + offset[axis]);
+        self.second = by_axis(|axis| self.second[axis] + [y * z, z * x, x * y][axis]);
+    }
+
+    /// The gradient of a corner's shape function, summed over the particles.
+    #[inline(always)]
+    pub fn gradient(&self, corner: usize) -> Vector {
+        let signs = signs(corner);
+        by_axis(|axis| {
+            let (a, b) = ((axis + 1) % 3, (axis + 2) % 3);
+            let linear = 0.5 * (signs[a] * self.first[a] + signs[b] * self.first[b]);
+            signs[axis] * (0.25 * self.count + linear + signs[a] * signs[b] * self.second[axis])
+        })
+    }
+
+    /// The divergence of a field, summed over the particles. It takes differences along edges first, so a
+    /// fast but uniform flow adds no rounding error.
+    #[inline(always)]
+    pub fn divergence(&self, field: &[Vector; 8]) -> f32 {
+        sum_corners(
+            #[inline(always)]
+            |corner| {
+                let gradient = self.gradient(corner);
+                let along = |axis: usize| {
+                    let low = corner & !(4 >> axis);
+                    // Adding a negative zero changes nothing, so the compiler drops it.
+                    if low == corner {
+                        -0.0
+                    } else {
+                        gradient[axis] * (field[corner][axis] - field[low][axis])
+                    }
+                };
+                along(0) + along(1) + along(2)
+            },
+        )
+    }
+}

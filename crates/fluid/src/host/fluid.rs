@@ -1,0 +1,250 @@
+//! Making a fluid, driving it, and reading it.
+
+use std::fmt;
+
+use broadleaf_cells::CellGrid;
+use broadleaf_device::{Buffer, Device, Graph, Stream};
+use broadleaf_volume::{Capacity, Flags, Points, Transform, VolumeOptions};
+
+use super::error::expect;
+use super::memory::{Lasting, Scratch};
+use crate::particles::ImportParticles;
+use crate::{Error, FluidOptions, FluidStatus, Result, Solve, Start};
+
+/// The replays between two looks at the status. Those after an overflow are wasted.
+const BURST: u64 = 16;
+
+/// Particles of an incompressible fluid, and all that a step of them needs.
+///
+/// Sums over particles and cells are made in no fixed order, so two runs differ in rounding.
+pub struct Fluid {
+    pub(super) options: FluidOptions,
+    pub(super) lasting: Lasting,
+    pub(super) grid: CellGrid,
+    pub(super) scratch: Scratch,
+    /// That of [`advance`](Self::advance), until the grid grows.
+    graph: Option<Graph>,
+}
+
+fn import(stream: &Stream, start: &Start<'_>, options: &FluidOptions) -> Result<Lasting> {
+    let (rows, count) = (start.positions.table()?.rows(), start.environment_count);
+    expect((1..=1 << 24).contains(&count), || {
+        format!("there can be from 1 to 16777216 environments, not {count}")
+    })?;
+    for (name, array) in [("positions", &start.positions), ("velocities", &start.velocities)] {
+        let table = array.table()?;
+        let fits = (table.rows(), table.columns()) == (rows, 3) || name == "velocities" && table.is_absent();
+        expect(fits, || {
+            format!(
+                "the {name} must be {rows} rows of 3 numbers, not {} of {}",
+                table.rows(),
+                table.columns()
+            )
+        })?;
+    }
+    let ids = start.environments.table()?;
+    let fits = (ids.rows(), ids.columns()) == (rows, 1) && !ids.scalar().is_float() || ids.is_absent();
+    expect(fits, || format!("the environments must be {rows} integers"))?;
+
+    let (lasting, first_bad) =
+        (Lasting::new(stream, rows as usize, count as usize)?, Buffer::from_slice(stream, &[u32::MAX; 3])?);
+    let [positions, velocities, environments] = &mut [None, None, None];
+    let kernel = ImportParticles {
+        particles: lasting.particles(options.domain),
+        environments: lasting.environments.slice_mut(),
+        given_positions: start.positions.resolve(stream, positions)?,
+        given_velocities: start.velocities.resolve(stream, velocities)?,
+        given_environments: start.environments.resolve(stream, environments)?,
+        environment_count: count,
+        first_bad: first_bad.slice_mut(),
+    };
+    stream.launch(rows as usize, kernel)?;
+    let faults = [
+        "a position that is not finite",
+        "a velocity that is not finite",
+        "an environment outside the count",
+    ];
+    for (particle, fault) in first_bad.to_vec(stream)?.into_iter().zip(faults) {
+        expect(particle == u32::MAX, || format!("particle {particle} has {fault}"))?;
+    }
+    Ok(lasting)
+}
+
+/// Vertices get the headroom that the cells have, and an eighth more, since a splash has more of them a cell.
+fn scratch_for(stream: &Stream, lasting: &Lasting, grid: &CellGrid) -> Result<Scratch> {
+    let (counts, cells) = (grid.counts(stream)?, grid.capacity());
+    let vertices = counts.vertices as usize * cells / counts.cells.max(1) as usize * 9 / 8;
+    Scratch::new(
+        stream,
+        lasting,
+        cells,
+        vertices.max(counts.vertices as usize * 3 / 2).clamp(cells, 8 * cells),
+    )
+}
+
+impl Fluid {
+    /// Copies the particles to the stream's device, and builds their grid. Not capturable.
+    pub fn new<'a>(stream: &Stream, start: impl Into<Start<'a>>, options: FluidOptions) -> Result<Self> {
+        stream.refuse_capture("creating a fluid")?;
+        options.check()?;
+        if let Some(level_set) = &options.level_set {
+            stream.device().expect_same(&level_set.device())?;
+        }
+        let lasting = import(stream, &start.into(), &options)?;
+        let settings = VolumeOptions::new(Transform::uniform(options.voxel_size)?).capacity(options.capacity);
+        let grid = match lasting.solves.len() as u32 {
+            1 => CellGrid::from_points(
+                stream,
+                Points::new(&lasting.positions).mask(&lasting.alive),
+                &settings,
+            )?,
+            count => CellGrid::from_environments(stream, lasting.for_grid(), count, &settings)?,
+        };
+        Ok(Self { scratch: scratch_for(stream, &lasting, &grid)?, options, lasting, grid, graph: None })
+    }
+
+    /// Takes one step, launch by launch, and grows if it must.
+    ///
+    /// In a capture it records the step, loop and all. A replay that does not fit changes no particle and is not
+    /// counted in the [`status`](Self::status): [`reserve`](Self::reserve), capture again and go on.
+    pub fn step(&mut self, stream: &Stream) -> Result<()> {
+        if stream.is_capturing()? {
+            return self.submit(stream);
+        }
+        self.drive(stream, 1, |fluid| fluid.submit(stream)).map(drop)
+    }
+
+    /// Takes exactly this many steps by replaying a graph, which it captures again whenever the grid has to grow.
+    /// It waits for them. Not capturable.
+    pub fn advance(&mut self, stream: &Stream, steps: u64) -> Result<FluidStatus> {
+        stream.refuse_capture("advancing a fluid by its own graph")?;
+        self.drive(stream, steps, |fluid| {
+            let graph = match fluid.graph.take() {
+                Some(graph) => graph,
+                None => Graph::capture(stream, |stream| fluid.submit(stream))?,
+            };
+            Ok(fluid.graph.insert(graph).launch(stream)?)
+        })
+    }
+
+    fn drive(
+        &mut self,
+        stream: &Stream,
+        steps: u64,
+        attempt: impl Fn(&mut Self) -> Result<()>,
+    ) -> Result<FluidStatus> {
+        let mut status = self.status(stream)?;
+        let end = status.steps.saturating_add(steps);
+        while status.steps < end {
+            for _ in 0..BURST.min(end - status.steps) {
+                attempt(self)?;
+            }
+            status = self.status(stream)?;
+            if status.flags.intersects(Flags::UNPLACED) {
+                return Err(Error::Overflow(
+                    "the environments are too wide to lie side by side; give a smaller domain",
+                ));
+            }
+            if status.flags.intersects(Flags::OVERFLOW) {
+                self.graph = None;
+                if self.scratch.live.is_held() {
+                    return Err(Error::Overflow(
+                        "a graph relies on its memory, so it does not grow by itself; reserve more",
+                    ));
+                }
+                self.reserve(stream, Capacity::new())?;
+            }
+        }
+        Ok(status)
+    }
+
+    /// Moves the grid to memory that holds the next step, with headroom, and any levels that are given. Graphs that
+    /// were captured before are stale. The grid's fields are zero until the next step. Not capturable.
+    pub fn reserve(&mut self, stream: &Stream, capacity: impl Into<Capacity>) -> Result<()> {
+        self.graph = None;
+        self.grid.reserve(stream, capacity)?;
+        self.grid.rebuild(stream, self.lasting.for_grid())?;
+        self.scratch = scratch_for(stream, &self.lasting, &self.grid)?;
+        Ok(())
+    }
+
+    /// Waits, and says how the steps went.
+    pub fn status(&self, stream: &Stream) -> Result<FluidStatus> {
+        Ok(self.lasting.status.get(stream, 0)?)
+    }
+
+    /// Waits, and says how each environment's last solve went.
+    pub fn solves(&self, stream: &Stream) -> Result<Vec<Solve>> {
+        Ok(self.lasting.solves.to_vec(stream)?)
+    }
+
+    /// The device that holds it.
+    pub fn device(&self) -> Device {
+        self.grid.device()
+    }
+
+    /// The particles' positions, in place. They keep their order and their memory, and may be written between
+    /// steps, as may the velocities, the affine matrices and the mask.
+    pub fn positions(&self) -> &Buffer<[f32; 3]> {
+        &self.lasting.positions
+    }
+
+    /// The particles' velocities.
+    pub fn velocities(&self) -> &Buffer<[f32; 3]> {
+        &self.lasting.velocities
+    }
+
+    /// The particles' velocity gradients: row `i` is the gradient of component `i`.
+    pub fn affine(&self) -> &Buffer<[[f32; 3]; 3]> {
+        &self.lasting.affine
+    }
+
+    /// The mask: 0 for a particle that has left the domain, which stays where it was then.
+    pub fn alive(&self) -> &Buffer<u8> {
+        &self.lasting.alive
+    }
+
+    /// The particles' environments.
+    pub fn environments(&self) -> &Buffer<u32> {
+        &self.lasting.environments
+    }
+
+    /// The grid of the last step, which holds the particles as they were before they moved.
+    pub fn grid(&self) -> &CellGrid {
+        &self.grid
+    }
+
+    /// Waits, and gives each cell's pressure in the last step, over the density.
+    pub fn pressures(&self, stream: &Stream) -> Result<Vec<f32>> {
+        let scale = self.options.voxel_size / f64::from(self.options.time_step);
+        let live =
+            self.scratch.pressures.range(0..self.grid.counts(stream)?.cells as usize)?.to_vec(stream)?;
+        Ok(live.into_iter().map(|pressure| (pressure * scale) as f32).collect())
+    }
+
+    /// Waits, and gives each vertex's velocity after the last step's projection.
+    pub fn vertex_velocities(&self, stream: &Stream) -> Result<Vec<[f32; 3]>> {
+        let vertices = self.grid.counts(stream)?.vertices as usize;
+        if vertices > self.scratch.velocities.len() {
+            return Err(Error::Overflow("its vertices have no velocities; reserve more"));
+        }
+        Ok(self
+            .scratch
+            .velocities
+            .range(0..vertices)?
+            .to_vec(stream)?
+            .into_iter()
+            .map(|quad| quad.0)
+            .collect())
+    }
+}
+
+impl fmt::Debug for Fluid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fluid")
+            .field("particles", &self.lasting.alive.len())
+            .field("environments", &self.lasting.solves.len())
+            .field("device", &self.device())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,128 @@
+//! A fluid's arrays.
+
+use broadleaf_cells::Bins;
+use broadleaf_device::{Arena, Buffer, Stream};
+
+use crate::collider::Mobility;
+use crate::element::{Moments, Vector};
+use crate::particles::ParticleArrays;
+use crate::pressure::{Iteration, Solver, Sums, TURNS};
+use crate::work::*;
+use crate::{FluidStatus, Result, Solve};
+
+/// What stays where it is when the grid grows. Users hold some of it, so those parts are allocations of their own.
+pub(crate) struct Lasting {
+    pub positions: Buffer<Vector>,
+    pub velocities: Buffer<Vector>,
+    pub affine: Buffer<[Vector; 3]>,
+    pub alive: Buffer<u8>,
+    pub environments: Buffer<u32>,
+    pub pressures: Buffer<f32>,
+    pub status: Buffer<FluidStatus>,
+    pub solves: Buffer<Solve>,
+}
+
+impl Lasting {
+    pub fn new(stream: &Stream, particles: usize, environments: usize) -> Result<Self> {
+        Ok(Self {
+            positions: Buffer::zeros(stream, particles)?,
+            velocities: Buffer::zeros(stream, particles)?,
+            affine: Buffer::zeros(stream, particles)?,
+            alive: Buffer::zeros(stream, particles)?,
+            environments: Buffer::zeros(stream, particles)?,
+            pressures: Buffer::zeros(stream, particles)?,
+            status: Buffer::zeros(stream, 1)?,
+            solves: Buffer::zeros(stream, environments)?,
+        })
+    }
+
+    pub fn particles(&self, domain: [Vector; 2]) -> ParticleArrays<'_> {
+        ParticleArrays {
+            positions: self.positions.slice_mut(),
+            velocities: self.velocities.slice_mut(),
+            affine: self.affine.slice_mut(),
+            pressures: self.pressures.slice_mut(),
+            alive: self.alive.slice_mut(),
+            domain,
+            status: self.status.slice_mut(),
+        }
+    }
+}
+
+/// What a step fills afresh.
+pub(crate) struct Scratch {
+    pub bins: Bins,
+    pub live: Buffer<Live>,
+    pub is_running: Buffer<u32>,
+    sums: Buffer<Sums>,
+    iterations: Buffer<[Iteration; TURNS as usize]>,
+    pub cell_vertices: Buffer<Links>,
+    shares: Buffer<[Quad; 8]>,
+    moments: Buffer<Moments>,
+    searches: Buffer<Search>,
+    pub pressures: Buffer<f64>,
+    residuals: Buffer<f32>,
+    cell_environments: Buffer<u32>,
+    vertex_cells: Buffer<Links>,
+    mobilities: Buffer<Mobility>,
+    pub velocities: Buffer<Quad>,
+    responses: Buffer<Quad>,
+    vertex_environments: Buffer<u32>,
+}
+
+impl Scratch {
+    pub fn new(stream: &Stream, lasting: &Lasting, cells: usize, vertices: usize) -> Result<Self> {
+        let (particles, environments) = (lasting.alive.len(), lasting.solves.len());
+        let if_several = |len: usize| if environments > 1 { len } else { 0 };
+        Ok(Arena::zeroed(stream, |arena| {
+            Ok(Self {
+                bins: Bins {
+                    cells: arena.take(particles)?,
+                    offsets: arena.take(cells + 1)?,
+                    order: arena.take(particles)?,
+                },
+                live: arena.take(1)?,
+                is_running: arena.take(TURNS as usize)?,
+                sums: arena.take(environments)?,
+                iterations: arena.take(environments)?,
+                cell_vertices: arena.take(cells)?,
+                shares: arena.take(cells)?,
+                moments: arena.take(cells + 1)?,
+                searches: arena.take(cells + 1)?,
+                pressures: arena.take(cells + 1)?,
+                residuals: arena.take(cells)?,
+                cell_environments: arena.take(if_several(cells))?,
+                vertex_cells: arena.take(vertices)?,
+                mobilities: arena.take(vertices)?,
+                velocities: arena.take(vertices)?,
+                responses: arena.take(vertices)?,
+                vertex_environments: arena.take(if_several(vertices))?,
+            })
+        })?)
+    }
+
+    pub fn solver(&self) -> Solver<'_> {
+        Solver {
+            cells: CellArrays {
+                vertices: self.cell_vertices.slice_mut(),
+                shares: self.shares.slice_mut(),
+                moments: self.moments.slice_mut(),
+                searches: self.searches.slice_mut(),
+                pressures: self.pressures.slice_mut(),
+                residuals: self.residuals.slice_mut(),
+                environments: self.cell_environments.slice_mut(),
+            },
+            vertices: VertexArrays {
+                cells: self.vertex_cells.slice_mut(),
+                mobilities: self.mobilities.slice_mut(),
+                velocities: self.velocities.slice_mut(),
+                responses: self.responses.slice_mut(),
+                environments: self.vertex_environments.slice_mut(),
+            },
+            live: self.live.slice(),
+            sums: self.sums.slice_mut(),
+            iterations: self.iterations.slice_mut(),
+            is_running: self.is_running.slice_mut(),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The owner, which launches the kernels.
+
+mod error;
+mod fluid;
+mod memory;
+mod options;
+mod step;
+
+pub use error::{Error, Result};
+pub use fluid::Fluid;
+pub use options::{FluidOptions, Start};

@@ -1,0 +1,153 @@
+//! What to simulate.
+
+use broadleaf_device::Input;
+use broadleaf_volume::{Capacity, Volume};
+
+use super::error::expect;
+use crate::element::{Vector, by_axis, dot};
+use crate::{Collider, Result};
+
+/// The default domain's reach from the origin, in cells. There an `f32` still has 8 bits within a cell.
+const REACH: f32 = 32_768.0;
+
+/// The particles at the start. Anything that is an [`Input`] converts to it.
+#[derive(Clone)]
+pub struct Start<'a> {
+    pub(crate) positions: Input<'a>,
+    pub(crate) velocities: Input<'a>,
+    pub(crate) environments: Input<'a>,
+    pub(crate) environment_count: u32,
+}
+
+impl<'a> Start<'a> {
+    /// Particles of equal mass at rest, at these world positions. About eight to a cell is usual.
+    pub fn new(positions: impl Into<Input<'a>>) -> Self {
+        Self {
+            positions: positions.into(),
+            velocities: Input::absent(),
+            environments: Input::absent(),
+            environment_count: 1,
+        }
+    }
+
+    /// Gives each a velocity.
+    pub fn velocities(self, velocities: impl Into<Input<'a>>) -> Self {
+        Self { velocities: velocities.into(), ..self }
+    }
+
+    /// Gives each an environment below `count`. Environments share the options and never touch.
+    pub fn environments(self, environments: impl Into<Input<'a>>, count: u32) -> Self {
+        Self { environments: environments.into(), environment_count: count, ..self }
+    }
+}
+
+impl<'a, T: Into<Input<'a>>> From<T> for Start<'a> {
+    fn from(positions: T) -> Self {
+        Self::new(positions)
+    }
+}
+
+/// The settings of a [`Fluid`](crate::Fluid).
+#[derive(Debug)]
+pub struct FluidOptions {
+    pub(crate) voxel_size: f64,
+    pub(crate) time_step: f32,
+    pub(crate) gravity: Vector,
+    pub(crate) collider: Option<Collider>,
+    pub(crate) level_set: Option<Volume>,
+    pub(crate) domain: [Vector; 2],
+    pub(crate) tolerance: f32,
+    pub(crate) max_iterations: u32,
+    pub(crate) capacity: Capacity,
+}
+
+impl FluidOptions {
+    /// Starts from the size of a cell, with steps of 1/60, gravity (0, -10, 0) and nothing to hit.
+    pub fn new(voxel_size: f64) -> Self {
+        let reach = REACH * voxel_size as f32;
+        Self {
+            voxel_size,
+            time_step: 1.0 / 60.0,
+            gravity: [0.0, -10.0, 0.0],
+            collider: None,
+            level_set: None,
+            domain: [[-reach; 3], [reach; 3]],
+            tolerance: 1e-6,
+            max_iterations: 1000,
+            capacity: Capacity::new(),
+        }
+    }
+
+    /// Sets the time of one step. Particles that cross more than a cell or two in it can pass through walls.
+    pub fn time_step(self, time_step: f32) -> Self {
+        Self { time_step, ..self }
+    }
+
+    /// Sets the acceleration of all particles.
+    pub fn gravity(self, gravity: [f32; 3]) -> Self {
+        Self { gravity, ..self }
+    }
+
+    /// Sets the analytic collider.
+    pub fn collider(self, collider: Collider) -> Self {
+        Self { collider: Some(collider), ..self }
+    }
+
+    /// Sets a solid, which acts beside any analytic collider: an `f32` grid that is negative inside it.
+    pub fn level_set(self, level_set: Volume) -> Self {
+        Self { level_set: Some(level_set), ..self }
+    }
+
+    /// Sets the box outside which particles are masked out. By default it reaches 32,768 cells from the origin.
+    pub fn domain(self, min: [f32; 3], max: [f32; 3]) -> Self {
+        Self { domain: [min, max], ..self }
+    }
+
+    /// Sets the factor by which a solve reduces the residual, by default 10⁻⁶. A solve also stops at a residual
+    /// of this number, where that is as small beside the velocities.
+    pub fn tolerance(self, tolerance: f32) -> Self {
+        Self { tolerance, ..self }
+    }
+
+    /// Sets the most iterations of a solve, by default 1,000.
+    pub fn max_iterations(self, max_iterations: u32) -> Self {
+        Self { max_iterations, ..self }
+    }
+
+    /// Sets the grid's room. By default it has half as much again as the first step needs, and grows.
+    pub fn capacity(self, capacity: Capacity) -> Self {
+        Self { capacity, ..self }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let is_finite = |vector: Vector| vector.iter().all(|number| number.is_finite());
+        let is_box = |min: Vector, max: Vector| by_axis(|axis| min[axis] < max[axis]) == [true; 3];
+        for (name, number) in [
+            ("voxel size", self.voxel_size as f32),
+            ("time step", self.time_step),
+            ("tolerance", self.tolerance),
+        ] {
+            expect(number > 0.0 && number.is_finite(), || {
+                format!("the {name} must be positive and finite, not {number}")
+            })?;
+        }
+        expect(is_finite(self.gravity), || format!("gravity must be finite, not {:?}", self.gravity))?;
+        expect(is_box(self.domain[0], self.domain[1]), || format!("the domain {:?} is empty", self.domain))?;
+        let is_sound = match self.collider {
+            None => true,
+            Some(Collider::Bowl { centre, radius }) => is_finite(centre) && radius > 0.0,
+            Some(Collider::Tank { min, max }) => is_box(min, max),
+            Some(Collider::Plane { point, normal }) => is_finite(point) && dot(normal, normal).is_normal(),
+        };
+        expect(is_sound, || format!("the collider leaves no room or is not finite: {:?}", self.collider))?;
+        if let Some(level_set) = &self.level_set {
+            let found = level_set.grid_type().name();
+            let background = level_set.background::<f32>().ok();
+            expect(background.is_some(), || format!("a level set must be a float grid, not {found}"))?;
+            expect(background != Some(0.0), || {
+                "the level set's background is 0, as a fog volume's is, so all space would be solid".into()
+            })?;
+        }
+        Ok(())
+    }
+}

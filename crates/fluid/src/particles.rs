@@ -1,0 +1,131 @@
+//! Taking particles in, and moving them with the grid's velocity.
+
+use broadleaf_cells::{BinsView, CellView};
+use broadleaf_device::{Kernel, KernelArg, SliceMut, Table, field};
+
+use crate::element::*;
+use crate::report::FluidStatus;
+use crate::work::{CellArrays, Quad};
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct ParticleArrays<'a> {
+    pub positions: SliceMut<'a, Vector>,
+    pub velocities: SliceMut<'a, Vector>,
+    pub affine: SliceMut<'a, [Vector; 3]>,
+    /// That of its cell in the last step, for the warm start.
+    pub pressures: SliceMut<'a, f32>,
+    pub alive: SliceMut<'a, u8>,
+    /// The lowest and the highest corner of where they may be.
+    pub domain: [Vector; 2],
+    pub status: SliceMut<'a, FluidStatus>,
+}
+
+impl ParticleArrays<'_> {
+    #[inline(always)]
+    fn remove(&self, particle: u32) {
+        self.alive.store(particle, 0);
+        field!(self.status.at(0u32), removed).fetch_add(1);
+    }
+
+    #[inline(always)]
+    fn place(&self, particle: u32, position: Vector) {
+        self.positions.store(particle, position);
+        let is_inside = |axis: usize| (self.domain[0][axis]..=self.domain[1][axis]).contains(&position[axis]);
+        if !(is_inside(0) && is_inside(1) && is_inside(2)) {
+            self.remove(particle);
+        }
+    }
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct ImportParticles<'a> {
+    pub particles: ParticleArrays<'a>,
+    pub environments: SliceMut<'a, u32>,
+    pub given_positions: Table<'a>,
+    /// This and the next may be absent.
+    pub given_velocities: Table<'a>,
+    pub given_environments: Table<'a>,
+    pub environment_count: u32,
+    /// The first particle with a bad position, a bad velocity and a bad environment.
+    pub first_bad: SliceMut<'a, u32>,
+}
+
+impl Kernel for ImportParticles<'_> {
+    #[inline(always)]
+    fn run(&self, particle: u32) {
+        let expect = |kind: u32, is_good: bool| {
+            if !is_good {
+                self.first_bad.at(kind).fetch_min(particle);
+            }
+        };
+        let checked = |kind: u32, given: [f64; 3]| {
+            let vector = by_axis(|axis| given[axis] as f32);
+            expect(kind, vector[0].is_finite() && vector[1].is_finite() && vector[2].is_finite());
+            vector
+        };
+        self.particles.alive.store(particle, 1);
+        self.particles.place(particle, checked(0, self.given_positions.floats(particle)));
+        if !self.given_velocities.is_absent() {
+            self.particles.velocities.store(particle, checked(1, self.given_velocities.floats(particle)));
+        }
+        if !self.given_environments.is_absent() {
+            let [environment] = self.given_environments.integers(particle);
+            expect(2, (0..self.environment_count.into()).contains(&environment));
+            self.environments.store(particle, environment as u32);
+        }
+    }
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct MoveParticles<'a> {
+    pub grid: CellView<'a>,
+    pub bins: BinsView<'a>,
+    pub particles: ParticleArrays<'a>,
+    pub cells: CellArrays<'a>,
+    pub velocities: SliceMut<'a, Quad>,
+    pub time_step: f32,
+    pub cells_per_unit: f32,
+}
+
+impl Kernel for MoveParticles<'_> {
+    const GRAIN: u32 = 2048;
+
+    #[inline(always)]
+    fn run(&self, particle: u32) {
+        let particles = &self.particles;
+        let Some(cell) = self.bins.cell_of(particle) else {
+            // The grid has no cell for a live particle only if someone gave it an invalid position.
+            if particles.alive.load(particle) != 0 {
+                particles.remove(particle);
+            }
+            return;
+        };
+        let (position, corners) =
+            (particles.positions.load(particle), self.cells.gather(cell, &self.velocities));
+        let [x, y, z] = self.grid.local(position);
+        // Each step along an axis gives a value and its derivative.
+        let between = |low: f32, high: f32, at: f32| (low + at * (high - low), high - low);
+        let components = by_axis(
+            #[inline(always)]
+            |axis| {
+                let along_z = |edge: usize| between(corners[2 * edge][axis], corners[2 * edge + 1][axis], z);
+                let along_y = |low: (f32, f32), high: (f32, f32)| {
+                    (between(low.0, high.0, y), between(low.1, high.1, y).0)
+                };
+                let (((low, low_dy), low_dz), ((high, high_dy), high_dz)) =
+                    (along_y(along_z(0), along_z(1)), along_y(along_z(2), along_z(3)));
+                let (value, dx) = between(low, high, x);
+                let gradient = [dx, between(low_dy, high_dy, x).0, between(low_dz, high_dz, x).0];
+                (value, by_axis(|along| gradient[along] * self.cells_per_unit))
+            },
+        );
+        let velocity = by_axis(|axis| components[axis].0);
+        particles.velocities.store(particle, velocity);
+        particles.affine.store(particle, by_axis(|axis| components[axis].1));
+        particles.pressures.store(particle, self.cells.pressures.load(cell) as f32);
+        particles.place(particle, by_axis(|axis| position[axis] + self.time_step * velocity[axis]));
+    }
+}

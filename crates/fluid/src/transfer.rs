@@ -1,0 +1,181 @@
+//! From the particles to the vertices. Cells sum their particles and vertices their cells, so there are no atomics.
+
+use broadleaf_cells::{BinsView, CellView};
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, field};
+use broadleaf_volume::Flags;
+use bytemuck::Zeroable;
+
+use crate::collider::{Mobility, Walls};
+use crate::element::*;
+use crate::particles::ParticleArrays;
+use crate::report::FluidStatus;
+use crate::work::*;
+
+/// Decides whether the step goes on, and links cells and vertices. Its work items are runs of as many
+/// corners as a block has threads.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct LinkCorners<'a> {
+    pub grid: CellView<'a>,
+    pub cells: CellArrays<'a>,
+    pub vertices: VertexArrays<'a>,
+    pub live: SliceMut<'a, Live>,
+    pub status: SliceMut<'a, FluidStatus>,
+    pub particles: u32,
+    pub environments: u32,
+}
+
+impl BlockKernel for LinkCorners<'_> {
+    type Shared = ();
+
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let (grid, counts) = (&self.grid, self.grid.counts());
+        let fits =
+            counts.cells <= self.cells.spare() && counts.vertices as usize <= self.vertices.cells.len();
+        let flags = grid.flags() | if fits { Flags::NONE } else { Flags::VOXEL_OVERFLOW };
+        let live = match flags.intersects(Flags::OVERFLOW | Flags::STALE | Flags::UNPLACED) {
+            true => Live::zeroed(),
+            false => Live {
+                cells: counts.cells,
+                vertices: counts.vertices,
+                particles: self.particles,
+                environments: self.environments,
+            },
+        };
+        if block.index() == 0 {
+            block.once(|| {
+                self.live.store(0u32, live);
+                field!(self.status.at(0u32), flags).store(flags);
+            });
+        }
+        block.share(
+            8 * live.cells,
+            #[inline(always)]
+            |item| {
+                let vertex = grid.vertex_of(item / 8, item % 8);
+                self.cells.vertices.cast().store(item, vertex);
+                self.vertices.cells.cast::<[u32; 8]>().at(vertex).at(item % 8).store(item / 8);
+            },
+        );
+    }
+}
+
+/// One index is a cell.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct GatherParticles<'a> {
+    pub grid: CellView<'a>,
+    pub bins: BinsView<'a>,
+    pub particles: ParticleArrays<'a>,
+    pub cells: CellArrays<'a>,
+    pub cell_size: f32,
+}
+
+impl Kernel for GatherParticles<'_> {
+    const GRAIN: u32 = 256;
+
+    #[inline(always)]
+    fn run(&self, cell: u32) {
+        let (particles, cells) = (&self.particles, &self.cells);
+        let (mut shares, mut moments, mut pressure) = ([Quad::zeroed(); 8], Moments::zeroed(), 0.0);
+        for position in self.bins.span(cell) {
+            let particle = self.bins.particle(position);
+            let (local, velocity) =
+                (self.grid.local(particles.positions.load(particle)), particles.velocities.load(particle));
+            let (offset, affine) = (by_axis(|axis| local[axis] - 0.5), particles.affine.load(particle));
+            pressure += particles.pressures.load(particle);
+            moments.add(offset);
+            shares = by_corner(
+                #[inline(always)]
+                |corner| {
+                    let ([x, y, z], Quad(momentum, mass)) = (weights(corner, offset), shares[corner]);
+                    let (weight, arm) = (
+                        x * y * z,
+                        by_axis(|axis| self.cell_size * (0.5 * signs(corner)[axis] - offset[axis])),
+                    );
+                    Quad(
+                        by_axis(|axis| momentum[axis] + weight * (velocity[axis] + dot(affine[axis], arm))),
+                        mass + weight,
+                    )
+                },
+            );
+        }
+        cells.shares.store(cell, shares);
+        cells.moments.store(cell, moments);
+        cells
+            .searches
+            .store(cell, Search { preconditioned: pressure / moments.count.max(1.0), direction: 0.0 });
+        if !cells.environments.is_empty() {
+            cells.environments.store(cell, self.grid.environment(cell));
+        }
+    }
+}
+
+/// One index is a vertex. It gets its velocity before the projection, with gravity and the walls.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct PrepareVertices<'a, W> {
+    pub grid: CellView<'a>,
+    pub cells: CellArrays<'a>,
+    pub vertices: VertexArrays<'a>,
+    pub walls: W,
+    /// What gravity adds to a velocity in one step.
+    pub fall: Vector,
+}
+
+/// The inverse of a lighter mass could overflow in the solve.
+const LIGHTEST: f32 = 1e-12;
+
+impl<W: Walls> Kernel for PrepareVertices<'_, W> {
+    const GRAIN: u32 = 1024;
+
+    #[inline(always)]
+    fn run(&self, vertex: u32) {
+        let (cells, vertices, live) = (&self.cells, &self.vertices, self.grid.counts().cells);
+        // Links are never cleared: one that is left from an earlier step does not lead back here.
+        let Links(claimed) = vertices.cells.load(vertex);
+        let is_linked = by_corner(
+            #[inline(always)]
+            |corner| {
+                claimed[corner] < live
+                    && cells.vertices.cast::<[u32; 8]>().at(claimed[corner]).at(corner).load() == vertex
+            },
+        );
+        vertices.cells.store(
+            vertex,
+            Links(by_corner(|corner| if is_linked[corner] { claimed[corner] } else { cells.spare() })),
+        );
+        let shares = by_corner(
+            #[inline(always)]
+            |corner| {
+                if is_linked[corner] {
+                    cells.shares.at(claimed[corner]).at(corner).load()
+                } else {
+                    Quad::zeroed()
+                }
+            },
+        );
+        let (mut cell, mut local) = (0, [0.0; 3]);
+        let mut choose = |corner: usize| {
+            if is_linked[corner] {
+                (cell, local) = (claimed[corner], by_axis(|axis| 0.5 + 0.5 * signs(corner)[axis]));
+            }
+        };
+        _ = (choose(0), choose(1), choose(2), choose(3), choose(4), choose(5), choose(6), choose(7));
+
+        let mass = sum_corners(|corner| shares[corner].1);
+        let momentum = by_axis(
+            #[inline(always)]
+            |axis| sum_corners(|corner| shares[corner].0[axis]) + mass * self.fall[axis],
+        );
+        let mobility =
+            self.walls.restrict(Mobility::free(1.0 / mass.max(LIGHTEST)), self.grid.position(cell, local));
+        let mobility = if mass > LIGHTEST { mobility } else { Mobility::zeroed() };
+        vertices.mobilities.store(vertex, mobility);
+        vertices.velocities.store(vertex, Quad(mobility.apply(momentum), mass));
+        if !vertices.environments.is_empty() {
+            vertices.environments.store(vertex, self.grid.environment(cell));
+        }
+    }
+}

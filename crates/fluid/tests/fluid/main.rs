@@ -1,0 +1,5 @@
+//! The fluid on both back ends.
+
+mod driving;
+mod physics;
+mod scene;
