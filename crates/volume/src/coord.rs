@@ -56,6 +56,17 @@ impl Level {
         1 << (3 * self.bits)
     }
 
+    /// The voxels along an edge of a node.
+    #[inline(always)]
+    pub const fn side(self) -> i32 {
+        1 << (self.bits + self.slot_bits)
+    }
+
+    #[inline(always)]
+    pub const fn slot_side(self) -> i32 {
+        1 << self.slot_bits
+    }
+
     /// The slot that holds `coord` in its node.
     #[inline(always)]
     pub fn slot(self, coord: Coord) -> u32 {
@@ -84,6 +95,12 @@ impl Level {
 pub(crate) fn root_key(coord: Coord) -> u64 {
     let [x, y, z] = coord.map(|c| u64::from(c as u32 >> 12));
     x << 42 | y << 21 | z
+}
+
+/// The first voxel of the upper node with this key.
+#[inline(always)]
+pub(crate) fn root_origin(key: u64) -> Coord {
+    [((key >> 42) << 12) as i32, ((key >> 21) << 12) as i32, (key << 12) as i32]
 }
 
 /// Stored keys sort negative coordinates last; voxel order is signed, so the sign bits are flipped.

@@ -13,6 +13,7 @@ pub const MAGIC: u64 = u64::from_le_bytes(*b"NanoVDB0");
 pub const VERSION: u32 = 32 << 21 | 9 << 10 | 2;
 pub const NO_CHECKSUM: u64 = u64::MAX;
 
+pub const HAS_LONG_NAME: u32 = 1;
 pub const HAS_BOUNDS: u32 = 2;
 pub const HAS_STATISTICS: u32 = 4 | 8 | 16;
 pub const BREADTH_FIRST: u32 = 32;

@@ -25,8 +25,8 @@ pub use coord::{BoundingBox, Coord};
 pub use grid_type::{GridType, Value};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
-    Capacity, Codec, Connectivity, Contents, Error, Grids, Operation, Output, Points, RebuildOptions,
-    Rebuilt, Result, Volume, VolumeBatch, VolumeOptions,
+    BlindData, Capacity, Channel, Codec, Connectivity, Contents, Error, Grids, LoadOptions, Operation,
+    Output, Points, RebuildOptions, Rebuilt, Result, Volume, VolumeBatch, VolumeOptions,
 };
 pub use status::{Counts, Flags, Status};
 pub use transform::{Precision, Transform};
@@ -58,6 +58,7 @@ type MarkAny<'a> = build::MarkPoints<'a, false>;
 type FillPlain<'a> = build::FillPoints<'a, true>;
 type FillAny<'a> = build::FillPoints<'a, false>;
 type DrawSurface<'a> = Draw<'a, shapes::Surface<'a>>;
+type DrawTiles<'a> = Draw<'a, shapes::Tiles<'a>>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
@@ -65,7 +66,7 @@ broadleaf_device::kernels! {
     per_block: [
         MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, CountVoxels, CarryMap, StashValues, WriteNodes, WriteValues, ListVoxels,
         ShiftChildren, SelectSpans, CopyMembers, DrawCorners, DrawDense, DrawScaling, DrawSelecting,
-        DrawPadding, DrawShrinking, DrawSpreading, DrawSurface,
+        DrawPadding, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles,
     ];
 }
 

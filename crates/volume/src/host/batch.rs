@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use broadleaf_device::{Buffer, Input, Stream};
 
+use super::attachments::Attachments;
 use super::capacity::check_ceiling;
 use super::error::require;
 use super::grid::Summary;
@@ -65,7 +66,7 @@ impl VolumeBatch {
 
     /// A view of some members, in any order and any number of times, which copies no grid and follows this
     /// batch's rebuilds. While it lives, the batch grows only by [`reserve`](Grids::reserve), which makes
-    /// it stale. Not capturable.
+    /// it stale. It has a copy of its members' rows of any channels. Not capturable.
     pub fn select(&self, stream: &Stream, members: &[usize]) -> Result<Self> {
         stream.device().expect_same(&self.device())?;
         let (count, earlier) = (self.member_count(), self.storage.selection.as_deref());
@@ -91,15 +92,18 @@ impl VolumeBatch {
         let own = Identity::new(
             stream,
             &members.iter().map(|&member| headers[member]).collect::<Vec<_>>(),
+            members.iter().map(|&member| self.names()[member].clone()).collect(),
             self.identity.contents,
             true,
         )?;
+        let (state, generation) = (self.identity.state.clone(), self.identity.generation);
         let identity =
-            Identity { state: self.identity.state.clone(), generation: self.identity.generation, ..own };
+            Identity { state, generation, attachments: self.selected_attachments(stream, members)?, ..own };
+        let tile_voxels = members.iter().map(|&member| self.storage.tile_voxels.of(member)).collect();
         let (spans, selection) = (Buffer::zeros(stream, members.len() + 1)?, Some(Arc::new(selection)));
         Ok(Self(Grids {
             identity,
-            storage: Storage { spans, capacity, selection, ..self.storage.clone() },
+            storage: Storage { spans, capacity, selection, tile_voxels, ..self.storage.clone() },
             workspace: None,
         }))
     }
@@ -116,7 +120,7 @@ impl VolumeBatch {
     }
 
     /// Waits, and copies the members of volumes, batches and selections, values and all, to a new batch of
-    /// exact size. They must be of one type and background.
+    /// exact size. They must be of one type and background, and have the same channels.
     pub fn concatenate(stream: &Stream, parts: &[&Grids]) -> Result<Self> {
         Grids::joined(stream, parts, true).map(Self)
     }
@@ -175,7 +179,10 @@ impl Grids {
         }
         check_ceiling(next.first, None)?;
         spans.push(next);
-        let identity = Identity::new(stream, &headers, contents, is_batch)?;
+        let names = parts.iter().flat_map(|part| part.names()).cloned().collect();
+        let attachments = Attachments::joined(stream, parts)?;
+        let identity =
+            Identity { attachments, ..Identity::new(stream, &headers, names, contents, is_batch)? };
         let any = |test: fn(&Storage) -> bool| parts.iter().any(|part| test(&part.storage));
         let storage = Storage {
             grid: Buffer::for_overwrite(stream, next.start as usize)?,
@@ -183,7 +190,10 @@ impl Grids {
             capacity: next.first,
             policy: None,
             is_foreign: any(|storage| storage.is_foreign),
-            has_active_tiles: any(|storage| storage.has_active_tiles),
+            tile_voxels: parts
+                .iter()
+                .flat_map(|part| (0..part.member_count()).map(|member| part.storage.tile_voxels.of(member)))
+                .collect(),
             root_is_sorted: !any(|storage| !storage.root_is_sorted),
             selection: None,
         };

@@ -28,6 +28,9 @@ pub enum Error {
     /// A valid grid or file uses a part of the format that cannot be read.
     #[error("{0}")]
     Unsupported(String),
+    /// A file holds more than the limit of its [`LoadOptions`](crate::LoadOptions).
+    #[error("{0}")]
+    TooLarge(String),
     /// A file could not be read or written.
     #[error("{path}: {cause}")]
     #[non_exhaustive]
@@ -40,6 +43,7 @@ impl Error {
         match self {
             Self::Malformed(cause) => Self::Malformed(format!("{place}: {cause}")),
             Self::Unsupported(cause) => Self::Unsupported(format!("{place}: {cause}")),
+            Self::TooLarge(cause) => Self::TooLarge(format!("{place}: {cause}")),
             other => other,
         }
     }

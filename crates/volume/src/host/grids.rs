@@ -9,6 +9,7 @@ use super::capacity::Policy;
 use super::error::require;
 use super::identity::Identity;
 use super::stages::{Build, Sized, Source};
+use super::tiles::TileVoxels;
 use super::workspace::Workspace;
 use crate::batch_view::{SelectSpans, Span};
 use crate::*;
@@ -34,7 +35,7 @@ pub(crate) struct Storage {
     pub policy: Option<Policy>,
     /// The grids may have come from another writer, with constant tiles and loose bounding boxes.
     pub is_foreign: bool,
-    pub has_active_tiles: bool,
+    pub tile_voxels: TileVoxels,
     pub root_is_sorted: bool,
     pub selection: Option<Arc<Selection>>,
 }

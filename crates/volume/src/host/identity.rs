@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use broadleaf_device::{Buffer, Stream};
 
+use super::attachments::Attachments;
 use super::error::require;
 use super::grids::Storage;
 use crate::build::{Leaf, Template};
@@ -28,11 +29,18 @@ pub(crate) struct Identity {
     pub state: Buffer<State>,
     pub generation: u32,
     pub first_status: Status,
+    pub attachments: Arc<Attachments>,
 }
 
 impl Identity {
-    /// `headers` have the members' names and maps.
-    pub fn new(stream: &Stream, headers: &[GridHeader], contents: Contents, is_batch: bool) -> Result<Self> {
+    /// `headers` have the members' maps, and the starts of their names.
+    pub fn new(
+        stream: &Stream,
+        headers: &[GridHeader],
+        names: Arc<[String]>,
+        contents: Contents,
+        is_batch: bool,
+    ) -> Result<Self> {
         stream.refuse_capture("creating a volume")?;
         require!(
             headers.len() <= MOST_MEMBERS,
@@ -41,9 +49,6 @@ impl Identity {
             headers.len()
         );
         KERNELS.prepare(&stream.device())?;
-        let name = |header: &GridHeader| {
-            String::from_utf8_lossy(header.name.split(|&byte| byte == 0).next().unwrap_or_default()).into()
-        };
 
         // One allocation and one copy, because a small build spends most of its time on such calls.
         let templates: Vec<_> = headers.iter().map(|&header| contents.template(header)).collect();
@@ -52,7 +57,7 @@ impl Identity {
             [bytemuck::cast_slice(&templates), bytemuck::cast_slice(&maps), &[0; size_of::<State>()]];
         let (memory, state) = (Buffer::from_slice(stream, &parts.concat())?, parts[0].len() + parts[1].len());
         Ok(Self {
-            names: headers.iter().map(name).collect(),
+            names,
             transforms: maps.iter().copied().map(Transform::of).collect(),
             contents,
             layout: NodeLayout::of(contents.grid_type),
@@ -62,6 +67,7 @@ impl Identity {
             state: memory.range(state..memory.len())?.cast()?,
             generation: 0,
             first_status: Status::default(),
+            attachments: Arc::default(),
         })
     }
 

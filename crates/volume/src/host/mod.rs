@@ -1,9 +1,13 @@
 //! The host side: owning grids, launching builds and queries, and files.
 
+mod attachments;
 mod batch;
+mod blind;
 mod builders;
 mod capacity;
+mod channel;
 mod error;
+mod export;
 mod file;
 mod grid;
 mod grids;
@@ -15,16 +19,20 @@ mod points;
 mod queries;
 mod rebuild;
 mod stages;
+mod tiles;
 mod transform;
 mod validate;
 mod volume;
 mod workspace;
 
 pub use batch::VolumeBatch;
+pub use blind::BlindData;
 pub use capacity::Capacity;
+pub use channel::Channel;
 pub use error::{Error, Result};
 pub use file::Codec;
 pub use grids::Grids;
+pub use import::LoadOptions;
 pub use operation::{Connectivity, Operation};
 pub use options::{Contents, VolumeOptions};
 pub use points::{Points, Staging};

@@ -5,6 +5,7 @@ use broadleaf_device::{Input, Stream};
 use super::error::require;
 use super::identity::Identity;
 use super::stages::Source;
+use super::tiles::tile_items;
 use crate::shapes::{Derived, Element, Rule};
 use crate::*;
 
@@ -116,7 +117,8 @@ impl<'a> Operation<'a> {
     }
 
     /// The voxels whose entry, by voxel index, is not zero. Where the source is rebuildable or a selection,
-    /// the mask may be longer than the live count; a shorter one is flagged.
+    /// the mask may be longer than the live count; a shorter one is flagged. The voxels of a loaded grid's
+    /// constant tiles have no index, and so are left out.
     pub fn prune(mask: impl Into<Input<'a>>) -> Self {
         Self { mask: mask.into(), ..Self::of(Rule::CLIP) }
     }
@@ -194,11 +196,6 @@ impl<'a> Operation<'a> {
         self.check_sizes()?;
         let (other, mask) = (self.other.unwrap_or(source), self.mask.table()?);
         expect_transforms("the two operands", source.transforms(), other.transforms())?;
-        require!(
-            !source.storage.has_active_tiles && !other.storage.has_active_tiles,
-            Unsupported,
-            "grids with active constant tiles have no topology operations"
-        );
         let (is_known, voxels) =
             (source.storage.policy.is_none() && source.storage.selection.is_none(), source.capacity().voxels);
         let fits = mask.columns() == 1 && !mask.scalar().is_float() && (!is_known || mask.rows() == voxels);
@@ -219,12 +216,14 @@ impl<'a> Operation<'a> {
             rule,
             element,
         };
-        let second = self.other.filter(|_| rule == Rule::CLIP).map(|other| other.capacity().leaves);
+        let draws_both = rule == Rule::CLIP || rule == Rule::INTERSECT && source.storage.tile_voxels.any();
+        let second = self.other.filter(|_| draws_both).map(|other| other.capacity().leaves);
         Ok(Source::Derived {
             shape: first,
             leaves: source.capacity().leaves,
             fan_out: self.fan_out(),
             second,
+            tiles: tile_items(&first, source, self.other)?,
         })
     }
 
@@ -271,8 +270,16 @@ impl Grids {
         stream.refuse_capture("creating a volume")?;
         let headers =
             super::options::headers(&operation.transforms(self)?, self.names(), Contents::voxels())?;
-        let (identity, mut staging) =
-            (Identity::new(stream, &headers, Contents::voxels(), self.identity.is_batch)?, None);
+        let (identity, mut staging) = (
+            Identity::new(
+                stream,
+                &headers,
+                self.identity.names.clone(),
+                Contents::voxels(),
+                self.identity.is_batch,
+            )?,
+            None,
+        );
         Self::build(
             stream,
             identity,

@@ -3,6 +3,7 @@
 use broadleaf_device::Stream;
 use bytemuck::Zeroable;
 
+use super::blind::name_field;
 use super::error::require;
 use super::identity::Identity;
 use crate::build::Template;
@@ -83,7 +84,7 @@ impl VolumeOptions {
         Self { capacity: Some(capacity), ..self }
     }
 
-    /// Names the grid, in at most 255 bytes.
+    /// Names the grid. The grid in memory has the first 255 bytes of the name, and a saved one has it all.
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
     }
@@ -96,20 +97,15 @@ impl VolumeOptions {
             voxel_size: transform.voxel_size(),
             ..header
         };
-        let headers = members.map_or_else(|| vec![header], |members| members.iter().map(with).collect());
-        Identity::new(stream, &headers, self.contents, members.is_some())
+        let headers: Vec<_> =
+            members.map_or_else(|| vec![header], |members| members.iter().map(with).collect());
+        let names = headers.iter().map(|_| self.name.clone()).collect();
+        Identity::new(stream, &headers, names, self.contents, members.is_some())
     }
 
     pub(crate) fn header(&self) -> Result<GridHeader> {
-        let (mut header, name) = (GridHeader::zeroed(), self.name.as_bytes());
-        require!(
-            name.len() < header.name.len(),
-            Invalid,
-            "a grid's name can have 255 bytes, not {}",
-            name.len()
-        );
-        require!(!name.contains(&0), Invalid, "a grid's name cannot contain a NUL");
-        header.name[..name.len()].copy_from_slice(name);
+        require!(!self.name.contains('\0'), Invalid, "a grid's name cannot contain a NUL");
+        let mut header = GridHeader { name: name_field(&self.name), ..GridHeader::zeroed() };
         header.map = self.transform.map;
         header.voxel_size = self.transform.voxel_size();
         header.grid_type = self.contents.grid_type.code();

@@ -116,7 +116,7 @@ impl Workspace {
 }
 
 impl Grids {
-    /// Replaces the topology, in place, with that of `points`.
+    /// Replaces the topology, in place, with that of `points`, and lets go of any channels and blind data.
     ///
     /// Called directly it waits for the result, and if that does not fit it grows, or fails with
     /// [`Error::Overflow`] where the capacity is fixed or a graph or a hold relies on the memory.
@@ -230,6 +230,7 @@ impl Grids {
         build.plan(workspace, capacity, will_grow)?;
         finish(storage, workspace, identity.view(storage), carry_map.as_ref())?;
         if !waits {
+            identity.detach_all();
             return Ok(Rebuilt { status: None, grew: false, point_indices, carry_map });
         }
 
@@ -260,6 +261,8 @@ impl Grids {
             self.move_to(stream, larger, workspace)?;
             status = fitted;
         }
+        self.identity.detach_all();
+        self.storage.tile_voxels = Default::default();
         if is_new_map {
             carry_map = carry_map.map(|map| map.range(0..status.needed.voxels as usize)).transpose()?;
         }

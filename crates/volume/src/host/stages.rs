@@ -19,13 +19,14 @@ pub(crate) enum Source<'a> {
     Corners(Corners<'a>),
     Surface(Surface<'a>),
     Dense(Dense<'a>),
-    /// With the most leaves that its source can have, and that each draws. A union then draws the other
-    /// operand too, which has up to `second` leaves.
+    /// With the most leaves that its source can have, and that each draws. The other operand may be drawn
+    /// too, with up to `second` leaves, and then the constant tiles of each, in so many work items.
     Derived {
         shape: Derived<'a>,
         leaves: u32,
         fan_out: u32,
         second: Option<u32>,
+        tiles: [u32; 2],
     },
 }
 
@@ -89,7 +90,7 @@ impl Build<'_> {
             Source::Corners(shape) => self.draw_shape(pen, shape, shape.points.positions.rows(), 1),
             Source::Surface(shape) => self.draw_shape(pen, shape, shape.faces.rows(), 1024),
             Source::Dense(shape) => self.draw_shape(pen, shape, shape.items(), 1),
-            Source::Derived { shape: derived, leaves, fan_out, second } => {
+            Source::Derived { shape: derived, leaves, fan_out, second, tiles } => {
                 match derived.rule {
                     Rule::SPREAD if derived.element.is_box() => self.draw_shape(
                         pen,
@@ -104,8 +105,16 @@ impl Build<'_> {
                     }
                     _ => self.draw_shape(pen, Selecting { derived }, leaves, fan_out),
                 }?;
-                let derived = Derived { source: derived.other, ..derived };
-                second.map_or(Ok(()), |leaves| self.draw_shape(pen, Selecting { derived }, leaves, 1))
+                let swapped = Derived { source: derived.other, other: derived.source, ..derived };
+                if let Some(leaves) = second {
+                    self.draw_shape(pen, Selecting { derived: swapped }, leaves, 1)?;
+                }
+                for (derived, items) in
+                    [derived, swapped].into_iter().zip(tiles).filter(|(_, items)| *items > 0)
+                {
+                    self.draw_shape(pen, Tiles { derived, is_box: derived.element.is_box() }, items, 4096)?;
+                }
+                Ok(())
             }
         }
     }
@@ -287,7 +296,7 @@ impl Build<'_> {
             capacity,
             policy,
             is_foreign: false,
-            has_active_tiles: false,
+            tile_voxels: Default::default(),
             root_is_sorted: true,
             selection: None,
         })

@@ -50,7 +50,23 @@ impl Transform {
         Self::affine(self.matrix(), origin)
     }
 
-    pub(crate) fn from_map(map: Map) -> Result<Self> {
+    /// Another writer's map, whose inverse is used as it is.
+    pub(crate) fn from_stored(map: Map) -> Result<Self> {
+        let (transform, Affine { matrix, inverse, .. }) = (Self::from_map(map)?, map.double);
+        let is_as_identity = |row: usize, column: usize| {
+            let terms = [0, 1, 2].map(|inner| inverse[row][inner] * matrix[inner][column]);
+            let error = (terms.iter().sum::<f64>() - f64::from(row == column)).abs();
+            error.is_finite() && error <= 1e-3 * terms.iter().map(|term| term.abs()).sum::<f64>().max(1.0)
+        };
+        require!(
+            (0..9).all(|entry| is_as_identity(entry / 3, entry % 3)),
+            Invalid,
+            "the transform's inverse, {inverse:?}, is not that of its matrix, {matrix:?}"
+        );
+        Ok(transform)
+    }
+
+    fn from_map(map: Map) -> Result<Self> {
         let Affine { matrix, origin, .. } = map.double;
         let finite = matrix.as_flattened().iter().chain(&origin).all(|entry| entry.is_finite());
         require!(finite, Invalid, "the transform is not finite: matrix {matrix:?}, origin {origin:?}");

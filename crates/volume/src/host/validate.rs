@@ -6,32 +6,21 @@ use bytemuck::{Pod, pod_read_unaligned};
 
 use super::error::require;
 use super::grid::Summary;
-use crate::coord::{BoundingBox, Coord, LEAF, LOWER, Level, UPPER, root_key, root_order};
+use super::import::read_header;
+use crate::coord::{BoundingBox, Coord, LEAF, LOWER, Level, UPPER, root_key, root_order, root_origin};
 use crate::layout::*;
 use crate::mask::{set_bits, unpack_prefix};
 use crate::{Counts, Error, Flags, GridType, Result};
 
-const GRID_MAGIC: u64 = u64::from_le_bytes(*b"NanoVDB1");
-const LONG_NAME: u32 = 1;
-
 /// What the check learned.
 pub(crate) struct Checked {
     pub summary: Summary,
-    pub grid_type: GridType,
     pub root_is_sorted: bool,
-    /// Counted from the masks, because some writers' headers are wrong about both.
+    /// These come from the masks, and not from the headers.
     pub active_voxels: u64,
     pub active_tiles: [u32; 3],
-}
-
-pub(crate) fn is_grid_magic(magic: u64) -> bool {
-    magic == MAGIC || magic == GRID_MAGIC
-}
-
-pub(crate) fn check_version(version: u32) -> Result<()> {
-    let major = version >> 21;
-    require!(major == VERSION >> 21, Unsupported, "NanoVDB version {major} cannot be read, only version 32");
-    Ok(())
+    pub tile_voxels: u64,
+    pub bounds: BoundingBox,
 }
 
 /// With `is_ours`, also checks what only this library's builds promise: tight boxes, exact counts, and
@@ -40,7 +29,7 @@ pub(crate) fn check_grid(bytes: &[u8], is_ours: bool) -> Result<Checked> {
     let length = bytes.len();
     require!(length >= size_of::<Summary>(), Malformed, "truncated: {length} bytes are too few for a grid");
     let summary: Summary = pod_read_unaligned(&bytes[..size_of::<Summary>()]);
-    let grid_type = check_header(&summary.header, length)?;
+    let grid_type = check_header(&read_header(bytes)?)?;
     let (bytes, layout) = (&bytes[..summary.header.size as usize], NodeLayout::of(grid_type));
     let starts = check_levels(&summary, &layout)?;
     let mut walk = Walk {
@@ -53,9 +42,10 @@ pub(crate) fn check_grid(bytes: &[u8], is_ours: bool) -> Result<Checked> {
         indexed: 0,
         active_voxels: 0,
         active_tiles: [0; 3],
+        tile_voxels: 0,
     };
-    let root_is_sorted = walk.root()?;
-    let Walk { seen, indexed, active_voxels, active_tiles, .. } = walk;
+    let (root_is_sorted, bounds) = walk.root()?;
+    let Walk { seen, indexed, active_voxels, active_tiles, tile_voxels, .. } = walk;
     let declared = summary.tree.node_counts;
     require!(
         seen == declared,
@@ -70,8 +60,8 @@ pub(crate) fn check_grid(bytes: &[u8], is_ours: bool) -> Result<Checked> {
     );
     require!(
         !layout.is_index || active_tiles == [0; 3],
-        Unsupported,
-        "index grids with active constant tiles cannot be read"
+        Malformed,
+        "the index grid has active constant tiles"
     );
     if is_ours {
         let values = if layout.is_index { indexed + 1 } else { 0 };
@@ -82,30 +72,14 @@ pub(crate) fn check_grid(bytes: &[u8], is_ours: bool) -> Result<Checked> {
             "the header does not describe the {active_voxels} voxels of the tree"
         );
     }
-    Ok(Checked { summary, grid_type, root_is_sorted, active_voxels, active_tiles })
+    Ok(Checked { summary, root_is_sorted, active_voxels, active_tiles, tile_voxels, bounds })
 }
 
-fn check_header(header: &GridHeader, available: usize) -> Result<GridType> {
-    require!(is_grid_magic(header.magic), Malformed, "the grid does not start with NanoVDB's magic number");
-    check_version(header.version)?;
-    let size = header.size;
-    require!(
-        size <= available as u64,
-        Malformed,
-        "truncated: the grid claims {size} bytes, and {available} are there"
-    );
-    require!(header.name.contains(&0), Malformed, "the grid's name is unterminated");
-    require!(header.flags & LONG_NAME == 0, Unsupported, "grids with names over 255 bytes cannot be read");
-    require!(header.blind_count == 0, Unsupported, "grids with blind data (channels) cannot be read");
-    require!(
-        header.flags & BREADTH_FIRST != 0,
-        Unsupported,
-        "grids that are not in breadth-first order cannot be read"
-    );
-    GridType::from_code(header.grid_type).ok_or_else(|| match header.grid_type {
-        13..=16 => Error::Unsupported("quantised grids (Fp4, Fp8, Fp16, FpN) cannot be read".into()),
-        code => Error::Unsupported(format!("grids of NanoVDB type number {code} cannot be read")),
-    })
+fn check_header(header: &GridHeader) -> Result<GridType> {
+    let is_plain = header.flags & (HAS_LONG_NAME | BREADTH_FIRST) == BREADTH_FIRST && header.blind_count == 0;
+    require!(is_plain, Malformed, "the grid is not breadth-first, or claims blind data");
+    let code = header.grid_type;
+    GridType::from_code(code).ok_or_else(|| Error::Malformed(format!("the grid has the type number {code}")))
 }
 
 /// Returns where the leaves, lower nodes and upper nodes start.
@@ -169,6 +143,7 @@ struct Walk<'a> {
     active_tiles: [u32; 3],
     indexed: u64,
     active_voxels: u64,
+    tile_voxels: u64,
 }
 
 fn include(bounds: &mut BoundingBox, other: BoundingBox) {
@@ -197,9 +172,12 @@ impl Walk<'_> {
         Ok(expected)
     }
 
-    fn add_tiles(&mut self, level: usize, count: u32, voxels_each: u64) {
-        self.active_tiles[level] = self.active_tiles[level].saturating_add(count);
-        self.active_voxels = self.active_voxels.saturating_add(u64::from(count) * voxels_each);
+    /// Returns the tile's box. Levels run lower node, upper node, root.
+    fn add_tile(&mut self, level: usize, min: Coord, side: i32) -> BoundingBox {
+        self.active_tiles[level] = self.active_tiles[level].saturating_add(1);
+        self.active_voxels = self.active_voxels.saturating_add((side as u64).pow(3));
+        self.tile_voxels = self.tile_voxels.saturating_add((side as u64).pow(3));
+        BoundingBox { min, max: min.map(|c| c | (side - 1)) }
     }
 
     fn expect_bounds(&self, node: usize, found: BoundingBox, expected: BoundingBox) -> Result<()> {
@@ -211,13 +189,13 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Returns whether the tiles are in voxel order.
-    fn root(&mut self) -> Result<bool> {
+    /// Returns whether the tiles are in voxel order, and the box of the active voxels.
+    fn root(&mut self) -> Result<(bool, BoundingBox)> {
         let (mut keys, mut bounds) = (Vec::new(), BoundingBox::EMPTY);
         for tile in 0..self.summary.root_tiles {
             let tile = self.layout.tile(tile);
             let key = self.read::<u64>(tile);
-            let origin = [42, 21, 0].map(|shift| ((key >> shift) << 12) as i32);
+            let origin = root_origin(key);
             require!(
                 root_key(origin) == key,
                 Malformed,
@@ -228,7 +206,7 @@ impl Walk<'_> {
                 let upper = self.next_child(2, self.layout.upper.size, ROOT, tile + TILE_CHILD)?;
                 include(&mut bounds, self.internal(2, upper, origin)?);
             } else if self.read::<u32>(tile + TILE_ACTIVE) != 0 {
-                self.add_tiles(2, 1, 1 << 36);
+                include(&mut bounds, self.add_tile(2, origin, UPPER.side()));
             }
         }
         self.expect_bounds(ROOT, self.summary.bounds, bounds)?;
@@ -239,21 +217,29 @@ impl Walk<'_> {
             Malformed,
             "two root tiles have the same key"
         );
-        Ok(is_sorted)
+        Ok((is_sorted, bounds))
     }
 
     fn internal(&mut self, level: usize, node: usize, origin: Coord) -> Result<BoundingBox> {
-        let (internal, shape, child_size, slot_voxels): (_, Level, _, _) = match level {
-            2 => (self.layout.upper, UPPER, self.layout.lower.size, 1 << 21),
-            _ => (self.layout.lower, LOWER, self.layout.leaf_size, 1 << 9),
+        let (internal, shape, child_size): (_, Level, _) = match level {
+            2 => (self.layout.upper, UPPER, self.layout.lower.size),
+            _ => (self.layout.lower, LOWER, self.layout.leaf_size),
         };
+        require!(
+            shape.origin(self.read(node)) == origin,
+            Malformed,
+            "the node at byte {node} is not at {origin:?}"
+        );
         let background =
             &self.bytes[ROOT + self.layout.background as usize..][..self.layout.value_size as usize];
         let mut bounds = BoundingBox::EMPTY;
         for word in 0..shape.slots() / 64 {
             let children = self.read::<u64>(node + (internal.child_mask + 8 * word) as usize);
             let active = self.read::<u64>(node + VALUE_MASK + 8 * word as usize);
-            self.add_tiles(level - 1, (active & !children).count_ones(), slot_voxels);
+            for bit in set_bits(active & !children) {
+                let first = shape.slot_origin(origin, 64 * word + bit);
+                include(&mut bounds, self.add_tile(level - 1, first, shape.slot_side()));
+            }
             let slot_at = |bit| node + internal.slot(64 * word + bit);
             let is_plain = || {
                 active == 0
@@ -300,8 +286,11 @@ impl Walk<'_> {
                 include(&mut bounds, BoundingBox { min: voxel, max: voxel });
             }
         }
+        if !self.is_ours && active > 0 {
+            bounds = head.mask.bounds(origin);
+        }
         let is_in_turn = !self.layout.is_index || head.first_index == self.indexed + 1;
-        require!(is_in_turn, Unsupported, "index grids that also number tiles or statistics cannot be read");
+        require!(is_in_turn, Malformed, "the indices of the leaf at byte {node} are out of turn");
         self.indexed += u64::from(if self.layout.is_sparse { active } else { LEAF_VOXELS });
         self.active_voxels = self.active_voxels.saturating_add(active.into());
         let max = [0, 1, 2]

@@ -75,26 +75,34 @@ pub(crate) struct Derived<'a> {
     pub element: Element,
 }
 
-/// The active voxels of one leaf, which may be missing.
+/// The active voxels where a leaf is or could be.
 #[derive(Clone, Copy)]
-struct Planes<'a, 'b> {
+pub(super) struct Planes<'a, 'b> {
     volume: &'b VolumeView<'a>,
     leaf: Option<usize>,
+    /// Without a leaf, whether an active constant tile is there.
+    is_full: bool,
 }
 
 impl<'a, 'b> Planes<'a, 'b> {
     #[inline(always)]
-    fn at(volume: &'b VolumeView<'a>, position: LeafPosition) -> Self {
-        let found = super::origin_of(position).map(
-            #[inline(always)]
-            |origin| volume.descend(origin),
-        );
-        Self { volume, leaf: if let Some(Found::Leaf(leaf)) = found { Some(leaf) } else { None } }
+    pub fn absent(volume: &'b VolumeView<'a>) -> Self {
+        Self { volume, leaf: None, is_full: false }
     }
 
     #[inline(always)]
-    fn plane(self, x: u32) -> u64 {
-        self.leaf.map_or(0, |leaf| self.volume.read(leaf + LEAF_MASK + 8 * x as usize))
+    pub fn at(volume: &'b VolumeView<'a>, position: LeafPosition) -> Self {
+        let Some(origin) = super::origin_of(position) else { return Self::absent(volume) };
+        match volume.descend(origin) {
+            Found::Leaf(leaf) => Self { volume, leaf: Some(leaf), is_full: false },
+            Found::Constant(_, is_full) => Self { volume, leaf: None, is_full },
+        }
+    }
+
+    #[inline(always)]
+    pub fn plane(self, x: u32) -> u64 {
+        let constant = u64::from(self.is_full).wrapping_neg();
+        self.leaf.map_or(constant, |leaf| self.volume.read(leaf + LEAF_MASK + 8 * x as usize))
     }
 }
 
@@ -129,12 +137,10 @@ impl Derived<'_> {
         let volume = self.source.member(member);
         let offset = volume.leaf_offset(number);
         let leaf = volume.read::<[i32; 3]>(offset).map(|c| i64::from(c >> 3));
-        let own = Planes { volume: &volume, leaf: Some(offset) };
+        let own = Planes { volume: &volume, leaf: Some(offset), is_full: false };
 
-        // A voxel of a shrunken set has an active voxel at any one offset, so those are the candidates.
-        let anchor =
-            Element::single(by_axis(|axis| -0.max(self.element.min[axis]).min(self.element.max[axis])));
-        let element = if rule == Rule::SHRINK { anchor } else { self.element };
+        let element =
+            if rule == Rule::SHRINK { Element::single(self.element.anchor()) } else { self.element };
         let scaled = |axis: usize| 8 * leaf[axis] * i64::from(factors[axis]);
         let coarse = |axis: usize| i64::from((leaf[axis] as i32).div_euclid(factors[axis].max(1)));
         let targets = match rule {
@@ -168,7 +174,7 @@ impl Derived<'_> {
                 let theirs = if rule == Rule::INTERSECT || rule == Rule::SUBTRACT {
                     Planes::at(&other, target)
                 } else {
-                    Planes { volume: &other, leaf: None }
+                    Planes::absent(&other)
                 };
                 pen.leaf(
                     member,
@@ -219,7 +225,13 @@ impl Derived<'_> {
 
     /// Removes from a plane the voxels that an offset takes to an inactive one.
     #[inline(always)]
-    fn unblocked(&self, volume: &VolumeView<'_>, target: LeafPosition, x: u32, mut plane: u64) -> u64 {
+    pub(super) fn unblocked(
+        &self,
+        volume: &VolumeView<'_>,
+        target: LeafPosition,
+        x: u32,
+        mut plane: u64,
+    ) -> u64 {
         let (neighbours, reflected, mut number) =
             (reached(target, &self.element), self.element.reflected(), 0);
         while plane != 0 && number < neighbours.count() {

@@ -36,6 +36,13 @@ impl Element {
         (0..3).map(|axis| self.max[axis].max(-self.min[axis])).sum::<i32>() <= self.reach
     }
 
+    /// The opposite of one of the offsets. A voxel of a shrunken set has an active voxel at every offset, so
+    /// the active voxels plus this are the candidates.
+    #[inline(always)]
+    pub fn anchor(&self) -> [i32; 3] {
+        super::by_axis(|axis| -0.max(self.min[axis]).min(self.max[axis]))
+    }
+
     #[inline(always)]
     pub fn reflected(&self) -> Self {
         Self {

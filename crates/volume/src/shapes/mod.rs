@@ -7,6 +7,7 @@ mod derived;
 mod element;
 mod padding;
 mod surface;
+mod tiles;
 
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
@@ -17,6 +18,7 @@ pub(crate) use derived::{Derived, Rule, Scaling, Selecting, Shrinking, Spreading
 pub(crate) use element::Element;
 pub(crate) use padding::Padding;
 pub(crate) use surface::{Corners, Surface};
+pub(crate) use tiles::Tiles;
 
 /// The position of a leaf in units of leaves, which may be outside the range of a grid.
 pub(crate) type LeafPosition = [i64; 3];

@@ -2,10 +2,15 @@
 
 mod batches;
 mod building;
+mod channels;
+mod damage;
 mod files;
+mod foreign;
 mod graphs;
 mod growth;
 mod operations;
 mod random;
 mod reference;
+mod surgery;
+mod tiles;
 mod values;

@@ -1,6 +1,8 @@
 //! `.nvdb` files: segments, each a header, a record for each grid, and the grids.
 
+mod codec;
 mod read;
+mod source;
 mod write;
 
 use std::path::Path;
@@ -9,18 +11,9 @@ use broadleaf_device::Stream;
 use bytemuck::{Pod, Zeroable};
 
 use super::error::require;
-use crate::{BoundingBox, Error, Grids, Result, Volume, VolumeBatch};
-
-/// How the grids in a file are compressed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Codec {
-    /// Not at all.
-    #[default]
-    None = 0,
-    /// With zlib.
-    Zip = 1,
-}
+use crate::{BoundingBox, Error, Grids, LoadOptions, Result, Volume, VolumeBatch};
+pub use codec::Codec;
+use source::Source;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -60,14 +53,14 @@ fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
 }
 
 impl Grids {
-    /// Waits, and writes the live nodes of every member to a `.nvdb` file. A failure leaves an existing file as it was.
+    /// Waits, and writes the live nodes and the channels of every member to a `.nvdb` file. A failure leaves an existing file as it was.
     pub fn save(&self, stream: &Stream, path: impl AsRef<Path>, codec: Codec) -> Result<()> {
         Volume::save_all(stream, &[self], path, codec)
     }
 }
 
 impl VolumeBatch {
-    /// Reads every grid of a file as a member. They must be of one type and background.
+    /// Reads every grid of a file as a member. They must be of one type and background, and have the same channels.
     pub fn load(stream: &Stream, path: impl AsRef<Path>) -> Result<Self> {
         let volumes = Volume::load_all(stream, path)?;
         Self::concatenate(stream, &volumes.iter().map(|volume| &**volume).collect::<Vec<_>>())
@@ -81,7 +74,7 @@ impl Volume {
         require!(count <= u16::MAX.into(), Invalid, "a file can hold 65,535 grids, not {count}");
         let mut grids = Vec::new();
         for volume in volumes {
-            grids.extend(volume.member_bytes(stream)?);
+            grids.extend(volume.names().iter().zip(volume.member_bytes(stream)?));
         }
         broadleaf_output::write_atomically(path, |file| write::write_segment(file, grids, codec))
             .map_err(at(path))
@@ -89,46 +82,52 @@ impl Volume {
 
     /// Reads a `.nvdb` file that holds one grid, as a volume of exact size on the stream's device.
     pub fn load(stream: &Stream, path: impl AsRef<Path>) -> Result<Self> {
-        let mut volumes = Self::load_all(stream, &path)?;
-        let (path, names) = (path.as_ref().display(), volumes.iter().map(Self::name).collect::<Vec<_>>());
+        Self::load_one(stream, path, &LoadOptions::new())
+    }
+
+    /// [`load_with`](Self::load_with) where that must give one grid.
+    #[doc(hidden)]
+    pub fn load_one(stream: &Stream, path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+        let mut volumes = Self::load_with(stream, &path, options)?;
+        let (path, count) = (path.as_ref().display(), volumes.len());
         require!(
-            names.len() == 1,
+            count == 1,
             Invalid,
-            "{path} holds {} grids, {names:?}; load one by name, or all",
-            names.len()
+            "{path} holds {count} grids, {}; load one by name, or all",
+            listing(volumes.iter().map(Self::name))
         );
         Ok(volumes.remove(0))
     }
 
     /// Reads the first grid of that name.
     pub fn load_named(stream: &Stream, path: impl AsRef<Path>, name: &str) -> Result<Self> {
-        let mut others = Vec::new();
-        let mut found = read_where(stream, path.as_ref(), |candidate| {
-            let is_first_match = candidate == name && !others.contains(&name.to_owned());
-            others.push(candidate.to_owned());
-            is_first_match
-        })?;
-        found.pop().ok_or_else(|| {
-            Error::Invalid(format!("{} has no grid named {name:?}, only {others:?}", path.as_ref().display()))
-        })
+        Self::load_one(stream, path, &LoadOptions::new().name(name))
     }
 
     /// Reads every grid of a file.
     pub fn load_all(stream: &Stream, path: impl AsRef<Path>) -> Result<Vec<Self>> {
-        read_where(stream, path.as_ref(), |_| true)
+        Self::load_with(stream, path, &LoadOptions::new())
+    }
+
+    /// Reads the grids that the options ask for. With a name, that is exactly one.
+    pub fn load_with(stream: &Stream, path: impl AsRef<Path>, options: &LoadOptions) -> Result<Vec<Self>> {
+        let path = path.as_ref();
+        let read = read::read_grids(stream, &mut Source::open(path)?, options);
+        let (volumes, names) = read.map_err(|error| error.within(path.display()))?;
+        if let Some(name) = &options.name {
+            let (path, names) = (path.display(), names.iter().map(String::as_str));
+            require!(
+                !volumes.is_empty(),
+                Invalid,
+                "{path} has no grid named {name:?}, only {}",
+                listing(names)
+            );
+        }
+        Ok(volumes)
     }
 }
 
-fn read_where(stream: &Stream, path: &Path, mut is_wanted: impl FnMut(&str) -> bool) -> Result<Vec<Volume>> {
-    let file = std::fs::read(path).map_err(at(path))?;
-    let stored = read::list_grids(&file).map_err(|error| error.within(path.display()))?;
-    let wanted = stored.iter().enumerate().filter(|(_, grid)| is_wanted(&grid.name));
-    wanted
-        .map(|(index, grid)| {
-            let volume = grid.bytes().and_then(|bytes| Volume::from_bytes(stream, &bytes));
-            volume.map_err(|error| {
-                error.within(format_args!("{}: grid {index} ({:?})", path.display(), grid.name))
-            })
-        })
-        .collect()
+fn listing<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
+    let first: Vec<_> = names.by_ref().take(20).map(read::abridged).collect();
+    format!("[{}{}]", first.join(", "), names.next().map_or("", |_| ", ..."))
 }

@@ -1,156 +1,129 @@
 //! Finding the grids in a file, none of whose numbers is trusted.
 
-use std::borrow::Cow;
-use std::io::Read;
+use broadleaf_device::Stream;
 
-use bytemuck::{Pod, pod_read_unaligned};
-use flate2::read::ZlibDecoder;
-
+use super::source::Source;
 use super::{Codec, Record, SegmentHeader};
+use crate::host::blind::{MOST_NAME_BYTES, text_in};
 use crate::host::error::require;
-use crate::host::validate::{check_version, is_grid_magic};
-use crate::layout::{GridHeader, MAGIC, VERSION};
-use crate::{Error, Result};
+use crate::host::import::{Budget, check_version, is_grid_magic, is_our_version};
+use crate::layout::{GridHeader, MAGIC, ROOT};
+use crate::{Error, LoadOptions, Result, Volume};
 
 const FILE_MAGIC: u64 = u64::from_le_bytes(*b"NanoVDB2");
-const BLOSC: u16 = 2;
-/// zlib cannot expand data by more than this.
-const GREATEST_EXPANSION: u64 = 1032;
+const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
-pub struct StoredGrid<'a> {
-    pub name: String,
+/// A grid whose bytes have yet to be read.
+struct Listed {
+    name: String,
     size: u64,
     codec: Codec,
-    payload: &'a [u8],
 }
 
-impl StoredGrid<'_> {
-    pub fn bytes(&self) -> Result<Cow<'_, [u8]>> {
-        let Self { size, codec, payload, .. } = *self;
-        if codec == Codec::None {
-            return Ok(payload.into());
+/// The grids that the options ask for, and the names that the file lists up to the last of them.
+pub fn read_grids(
+    stream: &Stream,
+    source: &mut Source<'_>,
+    options: &LoadOptions,
+) -> Result<(Vec<Volume>, Vec<String>)> {
+    refuse_other_formats(source.look(LFS_POINTER.len())?)?;
+    let (mut volumes, mut names, mut budget) = (Vec::new(), Vec::new(), options.budget());
+    while !source.look(1)?.is_empty() {
+        for Listed { name, size, codec } in list_next(source, budget)? {
+            let place =
+                |error: Error| error.within(format_args!("grid {} ({})", names.len(), abridged(&name)));
+            if options.name.as_ref().is_none_or(|wanted| may_be_named(&name, wanted)) {
+                let bytes = codec.decode(source, size, &mut budget).map_err(place)?;
+                let volume = Volume::import(stream, &bytes, &mut budget).map_err(place)?;
+                match &options.name {
+                    None => volumes.push(volume),
+                    Some(wanted) if *wanted == name || wanted == volume.name() => {
+                        return Ok((vec![volume], names));
+                    }
+                    Some(_) => {}
+                }
+            } else {
+                codec.skip(source, size).map_err(place)?;
+            }
+            names.push(name);
         }
-        let stored = payload.len() as u64;
-        require!(
-            size <= stored * GREATEST_EXPANSION,
-            Malformed,
-            "it claims {size} bytes, more than its {stored} compressed bytes can hold"
-        );
-        let mut bytes = Vec::new();
-        let out_of_memory =
-            |_| broadleaf_device::Error::OutOfMemory { device: "cpu".into(), bytes: size.into() };
-        bytes.try_reserve_exact(size as usize).map_err(out_of_memory)?;
-        // One byte more is asked for, so that the decoder reaches its checksum.
-        let read = ZlibDecoder::new(payload).take(size + 1).read_to_end(&mut bytes);
-        read.map_err(|error| Error::Malformed(format!("its compressed data is damaged: {error}")))?;
-        require!(
-            bytes.len() as u64 == size,
-            Malformed,
-            "its compressed data does not hold the {size} bytes that it claims"
-        );
-        Ok(bytes.into())
     }
+    Ok((volumes, names))
 }
 
-struct Cursor<'a> {
-    file: &'a [u8],
-    at: usize,
+/// Bare grids, and Warp's records, list as much of a long name as fits a header in whole characters.
+fn may_be_named(listed: &str, wanted: &str) -> bool {
+    let start = listed.trim_end_matches(char::REPLACEMENT_CHARACTER);
+    listed == wanted
+        || wanted.len() > MOST_NAME_BYTES && start.len() > MOST_NAME_BYTES - 4 && wanted.starts_with(start)
 }
 
-impl<'a> Cursor<'a> {
-    fn take(&mut self, length: u64, what: &str) -> Result<&'a [u8]> {
-        let (at, left) = (self.at, self.file.len() - self.at);
-        require!(
-            length <= left as u64,
-            Malformed,
-            "truncated: {what} at byte {at} needs {length} bytes, and {left} are left"
-        );
-        self.at += length as usize;
-        Ok(&self.file[at..self.at])
-    }
-
-    fn read<T: Pod>(&mut self, what: &str) -> Result<T> {
-        self.take(size_of::<T>() as u64, what).map(pod_read_unaligned)
-    }
-
-    fn peek<T: Pod>(&self, what: &str) -> Result<T> {
-        Self { ..*self }.read(what)
-    }
+/// A name for a message.
+pub fn abridged(name: &str) -> String {
+    let start = &name[..name.floor_char_boundary(80)];
+    format!("{start:?}{}", if start.len() < name.len() { "..." } else { "" })
 }
 
-pub fn list_grids(file: &[u8]) -> Result<Vec<StoredGrid<'_>>> {
-    require!(!file.is_empty(), Malformed, "the file is empty");
+fn refuse_other_formats(start: &[u8]) -> Result<()> {
+    require!(!start.is_empty(), Malformed, "the file is empty");
     require!(
-        !file.starts_with(b"version https://git-lfs"),
+        start != LFS_POINTER,
         Malformed,
         "this is a Git LFS pointer and not the file; run `git lfs pull`"
     );
     require!(
-        !file.starts_with(b" BDV"),
+        !start.starts_with(b" BDV"),
         Unsupported,
         "this is an OpenVDB .vdb file; convert it with nanovdb_convert"
     );
-    let (mut cursor, mut grids) = (Cursor { file, at: 0 }, Vec::new());
-    while cursor.at < file.len() {
-        let (at, magic) = (cursor.at, cursor.peek::<u64>("the magic number")?);
-        require!(
-            is_grid_magic(magic) || magic == FILE_MAGIC,
-            Malformed,
-            "not a NanoVDB file: there is no magic number at byte {at}"
-        );
-        // The oldest magic number starts both. Where a segment has its version, a grid has its checksum.
-        let has_version = cursor.peek::<SegmentHeader>("the header")?.version >> 21 == VERSION >> 21;
-        let is_bare = |grid: GridHeader| grid.version >> 21 == VERSION >> 21;
-        if magic == FILE_MAGIC || magic == MAGIC && (has_version || !cursor.peek("a grid").is_ok_and(is_bare))
-        {
-            read_segment(&mut cursor, &mut grids)?;
-        } else {
-            let header: GridHeader = cursor.peek("a grid's header")?;
-            require!(
-                header.size >= size_of::<GridHeader>() as u64,
-                Malformed,
-                "the grid at byte {at} claims only {} bytes",
-                header.size
-            );
-            let (name, payload) = (name_in(&header.name, at)?, cursor.take(header.size, "a grid")?);
-            grids.push(StoredGrid { name, size: header.size, codec: Codec::None, payload });
-        }
-    }
-    Ok(grids)
-}
-
-fn name_in(field: &[u8], at: usize) -> Result<String> {
-    let name = std::ffi::CStr::from_bytes_until_nul(field);
-    Ok(name
-        .map_err(|_| Error::Malformed(format!("the grid name at byte {at} is unterminated")))?
-        .to_string_lossy()
-        .into())
-}
-
-fn read_segment<'a>(cursor: &mut Cursor<'a>, grids: &mut Vec<StoredGrid<'a>>) -> Result<()> {
-    let header: SegmentHeader = cursor.read("the header")?;
-    check_version(header.version)?;
-    let codec = match header.codec {
-        0 => Codec::None,
-        1 => Codec::Zip,
-        BLOSC => {
-            return Err(Error::Unsupported(
-                "Blosc-compressed files cannot be read; save it uncompressed or with zip".into(),
-            ));
-        }
-        unknown => return Err(Error::Malformed(format!("the header names an unknown codec, {unknown}"))),
-    };
-    let mut records = Vec::new();
-    for _ in 0..header.grid_count {
-        let record: Record = cursor.read("a grid's record")?;
-        let at = cursor.at;
-        records
-            .push((name_in(cursor.take(record.name_length.into(), "a grid's name")?, at)?, record.grid_size));
-    }
-    for (name, size) in records {
-        // The length word and not the record's size on disk, which Warp writes 8 bytes short.
-        let stored = if codec == Codec::None { size } else { cursor.read("a compressed length")? };
-        grids.push(StoredGrid { name, size, codec, payload: cursor.take(stored, "a grid")? });
-    }
+    require!(!start.starts_with(&[0x1f, 0x8b]), Unsupported, "this is a gzip file; decompress it first");
     Ok(())
+}
+
+/// Lists the grids of a segment, or one bare grid.
+fn list_next(source: &mut Source<'_>, budget: Budget) -> Result<Vec<Listed>> {
+    let (at, magic) = (source.position, source.peek::<u64>("the magic number")?);
+    require!(
+        is_grid_magic(magic) || magic == FILE_MAGIC,
+        Malformed,
+        "not a NanoVDB file: there is no magic number at byte {at}"
+    );
+    if magic == FILE_MAGIC || magic == MAGIC && is_segment(source)? {
+        return list_segment(source, budget);
+    }
+    let header: GridHeader = source.peek("a grid's header")?;
+    require!(
+        header.size >= ROOT as u64,
+        Malformed,
+        "the grid at byte {at} claims only {} bytes",
+        header.size
+    );
+    let name = text_in(&header.name, format_args!("the name of the grid at byte {at}"))?;
+    Ok(vec![Listed { name, size: header.size, codec: Codec::None }])
+}
+
+/// The oldest magic number starts both. Where a segment has its version and codec, a grid has its checksum.
+fn is_segment(source: &mut Source<'_>) -> Result<bool> {
+    let segment: SegmentHeader = source.peek("the header")?;
+    Ok(is_our_version(segment.version) && Codec::from_code(segment.codec).is_some()
+        || !source.peek::<GridHeader>("a grid's header").is_ok_and(|grid| is_our_version(grid.version)))
+}
+
+/// The names must fit the budget, but are not charged to it, since the grids have them again.
+fn list_segment(source: &mut Source<'_>, mut budget: Budget) -> Result<Vec<Listed>> {
+    let header: SegmentHeader = source.read("the header")?;
+    check_version(header.version)?;
+    let codec = Codec::from_code(header.codec)
+        .ok_or_else(|| Error::Malformed(format!("the header names an unknown codec, {}", header.codec)))?;
+    let mut listed = Vec::new();
+    for _ in 0..header.grid_count {
+        let record: Record = source.read("a grid's record")?;
+        let (at, length) = (source.position, record.name_length.into());
+        source.expect_more(length, "a grid's name")?;
+        budget.spend(length, "a grid's name")?;
+        let name =
+            text_in(&source.take(length, "a grid's name")?, format_args!("the grid name at byte {at}"))?;
+        listed.push(Listed { name, size: record.grid_size, codec });
+    }
+    Ok(listed)
 }

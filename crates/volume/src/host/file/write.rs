@@ -2,12 +2,9 @@
 
 use std::io::{self, Write};
 
-use flate2::Compression;
-use flate2::write::ZlibEncoder;
-
 use super::{Codec, Record, SegmentHeader};
 use crate::host::grid::Summary;
-use crate::layout::{MAGIC, VERSION};
+use crate::layout::{HAS_LONG_NAME, MAGIC, VERSION};
 
 fn name_hash(name: &[u8]) -> u64 {
     name.iter()
@@ -15,7 +12,7 @@ fn name_hash(name: &[u8]) -> u64 {
 }
 
 /// All grids go in one segment, because Warp reads only the first.
-pub fn write_segment(file: &mut dyn Write, grids: Vec<Vec<u8>>, codec: Codec) -> io::Result<()> {
+pub fn write_segment(file: &mut dyn Write, grids: Vec<(&String, Vec<u8>)>, codec: Codec) -> io::Result<()> {
     let grid_count = grids.len() as u16;
     file.write_all(bytemuck::bytes_of(&SegmentHeader {
         magic: MAGIC,
@@ -24,14 +21,16 @@ pub fn write_segment(file: &mut dyn Write, grids: Vec<Vec<u8>>, codec: Codec) ->
         codec: codec as u16,
     }))?;
     let mut payloads = Vec::new();
-    for (index, mut grid) in (0..).zip(grids) {
+    for (index, (name, mut grid)) in (0..).zip(grids) {
         let mut summary: Summary = bytemuck::pod_read_unaligned(&grid[..size_of::<Summary>()]);
         (summary.header.grid_index, summary.header.grid_count) = (index, grid_count.into());
         grid[..size_of::<Summary>()].copy_from_slice(bytemuck::bytes_of(&summary));
-        let payload = encode(grid, codec)?;
+        let payload = codec.encode(grid)?;
 
         let Summary { header, tree, bounds, .. } = summary;
-        let name = header.name.split(|&byte| byte == 0).next().unwrap_or_default();
+        // A loaded header's own bytes need not be UTF-8.
+        let short = header.name.split(|&byte| byte == 0).next().unwrap_or_default();
+        let name = if header.flags & HAS_LONG_NAME == 0 { short } else { name.as_bytes() };
         let [leaves, lowers, uppers] = tree.node_counts;
         file.write_all(bytemuck::bytes_of(&Record {
             grid_size: header.size,
@@ -47,7 +46,7 @@ pub fn write_segment(file: &mut dyn Write, grids: Vec<Vec<u8>>, codec: Codec) ->
             node_counts: [leaves, lowers, uppers, 1],
             active_tiles: tree.active_tiles,
             codec: codec as u16,
-            blind_count: 0,
+            blind_count: header.blind_count as u16,
             version: header.version,
         }))?;
         file.write_all(name)?;
@@ -55,19 +54,4 @@ pub fn write_segment(file: &mut dyn Write, grids: Vec<Vec<u8>>, codec: Codec) ->
         payloads.push(payload);
     }
     payloads.iter().try_for_each(|payload| file.write_all(payload))
-}
-
-fn encode(grid: Vec<u8>, codec: Codec) -> io::Result<Vec<u8>> {
-    const LENGTH: usize = size_of::<u64>();
-    match codec {
-        Codec::None => Ok(grid),
-        Codec::Zip => {
-            let mut encoder = ZlibEncoder::new(vec![0; LENGTH], Compression::default());
-            encoder.write_all(&grid)?;
-            let mut payload = encoder.finish()?;
-            let length = (payload.len() - LENGTH) as u64;
-            payload[..LENGTH].copy_from_slice(&length.to_le_bytes());
-            Ok(payload)
-        }
-    }
 }
