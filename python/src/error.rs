@@ -73,7 +73,7 @@ impl From<volume::Error> for Failure {
             volume::Error::Device(error) => error.into(),
             volume::Error::Io { path, cause, .. } => Self::File(path, cause),
             volume::Error::Overflow { .. } => Self::Named("CapacityError", error.to_string()),
-            volume::Error::Malformed(_) | volume::Error::Unsupported(_) => {
+            volume::Error::Malformed(_) | volume::Error::Unsupported(_) | volume::Error::TooLarge(_) => {
                 Self::Named("FormatError", error.to_string())
             }
             _ => invalid(error.to_string()),

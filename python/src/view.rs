@@ -71,9 +71,13 @@ fn c_strides(shape: &[usize], scalar: ScalarType) -> Vec<isize> {
 impl View {
     /// Items of several numbers become rows.
     pub fn of<T: Element>(items: &Buffer<T>, scalar: ScalarType) -> Result<Self> {
-        let columns = size_of::<T>() / scalar.size();
-        let shape = if columns == 1 { vec![items.len()] } else { vec![items.len(), columns] };
-        Ok(Self::shaped(items.cast()?, scalar, shape))
+        Ok(Self::of_rows(items.cast()?, scalar, size_of::<T>() / scalar.size()))
+    }
+
+    /// Rows of one number have no second axis.
+    pub fn of_rows(memory: Buffer<u8>, scalar: ScalarType, columns: usize) -> Self {
+        let rows = memory.len() / (columns * scalar.size());
+        Self::shaped(memory, scalar, if columns == 1 { vec![rows] } else { vec![rows, columns] })
     }
 
     fn shaped(memory: Buffer<u8>, scalar: ScalarType, shape: Vec<usize>) -> Self {

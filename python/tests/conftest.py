@@ -21,6 +21,14 @@ def device(request):
     return "cpu" if request.param == "cpu" else request.getfixturevalue("cuda")
 
 
+@pytest.fixture(params=["none", "zip", "blosc"])
+def codec(request):
+    """Each codec that Warp can use here."""
+    if request.param == "blosc":
+        pytest.importorskip("blosc")
+    return request.param
+
+
 def _library(name):
     return importlib.import_module(name) if REQUIRE_CUDA else pytest.importorskip(name)
 

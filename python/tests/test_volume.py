@@ -108,7 +108,7 @@ def test_files(device, tmp_path):
     with pytest.raises(FileNotFoundError, match=r"b\.nvdb"):
         bl.load(tmp_path / "b.nvdb")
     path.write_bytes(path.read_bytes()[:-1])
-    with pytest.raises(bl.FormatError, match=r"a\.nvdb: truncated"):
+    with pytest.raises(bl.FormatError, match=r"a\.nvdb: grid 2 .*: truncated"):
         bl.load_all(path)
 
 

@@ -48,7 +48,6 @@ def test_voxels_and_tiles_are_in_warps_order(device, side):
     assert np.array_equal(bl.Volume.from_warp(theirs).voxels(), ours.voxels())
 
 
-@pytest.mark.parametrize("codec", ["none", "zip"])
 def test_warp_and_we_read_each_others_files(device, data, tmp_path, codec):
     points = bl.read_points(data / "cloth-ball/frames/cloth_ball92.ply")
     ours, path = bl.Volume.from_points(points, 0.25, device=device), tmp_path / "cloth.nvdb"

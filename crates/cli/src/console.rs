@@ -24,3 +24,16 @@ pub fn escaped(text: &str) -> String {
     };
     text.chars().map(spell).collect()
 }
+
+/// [`escaped`] for JSON, whose writer has already spelled out the first 32 characters.
+pub fn escaped_json(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character < '\x7f' || character.escape_debug().len() == 1 {
+            safe.push(character);
+        } else {
+            safe.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    safe
+}

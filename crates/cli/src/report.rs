@@ -22,7 +22,7 @@ impl Report {
     }
 
     pub fn print(&self, as_json: bool) -> Result<()> {
-        let text = if as_json { format!("{:#}", self.json) } else { self.table() };
+        let text = if as_json { console::escaped_json(&format!("{:#}", self.json)) } else { self.table() };
         console::print(&text).context("could not write to standard output")
     }
 

@@ -161,10 +161,16 @@ class VolumeBatch(Grids):
 
     @classmethod
     def load(
-        cls, path: Path, *, device: DeviceLike | None = None, stream: StreamLike | None = None
+        cls,
+        path: Path,
+        *,
+        max_bytes: int | None = None,
+        device: DeviceLike | None = None,
+        stream: StreamLike | None = None,
     ) -> VolumeBatch:
-        """Reads every grid of a `.nvdb` file as a member. They must be of one type and background."""
-        return cls.concatenate(load_all(path, device=device, stream=stream), device=device, stream=stream)
+        """Reads every grid of a `.nvdb` file as a member. They need one type, background and set of channels."""
+        members = load_all(path, max_bytes=max_bytes, device=device, stream=stream)
+        return cls.concatenate(members, device=device, stream=stream)
 
     def compact(self, *, stream: StreamLike | None = None) -> VolumeBatch:
         """A copy of the members in a batch of their own, without spare capacity."""

@@ -13,6 +13,7 @@ from .._call import ArrayLike, Call, Site
 from .._devices import StreamLike, device_name
 from .._files import Path
 from ..errors import ArgumentError
+from .channels import Channels
 from .operations import Operations
 from .options import CapacityOptions, footprint, point_arrays, room
 from .sampling import Sampling
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class Grids(Operations, Sampling):
+class Grids(Operations, Sampling, Channels):
     """The methods that `Volume` and `VolumeBatch` share.
 
     Wherever one takes `points`, they are (n, 3): integers are voxel coordinates and floats are world
@@ -55,7 +56,10 @@ class Grids(Operations, Sampling):
         return f"{type(self).__name__}({', '.join(parts)}, capacity={self.capacity})"
 
     def save(self, path: Path, *, codec: str = "none", stream: StreamLike | None = None) -> None:
-        """Writes a `.nvdb` file; `codec` is `"none"` or `"zip"`. A failure damages no existing file."""
+        """Writes a `.nvdb` file, with the channels. A failure damages no existing file.
+
+        `codec` is `"none"`, `"zip"` or `"blosc"`.
+        """
         _core.Volume.save_all(self._on(stream), [self._core], path, codec)
 
     def _on(self, stream: StreamLike | None) -> _core.Stream:
@@ -108,7 +112,7 @@ class Grids(Operations, Sampling):
         wait: bool = True,
         stream: StreamLike | None = None,
     ) -> Rebuilt:
-        """Replaces the topology in place.
+        """Replaces the topology in place, and lets go of any attached channels.
 
         A direct call waits, and grows or raises `CapacityError`. In a capture, or with `wait=False`, input
         that does not fit leaves the volume as it was and shows in `status`.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
+from .._arguments import whole_number
 from .._call import ArrayLike, Call, Site, choose_site
 from .._devices import CPU, DeviceLike, StreamLike
 from .._files import Path
@@ -133,11 +134,18 @@ class Volume(Grids):
 
     @classmethod
     def from_bytes(
-        cls, grid: bytes, *, device: DeviceLike | None = None, stream: StreamLike | None = None
+        cls,
+        grid: bytes,
+        *,
+        max_bytes: int | None = None,
+        device: DeviceLike | None = None,
+        stream: StreamLike | None = None,
     ) -> Volume:
-        """Checks and copies one NanoVDB grid, by default to the CPU."""
+        """Checks and copies one NanoVDB grid, by default to the CPU. `max_bytes` is as in `load`."""
         call = Call(choose_site(device, stream), stream)
-        return cls(_core.Volume.from_bytes(call.stream, bytes(memoryview(grid))), call.site)
+        return cls(
+            _core.Volume.from_bytes(call.stream, bytes(memoryview(grid)), _size_limit(max_bytes)), call.site
+        )
 
     @classmethod
     def from_warp(cls, volume: Any, *, device: DeviceLike | None = None) -> Volume:
@@ -154,7 +162,7 @@ class Volume(Grids):
         return alias_of(self)
 
     def to_bytes(self, *, stream: StreamLike | None = None) -> bytes:
-        """The NanoVDB grid without its spare capacity. The bytes are the same on every device."""
+        """The grid as a file holds it, with channels and no spare capacity. It is the same on every device."""
         return self._core.member_bytes(self._on(stream))[0]
 
     def to(self, device: DeviceLike) -> Volume:
@@ -170,6 +178,16 @@ class Volume(Grids):
     def transform(self) -> Transform:
         """The map between index space and world space."""
         return Transform._wrap(self._core.members()[0][1])
+
+    @property
+    def stored_type(self) -> str:
+        """The type that it was loaded from, such as `"Float8"` where `grid_type` is `"float"`."""
+        return self._core.stored_type()
+
+    @property
+    def blind_data(self) -> dict[str, bytes]:
+        """The arrays that it was loaded with that are not channels, by name. They are saved again."""
+        return dict(self._core.blind_data())
 
     def active_voxel_count(self, *, stream: StreamLike | None = None) -> int:
         """Waits, and counts the active voxels, those in a loaded grid's constant tiles too."""
@@ -192,6 +210,10 @@ class Volume(Grids):
         )
 
 
+def _size_limit(max_bytes: int | None) -> int | None:
+    return None if max_bytes is None else whole_number(max_bytes, "max_bytes", 0, 2**64 - 1)
+
+
 def restore(grid: bytes, space: tuple[bool, Sequence[int], int], device: DeviceLike) -> Volume:
     volume = Volume.from_bytes(grid, device=device)
     volume._reserve_like(space)
@@ -199,19 +221,32 @@ def restore(grid: bytes, space: tuple[bool, Sequence[int], int], device: DeviceL
 
 
 def load(
-    path: Path, name: str | None = None, *, device: DeviceLike | None = None, stream: StreamLike | None = None
+    path: Path,
+    name: str | None = None,
+    *,
+    max_bytes: int | None = None,
+    device: DeviceLike | None = None,
+    stream: StreamLike | None = None,
 ) -> Volume:
-    """Reads the one grid of a `.nvdb` file, or the first of that name, by default to the CPU."""
+    """Reads the one grid of a `.nvdb` file, or the first of that name, by default to the CPU.
+
+    A file whose grids take more than `max_bytes` once decoded, by default 16 GiB, is a `FormatError`.
+    """
     call = Call(choose_site(device, stream), stream)
-    return Volume(_core.Volume.load(call.stream, path, name), call.site)
+    return Volume(_core.Volume.load(call.stream, path, name, _size_limit(max_bytes)), call.site)
 
 
 def load_all(
-    path: Path, *, device: DeviceLike | None = None, stream: StreamLike | None = None
+    path: Path,
+    *,
+    max_bytes: int | None = None,
+    device: DeviceLike | None = None,
+    stream: StreamLike | None = None,
 ) -> list[Volume]:
-    """Reads every grid of a `.nvdb` file."""
+    """Reads every grid of a `.nvdb` file. `max_bytes` is as in `load`, for them all together."""
     call = Call(choose_site(device, stream), stream)
-    return [Volume(core, Site(call.site.ordinal)) for core in _core.Volume.load_all(call.stream, path)]
+    cores = _core.Volume.load_all(call.stream, path, _size_limit(max_bytes))
+    return [Volume(core, Site(call.site.ordinal)) for core in cores]
 
 
 def save_all(

@@ -2,7 +2,7 @@
 
 use broadleaf::device::ScalarType;
 use broadleaf::volume::{
-    Capacity, Codec, Contents, GridType, Output, Points, RebuildOptions, Status, VolumeOptions,
+    Capacity, Contents, GridType, LoadOptions, Output, Points, RebuildOptions, Status, VolumeOptions,
 };
 use pyo3::prelude::*;
 
@@ -161,10 +161,8 @@ pub fn status_tuple(Status { flags, sticky, needed, peak, skipped, .. }: Status)
     (flags.bits(), sticky.bits(), bytemuck::cast(needed), bytemuck::cast(peak), skipped)
 }
 
-pub fn codec_named(name: &str) -> Result<Codec> {
-    match name {
-        "none" => Ok(Codec::None),
-        "zip" => Ok(Codec::Zip),
-        _ => Err(invalid(format!("unknown codec {name:?}: expected \"none\" or \"zip\""))),
-    }
+pub fn load_options(name: Option<String>, max_bytes: Option<u64>) -> LoadOptions {
+    max_bytes
+        .into_iter()
+        .fold(name.into_iter().fold(LoadOptions::new(), LoadOptions::name), LoadOptions::max_bytes)
 }

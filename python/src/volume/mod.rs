@@ -1,5 +1,6 @@
 //! Volumes and batches.
 
+mod channels;
 mod convert;
 mod operation;
 
@@ -179,21 +180,34 @@ impl Volume {
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python<'_>, stream: &Stream, bytes: &[u8]) -> Result<Self> {
-        work(py, || Ok(broadleaf::Volume::from_bytes(&stream.0, bytes)?.into()))
-    }
-
-    #[staticmethod]
-    fn load(py: Python<'_>, stream: &Stream, path: PathBuf, name: Option<&str>) -> Result<Self> {
-        work(py, || match name {
-            Some(name) => Ok(broadleaf::Volume::load_named(&stream.0, path, name)?.into()),
-            None => Ok(broadleaf::Volume::load(&stream.0, path)?.into()),
+    fn from_bytes(py: Python<'_>, stream: &Stream, bytes: &[u8], max_bytes: Option<u64>) -> Result<Self> {
+        work(py, || {
+            Ok(Self::from(match max_bytes {
+                Some(_) => {
+                    broadleaf::Volume::from_bytes_with(&stream.0, bytes, &load_options(None, max_bytes))?
+                }
+                None => broadleaf::Volume::from_bytes(&stream.0, bytes)?,
+            }))
         })
     }
 
     #[staticmethod]
-    fn load_all(py: Python<'_>, stream: &Stream, path: PathBuf) -> Result<Vec<Self>> {
-        work(py, || Ok(broadleaf::Volume::load_all(&stream.0, path)?.into_iter().map(Self::from).collect()))
+    fn load(
+        py: Python<'_>,
+        stream: &Stream,
+        path: PathBuf,
+        name: Option<String>,
+        max_bytes: Option<u64>,
+    ) -> Result<Self> {
+        work(py, || Ok(broadleaf::Volume::load_one(&stream.0, path, &load_options(name, max_bytes))?.into()))
+    }
+
+    #[staticmethod]
+    fn load_all(py: Python<'_>, stream: &Stream, path: PathBuf, max_bytes: Option<u64>) -> Result<Vec<Self>> {
+        work(py, || {
+            let volumes = broadleaf::Volume::load_with(&stream.0, path, &load_options(None, max_bytes))?;
+            Ok(volumes.into_iter().map(Self::from).collect())
+        })
     }
 
     #[staticmethod]
@@ -209,13 +223,51 @@ impl Volume {
                 &stream.0,
                 &snapshots(&volumes)?.iter().collect::<Vec<_>>(),
                 path,
-                codec_named(codec)?,
+                codec.parse()?,
             )?)
         })
     }
 
     fn member_bytes(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<Vec<u8>>> {
         work(py, || Ok(self.0.lock()?.member_bytes(&stream.0)?))
+    }
+
+    fn channels(&self, py: Python<'_>) -> Result<Vec<(String, View, View)>> {
+        work(py, || self.0.lock()?.channels().iter().map(channels::parts_of).collect())
+    }
+
+    fn set_channel(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        name: String,
+        rows: &View,
+        background: &View,
+    ) -> Result<()> {
+        work(py, || {
+            Ok(self.0.lock()?.set_channel(&stream.0, channels::channel_of(name, rows, background)?)?)
+        })
+    }
+
+    fn remove_channel(&self, py: Python<'_>, name: &str) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.remove_channel(name).map(drop)?))
+    }
+
+    fn blind_data(&self, py: Python<'_>) -> Result<Vec<(String, Vec<u8>)>> {
+        work(py, || {
+            Ok(self
+                .0
+                .lock()?
+                .single()?
+                .blind_data()
+                .iter()
+                .map(|data| (data.name().into(), data.bytes().into()))
+                .collect())
+        })
+    }
+
+    fn stored_type(&self, py: Python<'_>) -> Result<&'static str> {
+        work(py, || Ok(self.0.lock()?.single()?.stored_type()))
     }
 
     fn identity(&self, py: Python<'_>) -> Result<Identity> {

@@ -32,6 +32,10 @@ pub struct Voxelize {
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
 
+    /// How to compress that file: none, zip or blosc
+    #[arg(long, value_name = "CODEC", default_value = "none", requires = "output")]
+    codec: Codec,
+
     /// Activate each point's whole tile of 8 x 8 x 8 voxels
     #[arg(long)]
     tiles: bool,
@@ -87,7 +91,7 @@ impl Voxelize {
             console::tell("warning", &format!("{names}: skipped {skipped} of {all}: {cause}"));
         }
         if let Some(path) = &self.output {
-            stages.run("save", "Saving the volume", || volume.save(&stream, path, Codec::None))?;
+            stages.run("save", "Saving the volume", || volume.save(&stream, path, self.codec))?;
         }
         if let Some(path) = &self.png {
             stages.run("draw", "Drawing the picture", || self.draw(&stream, &volume, path))?;

@@ -84,7 +84,7 @@ fn survey_coordinates_keep_their_precision() {
     folder.write("survey.OBJ", "v 500000.01 5400000.01 0\nv 500000.02 5400000.03 0\n");
     folder.text("voxelize survey.OBJ --voxel-size 0.01 -o survey.nvdb");
     let bounds = json!({ "min": [50_000_001, 540_000_001, 0], "max": [50_000_002, 540_000_003, 0] });
-    assert_eq!(folder.json("info survey.nvdb")["grids"][0]["bounds"], bounds);
+    assert_eq!(folder.json("info survey.nvdb --details")["grids"][0]["bounds"], bounds);
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn no_points_give_an_empty_volume_and_picture() {
     let folder = Folder::new();
     folder.write("none.obj", "# nothing\n");
     assert_eq!(folder.json("voxelize none.obj --voxel-size 1 -o none.nvdb --png none.png")["voxels"], 0);
-    let grid = &folder.json("info none.nvdb")["grids"][0];
+    let grid = &folder.json("info none.nvdb --details")["grids"][0];
     assert_eq!((&grid["voxels"], &grid["bounds"]), (&json!(0), &Value::Null));
     assert_eq!(folder.coverage("none.png"), 0.0);
 }
