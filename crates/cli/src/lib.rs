@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod device;
+mod flow;
 mod jagged;
 mod npz;
 mod outputs;

@@ -1,8 +1,9 @@
 //! Checks on output paths, made before the work so that a slip costs neither time nor data.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 /// Refuses an output that is a folder, has no folder, or would replace an input or another output.
 pub fn check<'a>(inputs: &[&Path], outputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
@@ -22,4 +23,22 @@ pub fn check<'a>(inputs: &[&Path], outputs: impl IntoIterator<Item = &'a PathBuf
         claimed.push(target);
     }
     Ok(())
+}
+
+/// Refuses an output that cannot be created, by starting to write it and giving up.
+pub fn probe(output: &Path) -> Result<()> {
+    // Closing a pipe would end its reader's input.
+    if output.exists() && !output.is_file() {
+        return Ok(());
+    }
+    let mut was_opened = false;
+    let attempt = broadleaf_output::write_atomically(output, |_| {
+        was_opened = true;
+        Err(ErrorKind::Interrupted.into())
+    });
+    if was_opened {
+        Ok(())
+    } else {
+        attempt.with_context(|| format!("{}: cannot write this file", output.display()))
+    }
 }

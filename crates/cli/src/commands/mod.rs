@@ -2,6 +2,7 @@
 
 mod collide;
 mod devices;
+mod fluid;
 mod info;
 mod neighbors;
 mod voxelize;
@@ -18,6 +19,8 @@ pub enum Command {
     Collide(collide::Collide),
     /// Find the pairs of points within a radius, or each point's nearest neighbours
     Neighbors(neighbors::Neighbors),
+    /// Simulate water in a bowl or a tank, and draw or save its frames
+    Fluid(fluid::Fluid),
     /// Describe the grids in a .nvdb file
     Info(info::Info),
     /// List the devices that --device can name
@@ -30,6 +33,7 @@ impl Command {
             Self::Voxelize(command) => command.run(),
             Self::Collide(command) => command.run(),
             Self::Neighbors(command) => command.run(),
+            Self::Fluid(command) => command.run(),
             Self::Info(command) => command.run(),
             Self::Devices => Ok(devices::run()),
         }

@@ -2,6 +2,7 @@
 
 mod collide;
 mod devices;
+mod fluid;
 mod folder;
 mod info;
 mod neighbors;

@@ -1,0 +1,159 @@
+//! `broadleaf fluid`: a scene of water, its animation and its frames.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
+
+use crate::device::DeviceArgument;
+use crate::flow::{Scene, SceneKind, Series, Simulation, Solid, check_size};
+use crate::report::{Report, counted};
+use crate::stages::Stages;
+use crate::{console, outputs};
+
+/// The scenes' water is about this wide.
+const LARGEST_VOXEL: f64 = 10.0;
+
+#[derive(clap::Args)]
+pub struct Fluid {
+    /// What to simulate
+    #[arg(long, default_value = "bowl")]
+    scene: SceneKind,
+
+    /// The edge of a cell. A scene is 20 long, and a cell starts with 8 particles
+    #[arg(long, value_name = "H", default_value = "0.5", value_parser = parse_voxel_size, allow_negative_numbers = true)]
+    voxel_size: f64,
+
+    /// How many frames of 1/60 s to simulate
+    #[arg(long, value_name = "N", default_value = "200", value_parser = parse_count, allow_negative_numbers = true)]
+    frames: u32,
+
+    /// Simulate N environments at once: the plain scene, and variations of it
+    #[arg(long, value_name = "N", default_value = "1", value_parser = parse_count, allow_negative_numbers = true)]
+    envs: u32,
+
+    /// Add a solid: a .nvdb level set, negative inside
+    #[arg(long, value_name = "FILE")]
+    collider: Option<PathBuf>,
+
+    /// Write each frame to this folder: particles for ParaView, and .nvdb grids
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    device: DeviceArgument,
+}
+
+fn parse_voxel_size(text: &str) -> Result<f64> {
+    let size = text.parse().ok().filter(|size| *size > 0.0 && *size <= LARGEST_VOXEL);
+    size.with_context(|| format!("expected a positive number of at most {LARGEST_VOXEL}, such as 0.25"))
+}
+
+fn parse_count(text: &str) -> Result<u32> {
+    let count = text.parse().ok().filter(|count| *count > 0);
+    count.with_context(|| format!("expected a whole number from 1 to {}", u32::MAX))
+}
+
+impl Fluid {
+    pub fn run(&self) -> Result<Report> {
+        let scene = Scene { kind: self.scene, voxel_size: self.voxel_size, environments: self.envs };
+        let mut stages = Stages::default();
+        let stream = stages.run("start", "Starting the device", || self.device.open())?;
+        check_size(&scene, &stream.device(), self.output.is_some())?;
+        let solid = self.collider.as_ref().map(|path| Solid::load(&stream, path)).transpose()?;
+        let mut series = self.prepare_outputs()?;
+        let mut simulation =
+            stages.run("build", "Placing the particles", || Simulation::new(&stream, &scene, solid))?;
+
+        for _ in self.progress().wrap_iter(0..self.frames) {
+            simulation.advance_frame(&stream)?;
+            if let Some(series) = &mut series {
+                series.add(&stream, &simulation.fluid, &scene, &simulation.live_particles(&stream)?)?;
+            }
+        }
+        warn(&scene, &simulation);
+
+        let (particles, status) = (scene.particle_count() as u64, simulation.status);
+        let (removed, centre) =
+            (simulation.buried + status.removed, simulation.live_particles(&stream)?.centre_of_mass());
+        let mut report = Report::new(json!({
+            "particles": particles,
+            "frames": self.frames,
+            "step_ms": simulation.step_ms(),
+            "max_divergence": simulation.max_divergence,
+            "centre_of_mass": centre,
+            "steps": status.steps,
+            "unconverged": status.unconverged,
+            "removed": removed,
+            "device": stream.device().to_string(),
+        }));
+        report.row("device", self.device.describe(&stream.device()));
+        let environments = counted(self.envs, "environment", "environments");
+        report.row(
+            "particles",
+            format!("{} in {environments}, {} removed", HumanCount(particles), HumanCount(removed)),
+        );
+        let steps = counted(status.steps, "step", "steps");
+        report.row("frames", format!("{} in {steps} of {:.2} ms", self.frames, simulation.step_ms()));
+        report.row(
+            "pressure",
+            format!(
+                "{:.0} iterations a step, divergence at most {:.1e}",
+                status.total_iterations as f64 / status.steps as f64,
+                simulation.max_divergence
+            ),
+        );
+        report.row(
+            "centre of mass",
+            centre.map_or("none: no particle is left".into(), |at| format!("{at:.3?}")),
+        );
+        for path in series.map(|series| series.list_path()).iter() {
+            report.row("wrote", path.to_string_lossy());
+        }
+        Ok(report)
+    }
+
+    /// The folder comes first, since the animation may be inside it.
+    fn prepare_outputs(&self) -> Result<Option<Series>> {
+        let series = self.output.as_ref().map(|folder| Series::create(folder, self.frames)).transpose()?;
+        let mut paths: Vec<PathBuf> = Vec::new();
+        if let Some(series) = &series {
+            paths.push(series.list_path());
+            paths.extend(self.collider.iter().filter_map(|path| series.namesake(path)));
+        }
+        outputs::check(self.collider.as_deref().as_slice(), &paths)?;
+        paths.iter().try_for_each(|path| outputs::probe(path))?;
+        Ok(series)
+    }
+
+    fn progress(&self) -> ProgressBar {
+        let style = ProgressStyle::with_template("Frame {pos} of {len} {bar:30} {elapsed}, about {eta} left");
+        ProgressBar::new(self.frames.into())
+            .with_style(style.expect("the template is valid"))
+            .with_finish(ProgressFinish::AndClear)
+    }
+}
+
+fn warn(scene: &Scene, simulation: &Simulation) {
+    let status = simulation.status;
+    for (count, cause) in
+        [(simulation.buried, "started inside the collider"), (status.removed, "escaped from the container")]
+    {
+        if count > 0 {
+            console::tell(
+                "warning",
+                &format!("removed {} that {cause}", counted(count, "particle", "particles")),
+            );
+        }
+    }
+    if status.unconverged > 0 {
+        let solves =
+            counted(status.steps * u64::from(scene.environments), "pressure solve", "pressure solves");
+        let failed = HumanCount(status.unconverged);
+        console::tell(
+            "warning",
+            &format!("{failed} of {solves} did not converge, so the water may have lost volume"),
+        );
+    }
+}

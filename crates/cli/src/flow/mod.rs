@@ -1,0 +1,15 @@
+//! The parts of `broadleaf fluid`: its scenes, the run, and the files of its frames.
+
+mod budget;
+mod grids;
+mod scene;
+mod series;
+mod simulation;
+mod solid;
+mod vtk;
+
+pub use budget::check_size;
+pub use scene::{Scene, SceneKind};
+pub use series::Series;
+pub use simulation::{Particles, Simulation};
+pub use solid::Solid;

@@ -1,0 +1,77 @@
+//! The folder that `-o` names: particles and grids for each frame, and the list that ParaView opens.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use broadleaf::{Fluid, Stream};
+
+use super::scene::FRAME_TIME;
+use super::{Particles, Scene, grids, vtk};
+
+const LIST: &str = "fluid.pvd";
+/// The list is kept about this fresh, so that a run can be looked at while it goes on or after it was stopped.
+const LIST_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Series {
+    folder: PathBuf,
+    frames: u32,
+    written: u32,
+    listed_at: Option<Instant>,
+}
+
+fn particles_name(frame: u32) -> String {
+    format!("particles_{frame:04}.vtu")
+}
+
+fn grids_name(frame: u32) -> String {
+    format!("grids_{frame:04}.nvdb")
+}
+
+impl Series {
+    /// Makes the folder if there is none.
+    pub fn create(folder: &Path, frames: u32) -> Result<Self> {
+        let name = folder.display();
+        ensure!(folder.is_dir() || !folder.exists(), "{name}: this is a file, and -o needs a folder");
+        fs::create_dir_all(folder).with_context(|| format!("{name}: cannot make this folder"))?;
+        Ok(Self { folder: folder.to_owned(), frames, written: 0, listed_at: None })
+    }
+
+    pub fn list_path(&self) -> PathBuf {
+        self.folder.join(LIST)
+    }
+
+    /// The file of this run, if any, that has the same name as `other`, and so might be it.
+    pub fn namesake(&self, other: &Path) -> Option<PathBuf> {
+        let name = other.file_name()?.to_str()?;
+        let frame = name.trim_matches(|character: char| !character.is_ascii_digit()).parse().ok()?;
+        let is_ours = [particles_name(frame), grids_name(frame)].iter().any(|ours| ours == name);
+        (is_ours && (1..=self.frames).contains(&frame)).then(|| self.folder.join(name))
+    }
+
+    pub fn add(
+        &mut self,
+        stream: &Stream,
+        fluid: &Fluid,
+        scene: &Scene,
+        particles: &Particles,
+    ) -> Result<()> {
+        let frame = self.written + 1;
+        self.write(&particles_name(frame), |file| vtk::write_particles(file, particles))?;
+        grids::save(stream, fluid, scene, &self.folder.join(grids_name(frame)))?;
+        self.written = frame;
+        if frame == self.frames || self.listed_at.is_none_or(|time| time.elapsed() >= LIST_INTERVAL) {
+            let frames = (1..=frame).map(|frame| (f64::from(frame) * FRAME_TIME, particles_name(frame)));
+            self.write(LIST, |file| vtk::write_series(file, frames))?;
+            self.listed_at = Some(Instant::now());
+        }
+        Ok(())
+    }
+
+    fn write(&self, name: &str, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let path = self.folder.join(name);
+        broadleaf_output::write_atomically(&path, contents).with_context(|| path.display().to_string())
+    }
+}
