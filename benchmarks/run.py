@@ -7,7 +7,7 @@ import warp as wp
 
 import broadleaf as bl
 
-SUITES = ["volumes", "batches", "collision", "neighbors", "cells", "overheads"]
+SUITES = ["volumes", "batches", "collision", "neighbors", "cells", "fluid", "overheads"]
 
 
 def main() -> None:

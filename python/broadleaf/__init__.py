@@ -17,6 +17,7 @@ from ._contact.filter import Filter
 from ._contact.mesh import CollisionMesh, Step, edges_of, max_step
 from ._devices import DeviceInfo, Stream, allocated_bytes, devices, release_cached_memory, synchronize
 from ._files import Mesh, read_mesh, read_points
+from ._fluid import Collider, Fluid, FluidFields, FluidStatus, Solve
 from ._graph import Graph, repeat_while
 from ._neighbors import GridStatus, HashGrid, HashGridSet, NeighborLists, Neighbors
 from ._pairs import PairList, PairStatus
@@ -47,6 +48,7 @@ __all__ = [
     "ArgumentError",
     "Array",
     "ArrayTypeError",
+    "Bins",
     "BroadleafError",
     "BroadleafWarning",
     "BuildStatus",
@@ -55,7 +57,7 @@ __all__ = [
     "CaptureError",
     "CellCounts",
     "CellGrid",
-    "Bins",
+    "Collider",
     "CollisionMesh",
     "Counts",
     "DeviceError",
@@ -63,6 +65,9 @@ __all__ = [
     "FileError",
     "Filter",
     "Flags",
+    "Fluid",
+    "FluidFields",
+    "FluidStatus",
     "FormatError",
     "Graph",
     "GridStatus",
@@ -78,6 +83,7 @@ __all__ = [
     "PairList",
     "PairStatus",
     "Rebuilt",
+    "Solve",
     "StaleGraphError",
     "Status",
     "Step",

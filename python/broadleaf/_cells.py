@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -301,8 +301,19 @@ class CellGrid:
         self._core.bin_into(call.stream, particles, views)
         return Bins._make(given)
 
-    def __reduce__(self) -> NoReturn:
-        raise ArgumentError("a cell grid is derived from its volume; pickle that instead")
+    def __reduce__(self) -> tuple[Any, ...]:
+        from ._pickles import VERSION, load_environments
+
+        if self.environment_count is None:
+            return CellGrid, (self._volume,)
+        arguments = {
+            "points": self.cell_coords().numpy(),
+            "environments": self.cell_environments().numpy(),
+            "environment_count": self.environment_count,
+            "transform": self._volume.transform,
+            "name": self._volume.name,
+        }
+        return load_environments, (VERSION, self.device, arguments, self._volume._core.room())
 
     def __repr__(self) -> str:
         return f"CellGrid(capacity={self.capacity}, device={self.device!r})"

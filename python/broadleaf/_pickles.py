@@ -9,7 +9,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ._array import Array, array
+from ._cells import CellGrid
 from ._devices import devices
+from ._fluid import Collider, Fluid
 from ._pairs import PairList
 from ._volume.batch import VolumeBatch
 from ._volume.volume import Volume, restore
@@ -45,6 +47,23 @@ def load_batch(
 
 def load_pair_list(version: int, device: str, room: str, capacity: int, pairs: NDArray[Any]) -> PairList:
     return PairList._restore(_device_for(version, device), room, capacity, pairs)
+
+
+def load_environments(
+    version: int, device: str, arguments: dict[str, Any], room: tuple[bool, Sequence[int], int]
+) -> CellGrid:
+    grid = CellGrid.from_points(**arguments, device=_device_for(version, device))
+    grid.volume._reserve_like(room)
+    grid.refresh()
+    return grid
+
+
+def load_fluid(version: int, device: str, arguments: dict[str, Any], counters: list[int]) -> Fluid:
+    collider = arguments["collider"] and Collider(arguments["collider"])
+    fluid = Fluid(**{**arguments, "collider": collider}, device=_device_for(version, device))
+    fluid._core.resume(fluid._on(None), counters)
+    fluid._unconverged = fluid.status().unconverged
+    return fluid
 
 
 def load_by_arguments(version: int, device: str, kind: Callable[..., Any], arguments: dict[str, Any]) -> Any:

@@ -81,6 +81,16 @@ impl From<volume::Error> for Failure {
     }
 }
 
+impl From<broadleaf::fluid::Error> for Failure {
+    fn from(error: broadleaf::fluid::Error) -> Self {
+        match error {
+            broadleaf::fluid::Error::Grid(error) => error.into(),
+            broadleaf::fluid::Error::Overflow(_) => Self::Named("CapacityError", error.to_string()),
+            _ => invalid(error.to_string()),
+        }
+    }
+}
+
 impl From<contact::Error> for Failure {
     fn from(error: contact::Error) -> Self {
         match error {

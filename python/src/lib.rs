@@ -7,6 +7,7 @@ mod collision;
 mod dlpack;
 mod error;
 mod files;
+mod fluid;
 mod neighbors;
 mod pairs;
 mod sampling;
@@ -22,6 +23,8 @@ mod _core {
     use crate::cells::CellGrid;
     #[pymodule_export]
     use crate::files::{read_mesh, read_points, run_command};
+    #[pymodule_export]
+    use crate::fluid::Fluid;
     #[pymodule_export]
     use crate::neighbors::{HashGrid, NeighborLists};
     #[pymodule_export]

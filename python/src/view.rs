@@ -80,7 +80,7 @@ impl View {
         Self::shaped(memory, scalar, if columns == 1 { vec![rows] } else { vec![rows, columns] })
     }
 
-    fn shaped(memory: Buffer<u8>, scalar: ScalarType, shape: Vec<usize>) -> Self {
+    pub fn shaped(memory: Buffer<u8>, scalar: ScalarType, shape: Vec<usize>) -> Self {
         Self {
             memory,
             first: 0,

@@ -158,8 +158,15 @@ def test_bad_arguments_name_the_cause(device):
         (lambda: grid.positions(dtype=np.int32), "float32 or float64"),
         (lambda: grid.face_sides(out=bl.zeros(5, np.int32, device=device)), "room for 5 rows"),
         (lambda: grid.bin(along_x(0), out=bl.zeros(2, np.int32, device=device)), "3 arrays"),
-        (lambda: pickle.dumps(grid), "its volume"),
     ]:
         with pytest.raises(bl.ArgumentError, match=message):
             call()
     assert bl.CellGrid(tiles).counts().vertices == 9**3
+
+
+@pytest.mark.parametrize("options", [{}, {"environments": [0, 2, 2], "environment_count": 4}])
+def test_a_grid_pickles(device, options):
+    grid = grid_of(along_x(40, 40, 41), device, voxel_size=0.5, **options)
+    copy = pickle.loads(pickle.dumps(grid))
+    assert (copy.capacity, copy.environment_count) == (grid.capacity, grid.environment_count)
+    assert copy.positions().tolist() == grid.positions().tolist()

@@ -34,6 +34,14 @@ pub(crate) fn signs(corner: usize) -> Vector {
     by_axis(|axis| if corner >> (2 - axis) & 1 == 0 { -1.0 } else { 1.0 })
 }
 
+/// Local coordinates, kept just inside the cell. On a face, a particle would give the far corners no mass, and
+/// so no velocity, though its gradient depends on them.
+#[inline(always)]
+pub(crate) fn inside(local: Vector) -> Vector {
+    const MARGIN: f32 = 1.0 / 65_536.0;
+    by_axis(|axis| local[axis].clamp(MARGIN, 1.0 - MARGIN))
+}
+
 /// The factors of a corner's shape function.
 #[inline(always)]
 pub(crate) fn weights(corner: usize, offset: Vector) -> Vector {
@@ -64,32 +72,31 @@ impl Moments {
     #[inline(always)]
     pub fn gradient(&self, corner: usize) -> Vector {
         let signs = signs(corner);
-        by_axis(|axis| {
-            let (a, b) = ((axis + 1) % 3, (axis + 2) % 3);
-            let linear = 0.5 * (signs[a] * self.first[a] + signs[b] * self.first[b]);
-            signs[axis] * (0.25 * self.count + linear + signs[a] * signs[b] * self.second[axis])
-        })
+        by_axis(
+            #[inline(always)]
+            |axis| {
+                let (a, b) = ((axis + 1) % 3, (axis + 2) % 3);
+                let linear = 0.5 * (signs[a] * self.first[a] + signs[b] * self.first[b]);
+                signs[axis] * (0.25 * self.count + linear + signs[a] * signs[b] * self.second[axis])
+            },
+        )
     }
 
     /// The divergence of a field, summed over the particles. It takes differences along edges first, so a
     /// fast but uniform flow adds no rounding error.
     #[inline(always)]
     pub fn divergence(&self, field: &[Vector; 8]) -> f32 {
-        sum_corners(
-            #[inline(always)]
-            |corner| {
-                let gradient = self.gradient(corner);
-                let along = |axis: usize| {
-                    let low = corner & !(4 >> axis);
-                    // Adding a negative zero changes nothing, so the compiler drops it.
-                    if low == corner {
-                        -0.0
-                    } else {
-                        gradient[axis] * (field[corner][axis] - field[low][axis])
-                    }
-                };
-                along(0) + along(1) + along(2)
-            },
-        )
+        self.stretch::<0>(field) + self.stretch::<1>(field) + self.stretch::<2>(field)
+    }
+
+    /// The axis is a constant from the start, so that the field stays in registers.
+    #[inline(always)]
+    fn stretch<const AXIS: usize>(&self, field: &[Vector; 8]) -> f32 {
+        let (own, a, b) = const { (4 >> AXIS, 4 >> ((AXIS + 1) % 3), 4 >> ((AXIS + 2) % 3)) };
+        let [first, second, third, last] = [own, own | a, own | b, 7];
+        self.gradient(first)[AXIS] * (field[first][AXIS] - field[first - own][AXIS])
+            + self.gradient(second)[AXIS] * (field[second][AXIS] - field[second - own][AXIS])
+            + self.gradient(third)[AXIS] * (field[third][AXIS] - field[third - own][AXIS])
+            + self.gradient(last)[AXIS] * (field[last][AXIS] - field[last - own][AXIS])
     }
 }

@@ -44,8 +44,10 @@ pub(crate) struct ImportParticles<'a> {
     pub particles: ParticleArrays<'a>,
     pub environments: SliceMut<'a, u32>,
     pub given_positions: Table<'a>,
-    /// This and the next may be absent.
+    /// This and the other tables may be absent.
     pub given_velocities: Table<'a>,
+    pub given_affine: Table<'a>,
+    pub given_mask: Table<'a>,
     pub given_environments: Table<'a>,
     pub environment_count: u32,
     /// The first particle with a bad position, a bad velocity and a bad environment.
@@ -55,6 +57,7 @@ pub(crate) struct ImportParticles<'a> {
 impl Kernel for ImportParticles<'_> {
     #[inline(always)]
     fn run(&self, particle: u32) {
+        let is_alive = self.given_mask.is_absent() || self.given_mask.integers(particle) != [0];
         let expect = |kind: u32, is_good: bool| {
             if !is_good {
                 self.first_bad.at(kind).fetch_min(particle);
@@ -62,11 +65,24 @@ impl Kernel for ImportParticles<'_> {
         };
         let checked = |kind: u32, given: [f64; 3]| {
             let vector = by_axis(|axis| given[axis] as f32);
-            expect(kind, vector[0].is_finite() && vector[1].is_finite() && vector[2].is_finite());
+            expect(
+                kind,
+                !is_alive || vector[0].is_finite() && vector[1].is_finite() && vector[2].is_finite(),
+            );
             vector
         };
-        self.particles.alive.store(particle, 1);
-        self.particles.place(particle, checked(0, self.given_positions.floats(particle)));
+        let position = checked(0, self.given_positions.floats(particle));
+        self.particles.alive.store(particle, is_alive.into());
+        if is_alive {
+            self.particles.place(particle, position);
+        } else {
+            self.particles.positions.store(particle, position);
+        }
+        for entry in 0..self.given_affine.columns() {
+            let [value] = self.given_affine.column(entry).floats(particle);
+            expect(1, !is_alive || (value as f32).is_finite());
+            self.particles.affine.at(particle).at(entry / 3).at(entry % 3).store(value as f32);
+        }
         if !self.given_velocities.is_absent() {
             self.particles.velocities.store(particle, checked(1, self.given_velocities.floats(particle)));
         }
@@ -105,7 +121,7 @@ impl Kernel for MoveParticles<'_> {
         };
         let (position, corners) =
             (particles.positions.load(particle), self.cells.gather(cell, &self.velocities));
-        let [x, y, z] = self.grid.local(position);
+        let [x, y, z] = inside(self.grid.local(position));
         // Each step along an axis gives a value and its derivative.
         let between = |low: f32, high: f32, at: f32| (low + at * (high - low), high - low);
         let components = by_axis(

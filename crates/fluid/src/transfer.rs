@@ -81,8 +81,10 @@ impl Kernel for GatherParticles<'_> {
         let (mut shares, mut moments, mut pressure) = ([Quad::zeroed(); 8], Moments::zeroed(), 0.0);
         for position in self.bins.span(cell) {
             let particle = self.bins.particle(position);
-            let (local, velocity) =
-                (self.grid.local(particles.positions.load(particle)), particles.velocities.load(particle));
+            let (local, velocity) = (
+                inside(self.grid.local(particles.positions.load(particle))),
+                particles.velocities.load(particle),
+            );
             let (offset, affine) = (by_axis(|axis| local[axis] - 0.5), particles.affine.load(particle));
             pressure += particles.pressures.load(particle);
             moments.add(offset);
@@ -123,9 +125,6 @@ pub(crate) struct PrepareVertices<'a, W> {
     /// What gravity adds to a velocity in one step.
     pub fall: Vector,
 }
-
-/// The inverse of a lighter mass could overflow in the solve.
-const LIGHTEST: f32 = 1e-12;
 
 impl<W: Walls> Kernel for PrepareVertices<'_, W> {
     const GRAIN: u32 = 1024;
@@ -169,9 +168,7 @@ impl<W: Walls> Kernel for PrepareVertices<'_, W> {
             #[inline(always)]
             |axis| sum_corners(|corner| shares[corner].0[axis]) + mass * self.fall[axis],
         );
-        let mobility =
-            self.walls.restrict(Mobility::free(1.0 / mass.max(LIGHTEST)), self.grid.position(cell, local));
-        let mobility = if mass > LIGHTEST { mobility } else { Mobility::zeroed() };
+        let mobility = self.walls.restrict(Mobility::free(1.0 / mass), self.grid.position(cell, local));
         vertices.mobilities.store(vertex, mobility);
         vertices.velocities.store(vertex, Quad(mobility.apply(momentum), mass));
         if !vertices.environments.is_empty() {

@@ -6,9 +6,8 @@ use broadleaf_cells::CellGrid;
 use broadleaf_device::{Buffer, Device, Graph, Stream};
 use broadleaf_volume::{Capacity, Flags, Points, Transform, VolumeOptions};
 
-use super::error::expect;
+use super::import::import;
 use super::memory::{Lasting, Scratch};
-use crate::particles::ImportParticles;
 use crate::{Error, FluidOptions, FluidStatus, Result, Solve, Start};
 
 /// The replays between two looks at the status. Those after an overflow are wasted.
@@ -24,50 +23,6 @@ pub struct Fluid {
     pub(super) scratch: Scratch,
     /// That of [`advance`](Self::advance), until the grid grows.
     graph: Option<Graph>,
-}
-
-fn import(stream: &Stream, start: &Start<'_>, options: &FluidOptions) -> Result<Lasting> {
-    let (rows, count) = (start.positions.table()?.rows(), start.environment_count);
-    expect((1..=1 << 24).contains(&count), || {
-        format!("there can be from 1 to 16777216 environments, not {count}")
-    })?;
-    for (name, array) in [("positions", &start.positions), ("velocities", &start.velocities)] {
-        let table = array.table()?;
-        let fits = (table.rows(), table.columns()) == (rows, 3) || name == "velocities" && table.is_absent();
-        expect(fits, || {
-            format!(
-                "the {name} must be {rows} rows of 3 numbers, not {} of {}",
-                table.rows(),
-                table.columns()
-            )
-        })?;
-    }
-    let ids = start.environments.table()?;
-    let fits = (ids.rows(), ids.columns()) == (rows, 1) && !ids.scalar().is_float() || ids.is_absent();
-    expect(fits, || format!("the environments must be {rows} integers"))?;
-
-    let (lasting, first_bad) =
-        (Lasting::new(stream, rows as usize, count as usize)?, Buffer::from_slice(stream, &[u32::MAX; 3])?);
-    let [positions, velocities, environments] = &mut [None, None, None];
-    let kernel = ImportParticles {
-        particles: lasting.particles(options.domain),
-        environments: lasting.environments.slice_mut(),
-        given_positions: start.positions.resolve(stream, positions)?,
-        given_velocities: start.velocities.resolve(stream, velocities)?,
-        given_environments: start.environments.resolve(stream, environments)?,
-        environment_count: count,
-        first_bad: first_bad.slice_mut(),
-    };
-    stream.launch(rows as usize, kernel)?;
-    let faults = [
-        "a position that is not finite",
-        "a velocity that is not finite",
-        "an environment outside the count",
-    ];
-    for (particle, fault) in first_bad.to_vec(stream)?.into_iter().zip(faults) {
-        expect(particle == u32::MAX, || format!("particle {particle} has {fault}"))?;
-    }
-    Ok(lasting)
 }
 
 /// Vertices get the headroom that the cells have, and an eighth more, since a splash has more of them a cell.
@@ -171,6 +126,14 @@ impl Fluid {
     /// Waits, and says how the steps went.
     pub fn status(&self, stream: &Stream) -> Result<FluidStatus> {
         Ok(self.lasting.status.get(stream, 0)?)
+    }
+
+    /// Goes on counting from `steps`, `total_iterations`, `unconverged` and `removed`, for bindings that store a fluid.
+    #[doc(hidden)]
+    pub fn resume(&mut self, stream: &Stream, counters: [u64; 4]) -> Result<()> {
+        let mut status = self.status(stream)?;
+        [status.steps, status.total_iterations, status.unconverged, status.removed] = counters;
+        Ok(self.lasting.status.write(stream, &[status])?)
     }
 
     /// Waits, and says how each environment's last solve went.

@@ -2,6 +2,7 @@
 
 mod error;
 mod fluid;
+mod import;
 mod memory;
 mod options;
 mod step;

@@ -15,6 +15,8 @@ const REACH: f32 = 32_768.0;
 pub struct Start<'a> {
     pub(crate) positions: Input<'a>,
     pub(crate) velocities: Input<'a>,
+    pub(crate) affine: Input<'a>,
+    pub(crate) mask: Input<'a>,
     pub(crate) environments: Input<'a>,
     pub(crate) environment_count: u32,
 }
@@ -25,6 +27,8 @@ impl<'a> Start<'a> {
         Self {
             positions: positions.into(),
             velocities: Input::absent(),
+            affine: Input::absent(),
+            mask: Input::absent(),
             environments: Input::absent(),
             environment_count: 1,
         }
@@ -33,6 +37,16 @@ impl<'a> Start<'a> {
     /// Gives each a velocity.
     pub fn velocities(self, velocities: impl Into<Input<'a>>) -> Self {
         Self { velocities: velocities.into(), ..self }
+    }
+
+    /// Gives each a velocity gradient, as a row of nine numbers: see [`Fluid::affine`](crate::Fluid::affine).
+    pub fn affine(self, affine: impl Into<Input<'a>>) -> Self {
+        Self { affine: affine.into(), ..self }
+    }
+
+    /// Those whose entry, an integer or a boolean, is zero start masked out, and can be brought in later.
+    pub fn mask(self, mask: impl Into<Input<'a>>) -> Self {
+        Self { mask: mask.into(), ..self }
     }
 
     /// Gives each an environment below `count`. Environments share the options and never touch.

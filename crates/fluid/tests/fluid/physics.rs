@@ -10,6 +10,7 @@ use crate::scene::*;
 
 on_both_devices!(
     free_fall_follows_the_discrete_formula,
+    particles_on_faces_and_vertices_lose_no_speed,
     a_step_conserves_momentum,
     the_transfers_reproduce_an_affine_field,
     the_projection_removes_the_divergence,
@@ -30,6 +31,17 @@ fn free_fall_follows_the_discrete_formula(stream: &Stream) -> Outcome {
         2e-5,
     );
     assert_near(&fluid.velocities().to_vec(stream)?, &[[0.0, -10.0 / 3.0, 0.0]; 512], 1e-4);
+    Ok(())
+}
+
+fn particles_on_faces_and_vertices_lose_no_speed(stream: &Stream) -> Outcome {
+    // Each step moves them by exactly half a cell.
+    let start: Vec<Vector> =
+        (0..216).map(|at| [at / 36, at / 6 % 6, at % 6].map(|along| 0.125 * along as f32)).collect();
+    let (velocities, options) = ([[1.0, -1.0, 0.0]; 216], free().gravity([0.0; 3]).time_step(0.125));
+    let mut fluid = Fluid::new(stream, Start::new(&start).velocities(&velocities), options)?;
+    assert_eq!(fluid.advance(stream, 6)?.unconverged, 0);
+    assert_near(&fluid.velocities().to_vec(stream)?, &velocities, 1e-4);
     Ok(())
 }
 

@@ -1,0 +1,114 @@
+"""The first 100 steps of the bowl, against Warp's APIC example from the same particles."""
+
+import gc
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import warp as wp
+from harness import Table, check, figure
+from scipy.sparse import csr_matrix
+from warp.examples.fem import example_apic_fluid as example
+from warp.optim.linear import cr, preconditioner
+
+import broadleaf as bl
+
+STEPS = 100
+# The block has landed by then, so that there is something to solve.
+SAMPLES = range(50, STEPS, 12)
+LEVELS = "max_active_voxels", "max_leaf_nodes", "max_lower_nodes", "max_upper_nodes"
+
+
+def used_mib() -> float:
+    """All that the process holds on the GPU, once caches have been handed back."""
+    gc.collect()
+    wp.synchronize()
+    bl.release_cached_memory(str(wp.get_device()))
+    return float(-wp.get_device().free_memory / 2**20)
+
+
+def mean_ms(step: Callable[[], object]) -> float:
+    wp.synchronize()
+    start = time.perf_counter()
+    for _ in range(STEPS):
+        step()
+        wp.synchronize()
+    return 1000 * (time.perf_counter() - start) / STEPS
+
+
+def warp_example(size: float, **options: Any) -> Any:
+    return example.Example(quiet=True, stage_path=None, voxel_size=size, **options)
+
+
+def our_solves(fluid: bl.Fluid, size: float) -> tuple[float, float, dict[str, int]]:
+    """Mean iterations, the mean residual over its start in the samples, and the least room that Warp needs."""
+    residuals, peak = [], np.zeros(4, int)
+    for step in range(STEPS):
+        peak = np.maximum(peak, bl.Volume.from_points(fluid.positions, size).counts())
+        status = fluid.advance()
+        if step in SAMPLES:
+            residuals += [solve.residual / solve.initial_residual for solve in fluid.solves()]
+    check(status.unconverged == 0, "a solve did not converge")
+    room = {name: math.ceil(1.05 * most) for name, most in zip(LEVELS, peak, strict=True)}
+    return status.total_iterations / STEPS, float(np.mean(residuals)), room
+
+
+def warp_solves(size: float, room: dict[str, int]) -> tuple[float, float]:
+    """The same two from a run outside a graph, where the solver's matrix can be read."""
+    iterations: list[int] = []
+    residuals: list[float] = []
+
+    def solve(matrix: Any, b: Any, x: Any, **_: Any) -> None:
+        options = {"tol": 1e-6, "maxiter": 1000, "check_every": 1, "use_graph": False}
+        done = cr(matrix, b=b, x=x, M=preconditioner(matrix, "diag"), **options)[0]
+        if len(iterations) in SAMPLES:
+            ends, filled = matrix.offsets.numpy()[: matrix.nrow + 1], matrix.nnz_sync()
+            parts = matrix.values[:filled].numpy().astype(float), matrix.columns[:filled].numpy(), ends
+            left = b.numpy() - csr_matrix(parts, matrix.shape) @ x.numpy().astype(float)
+            residuals.append(float(np.linalg.norm(left) / np.linalg.norm(b.numpy())))
+        iterations.append(done)
+
+    peer = warp_example(size, use_cuda_graph=False, **room)
+    with mock.patch.object(example.fem_example_utils, "bsr_cg", solve):
+        mean_ms(peer.step)
+    return float(np.mean(iterations)), float(np.mean(residuals))
+
+
+def compare(table: Table, size: float, device: str) -> str:
+    start = warp_example(size, use_cuda_graph=False, grid_capacity_ratio=1).state_0.particle_q.numpy().copy()
+
+    def ours() -> bl.Fluid:
+        return bl.Fluid(start, size, collider=bl.Collider.bowl(10), device=device)
+
+    iterations, residual, room = our_solves(ours(), size)
+    their_iterations, their_residual = warp_solves(size, room)
+
+    before, fluid = used_mib(), ours()
+    our_ms, our_mib = mean_ms(fluid.advance), used_mib() - before
+    before, peer = used_mib(), warp_example(size, **room)
+    their_ms, their_mib = mean_ms(peer.step), used_mib() - before
+    table.add("Step, ms", our_ms, their_ms)
+    if device != "cpu":
+        table.add("Device memory, MiB", our_mib, their_mib)
+    table.add("Iterations a step", iterations, their_iterations)
+    table.add("Recomputed residual, millionths of its start", 1e6 * residual, 1e6 * their_residual)
+    centres = [
+        points.mean(0, dtype=float) for points in (fluid.positions.numpy(), peer.state_0.particle_q.numpy())
+    ]
+    check(peer.grid_status.numpy()[0] == 0, "Warp's grid overflowed")
+    check(np.abs(centres[0] - centres[1]).max() < 0.1 * size + 0.01, "the centre of mass")
+    return f"bowl-{size}: {len(start):,} particles, centres of mass {figure(np.abs(centres[0] - centres[1]).max())} apart"
+
+
+def run(device: str) -> None:
+    wp.set_module_options({"enable_backward": False}, module=example)
+    sizes = [0.5] if device == "cpu" else [0.25, 0.125]
+    # Its kernels are compiled and loaded here, and not while memory or time is measured.
+    warp_example(2.0).step()
+    table = Table("Fluid: ours / Warp", [f"bowl-{size}" for size in sizes])
+    notes = [compare(table, size, device) for size in sizes]
+    table.print()
+    print("", *notes, sep="\n")

@@ -1,0 +1,258 @@
+"""An incompressible APIC fluid."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._arguments import real_number, whole_number
+from ._array import Array, on_host
+from ._call import ArrayLike, Call, Site, choose_site
+from ._devices import CPU, DeviceLike, StreamLike, device_name
+from ._volume.options import CapacityOptions, room
+from ._volume.status import Flags
+from ._volume.volume import Volume
+from .errors import ArgumentError, BroadleafWarning
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Vector = tuple[float, float, float]
+# The steps between two chances for Python to handle an interrupt.
+_BURST = 64
+
+
+def _vector(values: Sequence[float], name: str) -> Vector:
+    if np.shape(values) != (3,):
+        raise ArgumentError(f"{name} must be three numbers, not {values!r}")
+    x, y, z = (real_number(value, name) for value in values)
+    return x, y, z
+
+
+@dataclass(frozen=True)
+class Collider:
+    """What holds a fluid, with free slip. Make one with a class method."""
+
+    _shape: tuple[str, Vector, Vector]
+
+    @classmethod
+    def bowl(cls, radius: float, centre: Sequence[float] = (0, 0, 0)) -> Collider:
+        """The fluid is inside the lower half of a ball, and the cylinder that goes up along y from it."""
+        return cls(("bowl", _vector(centre, "centre"), _vector([radius] * 3, "radius")))
+
+    @classmethod
+    def tank(cls, lowest: Sequence[float], highest: Sequence[float]) -> Collider:
+        """The fluid is inside a box, whose sides may be infinite."""
+        return cls(("tank", _vector(lowest, "lowest"), _vector(highest, "highest")))
+
+    @classmethod
+    def plane(cls, point: Sequence[float], normal: Sequence[float]) -> Collider:
+        """The fluid is on the side that the normal points to."""
+        return cls(("plane", _vector(point, "point"), _vector(normal, "normal")))
+
+
+@dataclass
+class FluidStatus:
+    """Counts since the start, and then how the last step went. A step that overflowed is not counted."""
+
+    steps: int
+    total_iterations: int
+    unconverged: int
+    removed: int
+    flags: Flags
+    iterations: int
+    max_divergence: float
+
+
+@dataclass
+class Solve:
+    """How one environment's last pressure solve went. `residual` is recomputed from the velocities."""
+
+    iterations: int
+    converged: bool
+    initial_residual: float
+    residual: float
+    max_divergence: float
+
+
+@dataclass
+class FluidFields:
+    """The grid of the last step, on the host. Pressure is over the density."""
+
+    cell_coords: NDArray[np.int32]
+    cell_environments: NDArray[np.int32]
+    cell_vertices: NDArray[np.int32]
+    cell_pressures: NDArray[np.float32]
+    vertex_positions: NDArray[np.float32]
+    vertex_velocities: NDArray[np.float32]
+
+
+def _status(raw: _core.FluidStatus) -> FluidStatus:
+    (steps, total_iterations, unconverged, removed), flags, iterations, divergence = raw
+    return FluidStatus(steps, total_iterations, unconverged, removed, Flags(flags), iterations, divergence)
+
+
+class Fluid:
+    """Particles of equal mass, stepped on a sparse grid that is rebuilt each time.
+
+    Its arrays are in place: they keep their order and their memory, and may be written between steps.
+    """
+
+    def __init__(
+        self,
+        positions: ArrayLike,
+        voxel_size: float,
+        *,
+        velocities: ArrayLike | None = None,
+        affine: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        environments: ArrayLike | None = None,
+        environment_count: int = 1,
+        time_step: float = 1 / 60,
+        gravity: Sequence[float] = (0, -10, 0),
+        collider: Collider | None = None,
+        level_set: Volume | None = None,
+        domain: tuple[Sequence[float], Sequence[float]] | None = None,
+        tolerance: float = 1e-6,
+        max_iterations: int = 1000,
+        device: DeviceLike | None = None,
+        stream: StreamLike | None = None,
+        **capacity: Unpack[CapacityOptions],
+    ) -> None:
+        """Copies the particles, about eight to a cell, to where `positions` live or to `device`.
+
+        Args:
+            level_set: A solid, beside any `collider`: a float grid that is negative inside it.
+            domain: The lowest and highest corner of the box outside which particles are masked out.
+            capacity: The grid's room, as in `Volume.from_points`.
+        """
+        if not isinstance(collider, Collider | None) or not isinstance(level_set, Volume | None):
+            raise ArgumentError("collider must be a Collider, and level_set a Volume")
+        if domain is not None and np.shape(domain) != (2, 3):
+            raise ArgumentError(f"domain must be two corners, not {domain!r}")
+        self._site = choose_site(device, stream, positions)
+        call = Call(self._site, stream, positions, velocities, affine, mask, environments)
+        points = call.input(positions, "positions", (None, 3))
+        rows = points.shape[0]
+        gradients = call.optional(affine, "affine", (rows, 3, 3), (rows, 9))
+        if gradients is not None and len(gradients.shape) == 3:
+            gradients = call.view(on_host(affine).reshape(rows, 9))
+        self._options: dict[str, Any] = {
+            "voxel_size": real_number(voxel_size, "voxel_size"),
+            "time_step": real_number(time_step, "time_step"),
+            "gravity": _vector(gravity, "gravity"),
+            "collider": None if collider is None else collider._shape,
+            "level_set": level_set,
+            "domain": None if domain is None else [_vector(corner, "domain") for corner in domain],
+            "tolerance": real_number(tolerance, "tolerance"),
+            "max_iterations": whole_number(max_iterations, "max_iterations"),
+            "environment_count": whole_number(environment_count, "environment_count"),
+        }
+        self._capacity = capacity
+        arrays = [
+            points,
+            call.optional(velocities, "velocities", (rows, 3)),
+            gradients,
+            call.optional(mask, "mask", (rows,)),
+            call.optional(environments, "environments", (rows,)),
+        ]
+        settings = {
+            **self._options,
+            "level_set": None if level_set is None else level_set._core,
+            "room": room(**capacity),
+        }
+        self._core = _core.Fluid(call.stream, arrays, environment_count, settings)
+        self._arrays = [Array(view, self._site) for view in self._core.arrays()]
+        self._unconverged = 0
+
+    def _on(self, stream: StreamLike | None) -> _core.Stream:
+        return Call(self._site, stream).stream
+
+    def _warn(self, status: FluidStatus) -> None:
+        failures, self._unconverged = status.unconverged - self._unconverged, status.unconverged
+        if failures > 0:
+            warnings.warn(f"{failures} pressure solves did not converge", BroadleafWarning, stacklevel=3)
+
+    def step(self, *, stream: StreamLike | None = None) -> None:
+        """Takes one step, launch by launch, and grows if it must; or in a capture, records the step.
+
+        A replay that does not fit changes no particle and is not counted: `reserve`, capture again and go on.
+        """
+        on = self._on(stream)
+        self._core.step(on)
+        if not on.is_capturing():
+            self._warn(_status(self._core.status(on)))
+
+    def advance(self, steps: int = 1, *, stream: StreamLike | None = None) -> FluidStatus:
+        """Takes exactly this many steps by replaying its own graph, growing as needed, and waits for them."""
+        on, (bursts, rest) = self._on(stream), divmod(whole_number(steps, "steps", 0, 2**63), _BURST)
+        for _ in range(bursts):
+            self._core.advance(on, _BURST)
+        status = _status(self._core.advance(on, rest))
+        self._warn(status)
+        return status
+
+    def reserve(self, *, stream: StreamLike | None = None, **capacity: Unpack[CapacityOptions]) -> None:
+        """Moves the grid to memory that holds the next step, and any levels given. Earlier graphs are stale."""
+        self._core.reserve(self._on(stream), room(**capacity))
+        self._capacity = {**self._capacity, **capacity}
+
+    def status(self, *, stream: StreamLike | None = None) -> FluidStatus:
+        """Waits, and says how the steps went."""
+        return _status(self._core.status(self._on(stream)))
+
+    def solves(self, *, stream: StreamLike | None = None) -> list[Solve]:
+        """Waits, and says how each environment's last solve went."""
+        return [Solve(*solve) for solve in self._core.solves(self._on(stream))]
+
+    def fields(self, *, stream: StreamLike | None = None) -> FluidFields:
+        """Waits, and copies the last step's grid, with its pressures and velocities, to the host."""
+        return FluidFields(*(Array(view, Site(CPU)).numpy() for view in self._core.fields(self._on(stream))))
+
+    @property
+    def device(self) -> str:
+        """`"cpu"` or `"cuda:N"`."""
+        return device_name(self._site.ordinal)
+
+    @property
+    def positions(self) -> Array:
+        """(n, 3) `float32`."""
+        return self._arrays[0]
+
+    @property
+    def velocities(self) -> Array:
+        """(n, 3) `float32`."""
+        return self._arrays[1]
+
+    @property
+    def affine(self) -> Array:
+        """(n, 3, 3) `float32`: row i is the gradient of component i of the velocity."""
+        return self._arrays[2]
+
+    @property
+    def alive(self) -> Array:
+        """False for a particle that is masked out, which stays where it was when it left the domain."""
+        return self._arrays[3]
+
+    @property
+    def environments(self) -> Array:
+        """Each particle's environment."""
+        return self._arrays[4]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from ._pickles import VERSION, load_fluid
+
+        names, status = ("positions", "velocities", "affine", "mask", "environments"), self.status()
+        arrays = {name: array.numpy() for name, array in zip(names, self._arrays, strict=True)}
+        counters = [status.steps, status.total_iterations, status.unconverged, status.removed]
+        return load_fluid, (VERSION, self.device, {**arrays, **self._options, **self._capacity}, counters)
+
+    def __repr__(self) -> str:
+        size, count = self._options["voxel_size"], self._options["environment_count"]
+        return f"Fluid({len(self.positions)} particles, voxel_size={size}, environment_count={count}, device={self.device!r})"

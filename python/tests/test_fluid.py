@@ -1,0 +1,112 @@
+import pickle
+
+import numpy as np
+import pytest
+import warp as wp
+
+import broadleaf as bl
+
+BOWL = bl.Collider.bowl(2.0)
+
+
+def landing(seed=0):
+    """A block that is against the bowl from the first step."""
+    lattice = np.indices((10, 10, 10)).reshape(3, -1).T + np.random.default_rng(seed).random((1000, 3))
+    return (lattice - 5) / 8 + (0.2, -1.4, 0)
+
+
+def measures(positions, velocities):
+    return [*positions.mean(0, dtype=np.float64), np.square(velocities, dtype=np.float64).sum(1).mean() / 2]
+
+
+def test_the_bowl_follows_warps_example(device):
+    wp.init()
+    if device == "cpu" and not wp.is_cpu_available():
+        pytest.skip("this Warp has no CPU compiler")
+    from warp.examples.fem import example_apic_fluid
+
+    wp.set_module_options({"enable_backward": False}, module=example_apic_fluid)
+    # On the CPU, Warp takes minutes over the finer grid.
+    size = 1.0 if device == "cpu" else 0.25
+    with wp.ScopedDevice(device):
+        peer = example_apic_fluid.Example(quiet=True, stage_path=None, voxel_size=size, grid_capacity_ratio=4)
+        state = peer.state_0
+        fluid = bl.Fluid(state.particle_q, size, collider=bl.Collider.bowl(10))
+        ours, theirs = [], []
+        for _ in range(100):
+            peer.step()
+            fluid.advance()
+            theirs.append(measures(state.particle_q.numpy(), state.particle_qd.numpy()))
+            ours.append(measures(fluid.positions.numpy(), fluid.velocities.numpy()))
+    errors, peak = np.abs(np.subtract(ours, theirs)).max(0), np.max(theirs, 0)[3]
+    print(
+        f"centre of mass within {errors[:3].max():.4f}, kinetic energy within {errors[3] / peak:.4f} of its peak"
+    )
+    assert errors[:3].max() < 0.05 * size and errors[3] < 0.005 * peak
+    assert fluid.status().unconverged == 0
+
+
+def test_a_captured_step_follows_advance(device):
+    replayed, driven = (bl.Fluid(landing(), 0.25, collider=BOWL, device=device) for _ in range(2))
+    with bl.Graph(device) as graph:
+        replayed.step()
+        with pytest.raises(bl.CaptureError):
+            replayed.advance()
+    for _ in range(4):
+        graph.replay()
+    assert driven.advance(4).steps == replayed.status().steps == 4
+    np.testing.assert_allclose(replayed.positions.numpy(), driven.positions.numpy(), atol=1e-4)
+
+
+def test_fields_are_those_of_the_particles(device):
+    ids = np.arange(2000) // 1000
+    start = np.concatenate([landing(), np.add(landing(), (0, 9, 0))])
+    fluid = bl.Fluid(start, 0.25, environments=ids, environment_count=2, collider=BOWL, device=device)
+    fluid.step()
+    fields, (landed, falling) = fluid.fields(), fluid.solves()
+    assert landed.converged and landed.iterations > 10 and falling.iterations == 0
+    centres = fields.vertex_positions[fields.cell_vertices].mean(1)
+    np.testing.assert_allclose(centres, fields.cell_coords * 0.25)
+    aloft = fields.cell_environments == 1
+    assert fields.cell_pressures[~aloft].mean() > 0 and not fields.cell_pressures[aloft].any()
+    np.testing.assert_allclose(fields.vertex_velocities[fields.cell_vertices[aloft], 1], -1 / 6, rtol=1e-5)
+
+
+def test_masked_particles_can_be_brought_in():
+    fluid = bl.Fluid([[0, 0, 0], [np.nan] * 3], 1.0, mask=[True, False], gravity=(6, 0, 0))
+    fluid.advance(10)
+    fluid.positions.numpy()[1], fluid.alive.numpy()[1] = (0, 9, 0), True
+    fluid.advance(130)
+    np.testing.assert_allclose(fluid.velocities.numpy()[:, 0], [14, 13], rtol=1e-4)
+
+
+def test_a_pickle_goes_on_where_it_was(device):
+    floor = bl.Volume.from_box((50, 0, 0), (51, 1, 1), background=1.0, device=device)
+    fluid = bl.Fluid(landing(), 0.25, collider=BOWL, level_set=floor, time_step=0.01, device=device)
+    fluid.advance(3)
+    copy = pickle.loads(pickle.dumps(fluid))
+    assert copy.advance(2).steps == fluid.advance(2).steps == 5
+    np.testing.assert_allclose(copy.positions.numpy(), fluid.positions.numpy(), atol=1e-4)
+    np.testing.assert_allclose(copy.affine.numpy(), fluid.affine.numpy(), atol=1e-2)
+
+
+def test_a_failed_solve_warns(device):
+    fluid = bl.Fluid(landing(), 0.25, collider=BOWL, max_iterations=2, device=device)
+    with pytest.warns(bl.BroadleafWarning, match="3 pressure solves did not converge"):
+        fluid.advance(3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"velocities": [[0, 0, 0]]}, "velocities must have shape"),
+        ({"environments": np.ones(1000, int)}, "particle 0 has an environment"),
+        ({"gravity": 10}, "three numbers"),
+        ({"collider": "bowl"}, "must be a Collider"),
+        ({"domain": ((0, 0, 0), (0, 1, 1))}, "is empty"),
+        ({"tolerance": 0}, "tolerance"),
+    ],
+)
+def test_bad_arguments_name_the_cause(options, message):
+    with pytest.raises(bl.ArgumentError, match=message):
+        bl.Fluid(landing(), 0.25, **options)
