@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._arguments import real_number, whole_number
 from ._array import Array
 from ._call import Site
 from ._devices import CPU
+from .errors import ArgumentError
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -30,11 +32,26 @@ def _to_numpy(view: _core.View) -> NDArray[Any]:
     return Array(view, Site(CPU)).numpy()
 
 
-def read_points(path: Path) -> NDArray[Any]:
-    """The points or vertices of a file, as (n, 3) `float32` or `float64`: the file's own precision."""
-    return _to_numpy(_core.read_points(path))
+def size_limit(max_bytes: int | None) -> int | None:
+    return None if max_bytes is None else whole_number(max_bytes, "max_bytes", 0, 2**64 - 1)
 
 
-def read_mesh(path: Path) -> Mesh:
-    """Reads a mesh. Every vertex keeps its place, whether or not anything refers to it."""
-    return Mesh(*map(_to_numpy, _core.read_mesh(path)))
+def read_points(path: Path, *, max_bytes: int | None = None) -> NDArray[Any]:
+    """The points or vertices of a file, as (n, 3) `float32` or `float64`: the file's own precision.
+
+    The formats are PLY, OBJ, STL, OFF, NPY, LAS, LAZ and tables of text (XYZ, CSV, TSV, TXT and PTS). A file
+    whose points would take more than `max_bytes`, by default 16 GiB, raises `FormatError`.
+    """
+    return _to_numpy(_core.read_points(path, size_limit(max_bytes)))
+
+
+def read_mesh(path: Path, *, weld: float | None = None, max_bytes: int | None = None) -> Mesh:
+    """Reads a PLY, OBJ, STL or OFF mesh, unless its arrays would take more than `max_bytes`.
+
+    Every vertex keeps its place, whether or not anything refers to it. The equal corners of an STL file are
+    welded, and numbered as they appear. With `weld`, so are the vertices of any mesh that are within that
+    distance of each other.
+    """
+    if weld is not None and not 0 <= (weld := real_number(weld, "weld")) < np.inf:
+        raise ArgumentError(f"weld must be a finite distance that is not negative, not {weld}")
+    return Mesh(*map(_to_numpy, _core.read_mesh(path, size_limit(max_bytes), weld)))

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use broadleaf::device::ScalarType;
-use broadleaf::io::{self, Positions};
+use broadleaf::io::{self, Positions, ReadOptions};
 use pyo3::prelude::*;
 
 use crate::error::{Result, work};
@@ -17,16 +17,26 @@ fn view_of(positions: Positions) -> Result<View> {
     }
 }
 
+fn limited(max_bytes: Option<u64>) -> ReadOptions {
+    max_bytes.into_iter().fold(ReadOptions::new(), ReadOptions::max_bytes)
+}
+
 #[pyfunction]
-pub fn read_points(py: Python<'_>, path: PathBuf) -> Result<View> {
-    work(py, || view_of(io::read_points(path)?))
+pub fn read_points(py: Python<'_>, path: PathBuf, max_bytes: Option<u64>) -> Result<View> {
+    work(py, || view_of(limited(max_bytes).read_points(path)?))
 }
 
 /// Vertices, triangles and edges.
 #[pyfunction]
-pub fn read_mesh(py: Python<'_>, path: PathBuf) -> Result<(View, View, View)> {
+pub fn read_mesh(
+    py: Python<'_>,
+    path: PathBuf,
+    max_bytes: Option<u64>,
+    weld: Option<f64>,
+) -> Result<(View, View, View)> {
     work(py, || {
-        let io::Mesh { vertices, triangles, edges, .. } = io::read_mesh(path)?;
+        let options = weld.into_iter().fold(limited(max_bytes), ReadOptions::weld);
+        let io::Mesh { vertices, triangles, edges, .. } = options.read_mesh(path)?;
         Ok((
             view_of(vertices)?,
             View::of_vec(triangles, ScalarType::I32)?,

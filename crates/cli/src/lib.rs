@@ -4,12 +4,14 @@ mod commands;
 mod console;
 mod device;
 mod flow;
-mod jagged;
+mod frames;
+mod limit;
 mod npz;
 mod outputs;
 mod picture;
 mod report;
 mod stages;
+mod voxelizer;
 
 use std::ffi::OsString;
 

@@ -28,6 +28,13 @@ impl Stages {
         outcome
     }
 
+    /// Gives some of the last stage's time to another, which took turns with it.
+    pub fn split_last(&mut self, name: &'static str, time: Duration) {
+        if let Some((last, whole)) = self.finished.pop() {
+            self.finished.extend([(name, time), (last, whole.saturating_sub(time))]);
+        }
+    }
+
     /// An object with the seconds of each stage, and their `total`.
     pub fn json(&self) -> Value {
         let total = ("total", self.finished.iter().map(|(_, time)| time).sum());

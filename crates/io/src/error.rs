@@ -1,5 +1,6 @@
 //! What can go wrong with a file.
 
+use std::collections::TryReserveError;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
@@ -23,6 +24,13 @@ pub enum Error {
     #[error("{path}: {cause}")]
     #[non_exhaustive]
     Unsupported { path: PathBuf, cause: String },
+    /// The file holds more than [`ReadOptions::max_bytes`](crate::ReadOptions::max_bytes) allows.
+    #[error(
+        "{path}: its contents need at least {needed} bytes, and the limit is {limit}; \
+         raise max_bytes (--max-bytes) to read it"
+    )]
+    #[non_exhaustive]
+    TooLarge { path: PathBuf, needed: u64, limit: u64 },
 }
 
 /// Where in a file an error is.
@@ -56,15 +64,21 @@ pub(crate) enum Fault {
     Io(io::Error),
     Malformed(Place, String),
     Unsupported(String),
+    TooLarge { needed: u64, limit: u64 },
 }
 
 impl Fault {
+    pub fn unsupported(cause: impl Into<String>) -> Self {
+        Self::Unsupported(cause.into())
+    }
+
     pub fn in_file(self, path: &Path) -> Error {
         let path = path.to_owned();
         match self {
             Self::Io(cause) => Error::Io { path, cause },
             Self::Malformed(place, cause) => Error::Malformed { path, place, cause },
             Self::Unsupported(cause) => Error::Unsupported { path, cause },
+            Self::TooLarge { needed, limit } => Error::TooLarge { path, needed, limit },
         }
     }
 }
@@ -72,5 +86,11 @@ impl Fault {
 impl From<io::Error> for Fault {
     fn from(cause: io::Error) -> Self {
         Self::Io(cause)
+    }
+}
+
+impl From<TryReserveError> for Fault {
+    fn from(cause: TryReserveError) -> Self {
+        Self::Io(cause.into())
     }
 }

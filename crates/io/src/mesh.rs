@@ -1,5 +1,8 @@
 //! Vertices, and what joins them.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use crate::Positions;
 
 /// A triangle mesh. Indices count from 0, and each is less than the number of vertices.
@@ -8,36 +11,33 @@ use crate::Positions;
 pub struct Mesh {
     /// Every vertex of the file, in its order.
     pub vertices: Positions,
-    /// The faces in the file's order, each polygon as a fan around its first corner.
+    /// The faces in the file's order. A polygon of n corners gives n - 2 triangles that cover it and turn as
+    /// it does: a fan around its first corner where that fits.
     pub triangles: Vec<[u32; 3]>,
     /// The segments of the file's lines, edges and two-cornered faces. The sides of triangles are not added.
     pub edges: Vec<[u32; 2]>,
-}
-
-/// What a run of vertex indices describes.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Shape {
-    Polygon,
-    Polyline,
+    /// The triangles of each face of more than three corners, in order.
+    pub(crate) polygons: Vec<Range<usize>>,
 }
 
 impl Mesh {
-    pub(crate) fn unconnected(vertices: Positions) -> Self {
-        Self { vertices, triangles: Vec::new(), edges: Vec::new() }
-    }
-
-    pub(crate) fn connect(&mut self, shape: Shape, corners: &[u32]) -> Result<(), String> {
-        match (shape, corners) {
-            (_, [] | [_]) => {
-                return Err(format!("a face or line needs at least 2 vertices, not {}", corners.len()));
+    /// The first triangle at which the faces of two meshes differ, or `None` if they are the same. Faces are
+    /// compared by their vertices, since the split of a polygon depends on where those are, and so can change
+    /// between the frames of one mesh.
+    pub fn first_differing_triangle(&self, other: &Self) -> Option<usize> {
+        let (mut polygons, mut first) = (self.polygons.iter().peekable(), 0);
+        while first < self.triangles.len().max(other.triangles.len()) {
+            let face = polygons.next_if(|face| face.start == first).cloned().unwrap_or(first..first + 1);
+            let [own, others] = [self, other].map(|mesh| mesh.triangles.get(face.clone()));
+            if own != others && own.map(corners) != others.map(corners) {
+                return Some(first);
             }
-            (Shape::Polyline, _) | (Shape::Polygon, [_, _]) => {
-                self.edges.extend(corners.windows(2).map(|ends| [ends[0], ends[1]]));
-            }
-            (Shape::Polygon, [hub, rim @ ..]) => {
-                self.triangles.extend(rim.windows(2).map(|side| [*hub, side[0], side[1]]));
-            }
+            first = face.end;
         }
-        Ok(())
+        None
     }
+}
+
+fn corners(triangles: &[[u32; 3]]) -> BTreeSet<&u32> {
+    triangles.as_flattened().iter().collect()
 }

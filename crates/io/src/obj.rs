@@ -1,32 +1,42 @@
 //! Wavefront OBJ: `v`, `f` and `l`. Groups, materials, normals and texture coordinates are passed over.
 
+use crate::Place;
+use crate::collector::{Collector, Shape};
 use crate::error::Fault;
-use crate::format::Wanted;
-use crate::mesh::Shape;
 use crate::source::Source;
-use crate::text::{number, quoted, words};
-use crate::{Mesh, Place, Positions};
+use crate::text::{coordinates, number, quoted, uncommented, words};
 
 /// What a file may hold though it has no vertices.
 const PREAMBLE: [&[u8]; 5] = [b"mtllib", b"usemtl", b"o", b"g", b"s"];
 
+#[derive(Default)]
 struct Reader {
-    wanted: Wanted,
-    mesh: Mesh,
     corners: Vec<u32>,
     /// A face may come before its vertices, so the highest index is checked at the end.
     highest: Option<(u32, Place)>,
     first_ignored: Option<Fault>,
 }
 
-pub(crate) fn read(source: &mut Source, wanted: Wanted) -> Result<Mesh, Fault> {
-    let mesh = Mesh::unconnected(Positions::F64(Vec::new()));
-    let mut reader = Reader { wanted, mesh, corners: Vec::new(), highest: None, first_ignored: None };
-    let mut statement = Vec::new();
+pub(crate) fn read(source: &mut Source, out: &mut Collector) -> Result<(), Fault> {
+    let (mut reader, mut statement) = (Reader::default(), Vec::new());
     while let Some(place) = next_statement(source, &mut statement)? {
-        reader.apply(&statement, place).map_err(|cause| place.fault(cause))?;
+        let (mut words, here) = (words(&statement), |cause| place.fault(cause));
+        match words.next() {
+            None => {}
+            Some(b"v" | b"V") => out.push(vertex(words).map_err(here)?)?,
+            Some(b"f" | b"F" | b"fo") => reader.connect(Shape::Polygon, words, place, out)?,
+            Some(b"l" | b"L") => reader.connect(Shape::Polyline, words, place, out)?,
+            Some(keyword) => reader.ignore(keyword, place).map_err(here)?,
+        }
     }
-    reader.finish()
+    reader.finish(out.vertex_count())
+}
+
+fn vertex<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Result<[f64; 3], String> {
+    let position = coordinates(&mut words)?;
+    // A weight or a colour may follow. Anything else is a statement that lost its line break.
+    words.try_for_each(|word| number::<f64>(word).map(drop))?;
+    Ok(position)
 }
 
 /// Gathers a line and those that a backslash joins to it, without comments.
@@ -35,10 +45,9 @@ fn next_statement(source: &mut Source, statement: &mut Vec<u8>) -> Result<Option
     let mut start = None;
     while let Some((place, line)) = source.line()? {
         start.get_or_insert(place);
-        let uncommented = line.split(|&byte| byte == b'#').next().unwrap_or_default();
-        statement.extend_from_slice(uncommented.trim_ascii_end());
+        statement.extend_from_slice(uncommented(line).trim_ascii_end());
         // A name may be a Windows path, whose last backslash must not swallow the next line.
-        let is_name = || words(statement).next().is_some_and(|keyword| PREAMBLE.contains(&keyword));
+        let is_name = || words(line).next().is_some_and(|keyword| PREAMBLE.contains(&keyword));
         if !statement.ends_with(b"\\") || is_name() {
             break;
         }
@@ -49,47 +58,25 @@ fn next_statement(source: &mut Source, statement: &mut Vec<u8>) -> Result<Option
 }
 
 impl Reader {
-    fn apply(&mut self, statement: &[u8], place: Place) -> Result<(), String> {
-        let mut words = words(statement);
-        match words.next() {
-            None => Ok(()),
-            Some(b"v" | b"V") => self.add_vertex(words),
-            Some(b"f" | b"F" | b"fo") => self.connect(Shape::Polygon, words, place),
-            Some(b"l" | b"L") => self.connect(Shape::Polyline, words, place),
-            Some(keyword) => self.ignore(keyword, place),
-        }
-    }
-
-    fn add_vertex<'a>(&mut self, mut words: impl Iterator<Item = &'a [u8]>) -> Result<(), String> {
-        let mut position = [0.0; 3];
-        for (axis, coordinate) in position.iter_mut().enumerate() {
-            let word = words.next().ok_or_else(|| format!("a vertex needs 3 coordinates, not {axis}"))?;
-            *coordinate = number(word)?;
-        }
-        // A weight or a colour may follow. Anything else is a statement that lost its line break.
-        words.try_for_each(|word| number::<f64>(word).map(drop))?;
-        self.mesh.vertices.push(position);
-        Ok(())
-    }
-
     fn connect<'a>(
         &mut self,
         shape: Shape,
         words: impl Iterator<Item = &'a [u8]>,
         place: Place,
-    ) -> Result<(), String> {
-        if self.wanted == Wanted::Points {
+        out: &mut Collector,
+    ) -> Result<(), Fault> {
+        if !out.wants_faces() {
             return Ok(());
         }
         self.corners.clear();
         for word in words {
-            let index = vertex_index(word, self.mesh.vertices.len())?;
+            let index = vertex_index(word, out.vertex_count()).map_err(|cause| place.fault(cause))?;
             if self.highest.is_none_or(|(highest, _)| index > highest) {
                 self.highest = Some((index, place));
             }
             self.corners.push(index);
         }
-        self.mesh.connect(shape, &self.corners)
+        out.connect(shape, &self.corners, place)
     }
 
     /// Tools add statements of their own, so any keyword passes; what is not a keyword is damage.
@@ -106,18 +93,17 @@ impl Reader {
         Ok(())
     }
 
-    fn finish(self) -> Result<Mesh, Fault> {
-        let count = self.mesh.vertices.len();
-        if let Some((index, place)) = self.highest.filter(|&(index, _)| index as usize >= count) {
+    fn finish(self, count: u64) -> Result<(), Fault> {
+        if let Some((index, place)) = self.highest.filter(|&(index, _)| u64::from(index) >= count) {
             let id = u64::from(index) + 1;
             return Err(place.fault(format!("there is no vertex {id}: the file has {count} vertices")));
         }
-        self.first_ignored.filter(|_| count == 0).map_or(Ok(self.mesh), Err)
+        self.first_ignored.filter(|_| count == 0).map_or(Ok(()), Err)
     }
 }
 
 /// The vertex of a corner such as `7`, `7/2/5` or `-1//3`. Negative ids count back from the latest vertex.
-fn vertex_index(corner: &[u8], defined: usize) -> Result<u32, String> {
+fn vertex_index(corner: &[u8], defined: u64) -> Result<u32, String> {
     let id = corner.split(|&byte| byte == b'/').next().unwrap_or_default();
     let id: i64 = number(id).map_err(|_| format!("{} is not a vertex index", quoted(corner)))?;
     let index = match id {

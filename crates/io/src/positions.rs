@@ -1,6 +1,6 @@
 //! Positions in the precision of their file.
 
-use std::io;
+use std::collections::TryReserveError;
 
 use crate::scalar::{ByteOrder, Scalar};
 
@@ -44,16 +44,44 @@ impl Positions {
         }
     }
 
-    /// The caller has checked that the file is long enough for `count` rows.
-    pub(crate) fn with_room(scalars: [Scalar; 3], count: usize) -> io::Result<Self> {
-        fn room<T>(count: usize) -> io::Result<Vec<T>> {
-            let mut rows = Vec::new();
-            rows.try_reserve_exact(count)?;
-            Ok(rows)
+    pub(crate) fn row_size(&self) -> usize {
+        match self {
+            Self::F32(_) => size_of::<[f32; 3]>(),
+            Self::F64(_) => size_of::<[f64; 3]>(),
         }
-        Ok(if scalars == [Scalar::F32; 3] { Self::F32(room(count)?) } else { Self::F64(room(count)?) })
     }
 
+    #[inline]
+    pub(crate) fn reserve(&mut self, more: usize) -> Result<(), TryReserveError> {
+        match self {
+            Self::F32(rows) => rows.try_reserve(more),
+            Self::F64(rows) => rows.try_reserve(more),
+        }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        match self {
+            Self::F32(rows) => rows.clear(),
+            Self::F64(rows) => rows.clear(),
+        }
+    }
+
+    pub(crate) fn retain(&mut self, is_kept: &[bool]) {
+        let mut is_kept = is_kept.iter();
+        match self {
+            Self::F32(rows) => rows.retain(|_| is_kept.next() == Some(&true)),
+            Self::F64(rows) => rows.retain(|_| is_kept.next() == Some(&true)),
+        }
+    }
+
+    pub(crate) fn get(&self, index: u32) -> [f64; 3] {
+        match self {
+            Self::F32(rows) => rows[index as usize].map(f64::from),
+            Self::F64(rows) => rows[index as usize],
+        }
+    }
+
+    #[inline]
     pub(crate) fn push(&mut self, position: [f64; 3]) {
         match self {
             Self::F32(rows) => rows.push(position.map(|coordinate| coordinate as f32)),
@@ -61,21 +89,48 @@ impl Positions {
         }
     }
 
-    /// Appends `count` rows of `bytes`, whose types are those given to [`with_room`](Self::with_room).
+    /// Appends `count` rows of `bytes`, which are all `f32` if these positions are.
     pub(crate) fn extend(&mut self, bytes: &[u8], count: usize, columns: &Columns) {
-        let &Columns { scalars, offsets, stride, order } = columns;
-        let starts = (0..count).map(|row| offsets.map(|offset| row * stride + offset));
+        let &Columns { scalars, order, .. } = columns;
+        let is_double = scalars == [Scalar::F64; 3];
         // The usual types have loops of their own, which do not branch on the type of every number.
-        match self {
-            Self::F32(rows) => {
-                rows.extend(starts.map(|row| row.map(|at| f32::from_le_bytes(order.little(&bytes[at..])))));
+        match (self, order) {
+            (Self::F32(rows), ByteOrder::Little) => columns.gather(bytes, count, rows, f32::from_le_bytes),
+            (Self::F32(rows), ByteOrder::Big) => columns.gather(bytes, count, rows, f32::from_be_bytes),
+            (Self::F64(rows), ByteOrder::Little) if is_double => {
+                columns.gather(bytes, count, rows, f64::from_le_bytes)
             }
-            Self::F64(rows) if scalars == [Scalar::F64; 3] => {
-                rows.extend(starts.map(|row| row.map(|at| f64::from_le_bytes(order.little(&bytes[at..])))));
+            (Self::F64(rows), ByteOrder::Big) if is_double => {
+                columns.gather(bytes, count, rows, f64::from_be_bytes)
             }
-            Self::F64(rows) => rows.extend(
-                starts.map(|row| [0, 1, 2].map(|axis| scalars[axis].decode(&bytes[row[axis]..], order))),
-            ),
+            (Self::F64(rows), _) => rows.extend((0..count).map(|row| {
+                let at = |axis: usize| {
+                    scalars[axis].decode(&bytes[row * columns.stride + columns.offsets[axis]..], order)
+                };
+                [at(0), at(1), at(2)]
+            })),
+        }
+    }
+}
+
+impl Columns {
+    fn gather<T, const N: usize>(
+        &self,
+        bytes: &[u8],
+        count: usize,
+        rows: &mut Vec<[T; 3]>,
+        decode: impl Fn([u8; N]) -> T,
+    ) {
+        let &Self { offsets: [x, y, z], stride, .. } = self;
+        if ([x, y, z], stride) == ([0, N, 2 * N], 3 * N) {
+            // Without bounds checks, this compiles to a plain copy.
+            let packed = &bytes.as_chunks::<N>().0.as_chunks().0[..count];
+            rows.extend(packed.iter().map(|&[x, y, z]| [decode(x), decode(y), decode(z)]));
+        } else {
+            let at = |offset: usize| decode(ByteOrder::Little.little(&bytes[offset..]));
+            rows.extend(
+                (0..count).map(|row| [at(row * stride + x), at(row * stride + y), at(row * stride + z)]),
+            );
         }
     }
 }

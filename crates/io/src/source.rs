@@ -1,20 +1,25 @@
 //! A file of known length, read through a small window as bytes or as lines.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Decoder, Encoding, UTF_8};
 
+use crate::Place;
 use crate::error::Fault;
-use crate::positions::Columns;
-use crate::{Place, Positions};
 
 /// Small enough to stay in the cache between being read and being decoded.
-const WINDOW: usize = 1 << 18;
+pub(crate) const WINDOW: usize = 1 << 18;
+
+trait Bytes: Read + Seek {}
+impl<T: Read + Seek> Bytes for T {}
 
 pub(crate) struct Source {
-    file: File,
+    file: Box<dyn Bytes>,
+    length: u64,
+    /// Turns UTF-16 into UTF-8 on its way into the window.
+    decoder: Option<Decoder>,
     window: Vec<u8>,
     /// The first byte of the window that has not been consumed.
     cursor: usize,
@@ -22,32 +27,64 @@ pub(crate) struct Source {
     unread: u64,
     offset: u64,
     lines_read: u64,
+    max_bytes: u64,
 }
 
 impl Source {
-    /// Opens a file. A byte-order mark is dropped, and UTF-16 becomes UTF-8.
-    pub fn open(path: &Path) -> io::Result<Self> {
-        let mut file = File::open(path)?;
+    pub fn open(path: &Path, max_bytes: u64) -> Result<Self, Fault> {
+        let file = File::open(path)?;
         let metadata = file.metadata()?;
-        let (mut window, mut unread) = (Vec::new(), metadata.len());
-        if !metadata.is_file() {
+        let (file, length): (Box<dyn Bytes>, _) = if metadata.is_file() {
+            (Box::new(file), metadata.len())
+        } else {
             // A pipe has no length to check a header against until it has all been read.
-            file.read_to_end(&mut window)?;
-            unread = 0;
-        }
-        let mut source = Self { file, window, cursor: 0, unread, offset: 0, lines_read: 0 };
-        match Encoding::for_bom(source.peek(3)?) {
-            Some((encoding, length)) if encoding == UTF_8 => _ = source.consume(length),
+            let mut contents = Vec::new();
+            let length = file.take(max_bytes.saturating_add(1)).read_to_end(&mut contents)? as u64;
+            if length > max_bytes {
+                return Err(Fault::TooLarge { needed: length, limit: max_bytes });
+            }
+            (Box::new(io::Cursor::new(contents)), length)
+        };
+        let window = Vec::new();
+        Ok(Self {
+            file,
+            length,
+            decoder: None,
+            window,
+            cursor: 0,
+            unread: length,
+            offset: 0,
+            lines_read: 0,
+            max_bytes,
+        })
+    }
+
+    /// Drops a byte-order mark at the start. After that of UTF-16, the text is given as UTF-8.
+    pub fn follow_byte_order_mark(&mut self) -> Result<(), Fault> {
+        match Encoding::for_bom(self.peek(3)?) {
+            Some((encoding, length)) if encoding == UTF_8 => _ = self.consume(length),
             Some((encoding, _)) => {
-                source.window = encoding.decode(source.peek(usize::MAX)?).0.as_bytes().into()
+                self.decoder = Some(encoding.new_decoder_with_bom_removal());
+                self.window.clear();
+                self.unread = self.length;
             }
             None => {}
         }
-        Ok(source)
+        Ok(())
     }
 
+    /// The length of the whole file.
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    /// In UTF-16 text this is only a bound on the number of characters.
     pub fn remaining(&self) -> u64 {
         self.unread + self.buffered().len() as u64
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.offset
     }
 
     /// The place of the next byte.
@@ -62,8 +99,8 @@ impl Source {
 
     /// The next `count` bytes, or as many as there are, without consuming them.
     #[inline]
-    pub fn peek(&mut self, count: usize) -> io::Result<&[u8]> {
-        if self.buffered().len() < count {
+    pub fn peek(&mut self, count: usize) -> Result<&[u8], Fault> {
+        while self.buffered().len() < count && self.unread > 0 {
             self.refill(count)?;
         }
         let buffered = self.buffered();
@@ -73,28 +110,24 @@ impl Source {
     /// Consumes exactly `count` bytes. A count beyond the end is refused before anything is allocated.
     #[inline]
     pub fn take(&mut self, count: usize) -> Result<&[u8], Fault> {
-        let remaining = self.remaining();
-        if count as u64 > remaining {
-            let cause =
-                format!("the file is cut short: {count} more bytes are needed, and {remaining} remain");
-            return Err(self.byte_place().fault(cause));
+        if count as u64 > self.remaining() || self.peek(count)?.len() < count {
+            return Err(cut_short(self.offset, count as u64, self.remaining()));
         }
-        self.peek(count)?;
         Ok(self.consume(count))
     }
 
-    /// Consumes `count` rows, and appends their coordinates. The stride must not be zero.
-    pub fn take_rows(&mut self, count: usize, columns: &Columns, into: &mut Positions) -> Result<(), Fault> {
-        let rows_at_once = WINDOW.div_ceil(columns.stride);
-        for first in (0..count).step_by(rows_at_once) {
-            let rows = rows_at_once.min(count - first);
-            into.extend(self.take(rows * columns.stride)?, rows, columns);
+    /// Appends `count` bytes from anywhere in the file, and consumes nothing.
+    pub fn copy_at(&mut self, offset: u64, count: u64, into: &mut Vec<u8>) -> Result<(), Fault> {
+        let held = self.length.saturating_sub(offset);
+        if count > held || offset > self.length {
+            return Err(cut_short(offset, count, held));
         }
-        Ok(())
+        self.allow(count)?;
+        copy(&mut *self.file, offset, count, into)
     }
 
     /// Consumes a line that ends in LF, CRLF or CR, and gives its place and its text without the ending.
-    pub fn line(&mut self) -> io::Result<Option<(Place, &[u8])>> {
+    pub fn line(&mut self) -> Result<Option<(Place, &[u8])>, Fault> {
         let mut length = 0;
         loop {
             let unseen = &self.buffered()[length..];
@@ -129,21 +162,48 @@ impl Source {
     }
 
     #[cold]
-    fn refill(&mut self, count: usize) -> io::Result<()> {
-        if self.unread == 0 {
-            return Ok(());
-        }
+    fn refill(&mut self, count: usize) -> Result<(), Fault> {
+        self.allow(count as u64)?;
         self.window.drain(..self.cursor);
         self.cursor = 0;
         let more = self.unread.min((count - self.window.len()).max(WINDOW) as u64);
-        self.window.try_reserve(more as usize)?;
-        if (&self.file).take(more).read_to_end(&mut self.window)? as u64 != more {
-            return Err(io::Error::new(
-                io::ErrorKind::UnexpectedEof,
-                "the file shrank while it was being read",
-            ));
-        }
+        let (start, kept) = (self.length - self.unread, self.window.len());
+        copy(&mut *self.file, start, more, &mut self.window)?;
         self.unread -= more;
+        if let Some(decoder) = &mut self.decoder {
+            let encoded = self.window.split_off(kept);
+            let room = decoder.max_utf8_buffer_length(encoded.len()).unwrap_or(usize::MAX);
+            self.window.try_reserve(room)?;
+            self.window.resize(kept + room, 0);
+            let (_, _, written, _) =
+                decoder.decode_to_utf8(&encoded, &mut self.window[kept..], self.unread == 0);
+            self.window.truncate(kept + written);
+        }
         Ok(())
     }
+
+    /// A line or a block that is larger than the window is held whole, so the size limit applies to it.
+    fn allow(&self, needed: u64) -> Result<(), Fault> {
+        if needed > self.max_bytes.max(2 * WINDOW as u64) {
+            return Err(Fault::TooLarge { needed, limit: self.max_bytes });
+        }
+        Ok(())
+    }
+}
+
+fn copy(file: &mut dyn Bytes, offset: u64, count: u64, into: &mut Vec<u8>) -> Result<(), Fault> {
+    into.try_reserve(count as usize)?;
+    file.seek(SeekFrom::Start(offset))?;
+    if file.take(count).read_to_end(into)? as u64 != count {
+        return Err(
+            io::Error::new(io::ErrorKind::UnexpectedEof, "the file shrank while it was being read").into()
+        );
+    }
+    Ok(())
+}
+
+#[cold]
+fn cut_short(offset: u64, needed: u64, held: u64) -> Fault {
+    Place::Byte(offset)
+        .fault(format!("the file is cut short: {needed} more bytes are needed, and {held} remain"))
 }

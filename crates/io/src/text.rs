@@ -19,3 +19,27 @@ pub(crate) fn quoted(text: &[u8]) -> String {
     let shown = String::from_utf8_lossy(&text[..text.len().min(LONGEST_QUOTE)]);
     format!("{shown:?}{}", if text.len() > LONGEST_QUOTE { "..." } else { "" })
 }
+
+/// Checks an index that counts from 0.
+pub(crate) fn vertex_index(value: f64, vertex_count: usize) -> Result<u32, String> {
+    let index = value as u32;
+    if f64::from(index) != value || index as usize >= vertex_count {
+        return Err(format!("there is no vertex {value}: the file has {vertex_count}, counted from 0"));
+    }
+    Ok(index)
+}
+
+/// A line up to its first `#`.
+pub(crate) fn uncommented(line: &[u8]) -> &[u8] {
+    line.split(|&byte| byte == b'#').next().unwrap_or_default()
+}
+
+/// Reads the next three words as a vertex.
+pub(crate) fn coordinates<'a>(words: &mut impl Iterator<Item = &'a [u8]>) -> Result<[f64; 3], String> {
+    let mut position = [0.0; 3];
+    for (axis, coordinate) in position.iter_mut().enumerate() {
+        let word = words.next().ok_or_else(|| format!("a vertex needs 3 coordinates, not {axis}"))?;
+        *coordinate = number(word)?;
+    }
+    Ok(position)
+}

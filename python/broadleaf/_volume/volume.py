@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from .._arguments import whole_number
 from .._call import ArrayLike, Call, Site, choose_site
 from .._devices import CPU, DeviceLike, StreamLike
-from .._files import Path
+from .._files import Path, size_limit
 from ..errors import ArgumentError
 from .grids import Grids
 from .options import (
@@ -144,7 +143,7 @@ class Volume(Grids):
         """Checks and copies one NanoVDB grid, by default to the CPU. `max_bytes` is as in `load`."""
         call = Call(choose_site(device, stream), stream)
         return cls(
-            _core.Volume.from_bytes(call.stream, bytes(memoryview(grid)), _size_limit(max_bytes)), call.site
+            _core.Volume.from_bytes(call.stream, bytes(memoryview(grid)), size_limit(max_bytes)), call.site
         )
 
     @classmethod
@@ -210,10 +209,6 @@ class Volume(Grids):
         )
 
 
-def _size_limit(max_bytes: int | None) -> int | None:
-    return None if max_bytes is None else whole_number(max_bytes, "max_bytes", 0, 2**64 - 1)
-
-
 def restore(grid: bytes, space: tuple[bool, Sequence[int], int], device: DeviceLike) -> Volume:
     volume = Volume.from_bytes(grid, device=device)
     volume._reserve_like(space)
@@ -233,7 +228,7 @@ def load(
     A file whose grids take more than `max_bytes` once decoded, by default 16 GiB, is a `FormatError`.
     """
     call = Call(choose_site(device, stream), stream)
-    return Volume(_core.Volume.load(call.stream, path, name, _size_limit(max_bytes)), call.site)
+    return Volume(_core.Volume.load(call.stream, path, name, size_limit(max_bytes)), call.site)
 
 
 def load_all(
@@ -245,7 +240,7 @@ def load_all(
 ) -> list[Volume]:
     """Reads every grid of a `.nvdb` file. `max_bytes` is as in `load`, for them all together."""
     call = Call(choose_site(device, stream), stream)
-    cores = _core.Volume.load_all(call.stream, path, _size_limit(max_bytes))
+    cores = _core.Volume.load_all(call.stream, path, size_limit(max_bytes))
     return [Volume(core, Site(call.site.ordinal)) for core in cores]
 
 

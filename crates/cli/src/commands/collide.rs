@@ -1,14 +1,16 @@
 //! `broadleaf collide`: the candidate pairs and the collision-free step between two frames of a mesh.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use broadleaf::contact::{MeshOptions, Motion, PairType, Step, edges_of};
-use broadleaf::io::{Mesh, read_mesh};
+use anyhow::{Context, Result};
+use broadleaf::contact::{MeshOptions, Motion, PairType, Step};
+use broadleaf::io::ReadOptions;
 use broadleaf::{Buffer, CollisionMesh, PairList, Stream};
 use serde_json::{Map, json};
 
 use crate::device::DeviceArgument;
+use crate::frames::Frames;
+use crate::limit::LimitArgument;
 use crate::npz::{self, NamedArray};
 use crate::outputs;
 use crate::report::{Report, counted};
@@ -16,7 +18,7 @@ use crate::stages::Stages;
 
 #[derive(clap::Args)]
 pub struct Collide {
-    /// The mesh at the start of the step
+    /// The mesh at the start of the step: a PLY, OBJ, STL or OFF file
     t0: PathBuf,
 
     /// The same mesh at its end. Without it, the mesh stands still
@@ -29,6 +31,10 @@ pub struct Collide {
     /// Keep primitives more than this far apart
     #[arg(long, value_name = "D", default_value_t = 0.0, value_parser = parse_length, allow_negative_numbers = true)]
     min_distance: f64,
+
+    /// Join the vertices that are within this distance of each other, to close seams and cracks
+    #[arg(long, value_name = "D", value_parser = parse_length, allow_negative_numbers = true)]
+    weld: Option<f64>,
 
     /// Compare boxes in f64, as IPC Toolkit's BruteForce does, and not in f32, as its LBVH does
     #[arg(long)]
@@ -43,6 +49,9 @@ pub struct Collide {
     output: Option<PathBuf>,
 
     #[command(flatten)]
+    limit: LimitArgument,
+
+    #[command(flatten)]
     device: DeviceArgument,
 }
 
@@ -51,19 +60,14 @@ fn parse_length(text: &str) -> Result<f64> {
     length.context("expected a number that is not negative")
 }
 
-struct Frames {
-    start: Vec<[f64; 3]>,
-    end: Vec<[f64; 3]>,
-    edges: Vec<[u32; 2]>,
-    faces: Vec<[u32; 3]>,
-}
-
 impl Collide {
     pub fn run(&self) -> Result<Report> {
         outputs::check(&[&self.t0, self.t1.as_ref().unwrap_or(&self.t0)], &self.output)?;
         let mut stages = Stages::default();
         let stream = stages.run("start", "Starting the device", || self.device.open())?;
-        let Frames { start, end, edges, faces } = stages.run("read", "Reading the mesh", || self.read())?;
+        let reading = self.weld.into_iter().fold(self.limit.options(), ReadOptions::weld);
+        let Frames { start, end, edges, faces } = stages
+            .run("read", "Reading the mesh", || Frames::read(&reading, &self.t0, self.t1.as_deref()))?;
         let options = MeshOptions::new().edges(&edges).faces(&faces);
         let options = if self.exact { options.exact() } else { options };
         let motion = Motion::between(&start, &end).inflated(self.inflate.max(self.min_distance / 2.0));
@@ -137,36 +141,6 @@ impl Collide {
         Ok(report)
     }
 
-    fn read(&self) -> Result<Frames> {
-        let Mesh { vertices, triangles: faces, edges: lines, .. } = read_mesh(&self.t0)?;
-        let start = finite(&self.t0, vertices.into_f64())?;
-        let mut end = start.clone();
-        if let Some(path) = &self.t1 {
-            let (later, first, second) = (read_mesh(path)?, self.t0.display(), path.display());
-            let mismatch = format!("{first} and {second} are not frames of one mesh");
-            for (noun, one, other) in [
-                ("vertices", start.len(), later.vertices.len()),
-                ("triangles", faces.len(), later.triangles.len()),
-            ] {
-                // A later frame may hold positions alone.
-                ensure!(
-                    one == other || noun == "triangles" && other == 0,
-                    "{mismatch}: they have {one} and {other} {noun}"
-                );
-            }
-            if let Some(face) =
-                faces.iter().zip(&later.triangles).position(|(one, other)| corners(*one) != corners(*other))
-            {
-                bail!("{mismatch}: triangle {face} is {:?} and {:?}", faces[face], later.triangles[face]);
-            }
-            ensure!(later.edges.is_empty() || later.edges == lines, "{mismatch}: their lines differ");
-            end = finite(path, later.vertices.into_f64())?;
-        }
-        // A line is a triangle with no area, so this lists each edge once.
-        let all: Vec<_> = faces.iter().copied().chain(lines.iter().map(|&[a, b]| [a, b, b])).collect();
-        Ok(Frames { start, end, edges: edges_of(&all), faces })
-    }
-
     /// Their number and, if they are to be saved, the pairs.
     fn candidates(
         &self,
@@ -209,24 +183,11 @@ impl Collide {
             true => format!(
                 "vertex {second} is on no edge or triangle, so removing unreferenced vertices may help"
             ),
-            false => "if they are meant to be joined, weld their vertices".into(),
+            false => "if they are meant to be joined, weld their vertices with --weld".into(),
         };
         let (distance, limit) = (distance.get(stream, 0)?, self.min_distance);
         Ok(format!(
             "{pair} start {distance:?} apart, which is within the minimum distance of {limit:?}; {cause}"
         ))
     }
-}
-
-fn finite(path: &Path, vertices: Vec<[f64; 3]>) -> Result<Vec<[f64; 3]>> {
-    match vertices.iter().position(|vertex| !vertex.iter().all(|c| c.is_finite())) {
-        Some(vertex) => bail!("{}: vertex {vertex} is not finite", path.display()),
-        None => Ok(vertices),
-    }
-}
-
-/// Writers differ in where a triangle starts and which way it turns.
-fn corners(mut triangle: [u32; 3]) -> [u32; 3] {
-    triangle.sort_unstable();
-    triangle
 }

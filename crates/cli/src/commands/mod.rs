@@ -13,7 +13,7 @@ use crate::report::Report;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Build a sparse volume from the points or vertices of a PLY, OBJ or NPY file
+    /// Build a sparse volume from the points or vertices of files
     Voxelize(Box<voxelize::Voxelize>),
     /// Find the candidate pairs and the collision-free step between two frames of a mesh
     Collide(collide::Collide),

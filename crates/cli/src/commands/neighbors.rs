@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use broadleaf::device::math::Real;
-use broadleaf::io::{Positions, read_points};
+use broadleaf::io::Positions;
 use broadleaf::neighbors::{GridOptions, Query};
 use broadleaf::{HashGrid, PairList, Stream};
 use serde_json::json;
 
 use crate::device::DeviceArgument;
+use crate::limit::LimitArgument;
 use crate::npz::{self, NamedArray};
 use crate::report::{Report, counted};
 use crate::stages::Stages;
@@ -17,7 +18,7 @@ use crate::{console, outputs};
 
 #[derive(clap::Args)]
 pub struct Neighbors {
-    /// A PLY, OBJ or NPY file
+    /// A PLY, OBJ, STL, OFF, NPY, LAS, LAZ, XYZ, CSV or TXT file
     input: PathBuf,
 
     /// Points at most this far apart are neighbours
@@ -35,6 +36,9 @@ pub struct Neighbors {
     /// Write the sorted pairs, or with --k the nearest indices and distances, to this .npz file
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+
+    #[command(flatten)]
+    limit: LimitArgument,
 
     #[command(flatten)]
     device: DeviceArgument,
@@ -58,7 +62,8 @@ impl Neighbors {
         outputs::check(&[&self.input], &self.output)?;
         let mut stages = Stages::default();
         let stream = stages.run("start", "Starting the device", || self.device.open())?;
-        let positions = stages.run("read", "Reading points", || read_points(&self.input))?;
+        let positions =
+            stages.run("read", "Reading points", || self.limit.options().read_points(&self.input))?;
         let points = positions.len() as u64;
         let (grid, skipped) = stages.run("build", "Building the grid", || self.build(&stream, positions))?;
         if skipped > 0 {

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use broadleaf::io::Positions;
-use broadleaf::volume::{Codec, Connectivity, Contents, Counts, Points};
-use broadleaf::{Operation, Stream, Transform, VolumeBatch, VolumeOptions};
+use broadleaf::volume::{Codec, Connectivity, Counts};
+use broadleaf::{Operation, Stream, Transform, Volume, VolumeBatch};
 use serde_json::json;
 
 use crate::device::DeviceArgument;
-use crate::jagged::Jagged;
+use crate::limit::LimitArgument;
 use crate::picture::{self, Up};
 use crate::report::{Report, counted};
 use crate::stages::Stages;
+use crate::voxelizer::{Tally, Voxelizer};
 use crate::{console, outputs};
 
 /// A tile is 2³ voxels wide.
@@ -20,7 +20,7 @@ const TILE_BITS: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Voxelize {
-    /// PLY, OBJ or NPY files. Several make one batch, with a grid for each
+    /// PLY, OBJ, STL, OFF, NPY, LAS, LAZ, XYZ, CSV or TXT files. Several make one batch, with a grid for each
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
@@ -61,6 +61,9 @@ pub struct Voxelize {
     up: Up,
 
     #[command(flatten)]
+    limit: LimitArgument,
+
+    #[command(flatten)]
     device: DeviceArgument,
 }
 
@@ -74,21 +77,16 @@ impl Voxelize {
         outputs::check(&inputs, self.output.iter().chain(&self.png))?;
         let mut stages = Stages::default();
         let stream = stages.run("start", "Starting the device", || self.device.open())?;
-        let input = stages.run("read", "Reading points", || Jagged::read(&inputs, self.surface))?;
-        let (point_count, names) = (
-            input.positions.len() as u64,
-            inputs.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "),
-        );
-        let built = stages.run("build", "Building the volume", || self.build(&stream, input));
-        let (volume, skipped) =
-            built.with_context(|| format!("{names} at voxel size {:?}", self.voxel_size.voxel_size()[0]))?;
+        let (volume, Tally { points: point_count, skipped, reading_time }) =
+            stages.run("build", "Reading and building the volume", || self.build(&stream))?;
+        stages.split_last("read", reading_time);
 
         let Counts { voxels, leaves, .. } = volume.counts(&stream)?;
         if skipped > 0 {
             let all =
                 if self.surface { "the triangles".into() } else { counted(point_count, "point", "points") };
             let cause = "not finite, or more than 2^31 voxels from the origin";
-            console::tell("warning", &format!("{names}: skipped {skipped} of {all}: {cause}"));
+            console::tell("warning", &format!("{}: skipped {skipped} of {all}: {cause}", self.names()));
         }
         if let Some(path) = &self.output {
             stages.run("save", "Saving the volume", || volume.save(&stream, path, self.codec))?;
@@ -119,29 +117,26 @@ impl Voxelize {
         Ok(report)
     }
 
-    /// Also returns the number of points or triangles that were skipped.
-    fn build(&self, stream: &Stream, input: Jagged) -> Result<(VolumeBatch, u32)> {
-        let contents = if self.tiles { Contents::tiles() } else { Contents::voxels() };
-        let (options, transforms) = (
-            VolumeOptions::new(self.voxel_size).contents(contents),
-            vec![self.voxel_size; self.inputs.len()],
-        );
-        let double;
-        let mut points = match &input.positions {
-            Positions::F32(points) => Points::new(points),
-            _ => {
-                double = input.positions.into_f64();
-                Points::new(&double)
-            }
-        };
-        if self.inputs.len() > 1 {
-            points = points.offsets(&input.offsets);
-        }
-        if self.surface {
-            points = points.surface(&input.faces);
-        }
-        let mut batch = VolumeBatch::from_points(stream, points, &transforms, &options)?;
-        let skipped = batch.status(stream)?.skipped;
+    fn names(&self) -> String {
+        self.inputs.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
+    }
+
+    fn build(&self, stream: &Stream) -> Result<(VolumeBatch, Tally)> {
+        let (reading, tally) = (self.limit.options(), Tally::default());
+        let mut voxelizer =
+            Voxelizer { stream, reading, transform: self.voxel_size, tiles: self.tiles, tally };
+        let voxelize = if self.surface { Voxelizer::surface } else { Voxelizer::points };
+        let members = self.inputs.iter().map(|path| voxelize(&mut voxelizer, path)).collect::<Result<_>>()?;
+        let batch = self.reshape(stream, members).with_context(|| {
+            format!("{} at voxel size {:?}", self.names(), self.voxel_size.voxel_size()[0])
+        })?;
+        Ok((batch, voxelizer.tally))
+    }
+
+    fn reshape(&self, stream: &Stream, members: Vec<Volume>) -> Result<VolumeBatch> {
+        let mut batch =
+            VolumeBatch::concatenate(stream, &members.iter().map(|member| &**member).collect::<Vec<_>>())?;
+        drop(members);
         let dilation = self.dilate.map(|steps| Operation::dilate(steps, Connectivity::Corners));
         for operation in dilation.into_iter().chain(self.dual.then(Operation::dual)) {
             batch = batch.apply(stream, &operation)?;
@@ -150,7 +145,7 @@ impl Voxelize {
                 "the result would reach past 2^31 voxels from the origin"
             );
         }
-        Ok((batch, skipped))
+        Ok(batch)
     }
 
     fn draw(&self, stream: &Stream, volume: &VolumeBatch, path: &Path) -> Result<()> {

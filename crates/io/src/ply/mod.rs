@@ -1,4 +1,4 @@
-//! Stanford PLY: the `vertex`, `face` and `edge` elements.
+//! Stanford PLY: the `vertex`, `face`, `tristrips` and `edge` elements.
 
 mod header;
 mod row;
@@ -6,19 +6,19 @@ mod row;
 use header::{Element, Encoding, Header};
 use row::Row;
 
+use crate::collector::{Collector, Shape};
 use crate::error::Fault;
-use crate::format::Wanted;
-use crate::mesh::Shape;
 use crate::positions::Columns;
 use crate::source::Source;
-use crate::{Mesh, Positions};
+use crate::text::vertex_index;
 
 pub(crate) const SIGNATURE: &[u8] = b"ply";
 const VERTEX: &[u8] = b"vertex";
 const CORNER_LISTS: [&str; 2] = ["vertex_indices", "vertex_index"];
+const END_OF_STRIP: f64 = -1.0;
 
 /// Every element is walked, wanted or not, so that a damaged file never passes for a whole one.
-pub(crate) fn read(source: &mut Source, wanted: Wanted) -> Result<Mesh, Fault> {
+pub(crate) fn read(source: &mut Source, out: &mut Collector) -> Result<(), Fault> {
     let Header { encoding, elements } = Header::read(source)?;
     let vertex_count = match elements.iter().filter(|element| element.name == VERTEX).collect::<Vec<_>>()[..]
     {
@@ -26,44 +26,39 @@ pub(crate) fn read(source: &mut Source, wanted: Wanted) -> Result<Mesh, Fault> {
         [] => return Err(source.line_place().fault("the header has no element \"vertex\"")),
         [_, second, ..] => return Err(second.place.fault("the header has a second element \"vertex\"")),
     };
-    let mut mesh = Mesh::unconnected(Positions::F32(Vec::new()));
     for element in &elements {
-        let is_wanted = wanted == Wanted::Mesh && element.count > 0;
         match &element.name[..] {
-            VERTEX => mesh.vertices = read_vertices(source, encoding, element)?,
-            b"face" | b"edge" if is_wanted => {
-                read_shapes(source, encoding, element, vertex_count, &mut mesh)?
+            VERTEX => read_vertices(source, encoding, element, out)?,
+            b"face" | b"edge" | b"tristrips" if out.wants_faces() && element.count > 0 => {
+                read_shapes(source, encoding, element, vertex_count, out)?
             }
-            b"tristrips" if is_wanted => {
-                return Err(Fault::Unsupported(
-                    "triangle strips cannot be read; save the mesh with faces".into(),
-                ));
-            }
-            _ => Row::new(element, encoding, &[]).for_each(source, |_| Ok(()))?,
+            _ => Row::new(element, encoding, &[]).for_each(source, |_, _| Ok(()))?,
         }
     }
-    expect_end(source, encoding)?;
-    Ok(mesh)
+    expect_end(source, encoding)
 }
 
-fn read_vertices(source: &mut Source, encoding: Encoding, element: &Element) -> Result<Positions, Fault> {
+fn read_vertices(
+    source: &mut Source,
+    encoding: Encoding,
+    element: &Element,
+    out: &mut Collector,
+) -> Result<(), Fault> {
     let axes = [element.find(&["x"], false)?, element.find(&["y"], false)?, element.find(&["z"], false)?];
     let properties = &element.properties;
     let scalars = axes.map(|axis| properties[axis].scalar);
-    let mut vertices = Positions::with_room(scalars, element.count)?;
+    out.set_precision(scalars);
+    out.expect(element.count as u64)?;
     match encoding {
         Encoding::Binary(order) if properties.iter().all(|property| property.list_length.is_none()) => {
             let offset = |end: usize| properties[..end].iter().map(|property| property.scalar.size()).sum();
             let columns =
                 Columns { scalars, offsets: axes.map(offset), stride: offset(properties.len()), order };
-            source.take_rows(element.count, &columns, &mut vertices)?;
+            out.take_rows(source, element.count, &columns)
         }
-        _ => Row::new(element, encoding, &axes).for_each(source, |row| {
-            vertices.push(axes.map(|axis| row.values(axis)[0]));
-            Ok(())
-        })?,
+        _ => Row::new(element, encoding, &axes)
+            .for_each(source, |row, _| out.push(axes.map(|axis| row.values(axis)[0]))),
     }
-    Ok(vertices)
 }
 
 fn read_shapes(
@@ -71,9 +66,13 @@ fn read_shapes(
     encoding: Encoding,
     element: &Element,
     vertex_count: usize,
-    mesh: &mut Mesh,
+    out: &mut Collector,
 ) -> Result<(), Fault> {
-    let shape = if element.name == b"face" { Shape::Polygon } else { Shape::Polyline };
+    let shape = match &element.name[..] {
+        b"face" => Shape::Polygon,
+        b"edge" => Shape::Polyline,
+        _ => Shape::Strip,
+    };
     let properties = match element.find(&CORNER_LISTS, true) {
         Err(_) if shape == Shape::Polyline => {
             vec![element.find(&["vertex1"], false)?, element.find(&["vertex2"], false)?]
@@ -81,18 +80,17 @@ fn read_shapes(
         list => vec![list?],
     };
     let mut corners = Vec::new();
-    Row::new(element, encoding, &properties).for_each(source, |row| {
+    Row::new(element, encoding, &properties).for_each(source, |row, place| {
         corners.clear();
         for &value in properties.iter().flat_map(|&property| row.values(property)) {
-            let index = value as u32;
-            if f64::from(index) != value || index as usize >= vertex_count {
-                return Err(format!(
-                    "there is no vertex {value}: the file has {vertex_count}, counted from 0"
-                ));
+            if shape == Shape::Strip && value == END_OF_STRIP {
+                out.connect(shape, &corners, place)?;
+                corners.clear();
+            } else {
+                corners.push(vertex_index(value, vertex_count).map_err(|cause| place.fault(cause))?);
             }
-            corners.push(index);
         }
-        mesh.connect(shape, &corners)
+        out.connect(shape, &corners, place)
     })
 }
 

@@ -33,7 +33,7 @@ impl<'a> Row<'a> {
     pub fn for_each(
         mut self,
         source: &mut Source,
-        mut visit: impl FnMut(&Self) -> Result<(), String>,
+        mut visit: impl FnMut(&Self, Place) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         // Rows of nothing take no room, so the file's length does not bound their number.
         let count = if self.kept.is_empty() { 0 } else { self.element.count };
@@ -43,7 +43,7 @@ impl<'a> Row<'a> {
                 Encoding::Ascii => self.read_line(source),
                 Encoding::Binary(order) => self.read_bytes(source, order),
             };
-            match read.and_then(|place| visit(&self).map_err(|cause| place.fault(cause))) {
+            match read.and_then(|place| visit(&self, place)) {
                 Err(Fault::Malformed(place, cause)) => {
                     return Err(place.fault(format!("{cause} (in {})", self.element.describe_row(index))));
                 }

@@ -1,7 +1,7 @@
 use broadleaf_io::{Error, read_points};
 use broadleaf_testkit::{Rng, assert_fails};
 
-use crate::{mesh_of, npy, obj, ply, points_of};
+use crate::{mesh_of, obj, off, ply, points_of, samples, stl};
 
 const TRIANGLE: [f64; 3] = [0.0, 1.0, 2.0];
 
@@ -12,7 +12,9 @@ fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 #[test]
 fn text_reads_the_same_however_it_was_saved() {
     let ascii_ply = String::from_utf8(ply::with_face("ascii", &TRIANGLE)).unwrap();
-    for (name, clean) in [("a.ply", &*ascii_ply), ("a.obj", obj::SCENE)] {
+    for (name, clean) in
+        [("a.ply", &*ascii_ply), ("a.obj", obj::SCENE), ("a.off", off::SCENE), ("a.stl", &stl::ascii())]
+    {
         let expected = mesh_of(name, clean).unwrap();
         let variants = [
             clean.replace('\n', "\r\n").into_bytes(),
@@ -42,10 +44,19 @@ fn lines_are_counted_across_windows() {
 }
 
 #[test]
+fn utf16_is_decoded_across_windows() {
+    let text = "v 1 2 3 # \u{1f333}\u{20ac}\r\n".repeat(40_000);
+    assert!(
+        points_of("a.obj", utf16(&text, u16::to_le_bytes)).unwrap().into_f64() == [[1.0, 2.0, 3.0]; 40_000]
+    );
+}
+
+#[test]
 fn a_signature_outweighs_the_extension() {
     for name in ["cloud", "cloud.obj", "cloud.npy"] {
         assert_eq!(points_of(name, ply::with_face("ascii", &TRIANGLE)).unwrap().len(), 5);
     }
+    assert_eq!(points_of("a.xyz", "plywood\n1 2 3").unwrap().len(), 1);
 }
 
 #[test]
@@ -61,18 +72,16 @@ fn other_files_are_named_for_what_they_are() {
 
 #[test]
 fn a_damaged_file_gives_an_error_or_a_sound_mesh() {
-    let mut originals = ply::FORMATS.map(|format| ("a.ply", ply::with_face(format, &TRIANGLE))).to_vec();
-    originals
-        .extend([("a.obj", obj::SCENE.into()), ("a.npy", npy::file("'<f4'", "True", "(4, 3)", &[7; 48]))]);
     let mut rng = Rng::with_seed(1);
-    for (name, original) in originals {
-        for _ in 0..1500 {
+    for (name, original) in samples() {
+        for _ in 0..600 {
             let mut bytes = original.clone();
             for _ in 0..rng.usize(1..4) {
                 let at = rng.usize(..bytes.len());
-                match rng.u8(..4) {
+                match rng.u8(..5) {
                     0 => bytes[at] = rng.u8(..),
-                    1 => bytes[at] = *rng.choice(b"0123456789-. \n\r\\/").unwrap(),
+                    1 => bytes[at] = *rng.choice(b"0123456789-.,;\"# \n\r\\/").unwrap(),
+                    3 => bytes[at..].iter_mut().take(4).for_each(|byte| *byte = 0xff),
                     2 => _ = bytes.remove(at),
                     _ => _ = bytes.splice(at..at, vec![b'9'; rng.usize(1..20)]),
                 }

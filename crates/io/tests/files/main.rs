@@ -1,16 +1,44 @@
 //! Reading point and mesh files, sound and damaged.
 
 mod any_format;
+mod las;
+mod limits;
 mod npy;
 mod obj;
+mod off;
 mod ply;
+mod polygons;
 mod real;
+mod stl;
+mod table;
 
 use std::path::PathBuf;
 
 use broadleaf_io::{Mesh, Positions, Result, read_mesh, read_points};
 
-fn with_file<T>(name: &str, contents: impl AsRef<[u8]>, read: fn(PathBuf) -> T) -> T {
+/// A small sound file for each path through the parsers.
+fn samples() -> Vec<(&'static str, Vec<u8>)> {
+    let counting: Vec<_> = (0..48).collect();
+    let mut samples =
+        ply::FORMATS.map(|format| ("a.ply", ply::with_face(format, &[0.0, 1.0, 2.0, 3.0]))).to_vec();
+    samples.extend([
+        ("a.obj", obj::SCENE.into()),
+        ("a.off", off::SCENE.into()),
+        ("a.stl", stl::ascii().into()),
+        ("a.stl", stl::binary()),
+        ("a.csv", table::SURVEY.into()),
+        ("a.xyz", "3\nwater\nO 0 0 0,5\nH 1 0 0\nH 0 1 0\n".into()),
+        ("a.npy", npy::file("'<f4'", "True", "(4, 3)", &counting)),
+        ("a.npy", npy::file("'>i2'", "False", "(6, 4)", &counting)),
+        ("a.npy", npy::file(npy::RECORD, "False", "(2,)", &counting)),
+        ("a.las", las::file(0, 7, las::Storage::Plain)),
+        ("a.laz", las::file(5, 20, las::Storage::Chunks(12))),
+        ("a.laz", las::file(8, 20, las::Storage::VariableChunks(12))),
+    ]);
+    samples
+}
+
+fn with_file<T>(name: &str, contents: impl AsRef<[u8]>, read: impl FnOnce(PathBuf) -> T) -> T {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join(name);
     std::fs::write(&path, contents).unwrap();

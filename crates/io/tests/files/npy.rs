@@ -3,6 +3,10 @@ use broadleaf_testkit::assert_fails;
 
 use crate::{encode, mesh_of, points_for, points_of};
 
+/// 24 bytes, with the coordinates at 12, 20 and 0.
+pub const RECORD: &str =
+    "[('Z', '<i2'), ('rgb', '|u1', (3,)), ('', '|V3'), ('tag', '<U1'), ('x', '<f8'), ('y', '<f4')]";
+
 pub fn file(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': {descr}, 'fortran_order': {fortran_order}, 'shape': {shape}, }}  \n");
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
@@ -26,6 +30,28 @@ fn every_number_type_reads_in_every_order() {
             }
         }
     }
+}
+
+#[test]
+fn a_record_array_gives_its_named_fields() {
+    let row =
+        [encode(-3.0, "i2", false), vec![9; 10], encode(500_000.01, "f8", false), encode(2.5, "f4", false)]
+            .concat();
+    let points = points_of("a.npy", file(RECORD, "False", "(2,)", &row.repeat(2))).unwrap();
+    assert_eq!(points.into_f64(), [[500_000.01, 2.5, -3.0]; 2]);
+}
+
+#[test]
+fn long_columns_are_read_in_runs() {
+    let data: Vec<_> = (0..120_000i32).flat_map(i32::to_le_bytes).collect();
+    let expected = (0..40_000).map(|row| [row, row + 40_000, row + 80_000].map(f64::from));
+    assert!(
+        points_of("a.npy", file("'<i4'", "True", "(40000, 3)", &data))
+            .unwrap()
+            .into_f64()
+            .into_iter()
+            .eq(expected)
+    );
 }
 
 #[test]

@@ -1,21 +1,21 @@
-use broadleaf_io::Positions;
+use broadleaf_io::{Positions, ReadOptions};
 use broadleaf_testkit::assert_fails;
 
-use crate::{mesh_of, points_of};
+use crate::{mesh_of, points_of, with_file};
 
 pub const SCENE: &str = "\
 # Two objects that share vertices
 mtllib C:\\models\\
 v 0.1 0 0
 v 1 0 0 1.0
-v 9 9 9 # used by nothing
-v 1 1 0 0.5 0.5 0.5
+v 9 9 -5400000.123456 # used by nothing
+v 9 9 0 0.5 0.5 0.5
 vt 0 0
 vn 0 0 1
 o first
 f 5/1/1 1/1/1 2/1/1 \\
   4/1/1
-v 0 1e0 -5400000.123456
+v 0 1e0 0
 g second
 usemtl steel
 f -1//1 -2//1 -5//1
@@ -26,8 +26,13 @@ f 2 5
 #[test]
 fn vertices_keep_their_ids_and_precision() {
     let mesh = mesh_of("a.obj", SCENE).unwrap();
-    let vertices =
-        vec![[0.1, 0.0, 0.0], [1.0, 0.0, 0.0], [9.0; 3], [1.0, 1.0, 0.0], [0.0, 1.0, -5_400_000.123_456]];
+    let vertices = vec![
+        [0.1, 0.0, 0.0],
+        [1.0, 0.0, 0.0],
+        [9.0, 9.0, -5_400_000.123_456],
+        [9.0, 9.0, 0.0],
+        [0.0, 1.0, 0.0],
+    ];
     assert_eq!(mesh.vertices, Positions::F64(vertices));
     assert_eq!(mesh.triangles, [[4, 0, 1], [4, 1, 3], [4, 3, 0]]);
     assert_eq!(mesh.edges, [[0, 1], [1, 3], [1, 4]]);
@@ -68,4 +73,19 @@ fn a_message_names_the_line_and_the_cause() {
         let text = format!("v 0 0 0\r\nv 1 0 0\r\n{line}\r\nv 0 1 0\r\n");
         assert_fails!(mesh_of("a.obj", text), &format!("a.obj: line 3: {cause}"));
     }
+}
+
+#[test]
+fn welding_joins_near_vertices_and_moves_none_further() {
+    let text = "v 0 0 0\nv -0.06 0 0\nv -0.12 0 0\nv 0.09 0.09 0\nv -0 0 0\nv inf 0 0\nf 2 3 4\nl 5 6";
+    let welded = |distance| {
+        with_file("a.obj", text, |path| ReadOptions::new().weld(distance).read_mesh(path).unwrap())
+    };
+    let mesh = welded(0.1);
+    assert_eq!(
+        mesh.vertices.into_f64(),
+        [[0.0; 3], [-0.12, 0.0, 0.0], [0.09, 0.09, 0.0], [f64::INFINITY, 0.0, 0.0]]
+    );
+    assert_eq!((mesh.triangles, mesh.edges), (vec![[0, 1, 2]], vec![[0, 3]]));
+    assert_eq!([welded(0.0).vertices.len(), welded(-1.0).vertices.len()], [5, 6]);
 }

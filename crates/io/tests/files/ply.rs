@@ -133,9 +133,20 @@ fn bad_faces_are_refused() {
         assert_fails!(mesh_of("a.ply", with_face(format, &[0.0])), "at least 2 vertices");
     }
     assert_fails!(mesh_of("a.ply", with_face("ascii", &[0.0, 1.5, 2.0])), "line 18: there is no vertex 1.5");
-    let strips =
-        format!("element vertex 0\n{XYZ}element tristrips 1\nproperty list uchar int vertex_indices\n");
-    assert_fails!(mesh_of("a.ply", file("ascii", &strips, &[list(&[])])), "triangle strips");
+}
+
+#[test]
+fn strips_become_triangles_that_turn_one_way() {
+    let declarations =
+        format!("element vertex 5\n{XYZ}element tristrips 1\nproperty list uchar int vertex_indices\n");
+    let mut rows = vec![floats([0.0; 3]); 5];
+    rows.push(list(&[0.0, 1.0, 2.0, 3.0, 3.0, -1.0, 4.0, 3.0, 2.0, -1.0]));
+    for format in FORMATS {
+        assert_eq!(
+            mesh_of("a.ply", file(format, &declarations, &rows)).unwrap().triangles,
+            [[0, 1, 2], [2, 1, 3], [4, 3, 2]]
+        );
+    }
 }
 
 #[test]

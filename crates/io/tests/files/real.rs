@@ -11,6 +11,10 @@ fn counts_and_precision_are_the_files_own() {
         ("mesh-formats/fuze.ply", 502, 1000, true),
         ("mesh-formats/fuze_ascii.ply", 502, 1000, true),
         ("mesh-formats/negative_indices.obj", 8, 12, false),
+        ("mesh-formats/20mm-xyz-cube.stl", 132, 260, true),
+        ("mesh-formats/angle_block.STL", 398, 704, true),
+        ("mesh-formats/unit_sphere.STL", 642, 1280, true),
+        ("mesh-formats/multibody.stl", 20, 32, false),
         ("cloth-ball/frames/cloth_ball92.ply", 46_598, 92_230, true),
         ("cloth-funnel/frames/227.ply", 9450, 18_484, false),
     ] {

@@ -6,11 +6,12 @@ mod probe;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use broadleaf::volume::{Coord, LoadOptions};
 use broadleaf::{Device, Stream, Volume};
 use serde_json::{Value, json};
 
+use crate::limit::LimitArgument;
 use crate::outputs;
 use crate::picture::Up;
 use crate::report::{Report, counted};
@@ -42,9 +43,8 @@ pub struct Info {
     #[arg(long, value_name = "AXIS", default_value = "y", requires = "png")]
     up: Up,
 
-    /// Refuse a file whose grids take more than this once decoded, such as 500M or 64G [default: 16G]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    max_bytes: Option<u64>,
+    #[command(flatten)]
+    limit: LimitArgument,
 }
 
 fn parse_voxel(text: &str) -> Result<Coord> {
@@ -54,28 +54,12 @@ fn parse_voxel(text: &str) -> Result<Coord> {
         .context("expected three 32-bit integers, such as -1,2,3")
 }
 
-fn parse_size(text: &str) -> Result<u64> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let power = match unit.trim().to_ascii_lowercase().as_str() {
-        "" | "b" => 0,
-        "k" | "kb" | "kib" => 1,
-        "m" | "mb" | "mib" => 2,
-        "g" | "gb" | "gib" => 3,
-        "t" | "tb" | "tib" => 4,
-        _ => bail!("expected a whole number of bytes, or of K, M, G or T"),
-    };
-    Ok(digits
-        .parse::<u64>()
-        .context("expected a whole number, such as 64G")?
-        .saturating_mul(1 << (10 * power)))
-}
-
 impl Info {
     pub fn run(&self) -> Result<Report> {
         outputs::check(&[&self.file], &self.png)?;
         let (stream, mut stages, file) =
             (Stream::new(&Device::cpu())?, Stages::default(), self.file.display());
-        let options = self.max_bytes.into_iter().fold(LoadOptions::new(), LoadOptions::max_bytes);
+        let options = self.limit.max_bytes.into_iter().fold(LoadOptions::new(), LoadOptions::max_bytes);
         let options = self.grid.iter().fold(options, LoadOptions::name);
         let volumes =
             stages.run("read", "Reading grids", || Volume::load_with(&stream, &self.file, &options))?;

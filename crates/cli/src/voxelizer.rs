@@ -1,0 +1,110 @@
+//! One file to one volume. Points go through a chunk at a time, so memory follows the voxels and not the file.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use broadleaf::io::{Mesh, Positions, ReadOptions};
+use broadleaf::volume::{Contents, GridType, Points};
+use broadleaf::{Operation, Stream, Transform, Volume, VolumeOptions};
+
+/// 48 MiB of `f64` points: enough to keep a GPU busy, and to dwarf the cost of starting a build.
+const CHUNK_POINTS: usize = 1 << 21;
+
+pub struct Voxelizer<'a> {
+    pub stream: &'a Stream,
+    pub reading: ReadOptions,
+    pub transform: Transform,
+    pub tiles: bool,
+    pub tally: Tally,
+}
+
+/// Sums over all the files so far.
+#[derive(Default)]
+pub struct Tally {
+    pub points: u64,
+    /// Points, or the triangles of surfaces.
+    pub skipped: u64,
+    pub reading_time: Duration,
+}
+
+impl Voxelizer<'_> {
+    pub fn surface(&mut self, path: &Path) -> Result<Volume> {
+        let start = Instant::now();
+        let Mesh { vertices, triangles: mut faces, edges, .. } = self.reading.read_mesh(path)?;
+        self.tally.reading_time += start.elapsed();
+        // A line is a triangle with no area.
+        faces.extend(edges.into_iter().map(|[a, b]| [a, b, b]));
+        ensure!(
+            !faces.is_empty(),
+            "{}: there are no triangles or lines, so it has no surface",
+            path.display()
+        );
+        self.build(&vertices, Some(&faces)).with_context(|| self.describe(path))
+    }
+
+    pub fn points(&mut self, path: &Path) -> Result<Volume> {
+        let (mut parts, mut resumed) = (Vec::new(), Instant::now());
+        self.reading.clone().read_chunks(path, CHUNK_POINTS, |chunk| {
+            self.tally.reading_time += resumed.elapsed();
+            let added = self.build(chunk, None).and_then(|part| self.add(&mut parts, part));
+            resumed = Instant::now();
+            added.with_context(|| self.describe(path))
+        })?;
+        self.tally.reading_time += resumed.elapsed();
+        self.unite(parts).with_context(|| self.describe(path))
+    }
+
+    fn describe(&self, path: &Path) -> String {
+        format!("{} at voxel size {:?}", path.display(), self.transform.voxel_size()[0])
+    }
+
+    fn options(&self) -> VolumeOptions {
+        VolumeOptions::new(self.transform).contents(if self.tiles {
+            Contents::tiles()
+        } else {
+            Contents::voxels()
+        })
+    }
+
+    fn build(&mut self, positions: &Positions, faces: Option<&Vec<[u32; 3]>>) -> Result<Volume> {
+        let converted;
+        let points = match positions {
+            Positions::F32(points) => Points::new(points),
+            Positions::F64(points) => Points::new(points),
+            other => {
+                converted = other.clone().into_f64();
+                Points::new(&converted)
+            }
+        };
+        let points = faces.into_iter().fold(points, Points::surface);
+        let volume = Volume::from_points(self.stream, points, &self.options())?;
+        self.tally.points += positions.len() as u64;
+        self.tally.skipped += u64::from(volume.status(self.stream)?.skipped);
+        Ok(volume)
+    }
+
+    /// Keeps each part more than twice the size of the next. All of them then take less than twice the memory
+    /// of the result, and a leaf goes through a logarithmic number of unions.
+    fn add(&self, parts: &mut Vec<Volume>, mut part: Volume) -> Result<()> {
+        while let Some(last) = parts.pop_if(|last| last.grid().len() <= 2 * part.grid().len()) {
+            part = last.apply(self.stream, &Operation::union(&part))?;
+        }
+        parts.push(part);
+        Ok(())
+    }
+
+    fn unite(&mut self, mut parts: Vec<Volume>) -> Result<Volume> {
+        let Some(mut whole) = parts.pop() else { return self.build(&Positions::F64(Vec::new()), None) };
+        while let Some(part) = parts.pop() {
+            whole = part.apply(self.stream, &Operation::union(&whole))?;
+        }
+        if !self.tiles || whole.grid_type() == GridType::Index {
+            return Ok(whole);
+        }
+        // A union is a grid of voxels, so the tiles are made again from its leaves.
+        let leaves = whole.leaves(self.stream)?;
+        drop(whole);
+        Ok(Volume::from_points(self.stream, &leaves, &self.options())?)
+    }
+}

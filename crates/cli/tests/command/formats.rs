@@ -1,0 +1,85 @@
+//! Input files as each subcommand sees them.
+
+use serde_json::json;
+
+use crate::folder::Folder;
+
+fn stl(facets: &[[&str; 3]]) -> String {
+    let facet = |[a, b, c]: &[&str; 3]| {
+        format!("facet normal 0 0 1\nouter loop\nvertex {a}\nvertex {b}\nvertex {c}\nendloop\nendfacet\n")
+    };
+    format!("solid\n{}endsolid\n", facets.iter().map(facet).collect::<String>())
+}
+
+#[test]
+fn survey_coordinates_keep_their_precision_in_every_subcommand() {
+    let folder = Folder::new();
+    let corners @ [a, b, c] = ["500000.01 5400000.01 0", "500000.02 5400000.01 0", "500000.01 5400000.04 0"];
+    folder.write("a.stl", stl(&[corners]));
+    folder.write("a.off", format!("OFF 3 1 0\n{a}\n{b}\n{c}\n3 0 1 2\n"));
+    folder.write("a.csv", format!("x y z\n{a}\n{b}\n{c}\n").replace(' ', ";").replace('.', ","));
+    for name in ["a.stl", "a.off", "a.csv"] {
+        folder.text(&format!("voxelize {name} --voxel-size 0.01 -o a.nvdb"));
+        let bounds = json!({ "min": [50_000_001, 540_000_001, 0], "max": [50_000_002, 540_000_004, 0] });
+        assert_eq!(folder.json("info a.nvdb --details")["grids"][0]["bounds"], bounds);
+        assert_eq!(folder.json(&format!("neighbors {name} --radius 0.02"))["pairs"], 1);
+    }
+    assert_eq!(folder.json("collide a.stl a.off")["step"], 1.0);
+    folder.expect_error(1, "collide a.csv", "a.csv: this format has no faces");
+}
+
+#[test]
+fn every_subcommand_has_a_size_limit() {
+    let folder = Folder::new();
+    folder.write("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n");
+    for (job, size) in [
+        ("voxelize --voxel-size 1", 72),
+        ("voxelize --voxel-size 1 --surface", 84),
+        ("collide", 84),
+        ("neighbors --radius 1", 72),
+    ] {
+        folder.text(&format!("{job} a.obj --max-bytes {size}"));
+        folder.expect_error(
+            1,
+            &format!("{job} a.obj --max-bytes {}", size - 1),
+            "raise max_bytes (--max-bytes)",
+        );
+    }
+}
+
+#[test]
+fn a_concave_face_covers_only_its_own_voxels() {
+    let folder = Folder::new();
+    folder.write("a.obj", "v 9 0 0\nv 9 1 0\nv 1 1 0\nv 1 9 0\nv 0 9 0\nv 0 0 0\nf 1 2 3 4 5 6\n");
+    assert_eq!(folder.json("voxelize a.obj --voxel-size 1 --surface")["voxels"], 36);
+}
+
+#[test]
+fn frames_match_though_they_split_or_weld_differently() {
+    let folder = Folder::new();
+    for (name, corner) in [("convex.obj", "2 0"), ("dented.obj", "1 1.5")] {
+        folder.write(name, format!("v 0 0 0\nv {corner} 0\nv 2 2 0\nv 0 2 0\nf 1 2 3 4\n"));
+    }
+    assert_eq!(folder.json("collide dented.obj convex.obj")["step"], 1.0);
+
+    let square = [["0 0 0", "1 0 0", "1 1 0"], ["0 0 0", "1 1 0", "0 1 0"]];
+    for (name, tip) in [("apart.stl", "0 0 1"), ("met.stl", "0 0 0")] {
+        folder.write(name, stl(&square) + &stl(&[[tip, "0 0 2", "0 1 2"]]));
+    }
+    let report = folder.json("collide apart.stl met.stl");
+    assert_eq!([&report["vertices"], &report["edges"]], [7, 8]);
+    assert!((0.5..1.0).contains(&report["step"].as_f64().unwrap()));
+    folder.expect_error(1, "collide met.stl apart.stl", "they have 6 and 7 vertices");
+
+    folder.write("sliver.stl", stl(&[square[0], ["0 0 0", "0 0 0", "1 0 0"], square[1]]));
+    assert_eq!(folder.json("collide sliver.stl")["step"], 1.0);
+}
+
+#[test]
+fn collide_points_to_the_option_that_closes_a_crack() {
+    let folder = Folder::new();
+    folder.write("a.stl", stl(&[["0 0 0", "1 0 0", "1 1 0"], ["0 0 1e-17", "1 1 0", "0 1 0"]]));
+    assert!(folder.text("collide a.stl").contains("--weld"));
+    let report = folder.json("collide a.stl a.stl --weld 1e-9");
+    assert_eq!((&report["vertices"], &report["step"]), (&json!(4), &json!(1.0)));
+}

@@ -1,0 +1,115 @@
+//! Finding x, y and z among the names of a table's columns.
+
+use super::cells::{Cells, SPACES, number};
+
+pub(super) const AXES: [&str; 3] = ["x", "y", "z"];
+
+/// What surveys and maps call each axis, and what ParaView and pandas number it.
+const SYNONYMS: [&[&str]; 3] = [
+    &["easting", "east", "e", "longitude", "lon", "long", "lng", "px", "posx", "xpos", "xcoord", "0"],
+    &["northing", "north", "n", "latitude", "lat", "py", "posy", "ypos", "ycoord", "1"],
+    &["elevation", "elev", "height", "altitude", "alt", "h", "pz", "posz", "zpos", "zcoord", "2"],
+];
+
+/// What may stand beside an axis in a name. Anything else, as in `normal_x`, makes it another quantity.
+const QUALIFIERS: [&str; 15] = [
+    "pos",
+    "position",
+    "p",
+    "point",
+    "points",
+    "coord",
+    "coords",
+    "coordinate",
+    "coordinates",
+    "vertex",
+    "location",
+    "center",
+    "centre",
+    "centroid",
+    "world",
+];
+
+const UNITS: [&str; 21] = [
+    "m", "mm", "cm", "km", "um", "µm", "nm", "ft", "in", "deg", "meter", "meters", "metre", "metres", "feet",
+    "inch", "inches", "degree", "degrees", "unit", "units",
+];
+
+/// Words that show a line to be a sentence, in which the places of the axes are not their columns.
+const PROSE: [&str; 13] =
+    ["the", "of", "in", "is", "are", "then", "about", "along", "from", "to", "with", "for", "or"];
+
+pub(super) struct Names {
+    /// For each axis, the columns whose names fit it best.
+    pub columns: [Vec<usize>; 3],
+    /// The number of columns.
+    pub width: usize,
+}
+
+impl Names {
+    pub fn of(line: &[u8], separator: u8) -> Self {
+        let cells = Cells::of(line, separator);
+        let names: Vec<_> = cells.iter().collect();
+        let whole = Self::among(&names, line);
+        if separator != SPACES {
+            return whole;
+        }
+        // In `Columns: X (m), Y (m) and Z (m) of the scan` three words are names.
+        let is_name = |word: &&[u8]| !is_bracketed(word) && !word.eq_ignore_ascii_case(b"and");
+        let names: Vec<_> = names.into_iter().filter(is_name).collect();
+        let ends_phrase = |word: &&[u8]| {
+            matches!(word, [.., b':' | b'='])
+                || number(word).is_some()
+                || PROSE.iter().any(|prose| word.eq_ignore_ascii_case(prose.as_bytes()))
+        };
+        let phrases = names.split(ends_phrase).map(|phrase| Self::among(phrase, line));
+        phrases
+            .max_by_key(|names| names.columns.iter().filter(|columns| !columns.is_empty()).count())
+            .unwrap_or(whole)
+    }
+
+    fn among(names: &[&[u8]], line: &[u8]) -> Self {
+        // Bare numbers name columns only after the empty name of an index.
+        let is_indexed = names.starts_with(&[b"", b"0", b"1", b"2"]) && line.starts_with(b",");
+        let fits: Vec<_> = names.iter().map(|name| fit(name, is_indexed)).collect();
+        let columns = [0, 1, 2].map(|axis| {
+            let best = fits.iter().flatten().filter(|fit| fit.0 == axis).min();
+            (0..fits.len()).filter(|&column| best.is_some() && fits[column].as_ref() == best).collect()
+        });
+        Self { columns, width: names.len() }
+    }
+
+    pub fn has_all_axes(&self) -> bool {
+        self.columns.iter().all(|columns| !columns.is_empty())
+    }
+}
+
+/// The axis that a name stands for, and how loosely.
+fn fit(name: &[u8], is_indexed: bool) -> Option<(usize, u8)> {
+    let name = String::from_utf8_lossy(name).to_lowercase();
+    // A unit in brackets follows the name. `Columns: x` has a label before it, and `Points:0` does not.
+    let name = name.split(['(', '[']).next()?.rsplit(": ").next()?;
+    let words: Vec<_> =
+        name.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let is_qualified = words.iter().any(|word| QUALIFIERS.contains(word));
+    let mut telling = words.iter().filter(|word| !QUALIFIERS.contains(word) && !UNITS.contains(word));
+    let (word, None) = (telling.next()?, telling.next()) else { return None };
+    if let Some(axis) = AXES.iter().position(|axis| axis == word) {
+        return Some((axis, is_qualified.into()));
+    }
+    let is_number = word.starts_with(|letter: char| letter.is_ascii_digit());
+    let axis = SYNONYMS.iter().position(|synonyms| synonyms.contains(word))?;
+    (!is_number || is_indexed || name.starts_with("points:"))
+        .then_some((axis, if word.len() > 1 { 2 } else { 3 }))
+}
+
+/// Whether a cell under a name is its unit, or a rule.
+pub(super) fn is_unit(cell: &[u8]) -> bool {
+    let is_rule = !cell.is_empty() && cell.iter().all(|byte| b"-=:".contains(byte));
+    let is_in_brackets = is_bracketed(cell) && !cell.iter().any(u8::is_ascii_digit);
+    is_rule || is_in_brackets || UNITS.iter().any(|unit| cell.eq_ignore_ascii_case(unit.as_bytes()))
+}
+
+fn is_bracketed(word: &[u8]) -> bool {
+    matches!(word, [b'(', .., b')'] | [b'[', .., b']'])
+}
