@@ -1,7 +1,8 @@
-"""Cell grids, against Warp's `fem.Nanogrid`."""
+"""Cell grids, against Warp's `fem.Nanogrid`, and then adaptive grids."""
 
 from typing import Any
 
+import adaptive
 import numpy as np
 import warp as wp
 from harness import Table, bytes_a_ms, captured, check, median_ms
@@ -83,3 +84,4 @@ def run(device: str) -> None:
     compare_rebuilds(table, bowl(0.25), 0.25)
     table.print()
     compare_environments(title)
+    adaptive.run(device)

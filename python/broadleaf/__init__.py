@@ -10,6 +10,7 @@ arrays' library.
 """
 
 from . import _core
+from ._adaptive import AdaptiveCounts, AdaptiveGrid
 from ._array import Array, array, zeros
 from ._cells import Bins, CellCounts, CellGrid
 from ._contact.bvh import BuildStatus, Bvh
@@ -45,6 +46,8 @@ from .errors import (
 __version__ = _core.VERSION
 
 __all__ = [
+    "AdaptiveCounts",
+    "AdaptiveGrid",
     "ArgumentError",
     "Array",
     "ArrayTypeError",

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from . import _core
 from ._arguments import whole_number
 from ._array import Array, result
-from ._call import ArrayLike, Call, choose_site
+from ._call import ArrayLike, Call, Site, choose_site
 from ._devices import DeviceLike, StreamLike
 from ._volume.options import BuildOptions, CapacityOptions, build_options, point_arrays, room
 from ._volume.status import Status, make_status, warn_of_invalid_input
@@ -57,6 +57,33 @@ def _outputs(out: tuple[ArrayLike, ...] | None, count: int) -> tuple[ArrayLike, 
     if not isinstance(out, tuple) or len(out) != count:
         raise ArgumentError(f"out must be a tuple of {count} arrays")
     return out
+
+
+def locate_points(
+    core: _core.CellGrid | _core.AdaptiveGrid,
+    site: Site,
+    points: ArrayLike,
+    mask: ArrayLike | None,
+    count: ArrayLike | None,
+    environments: ArrayLike | None,
+    out: tuple[ArrayLike, ArrayLike] | None,
+    stream: StreamLike | None,
+) -> tuple[Any, Any]:
+    cells, local = _outputs(out, 2)
+    call = Call(site, stream, points, mask, count, environments, cells, local)
+    particles = particle_arrays(call, points, mask, count, environments)
+    positions = particles[0][0]
+    is_double = (positions if local is None else call.view(local)).code == "f8"
+    cells, cells_view = result(call, cells, "i4", positions.shape[:1])
+    local, local_view = result(call, local, "f8" if is_double else "f4", positions.shape)
+    core.locate(call.stream, particles, cells_view, local_view)
+    return cells, local
+
+
+def position_code(call: Call, dtype: DTypeLike, out: ArrayLike | None) -> str:
+    if np.dtype(dtype) not in (np.float32, np.float64):
+        raise ArgumentError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
+    return "f8" if np.dtype(dtype if out is None else call.view(out).code) == np.float64 else "f4"
 
 
 class CellGrid:
@@ -247,11 +274,8 @@ class CellGrid:
         """World positions of the vertices, or of the others' middles, in the type of `out` or else `dtype`."""
         if of not in CellCounts._fields[:4]:
             raise ArgumentError(f"of must be 'vertices', 'cells', 'edges' or 'faces', not {of!r}")
-        if np.dtype(dtype) not in (np.float32, np.float64):
-            raise ArgumentError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
         call = Call(self._site, stream, out)
-        is_double = np.dtype(dtype if out is None else call.view(out).code) == np.float64
-        positions, view = self._rows(call, out, "f8" if is_double else "f4", of, 3)
+        positions, view = self._rows(call, out, position_code(call, dtype, out), of, 3)
         self._core.positions(call.stream, of, view)
         return positions
 
@@ -269,15 +293,7 @@ class CellGrid:
 
         The coordinates have the type of `out`'s, or else are `float64` only if the points are.
         """
-        cells, local = _outputs(out, 2)
-        call = Call(self._site, stream, points, mask, count, environments, cells, local)
-        particles = particle_arrays(call, points, mask, count, environments)
-        positions = particles[0][0]
-        is_double = (positions if local is None else call.view(local)).code == "f8"
-        cells, cells_view = result(call, cells, "i4", positions.shape[:1])
-        local, local_view = result(call, local, "f8" if is_double else "f4", positions.shape)
-        self._core.locate(call.stream, particles, cells_view, local_view)
-        return cells, local
+        return locate_points(self._core, self._site, points, mask, count, environments, out, stream)
 
     def bin(
         self,

@@ -1,6 +1,7 @@
 //! `broadleaf._core`: the Rust API with untyped arrays. The Python package beside it chooses devices and
 //! streams, describes other libraries' arrays, and is all that users call.
 
+mod adaptive;
 mod bvh;
 mod cells;
 mod collision;
@@ -19,6 +20,8 @@ mod volume;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::adaptive::AdaptiveGrid;
     #[pymodule_export]
     use crate::cells::CellGrid;
     #[pymodule_export]

@@ -13,8 +13,9 @@ pub(crate) const VERTICES: u32 = 0o505_000_505;
 pub(crate) const EDGES: u32 = 0o252_505_252;
 pub(crate) const FACES: u32 = 0o020_252_020;
 
+/// An array of a value for each axis, without a loop that would index it.
 #[inline(always)]
-pub(crate) fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
+pub fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
     [value(0), value(1), value(2)]
 }
 
@@ -94,7 +95,7 @@ pub(crate) fn select(mut bits: u32, rank: u32) -> u32 {
 
 /// The last index below `len` at which `is_at_or_before` holds, or 0. It must hold for a prefix.
 #[inline(always)]
-pub(crate) fn last_where(len: u32, is_at_or_before: impl Fn(u32) -> bool) -> u32 {
+pub fn last_where(len: u32, is_at_or_before: impl Fn(u32) -> bool) -> u32 {
     let (mut found, mut remaining) = (0, len);
     while remaining > 1 {
         let half = remaining / 2;

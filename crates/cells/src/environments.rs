@@ -13,11 +13,12 @@ const ROW: u32 = 1 << 28;
 /// Particles as a kernel sees them.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct ParticleSource<'a> {
+pub struct ParticleSource<'a> {
+    /// Their positions, mask and count.
     pub points: PointSource<'a>,
     /// Absent if all are in environment 0.
-    pub environments: Table<'a>,
-    pub environment_count: u32,
+    pub(crate) environments: Table<'a>,
+    pub(crate) environment_count: u32,
 }
 
 impl ParticleSource<'_> {

@@ -22,6 +22,16 @@ pub use {
     host::{Bins, CellGrid, Particles},
 };
 
+/// What the workspace's other crates need. Not part of the public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::around::{by_axis, last_where};
+    pub use crate::environments::ParticleSource;
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use crate::host::{Uploads, vectors};
+    pub use crate::tables::Vectors;
+}
+
 use bins::{CountParticles, PlaceParticles, SumBins};
 use environments::{BoundEnvironments, PackParticles};
 use numbering::{LinkLeaves, NumberParts};

@@ -189,9 +189,9 @@ impl BlockKernel for WriteRelation<'_> {
 /// Rows of three `f32` or `f64`.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct Vectors<'a> {
-    pub bytes: SliceMut<'a, u8>,
-    pub is_double: bool,
+pub struct Vectors<'a> {
+    pub(crate) bytes: SliceMut<'a, u8>,
+    pub(crate) is_double: bool,
 }
 
 impl Vectors<'_> {
@@ -200,8 +200,9 @@ impl Vectors<'_> {
         self.bytes.len() / if self.is_double { 24 } else { 12 }
     }
 
+    /// Writes a row, rounded to their precision.
     #[inline(always)]
-    fn store(&self, row: u32, vector: [f64; 3]) {
+    pub fn store(&self, row: u32, vector: [f64; 3]) {
         if self.is_double {
             self.bytes.cast().store(row, vector);
         } else {

@@ -8,4 +8,5 @@ mod queries;
 
 pub use bins::Bins;
 pub use grid::CellGrid;
-pub use particles::Particles;
+pub use particles::{Particles, Uploads};
+pub use queries::vectors;

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::environments::ParticleSource;
 
 /// Uploads of host arrays, for the length of one call.
-pub(crate) type Uploads = (Staging, Option<Buffer<u8>>);
+pub type Uploads = (Staging, Option<Buffer<u8>>);
 
 /// [`Points`] that may each be in an environment. Anything that converts to those converts to these.
 #[derive(Clone)]
@@ -28,6 +28,11 @@ impl<'a> Particles<'a> {
         Self { environments: environments.into(), ..self }
     }
 
+    #[doc(hidden)]
+    pub fn rows(&self) -> Result<usize> {
+        self.points.rows()
+    }
+
     pub(crate) fn check(&self, environment_count: Option<u32>) -> Result<()> {
         let (rows, table) = (self.points.rows()?, self.environments.table()?);
         match environment_count {
@@ -44,7 +49,8 @@ impl<'a> Particles<'a> {
         Ok(())
     }
 
-    pub(crate) fn resolve<'b>(
+    #[doc(hidden)]
+    pub fn resolve<'b>(
         &self,
         stream: &Stream,
         volume: &'b Grids,

@@ -8,7 +8,8 @@ use super::particles::{Particles, Uploads};
 use crate::tables::{Locate, Vectors, WritePositions, WriteRelation};
 use crate::{CellCounts, CellGrid, Part, Relation, Result};
 
-fn vectors<R: Precision>(rows: &Buffer<[R; 3]>) -> Vectors<'_> {
+/// Rows of either precision, as one kernel can write them.
+pub fn vectors<R: Precision>(rows: &Buffer<[R; 3]>) -> Vectors<'_> {
     Vectors { bytes: rows.slice_mut().cast(), is_double: size_of::<R>() == size_of::<f64>() }
 }
 

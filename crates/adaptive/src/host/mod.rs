@@ -1,0 +1,11 @@
+//! The owner, which launches the kernels.
+
+mod grid;
+mod inputs;
+mod options;
+mod seeds;
+mod stages;
+mod sums;
+
+pub use grid::AdaptiveGrid;
+pub use options::{AdaptiveOptions, Grading};

@@ -1,0 +1,5 @@
+//! Adaptive grids on both back ends.
+
+mod building;
+mod queries;
+mod reference;

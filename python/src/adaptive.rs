@@ -1,0 +1,146 @@
+//! Adaptive grids. They never change, so they need no lock.
+
+use broadleaf::adaptive::{self, AdaptiveOptions, Grading, Part, Relation};
+use broadleaf::device::ScalarType::F32;
+use pyo3::prelude::*;
+
+use crate::cells::ParticleArrays;
+use crate::error::{Result, invalid, work};
+use crate::stream::Stream;
+use crate::transform::Transform;
+use crate::view::View;
+use crate::volume::Volume;
+
+fn graded(grading: Option<&str>) -> Result<AdaptiveOptions> {
+    Ok(AdaptiveOptions::new().grading(match grading {
+        None => Grading::None,
+        Some("face") => Grading::Face,
+        Some("vertex") => Grading::Vertex,
+        Some(name) => return Err(invalid(format!("there is no grading {name:?}"))),
+    }))
+}
+
+fn relation(name: &str) -> Result<Relation> {
+    Ok(match name {
+        "cell_coords" => Relation::CellCoords,
+        "cell_levels" => Relation::CellLevels,
+        "cell_environments" => Relation::CellEnvironments,
+        "face_cells" => Relation::FaceCells,
+        "face_sides" => Relation::FaceSides,
+        "face_levels" => Relation::FaceLevels,
+        "boundary_faces" => Relation::BoundaryFaces,
+        _ => return Err(invalid(format!("an adaptive grid has no table {name:?}"))),
+    })
+}
+
+fn part(name: &str) -> Result<Part> {
+    match name {
+        "cells" => Ok(Part::Cell),
+        "faces" => Ok(Part::Face),
+        _ => Err(invalid(format!("an adaptive grid has no positions of {name:?}"))),
+    }
+}
+
+fn shared(volume: &Volume) -> Result<broadleaf::Volume> {
+    volume.with_single(|volume| Ok(volume.share()))
+}
+
+#[pyclass(frozen, module = "broadleaf._core")]
+pub struct AdaptiveGrid(adaptive::AdaptiveGrid);
+
+#[pymethods]
+impl AdaptiveGrid {
+    #[staticmethod]
+    fn from_hierarchy(
+        py: Python<'_>,
+        stream: &Stream,
+        volumes: Vec<Py<Volume>>,
+        grading: Option<&str>,
+    ) -> Result<Self> {
+        work(py, || {
+            let volumes = volumes.iter().map(|volume| shared(volume.get())).collect::<Result<Vec<_>>>()?;
+            let volumes: Vec<_> = volumes.iter().collect();
+            Ok(Self(adaptive::AdaptiveGrid::from_hierarchy(&stream.0, &volumes, &graded(grading)?)?))
+        })
+    }
+
+    #[staticmethod]
+    fn from_field(
+        py: Python<'_>,
+        stream: &Stream,
+        coarse: &Volume,
+        level_count: u32,
+        field: &Volume,
+        samples: u32,
+        grading: Option<&str>,
+    ) -> Result<Self> {
+        work(py, || {
+            let (coarse, field, options) =
+                (shared(coarse)?, shared(field)?, graded(grading)?.samples(samples));
+            Ok(Self(adaptive::AdaptiveGrid::from_field(&stream.0, &coarse, level_count, &field, &options)?))
+        })
+    }
+
+    /// `counts` is the numbers of levels and of environments.
+    #[staticmethod]
+    fn from_points(
+        py: Python<'_>,
+        stream: &Stream,
+        particles: ParticleArrays,
+        levels: &View,
+        counts: (u32, Option<u32>),
+        finest: &Transform,
+        grading: Option<&str>,
+    ) -> Result<Self> {
+        work(py, || {
+            let options = counts.1.into_iter().fold(graded(grading)?, AdaptiveOptions::environment_count);
+            let (particles, levels) = (particles.on(stream)?, levels.input(&stream.0)?);
+            Ok(Self(adaptive::AdaptiveGrid::from_points(
+                &stream.0, particles, levels, counts.0, &finest.0, &options,
+            )?))
+        })
+    }
+
+    fn shape(&self) -> (u32, Option<u32>) {
+        (self.0.level_count(), self.0.environment_count())
+    }
+
+    fn counts(&self) -> [u32; 3] {
+        let counts = self.0.counts();
+        [counts.cells, counts.faces, counts.boundary_faces]
+    }
+
+    fn transform(&self) -> Transform {
+        Transform(*self.0.transform())
+    }
+
+    fn table(&self, py: Python<'_>, stream: &Stream, name: &str, out: &View) -> Result<()> {
+        work(py, || Ok(self.0.table_into(&stream.0, relation(name)?, &out.buffer()?)?))
+    }
+
+    fn positions(&self, py: Python<'_>, stream: &Stream, name: &str, out: &View) -> Result<()> {
+        work(py, || {
+            Ok(match out.scalar {
+                F32 => self.0.positions_into::<f32>(&stream.0, part(name)?, &out.buffer()?),
+                _ => self.0.positions_into::<f64>(&stream.0, part(name)?, &out.buffer()?),
+            }?)
+        })
+    }
+
+    fn locate(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        particles: ParticleArrays,
+        cells: &View,
+        local: &View,
+    ) -> Result<()> {
+        work(py, || {
+            let (particles, cells) = (particles.on(stream)?, cells.buffer()?);
+            Ok(match local.scalar {
+                F32 => self.0.locate_into::<f32>(&stream.0, particles, &cells, &local.buffer()?),
+                _ => self.0.locate_into::<f64>(&stream.0, particles, &cells, &local.buffer()?),
+            }?)
+        })
+    }
+}
