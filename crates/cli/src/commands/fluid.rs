@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::device::DeviceArgument;
 use crate::flow::{Scene, SceneKind, Series, Simulation, Solid, check_size};
+use crate::picture::Film;
 use crate::report::{Report, counted};
 use crate::stages::Stages;
 use crate::{console, outputs};
@@ -26,7 +27,7 @@ pub struct Fluid {
     voxel_size: f64,
 
     /// How many frames of 1/60 s to simulate
-    #[arg(long, value_name = "N", default_value = "200", value_parser = parse_count, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", default_value = "240", value_parser = parse_count, allow_negative_numbers = true)]
     frames: u32,
 
     /// Simulate N environments at once: the plain scene, and variations of it
@@ -36,6 +37,10 @@ pub struct Fluid {
     /// Add a solid: a .nvdb level set, negative inside
     #[arg(long, value_name = "FILE")]
     collider: Option<PathBuf>,
+
+    /// Draw the frames in this GIF file
+    #[arg(long, value_name = "FILE")]
+    gif: Option<PathBuf>,
 
     /// Write each frame to this folder: particles for ParaView, and .nvdb grids
     #[arg(short, long, value_name = "DIR")]
@@ -63,14 +68,28 @@ impl Fluid {
         check_size(&scene, &stream.device(), self.output.is_some())?;
         let solid = self.collider.as_ref().map(|path| Solid::load(&stream, path)).transpose()?;
         let mut series = self.prepare_outputs()?;
+        let film = self.gif.as_ref().map(|_| {
+            stages.run("draw", "Drawing the container", || Film::new(&stream, &scene, solid.as_ref()))
+        });
+        let mut film = film.transpose()?;
         let mut simulation =
             stages.run("build", "Placing the particles", || Simulation::new(&stream, &scene, solid))?;
 
         for _ in self.progress().wrap_iter(0..self.frames) {
             simulation.advance_frame(&stream)?;
-            if let Some(series) = &mut series {
-                series.add(&stream, &simulation.fluid, &scene, &simulation.live_particles(&stream)?)?;
+            if series.is_none() && film.is_none() {
+                continue;
             }
+            let particles = simulation.live_particles(&stream)?;
+            if let Some(series) = &mut series {
+                series.add(&stream, &simulation.fluid, &scene, &particles)?;
+            }
+            if let Some(film) = &mut film {
+                film.add(&particles)?;
+            }
+        }
+        if let Some((film, path)) = film.zip(self.gif.as_ref()) {
+            film.save(path)?;
         }
         warn(&scene, &simulation);
 
@@ -108,7 +127,7 @@ impl Fluid {
             "centre of mass",
             centre.map_or("none: no particle is left".into(), |at| format!("{at:.3?}")),
         );
-        for path in series.map(|series| series.list_path()).iter() {
+        for path in series.map(|series| series.list_path()).iter().chain(&self.gif) {
             report.row("wrote", path.to_string_lossy());
         }
         Ok(report)
@@ -117,10 +136,10 @@ impl Fluid {
     /// The folder comes first, since the animation may be inside it.
     fn prepare_outputs(&self) -> Result<Option<Series>> {
         let series = self.output.as_ref().map(|folder| Series::create(folder, self.frames)).transpose()?;
-        let mut paths: Vec<PathBuf> = Vec::new();
+        let mut paths = Vec::from_iter(self.gif.clone());
         if let Some(series) = &series {
             paths.push(series.list_path());
-            paths.extend(self.collider.iter().filter_map(|path| series.namesake(path)));
+            paths.extend(self.collider.iter().chain(&self.gif).filter_map(|path| series.namesake(path)));
         }
         outputs::check(self.collider.as_deref().as_slice(), &paths)?;
         paths.iter().try_for_each(|path| outputs::probe(path))?;

@@ -9,7 +9,7 @@ mod solid;
 mod vtk;
 
 pub use budget::check_size;
-pub use scene::{Scene, SceneKind};
+pub use scene::{Container, Scene, SceneKind};
 pub use series::Series;
 pub use simulation::{Particles, Simulation};
 pub use solid::Solid;

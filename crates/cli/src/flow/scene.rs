@@ -29,6 +29,15 @@ pub enum SceneKind {
     DamBreak,
 }
 
+/// What holds the water. Its walls go up for ever.
+#[derive(Clone, Copy)]
+pub enum Container {
+    /// Half a ball about the origin, and the cylinder above it.
+    Bowl { radius: f32 },
+    /// A box that is symmetric in x and z, by its lowest corner.
+    Tank { corner: [f32; 3] },
+}
+
 pub struct Scene {
     pub kind: SceneKind,
     pub voxel_size: f64,
@@ -65,12 +74,12 @@ impl Scene {
         }
     }
 
-    pub fn container(&self) -> Collider {
+    pub fn container(&self) -> Container {
         match self.kind {
-            SceneKind::Bowl => Collider::Bowl { centre: [0.0; 3], radius: BOWL_RADIUS },
+            SceneKind::Bowl => Container::Bowl { radius: BOWL_RADIUS },
             SceneKind::DamBreak => {
-                let min = self.container_corner().map(|wall| (wall + WALL_INSET * self.voxel_size) as f32);
-                Collider::Tank { min, max: [-min[0], f32::INFINITY, -min[2]] }
+                let corner = self.container_corner().map(|wall| (wall + WALL_INSET * self.voxel_size) as f32);
+                Container::Tank { corner }
             }
         }
     }
@@ -82,9 +91,15 @@ impl Scene {
 
     pub fn options(&self) -> FluidOptions {
         let min = self.domain_corner().map(|along| along as f32);
+        let collider = match self.container() {
+            Container::Bowl { radius } => Collider::Bowl { centre: [0.0; 3], radius },
+            Container::Tank { corner } => {
+                Collider::Tank { min: corner, max: [-corner[0], f32::INFINITY, -corner[2]] }
+            }
+        };
         FluidOptions::new(self.voxel_size)
             .time_step((FRAME_TIME / f64::from(self.steps_per_frame())) as f32)
-            .collider(self.container())
+            .collider(collider)
             .domain(min, [-min[0], CEILING, -min[2]])
     }
 

@@ -2,8 +2,6 @@
 
 use std::f32::consts::FRAC_PI_2;
 
-use super::cubes::Cubes;
-
 pub type Vector = [f32; 3];
 
 /// A unit vector, as angles in radians: about y from z towards x, and above the horizon.
@@ -11,7 +9,8 @@ pub fn direction(azimuth: f32, elevation: f32) -> Vector {
     [azimuth.sin() * elevation.cos(), elevation.sin(), azimuth.cos() * elevation.cos()]
 }
 
-fn dot(a: Vector, b: Vector) -> f32 {
+#[inline]
+pub fn dot(a: Vector, b: Vector) -> f32 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
@@ -20,7 +19,7 @@ pub struct Camera {
     pub down: Vector,
     /// From the scene to the camera.
     pub toward: Vector,
-    /// Pixels to the edge of a cube.
+    /// Pixels to a unit of length.
     pub scale: f32,
     pub size: [usize; 2],
     /// Where the scene's origin is in the picture.
@@ -28,12 +27,12 @@ pub struct Camera {
 }
 
 impl Camera {
-    /// Centres the cubes in a picture, of whose width or height they then span the share `fill`.
-    pub fn framing(cubes: &Cubes, toward: Vector, size: [usize; 2], fill: f32) -> Self {
+    /// Centres unit cubes in a picture, of whose width or height they then span the share `fill`.
+    pub fn framing(centres: &[Vector], toward: Vector, size: [usize; 2], fill: f32) -> Self {
         let (azimuth, elevation) = (toward[0].atan2(toward[2]), toward[1].asin());
         let (right, down) = (direction(azimuth + FRAC_PI_2, 0.0), direction(azimuth, elevation - FRAC_PI_2));
         let ranges = [right, down].map(|axis| {
-            let along = cubes.centres.iter().map(|&centre| dot(centre, axis));
+            let along = centres.iter().map(|&centre| dot(centre, axis));
             let (low, high) = (along.clone().reduce(f32::min), along.reduce(f32::max));
             [low.unwrap_or(0.0) - reach(axis), high.unwrap_or(0.0) + reach(axis)]
         });

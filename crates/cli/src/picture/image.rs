@@ -11,8 +11,8 @@ pub type Colour = [f32; 3];
 const GAMMA: f32 = 2.2;
 
 pub struct Image {
-    size: [usize; 2],
-    pixels: Vec<[u8; 3]>,
+    pub size: [usize; 2],
+    pub pixels: Vec<[u8; 3]>,
 }
 
 impl Image {

@@ -1,10 +1,12 @@
-//! A shaded view of voxels.
+//! Pictures: a shaded view of voxels, and an animation of water.
 
+mod animation;
 mod camera;
 mod cubes;
 mod depth;
 mod image;
 mod shade;
+mod water;
 
 use broadleaf::volume::Coord;
 
@@ -13,6 +15,7 @@ use cubes::Cubes;
 use depth::DepthMap;
 pub use image::Image;
 use shade::Shader;
+pub use water::Film;
 
 const SIZE: [usize; 2] = [1024, 768];
 /// Samples along each side of a pixel.
@@ -33,8 +36,10 @@ pub enum Up {
 pub fn draw(voxels: &[Coord], up: Up) -> Image {
     let cubes = Cubes::new(voxels, up);
     let toward = camera::direction(VIEW_AZIMUTH, VIEW_ELEVATION);
-    let seen =
-        DepthMap::render(&cubes, Camera::framing(&cubes, toward, SIZE.map(|side| side * SAMPLES), FILL));
+    let seen = DepthMap::render(
+        &cubes,
+        Camera::framing(&cubes.centres, toward, SIZE.map(|side| side * SAMPLES), FILL),
+    );
     let shader = Shader::new(&cubes, seen.camera.scale);
     Image::from_samples(SIZE, SAMPLES, |x, y| match seen.surface(x, y) {
         Some(surface) => shader.colour(&surface),

@@ -44,7 +44,10 @@ impl Shader {
             (toward, SUN.map(|channel| channel / SUN_LIGHTS as f32))
         });
         let cast = |(toward, colour): (Vector, Colour)| {
-            (DepthMap::render(cubes, Camera::framing(cubes, toward, [SHADOW_MAP_SIDE; 2], 0.98)), colour)
+            (
+                DepthMap::render(cubes, Camera::framing(&cubes.centres, toward, [SHADOW_MAP_SIDE; 2], 0.98)),
+                colour,
+            )
         };
         let lights = sky.chain(sun).collect::<Vec<_>>().into_par_iter().map(cast).collect();
         Self { lights, height: cubes.extent[1], samples_per_edge }
@@ -83,7 +86,7 @@ pub fn backdrop(down: f32) -> Colour {
     gradient(&BACKDROP, down)
 }
 
-fn gradient(stops: &[Colour], share: f32) -> Colour {
+pub fn gradient(stops: &[Colour], share: f32) -> Colour {
     let position = share.clamp(0.0, 1.0) * (stops.len() - 1) as f32;
     let stop = (position as usize).min(stops.len() - 2);
     let (from, to, blend) = (stops[stop], stops[stop + 1], position - stop as f32);

@@ -54,6 +54,43 @@ fn fluid_falls_freely_and_writes_nothing_unasked() {
 }
 
 #[test]
+fn the_animation_shows_water_falling_in_each_panel_and_the_solid() -> Outcome {
+    let folder = Folder::new();
+    write_ball(&folder, -10.0, 4.0, 3.0)?;
+    for device in devices() {
+        folder.json(&format!(
+            "{COARSE} --frames 16 --envs 4 --collider ball.nvdb --gif a.gif --device {device}"
+        ));
+        let mut options = gif::DecodeOptions::new();
+        options.set_color_output(gif::ColorOutput::RGBA);
+        let decoder = options.read_info(fs::File::open(folder.path("a.gif"))?)?;
+        assert_eq!((decoder.width(), decoder.height()), (1200, 375));
+
+        let (mut screen, mut depths) = (vec![[0u8; 4]; 1200 * 375], Vec::new());
+        for frame in decoder {
+            let frame = frame?;
+            let changes = screen.iter_mut().zip(frame.buffer.as_chunks().0).filter(|(_, new)| new[3] != 0);
+            changes.for_each(|(shown, new)| *shown = *new);
+            // The mean row of the pixels in a panel that have much more of one channel than of another.
+            let depth = |panel: usize, more: usize, less: usize| {
+                let is_tinted = |&at: &usize| {
+                    at % 1200 / 400 == panel && screen[at][more] > screen[at][less].saturating_add(60)
+                };
+                let rows: Vec<_> = (0..screen.len()).filter(is_tinted).map(|at| at / 1200).collect();
+                assert!(rows.len() > 300, "panel {panel} has {} pixels of channel {more}", rows.len());
+                rows.iter().sum::<usize>() as f64 / rows.len() as f64
+            };
+            let water = [0, 1, 2].map(|panel| depth(panel, 2, 0));
+            assert!(depth(0, 0, 2) > water[0] && water[0] > water[1].max(water[2]) + 10.0, "{water:?}");
+            depths.push(water);
+        }
+        assert_eq!(depths.len(), 16);
+        assert!((0..3).all(|panel| depths[15][panel] > depths[0][panel] + 2.0), "{depths:?}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_dam_breaks_and_stays_in_its_tank() {
     let folder = Folder::new();
     for device in devices() {
@@ -162,10 +199,16 @@ fn absurd_arguments_fail_before_the_run() {
     for count in ["--frames 0", "--frames -1", "--envs 0", "--envs 1.5"] {
         folder.expect_error(2, &format!("fluid {count}"), "whole number from 1");
     }
+    if cfg!(target_os = "linux") {
+        folder.expect_error(1, "fluid --frames 4000000000 --gif /proc/a.gif", "cannot write this file");
+    }
     for huge in ["--voxel-size 0.001", "--scene dam-break --voxel-size 1e-300", "--envs 4000000000"] {
         folder.expect_error(1, &format!("fluid {huge}"), "give a larger --voxel-size or fewer --envs");
     }
     for (output, message) in [
+        ("--gif absent/a.gif", "there is no folder absent"),
+        ("--gif .", "this is a folder"),
+        ("-o . --gif particles_0002.vtu", "two outputs have this name"),
         ("-o knot.ply", "-o needs a folder"),
         ("-o knot.ply/out", "cannot make this folder"),
         ("-o out --envs 40000", "grids of 32767 environments"),
