@@ -110,7 +110,7 @@ pub(super) fn build(
 /// Seeds that fill their parents need a node for every seven. A field tells nothing beforehand.
 fn guess_slots(roots: usize, root_level: u32, seeds: Option<usize>) -> usize {
     let most_nodes = roots * ((1 << (3 * root_level)) / 7);
-    let wanted = seeds.map_or((16 * roots).max(1 << 18), |seeds| (seeds / 2).max(1 << 14));
+    let wanted = seeds.map_or((64 * roots).clamp(1 << 18, 1 << 22), |seeds| (seeds / 2).max(1 << 14));
     wanted.min(2 * most_nodes).clamp(FEWEST_SLOTS, MOST_SLOTS).next_power_of_two()
 }
 
