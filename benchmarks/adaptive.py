@@ -88,7 +88,8 @@ def compare_fields(table: Table, roots: int) -> bl.AdaptiveGrid:
 
 
 def run(device: str) -> None:
-    sizes = (2, 4) if device == "cpu" else (8, 20)
+    # Smaller spheres leave a level empty, which Warp refuses.
+    sizes = (6, 8) if device == "cpu" else (8, 20)
     table = Table(
         f"Adaptive grids of {LEVELS} levels with faces, ms: ours / Warp", [f"sphere-{n}" for n in sizes]
     )
