@@ -7,7 +7,7 @@ import warp as wp
 
 import broadleaf as bl
 
-SUITES = ["volumes", "batches", "collision", "neighbors", "cells", "fluid", "overheads"]
+SUITES = ["volumes", "batches", "collision", "neighbors", "cells", "fluid", "files", "overheads"]
 
 
 def main() -> None:
