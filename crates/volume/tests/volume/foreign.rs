@@ -14,6 +14,7 @@ on_both_devices!(
     an_index_grids_tiles_get_indices_and_their_channels_follow,
     other_blind_data_is_saved_again,
     a_long_root_in_any_order_is_searched,
+    odd_names_and_counts_mean_the_same_once_saved,
 );
 
 fn leaf_values<T: Value>(stream: &Stream, volume: &Volume) -> Outcome<Vec<T>> {
@@ -148,5 +149,22 @@ fn a_long_root_in_any_order_is_searched(stream: &Stream) -> Outcome {
         assert_eq!(volume.lookup::<f32>(stream, &origins)?.to_vec(stream)?, vec![2.0; count as usize]);
         assert_eq!(volume.index_of(stream, &[[0, 0, 1], [0, -1, 0]])?.to_vec(stream)?, [1, -1]);
     }
+    Ok(())
+}
+
+fn odd_names_and_counts_mean_the_same_once_saved(stream: &Stream) -> Outcome {
+    let mut grid = grid_of(&[[0; 3]], Contents::voxels())?;
+    put(&mut grid, 40, [0xe9u8; 100]);
+    put(&mut grid, VALUE_COUNT, 7u64);
+    add_blind(&mut grid, "short", &[(4, 26, 1, &[0, 5])]);
+    let volume = Volume::from_bytes(stream, &grid)?;
+    assert_eq!(volume.name(), "\u{fffd}".repeat(100));
+    assert_eq!(volume.channel("short")?.numbers::<u8>()?.to_vec(stream)?, [5]);
+    let saved = volume.to_bytes(stream)?;
+    assert!(Volume::from_bytes(stream, &saved)?.to_bytes(stream)? == saved);
+
+    let leaf = first_node(&grid, 0);
+    put(&mut grid, leaf + 80, 3u64);
+    assert_fails!(Volume::from_bytes(stream, &grid), "a row for each of the grid's 7 indices");
     Ok(())
 }

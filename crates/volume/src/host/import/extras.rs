@@ -95,7 +95,16 @@ pub fn attachments(
     for Entry { record, name, payload } in entries.iter().filter(|entry| entry.record.class != GRID_NAME) {
         // Bytes that were not UTF-8 may have made it too long to be saved again.
         let name = unique(&name[..name.floor_char_boundary(MOST_NAME_BYTES)]);
-        if let Some(format) = RowFormat::stored(record, numbering.stored_rows) {
+        let [by_stored_index, by_our_index] =
+            [numbering.stored_rows, numbering.voxels as u64 + 1].map(|rows| RowFormat::stored(record, rows));
+        // Once saved with our indices, it would pass for a channel.
+        require!(
+            by_stored_index.is_some() || by_our_index.is_none() || numbering.is_in_turn(),
+            Malformed,
+            "the channel {name:?} does not have a row for each of the grid's {} indices",
+            numbering.stored_rows
+        );
+        if let Some(format) = by_stored_index.or(by_our_index) {
             let rows = numbering.gather(payload, format.size(), budget)?;
             let (bytes, background) = (Buffer::from_slice(stream, &rows)?, payload[..format.size()].into());
             channels.push(Channel { name, format, bytes, background });

@@ -13,7 +13,7 @@ mod tree;
 
 use broadleaf_device::{Buffer, Stream};
 
-use super::blind::{name_field, text_in};
+use super::blind::{MOST_NAME_BYTES, name_field, text_in};
 use super::error::require;
 use super::grid::Summary;
 use super::grids::Storage;
@@ -57,14 +57,15 @@ impl Volume {
         let mut grid = rewrite::rewrite(&stored, &tree, budget)?;
         let checked = check_grid(&grid, false)?;
         let mut summary = corrected(&checked, &transform, &stored.layout);
-        if let Some(name) = &long_name {
-            summary.header.name = name_field(name);
+        let name = long_name.clone().map_or_else(|| text_in(&summary.header.name, "the grid's name"), Ok)?;
+        // Replacing bytes that are not UTF-8 can make a name long.
+        if long_name.is_some() || name.len() > MOST_NAME_BYTES {
+            summary.header.name = name_field(&name);
         }
         // What follows the root's count of tiles is not always padding.
         let described = std::mem::offset_of!(Summary, padding);
         grid[..described].copy_from_slice(&bytemuck::bytes_of(&summary)[..described]);
 
-        let name = long_name.map_or_else(|| text_in(&summary.header.name, "the grid's name"), Ok)?;
         let background =
             &grid[ROOT + stored.layout.background as usize..][..stored.layout.value_size as usize];
         let contents = Contents::from_bytes(stored.kind.loaded, background);

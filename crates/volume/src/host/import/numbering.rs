@@ -15,7 +15,7 @@ use crate::{Counts, Result};
 pub struct Numbering {
     /// Stored indices, and how many times over their voxels come: a tile has one index for all.
     runs: Vec<(Range<usize>, usize)>,
-    voxels: usize,
+    pub voxels: usize,
     tile_voxels: usize,
     /// The length of an array that has a row for each stored index.
     pub stored_rows: u64,
@@ -71,7 +71,7 @@ impl Numbering {
         self.runs.iter().all(|run| *run == (1..self.voxels + 1, 1))
     }
 
-    /// Our rows of an array of `stored_rows`.
+    /// Our rows of an array that has all of the stored indices.
     pub fn gather(&self, rows: &[u8], row_size: usize, budget: &mut Budget) -> Result<Vec<u8>> {
         budget.spend_on_tiles(self.tile_voxels as u64, row_size as u64)?;
         let mut gathered = with_room(self.voxels.saturating_mul(row_size))?;
