@@ -41,9 +41,8 @@ def compare_with_warp(table: Table, start: Any, end: Any, faces: Any) -> None:
         bl.PairList(device=first.device),
     )
     found = mesh.candidates("ee", out=pairs).status().found
-    peers = [
-        EdgePairs(*edge_boxes(start, end, mesh.edges), mesh.edges, found, *way) for way in EdgePairs.WAYS
-    ]
+    lower, upper = edge_boxes(start, end, mesh.edges)
+    peers = [EdgePairs(lower, upper, mesh.edges, found, *way) for way in EdgePairs.WAYS]
 
     def ours() -> None:
         mesh.rebuild(first, last)

@@ -77,12 +77,14 @@ fn patch(vertex: u32) -> i32 {
     (vertex / 100) as i32
 }
 
+type Allows = fn(u32, u32) -> bool;
+
 fn is_static(vertex: u32) -> bool {
-    vertex % 7 != 0
+    !vertex.is_multiple_of(7)
 }
 
 /// Each filter, with what it means.
-fn filters() -> [(Option<Filter>, fn(u32, u32) -> bool); 6] {
+fn filters() -> [(Option<Filter>, Allows); 6] {
     let vertices = || 0..VERTICES as u32;
     let patches = Filter::different_patches(&vertices().map(patch).collect::<Vec<_>>());
     let moving = Filter::not_both_static(&vertices().map(is_static).collect::<Vec<_>>());
