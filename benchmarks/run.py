@@ -7,7 +7,7 @@ import warp as wp
 
 import broadleaf as bl
 
-SUITES = ["volumes", "batches", "collision", "neighbors", "cells", "fluid", "files", "overheads"]
+SUITES = ["volumes", "batches", "collision", "neighbors", "cells", "fluid", "files", "scaling", "overheads"]
 
 
 def main() -> None:
