@@ -32,11 +32,13 @@ pub struct Capture {
 }
 
 impl Graph {
-    /// Records the work that `body` submits to `stream`, without running it.
+    /// Records the work that `body` submits to the stream that it is given, without running it. CUDA cannot record its default
+    /// stream, so `body` is then given another.
     pub fn capture<E: From<Error>>(
         stream: &Stream,
         body: impl FnOnce(&Stream) -> Result<(), E>,
     ) -> Result<Self, E> {
+        let stream = if stream.is_default() { &Stream::new(&stream.device())? } else { stream };
         let capture = Self::begin(stream)?;
         body(stream)?;
         Ok(capture.finish()?)
@@ -45,6 +47,9 @@ impl Graph {
     /// Starts recording `stream`, for callers that cannot use a closure.
     pub fn begin(stream: &Stream) -> Result<Capture> {
         stream.refuse_capture("starting another capture")?;
+        if stream.is_default() {
+            return Err(Error::NotCapturable("work on the default stream"));
+        }
         match stream.backend() {
             Backend::Cpu(recorder) => recorder.begin(),
             Backend::Cuda(queue) => queue.begin_capture()?,

@@ -66,6 +66,11 @@ impl Stream {
         }
     }
 
+    /// Whether it is CUDA's legacy default stream, which has two handles.
+    pub(super) fn is_default(&self) -> bool {
+        matches!(self.cuda_handle(), Some(0 | 1))
+    }
+
     /// Whether work is being recorded in a graph, ours or someone else's, and not run.
     pub fn is_capturing(&self) -> Result<bool> {
         match self.backend() {

@@ -5,6 +5,7 @@ use broadleaf_user_kernels::{AddTo, CountDown};
 on_both_devices!(
     a_replay_reads_what_the_buffers_hold_then,
     a_graph_keeps_its_buffers,
+    the_default_stream_has_graphs_too,
     a_refused_call_leaves_the_capture_valid,
     an_abandoned_capture_runs_nothing,
     loops_nest_and_may_run_no_round,
@@ -23,6 +24,15 @@ fn a_replay_reads_what_the_buffers_hold_then(stream: &Stream) -> Outcome {
     term.write(stream, &[10, 20])?;
     graph.launch(&Stream::new(&stream.device())?)?;
     assert_eq!(total.to_vec(stream)?, [11, 22]);
+    Ok(())
+}
+
+fn the_default_stream_has_graphs_too(stream: &Stream) -> Outcome {
+    // SAFETY: the default stream always exists.
+    let stream = &unsafe { Stream::from_foreign(&stream.device(), 0) }.unwrap_or_else(|_| stream.clone());
+    let (term, total) = (Buffer::from_slice(stream, &[3])?, Buffer::zeros(stream, 1)?);
+    Graph::capture(stream, |stream| add(stream, &term, &total))?.launch(stream)?;
+    assert_eq!(total.get(stream, 0)?, 3);
     Ok(())
 }
 
