@@ -1,6 +1,6 @@
 //! A counting sort of the points by bucket: count, scan, place.
 
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
@@ -21,6 +21,45 @@ pub(crate) struct Header {
     pub count_was_clamped: u32,
     pub ever_invalid: u32,
     skipped_so_far: u32,
+}
+
+/// For a build's first kernel. Returns the live points and the buckets.
+#[inline(always)]
+pub(crate) fn begin_header(block: Block, grid: &HashGridView<'_>, cloud: &CloudSource<'_>) -> (u32, u32) {
+    let (header, (live, is_clamped)) = (grid.header.at(0u32), cloud.live());
+    let buckets = buckets_for(live);
+    if block.index() == 0 {
+        block.once(|| {
+            field!(header, buckets).store(buckets);
+            field!(header, live).store(live);
+            field!(header, counters).store(buckets + SPARE_BUCKETS);
+            field!(header, count_was_clamped).store(is_clamped.into());
+        });
+    }
+    (live, buckets)
+}
+
+/// For a later kernel, with the same results.
+#[inline(always)]
+pub(crate) fn finish_header(block: Block, grid: &HashGridView<'_>) -> (u32, u32) {
+    let header = grid.header.at(0u32);
+    if block.index() == 0 {
+        block.once(|| {
+            let skipped = field!(header, skipped_so_far).swap(0);
+            field!(header, skipped).store(skipped);
+            field!(header, ever_invalid)
+                .fetch_or(u32::from(skipped > 0) | field!(header, count_was_clamped).load());
+        });
+    }
+    (field!(header, live).load(), field!(header, buckets).load())
+}
+
+#[inline(always)]
+pub(crate) fn count_invalid(grid: &HashGridView<'_>, reading: Reading) -> Reading {
+    if let Reading::Invalid = reading {
+        field!(grid.header.at(0u32), skipped_so_far).fetch_add(1);
+    }
+    reading
 }
 
 #[inline(always)]
@@ -49,24 +88,12 @@ impl BlockKernel for CountPoints<'_> {
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        let (header, (live, is_clamped)) = (self.grid.header.at(0u32), self.cloud.live());
-        let buckets = buckets_for(live);
-        if block.index() == 0 {
-            block.once(|| {
-                field!(header, buckets).store(buckets);
-                field!(header, live).store(live);
-                field!(header, counters).store(buckets + SPARE_BUCKETS);
-                field!(header, count_was_clamped).store(is_clamped.into());
-            });
-        }
+        let (live, buckets) = begin_header(block, &self.grid, &self.cloud);
         block.share_staged(
             live,
             #[inline(always)]
             |index| {
-                let reading = self.cloud.read(index);
-                if let Reading::Invalid = reading {
-                    field!(header, skipped_so_far).fetch_add(1);
-                }
+                let reading = count_invalid(&self.grid, self.cloud.read(index));
                 Some((index, self.counters.at(bucket(&self.grid, &reading, index, buckets)).prefetch()))
             },
             |(index, counter)| self.ranks.store(index, counter.fetch_add(1)),
@@ -81,8 +108,6 @@ pub(crate) struct PlacePoints<'a> {
     pub cloud: CloudSource<'a>,
     pub grid: HashGridView<'a>,
     pub ranks: SliceMut<'a, u32>,
-    /// Empty, or where the indices go for [`GatherPoints`].
-    pub order: SliceMut<'a, u32>,
 }
 
 impl BlockKernel for PlacePoints<'_> {
@@ -91,16 +116,7 @@ impl BlockKernel for PlacePoints<'_> {
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        let (grid, header) = (&self.grid, self.grid.header.at(0u32));
-        let (live, buckets) = (field!(header, live).load(), field!(header, buckets).load());
-        if block.index() == 0 {
-            block.once(|| {
-                let skipped = field!(header, skipped_so_far).swap(0);
-                field!(header, skipped).store(skipped);
-                field!(header, ever_invalid)
-                    .fetch_or(u32::from(skipped > 0) | field!(header, count_was_clamped).load());
-            });
-        }
+        let (grid, (live, buckets)) = (&self.grid, finish_header(block, &self.grid));
         block.share(
             live,
             #[inline(always)]
@@ -110,36 +126,14 @@ impl BlockKernel for PlacePoints<'_> {
                 let slot = (grid.starts.load(bucket(grid, &reading, index, buckets))
                     + self.ranks.load(index))
                 .min(live - 1);
-                if self.order.is_empty() {
-                    place(grid, index, slot, reading)
-                } else {
-                    self.order.store(slot, index)
-                }
+                place(grid, index, slot, reading);
             },
         );
     }
 }
 
-/// The second half of placing a large grid on a GPU. Scattered writes to more memory than its cache holds
-/// each cost a read and a write of it, so only the indices were scattered, and the points are now gathered.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct GatherPoints<'a> {
-    pub cloud: CloudSource<'a>,
-    pub grid: HashGridView<'a>,
-    pub order: SliceMut<'a, u32>,
-}
-
-impl Kernel for GatherPoints<'_> {
-    #[inline(always)]
-    fn run(&self, slot: u32) {
-        let index = self.order.load(slot).min(self.cloud.positions.rows() - 1);
-        place(&self.grid, index, slot, self.cloud.read(index));
-    }
-}
-
 #[inline(always)]
-fn place(grid: &HashGridView<'_>, index: u32, slot: u32, reading: Reading) {
+pub(crate) fn place(grid: &HashGridView<'_>, index: u32, slot: u32, reading: Reading) {
     let (position, group) =
         if let Reading::Usable(point, group) = reading { (point, group) } else { ([f64::NAN; 3], 0) };
     if grid.is_double() {

@@ -52,11 +52,17 @@ impl Lattice {
         self.turns[0] | self.turns[1] | self.turns[2] != 0
     }
 
-    /// It never falls as `coordinate` rises, which is all that a search needs of it.
+    /// It never falls as a coordinate rises, which is all that a search needs of it.
     #[inline(always)]
-    fn unwrapped(&self, axis: usize, coordinate: f64) -> i64 {
+    fn unwrapped(&self, point: Point) -> [i64; 3] {
         const FURTHEST: f64 = (1u64 << 61) as f64;
-        Real::floor(coordinate * self.density[axis]).clamp(-FURTHEST, FURTHEST) as i64
+        let scaled = by_axis(|axis| point[axis] * self.density[axis]);
+        let is_near = |axis: usize| scaled[axis].abs() < f64::from(i32::MAX);
+        if is_near(0) & is_near(1) & is_near(2) {
+            // SAFETY: the floors fit. Clamping and a checked conversion cost more than the rest of a bucket.
+            return by_axis(|axis| unsafe { Real::floor(scaled[axis]).to_int_unchecked::<i32>() }.into());
+        }
+        by_axis(|axis| Real::floor(scaled[axis]).clamp(-FURTHEST, FURTHEST) as i64)
     }
 
     #[inline(always)]
@@ -72,7 +78,7 @@ impl Lattice {
 
     #[inline(always)]
     pub fn cell(&self, point: Point) -> [i64; 3] {
-        self.wrapped(by_axis(|axis| self.unwrapped(axis, point[axis])))
+        self.wrapped(self.unwrapped(point))
     }
 
     /// The first cell, unwrapped, and the number along each axis, of a box that holds all within `radius`.
@@ -80,9 +86,10 @@ impl Lattice {
     pub fn reach(&self, centre: Point, radius: f64) -> ([i64; 3], [i64; 3]) {
         // Beyond the rounding of a distance, and of the cells of points up to a billion periods apart.
         let reach = |axis: usize| radius * (1.0 + 4.0 * f64::EPSILON) + 1e-6 * self.periods[axis];
-        let first = by_axis(|axis| self.unwrapped(axis, centre[axis] - reach(axis)));
+        let first = self.unwrapped(by_axis(|axis| centre[axis] - reach(axis)));
+        let last = self.unwrapped(by_axis(|axis| centre[axis] + reach(axis)));
         let sides = by_axis(|axis| {
-            let side = self.unwrapped(axis, centre[axis] + reach(axis)) - first[axis] + 1;
+            let side = last[axis] - first[axis] + 1;
             if self.turns[axis] > 0 { side.min(self.turns[axis]) } else { side }
         });
         (first, sides)

@@ -31,10 +31,25 @@ impl CloudSource<'_> {
 
     #[inline(always)]
     pub fn read(&self, index: u32) -> Reading {
+        self.read_as::<false>(index)
+    }
+
+    /// Whether the positions are whole rows of three `f32`, which take fewer registers to read.
+    pub fn is_packed(&self) -> bool {
+        self.positions.packed_rows::<f32, 3>().is_some()
+    }
+
+    #[inline(always)]
+    pub fn read_as<const IS_PACKED: bool>(&self, index: u32) -> Reading {
         if !self.mask.is_absent() && self.mask.integers(index) == [0] {
             return Reading::Masked;
         }
-        let [x, y, z] = self.positions.position(index);
+        let [x, y, z] = if IS_PACKED {
+            let Some(rows) = self.positions.packed_rows::<f32, 3>() else { return Reading::Invalid };
+            rows.load(index).map(f64::from)
+        } else {
+            self.positions.position(index)
+        };
         let [group] = if self.groups.is_absent() { [0] } else { self.groups.integers(index) };
         match group.try_into() {
             Ok(group) if x.is_finite() & y.is_finite() & z.is_finite() => Reading::Usable([x, y, z], group),

@@ -13,6 +13,7 @@ mod pairs;
 mod queries;
 mod scan;
 mod screen;
+mod sections;
 mod view;
 
 pub use view::{HashGridView, Neighbor};
@@ -24,10 +25,18 @@ pub use {
     },
 };
 
-use build::{CountPoints, GatherPoints, PlacePoints};
+use build::{CountPoints, PlacePoints};
 use queries::ListOrder;
 use scan::{SumChunks, WriteSums};
 
+type CountSectionsPlain<'a> = sections::CountSections<'a, true>;
+type CountSectionsAny<'a> = sections::CountSections<'a, false>;
+type GroupByBandPlain<'a> = sections::GroupByBand<'a, true>;
+type GroupByBandAny<'a> = sections::GroupByBand<'a, false>;
+type GroupBySectionPlain<'a> = sections::GroupBySection<'a, true>;
+type GroupBySectionAny<'a> = sections::GroupBySection<'a, false>;
+type SortSectionsPlain<'a> = sections::SortSections<'a, true>;
+type SortSectionsAny<'a> = sections::SortSections<'a, false>;
 type CountPlain<'a> = queries::CountNeighbors<'a, true>;
 type CountAny<'a> = queries::CountNeighbors<'a, false>;
 type FillPlain<'a> = queries::FillLists<'a, true>;
@@ -39,8 +48,12 @@ type PairsAny<'a> = pairs::FindPairs<'a, false>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [GatherPoints, CountPlain, CountAny, FillPlain, FillAny, NearestPlain, NearestAny, ListOrder];
-    per_block: [CountPoints, PlacePoints, SumChunks, WriteSums, PairsPlain, PairsAny];
+    per_index: [CountPlain, CountAny, FillPlain, FillAny, NearestPlain, NearestAny, ListOrder];
+    per_block: [
+        CountPoints, PlacePoints, SumChunks, WriteSums, PairsPlain, PairsAny,
+        CountSectionsPlain, CountSectionsAny, GroupByBandPlain, GroupByBandAny, GroupBySectionPlain,
+        GroupBySectionAny, SortSectionsPlain, SortSectionsAny,
+    ];
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use broadleaf_device::math::Real;
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table, field};
+use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
 use crate::cloud::{CloudSource, Reading};
@@ -160,6 +161,10 @@ impl Rows<'_> {
     }
 }
 
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+struct Quad([i32; 4]);
+
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct FillLists<'a, const IS_PLAIN: bool> {
@@ -182,15 +187,23 @@ impl<const IS_PLAIN: bool> Kernel for FillLists<'_, IS_PLAIN> {
         if start >= end {
             return;
         }
+        // Each thread writes far from the others, so a GPU's time goes by the number of stores and not their size.
+        let is_bare = self.rows.singles.is_empty() && self.rows.doubles.is_empty();
+        let (mut latest, quads) = ([0; 4], start.next_multiple_of(4)..end / 4 * 4);
         queries.for_each::<IS_PLAIN>(
             item,
             probe,
             #[inline(always)]
             |slot| {
-                if at < end {
+                if is_bare && quads.contains(&at) {
+                    latest = [latest[1], latest[2], latest[3], queries.grid.index(slot) as i32];
+                    if at % 4 == 3 {
+                        self.rows.indices.cast().store(at / 4, Quad(latest));
+                    }
+                } else if at < end {
                     self.rows.store(at, self.rows.describe(&queries.grid, &probe, slot));
-                    at += 1;
                 }
+                at += 1;
             },
         );
         // Shell's sort needs no memory, and is quick for short lists and bearable for long ones.

@@ -259,12 +259,26 @@ fn a_large_cloud_agrees_with_the_cpu(stream: &Stream) -> Outcome {
 }
 
 fn a_grid_beyond_the_cache_is_whole(stream: &Stream) -> Outcome {
-    let points = cube(&mut Rng::with_seed(3), 2_200_000, 300.0);
-    let grid = HashGrid::new(stream, Cloud::new(&points).count(&[2_150_000]), &GridOptions::new(1.0))?;
-    grid.validate(stream)?;
-    let expected =
-        (0..).zip(&points).map(|(at, point)| (at < 2_150_000).then_some((point.map(f64::from), 0)));
-    assert!(grid.points(stream)?.into_iter().eq(expected));
+    let mut points = cube(&mut Rng::with_seed(3), 2_200_000, 300.0);
+    points[..10_000].fill([1.0; 3]);
+    points[100_000..400_000].fill([2.0; 3]);
+    points[60_000][1] = f32::NAN;
+    let doubles: Vec<_> = points.iter().map(|point| point.map(f64::from)).collect();
+    let groups: Vec<_> = (0..points.len() as i32).map(|at| at % 3 - 1).collect();
+    for has_groups in [false, true] {
+        let cloud = || if has_groups { Cloud::new(&doubles).groups(&groups) } else { Cloud::new(&points) };
+        let options = GridOptions::new(1.0).periodic([0.0, if has_groups { 90.0 } else { 0.0 }, 0.0]);
+        let mut grid = HashGrid::new(stream, cloud(), &options)?;
+        for count in [70, 2_150_000] {
+            grid.rebuild(stream, cloud().count(&[count]))?;
+            grid.validate(stream)?;
+            assert_eq!(grid.status(stream)?.skipped, u32::from(count > 60_000));
+            let expected = (0..).zip(&doubles).map(|(at, &point)| {
+                (at < count && at != 60_000).then_some((point, if has_groups { at % 3 - 1 } else { 0 }))
+            });
+            assert!(grid.points(stream)?.into_iter().eq(expected));
+        }
+    }
     Ok(())
 }
 

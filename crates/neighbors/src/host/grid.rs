@@ -3,20 +3,15 @@
 use std::fmt;
 use std::mem::offset_of;
 
-use broadleaf_device::{Arena, BlockKernel, Buffer, Device, SliceMut, Stream};
-use broadleaf_pairs::{PairWriter, require};
+use broadleaf_device::{Device, Stream};
+use broadleaf_pairs::require;
 
 use super::inputs::Staging;
-use super::scanner::Scanner;
-use crate::build::{CountPoints, GatherPoints, Header, PlacePoints};
-use crate::cells::{Lattice, SPARE_BUCKETS, buckets_for};
+use super::memory::{Entries, Memory};
+use crate::build::Header;
+use crate::cells::Lattice;
 use crate::cloud::CloudSource;
-use crate::screen::OVERREAD;
-use crate::view::{Double, Single};
 use crate::{Cloud, Error, HashGridView, KERNELS, Result};
-
-/// About the entries that a large GPU's cache holds.
-const CACHED_POINTS: usize = 2 << 20;
 
 /// How to build a [`HashGrid`].
 #[derive(Clone, Debug)]
@@ -89,40 +84,6 @@ pub struct HashGrid {
     pub(crate) lattice: Lattice,
 }
 
-pub(crate) struct Memory {
-    pub singles: Buffer<Single>,
-    pub doubles: Buffer<Double>,
-    pub groups: Buffer<i32>,
-    pub header: Buffer<Header>,
-    ranks: Buffer<u32>,
-    /// Empty unless the grid is large and on a GPU.
-    order: Buffer<u32>,
-    pub buckets: Scanner,
-}
-
-impl Memory {
-    fn new(stream: &Stream, capacity: usize, is_double: bool, has_groups: bool) -> Result<Self> {
-        require!(capacity <= i32::MAX as usize, "a grid can have {} points, not {capacity}", i32::MAX);
-        // Which arrays are empty says what kind of grid it is, so there is always room for a point.
-        let room = |is_used: bool| if is_used { capacity.max(1) } else { 0 };
-        let (singles, doubles, groups, header, ranks) = Arena::zeroed(stream, |arena| {
-            Ok((
-                arena.take(if is_double { 0 } else { room(true) + OVERREAD as usize })?,
-                arena.take(room(is_double))?,
-                arena.take(room(has_groups))?,
-                arena.take(1)?,
-                arena.take(room(true))?,
-            ))
-        })?;
-        let buckets = Scanner::new(stream, (buckets_for(capacity as u32) + SPARE_BUCKETS) as usize)?;
-        let order = Buffer::zeros(
-            stream,
-            if stream.device().is_cuda() && capacity > CACHED_POINTS { capacity } else { 0 },
-        )?;
-        Ok(Self { singles, doubles, groups, header, ranks, order, buckets })
-    }
-}
-
 /// A position and its group.
 type StoredPoint = ([f64; 3], i32);
 
@@ -138,7 +99,7 @@ impl HashGrid {
         let memory =
             Memory::new(stream, rows.max(options.capacity), cloud.is_double(), !cloud.groups.is_absent())?;
         let grid = Self { memory, dimension, rows, lattice };
-        grid.build(stream, cloud)?;
+        grid.memory.build(stream, cloud, lattice)?;
         Ok(grid)
     }
 
@@ -168,26 +129,7 @@ impl HashGrid {
             self.memory = larger;
         }
         self.rows = rows;
-        self.build(stream, cloud)
-    }
-
-    fn build(&self, stream: &Stream, cloud: CloudSource<'_>) -> Result<()> {
-        let (Memory { header, ranks, buckets, .. }, grid) = (&self.memory, self.view());
-        let (_alone, ranks) = (header.exclusively(), ranks.slice_mut());
-        let runs = self.rows.div_ceil(CountPoints::THREADS as usize);
-        stream.launch_blocks(
-            runs,
-            CountPoints { cloud, grid, counters: buckets.counts.slice_mut().cast(), ranks },
-        )?;
-        let word = |offset: usize| header.slice().cast::<u32>().range(offset / 4..offset / 4 + 1);
-        buckets.run(stream, word(offset_of!(Header, counters)), PairWriter::absent())?;
-        let order = if self.rows > CACHED_POINTS { self.memory.order.slice_mut() } else { SliceMut::empty() };
-        stream.launch_blocks(runs, PlacePoints { cloud, grid, ranks, order })?;
-        Ok(stream.launch_counted(
-            order.len(),
-            word(offset_of!(Header, live)),
-            GatherPoints { cloud, grid, order },
-        )?)
+        self.memory.build(stream, cloud, self.lattice)
     }
 
     pub(crate) fn expect_like(&self, stream: &Stream, cloud: &CloudSource<'_>) -> Result<()> {
@@ -203,16 +145,7 @@ impl HashGrid {
 
     /// A view for kernels. That of a CPU grid also answers on the host.
     pub fn view(&self) -> HashGridView<'_> {
-        let Memory { singles, doubles, groups, header, buckets, .. } = &self.memory;
-        let (singles, doubles, groups) = (singles.slice_mut(), doubles.slice_mut(), groups.slice_mut());
-        HashGridView {
-            singles,
-            doubles,
-            groups,
-            starts: buckets.sums.slice_mut(),
-            header: header.slice_mut(),
-            lattice: self.lattice,
-        }
+        self.memory.view(self.lattice)
     }
 
     /// The device that holds it.
@@ -227,12 +160,12 @@ impl HashGrid {
 
     /// Whether it holds `f64` points, and not `f32`.
     pub fn is_double(&self) -> bool {
-        self.memory.singles.is_empty()
+        self.memory.entries.singles.is_empty()
     }
 
     /// Whether its points have groups.
     pub fn has_groups(&self) -> bool {
-        !self.memory.groups.is_empty()
+        !self.memory.entries.groups.is_empty()
     }
 
     /// The rows of the array that it was last built from, which results for its own points have too.
@@ -273,7 +206,7 @@ impl HashGrid {
     }
 
     fn entries(&self, stream: &Stream) -> Result<Vec<([f64; 3], u32, i32)>> {
-        let Memory { singles, doubles, groups, header, .. } = &self.memory;
+        let Memory { entries: Entries { singles, doubles, groups }, header, .. } = &self.memory;
         let singles =
             singles.to_vec(stream)?.into_iter().map(|entry| (entry.position.map(f64::from), entry.index));
         let entries = singles

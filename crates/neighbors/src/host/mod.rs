@@ -1,8 +1,16 @@
 //! The host side: owning grids and lists, and launching builds and queries.
 
+/// Launches a kernel in its plain form or its general one.
+macro_rules! launch {
+    ($stream:ident.$launch:ident($count:expr, $is_plain:expr, $kernel:ident $fields:tt)) => {
+        if $is_plain { $stream.$launch($count, $kernel::<true> $fields) } else { $stream.$launch($count, $kernel::<false> $fields) }
+    };
+}
+
 mod grid;
 mod inputs;
 mod lists;
+mod memory;
 mod queries;
 mod scanner;
 mod set;

@@ -11,13 +11,6 @@ use crate::pairs::FindPairs;
 use crate::queries::*;
 use crate::{HashGrid, NeighborLists, PairList, Query, Result};
 
-/// Launches a kernel in its plain form or its general one.
-macro_rules! launch {
-    ($stream:ident.$launch:ident($count:expr, $is_plain:expr, $kernel:ident $fields:tt)) => {
-        if $is_plain { $stream.$launch($count, $kernel::<true> $fields) } else { $stream.$launch($count, $kernel::<false> $fields) }
-    };
-}
-
 fn expect_radius(radius: f64) -> Result<()> {
     require!(radius >= 0.0, "the radius cannot be {radius}");
     Ok(())

@@ -48,9 +48,12 @@ impl HashGridSet {
 impl HashGrid {
     fn row(&self) -> [u64; 12] {
         let memory = &self.memory;
-        let (entries, width) =
-            if self.is_double() { (memory.doubles.address(), 32) } else { (memory.singles.address(), 16) };
-        let groups = if self.has_groups() { memory.groups.address() } else { 0 };
+        let (entries, width) = if self.is_double() {
+            (memory.entries.doubles.address(), 32)
+        } else {
+            (memory.entries.singles.address(), 16)
+        };
+        let groups = if self.has_groups() { memory.entries.groups.address() } else { 0 };
         let words =
             [entries, memory.buckets.sums.address(), memory.header.address(), groups, self.capacity(), width];
         bytemuck::cast([
