@@ -180,9 +180,16 @@ impl<'a> Operation<'a> {
             _ => self.fan_out(),
         };
         let usual = Counts { voxels: 0, leaves: 1 << 17, lower_nodes: 4096, upper_nodes: 512 };
-        let likely = if self.rule == Rule::REFINE { spread.min(64) } else { 2 };
+        let likely = match self.rule {
+            Rule::REFINE => f64::from(spread),
+            // A little over the leaves that a lone voxel reaches on average.
+            Rule::SPREAD => {
+                1.05 * (1.0 + f64::from(self.element.max[0] - self.element.min[0]).max(1.0) / 8.0).powi(3)
+            }
+            _ => 2.0,
+        };
         let guess = given.zip(usual, |_, given, usual| {
-            given.saturating_mul(spread).min(usual.max(given.saturating_mul(likely)))
+            given.saturating_mul(spread).min(usual.max((f64::from(given) * likely.min(64.0)) as u32))
         });
         Counts { voxels: u32::MAX, ..guess }.zip(Counts::LIMIT, |_, guess, limit| guess.min(limit))
     }
