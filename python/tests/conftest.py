@@ -43,6 +43,11 @@ def cupy(cuda):
     return _library("cupy")
 
 
+@pytest.fixture
+def dask():
+    return pytest.importorskip("dask")
+
+
 @pytest.fixture(scope="session")
 def data():
     default = pathlib.Path(__file__).parents[3] / "shared" / "data"

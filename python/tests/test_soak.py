@@ -1,6 +1,8 @@
 """Long runs of graph replays, all at once on their own threads and streams. The CPU takes a short one."""
 
 import contextlib
+import functools
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -90,7 +92,7 @@ def mesh(motion):
 
 def triangles(seed, side):
     start = np.repeat(cloud(seed, 300, side), 3, 0) + cloud(seed + 20, 900, 1.0)
-    return np.hstack([start, start + cloud(seed + 40, 900, 0.5)])
+    return np.hstack([start, start + cloud(seed + 40, 900, 0.02)])
 
 
 CASES = [
@@ -99,42 +101,67 @@ CASES = [
     (cells, clouds(10, 40), [np.arange(2000) % 3]),
     (hash_grid, clouds(12, 5), []),
     (tree, [np.hstack([points, points + 1]) for points in clouds(14, 6)], []),
-    (mesh, [triangles(seed, 12) for seed in range(INPUTS - 1)] + [triangles(9, 2)], []),
+    (mesh, [triangles(seed, 12) for seed in range(INPUTS - 1)] + [triangles(9, 1)], []),
 ]
 
 
-def replay_and_check(case, device, put, replays, pause):
+def record(step, current, inputs, torch):
+    """A function that replays the step with the next input. On a GPU the graph itself takes that."""
+    if not torch:
+        turns = itertools.cycle(inputs)
+        with bl.Graph("cpu") as graph:
+            step()
+        return lambda: (np.copyto(current, next(turns)), graph.replay())
+
+    pool, turn = torch.as_tensor(np.stack(inputs)).to(current), torch.tensor([0], device=current.device)
+
+    def take_next():
+        torch.index_select(pool, 0, turn, out=current[None])
+        turn.add_(1).remainder_(INPUTS)
+
+    # A whole round, so that PyTorch has loaded its kernels before the capture.
+    for _ in inputs:
+        take_next()
+    with (
+        bl.Graph(current.device) as graph,
+        torch.cuda.stream(torch.cuda.ExternalStream(graph.stream.cuda_stream)),
+    ):
+        take_next()
+        step()
+    return lambda kept=(pool, turn): graph.replay()
+
+
+def replay_and_check(case, torch, replays, pause):
     make, inputs, constants = case
     expected = []
     for given in inputs[:-1]:
         step, answer, _ = make(given, *constants)
         step()
         expected.append(answer())
-    pool, current = [put(given) for given in inputs], put(inputs[0].copy())
+    put = functools.partial(torch.as_tensor, device="cuda") if torch else np.array
+    current = put(inputs[0])
     step, answer, has_overflowed = make(current, *map(put, constants))
-    with bl.Graph(device) as graph:
-        step()
-    for share in (10, 1):
-        for replay in range(replays // share):
-            current[...] = pool[replay % INPUTS]
-            graph.replay()
-            # The interval shares no factor with the number of inputs, so each gets its turn.
-            if replay % (replays // 60 * INPUTS + 1) == 0 or replay < 2 * INPUTS:
-                assert has_overflowed() == (replay % INPUTS == INPUTS - 1), (make.__name__, replay)
-                assert has_overflowed() or answer() == expected[replay % INPUTS], (make.__name__, replay)
-        pause()
+    replay = record(step, current, inputs, torch)
+    for done in range(replays):
+        replay()
+        # The interval shares no factor with the number of inputs, so each gets its turn.
+        if done % (replays // 400 * INPUTS + 1) == 0 or done < 2 * INPUTS:
+            assert has_overflowed() == (done % INPUTS == INPUTS - 1), (make.__name__, done)
+            assert has_overflowed() or answer() == expected[done % INPUTS], (make.__name__, done)
+        if done + 1 in (replays // 10, replays):
+            pause()
 
 
 def pour(device, replays, pause):
     """A drop that settles in a bowl. Its runs are not repeatable, so its own measures are checked."""
     stream = bl.Stream(device)
     fluid = bl.Fluid(cloud(1, 60, 0.5), 0.25, collider=bl.Collider.bowl(1.0), stream=stream, max_voxels=60)
-    for share in (10, 1):
-        status = fluid.advance(replays // share, stream=stream)
+    for tenths in (1, 9):
+        status = fluid.advance(replays * tenths // 10, stream=stream)
         assert status.max_divergence < 1e-2 and status.removed == 0
         assert np.linalg.norm(fluid.positions.numpy(stream=stream), axis=1).max() < 1.5
         pause()
-    assert status.steps == replays + replays // 10
+    assert status.steps == replays
 
 
 def test_many_replays_stay_right_in_flat_memory(device, request):
@@ -151,9 +178,8 @@ def test_many_replays_stay_right_in_flat_memory(device, request):
         try:
             if case is None:
                 return pour(device, replays, barrier.wait)
-            put = (lambda array: torch.as_tensor(array, device=device)) if torch else np.array
             with torch.cuda.stream(torch.cuda.Stream()) if torch else contextlib.nullcontext():
-                return replay_and_check(case, device, put, replays, barrier.wait)
+                return replay_and_check(case, torch, replays, barrier.wait)
         except threading.BrokenBarrierError:
             return None
         except BaseException:
