@@ -104,6 +104,23 @@ impl Packing<'_> {
     }
 }
 
+/// A thread bounds this many particles together, since an environment's are often listed together.
+const STRETCH: u32 = 8;
+
+#[inline(always)]
+fn grow(extent: Place<'_, Extent>, sides: [u32; 6]) {
+    let seen = extent.load();
+    let grow = |side: usize| {
+        if sides[side] > seen.sides[side] {
+            field!(extent, sides).at(side).fetch_max(sides[side]);
+        }
+    };
+    _ = (grow(0), grow(1), grow(2), grow(3), grow(4), grow(5));
+    if seen.is_used == 0 {
+        field!(extent, is_used).swap(1);
+    }
+}
+
 /// Its work items are runs of as many particles as a block has threads.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -121,22 +138,27 @@ impl BlockKernel for BoundEnvironments<'_> {
         let (Packing { state, extents, proposed }, (live, is_clamped)) =
             (&self.packing, self.particles.points.live());
         block.share(
-            live,
+            live.div_ceil(STRETCH),
             #[inline(always)]
-            |particle| {
-                let Some((environment, voxel)) = self.particles.read(particle) else { return };
-                let (extent, seen) = (extents.at(environment), extents.load(environment));
-                // Only the leaves matter, so a side moves a leaf at a time, which spares most atomics.
-                let grow = |side: usize, to: u32| {
-                    if to > seen.sides[side] {
-                        field!(extent, sides).at(side).fetch_max(to);
+            |stretch| {
+                let mut pending: Option<(u32, [u32; 6])> = None;
+                for particle in stretch * STRETCH..live.min((stretch * STRETCH).saturating_add(STRETCH)) {
+                    let Some((environment, voxel)) = self.particles.read(particle) else { continue };
+                    // Only the leaves matter, so a side moves a leaf at a time, which spares most atomics.
+                    let [x, y, z] = by_axis(|axis| voxel[axis] as u32 ^ BIAS);
+                    let mut sides = [!x | 7, !y | 7, !z | 7, x | 6, y | 7, z | 7];
+                    match pending {
+                        Some((earlier, [a, b, c, d, e, f])) if earlier == environment => {
+                            let most = |side: usize, earlier: u32| sides[side].max(earlier);
+                            sides = [most(0, a), most(1, b), most(2, c), most(3, d), most(4, e), most(5, f)];
+                        }
+                        Some((earlier, sides)) => grow(extents.at(earlier), sides),
+                        None => {}
                     }
-                };
-                let biased = by_axis(|axis| voxel[axis] as u32 ^ BIAS);
-                _ = (grow(0, !biased[0] | 7), grow(1, !biased[1] | 7), grow(2, !biased[2] | 7));
-                _ = (grow(3, biased[0] | 6), grow(4, biased[1] | 7), grow(5, biased[2] | 7));
-                if seen.is_used == 0 {
-                    field!(extent, is_used).swap(1);
+                    pending = Some((environment, sides));
+                }
+                if let Some((environment, sides)) = pending {
+                    grow(extents.at(environment), sides);
                 }
             },
         );

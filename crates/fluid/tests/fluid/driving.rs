@@ -9,6 +9,7 @@ use crate::scene::*;
 
 on_both_devices!(
     replay_follows_direct_stepping_on_the_cpu,
+    direct_steps_follow_the_cpu,
     an_environment_follows_the_same_run_alone,
     an_overflow_loses_no_step,
     particles_that_leave_are_masked_out,
@@ -34,6 +35,20 @@ fn replay_follows_direct_stepping_on_the_cpu(stream: &Stream) -> Outcome {
     assert_near(&replayed.positions().to_vec(stream)?, &direct.positions().to_vec(&cpu)?, 1e-4);
     let status = replayed.status(stream)?;
     assert!(status.steps == 6 && status.iterations > 10 && status.unconverged == 0, "{status:?}");
+    Ok(())
+}
+
+/// It has no graph, so that it also runs under tools that cannot follow a loop in one.
+fn direct_steps_follow_the_cpu(stream: &Stream) -> Outcome {
+    let start = [landing(5), landing(6)].concat();
+    let ids: Vec<u32> = (0..start.len()).map(|at| (2 * at / start.len()) as u32).collect();
+    let stepped = |stream: &Stream| -> Outcome<Vec<Vector>> {
+        let mut fluid = Fluid::new(stream, Start::new(&start).environments(&ids, 2), bowl())?;
+        (0..2).try_for_each(|_| fluid.step(stream))?;
+        assert!(fluid.status(stream)?.iterations > 10);
+        Ok(fluid.positions().to_vec(stream)?)
+    };
+    assert_near(&stepped(stream)?, &stepped(&cpu_stream())?, 1e-4);
     Ok(())
 }
 
