@@ -54,10 +54,15 @@ impl PointSource<'_> {
                         != [0])
     }
 
+    #[inline(always)]
+    fn is_masked(&self, point: u32) -> bool {
+        !self.mask.is_absent() && self.mask.integers(point) == [0]
+    }
+
     /// The member of a point that is enabled.
     #[inline(always)]
     pub(crate) fn enabled_member(&self, point: u32) -> Option<u32> {
-        if !self.mask.is_absent() && self.mask.integers(point) == [0] {
+        if self.is_masked(point) {
             return None;
         }
         if self.offsets.is_absent() {
@@ -87,10 +92,19 @@ impl PointSource<'_> {
     /// Integers are voxel coordinates, and floats are world positions. `None` if the point is invalid.
     #[inline(always)]
     pub(crate) fn voxel(&self, member: u32, point: u32) -> Option<Coord> {
+        self.voxel_under(
+            #[inline(always)]
+            || self.transform_of(member),
+            point,
+        )
+    }
+
+    #[inline(always)]
+    fn voxel_under(&self, transform: impl Fn() -> Transform, point: u32) -> Option<Coord> {
         match self.positions.scalar() {
-            ScalarType::F32 => self.transform_of(member).voxel_at::<f32>(self.positions.row(point)),
+            ScalarType::F32 => transform().voxel_at::<f32>(self.positions.row(point)),
             ScalarType::I32 => Some(self.positions.row(point)),
-            ScalarType::F64 => self.transform_of(member).voxel_at::<f64>(self.positions.row(point)),
+            ScalarType::F64 => transform().voxel_at::<f64>(self.positions.row(point)),
             _ => {
                 let [x, y, z] = self.positions.integers(point).map(|c| i32::try_from(c).ok());
                 Some([x?, y?, z?])
@@ -130,12 +144,43 @@ impl PointSource<'_> {
             // It cannot happen, and saying so takes the tests out of the loop.
             return;
         }
+        #[cfg(not(target_arch = "nvptx64"))]
+        if !IS_PLAIN && !self.offsets.is_absent() {
+            return self.stage_members(block, prepare, apply);
+        }
         block.share_staged(
             self.live().0,
             #[inline(always)]
             |point| {
                 let (member, voxel) = self.enabled_voxel::<IS_PLAIN>(point)?;
                 prepare(member, voxel)
+            },
+            apply,
+        );
+    }
+
+    /// A CPU's block takes its points in order, so it looks for a member and its transform only where one ends.
+    #[cfg(not(target_arch = "nvptx64"))]
+    #[inline(always)]
+    fn stage_members<T: Copy>(
+        &self,
+        block: Block,
+        prepare: impl Fn(u32, Option<Coord>) -> Option<T>,
+        apply: impl Fn(T),
+    ) {
+        let current = core::cell::RefCell::new((0, 0i64, self.transform));
+        block.share_staged(
+            self.live().0,
+            #[inline(always)]
+            |point| {
+                let (member, end, transform) = &mut *current.borrow_mut();
+                if i64::from(point) >= *end {
+                    *member = self.enabled_member(point)?;
+                    ([*end], *transform) = (self.offsets.integers(*member + 1), self.transform_of(*member));
+                } else if self.is_masked(point) {
+                    return None;
+                }
+                prepare(*member, self.voxel_under(|| *transform, point))
             },
             apply,
         );

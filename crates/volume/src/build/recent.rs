@@ -1,6 +1,8 @@
 //! The lower nodes that a block has met, so that most points skip the hash sets.
 
-use broadleaf_device::{Block, Place};
+use core::cell::Cell;
+
+use broadleaf_device::Place;
 
 use crate::Coord;
 
@@ -12,28 +14,32 @@ const ENTRIES: u32 = if cfg!(target_arch = "nvptx64") { 0 } else { 512 };
 /// slot plus one.
 pub(crate) type RecentEntries = [u64; ENTRIES as usize];
 
-#[derive(Clone, Copy)]
-pub(crate) struct RecentLowers<'a>(Place<'a, RecentEntries>);
+pub(crate) struct RecentLowers<'a> {
+    entries: Place<'a, RecentEntries>,
+    /// The member that the entries are of. A block meets the members in turn.
+    member: Cell<Option<u32>>,
+}
 
 impl<'a> RecentLowers<'a> {
     #[inline(always)]
-    pub fn cleared(block: Block, entries: Place<'a, RecentEntries>) -> Self {
-        if ENTRIES != 0 {
-            block.for_each(ENTRIES, |entry| entries.at(entry).store(0));
-        }
-        Self(entries)
+    pub fn new(entries: Place<'a, RecentEntries>) -> Self {
+        Self { entries, member: Cell::new(None) }
     }
 
     /// The slot of the lower node that holds `coord`, from `look_up` if it is not remembered.
     #[inline(always)]
-    pub fn slot(self, member: u32, coord: Coord, look_up: impl FnOnce() -> Option<u32>) -> Option<u32> {
-        if ENTRIES == 0 || member != 0 {
+    pub fn slot(&self, member: u32, coord: Coord, look_up: impl FnOnce() -> Option<u32>) -> Option<u32> {
+        if ENTRIES == 0 {
             return look_up();
+        }
+        if self.member.get() != Some(member) {
+            self.member.set(Some(member));
+            self.entries.store([0; ENTRIES as usize]);
         }
         // Only coordinates within 2^19 of the origin fit an entry.
         let [x, y, z] = coord.map(|c| (c as u32).wrapping_add(1 << 19));
         let fits = (x | y | z) >> 20 == 0;
-        let entry = self.0.at((x >> 1 & 0x1c0) | (y >> 4 & 0x38) | (z >> 7 & 7));
+        let entry = self.entries.at((x >> 1 & 0x1c0) | (y >> 4 & 0x38) | (z >> 7 & 7));
         let (position, held) = ((x >> 10 << 20) | (y >> 10 << 10) | z >> 10, entry.load());
         if fits && (held >> 32) as u32 == position && held as u32 != 0 {
             return Some(held as u32 - 1);

@@ -24,8 +24,7 @@ impl<const IS_PLAIN: bool> BlockKernel for MarkPoints<'_, IS_PLAIN> {
     #[inline(always)]
     fn run(&self, block: Block, shared: Place<'_, RecentEntries>) {
         let Self { points, nodes } = self;
-        let (live, clamped, recent) =
-            (points.live().0, points.is_flawed(block), RecentLowers::cleared(block, shared));
+        let (live, clamped, recent) = (points.live().0, points.is_flawed(block), RecentLowers::new(shared));
         // If all threads began at once, all would find the same few nodes missing and queue to insert
         // them. So a few points from all over the input go first.
         let spacing = live / (block.count() * SCOUTS);
@@ -73,7 +72,7 @@ impl<const IS_PLAIN: bool> BlockKernel for FillPoints<'_, IS_PLAIN> {
         if leaves.live(nodes) == 0 {
             return;
         }
-        let (words, recent) = (leaves.masks.cast::<u32>(), RecentLowers::cleared(block, shared));
+        let (words, recent) = (leaves.masks.cast::<u32>(), RecentLowers::new(shared));
         points.stage_voxels::<IS_PLAIN, _>(
             block,
             #[inline(always)]
