@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from harness import Table, bytes_a_ms, captured, check, median_ms
+from harness import Table, captured, check, floor_ms, median_ms
 from workloads import random128, shell64
 
 import broadleaf as bl
@@ -43,7 +43,8 @@ def compare(table: Table, members: list[Any]) -> None:
     table.compare("Build", lambda: bl.VolumeBatch.from_points(flat, offsets=offsets), lambda: loop(each))
     table.compare("Dual, allocating", batch.dual, lambda: loop(padded))
     dual = batch.dual()
-    table.add("Its memory floor", (len(dual.grid()) + 96 * batch.counts().leaves) / bytes_a_ms())
+    table.add("Its floor", floor_ms(len(dual.grid()) + 96 * batch.counts().leaves, launches=5))
+    table.add("Its result, MiB", len(dual.grid()) / 2**20)
     for ours, theirs in ((batch, each), (dual, padded)):
         check(
             np.array_equal(

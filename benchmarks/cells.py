@@ -5,7 +5,7 @@ from typing import Any
 import adaptive
 import numpy as np
 import warp as wp
-from harness import Table, bytes_a_ms, captured, check, median_ms
+from harness import Table, captured, check, floor_ms, held_mib, median_ms
 from warp import fem
 from workloads import CLOUDS, bowl, cube
 
@@ -41,7 +41,8 @@ def compare_rebuilds(table: Table, host_points: Any, size: float) -> None:
     )
     table.compare("Rebuild", captured(lambda: ours.rebuild(points)), captured(lambda: theirs.rebuild(points)))
     table.add("Its volume alone", median_ms(captured(lambda: ours.volume.rebuild(points))))
-    table.add("Its memory floor", (points.capacity + 336 * counts.leaves + 32 * counts.voxels) / bytes_a_ms())
+    table.add("Its floor", floor_ms(points.capacity + 336 * counts.leaves + 32 * counts.voxels, launches=7))
+    table.add("Its peak, MiB", held_mib(lambda: bl.CellGrid.from_points(points, size, **our_room(counts))))
     check_counts(ours, theirs)
     check(np.array_equal(ours.cell_coords(), theirs.cell_grid.get_voxels().numpy()[: counts.voxels]), "cells")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from harness import Table, bytes_a_ms, captured, check, median_ms
+from harness import Table, captured, check, floor_ms, held_mib, median_ms
 from workloads import sheets
 
 import broadleaf as bl
@@ -36,11 +36,13 @@ def compare_with_warp(table: Table, start: Any, end: Any, faces: Any) -> None:
     from warp_pairs import EdgePairs
 
     first, last = wp.array(start, dtype=wp.vec3d), wp.array(end, dtype=wp.vec3d)
-    mesh, pairs = (
-        bl.CollisionMesh(first, last, faces=faces, pair_types=["ee"]),
-        bl.PairList(device=first.device),
-    )
-    found = mesh.candidates("ee", out=pairs).status().found
+
+    def set_up() -> tuple[bl.CollisionMesh, bl.PairList]:
+        mesh = bl.CollisionMesh(first, last, faces=faces, pair_types=["ee"])
+        return mesh, mesh.candidates("ee", out=bl.PairList(device=first.device))
+
+    mesh, pairs = set_up()
+    found = pairs.status().found
     lower, upper = edge_boxes(start, end, mesh.edges)
     peers = [EdgePairs(lower, upper, mesh.edges, found, *way) for way in EdgePairs.WAYS]
 
@@ -49,7 +51,8 @@ def compare_with_warp(table: Table, start: Any, end: Any, faces: Any) -> None:
         mesh.candidates("ee", out=pairs)
 
     table.compare("Build and edge pairs", captured(ours), *(captured(peer.run) for peer in peers))
-    table.add("Its memory floor", (2 * first.capacity + 8 * len(mesh.edges) + 8 * found) / bytes_a_ms())
+    table.add("Its floor", floor_ms(2 * first.capacity + 8 * len(mesh.edges) + 8 * found, launches=9))
+    table.add("Its peak, MiB", held_mib(set_up))
     table.compare(
         "Build alone", captured(lambda: mesh.rebuild(first, last)), *(captured(peer.build) for peer in peers)
     )

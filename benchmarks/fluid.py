@@ -9,7 +9,7 @@ from unittest import mock
 
 import numpy as np
 import warp as wp
-from harness import Table, check, figure
+from harness import Table, check, figure, floor_ms
 from scipy.sparse import csr_matrix
 from warp.examples.fem import example_apic_fluid as example
 from warp.optim.linear import cr, preconditioner
@@ -20,6 +20,8 @@ STEPS = 100
 # The block has landed by then, so that there is something to solve.
 SAMPLES = range(50, STEPS, 12)
 LEVELS = "max_active_voxels", "max_leaf_nodes", "max_lower_nodes", "max_upper_nodes"
+# Its product of matrices has room for 27 terms a cell of capacity, and needs 64 a live cell.
+WARP_ROOM = 1.02 * 64 / 27, 1.25, 1.25, 1.25
 
 
 def used_mib() -> float:
@@ -52,7 +54,7 @@ def our_solves(fluid: bl.Fluid, size: float) -> tuple[float, float, dict[str, in
         if step in SAMPLES:
             residuals += [solve.residual / solve.initial_residual for solve in fluid.solves()]
     check(status.unconverged == 0, "a solve did not converge")
-    room = {name: math.ceil(1.05 * most) for name, most in zip(LEVELS, peak, strict=True)}
+    room = {name: math.ceil(most) for name, most in zip(LEVELS, peak * WARP_ROOM, strict=True)}
     return status.total_iterations / STEPS, float(np.mean(residuals)), room
 
 
@@ -91,6 +93,8 @@ def compare(table: Table, size: float, device: str) -> str:
     before, peer = used_mib(), warp_example(size, **room)
     their_ms, their_mib = mean_ms(peer.step), used_mib() - before
     table.add("Step, ms", our_ms, their_ms)
+    # A particle's 60 bytes are read and written. A step has 19 launches, and each iteration two more.
+    table.add("Its floor, ms", floor_ms(120 * len(start), launches=19 + round(2 * iterations)))
     if device != "cpu":
         table.add("Device memory, MiB", our_mib, their_mib)
     table.add("Iterations a step", iterations, their_iterations)
@@ -109,6 +113,8 @@ def run(device: str) -> None:
     # Its kernels are compiled and loaded here, and not while memory or time is measured.
     warp_example(2.0).step()
     table = Table("Fluid: ours / Warp", [f"bowl-{size}" for size in sizes])
-    notes = [compare(table, size, device) for size in sizes]
-    table.print()
+    try:
+        notes = [compare(table, size, device) for size in sizes]
+    finally:
+        table.print()
     print("", *notes, sep="\n")

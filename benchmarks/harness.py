@@ -1,11 +1,14 @@
 """Timing, and printing tables. Both sides of a comparison go through the same code here."""
 
 import functools
+import gc
 import statistics
 import time
 from collections.abc import Callable, Sequence
 
 import warp as wp
+
+import broadleaf as bl
 
 Work = Callable[[], object]
 
@@ -46,6 +49,30 @@ def bytes_a_ms() -> float:
     size = 1 << (30 if wp.get_device().is_cuda else 27)
     source, target = wp.ones(size, dtype=wp.uint8), wp.empty(size, dtype=wp.uint8)
     return 2 * size / median_ms(lambda: wp.copy(target, source))
+
+
+@functools.cache
+def launches_ms(count: int) -> float:
+    """A replay of this many kernels that do next to nothing, with the wait for it."""
+    source, target = wp.zeros(1, dtype=float), wp.zeros(1, dtype=int)
+    return median_ms(captured(*[lambda: wp.utils.array_cast(source, target)] * count))
+
+
+def floor_ms(size: float, launches: int) -> float:
+    """The time to read the input and write the output once, or on a GPU that of the launches if it is longer."""
+    return max(size / bytes_a_ms(), launches_ms(launches) if wp.get_device().is_cuda else 0)
+
+
+def held_mib(build: Work) -> float:
+    """The device memory of what `build` returns. A replay allocates nothing, so that is its peak too."""
+    device = str(wp.get_device())
+    gc.collect()
+    bl.synchronize(device)
+    before, kept = bl.allocated_bytes(device), build()
+    bl.synchronize(device)
+    after = bl.allocated_bytes(device)
+    del kept
+    return (after - before) / 2**20
 
 
 def figure(value: float) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from harness import Table, bytes_a_ms, captured, check, median_ms
+from harness import Table, captured, check, floor_ms, held_mib, median_ms
 from workloads import CLOUDS, Points, clustered, cube
 
 import broadleaf as bl
@@ -31,7 +31,8 @@ def compare_with_warp(table: Table, host_points: Any) -> None:
         captured(build, lambda: grid.counts(out=counts)),
         *(captured(peer.count) for peer in peers),
     )
-    table.add("Its memory floor", 16 * len(points) / bytes_a_ms())
+    table.add("Its floor", floor_ms(16 * len(points), launches=5))
+    table.add("Its peak, MiB", held_mib(lambda: (built := bl.HashGrid(points, 1.0), built.counts())))
     table.compare("Build alone", captured(build), *(captured(peer.build) for peer in peers))
     table.compare(
         "Build and lists",

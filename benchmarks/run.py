@@ -4,6 +4,7 @@ import argparse
 import importlib
 
 import warp as wp
+from harness import bytes_a_ms
 
 import broadleaf as bl
 
@@ -22,6 +23,7 @@ def main() -> None:
     info = next(info for info in bl.devices() if info.id == device)
     print(f"{info.name} ({info.processors} processors), Broadleaf {bl.__version__}, Warp {wp.__version__}")
     with wp.ScopedDevice(device):
+        print(f"A large copy reads and writes {bytes_a_ms() / 1e6:,.0f} GB/s")
         for suite in arguments.suites or SUITES:
             importlib.import_module(suite).run(device)
 

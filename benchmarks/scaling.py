@@ -1,11 +1,10 @@
 """Time and memory at a usual size and at ten times that."""
 
-import gc
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from harness import figure, median_ms
+from harness import figure, held_mib, median_ms
 from workloads import cube, sheets
 
 import broadleaf as bl
@@ -50,19 +49,12 @@ CASES = {
 
 
 def measure(build: Build, device: str) -> tuple[float, float]:
-    gc.collect()
-    bl.synchronize(device)
-    before, kept = bl.allocated_bytes(device), build()
-    bl.synchronize(device)
-    mib = (bl.allocated_bytes(device) - before) / 2**20
-    del kept
-
     def finished() -> Any:
         built = build()
         bl.synchronize(device)
         return built
 
-    return median_ms(finished), mib
+    return median_ms(finished), held_mib(build)
 
 
 def run(device: str) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from harness import Table, bytes_a_ms, captured, check, median_ms
+from harness import Table, captured, check, floor_ms, held_mib, median_ms
 from workloads import CLOUDS
 
 import broadleaf as bl
@@ -34,7 +34,8 @@ def compare_voxels(table: Table, points: Any) -> None:
         captured(lambda: theirs.rebuild(points)),
     )
     table.add("The same at 16x capacity", median_ms(captured(lambda: roomy.rebuild(points))))
-    table.add("Its memory floor", (points.capacity + 96 * counts.leaves) / bytes_a_ms())
+    table.add("Its floor", floor_ms(points.capacity + 96 * counts.leaves, launches=5))
+    table.add("Its peak, MiB", held_mib(set_up_ours))
     if points.device.is_cuda:
         table.compare("Voxels, direct rebuild", lambda: ours.rebuild(points), lambda: theirs.rebuild(points))
     table.compare(
@@ -55,7 +56,8 @@ def compare_tiles(table: Table, points: Any) -> None:
     theirs = wp.Volume.allocate_by_tiles(points, 1.0, bg_value=1.0, rebuildable=True, **limits)
     row = "f32 tiles, graph replay" if points.device.is_cuda else "f32 tiles, rebuild"
     table.compare(row, captured(lambda: ours.rebuild(points)), captured(lambda: theirs.rebuild(points)))
-    table.add("Their memory floor", (points.capacity + 2144 * ours.counts().leaves) / bytes_a_ms())
+    table.add("Their floor", floor_ms(points.capacity + 2144 * ours.counts().leaves, launches=5))
+    table.add("Their peak, MiB", held_mib(lambda: bl.Volume.from_points(points, background=1.0, **sizes)))
     check(
         np.array_equal(
             ours.leaves(), theirs.get_tiles().numpy()[: theirs.get_active_stats().leaf_node_count]
