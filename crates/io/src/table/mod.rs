@@ -8,7 +8,7 @@ mod names;
 use cells::{Cells, SPACES, comment, is_blank, number};
 use layout::{Layout, Line, is_plain_row, names_in};
 use marks::Marks;
-use names::AXES;
+use names::{AXES, is_summary};
 
 use crate::Place;
 use crate::collector::Collector;
@@ -133,6 +133,12 @@ impl Rows {
                     format!("{} is not a valid number, for {axis} in column {}", quoted(cell), column + 1)
                 }
             })?;
+        }
+        if is_summary(cells.get(0)) {
+            return Err(format!(
+                "a row named {} may sum up the others; delete it, or rename it if it is a point",
+                quoted(cells.get(0))
+            ));
         }
         Ok(position)
     }

@@ -113,3 +113,12 @@ pub(super) fn is_unit(cell: &[u8]) -> bool {
 fn is_bracketed(word: &[u8]) -> bool {
     matches!(word, [b'(', .., b')'] | [b'[', .., b']'])
 }
+
+/// Whether a label is one that spreadsheets and their users give to a row of sums or statistics.
+pub(super) fn is_summary(label: &[u8]) -> bool {
+    const WORDS: [&str; 10] =
+        ["total", "totals", "subtotal", "grand total", "sum", "mean", "average", "median", "min", "max"];
+    let label = label.strip_suffix(b":").unwrap_or(label);
+    label.first().is_some_and(u8::is_ascii_alphabetic)
+        && WORDS.iter().any(|word| label.eq_ignore_ascii_case(word.as_bytes()))
+}

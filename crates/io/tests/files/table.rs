@@ -121,6 +121,8 @@ fn what_is_in_doubt_is_refused_with_its_cause() {
         ("x,y,z\n1,,3", "line 2: y is missing from column 2"),
         ("x,y,z\nn/a,n/a,n/a\n1,2,3", "line 2: \"n/a\" is not a valid number"),
         ("x,y,z\n1,2,3\nTotal,2,3", "line 3: \"Total\" is not"),
+        ("id,x,y,z\n1,1,2,3\nTotal,1,2,3", "line 3: a row named \"Total\" may sum up the others"),
+        ("P1 1 2 3\nP2 1 2 3\nMEAN: 1 2 3", "line 3: a row named \"MEAN:\""),
         ("x,y,z\n1,5,2,5,3,5", "line 1: the header has 3 names, and the first row has 6"),
         ("x,y,z\n1,2,3\n1,234.5,2,3", "line 3: the row \"1,234.5,2,3\" has 4 values, and the first has 3"),
         ("Point ID x y z\n7 1 2 3", "the header has 5 names, and the first row has 4"),
