@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -237,10 +237,18 @@ class AdaptiveGrid:
         """Each point's cell and its local coordinates there, as `CellGrid.locate` gives them."""
         return locate_points(self._core, self._site, points, mask, count, environments, out, stream)
 
-    def __reduce__(self) -> NoReturn:
-        raise ArgumentError(
-            "an adaptive grid cannot be pickled; give its coordinates and levels to from_points"
-        )
+    def __reduce__(self) -> tuple[Any, ...]:
+        from ._pickles import VERSION, load_adaptive
+
+        arguments = {
+            "points": self.cell_coords().numpy(),
+            "levels": self.cell_levels().numpy(),
+            "level_count": self.level_count,
+            "transform": self.transform,
+            "environments": None if self.environment_count is None else self.cell_environments().numpy(),
+            "environment_count": self.environment_count,
+        }
+        return load_adaptive, (VERSION, self.device, arguments)
 
     def __repr__(self) -> str:
         return f"AdaptiveGrid(cells={self.counts().cells}, level_count={self.level_count}, device={self.device!r})"

@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from ._adaptive import AdaptiveGrid
 from ._array import Array, array
 from ._cells import CellGrid
 from ._devices import devices
@@ -56,6 +57,10 @@ def load_environments(
     grid.volume._reserve_like(room)
     grid.refresh()
     return grid
+
+
+def load_adaptive(version: int, device: str, arguments: dict[str, Any]) -> AdaptiveGrid:
+    return AdaptiveGrid.from_points(**arguments, device=_device_for(version, device))
 
 
 def load_fluid(version: int, device: str, arguments: dict[str, Any], counters: list[int]) -> Fluid:

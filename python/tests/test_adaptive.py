@@ -175,7 +175,28 @@ def test_bad_arguments_name_the_cause(device):
         (lambda: grid.locate(one, environments=[0]), "no environments"),
         (lambda: grid.positions("vertices"), "of must be"),
         (lambda: grid.face_sides(out=bl.zeros(5, np.int32, device=device)), "room for 5 rows"),
-        (lambda: pickle.dumps(grid), "from_points"),
     ]:
         with pytest.raises(bl.ArgumentError, match=message):
             call()
+
+
+@pytest.mark.parametrize("count", [0, 200])
+@pytest.mark.parametrize("environment_count", [None, 3])
+def test_a_pickle_has_the_same_cells_and_faces(device, count, environment_count):
+    rng = np.random.default_rng(count)
+    grid = bl.AdaptiveGrid.from_points(
+        rng.uniform(-9, 9, (count, 3)),
+        rng.integers(0, 3, count),
+        4,
+        0.5,
+        origin=(1, 2, 3),
+        environments=environment_count and rng.integers(0, 2, count),
+        environment_count=environment_count,
+        grading="vertex",
+        device=device,
+    )
+    copy = pickle.loads(pickle.dumps(grid))
+    for name in ("device", "level_count", "environment_count", "transform"):
+        assert getattr(copy, name) == getattr(grid, name)
+    for table in ("cell_coords", "cell_levels", "cell_environments", "face_cells"):
+        assert getattr(copy, table)().tolist() == getattr(grid, table)().tolist()

@@ -90,6 +90,20 @@ def test_a_pickle_of_format_1_opens():
     assert (array.tolist(), transform.voxel_size, status.needed.leaves) == ([1, 2], (0.5, 0.5, 0.5), 1)
 
 
+def test_the_other_structures_of_format_1_open():
+    path = pathlib.Path(__file__).parent / "format-1-structures.pickle.gz"
+    stored = pickle.loads(gzip.decompress(path.read_bytes()))
+    assert stored["channels"].channels["heat"].tolist() == [1, 2, 3]
+    assert [member.counts().voxels for member in stored["batch"]] == [2, 1]
+    assert (stored["cells"].counts().vertices, stored["environments"].counts().vertices) == (20, 24)
+    assert stored["adaptive"].cell_levels().tolist() == [0, 0, 0, 1]
+    assert stored["fluid"].advance().steps == 3
+    assert stored["fluid"].velocities.numpy()[:, 1] == pytest.approx(-0.5, rel=1e-4)
+    for pairs in (stored["grid"].pairs(), stored["pairs"].pairs(), stored["tree"].self_pairs()):
+        assert pairs.tolist() == [[0, 1]]
+    assert sorted(stored["mesh"].edges.tolist()) == [[0, 1], [0, 2], [1, 2]]
+
+
 def test_a_pickle_from_another_gpu_or_a_later_release_says_so():
     load, (version, _, *rest) = bl.Volume.from_points(along_x(1)).__reduce__()
     with pytest.warns(bl.BroadleafWarning, match="no cuda:99 here"):
