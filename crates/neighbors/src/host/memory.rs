@@ -57,8 +57,10 @@ impl Memory {
         // Which arrays are empty says what kind of grid it is, so there is always room for a point.
         let room = capacity.max(1);
         let buckets = Scanner::new(stream, (buckets_for(capacity as u32) + SPARE_BUCKETS) as usize)?;
+        // A CPU gains no speed for the second copy of the points, so there it only lets the kernels be tested.
+        let has_sections = (stream.device().is_cuda() || cfg!(test)) && is_sorted_by_sections(capacity);
         let (entries, header, ranks, sections) = Arena::zeroed(stream, |arena| {
-            let sections = match is_sorted_by_sections(capacity) {
+            let sections = match has_sections {
                 true => Some((Entries::take(arena, room, is_double, has_groups)?, arena.take(1)?)),
                 false => None,
             };
@@ -107,4 +109,27 @@ impl Memory {
         self.buckets.run(stream, self.header.slice().cast().range(word..word + 1), PairWriter::absent())?;
         Ok(stream.launch_blocks(runs, PlacePoints { cloud, grid, ranks })?)
     }
+}
+
+#[cfg(test)]
+#[test]
+fn sections_sort_crowded_and_invalid_points() -> broadleaf_testkit::Outcome {
+    use broadleaf_testkit::{Rng, cpu_stream, cube};
+
+    use crate::{Cloud, GridOptions, HashGrid};
+
+    let (stream, mut points) = (cpu_stream(), cube(&mut Rng::with_seed(3), CACHED_POINTS + 1, 200.0));
+    points[..10_000].fill([1.0; 3]);
+    points[100_000..200_000].fill([2.0; 3]);
+    points[60_000][1] = f32::NAN;
+    for period in [0.0, 90.0] {
+        let mut grid = HashGrid::new(&stream, &points, &GridOptions::new(1.0).periodic([period; 3]))?;
+        assert!(grid.memory.sections.is_some());
+        grid.validate(&stream)?;
+        assert_eq!(grid.status(&stream)?.skipped, 1);
+        grid.rebuild(&stream, Cloud::new(&points).count(&[70]))?;
+        grid.validate(&stream)?;
+        assert_eq!(grid.points(&stream)?.into_iter().flatten().count(), 70);
+    }
+    Ok(())
 }
