@@ -1,5 +1,7 @@
 import itertools
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -39,6 +41,28 @@ def test_lists_offsets_views_and_copies(device, tmp_path):
         batch.index_of(along_x(0))
     with pytest.raises(bl.ArgumentError, match="integer coordinates and some"):
         bl.VolumeBatch.from_points([along_x(0), along_x(0.5)])
+
+
+def test_threads_read_one_selection():
+    members, points = 3000, np.zeros((50_000, 3), "f4")
+    batch = bl.VolumeBatch.from_points(along_x(0, 0, 0, 0), offsets=np.minimum(np.arange(members + 1), 4))
+    view, offsets, done = batch[::-1], [0] * members + [len(points)], threading.Event()
+
+    def read_offsets():
+        while not done.is_set():
+            view.voxel_offsets()
+
+    with ThreadPoolExecutor(1) as pool:
+        reader = pool.submit(read_offsets)
+        try:
+            for _ in range(50):
+                assert (view.index_of(points, offsets=offsets).numpy() == 3).all()
+                assert (
+                    view.sample(points, [1.0, 2, 3, 4], offsets=offsets, mode="nearest").numpy() == 4
+                ).all()
+        finally:
+            done.set()
+        reader.result()
 
 
 def test_a_list_of_tensors(torch, device):

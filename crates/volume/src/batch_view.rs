@@ -92,7 +92,12 @@ impl BlockKernel for SelectSpans<'_> {
         const WORDS: u32 = (size_of::<Span>() / 4) as u32;
         let (count, all, words) =
             (self.chosen.len() as u32, self.all.cast::<u32>(), self.spans.cast::<u32>());
-        block.for_each(count, |member| self.spans.store(member, self.all.load(self.chosen.load(member))));
+        // Each word is stored once, with its final value: another thread's query may be reading the spans.
+        block.for_each(count, |member| {
+            let Span { start, size, .. } = self.all.load(self.chosen.load(member));
+            field!(self.spans.at(member), start).store(start);
+            field!(self.spans.at(member), size).store(size);
+        });
         for level in 0..4 {
             let before = |member: u32| all.load(member * WORDS + level);
             let own = |member: u32| before(self.chosen.load(member) + 1) - before(self.chosen.load(member));
