@@ -118,9 +118,10 @@ impl Fluid {
     pub fn reserve(&mut self, stream: &Stream, capacity: impl Into<Capacity>) -> Result<()> {
         self.graph = None;
         self.grid.reserve(stream, capacity)?;
-        self.grid.rebuild(stream, self.lasting.for_grid())?;
+        // The grid may have grown even if a fixed level then refuses the particles.
+        let rebuilt = self.grid.rebuild(stream, self.lasting.for_grid());
         self.scratch = scratch_for(stream, &self.lasting, &self.grid)?;
-        Ok(())
+        Ok(rebuilt.map(drop)?)
     }
 
     /// Waits, and says how the steps went.

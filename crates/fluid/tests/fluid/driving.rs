@@ -99,6 +99,16 @@ fn an_overflow_loses_no_step(stream: &Stream) -> Outcome {
     let mut fixed = Fluid::new(stream, &start, free().capacity(Capacity::new().voxels(22)))?;
     fixed.positions().write(stream, &spread(1.0))?;
     assert_fails!(fixed.advance(stream, 1), "capacity is fixed");
+
+    // The voxels grow before the leaves are found not to fit.
+    let lattice = |step: f32| -> Vec<Vector> {
+        (0..8000).map(|at| [at % 20, at / 20 % 20, at / 400].map(|index| index as f32 * step)).collect()
+    };
+    let mut partly = Fluid::new(stream, &lattice(0.1 * SIZE), free().capacity(Capacity::new().leaves(64)))?;
+    partly.positions().write(stream, &lattice(8.0 * SIZE))?;
+    assert_fails!(partly.advance(stream, 1), "capacity is fixed");
+    partly.positions().write(stream, &lattice(0.1 * SIZE))?;
+    assert_eq!(partly.advance(stream, 1)?.steps, 1);
     Ok(())
 }
 
