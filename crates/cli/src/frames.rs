@@ -15,13 +15,23 @@ pub struct Frames {
 
 impl Frames {
     /// Without a second file the mesh stands still.
-    pub fn read(options: &ReadOptions, first: &Path, second: Option<&Path>) -> Result<Self> {
-        let mesh = options.read_mesh(first)?;
+    pub fn read(
+        options: &ReadOptions,
+        weld: Option<f64>,
+        first: &Path,
+        second: Option<&Path>,
+    ) -> Result<Self> {
+        let welding = weld.into_iter().fold(options.clone(), ReadOptions::weld);
+        let mesh = welding.read_mesh(first)?;
         let start = finite(first, &mesh)?;
         let end = match second {
             Some(second) => {
-                let later = options.read_mesh(second)?;
-                follow(&mesh, &later, finite(second, &later)?).with_context(|| {
+                let later = welding.read_mesh(second)?;
+                // Welding has moved the vertices that are near each other only in this frame.
+                let has_met = weld.is_some() && later.vertices.len() < mesh.vertices.len();
+                let unmoved = has_met.then(|| options.read_mesh(second)).transpose()?;
+                let written = unmoved.as_ref().unwrap_or(&later);
+                follow(&mesh, &later, written, finite(second, written)?).with_context(|| {
                     format!("{} and {} are not frames of one mesh", first.display(), second.display())
                 })?
             }
@@ -34,11 +44,12 @@ impl Frames {
     }
 }
 
-/// Where each vertex of `mesh` has gone, given the `positions` of the vertices of `later`.
-fn follow(mesh: &Mesh, later: &Mesh, positions: Vec<[f64; 3]>) -> Result<Vec<[f64; 3]>> {
-    let (one, other) = (mesh.vertices.len(), positions.len());
+/// Where each vertex of `mesh` has gone, given the `positions` of the vertices of `written`. That is `later`,
+/// before welding if welding left it with fewer vertices than `mesh`.
+fn follow(mesh: &Mesh, later: &Mesh, written: &Mesh, positions: Vec<[f64; 3]>) -> Result<Vec<[f64; 3]>> {
+    let (one, other) = (mesh.vertices.len(), later.vertices.len());
     if one != other {
-        return unweld(mesh, later, &positions)
+        return unweld(mesh, later, written, &positions)
             .with_context(|| format!("they have {one} and {other} vertices"));
     }
     // A later frame may hold positions alone.
@@ -53,18 +64,22 @@ fn follow(mesh: &Mesh, later: &Mesh, positions: Vec<[f64; 3]>) -> Result<Vec<[f6
     Ok(positions)
 }
 
-/// Vertices that meet in a later STL file are welded there, and are told apart by the corners that they are.
-fn unweld(mesh: &Mesh, later: &Mesh, positions: &[[f64; 3]]) -> Option<Vec<[f64; 3]>> {
-    if positions.len() > mesh.vertices.len() || later.triangles.len() != mesh.triangles.len() {
+/// Vertices that meet in a later frame are welded there, and are told apart by the corners that they are.
+fn unweld(mesh: &Mesh, later: &Mesh, written: &Mesh, positions: &[[f64; 3]]) -> Option<Vec<[f64; 3]>> {
+    if later.vertices.len() > mesh.vertices.len() || later.triangles.len() != mesh.triangles.len() {
         return None;
     }
+    let [corners, welded, originals] = [mesh, later, written].map(|frame| frame.triangles.as_flattened());
     let mut successors = vec![None; mesh.vertices.len()];
-    for (&vertex, &successor) in mesh.triangles.as_flattened().iter().zip(later.triangles.as_flattened()) {
-        if *successors[vertex as usize].get_or_insert(successor) != successor {
+    for ((&vertex, &welded), &original) in corners.iter().zip(welded).zip(originals) {
+        let (successor, earliest) = successors[vertex as usize].get_or_insert((welded, original));
+        if *successor != welded {
             return None;
         }
+        // Welding keeps the earliest, in the first frame too.
+        *earliest = original.min(*earliest);
     }
-    successors.into_iter().map(|successor| Some(positions[successor? as usize])).collect()
+    successors.into_iter().map(|successor| Some(positions[successor?.1 as usize])).collect()
 }
 
 fn finite(path: &Path, mesh: &Mesh) -> Result<Vec<[f64; 3]>> {

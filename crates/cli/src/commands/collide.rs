@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use broadleaf::contact::{MeshOptions, Motion, PairType, Step};
-use broadleaf::io::ReadOptions;
 use broadleaf::{Buffer, CollisionMesh, PairList, Stream};
 use serde_json::{Map, json};
 
@@ -65,9 +64,9 @@ impl Collide {
         outputs::check(&[&self.t0, self.t1.as_ref().unwrap_or(&self.t0)], &self.output)?;
         let mut stages = Stages::default();
         let stream = stages.run("start", "Starting the device", || self.device.open())?;
-        let reading = self.weld.into_iter().fold(self.limit.options(), ReadOptions::weld);
-        let Frames { start, end, edges, faces } = stages
-            .run("read", "Reading the mesh", || Frames::read(&reading, &self.t0, self.t1.as_deref()))?;
+        let Frames { start, end, edges, faces } = stages.run("read", "Reading the mesh", || {
+            Frames::read(&self.limit.options(), self.weld, &self.t0, self.t1.as_deref())
+        })?;
         let options = MeshOptions::new().edges(&edges).faces(&faces);
         let options = if self.exact { options.exact() } else { options };
         let motion = Motion::between(&start, &end).inflated(self.inflate.max(self.min_distance / 2.0));

@@ -76,6 +76,17 @@ fn frames_match_though_they_split_or_weld_differently() {
 }
 
 #[test]
+fn welding_does_not_move_a_vertex_that_only_ends_near_another() {
+    let folder = Folder::new();
+    for (name, tip) in [("above.stl", "0.02 0.02 0.2"), ("below.stl", "0.02 0.02 -0.09")] {
+        folder.write(name, stl(&[["0 0 0", "4 0 0", "0 4 0"], [tip, "1 0 3", "0 1 3"]]));
+    }
+    let step = folder.json("collide above.stl below.stl --weld 0.1")["step"].as_f64().unwrap();
+    assert_eq!(folder.json("collide above.stl below.stl")["step"], step);
+    assert!(step < 0.2 / 0.29, "{step}");
+}
+
+#[test]
 fn collide_points_to_the_option_that_closes_a_crack() {
     let folder = Folder::new();
     folder.write("a.stl", stl(&[["0 0 0", "1 0 0", "1 1 0"], ["0 0 1e-17", "1 1 0", "0 1 0"]]));
