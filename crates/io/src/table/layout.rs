@@ -1,7 +1,7 @@
 //! Working out a table's separator and columns from its first lines, or saying why they are in doubt.
 
 use super::cells::{Cells, SEPARATORS, SPACES, number};
-use super::names::{AXES, Names, is_unit};
+use super::names::{AXES, Names, are_shuffled_axes, is_unit};
 use crate::Place;
 use crate::error::Fault;
 use crate::text::quoted;
@@ -125,7 +125,8 @@ impl Layout {
         let is_misplaced =
             |axis: usize| names.columns[axis].iter().any(|&column| column != self.columns[axis]);
         let has_choice = self.extent > self.columns[2] + 1;
-        if numbers == 0 && filled == self.width && (has_choice || (0..3).any(is_misplaced)) {
+        let is_shuffled = are_shuffled_axes(self.columns.map(|column| cells.get(column)));
+        if numbers == 0 && filled == self.width && (has_choice || is_shuffled || (0..3).any(is_misplaced)) {
             let missing = AXES[names.columns.iter().position(Vec::is_empty).unwrap_or(0)];
             let advice = format!("{NAME_THEM}, or start this line with # if it is a title");
             return Err(place.fault(format!("{} names no column {missing}; {advice}", quoted(text))));

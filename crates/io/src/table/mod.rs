@@ -5,7 +5,7 @@ mod layout;
 mod marks;
 mod names;
 
-use cells::{Cells, SPACES, comment, is_blank, number};
+use cells::{Cells, SEPARATORS, SPACES, comment, is_blank, number};
 use layout::{Layout, Line, is_plain_row, names_in};
 use marks::Marks;
 use names::{AXES, is_summary};
@@ -29,10 +29,12 @@ pub(crate) fn read(source: &mut Source, out: &mut Collector) -> Result<(), Fault
     if let Some(at) = source.peek(256)?.iter().position(|&byte| byte == 0) {
         return Err(Place::Byte(at as u64).fault("this is not text, or is UTF-16 without a byte-order mark"));
     }
-    let (lines, named_in_comment) = look_ahead(source)?;
-    let Some(layout) = Layout::find(&lines, named_in_comment.as_ref())? else { return Ok(()) };
+    let Ahead { lines, named_in_comment, hashed_rows } = look_ahead(source)?;
+    let Some(layout) = Layout::find(&lines, named_in_comment.as_ref())? else {
+        return hashed_rows.first().map_or(Ok(()), |line| Err(row_or_comment(line.place, &line.text)));
+    };
     let mut rows = Rows { layout, cells: Cells::default(), unclosed: None, marks: Marks::default() };
-    for line in &lines[rows.layout.first_row..] {
+    for line in hashed_rows.iter().chain(&lines[rows.layout.first_row..]) {
         rows.add_line(line.place, &line.text, out)?;
     }
     while let Some((place, text)) = next_line(source)? {
@@ -54,10 +56,17 @@ fn next_line(source: &mut Source) -> Result<Option<(Place, &[u8])>, Fault> {
     }
 }
 
-/// Also gives the last comment above the rows that names the axes, as NumPy and CloudCompare write a header.
-fn look_ahead(source: &mut Source) -> Result<(Vec<Line>, Option<Line>), Fault> {
+struct Ahead {
+    lines: Vec<Line>,
+    /// The last comment above the rows that names the axes, as NumPy and CloudCompare write a header.
+    named_in_comment: Option<Line>,
+    /// The comments that the layout may yet show to be rows.
+    hashed_rows: Vec<Line>,
+}
+
+fn look_ahead(source: &mut Source) -> Result<Ahead, Fault> {
     let (mut lines, mut named, mut has_row, mut is_quoted) = (Vec::new(), None, false, false);
-    let mut bytes = 0;
+    let (mut hashed_rows, mut bytes, mut hashed_bytes) = (Vec::new(), 0, 0);
     while lines.len() < LINES_AHEAD
         && bytes < LONGEST_LINE
         && let Some((place, text)) = next_line(source)?
@@ -70,9 +79,21 @@ fn look_ahead(source: &mut Source) -> Result<(Vec<Line>, Option<Line>), Fault> {
             lines.push(Line { place, text: text.into() });
         } else if let Some(text) = comment(text).filter(|text| !has_row && names_in(text, SPACES).is_some()) {
             named = Some(Line { place, text: text.into() });
+        } else if hashed_bytes < LONGEST_LINE
+            && SEPARATORS.iter().any(|&mark| hashed_row(text, mark).is_some())
+        {
+            hashed_bytes += text.len();
+            hashed_rows.push(Line { place, text: text.into() });
         }
     }
-    Ok((lines, named))
+    Ok(Ahead { lines, named_in_comment: named, hashed_rows })
+}
+
+/// The cells of a comment that is also a label, such as `#7` or `#ff0000`, with three numbers among what follows.
+fn hashed_row(text: &[u8], separator: u8) -> Option<Cells> {
+    matches!(text.trim_ascii_start(), [b'#', next, ..] if next.is_ascii_alphanumeric())
+        .then(|| Cells::of(text, separator))
+        .filter(|cells| cells.number_count() >= 3)
 }
 
 struct Rows {
@@ -89,7 +110,7 @@ impl Rows {
         if earlier_lines > 0 {
             self.cells.line.push(b'\n');
         } else if comment(text).is_some() || is_blank(text) || self.layout.header.as_deref() == Some(text) {
-            return Ok(());
+            return self.pass_over(place, text);
         } else {
             self.cells.line.clear();
         }
@@ -108,6 +129,17 @@ impl Rows {
             self.marks.note(self.cells.get(column), place)?;
         }
         out.push(position)
+    }
+
+    fn pass_over(&self, place: Place, text: &[u8]) -> Result<(), Fault> {
+        let Layout { separator, columns, width, .. } = self.layout;
+        let is_row =
+            |cells: Cells| cells.len() == width && columns.iter().all(|&column| cells.is_number(column));
+        if hashed_row(text, separator).is_some_and(is_row) {
+            Err(row_or_comment(place, text))
+        } else {
+            Ok(())
+        }
     }
 
     fn position(&self) -> Result<[f64; 3], String> {
@@ -168,4 +200,11 @@ impl Rows {
 
 fn unclosed_quote(place: Place) -> Fault {
     place.fault("a quote opens in this row and is not closed")
+}
+
+fn row_or_comment(place: Place, text: &[u8]) -> Fault {
+    place.fault(format!(
+        "{} may be a row or a comment; quote its first cell, or put a space after the #",
+        quoted(text)
+    ))
 }

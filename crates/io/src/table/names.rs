@@ -103,6 +103,14 @@ fn fit(name: &[u8], is_indexed: bool) -> Option<(usize, u8)> {
         .then_some((axis, if word.len() > 1 { 2 } else { 3 }))
 }
 
+/// Whether names that `fit` does not know, such as `z_utm`, have x, y and z at one place, and not in that order.
+pub(super) fn are_shuffled_axes([first, second, third]: [&[u8]; 3]) -> bool {
+    first.iter().zip(second).zip(third).any(|((a, b), c)| {
+        let letters = [a, b, c].map(u8::to_ascii_lowercase);
+        letters != *b"xyz" && b"xyz".iter().all(|axis| letters.contains(axis))
+    })
+}
+
 /// Whether a cell under a name is its unit, or a rule.
 pub(super) fn is_unit(cell: &[u8]) -> bool {
     let is_rule = !cell.is_empty() && cell.iter().all(|byte| b"-=:".contains(byte));

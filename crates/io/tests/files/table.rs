@@ -116,6 +116,21 @@ fn rows_beyond_those_that_set_the_layout_are_read_and_checked_alike() {
 }
 
 #[test]
+fn only_a_label_can_make_a_comment_doubtful() {
+    for text in [
+        "x,y,z,i\n#4,5,6,7\n1,2,3,4",
+        "#origin 0 0 0\n1 2 3",
+        "id,x,y,z\n# 1,4,5,6\n2,1,2,3",
+        "x1,y1,z1\n1,2,3",
+        "id,x,y,z\n\"#1\",1,2,3",
+    ] {
+        assert_eq!(points_of("a.csv", text).unwrap().into_f64(), [[1.0, 2.0, 3.0]]);
+    }
+    let text = "id,x,y,z\n".to_owned() + &"a,1,2,3\n".repeat(300) + "#b,1,2,3";
+    assert_fails!(points_of("a.csv", text), "line 302: \"#b,1,2,3\" may be a row or a comment");
+}
+
+#[test]
 fn what_is_in_doubt_is_refused_with_its_cause() {
     for (text, message) in [
         ("x,y,z\n1,,3", "line 2: y is missing from column 2"),
@@ -129,6 +144,11 @@ fn what_is_in_doubt_is_refused_with_its_cause() {
         ("x,y,z,X\n1,2,3,4", "columns 1 and 4 could both be x"),
         ("id,x,y\n1,2,3", "line 1: \"id,x,y\" names no column z"),
         ("t,a,b,c\n1,2,3,4", "names no column x"),
+        ("z_utm,y_utm,x_utm\n1,2,3", "line 1: \"z_utm,y_utm,x_utm\" names no column x"),
+        ("CoordY CoordX CoordZ\n1 2 3", "names no column x"),
+        ("color,x,y,z\n#ff0000,1,2,3\n#00ff00,4,5,6", "line 2: \"#ff0000,1,2,3\" may be a row or a comment"),
+        ("id,x,y,z\n#1,1,2,3\n2,4,5,6", "line 2: \"#1,1,2,3\" may be a row or a comment"),
+        ("#a 1 2 3\n#b 4 5 6", "line 1: \"#a 1 2 3\" may be a row or a comment"),
         ("1 2 3 4\n1 2 4", "line 2: the row \"1 2 4\" has 3 values"),
         ("1\t2\t3\t4\n1\t\t3\t4", "line 2: y is missing"),
         ("1 2\n3 4", "line 1: \"1 2\" is not three numbers"),
