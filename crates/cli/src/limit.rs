@@ -2,17 +2,22 @@
 
 use anyhow::{Context, Result, bail};
 use broadleaf::io::ReadOptions;
+use broadleaf::volume::LoadOptions;
 
 #[derive(clap::Args)]
 pub struct LimitArgument {
     /// Refuse an input that takes more than this once decoded, such as 500M or 64G [default: 16G]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    pub max_bytes: Option<u64>,
+    max_bytes: Option<u64>,
 }
 
 impl LimitArgument {
     pub fn options(&self) -> ReadOptions {
         self.max_bytes.into_iter().fold(ReadOptions::new(), ReadOptions::max_bytes)
+    }
+
+    pub fn load_options(&self) -> LoadOptions {
+        self.max_bytes.into_iter().fold(LoadOptions::new(), LoadOptions::max_bytes)
     }
 }
 

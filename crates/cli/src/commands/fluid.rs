@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::device::DeviceArgument;
 use crate::flow::{Scene, SceneKind, Series, Simulation, Solid, check_size};
+use crate::limit::LimitArgument;
 use crate::picture::Film;
 use crate::report::{Report, counted};
 use crate::stages::Stages;
@@ -47,6 +48,9 @@ pub struct Fluid {
     output: Option<PathBuf>,
 
     #[command(flatten)]
+    limit: LimitArgument,
+
+    #[command(flatten)]
     device: DeviceArgument,
 }
 
@@ -66,7 +70,11 @@ impl Fluid {
         let mut stages = Stages::default();
         let stream = stages.run("start", "Starting the device", || self.device.open())?;
         check_size(&scene, &stream.device(), self.output.is_some())?;
-        let solid = self.collider.as_ref().map(|path| Solid::load(&stream, path)).transpose()?;
+        let solid = self
+            .collider
+            .as_ref()
+            .map(|path| Solid::load(&stream, path, &self.limit.load_options()))
+            .transpose()?;
         let mut series = self.prepare_outputs()?;
         let film = self.gif.as_ref().map(|_| {
             stages.run("draw", "Drawing the container", || Film::new(&stream, &scene, solid.as_ref()))

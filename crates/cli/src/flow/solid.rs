@@ -4,14 +4,15 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use broadleaf::sampling::{Field, Interpolation};
+use broadleaf::volume::LoadOptions;
 use broadleaf::{Stream, Volume};
 
 pub struct Solid(pub Volume);
 
 impl Solid {
     /// The file may hold other grids beside its one level set.
-    pub fn load(stream: &Stream, path: &Path) -> Result<Self> {
-        let (mut level_sets, others): (Vec<_>, Vec<_>) = Volume::load_all(stream, path)?
+    pub fn load(stream: &Stream, path: &Path, options: &LoadOptions) -> Result<Self> {
+        let (mut level_sets, others): (Vec<_>, Vec<_>) = Volume::load_with(stream, path, options)?
             .into_iter()
             .partition(|grid| grid.background::<f32>().is_ok_and(|background| background != 0.0));
         let list = |grids: &[Volume]| {

@@ -186,6 +186,7 @@ fn a_wrong_collider_is_explained() -> Outcome {
     refuse("ball.nvdb", "(float, background 0)");
     write_ball(&folder, 0.0, 15.0, 3.0)?;
     refuse("ball.nvdb", "all the water would start inside");
+    refuse("ball.nvdb --max-bytes 1K", "size limit");
     fs::rename(folder.path("ball.nvdb"), folder.path("grids_0007.nvdb"))?;
     refuse("grids_0007.nvdb -o .", "would replace the input");
     Ok(())

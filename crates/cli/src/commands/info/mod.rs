@@ -59,7 +59,7 @@ impl Info {
         outputs::check(&[&self.file], &self.png)?;
         let (stream, mut stages, file) =
             (Stream::new(&Device::cpu())?, Stages::default(), self.file.display());
-        let options = self.limit.max_bytes.into_iter().fold(LoadOptions::new(), LoadOptions::max_bytes);
+        let options = self.limit.load_options();
         let options = self.grid.iter().fold(options, LoadOptions::name);
         let volumes =
             stages.run("read", "Reading grids", || Volume::load_with(&stream, &self.file, &options))?;
