@@ -148,8 +148,8 @@ impl HashGrid {
         ))?)
     }
 
-    /// A permutation of the rows that puts the points of a cell together, and those that were left out last.
-    /// The order within a cell may differ between runs.
+    /// A permutation of the rows that puts the points of a hash bucket together, and those that were left out
+    /// last. A cell is in one bucket, but may share it. The order within a bucket may differ between runs.
     pub fn order(&self, stream: &Stream) -> Result<Buffer<u32>> {
         let order = Buffer::for_overwrite(stream, self.rows)?;
         self.order_into(stream, &order).map(|()| order)
