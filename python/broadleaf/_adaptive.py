@@ -11,9 +11,9 @@ from numpy.typing import DTypeLike
 from . import _core
 from ._arguments import whole_number
 from ._array import result
-from ._call import ArrayLike, Call, Site, choose_site
+from ._call import ArrayLike, Call, Resident, Site, choose_site
 from ._cells import locate_points, particle_arrays, position_code
-from ._devices import DeviceLike, StreamLike, device_name
+from ._devices import DeviceLike, StreamLike
 from ._volume.options import build_options
 from ._volume.transform import Transform
 from ._volume.volume import Volume
@@ -42,11 +42,7 @@ def _core_of(volume: Volume, name: str) -> _core.Volume:
     return volume._core
 
 
-def _site_beside(volume: Volume) -> Site:
-    return Site(volume._site.ordinal, volume._site.framework)
-
-
-class AdaptiveGrid:
+class AdaptiveGrid(Resident):
     """Cubic cells of up to eight levels that tile a region, and the faces between them. It never changes.
 
     A cell of level l is `2**l` finest voxels wide. `grading` splits cells until those that share a `"face"`, or
@@ -57,7 +53,6 @@ class AdaptiveGrid:
     """
 
     _core: _core.AdaptiveGrid
-    _site: Site
 
     def __init__(self) -> None:
         raise TypeError("use AdaptiveGrid.from_hierarchy, from_field or from_points")
@@ -79,7 +74,7 @@ class AdaptiveGrid:
         if not isinstance(volumes, Sequence) or not volumes:
             raise ArgumentError("volumes must be a list of 1 to 8 volumes, the finest first")
         cores = [_core_of(volume, f"level {level}") for level, volume in enumerate(volumes)]
-        call = Call(_site_beside(volumes[0]), stream)
+        call = Call(volumes[0]._site.copy(), stream)
         return cls._wrap(_core.AdaptiveGrid.from_hierarchy(call.stream, cores, _checked(grading)), call.site)
 
     @classmethod
@@ -101,7 +96,7 @@ class AdaptiveGrid:
         """
         coarse_core, field_core = _core_of(coarse, "coarse"), _core_of(field, "field")
         level_count, samples = whole_number(level_count, "level_count"), whole_number(samples, "samples")
-        call = Call(_site_beside(coarse), stream)
+        call = Call(coarse._site.copy(), stream)
         core = _core.AdaptiveGrid.from_field(
             call.stream, coarse_core, level_count, field_core, samples, _checked(grading)
         )
@@ -142,11 +137,6 @@ class AdaptiveGrid:
         each = call.input(levels, "levels", particles[0][0].shape[:1])
         core = _core.AdaptiveGrid.from_points(call.stream, particles, each, counts, finest, _checked(grading))
         return cls._wrap(core, call.site)
-
-    @property
-    def device(self) -> str:
-        """`"cpu"` or `"cuda:N"`."""
-        return device_name(self._site.ordinal)
 
     @property
     def level_count(self) -> int:

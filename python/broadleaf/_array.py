@@ -66,7 +66,7 @@ class Array:
         """The same memory on the CPU. From a GPU, it waits and copies."""
         if self._ordinal == CPU:
             return np.asarray(_HostMemory(self))
-        return _as_numpy(self._view.to_host(Call(self._site, stream).stream))
+        return as_numpy(self._view.to_host(Call(self._site, stream).stream))
 
     def tolist(self) -> Any:
         """The numbers as nested lists."""
@@ -144,7 +144,7 @@ class _HostMemory:
         self.owner, self.__array_interface__ = owner, owner._interface()
 
 
-def _as_numpy(view: _core.View) -> NDArray[Any]:
+def as_numpy(view: _core.View) -> NDArray[Any]:
     memory = _HostMemory(Array(view, Site(CPU)))
     memory.__array_interface__["strides"] = tuple(view.strides)
     return np.asarray(memory)
@@ -154,9 +154,9 @@ def on_host(values: ArrayLike) -> NDArray[Any]:
     """Any array as NumPy's: the same memory if it is on the host, else a copy."""
     site = choose_site(None, None, values)
     if site.ordinal == CPU:
-        return _as_numpy(framework_of(values).borrow(values, 0))
+        return as_numpy(framework_of(values).borrow(values, 0))
     call = Call(site, None, values)
-    return _as_numpy(call.view(values).to_host(call.stream))
+    return as_numpy(call.view(values).to_host(call.stream))
 
 
 def exactly(values: NDArray[Any], dtype: np.dtype[Any], name: str) -> NDArray[Any]:

@@ -38,6 +38,10 @@ class Site:
     def __init__(self, ordinal: int, framework: Framework = HOST) -> None:
         self.ordinal, self.framework = ordinal, framework
 
+    def copy(self) -> Site:
+        """For an object made from another, which goes on to follow its own arrays' library."""
+        return Site(self.ordinal, self.framework)
+
 
 class _Recording(threading.local):
     """The `Graph` that this thread is capturing, if any."""
@@ -172,3 +176,17 @@ class Call:
         if view.code != code:
             raise ArrayTypeError(f"{name} must hold {np.dtype(code)}, not {np.dtype(view.code)}")
         return view
+
+
+class Resident:
+    """An object that lives on one device."""
+
+    _site: Site
+
+    def _on(self, stream: StreamLike | None) -> _core.Stream:
+        return Call(self._site, stream).stream
+
+    @property
+    def device(self) -> str:
+        """`"cpu"` or `"cuda:N"`."""
+        return device_name(self._site.ordinal)

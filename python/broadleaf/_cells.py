@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from . import _core
 from ._arguments import whole_number
 from ._array import Array, result
-from ._call import ArrayLike, Call, Site, choose_site
+from ._call import ArrayLike, Call, Resident, Site, choose_site
 from ._devices import DeviceLike, StreamLike
 from ._volume.options import BuildOptions, CapacityOptions, build_options, point_arrays, room
 from ._volume.status import Status, make_status, warn_of_invalid_input
@@ -86,7 +86,7 @@ def position_code(call: Call, dtype: DTypeLike, out: ArrayLike | None) -> str:
     return "f8" if np.dtype(dtype if out is None else call.view(out).code) == np.float64 else "f4"
 
 
-class CellGrid:
+class CellGrid(Resident):
     """The voxels of a volume as cells, with numbered vertices, edges and faces. Cell i is voxel i.
 
     Tables are `int32`. A query returns `out` if it is given, leaves its spare rows alone, and can then be
@@ -135,18 +135,10 @@ class CellGrid:
             warn_of_invalid_input(grid.status(stream=stream), 3)
         return grid
 
-    def _on(self, stream: StreamLike | None) -> _core.Stream:
-        return Call(self._site, stream).stream
-
     @property
     def volume(self) -> Volume:
         """Its volume, in which each environment is moved by its offset."""
         return self._volume
-
-    @property
-    def device(self) -> str:
-        """`"cpu"` or `"cuda:N"`."""
-        return self._volume.device
 
     @property
     def capacity(self) -> int:

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._arguments import real_number, whole_number
-from ._array import Array
-from ._call import Site
-from ._devices import CPU
+from ._array import as_numpy
 from .errors import ArgumentError
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -28,10 +26,6 @@ class Mesh:
     edges: NDArray[np.int32]
 
 
-def _to_numpy(view: _core.View) -> NDArray[Any]:
-    return Array(view, Site(CPU)).numpy()
-
-
 def size_limit(max_bytes: int | None) -> int | None:
     return None if max_bytes is None else whole_number(max_bytes, "max_bytes", 0, 2**64 - 1)
 
@@ -42,7 +36,7 @@ def read_points(path: Path, *, max_bytes: int | None = None) -> NDArray[Any]:
     The formats are PLY, OBJ, STL, OFF, NPY, LAS, LAZ and tables of text (XYZ, CSV, TSV, TXT and PTS). A file
     whose points would take more than `max_bytes`, by default 16 GiB, raises `FormatError`.
     """
-    return _to_numpy(_core.read_points(path, size_limit(max_bytes)))
+    return as_numpy(_core.read_points(path, size_limit(max_bytes)))
 
 
 def read_mesh(path: Path, *, weld: float | None = None, max_bytes: int | None = None) -> Mesh:
@@ -54,4 +48,4 @@ def read_mesh(path: Path, *, weld: float | None = None, max_bytes: int | None = 
     """
     if weld is not None and not 0 <= (weld := real_number(weld, "weld")) < np.inf:
         raise ArgumentError(f"weld must be a finite distance that is not negative, not {weld}")
-    return Mesh(*map(_to_numpy, _core.read_mesh(path, size_limit(max_bytes), weld)))
+    return Mesh(*map(as_numpy, _core.read_mesh(path, size_limit(max_bytes), weld)))

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._arguments import real_number, whole_number
-from ._array import Array, on_host
-from ._call import ArrayLike, Call, Site, choose_site
-from ._devices import CPU, DeviceLike, StreamLike, device_name
+from ._array import Array, as_numpy, on_host
+from ._call import ArrayLike, Call, Resident, choose_site
+from ._devices import DeviceLike, StreamLike
 from ._volume.options import CapacityOptions, room
 from ._volume.status import Flags
 from ._volume.volume import Volume
@@ -98,7 +98,7 @@ def _status(raw: _core.FluidStatus) -> FluidStatus:
     return FluidStatus(steps, total_iterations, unconverged, removed, Flags(flags), iterations, divergence)
 
 
-class Fluid:
+class Fluid(Resident):
     """Particles of equal mass, stepped on a sparse grid that is rebuilt each time.
 
     Its arrays are in place: they keep their order and their memory, and may be written between steps.
@@ -171,9 +171,6 @@ class Fluid:
         self._arrays = [Array(view, self._site) for view in self._core.arrays()]
         self._unconverged = 0
 
-    def _on(self, stream: StreamLike | None) -> _core.Stream:
-        return Call(self._site, stream).stream
-
     def _warn(self, status: FluidStatus) -> None:
         failures, self._unconverged = status.unconverged - self._unconverged, status.unconverged
         if failures > 0:
@@ -213,12 +210,7 @@ class Fluid:
 
     def fields(self, *, stream: StreamLike | None = None) -> FluidFields:
         """Waits, and copies the last step's grid, with its pressures and velocities, to the host."""
-        return FluidFields(*(Array(view, Site(CPU)).numpy() for view in self._core.fields(self._on(stream))))
-
-    @property
-    def device(self) -> str:
-        """`"cpu"` or `"cuda:N"`."""
-        return device_name(self._site.ordinal)
+        return FluidFields(*(as_numpy(view) for view in self._core.fields(self._on(stream))))
 
     @property
     def positions(self) -> Array:

@@ -12,10 +12,10 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._arguments import real_number, whole_number
-from ._array import Array, result
-from ._call import ArrayLike, Call, Site, choose_site
+from ._array import Array, as_numpy, result
+from ._call import ArrayLike, Call, Resident, choose_site
 from ._contact.bvh import positions
-from ._devices import CPU, DeviceLike, StreamLike, device_name
+from ._devices import DeviceLike, StreamLike
 from ._pairs import PairList, PairStatus, Searches
 from .errors import ArgumentError, BroadleafWarning
 
@@ -37,7 +37,7 @@ class Neighbors(NamedTuple):
     distances: Array | None
 
 
-class NeighborLists:
+class NeighborLists(Resident):
     """Room on a device for the lists of so many queries. Give it as `out=` to capture `HashGrid.lists`.
 
     It grows and overflows as a `PairList` does. `distances` is `float32`, `float64` or `None`, and `sort`
@@ -64,9 +64,6 @@ class NeighborLists:
         self._core = _core.NeighborLists(
             self._on(stream), whole_number(queries, "queries"), room, width, bool(sort)
         )
-
-    def _on(self, stream: StreamLike | None) -> _core.Stream:
-        return Call(self._site, stream).stream
 
     def _wrap(self, offsets: _core.View, indices: _core.View, distances: _core.View | None) -> Neighbors:
         return Neighbors(
@@ -102,10 +99,10 @@ class NeighborLists:
 
     def __repr__(self) -> str:
         offsets, indices, _ = self._core.arrays(None)
-        return f"NeighborLists({offsets.shape[0] - 1}, capacity={indices.shape[0]}, device={device_name(self._site.ordinal)!r})"
+        return f"NeighborLists({offsets.shape[0] - 1}, capacity={indices.shape[0]}, device={self.device!r})"
 
 
-class HashGrid:
+class HashGrid(Resident):
     """(n, 2) or (n, 3) `float32` or `float64` points, sorted into cells for exact neighbour queries.
 
     A neighbour is at most `radius` away; the radius defaults to the cell size, and may be any other. A query
@@ -180,14 +177,6 @@ class HashGrid:
                 else "count was clamped"
             )
             warnings.warn(message, BroadleafWarning, stacklevel=3)
-
-    def _on(self, stream: StreamLike | None) -> _core.Stream:
-        return Call(self._site, stream).stream
-
-    @property
-    def device(self) -> str:
-        """`"cpu"` or `"cuda:N"`."""
-        return device_name(self._site.ordinal)
 
     @property
     def cell_size(self) -> float:
@@ -307,7 +296,7 @@ class HashGrid:
         return indices, distances
 
     def order(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
-        """A permutation that puts the points of a cell together, and those that were left out last."""
+        """A permutation that puts the points of a hash bucket together, and those that were left out last."""
         call = Call(self._site, stream, out)
         order, view = result(call, out, "i4", self._core.sizes()[:1])
         self._core.order(call.stream, view)
@@ -328,7 +317,7 @@ class HashGrid:
     def __reduce__(self) -> tuple[Any, ...]:
         from . import _pickles
 
-        rows = Array(self._core.points(self._on(None)), Site(CPU)).numpy()
+        rows = as_numpy(self._core.points(self._on(None)))
         arguments = {
             "points": rows[:, : self._dimension].astype(self._code),
             "mask": ~np.isnan(rows[:, 3]),

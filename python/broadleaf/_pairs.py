@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._arguments import host_view, whole_number
 from ._array import Array
-from ._call import Call, Site, choose_site
+from ._call import Call, Resident, Site, choose_site
 from ._devices import DeviceLike, StreamLike, device_name
 from .errors import ArgumentError, CaptureError
 
@@ -32,7 +32,7 @@ class PairStatus:
     retries: int
 
 
-class PairList:
+class PairList(Resident):
     """Room on a device for a search's pairs. Give it as `out=` to capture the search, or to save a copy.
 
     A direct search grows it as needed, unless `capacity` fixes it or a graph relies on it. In a graph,
@@ -55,14 +55,6 @@ class PairList:
         self._core = _core.PairList(
             self._on(stream), self._room, whole_number(capacity or 0, "capacity", 0, 2**63)
         )
-
-    def _on(self, stream: StreamLike | None) -> _core.Stream:
-        return Call(self._site, stream).stream
-
-    @property
-    def device(self) -> str:
-        """`"cpu"` or `"cuda:N"`."""
-        return device_name(self._site.ordinal)
 
     @property
     def capacity(self) -> int:

@@ -10,9 +10,9 @@ import numpy as np
 
 from .. import _core
 from .._arguments import real_number, whole_number
-from .._array import Array
-from .._call import ArrayLike, Call, Site, choose_site
-from .._devices import CPU, DeviceLike, StreamLike, device_name
+from .._array import as_numpy
+from .._call import ArrayLike, Call, Resident, choose_site
+from .._devices import DeviceLike, StreamLike
 from .._pairs import PairList, Searches
 from ..errors import ArgumentError
 
@@ -41,21 +41,12 @@ def positions(call: Call, array: ArrayLike, name: str, dimension: int | None = N
     return call.input(array, name, *([(None, dimension)] if dimension else [(None, 3), (None, 2)]))
 
 
-class Tree:
+class Tree(Resident):
     """What `Bvh` and `CollisionMesh` share."""
 
     _core: Any
-    _site: Site
     _searches: Searches
     _dimension: int
-
-    def _on(self, stream: StreamLike | None) -> _core.Stream:
-        return Call(self._site, stream).stream
-
-    @property
-    def device(self) -> str:
-        """`"cpu"` or `"cuda:N"`."""
-        return device_name(self._site.ordinal)
 
     @property
     def dimension(self) -> int:
@@ -211,7 +202,7 @@ class Bvh(Tree):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        corners, groups = (Array(view, Site(CPU)).numpy() for view in self._core.boxes(self._on(None)))
+        corners, groups = (as_numpy(view) for view in self._core.boxes(self._on(None)))
         lower, upper = corners[:, : self.dimension], corners[:, 3 : 3 + self.dimension]
         return self._pickled(
             lower=lower, upper=upper, groups=groups if self._has_groups else None, capacity=self.capacity

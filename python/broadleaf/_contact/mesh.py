@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._arguments import host_view, index_rows, real_number
-from .._array import Array, result
-from .._call import ArrayLike, Call, Site, choose_site
-from .._devices import CPU, DeviceLike, StreamLike
+from .._array import Array, as_numpy, result
+from .._call import ArrayLike, Call, choose_site
+from .._devices import DeviceLike, StreamLike
 from .._pairs import PairList, Searches, counted
 from ..errors import ArgumentError
 from .bvh import Tree, positions
@@ -38,7 +38,7 @@ class Step:
 
 def edges_of(faces: ArrayLike) -> NDArray[np.int32]:
     """The edges of triangles as (low, high), in the order of `ipctk.edges`."""
-    return Array(_core.edges_of(host_view(index_rows(faces, "face", 3))), Site(CPU)).numpy()
+    return as_numpy(_core.edges_of(host_view(index_rows(faces, "face", 3))))
 
 
 class CollisionMesh(Tree):
@@ -106,7 +106,7 @@ class CollisionMesh(Tree):
     @property
     def edges(self) -> NDArray[np.int32]:
         """The edges, given or derived, in the order that pairs refer to."""
-        return Array(self._core.edges(), Site(CPU)).numpy()
+        return as_numpy(self._core.edges())
 
     def rebuild(
         self,
@@ -227,7 +227,7 @@ class CollisionMesh(Tree):
 
     def __reduce__(self) -> tuple[Any, ...]:
         view, radius = self._core.motion(self._on(None))
-        paths = Array(view, Site(CPU)).numpy()
+        paths = as_numpy(view)
         if np.isnan(paths).any():
             raise ArgumentError("a mesh whose last build skipped vertices cannot be pickled; rebuild it")
         start, end = paths[:, : self.dimension], paths[:, 3 : 3 + self.dimension]

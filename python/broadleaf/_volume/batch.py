@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._arguments import whole_number
-from .._array import Array, on_host
-from .._call import ArrayLike, Call, Site, choose_site
-from .._devices import CPU, DeviceLike, StreamLike
+from .._array import as_numpy, on_host
+from .._call import ArrayLike, Call, choose_site
+from .._devices import DeviceLike, StreamLike
 from .._files import Path
 from ..errors import ArgumentError
 from .grids import Grids
@@ -152,11 +152,7 @@ class VolumeBatch(Grids):
         """Copies the members of volumes, batches and views, values and all, to a new batch of exact size."""
         if not (isinstance(parts, Sequence) and all(isinstance(part, Grids) for part in parts)):
             raise ArgumentError(f"parts must be a list of Volume or VolumeBatch, not {parts!r}")
-        site = (
-            Site(parts[0]._site.ordinal, parts[0]._site.framework)
-            if parts and device is None
-            else choose_site(device, stream)
-        )
+        site = parts[0]._site.copy() if parts and device is None else choose_site(device, stream)
         return cls(_core.Volume.concatenate(Call(site, stream).stream, [part._core for part in parts]), site)
 
     @classmethod
@@ -200,11 +196,11 @@ class VolumeBatch(Grids):
 
     def voxel_offsets(self, *, stream: StreamLike | None = None) -> NDArray[np.int32]:
         """Waits, and gives where each member's voxels start in arrays by voxel, and then their total."""
-        return Array(self._core.offsets(self._on(stream)), Site(CPU)).numpy()[:, 0].copy()
+        return as_numpy(self._core.offsets(self._on(stream)))[:, 0].copy()
 
     def leaf_offsets(self, *, stream: StreamLike | None = None) -> NDArray[np.int32]:
         """`voxel_offsets` for the leaves."""
-        return Array(self._core.offsets(self._on(stream)), Site(CPU)).numpy()[:, 1].copy()
+        return as_numpy(self._core.offsets(self._on(stream)))[:, 1].copy()
 
     def __len__(self) -> int:
         return self._member_count
@@ -212,7 +208,7 @@ class VolumeBatch(Grids):
     def __getitem__(self, members: int | slice | ArrayLike) -> Any:
         index = members if isinstance(members, slice | int) else on_host(members)
         chosen = np.arange(len(self))[index if isinstance(index, slice | int) or index.size else []]
-        site = Site(self._site.ordinal, self._site.framework)
+        site = self._site.copy()
         if chosen.ndim == 0:
             return Volume(self._core.member(self._on(None), int(chosen)), site)
         return VolumeBatch(self._core.select(self._on(None), chosen.ravel().tolist()), self._site)

@@ -10,9 +10,9 @@ import numpy as np
 
 from .. import _core
 from .._arguments import host_view
-from .._array import Array, array, exactly, on_host
+from .._array import Array, array, as_numpy, exactly, on_host
 from .._call import ArrayLike, Call, Site
-from .._devices import CPU, StreamLike, device_name
+from .._devices import StreamLike, device_name
 from ..errors import ArgumentError, CaptureError
 
 
@@ -56,7 +56,7 @@ class Channels:
 
     def channel_background(self, name: str) -> Any:
         """What other NanoVDB code reads from a channel where a voxel has no index. `sample` gives zeros there."""
-        rows = {own: Array(row, Site(CPU)).numpy() for own, _, row in self._core.channels()}
+        rows = {own: as_numpy(row) for own, _, row in self._core.channels()}
         if name not in rows:
             raise ArgumentError(f"there is no channel named {name!r}, only {list(rows)}")
         return rows[name][0] if len(rows[name]) == 1 else rows[name]

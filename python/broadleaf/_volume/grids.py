@@ -9,8 +9,8 @@ import numpy as np
 
 from .. import _core
 from .._array import Array, result
-from .._call import ArrayLike, Call, Site
-from .._devices import StreamLike, device_name
+from .._call import ArrayLike, Call, Resident, Site
+from .._devices import StreamLike
 from .._files import Path
 from ..errors import ArgumentError
 from .channels import Channels
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class Grids(Operations, Sampling, Channels):
+class Grids(Operations, Sampling, Channels, Resident):
     """The methods that `Volume` and `VolumeBatch` share.
 
     Wherever one takes `points`, they are (n, 3): integers are voxel coordinates and floats are world
@@ -61,14 +61,6 @@ class Grids(Operations, Sampling, Channels):
         `codec` is `"none"`, `"zip"` or `"blosc"`.
         """
         _core.Volume.save_all(self._on(stream), [self._core], path, codec)
-
-    def _on(self, stream: StreamLike | None) -> _core.Stream:
-        return Call(self._site, stream).stream
-
-    @property
-    def device(self) -> str:
-        """`"cpu"` or `"cuda:N"`."""
-        return device_name(self._site.ordinal)
 
     @property
     def grid_type(self) -> str:

@@ -57,9 +57,7 @@ class Operations:
             None if other is None else other._core,
         )
         if out is None:
-            return type(self)(
-                self._core.apply(call.stream, operation), Site(self._site.ordinal, self._site.framework)
-            )
+            return type(self)(self._core.apply(call.stream, operation), self._site.copy())
         out._site.framework = self._site.framework
         raw = out._core.rebuild_from(call.stream, self._core, operation, (False, False, False, True))[0]
         if raw is not None and raw[0]:
