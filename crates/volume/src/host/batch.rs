@@ -88,14 +88,10 @@ impl VolumeBatch {
             chosen,
             _hold: self.grid().hold(),
         };
-        let headers = self.headers()?;
-        let own = Identity::new(
-            stream,
-            &members.iter().map(|&member| headers[member]).collect::<Vec<_>>(),
-            members.iter().map(|&member| self.names()[member].clone()).collect(),
-            self.identity.contents,
-            true,
-        )?;
+        let (transforms, names): (Vec<_>, Vec<_>) =
+            members.iter().map(|&member| (self.transforms()[member], self.names()[member].clone())).unzip();
+        let headers = super::options::headers(&transforms, &names, self.identity.contents)?;
+        let own = Identity::new(stream, &headers, names.into(), self.identity.contents, true)?;
         let (state, generation) = (self.identity.state.clone(), self.identity.generation);
         let identity =
             Identity { state, generation, attachments: self.selected_attachments(stream, members)?, ..own };
