@@ -28,7 +28,7 @@ pub mod __private {
     pub use crate::around::{by_axis, last_where};
     pub use crate::environments::ParticleSource;
     #[cfg(not(target_arch = "nvptx64"))]
-    pub use crate::host::{Uploads, vectors};
+    pub use crate::host::{Uploads, expect_item_each, expect_room, vectors};
     pub use crate::tables::Vectors;
 }
 

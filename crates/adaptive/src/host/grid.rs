@@ -2,10 +2,9 @@
 
 use std::fmt;
 
-use broadleaf_cells::__private::{Uploads, vectors};
+use broadleaf_cells::__private::{Uploads, expect_item_each, expect_room, vectors};
 use broadleaf_cells::{CellGrid, Particles};
 use broadleaf_device::{Buffer, Device, Stream};
-use broadleaf_volume::__private::require;
 use broadleaf_volume::{Precision, Transform};
 
 use crate::cube::Roots;
@@ -41,11 +40,6 @@ pub struct AdaptiveGrid {
     pub(super) trees: Trees,
     pub(super) faces: Buffer<FaceRecord>,
     pub(super) boundary: Buffer<u32>,
-}
-
-fn expect_room(room: usize, rows: usize) -> Result<()> {
-    require!(room >= rows, Invalid, "the array has room for {room} rows, and there are {rows}");
-    Ok(())
 }
 
 impl AdaptiveGrid {
@@ -145,13 +139,7 @@ impl AdaptiveGrid {
         let (frame, mut uploads) = (self.trees.roots.volume(), Uploads::default());
         let particles = particles.into().resolve(stream, frame, self.environment_count(), &mut uploads)?;
         let rows = particles.points.positions.rows() as usize;
-        require!(
-            cells.len() == rows && local.len() == rows,
-            Invalid,
-            "there are {rows} particles, and the arrays for them have {} and {} items",
-            cells.len(),
-            local.len()
-        );
+        expect_item_each(rows, [cells.len(), local.len()])?;
         let kernel = Locate { grid: self.view(), particles, cells: cells.slice_mut(), local: vectors(local) };
         Ok(stream.launch(rows, kernel)?)
     }

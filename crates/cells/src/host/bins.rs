@@ -5,6 +5,7 @@ use broadleaf_volume::__private::require;
 
 use super::packer::allocate_aside;
 use super::particles::{Particles, Uploads};
+use super::queries::expect_item_each;
 use crate::bins::{CountParticles, PlaceParticles, Sorting, SumBins};
 use crate::view::CHUNK;
 use crate::{BinsView, CellGrid, Result};
@@ -63,13 +64,7 @@ impl CellGrid {
     ) -> Result<()> {
         let (particles, capacity) = (particles.into(), self.capacity());
         let rows = particles.points.rows()?;
-        require!(
-            bins.cells.len() == rows && bins.order.len() == rows,
-            Invalid,
-            "there are {rows} particles, and the arrays for them have {} and {} items",
-            bins.cells.len(),
-            bins.order.len()
-        );
+        expect_item_each(rows, [bins.cells.len(), bins.order.len()])?;
         let is_ample = bins.offsets.len() > capacity || stream.is_capturing()?;
         let cells = if is_ample { capacity } else { self.counts(stream)?.cells as usize };
         require!(

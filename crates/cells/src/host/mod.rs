@@ -9,4 +9,4 @@ mod queries;
 pub use bins::Bins;
 pub use grid::CellGrid;
 pub use particles::{Particles, Uploads};
-pub use queries::vectors;
+pub use queries::{expect_item_each, expect_room, vectors};

@@ -13,6 +13,22 @@ pub fn vectors<R: Precision>(rows: &Buffer<[R; 3]>) -> Vectors<'_> {
     Vectors { bytes: rows.slice_mut().cast(), is_double: size_of::<R>() == size_of::<f64>() }
 }
 
+/// Checks the rows of a table's array.
+pub fn expect_room(room: usize, rows: usize) -> Result<()> {
+    require!(room >= rows, Invalid, "the array has room for {room} rows, and there are {rows}");
+    Ok(())
+}
+
+/// Checks the lengths of two results by particle.
+pub fn expect_item_each(rows: usize, [first, second]: [usize; 2]) -> Result<()> {
+    require!(
+        first == rows && second == rows,
+        Invalid,
+        "there are {rows} particles, and the arrays for them have {first} and {second} items"
+    );
+    Ok(())
+}
+
 fn runs(rows: usize) -> usize {
     rows.div_ceil(WriteRelation::THREADS as usize)
 }
@@ -89,13 +105,7 @@ impl CellGrid {
         let particles =
             particles.into().resolve(stream, self.volume(), self.environment_count(), &mut uploads)?;
         let rows = particles.points.positions.rows() as usize;
-        require!(
-            cells.len() == rows && local.len() == rows,
-            Invalid,
-            "there are {rows} particles, and the arrays for them have {} and {} items",
-            cells.len(),
-            local.len()
-        );
+        expect_item_each(rows, [cells.len(), local.len()])?;
         Ok(stream.launch(
             rows,
             Locate { grid: self.view(), particles, cells: cells.slice_mut(), local: vectors(local) },
@@ -109,12 +119,7 @@ impl CellGrid {
 
     fn expect_room(&self, stream: &Stream, room: usize, rows: impl Fn(&CellCounts) -> u32) -> Result<()> {
         if !stream.is_capturing()? {
-            let rows = rows(&self.counts(stream)?);
-            require!(
-                room >= rows as usize,
-                Invalid,
-                "the array has room for {room} rows, and there are {rows}"
-            );
+            expect_room(room, rows(&self.counts(stream)?) as usize)?;
         }
         Ok(())
     }

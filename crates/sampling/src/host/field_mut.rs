@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 
 use broadleaf_device::{Buffer, Input, Scalar, ScalarType, SliceMut, Stream};
 use broadleaf_volume::__private::Staging;
+use broadleaf_volume::__private::require;
 use broadleaf_volume::{BoundingBox, Grids, Points, Result};
 
-use super::require;
-use super::sizes::{expect_row_a_voxel, live_voxels};
+use super::sizes::expect_row_a_voxel;
 use crate::Field;
 use crate::access::{Format, Writer};
 use crate::dense::{Boxes, WriteDense};
@@ -17,7 +17,10 @@ use crate::walk::Walk;
 
 /// Waits, and allocates `channels` zeros for each live voxel, for a [`FieldMut`] to fill.
 pub fn zero_channels<T: Scalar>(stream: &Stream, grids: &Grids, channels: usize) -> Result<Buffer<T>> {
-    Ok(Buffer::zeros(stream, Format::new(T::TYPE, channels)?.numbers_in(live_voxels(stream, grids)?))?)
+    Ok(Buffer::zeros(
+        stream,
+        Format::new(T::TYPE, channels)?.numbers_in(grids.live(stream)?.voxels as usize),
+    )?)
 }
 
 /// The values of a volume or a batch, to write. Every write can be captured in a graph, and none changes the
@@ -42,13 +45,21 @@ impl<'a> FieldMut<'a> {
     /// It may have spare rows. In a capture there must be a row for each voxel of the capacity.
     pub fn channels<T: Scalar>(grids: &'a Grids, numbers: &Buffer<T>, channels: usize) -> Result<Self> {
         let (format, len) = (Format::new(T::TYPE, channels)?, numbers.len());
-        require!(len.is_multiple_of(channels), "{len} numbers do not make rows of {channels} channels");
+        require!(
+            len.is_multiple_of(channels),
+            Invalid,
+            "{len} numbers do not make rows of {channels} channels"
+        );
         Ok(Self { grids, format, bytes: Some(numbers.cast()?), clears: false })
     }
 
     /// Makes each write begin by zeroing the whole buffer, so that a replay starts afresh. For channels only.
     pub fn cleared(self) -> Result<Self> {
-        require!(self.bytes.is_some(), "only channels can be cleared; a rebuild resets the values in a grid");
+        require!(
+            self.bytes.is_some(),
+            Invalid,
+            "only channels can be cleared; a rebuild resets the values in a grid"
+        );
         Ok(Self { clears: true, ..self })
     }
 
@@ -101,9 +112,10 @@ impl<'a> FieldMut<'a> {
     /// and of its active tiles. The two must not share the memory of their channels.
     pub fn inject_from(&self, stream: &Stream, source: &Field<'_>) -> Result<()> {
         let (theirs, ours, mut rows) = (source.grids.member_count(), self.grids.member_count(), None);
-        require!(theirs == ours, "the source has {theirs} members, and the target has {ours}");
+        require!(theirs == ours, Invalid, "the source has {theirs} members, and the target has {ours}");
         require!(
             source.format == self.format,
+            Invalid,
             "the source's values are {}, and the target's are {}",
             source.format,
             self.format

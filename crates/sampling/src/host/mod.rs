@@ -8,14 +8,3 @@ mod sizes;
 pub use field::{Field, Interpolation};
 pub use field_mut::{FieldMut, zero_channels};
 pub use neighbors::{neighbors, neighbors_into, neighbors_of, neighbors_of_into};
-
-/// Returns an error with a formatted message unless the condition holds.
-macro_rules! require {
-    ($condition:expr, $($message:tt)+) => {
-        match $condition {
-            true => {}
-            false => return Err(broadleaf_volume::Error::Invalid(format!($($message)+))),
-        }
-    };
-}
-use require;

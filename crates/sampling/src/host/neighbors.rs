@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use broadleaf_device::{Buffer, Stream};
 use broadleaf_volume::__private::Staging;
+use broadleaf_volume::__private::require;
 use broadleaf_volume::{Grids, Points, Result};
 
-use super::require;
-use super::sizes::{expect_row_a_voxel, live_voxels};
+use super::sizes::expect_row_a_voxel;
 use crate::neighbors::{NeighborTable, PointNeighbors, VoxelNeighbors};
 use crate::walk::Walk;
 
@@ -18,6 +18,7 @@ fn side(reach: &RangeInclusive<i32>) -> Result<u32> {
     let side = i64::from(*reach.end()) - i64::from(*reach.start()) + 1;
     require!(
         (1..=MOST_OFFSETS).contains(&side),
+        Invalid,
         "there must be from 1 to {MOST_OFFSETS} offsets an axis, and {reach:?} has {}",
         side.max(0)
     );
@@ -35,7 +36,7 @@ fn table<'a>(reach: &RangeInclusive<i32>, indices: &'a Buffer<i32>) -> Result<Ne
 /// Waits, and gives for each voxel the index of its member's voxel at each offset in `reach`³, or -1. The order
 /// is voxel, x, y, z.
 pub fn neighbors(stream: &Stream, grids: &Grids, reach: RangeInclusive<i32>) -> Result<Buffer<i32>> {
-    let indices = Buffer::for_overwrite(stream, columns(&reach)? * live_voxels(stream, grids)?)?;
+    let indices = Buffer::for_overwrite(stream, columns(&reach)? * grids.live(stream)?.voxels as usize)?;
     list(stream, grids, table(&reach, &indices)?)?;
     Ok(indices)
 }
@@ -82,7 +83,7 @@ pub fn neighbors_of_into<'a>(
     let (points, mut staging) = (points.into(), Staging::default());
     let (count, found) = (points.rows()?, indices.len());
     let needed = columns(&reach)? * count;
-    require!(found == needed, "the indices must have {needed} numbers, not {found}");
+    require!(found == needed, Invalid, "the indices must have {needed} numbers, not {found}");
     let (points, table) = (grids.resolve(stream, &points, &mut staging)?, table(&reach, indices)?);
     Ok(stream.launch(count, PointNeighbors { grids: grids.members(stream)?, points, table })?)
 }

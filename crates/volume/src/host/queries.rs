@@ -70,7 +70,9 @@ impl Grids {
         )?)
     }
 
-    fn live(&self, stream: &Stream) -> Result<Counts> {
+    /// The live counts, to size a result by. It waits only where they can differ from the capacity.
+    #[doc(hidden)]
+    pub fn live(&self, stream: &Stream) -> Result<Counts> {
         stream.refuse_capture("a result whose size is a live count")?;
         if self.storage.policy.is_some() || self.storage.selection.is_some() {
             self.counts(stream)
