@@ -59,7 +59,9 @@ pub(crate) fn read(path: &Path, source: &mut Source, out: &mut Collector) -> Res
     }
     // A table's title may start with the letters of a signature.
     let is_signed = |signature: &[u8]| {
-        start.strip_prefix(signature).is_some_and(|rest| !rest.first().is_some_and(u8::is_ascii_lowercase))
+        start
+            .strip_prefix(signature)
+            .is_some_and(|rest| !matches!(rest, [b'a'..=b'z', ..] | [b' ', b'!'..=b'~', ..]))
     };
     let signed = FORMATS.iter().find(|format| format.signature.is_some_and(is_signed));
     let named =

@@ -116,6 +116,16 @@ fn rows_beyond_those_that_set_the_layout_are_read_and_checked_alike() {
 }
 
 #[test]
+fn a_title_may_start_as_a_signature_does() {
+    for title in ["plywood", "ply scan of hall", "LASF Survey"] {
+        assert_eq!(
+            points_of("a.csv", format!("{title}\nx,y,z\n1,2,3")).unwrap().into_f64(),
+            [[1.0, 2.0, 3.0]]
+        );
+    }
+}
+
+#[test]
 fn only_a_label_can_make_a_comment_doubtful() {
     for text in [
         "x,y,z,i\n#4,5,6,7\n1,2,3,4",
