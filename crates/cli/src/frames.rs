@@ -21,17 +21,23 @@ impl Frames {
         first: &Path,
         second: Option<&Path>,
     ) -> Result<Self> {
-        let welding = weld.into_iter().fold(options.clone(), ReadOptions::weld);
-        let mesh = welding.read_mesh(first)?;
+        let mut mesh = options.read_mesh(first)?;
+        let (written_count, kept) = (mesh.vertices.len(), weld.map(|distance| mesh.weld(distance)));
         let start = finite(first, &mesh)?;
         let end = match second {
             Some(second) => {
-                let later = welding.read_mesh(second)?;
-                // Welding has moved the vertices that are near each other only in this frame.
-                let has_met = weld.is_some() && later.vertices.len() < mesh.vertices.len();
-                let unmoved = has_met.then(|| options.read_mesh(second)).transpose()?;
-                let written = unmoved.as_ref().unwrap_or(&later);
-                follow(&mesh, &later, written, finite(second, written)?).with_context(|| {
+                let written = options.read_mesh(second)?;
+                let positions = finite(second, &written)?;
+                let has_cells = !(written.triangles.is_empty() && written.edges.is_empty());
+                match (weld, kept) {
+                    // Positions alone cannot say what is joined, so they follow the first frame.
+                    (_, Some(kept)) if !has_cells && positions.len() == written_count => {
+                        Ok(kept.into_iter().map(|vertex| positions[vertex as usize]).collect())
+                    }
+                    (Some(distance), _) if has_cells => follow_welded(&mesh, &written, positions, distance),
+                    _ => follow(&mesh, &written, &written, positions),
+                }
+                .with_context(|| {
                     format!("{} and {} are not frames of one mesh", first.display(), second.display())
                 })?
             }
@@ -42,6 +48,21 @@ impl Frames {
             mesh.triangles.iter().copied().chain(mesh.edges.iter().map(|&[a, b]| [a, b, b])).collect();
         Ok(Self { start, end, edges: edges_of(&all), faces: mesh.triangles })
     }
+}
+
+fn follow_welded(
+    mesh: &Mesh,
+    written: &Mesh,
+    positions: Vec<[f64; 3]>,
+    distance: f64,
+) -> Result<Vec<[f64; 3]>> {
+    let mut later = written.clone();
+    let kept = later.weld(distance);
+    // Welding has also joined the vertices that are near each other only in this frame.
+    if kept.len() < mesh.vertices.len() {
+        return follow(mesh, &later, written, positions);
+    }
+    follow(mesh, &later, &later, kept.into_iter().map(|vertex| positions[vertex as usize]).collect())
 }
 
 /// Where each vertex of `mesh` has gone, given the `positions` of the vertices of `written`. That is `later`,

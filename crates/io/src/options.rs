@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::collector::{Collector, Wanted};
 use crate::source::Source;
-use crate::{Error, Mesh, Positions, Result, format, weld};
+use crate::{Error, Mesh, Positions, Result, format};
 
 /// How to read point and mesh files.
 ///
@@ -58,7 +58,7 @@ impl ReadOptions {
     pub fn read_mesh(&self, path: impl AsRef<Path>) -> Result<Mesh> {
         let mut mesh = self.read(path.as_ref(), Wanted::Mesh)?;
         if let Some(distance) = self.weld {
-            weld::weld(&mut mesh, distance);
+            mesh.weld(distance);
         }
         Ok(mesh)
     }

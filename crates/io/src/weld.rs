@@ -7,34 +7,38 @@ use crate::Mesh;
 /// A distance of 0 needs cells too.
 const SMALLEST_CELL: f64 = 1e-100;
 
-/// Each vertex becomes the first one that was kept within `distance` of it, or is kept itself. So none moves
-/// further than that, and a cell of that size holds only a few.
-pub(crate) fn weld(mesh: &mut Mesh, distance: f64) {
-    let mut cells: HashMap<[u64; 3], Vec<u32>> = HashMap::new();
-    let (mut ids, mut is_kept, mut kept_count) = (Vec::new(), Vec::new(), 0);
-    for vertex in 0..mesh.vertices.len() as u32 {
-        let position = mesh.vertices.get(vertex);
-        // Cells stay floats, which cannot wrap. Adding an offset of 0 turns -0 into 0.
-        let cell = position.map(|coordinate| (coordinate / distance.max(SMALLEST_CELL)).floor());
-        let key = |offset: [f64; 3]| [0, 1, 2].map(|axis| (cell[axis] + offset[axis]).to_bits());
-        let is_near = |&&other: &&u32| {
-            let [x, y, z] = mesh.vertices.get(other);
-            (x - position[0]).hypot(y - position[1]).hypot(z - position[2]) <= distance
-        };
-        let around = (0..27).map(|at| [at % 3, at / 3 % 3, at / 9].map(|step| f64::from(step - 1)));
-        let earlier =
-            around.filter_map(|offset| cells.get(&key(offset))).flatten().filter(is_near).min().copied();
-        ids.push(earlier.map_or(kept_count, |earlier| ids[earlier as usize]));
-        is_kept.push(earlier.is_none());
-        if earlier.is_none() {
-            kept_count += 1;
-            if cell.iter().all(|at| at.is_finite()) {
-                cells.entry(key([0.0; 3])).or_default().push(vertex);
+impl Mesh {
+    /// Drops each vertex that is within `distance` of an earlier one that it kept, and uses the first such in its place.
+    /// It gives the indices that the kept vertices had, by which other frames or attributes can follow.
+    // So none moves further than that, and a cell of that size holds only a few.
+    pub fn weld(&mut self, distance: f64) -> Vec<u32> {
+        let mut cells: HashMap<[u64; 3], Vec<u32>> = HashMap::new();
+        let (mut ids, mut is_kept, mut kept_count) = (Vec::new(), Vec::new(), 0);
+        for vertex in 0..self.vertices.len() as u32 {
+            let position = self.vertices.get(vertex);
+            // Cells stay floats, which cannot wrap. Adding an offset of 0 turns -0 into 0.
+            let cell = position.map(|coordinate| (coordinate / distance.max(SMALLEST_CELL)).floor());
+            let key = |offset: [f64; 3]| [0, 1, 2].map(|axis| (cell[axis] + offset[axis]).to_bits());
+            let is_near = |&&other: &&u32| {
+                let [x, y, z] = self.vertices.get(other);
+                (x - position[0]).hypot(y - position[1]).hypot(z - position[2]) <= distance
+            };
+            let around = (0..27).map(|at| [at % 3, at / 3 % 3, at / 9].map(|step| f64::from(step - 1)));
+            let earlier =
+                around.filter_map(|offset| cells.get(&key(offset))).flatten().filter(is_near).min().copied();
+            ids.push(earlier.map_or(kept_count, |earlier| ids[earlier as usize]));
+            is_kept.push(earlier.is_none());
+            if earlier.is_none() {
+                kept_count += 1;
+                if cell.iter().all(|at| at.is_finite()) {
+                    cells.entry(key([0.0; 3])).or_default().push(vertex);
+                }
             }
         }
-    }
-    mesh.vertices.retain(&is_kept);
-    for corner in mesh.triangles.as_flattened_mut().iter_mut().chain(mesh.edges.as_flattened_mut()) {
-        *corner = ids[*corner as usize];
+        self.vertices.retain(&is_kept);
+        for corner in self.triangles.as_flattened_mut().iter_mut().chain(self.edges.as_flattened_mut()) {
+            *corner = ids[*corner as usize];
+        }
+        (0..).zip(is_kept).filter_map(|(vertex, is_kept)| is_kept.then_some(vertex)).collect()
     }
 }

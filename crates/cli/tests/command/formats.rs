@@ -94,3 +94,21 @@ fn collide_points_to_the_option_that_closes_a_crack() {
     let report = folder.json("collide a.stl a.stl --weld 1e-9");
     assert_eq!((&report["vertices"], &report["step"]), (&json!(4), &json!(1.0)));
 }
+
+#[test]
+fn a_frame_of_positions_alone_is_welded_as_the_first_was() {
+    let folder = Folder::new();
+    let floor = "v 0 0 0\nv 4 0 0\nv 0 4 0\n";
+    folder.write("first.obj", format!("v 0 0 0\n{floor}v 9 9 9\nv 1 1 1\nf 2 3 4\n"));
+    // The twins part, and two others meet, so welding it by itself would leave as many vertices as the first has.
+    folder.write("later.obj", "v 0 0 0\nv -1 0 0\nv 4 0 0\nv 0 4 0\nv 1 1 -1\nv 1 1 -1\n");
+    folder.write("first-welded.obj", format!("{floor}v 9 9 9\nv 1 1 1\nf 1 2 3\n"));
+    folder.write("later-welded.obj", format!("{floor}v 1 1 -1\nv 1 1 -1\n"));
+    let expected = folder.json("collide first-welded.obj later-welded.obj");
+    for later in ["later.obj", "later-welded.obj"] {
+        let report = folder.json(&format!("collide first.obj {later} --weld 0.01"));
+        for key in ["step", "limiting_pair", "candidates"] {
+            assert_eq!(report[key], expected[key], "{later}");
+        }
+    }
+}
