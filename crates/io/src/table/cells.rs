@@ -30,7 +30,16 @@ pub(super) fn is_blank(line: &[u8]) -> bool {
 }
 
 pub(super) fn number(cell: &[u8]) -> Option<f64> {
-    from_utf8(cell).ok()?.parse().ok().or_else(|| respelled(cell))
+    from_utf8(cell).ok()?.parse().ok().or_else(|| with_decimal_comma(cell)).or_else(|| respelled(cell))
+}
+
+/// Whole files are written so, which is worth sparing them the allocations of [`respelled`].
+fn with_decimal_comma(cell: &[u8]) -> Option<f64> {
+    let mut room = [0; 32];
+    let copy = room.get_mut(..cell.len())?;
+    copy.copy_from_slice(cell);
+    *copy.iter_mut().find(|byte| **byte == b',')? = b'.';
+    from_utf8(copy).ok()?.parse().ok()
 }
 
 /// A number with a decimal comma, a typographic minus, Fortran's exponent or a comment after it.
