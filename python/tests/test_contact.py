@@ -105,6 +105,41 @@ def test_distances_are_ipctks(device, ipctk):
     assert np.allclose(np.square(mesh.distances("fv", pairs)), theirs, rtol=1e-9)
 
 
+def test_brute_force_gives_the_same_answers(device):
+    start, end, faces = soup(3)
+    tree, brute = (
+        bl.CollisionMesh(start, end, faces=faces, brute_force=choice, device=device)
+        for choice in (False, True)
+    )
+    for name in TYPES:
+        assert brute.candidates(name, sort=True).tolist() == tree.candidates(name, sort=True).tolist() != []
+    assert brute.intersections(sort=True).tolist() == tree.intersections(sort=True).tolist() != []
+    assert brute.max_step().size == tree.max_step().size
+
+
+def test_intersections_are_ipctks(device, ipctk):
+    start, _, faces = soup(3)
+    mesh = bl.CollisionMesh(start, faces=faces, device=device)
+    crossing = [
+        [edge, face]
+        for edge, face in mesh.candidates("ef", sort=True).tolist()
+        if ipctk.is_edge_intersecting_triangle(*start[mesh.edges[edge]], *start[faces[face]])
+    ]
+    assert mesh.intersections(sort=True).tolist() == crossing != []
+
+
+def test_only_different_components_pair(device):
+    rule = bl.Filter.different_components()
+    mesh = bl.CollisionMesh(np.zeros((4, 3)), edges=[[0, 1], [1, 2]], filter=rule, device=device)
+    assert mesh.candidates("vv", sort=True).tolist() == [[0, 3], [1, 3], [2, 3]]
+
+
+def test_a_pair_that_runs_out_of_iterations_is_counted(device):
+    start, end = ([[-1, -1, -tilt], [1, -1, tilt], [0, 1, 0], [0, 0, 1e-6]] for tilt in (0, 1))
+    step = bl.max_step(start, end, faces=[[0, 1, 2]], device=device)
+    assert step.capped_pairs == 1 and 0 < step.size < 1
+
+
 def test_a_graph_rebuilds_and_steps(device):
     start, end, faces = soup(2)
     first, last, pairs = (
