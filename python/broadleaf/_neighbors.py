@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,11 +23,15 @@ from .errors import ArgumentError, BroadleafWarning
 
 @dataclass
 class GridStatus:
-    """What the last build skipped or clamped, and whether any build has since the reset."""
+    """What the last build skipped or clamped, and whether any build has since the reset.
+
+    `ever_lacked_rows` says that a graph has queried more of the grid's own points than its result has rows.
+    """
 
     skipped: int
     count_was_clamped: bool
     ever_invalid: bool
+    ever_lacked_rows: bool
 
 
 class Neighbors(NamedTuple):
@@ -35,6 +40,15 @@ class Neighbors(NamedTuple):
     offsets: Array
     indices: Array
     distances: Array | None
+
+
+def _distance_bytes(dtype: DTypeLike | None) -> int:
+    if dtype is None:
+        return 0
+    with contextlib.suppress(TypeError, ValueError):
+        if np.dtype(dtype) in (np.float32, np.float64):
+            return np.dtype(dtype).itemsize
+    raise ArgumentError(f"distances must be float32, float64 or None, not {dtype!r}")
 
 
 class NeighborLists(Resident):
@@ -54,12 +68,7 @@ class NeighborLists(Resident):
         device: DeviceLike | None = None,
         stream: StreamLike | None = None,
     ) -> None:
-        if distances is not None and np.dtype(distances) not in (np.float32, np.float64):
-            raise ArgumentError(f"distances must be float32, float64 or None, not {distances!r}")
-        self._site, width = (
-            choose_site(device, stream),
-            0 if distances is None else np.dtype(distances).itemsize,
-        )
+        self._site, width = choose_site(device, stream), _distance_bytes(distances)
         room = None if capacity is None else whole_number(capacity, "capacity", 0, 2**63)
         self._core = _core.NeighborLists(
             self._on(stream), whole_number(queries, "queries"), room, width, bool(sort)
@@ -149,6 +158,7 @@ class HashGrid(Resident):
         self._core = _core.HashGrid(
             call.stream, cloud, self._cell_size, [*self._periods, 0.0][:3], whole_number(capacity, "capacity")
         )
+        self._last_lists = (0, 0.0), 0
         self._warn(call)
 
     def _cloud(
@@ -169,7 +179,7 @@ class HashGrid(Resident):
         )
 
     def _warn(self, call: Call) -> None:
-        skipped, is_clamped, _ = self._core.status(call.stream)
+        skipped, is_clamped, *_ = self._core.status(call.stream)
         if skipped or is_clamped:
             message = (
                 f"{skipped} points were skipped: not finite, or of a group outside int32"
@@ -186,7 +196,7 @@ class HashGrid(Resident):
     @property
     def capacity(self) -> int:
         """The points that it has room for."""
-        return self._core.sizes()[1]
+        return self._core.capacity()
 
     def rebuild(
         self,
@@ -213,7 +223,7 @@ class HashGrid(Resident):
         if at is None and groups is not None:
             raise ArgumentError("the grid's own points have their groups already; groups goes with at")
         others = None if at is None else self._cloud(call, at, None, groups, None)
-        rows = self._core.sizes()[0] if others is None else others[0].shape[0]
+        rows = self._core.rows(call.stream) if others is None else others[0].shape[0]
         return (others, self._radius(radius)), rows
 
     def _radius(self, radius: float | None) -> float:
@@ -257,8 +267,17 @@ class HashGrid(Resident):
             rows, distances=self._code if distances else None, sort=sort, device=self.device, stream=stream
         )
         lists._site.framework = self._site.framework
+        if out is not None:
+            self._core.lists(call.stream, query, out._core)
+            return out
+        # With room for a little more than the last such search found, a steady simulation counts only once.
+        kind = rows, query[1]
+        if self._last_lists[0] == kind:
+            lists._core.reserve(call.stream, min(self._last_lists[1] * 9 // 8, 2**31 - 1))
         self._core.lists(call.stream, query, lists._core)
-        return out or lists._wrap(*lists._core.arrays(call.stream))
+        neighbors = lists._wrap(*lists._core.arrays(call.stream))
+        self._last_lists = kind, len(neighbors.indices)
+        return neighbors
 
     def pairs(
         self,
@@ -285,6 +304,8 @@ class HashGrid(Resident):
         stream: StreamLike | None = None,
     ) -> tuple[Any, Any]:
         """The (n, k) indices and distances of the nearest neighbours, padded with -1 and infinity."""
+        if out is not None and not (isinstance(out, tuple | list) and len(out) == 2):
+            raise ArgumentError("out must be a pair of arrays: the indices and the distances")
         given = (None, None) if out is None else out
         call, width = Call(self._site, stream, at, groups, *given), whole_number(k, "k", 1)
         query, rows = self._query(call, radius, at, groups)
@@ -298,7 +319,7 @@ class HashGrid(Resident):
     def order(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
         """A permutation that puts the points of a hash bucket together, and those that were left out last."""
         call = Call(self._site, stream, out)
-        order, view = result(call, out, "i4", self._core.sizes()[:1])
+        order, view = result(call, out, "i4", (self._core.rows(call.stream),))
         self._core.order(call.stream, view)
         return order
 

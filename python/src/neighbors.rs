@@ -66,9 +66,12 @@ impl HashGrid {
         work(py, || Ok(self.0.lock()?.rebuild(&stream.0, points.on(stream)?)?))
     }
 
-    /// Its rows and its capacity.
-    fn sizes(&self, py: Python<'_>) -> Result<(usize, usize)> {
-        work(py, || self.0.lock().map(|grid| (grid.rows(), grid.capacity())))
+    fn rows(&self, py: Python<'_>, stream: &Stream) -> Result<usize> {
+        work(py, || Ok(self.0.lock()?.rows(&stream.0)?))
+    }
+
+    fn capacity(&self, py: Python<'_>) -> Result<usize> {
+        work(py, || Ok(self.0.lock()?.capacity()))
     }
 
     fn counts(&self, py: Python<'_>, stream: &Stream, query: QueryArrays, out: &View) -> Result<()> {
@@ -119,9 +122,9 @@ impl HashGrid {
         work(py, || View::of_vec(self.0.lock()?.points(&stream.0)?.into_iter().map(row).collect(), F64))
     }
 
-    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<(u32, bool, bool)> {
+    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<(u32, bool, bool, bool)> {
         let status = work(py, || Ok(self.0.lock()?.status(&stream.0)?))?;
-        Ok((status.skipped, status.count_was_clamped, status.ever_invalid))
+        Ok((status.skipped, status.count_was_clamped, status.ever_invalid, status.ever_lacked_rows))
     }
 
     fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {

@@ -1,3 +1,4 @@
+import gc
 import pickle
 
 import numpy as np
@@ -200,3 +201,14 @@ def test_a_pickle_has_the_same_cells_and_faces(device, count, environment_count)
         assert getattr(copy, name) == getattr(grid, name)
     for table in ("cell_coords", "cell_levels", "cell_environments", "face_cells"):
         assert getattr(copy, table)().tolist() == getattr(grid, table)().tolist()
+
+
+def test_a_grid_of_environments_holds_nothing_for_each_point():
+    def held(count):
+        points, ids = np.zeros((count, 3), np.int32), np.zeros(count, np.int32)
+        gc.collect()
+        before = bl.allocated_bytes("cpu")
+        grid = bl.AdaptiveGrid.from_points(points, ids, 2, environments=ids, environment_count=2)
+        return bl.allocated_bytes("cpu") - before, grid.counts()
+
+    assert held(100_000) == held(10)

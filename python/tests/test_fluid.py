@@ -72,6 +72,42 @@ def test_fields_are_those_of_the_particles(device):
     np.testing.assert_allclose(fields.vertex_velocities[fields.cell_vertices[aloft], 1], -1 / 6, rtol=1e-5)
 
 
+def resting():
+    """An even lattice that fills four cells each way, from the vertex at 0.125."""
+    return 0.1875 + 0.125 * np.indices((8, 8, 8)).reshape(3, -1).T
+
+
+def test_a_tank_holds_water_at_rest(device):
+    tank = bl.Collider.tank((0.125,) * 3, (1.125, np.inf, 1.125))
+    fluid = bl.Fluid(resting(), 0.25, collider=tank, device=device)
+    fluid.advance(5)
+    fields = fluid.fields()
+    np.testing.assert_allclose(fluid.positions.numpy(), resting(), atol=1e-5)
+    np.testing.assert_allclose(
+        fields.cell_pressures, 10 * (1.125 - 0.25 * fields.cell_coords[:, 1]), atol=1e-2
+    )
+
+
+@pytest.mark.parametrize("solid", ["plane", "level set"])
+def test_water_slides_freely_on_a_floor(device, solid):
+    heights = np.broadcast_to(0.5 * np.arange(-8, 8, dtype=np.float32)[:, None] - 0.13, (16, 16, 16))
+    floor = {
+        "plane": {"collider": bl.Collider.plane((0, 0.13, 0), (0, 2, 0))},
+        "level set": {"level_set": bl.Volume.from_dense(heights, 0.5, lowest=(-8, -8, -8), background=4.0, device=device)},
+    }[solid]
+    fluid = bl.Fluid(resting(), 0.25, velocities=np.tile((1.0, 0, 0), (512, 1)), device=device, **floor)
+    fluid.advance(20)
+    assert fluid.positions.numpy()[:, 1].min() > 0.1
+    assert fluid.velocities.numpy()[:, 0].mean() == pytest.approx(1, abs=1e-3)
+
+
+def test_a_particle_that_leaves_the_domain_stays_there(device):
+    domain = (-9, -1, -9), (9, 99, 9)
+    fluid = bl.Fluid([[0, 0, 0], [0, 50, 0]], 1.0, domain=domain, device=device)
+    assert (fluid.advance(60).removed, fluid.alive.tolist()) == (1, [False, True])
+    assert -1.1 < fluid.positions.numpy()[0, 1] < -1
+
+
 def test_masked_particles_can_be_brought_in():
     fluid = bl.Fluid([[0, 0, 0], [np.nan] * 3], 1.0, mask=[True, False], gravity=(6, 0, 0))
     fluid.advance(10)

@@ -69,6 +69,37 @@ def test_a_graph_rebuilds_and_lists(device):
     )
 
 
+def test_rebuilds_of_different_lengths_give_right_answers_or_a_flag(device):
+    many, few = (bl.array(cloud(0, count, 3), device=device) for count in (100, 10))
+    grid, counts = bl.HashGrid(many, 1.0), bl.array(np.ones(10, np.int32), device=device)
+    expected = grid.counts().tolist()
+    with bl.Graph(device) as rebuild:
+        grid.rebuild(many)
+    grid.rebuild(few)
+    with bl.Graph(device) as count:
+        grid.counts(out=counts)
+    rebuild.replay()
+    assert (grid.counts().tolist(), grid.status().ever_lacked_rows) == (expected, False)
+    count.replay()
+    assert (counts.tolist(), grid.status().ever_lacked_rows) == ([0] * 10, True)
+
+
+def test_repeated_lists_are_arrays_of_their_own(device):
+    grid, found = bl.HashGrid(cloud(0, 900, 5), 1.0, device=device), []
+    for side in (5, 5, 2, 9):
+        grid.rebuild(cloud(0, 900, side))
+        found.append((side, grid.lists(sort=True).indices))
+    for side, indices in found:
+        assert np.array_equal(indices, bl.HashGrid(cloud(0, 900, side), 1.0).lists(sort=True).indices)
+
+
+def test_bad_room_for_results_is_named():
+    with pytest.raises(bl.ArgumentError, match="a pair of arrays"):
+        bl.HashGrid(cloud(0, 4), 1.0).nearest(1, out=(np.zeros((4, 1), np.int32),))
+    with pytest.raises(bl.ArgumentError, match="distances must be"):
+        bl.NeighborLists(4, distances=True)
+
+
 def test_a_sets_table_keeps_its_grids():
     gc.collect()
     before = bl.allocated_bytes("cpu")

@@ -1,8 +1,8 @@
 //! Places in a forest of octrees, whose roots are the cells of a uniform grid of the coarsest level.
 
-use broadleaf_cells::__private::by_axis;
 use broadleaf_cells::CellView;
 use broadleaf_device::KernelArg;
+use broadleaf_device::math::by_axis;
 use broadleaf_volume::{Coord, Precision};
 
 /// An aligned cube, `2^level` finest voxels wide, which may be a cell, be split, or be outside the grid.

@@ -1,6 +1,6 @@
 //! The faces. The coarser of two cells makes those between them, or the lower if they are of one size.
 
-use broadleaf_cells::__private::{by_axis, last_where};
+use broadleaf_device::math::{by_axis, last_where};
 use broadleaf_device::{Kernel, KernelArg, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 

@@ -1,6 +1,6 @@
 //! From a draft to a forest. Cells and nodes are numbered depth first, so no number depends on a slot.
 
-use broadleaf_cells::__private::by_axis;
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Kernel, KernelArg, field};
 
 use crate::draft::Draft;

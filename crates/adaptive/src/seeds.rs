@@ -1,6 +1,7 @@
 //! Reading each kind of input as seeds: the cubes that it names as cells.
 
-use broadleaf_cells::__private::{ParticleSource, by_axis};
+use broadleaf_cells::__private::ParticleSource;
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Kernel, KernelArg, SliceMut, Table};
 use broadleaf_volume::{Coord, VolumeView};
 

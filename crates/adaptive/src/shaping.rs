@@ -1,6 +1,6 @@
 //! Deciding which cubes are split: by seeds or by a field, and then by grading.
 
-use broadleaf_cells::__private::by_axis;
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Kernel, KernelArg, field};
 use broadleaf_volume::ValueView;
 

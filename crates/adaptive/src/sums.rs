@@ -1,5 +1,6 @@
-//! Prefix sums of long arrays, in one launch.
+//! Prefix sums in place.
 
+use broadleaf_cells::__private::sum_in_chunks;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut};
 
 pub(crate) const CHUNK: u32 = 2048;
@@ -38,19 +39,14 @@ impl BlockKernel for Accumulate<'_> {
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
         let Sums { items, chunks } = &self.sums;
-        let count = chunks.len() as u32;
-        for chunk in block.items(count) {
-            let first = chunk * CHUNK;
-            let total = block.scan(
-                CHUNK.min(items.len() as u32 - first),
-                |at| items.load(first + at),
-                |at, before| items.store(first + at, before),
-            );
-            block.once(|| chunks.store(chunk, total));
-        }
-        if block.finishes_last(count, self.arrivals.at(0u32)) {
-            let total = block.scan(count, |at| chunks.load(at), |at, before| chunks.store(at, before));
-            block.once(|| self.total.store(0u32, total));
-        }
+        let (len, places) = (items.len() as u32, [self.arrivals.at(0u32), self.total.at(0u32)]);
+        sum_in_chunks::<CHUNK>(
+            block,
+            len,
+            |at| items.load(at),
+            |at, before| items.store(at, before),
+            chunks,
+            places,
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! Querying an adaptive grid from a kernel.
 
-use broadleaf_cells::__private::by_axis;
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, SliceMut};
 use broadleaf_volume::{Coord, Precision, Transform};
 

@@ -3,6 +3,8 @@
 //! Place `9 (x + 1) + 3 (y + 1) + (z + 1)` is both the neighbour at offset (x, y, z), and the face, edge or
 //! vertex in that direction. Of the cells that share such a part, the one at the highest place owns it.
 
+use broadleaf_device::math::by_axis;
+
 pub(crate) const CENTRE: u32 = 13;
 const ALL: u32 = (1 << 27) - 1;
 const STRIDES: [u32; 3] = [9, 3, 1];
@@ -12,12 +14,6 @@ const MIDDLE: [u32; 3] = [0o000_777_000, 0o070_070_070, 0o222_222_222];
 pub(crate) const VERTICES: u32 = 0o505_000_505;
 pub(crate) const EDGES: u32 = 0o252_505_252;
 pub(crate) const FACES: u32 = 0o020_252_020;
-
-/// An array of a value for each axis, without a loop that would index it.
-#[inline(always)]
-pub fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
-    [value(0), value(1), value(2)]
-}
 
 #[inline(always)]
 pub(crate) fn place_of([x, y, z]: [i32; 3]) -> u32 {
@@ -91,16 +87,4 @@ pub(crate) fn select(mut bits: u32, rank: u32) -> u32 {
         bits &= bits.wrapping_sub(1);
     }
     bits.trailing_zeros()
-}
-
-/// The last index below `len` at which `is_at_or_before` holds, or 0. It must hold for a prefix.
-#[inline(always)]
-pub fn last_where(len: u32, is_at_or_before: impl Fn(u32) -> bool) -> u32 {
-    let (mut found, mut remaining) = (0, len);
-    while remaining > 1 {
-        let half = remaining / 2;
-        found += if is_at_or_before(found + half) { half } else { 0 };
-        remaining -= half;
-    }
-    found
 }

@@ -5,6 +5,7 @@ use core::ops::Range;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut};
 
 use crate::environments::ParticleSource;
+use crate::sums::sum_in_chunks;
 use crate::view::{CHUNK, CellView};
 
 /// [`Bins`](crate::Bins) as a kernel sees them.
@@ -88,28 +89,19 @@ impl BlockKernel for SumBins<'_> {
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
         let Sorting { counters, within_chunk, chunk_starts, state, live, .. } = &self.sorting;
-        let cells = live.load(0u32);
-        let chunks = cells.div_ceil(CHUNK);
-        for chunk in block.items(chunks) {
-            let first = chunk * CHUNK;
-            let total = block.scan(
-                CHUNK.min(cells - first),
-                |cell| counters.load(first + cell),
-                |cell, before| {
-                    within_chunk.store(first + cell, before);
-                    counters.store(first + cell, 0);
-                },
-            );
-            block.once(|| chunk_starts.store(chunk, total));
-        }
-        if block.finishes_last(chunks, state.at(0u32)) {
-            let total = block.scan(
-                chunks,
-                |chunk| chunk_starts.load(chunk),
-                |chunk, before| chunk_starts.store(chunk, before),
-            );
-            block.once(|| state.store(1u32, total));
-        }
+        let take = |cell: u32, before| {
+            within_chunk.store(cell, before);
+            counters.store(cell, 0);
+        };
+        let places = [state.at(0u32), state.at(1u32)];
+        sum_in_chunks::<CHUNK>(
+            block,
+            live.load(0u32),
+            |cell| counters.load(cell),
+            take,
+            chunk_starts,
+            places,
+        );
     }
 }
 

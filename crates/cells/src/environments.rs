@@ -1,11 +1,10 @@
 //! Packing environments into one volume: side by side along x, each in leaves of its own.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, Table, field};
 use broadleaf_volume::__private::PointSource;
 use broadleaf_volume::{Coord, Flags, VolumeView};
 use bytemuck::{Pod, Zeroable};
-
-use crate::around::by_axis;
 
 /// The leaves from 0 to the end of the range of coordinates.
 const ROW: u32 = 1 << 28;

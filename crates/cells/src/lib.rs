@@ -10,6 +10,7 @@ mod environments;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 mod numbering;
+mod sums;
 mod tables;
 mod view;
 
@@ -25,10 +26,10 @@ pub use {
 /// What the workspace's other crates need. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::around::{by_axis, last_where};
     pub use crate::environments::ParticleSource;
     #[cfg(not(target_arch = "nvptx64"))]
     pub use crate::host::{Uploads, expect_item_each, expect_room, vectors};
+    pub use crate::sums::sum_in_chunks;
     pub use crate::tables::Vectors;
 }
 

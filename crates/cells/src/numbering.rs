@@ -1,5 +1,6 @@
 //! From leaf masks to numbered parts, in two launches. Each cell numbers the parts that it owns.
 
+use broadleaf_device::math::{by_axis, last_where};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 use broadleaf_volume::{Coord, Flags};
 

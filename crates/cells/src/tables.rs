@@ -1,5 +1,6 @@
 //! The kernels behind a cell grid's array queries.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, SliceMut};
 use broadleaf_volume::Flags;
 

@@ -1,6 +1,6 @@
 //! Querying a cell grid from a kernel.
 
-use broadleaf_device::math::Real;
+use broadleaf_device::math::{Real, by_axis, last_where};
 use broadleaf_device::{KernelArg, SliceMut, field};
 use broadleaf_volume::{Coord, Flags, Precision, VolumeView};
 use bytemuck::{Pod, Zeroable};

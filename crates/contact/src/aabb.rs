@@ -1,6 +1,7 @@
 //! Boxes and rays.
 
 use broadleaf_device::KernelArg;
+use broadleaf_device::math::by_axis;
 use bytemuck::{Pod, Zeroable};
 
 /// A closed axis-aligned box. In 2D, z is 0.
@@ -28,12 +29,6 @@ impl Aabb {
     pub(crate) fn centre(&self) -> [f32; 3] {
         by_axis(|axis| 0.5 * self.min[axis] + 0.5 * self.max[axis])
     }
-}
-
-/// Unlike `map` and `from_fn`, always inlined.
-#[inline(always)]
-pub(crate) fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
-    [value(0), value(1), value(2)]
 }
 
 /// The points `origin + t * direction` for `t` from 0 to `length`.

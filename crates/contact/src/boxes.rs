@@ -2,10 +2,10 @@
 
 use core::ops::ControlFlow;
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table};
 use broadleaf_pairs::{PairWriter, pack};
 
-use crate::aabb::by_axis;
 use crate::tree::{Leaf, Source};
 use crate::{Aabb, BvhView, Ray};
 

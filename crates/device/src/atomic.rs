@@ -153,6 +153,24 @@ impl Place<'_, u32> {
             self.fetch_or(bits);
         }
     }
+
+    /// Adds `arrival`, and gives the value once `is_full` holds of it. It releases this thread's writes and acquires
+    /// the others', at about half the cost of two fences.
+    #[cfg(target_arch = "nvptx64")]
+    #[inline(always)]
+    pub(crate) fn arrive_and_wait(self, arrival: u32, is_full: impl Fn(u32) -> bool) -> u32 {
+        // SAFETY: a place is valid and aligned.
+        unsafe {
+            asm!("red.release.gpu.add.u32 [{}], {};", in(reg64) self.pointer(), in(reg32) arrival, options(nostack));
+            loop {
+                let seen;
+                asm!("ld.acquire.gpu.b32 {}, [{}];", out(reg32) seen, in(reg64) self.pointer(), options(nostack));
+                if is_full(seen) {
+                    return seen;
+                }
+            }
+        }
+    }
 }
 
 impl Place<'_, u64> {

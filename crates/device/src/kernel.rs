@@ -1,4 +1,4 @@
-//! The two shapes of kernel, and the macro that declares a crate's kernels for both back ends.
+//! The two common shapes of kernel, and the macro that declares a crate's kernels for both back ends.
 
 use crate::{Block, Element, KernelArg, Place};
 
@@ -37,20 +37,22 @@ pub trait BlockKernel: KernelArg {
 
 /// Declares a crate's kernels, once, and a static [`Module`](crate::Module) that holds their PTX.
 ///
-/// The listed types must be in scope; name a generic kernel through a type alias. The crate-level
-/// documentation has an example.
+/// The listed types must be in scope; name a generic kernel through a type alias. `per_round` may be left
+/// out. The crate-level documentation has an example.
 #[macro_export]
 macro_rules! kernels {
     (
         $(#[$attribute:meta])* $visibility:vis static $module:ident = $ptx:expr;
         per_index: [$($per_index:ident),* $(,)?];
         per_block: [$($per_block:ident),* $(,)?];
+        $(per_round: [$($per_round:ident),* $(,)?];)?
     ) => {
         #[cfg(not(target_arch = "nvptx64"))]
         $(#[$attribute])*
         $visibility static $module: $crate::Module = $crate::Module::new(env!("CARGO_PKG_NAME"), $ptx, &[
             $($crate::__private::EntryPoint::of::<$per_index>(stringify!($per_index)),)*
             $($crate::__private::EntryPoint::of_block::<$per_block>(stringify!($per_block)),)*
+            $($($crate::__private::EntryPoint::of_block::<$crate::__private::Rounds<$per_round>>(stringify!($per_round)),)*)?
         ]);
 
         #[cfg(not(target_arch = "nvptx64"))]
@@ -58,9 +60,11 @@ macro_rules! kernels {
             enum Position {
                 $($per_index,)*
                 $($per_block,)*
+                $($($per_round,)*)?
             }
-            $($crate::kernels!(@declare $module, $per_index);)*
-            $($crate::kernels!(@declare $module, $per_block);)*
+            $($crate::kernels!(@declare Declared, $module, $per_index);)*
+            $($crate::kernels!(@declare Declared, $module, $per_block);)*
+            $($($crate::kernels!(@declare DeclaredRounds, $module, $per_round);)*)?
         };
 
         // The builder sets `broadleaf_entry_points` for the top crate alone, so a crate's PTX does
@@ -76,33 +80,37 @@ macro_rules! kernels {
                 $(const _: () = {
                     #[unsafe(export_name = stringify!($per_index))]
                     unsafe extern "ptx-kernel" fn entry(kernel: $per_index<'static>, limit: u32, count: *const u32) {
-                        $crate::kernels!(@layout $per_index);
+                        $crate::kernels!(@layout $per_index, $per_index<'static>);
                         unsafe { $crate::__private::run_indices(&kernel, limit, count) }
                     }
                 };)*
-                $(const _: () = {
-                    #[unsafe(export_name = stringify!($per_block))]
-                    unsafe extern "ptx-kernel" fn entry(kernel: $per_block<'static>) {
-                        $crate::kernels!(@layout $per_block);
-                        $crate::__private::run_block(&kernel)
-                    }
-                };)*
+                $($crate::kernels!(@block $per_block, $per_block<'static>);)*
+                $($($crate::kernels!(@block $per_round, $crate::__private::Rounds<'static, $per_round<'static>>);)*)?
             };
         };
     };
-    (@declare $module:ident, $kernel:ident) => {
+    (@declare $trait:ident, $module:ident, $kernel:ident) => {
         // SAFETY: the module lists this type at this position.
-        unsafe impl $crate::__private::Declared for $kernel<'_> {
+        unsafe impl $crate::__private::$trait for $kernel<'_> {
             fn entry_point() -> (&'static $crate::Module, usize) {
                 (&$module, Position::$kernel as usize)
             }
         }
     };
-    (@layout $kernel:ident) => {
+    (@block $name:ident, $kernel:ty) => {
+        const _: () = {
+            #[unsafe(export_name = stringify!($name))]
+            unsafe extern "ptx-kernel" fn entry(kernel: $kernel) {
+                $crate::kernels!(@layout $name, $kernel);
+                $crate::__private::run_block(&kernel)
+            }
+        };
+    };
+    (@layout $name:ident, $kernel:ty) => {
         unsafe {
             core::arch::asm!(
-                concat!("// layout ", stringify!($kernel), " {};"),
-                const <$kernel<'static> as $crate::KernelArg>::LAYOUT.0,
+                concat!("// layout ", stringify!($name), " {};"),
+                const <$kernel as $crate::KernelArg>::LAYOUT.0,
                 options(nomem, nostack),
             );
         }

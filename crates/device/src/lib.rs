@@ -32,7 +32,7 @@
 #![cfg_attr(
     target_arch = "nvptx64",
     no_std,
-    feature(abi_unadjusted, core_intrinsics, link_llvm_intrinsics, stdarch_nvptx)
+    feature(abi_unadjusted, core_intrinsics, link_llvm_intrinsics, portable_simd, stdarch_nvptx)
 )]
 // The builder enables this one itself for the crate whose entry points it is compiling.
 #![cfg_attr(target_arch = "nvptx64", cfg_attr(not(broadleaf_entry_points), feature(asm_experimental_arch)))]
@@ -50,6 +50,7 @@ mod host;
 mod kernel;
 pub mod math;
 mod place;
+mod rounds;
 mod slice;
 mod sort;
 mod space;
@@ -67,6 +68,7 @@ pub use host::{
 };
 pub use kernel::{BlockKernel, Kernel};
 pub use place::Place;
+pub use rounds::{Barrier, RoundKernel};
 pub use slice::{Element, Position, Slice, SliceMut};
 pub use table::{Scalar, ScalarType, Table};
 #[cfg(not(target_arch = "nvptx64"))]
@@ -78,9 +80,10 @@ pub use views::Views;
 pub mod __private {
     pub use crate::arg::{Layout, Owner};
     #[cfg(not(target_arch = "nvptx64"))]
-    pub use crate::host::{Declared, EntryPoint};
+    pub use crate::host::{Declared, DeclaredRounds, EntryPoint};
     #[cfg(target_arch = "nvptx64")]
     pub use crate::kernel::entry::{run_block, run_indices};
+    pub use crate::rounds::Rounds;
 }
 
 use fill::Fill;

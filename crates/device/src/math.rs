@@ -1,8 +1,26 @@
-//! Floating-point functions that give the same bits on CPU and GPU, and are one instruction on both.
+//! Arithmetic for kernels, which gives the same bits on CPU and GPU.
 
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
 use crate::Scalar;
+
+/// A value for each axis. It has no loop, so on a GPU the array stays in registers.
+#[inline(always)]
+pub fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
+    [value(0), value(1), value(2)]
+}
+
+/// The last index below `len` at which `holds` is true, or 0. It must be true for a prefix, and is not asked of 0.
+#[inline(always)]
+pub fn last_where(len: u32, holds: impl Fn(u32) -> bool) -> u32 {
+    let (mut found, mut remaining) = (0, len);
+    while remaining > 1 {
+        let half = remaining / 2;
+        found = core::hint::select_unpredictable(holds(found + half), found + half, found);
+        remaining -= half;
+    }
+    found
+}
 
 /// `f32` or `f64`. Call these as `Real::sqrt(x)`: the inherent methods do not exist on the GPU.
 pub trait Real:

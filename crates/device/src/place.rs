@@ -133,8 +133,11 @@ pub(crate) mod access {
         )*};
     }
     words!(u8: AtomicU8, u16: AtomicU16, u32: AtomicU32, u64: AtomicU64);
+    /// With `u128` in its place, the compiler loads some fields a second time.
     #[cfg(target_arch = "nvptx64")]
-    words!(u128: NoAtomic);
+    type Quad = core::simd::u32x4;
+    #[cfg(target_arch = "nvptx64")]
+    words!(Quad: NoAtomic);
 
     macro_rules! by_alignment {
         ($function:ident::<$type:ty>($($argument:expr),*)) => {
@@ -143,7 +146,7 @@ pub(crate) mod access {
                 2 => $function::<$type, u16>($($argument),*),
                 4 => $function::<$type, u32>($($argument),*),
                 #[cfg(target_arch = "nvptx64")]
-                16.. => $function::<$type, u128>($($argument),*),
+                16.. => $function::<$type, Quad>($($argument),*),
                 _ => $function::<$type, u64>($($argument),*),
             }
         };

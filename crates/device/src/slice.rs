@@ -132,6 +132,17 @@ impl<'a, T: Element> Slice<'a, T> {
         check_bounds(end, self.reachable() + 1);
     }
 
+    /// Reads eight items after one check. A GPU then waits for them together, where checks in between would keep
+    /// it from starting one before it has used the last.
+    #[inline(always)]
+    pub fn gather(&self, indices: [u32; 8]) -> [T; 8] {
+        let [a, b, c, d, e, f, g, h] = indices;
+        check_bounds(a.max(b).max(c).max(d).max(e.max(f).max(g).max(h)) as usize, self.reachable());
+        // SAFETY: just checked.
+        let load = |index: u32| unsafe { self.load_unchecked(index) };
+        [load(a), load(b), load(c), load(d), load(e), load(f), load(g), load(h)]
+    }
+
     /// Reads `N` items, each the size of an SSE vector and so aligned, as vectors.
     #[cfg(target_arch = "x86_64")]
     #[doc(hidden)]

@@ -1,12 +1,12 @@
 //! Free-slip walls: a vertex inside a solid loses its motion along the solid's normal.
 
 use broadleaf_device::KernelArg;
-use broadleaf_device::math::Real;
+use broadleaf_device::math::{Real, by_axis};
 use broadleaf_sampling::Stencil;
 use broadleaf_volume::ValueView;
 use bytemuck::{Pod, Zeroable};
 
-use crate::element::{Vector, by_axis, dot};
+use crate::element::{Vector, dot, fused};
 
 /// What holds the fluid.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,7 +51,7 @@ impl Mobility {
     #[inline(always)]
     pub fn apply(&self, push: Vector) -> Vector {
         let (along, inverse_mass) = (dot(self.direction, push), self.signed_inverse_mass);
-        by_axis(|axis| inverse_mass.max(0.0) * push[axis] - inverse_mass * along * self.direction[axis])
+        by_axis(|axis| fused(inverse_mass.max(0.0), push[axis], -inverse_mass * along * self.direction[axis]))
     }
 
     /// A wall with no normal, as deep inside a narrow-band level set, holds it still.

@@ -2,14 +2,10 @@
 //!
 //! Corner `4 x + 2 y + z` of a cell is at offset (x, y, z). Offsets of points are from the cell's centre.
 
-use bytemuck::{Pod, Zeroable};
+use broadleaf_device::math::{Real, by_axis};
+use bytemuck::Zeroable;
 
 pub(crate) type Vector = [f32; 3];
-
-#[inline(always)]
-pub(crate) fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
-    [value(0), value(1), value(2)]
-}
 
 /// Unrolled, so that arrays by corner stay in registers.
 #[inline(always)]
@@ -25,7 +21,13 @@ pub(crate) fn sum_corners(value: impl Fn(usize) -> f32) -> f32 {
 
 #[inline(always)]
 pub(crate) fn dot(a: Vector, b: Vector) -> f32 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+    fused(a[0], b[0], fused(a[1], b[1], a[2] * b[2]))
+}
+
+/// `a * b + c` in one instruction, which the compiler never makes of it by itself.
+#[inline(always)]
+pub(crate) fn fused(a: f32, b: f32, c: f32) -> f32 {
+    Real::mul_add(a, b, c)
 }
 
 /// Which way a corner is from the centre, along each axis.
@@ -49,8 +51,7 @@ pub(crate) fn weights(corner: usize, offset: Vector) -> Vector {
 }
 
 /// Sums over a cell's particles, from which its row of the divergence follows, so that no matrix is stored.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(32))]
+#[derive(Clone, Copy, Zeroable)]
 pub(crate) struct Moments {
     pub count: f32,
     pub first: Vector,
@@ -76,8 +77,8 @@ impl Moments {
             #[inline(always)]
             |axis| {
                 let (a, b) = ((axis + 1) % 3, (axis + 2) % 3);
-                let linear = 0.5 * (signs[a] * self.first[a] + signs[b] * self.first[b]);
-                signs[axis] * (0.25 * self.count + linear + signs[a] * signs[b] * self.second[axis])
+                let even = fused(0.25, self.count, signs[a] * signs[b] * self.second[axis]);
+                signs[axis] * fused(0.5 * signs[a], self.first[a], fused(0.5 * signs[b], self.first[b], even))
             },
         )
     }
@@ -93,10 +94,9 @@ impl Moments {
     #[inline(always)]
     fn stretch<const AXIS: usize>(&self, field: &[Vector; 8]) -> f32 {
         let (own, a, b) = const { (4 >> AXIS, 4 >> ((AXIS + 1) % 3), 4 >> ((AXIS + 2) % 3)) };
-        let [first, second, third, last] = [own, own | a, own | b, 7];
-        self.gradient(first)[AXIS] * (field[first][AXIS] - field[first - own][AXIS])
-            + self.gradient(second)[AXIS] * (field[second][AXIS] - field[second - own][AXIS])
-            + self.gradient(third)[AXIS] * (field[third][AXIS] - field[third - own][AXIS])
-            + self.gradient(last)[AXIS] * (field[last][AXIS] - field[last - own][AXIS])
+        let add_edge = |sum: f32, high: usize| {
+            fused(self.gradient(high)[AXIS], field[high][AXIS] - field[high - own][AXIS], sum)
+        };
+        add_edge(add_edge(add_edge(add_edge(0.0, own), own | a), own | b), 7)
     }
 }

@@ -22,6 +22,7 @@ mod collider;
 mod element;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
+mod iterations;
 mod particles;
 mod pressure;
 mod report;
@@ -34,18 +35,22 @@ pub use collider::Collider;
 pub use host::{Error, Fluid, FluidOptions, Result, Start};
 pub use report::{FluidStatus, Solve};
 
+use iterations::StartSolve;
 use particles::{ImportParticles, MoveParticles};
-use pressure::{ApplyPressure, PrepareCells, PushVertices, StartSolve, UpdateCells};
+use pressure::{ApplyPressure, PrepareCells};
 use report::FinishStep;
 use transfer::{GatherParticles, LinkCorners};
 
 type PrepareVertices<'a> = transfer::PrepareVertices<'a, collider::Analytic>;
 type PrepareVerticesInLevelSet<'a> = transfer::PrepareVertices<'a, collider::WithLevelSet<'a>>;
 
+type IterateOne<'a> = iterations::Iterate<'a, true>;
+type IterateSeveral<'a> = iterations::Iterate<'a, false>;
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [ImportParticles, GatherParticles, PrepareVertices, PrepareVerticesInLevelSet, StartSolve, ApplyPressure, MoveParticles];
-    per_block: [LinkCorners, PrepareCells, PushVertices, UpdateCells, FinishStep];
+    per_index: [ImportParticles, GatherParticles, PrepareVertices, PrepareVerticesInLevelSet, StartSolve, ApplyPressure];
+    per_block: [LinkCorners, PrepareCells, MoveParticles, FinishStep];
+    per_round: [IterateOne, IterateSeveral];
 }
 
 #[cfg(test)]

@@ -1,11 +1,14 @@
 //! Taking particles in, and moving them with the grid's velocity.
 
 use broadleaf_cells::{BinsView, CellView};
-use broadleaf_device::{Kernel, KernelArg, SliceMut, Table, field};
+use broadleaf_device::math::by_axis;
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table, field};
+use bytemuck::{Pod, Zeroable};
 
 use crate::element::*;
 use crate::report::FluidStatus;
-use crate::work::{CellArrays, Quad};
+use crate::sums::RUN;
+use crate::work::{CellArrays, Live, Quad};
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -94,9 +97,11 @@ impl Kernel for ImportParticles<'_> {
     }
 }
 
+/// Its work items are runs of particles.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct MoveParticles<'a> {
+    pub live: Slice<'a, Live>,
     pub grid: CellView<'a>,
     pub bins: BinsView<'a>,
     pub particles: ParticleArrays<'a>,
@@ -106,24 +111,64 @@ pub(crate) struct MoveParticles<'a> {
     pub cells_per_unit: f32,
 }
 
-impl Kernel for MoveParticles<'_> {
-    const GRAIN: u32 = 2048;
+/// A run's new matrices. A GPU that stored each from its own thread would write every cache line nine times.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Moved {
+    affine: [[Vector; 3]; RUN as usize],
+    has_cell: [u32; RUN as usize],
+}
+
+impl BlockKernel for MoveParticles<'_> {
+    type Shared = Moved;
+    const THREADS: u32 = RUN;
+    const GRAIN: u32 = 8;
 
     #[inline(always)]
-    fn run(&self, particle: u32) {
+    fn run(&self, block: Block, moved: Place<'_, Moved>) {
+        let (total, entries) = (self.live.load(0u32).particles, self.particles.affine.cast::<f32>());
+        for first in block.items(total.div_ceil(RUN)).map(|run| run * RUN) {
+            let count = RUN.min(total - first);
+            block.for_each(
+                count,
+                #[inline(always)]
+                |at| {
+                    let affine = self.advect(first + at);
+                    field!(moved, has_cell).at(at).store(affine.is_some().into());
+                    field!(moved, affine).at(at).store(affine.unwrap_or_default());
+                },
+            );
+            block.for_each_part::<9>(
+                count,
+                #[inline(always)]
+                |at, entry| {
+                    if field!(moved, has_cell).at(at).load() != 0 {
+                        let value = field!(moved, affine).at(at).at(entry / 3).at(entry % 3).load();
+                        entries.store(9 * first as usize + (9 * at + entry) as usize, value);
+                    }
+                },
+            );
+        }
+    }
+}
+
+impl MoveParticles<'_> {
+    /// Moves a particle that has a cell, and returns its new matrix.
+    #[inline(always)]
+    fn advect(&self, particle: u32) -> Option<[Vector; 3]> {
         let particles = &self.particles;
         let Some(cell) = self.bins.cell_of(particle) else {
             // The grid has no cell for a live particle only if someone gave it an invalid position.
             if particles.alive.load(particle) != 0 {
                 particles.remove(particle);
             }
-            return;
+            return None;
         };
         let (position, corners) =
             (particles.positions.load(particle), self.cells.gather(cell, &self.velocities));
         let [x, y, z] = inside(self.grid.local(position));
         // Each step along an axis gives a value and its derivative.
-        let between = |low: f32, high: f32, at: f32| (low + at * (high - low), high - low);
+        let between = |low: f32, high: f32, at: f32| (fused(at, high - low, low), high - low);
         let components = by_axis(
             #[inline(always)]
             |axis| {
@@ -140,8 +185,8 @@ impl Kernel for MoveParticles<'_> {
         );
         let velocity = by_axis(|axis| components[axis].0);
         particles.velocities.store(particle, velocity);
-        particles.affine.store(particle, by_axis(|axis| components[axis].1));
         particles.pressures.store(particle, self.cells.pressures.load(cell) as f32);
         particles.place(particle, by_axis(|axis| position[axis] + self.time_step * velocity[axis]));
+        Some(by_axis(|axis| components[axis].1))
     }
 }

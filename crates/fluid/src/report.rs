@@ -6,7 +6,7 @@ use broadleaf_volume::Flags;
 use bytemuck::{Pod, Zeroable};
 
 use crate::pressure::{Solver, Sums};
-use crate::sums::{RUN, sum_by_environment};
+use crate::sums::{RUN, fold_by_environment};
 
 /// How one environment's pressure solve went in the last completed step.
 ///
@@ -63,7 +63,7 @@ pub(crate) struct FinishStep<'a> {
     pub solver: Solver<'a>,
     pub solves: SliceMut<'a, Solve>,
     pub status: SliceMut<'a, FluidStatus>,
-    /// See [`StartSolve`](crate::pressure::StartSolve).
+    /// See [`StartSolve`](crate::iterations::StartSolve).
     pub unit: f32,
     pub cells_per_unit: f32,
 }
@@ -79,24 +79,22 @@ impl BlockKernel for FinishStep<'_> {
         if live.environments == 0 {
             return;
         }
-        sum_by_environment(
+        fold_by_environment(
             block,
             live.cells,
             &cells.environments,
             #[inline(always)]
-            |cell, environment| {
-                let moments = cells.moments.load(cell);
+            |cell, _| {
+                let moments = cells.moments(cell);
                 let residual = moments.divergence(&cells.gather(cell, &vertices.velocities));
-                let (mean, largest) = (
-                    (residual / moments.count.max(1.0)).abs().to_bits(),
-                    field!(sums.at(environment), max_divergence),
-                );
-                if mean > largest.load() {
-                    largest.fetch_max(mean);
-                }
-                [residual * residual]
+                [residual * residual, (residual / moments.count.max(1.0)).abs()]
             },
-            |environment, [squared]| field!(sums.at(environment), squared_residual_after).accumulate(squared),
+            // As bits, so that a NaN is the largest.
+            |a, b| [a[0] + b[0], f32::from_bits(a[1].to_bits().max(b[1].to_bits()))],
+            |environment, [squared, largest]| {
+                field!(sums.at(environment), squared_residual_after).accumulate(squared);
+                field!(sums.at(environment), max_divergence).fetch_max(largest.to_bits());
+            },
         );
         if !block.finishes_last(block.count(), field!(status, arrivals)) {
             return;
@@ -124,7 +122,7 @@ impl BlockKernel for FinishStep<'_> {
 impl FinishStep<'_> {
     #[inline(always)]
     fn close(&self, environment: u32) -> Solve {
-        // The loop's body is a whole number of turns, so it ends on the first.
+        // An environment that has finished has the same numbers in every turn.
         let (sums, last) =
             (self.solver.sums.load(environment), self.solver.iterations.at(environment).at(0u32).load());
         let solve = Solve {

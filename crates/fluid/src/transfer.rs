@@ -1,6 +1,7 @@
 //! From the particles to the vertices. Cells sum their particles and vertices their cells, so there are no atomics.
 
 use broadleaf_cells::{BinsView, CellView};
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, field};
 use broadleaf_volume::Flags;
 use bytemuck::Zeroable;
@@ -79,8 +80,12 @@ impl Kernel for GatherParticles<'_> {
     fn run(&self, cell: u32) {
         let (particles, cells) = (&self.particles, &self.cells);
         let (mut shares, mut moments, mut pressure) = ([Quad::zeroed(); 8], Moments::zeroed(), 0.0);
-        for position in self.bins.span(cell) {
-            let particle = self.bins.particle(position);
+        let span = self.bins.span(cell);
+        let mut next = if span.is_empty() { 0 } else { self.bins.particle(span.start) };
+        for position in span.clone() {
+            // The next index is on its way while this particle is.
+            let particle =
+                core::mem::replace(&mut next, self.bins.particle((position + 1).min(span.end - 1)));
             let (local, velocity) = (
                 inside(self.grid.local(particles.positions.load(particle))),
                 particles.velocities.load(particle),
@@ -88,23 +93,26 @@ impl Kernel for GatherParticles<'_> {
             let (offset, affine) = (by_axis(|axis| local[axis] - 0.5), particles.affine.load(particle));
             pressure += particles.pressures.load(particle);
             moments.add(offset);
+            // The particle's velocity field, at the lowest corner and along a cell's edges.
+            let steps = by_axis(|axis| by_axis(|along| affine[axis][along] * self.cell_size));
+            let lowest = by_axis(|axis| velocity[axis] - dot(steps[axis], local));
             shares = by_corner(
                 #[inline(always)]
                 |corner| {
                     let ([x, y, z], Quad(momentum, mass)) = (weights(corner, offset), shares[corner]);
-                    let (weight, arm) = (
+                    let step = |value: f32, axis: usize, along: usize| {
+                        if signs(corner)[along] > 0.0 { value + steps[axis][along] } else { value }
+                    };
+                    let (weight, there) = (
                         x * y * z,
-                        by_axis(|axis| self.cell_size * (0.5 * signs(corner)[axis] - offset[axis])),
+                        by_axis(|axis| step(step(step(lowest[axis], axis, 0), axis, 1), axis, 2)),
                     );
-                    Quad(
-                        by_axis(|axis| momentum[axis] + weight * (velocity[axis] + dot(affine[axis], arm))),
-                        mass + weight,
-                    )
+                    Quad(by_axis(|axis| fused(weight, there[axis], momentum[axis])), mass + weight)
                 },
             );
         }
-        cells.shares.store(cell, shares);
-        cells.moments.store(cell, moments);
+        by_corner(|corner| cells.share(cell, corner).store(shares[corner]));
+        cells.set_moments(cell, moments);
         cells
             .searches
             .store(cell, Search { preconditioned: pressure / moments.count.max(1.0), direction: 0.0 });
@@ -148,11 +156,7 @@ impl<W: Walls> Kernel for PrepareVertices<'_, W> {
         let shares = by_corner(
             #[inline(always)]
             |corner| {
-                if is_linked[corner] {
-                    cells.shares.at(claimed[corner]).at(corner).load()
-                } else {
-                    Quad::zeroed()
-                }
+                if is_linked[corner] { cells.share(claimed[corner], corner).load() } else { Quad::zeroed() }
             },
         );
         let (mut cell, mut local) = (0, [0.0; 3]);

@@ -1,15 +1,22 @@
 //! The arrays on the grid, which every step fills afresh.
 
-use broadleaf_device::{KernelArg, SliceMut};
+use broadleaf_device::{KernelArg, Place, SliceMut};
 use bytemuck::{Pod, Zeroable};
 
 use crate::collider::Mobility;
-use crate::element::{Moments, Vector, by_corner};
+use crate::element::{Moments, Vector, by_corner, fused};
 
 /// A vector and a number, in one load.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub(crate) struct Quad(pub Vector, pub f32);
+
+impl Moments {
+    #[inline(always)]
+    pub fn join(Quad(first, count): Quad, Quad(second, preconditioner): Quad) -> Self {
+        Self { count, first, second, preconditioner }
+    }
+}
 
 /// An index for each corner.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -22,6 +29,14 @@ pub(crate) struct Links(pub [u32; 8]);
 pub(crate) struct Search {
     pub preconditioned: f32,
     pub direction: f32,
+}
+
+impl Search {
+    /// The new direction, which keeps this much of the last.
+    #[inline(always)]
+    pub fn along(self, inertia: f32) -> f32 {
+        fused(inertia, self.direction, self.preconditioned)
+    }
 }
 
 /// What this step works on. All are 0 if it has to stand still, so that its launches change nothing.
@@ -38,10 +53,12 @@ pub(crate) struct Live {
 #[repr(C)]
 pub(crate) struct CellArrays<'a> {
     pub vertices: SliceMut<'a, Links>,
-    /// By corner, the momentum and mass that the cell's particles give it.
-    pub shares: SliceMut<'a, [Quad; 8]>,
-    /// These three end in a spare cell of zeros, which stands for any that a vertex lacks.
-    pub moments: SliceMut<'a, Moments>,
+    /// The momentum and mass that a cell's particles give each corner. See [`share`](Self::share).
+    pub shares: SliceMut<'a, Quad>,
+    /// The halves of [`Moments`], apart so that a warp reads whole cache lines of each. These and the next two end
+    /// in a spare cell of zeros, which stands for any that a vertex lacks.
+    pub firsts: SliceMut<'a, Quad>,
+    pub seconds: SliceMut<'a, Quad>,
     pub searches: SliceMut<'a, Search>,
     /// Times the time step, over the density and the cell's size. Many small updates would be lost in `f32`.
     pub pressures: SliceMut<'a, f64>,
@@ -56,14 +73,28 @@ impl CellArrays<'_> {
         self.vertices.len() as u32
     }
 
+    /// Corner by corner, for the same reason as the moments.
+    #[inline(always)]
+    pub fn share(&self, cell: u32, corner: usize) -> Place<'_, Quad> {
+        self.shares.at(corner * self.vertices.len() + cell as usize)
+    }
+
+    #[inline(always)]
+    pub fn moments(&self, cell: u32) -> Moments {
+        Moments::join(self.firsts.load(cell), self.seconds.load(cell))
+    }
+
+    #[inline(always)]
+    pub fn set_moments(&self, cell: u32, moments: Moments) {
+        self.firsts.store(cell, Quad(moments.first, moments.count));
+        self.seconds.store(cell, Quad(moments.second, moments.preconditioner));
+    }
+
     /// A field on the vertices, at a cell's corners.
     #[inline(always)]
     pub fn gather(&self, cell: u32, field: &SliceMut<'_, Quad>) -> [Vector; 8] {
-        let Links(vertices) = self.vertices.load(cell);
-        by_corner(
-            #[inline(always)]
-            |corner| field.load(vertices[corner]).0,
-        )
+        let quads = field.gather(self.vertices.load(cell).0);
+        by_corner(|corner| quads[corner].0)
     }
 }
 

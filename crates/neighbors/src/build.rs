@@ -1,10 +1,11 @@
 //! A counting sort of the points by bucket: count, scan, place.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
-use crate::cells::{SPARE_BUCKETS, bucket_of, buckets_for, by_axis};
+use crate::cells::{SPARE_BUCKETS, bucket_of, buckets_for};
 use crate::cloud::{CloudSource, Reading};
 use crate::view::{Double, Single};
 
@@ -19,7 +20,11 @@ pub(crate) struct Header {
     pub counters: u32,
     pub skipped: u32,
     pub count_was_clamped: u32,
+    /// This and the next are kept until the status is reset.
     pub ever_invalid: u32,
+    pub ever_lacked_rows: u32,
+    /// Those of the array that it was built from.
+    pub rows: u32,
     skipped_so_far: u32,
 }
 
@@ -32,6 +37,7 @@ pub(crate) fn begin_header(block: Block, grid: &HashGridView<'_>, cloud: &CloudS
         block.once(|| {
             field!(header, buckets).store(buckets);
             field!(header, live).store(live);
+            field!(header, rows).store(cloud.positions.rows());
             field!(header, counters).store(buckets + SPARE_BUCKETS);
             field!(header, count_was_clamped).store(is_clamped.into());
         });

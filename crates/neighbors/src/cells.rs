@@ -1,7 +1,7 @@
 //! Cells, and the buckets that they fall in.
 
 use broadleaf_device::KernelArg;
-use broadleaf_device::math::Real;
+use broadleaf_device::math::{Real, by_axis};
 
 pub(crate) type Point = [f64; 3];
 
@@ -13,11 +13,6 @@ pub(crate) const FEWEST_BUCKETS: u32 = 256;
 pub(crate) const NARROW: i64 = 4;
 /// After the table come these buckets for the points that are left out, which would queue for a single one.
 pub(crate) const SPARE_BUCKETS: u32 = 256;
-
-#[inline(always)]
-pub(crate) fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
-    [value(0), value(1), value(2)]
-}
 
 /// A power of two, from half of `points` up.
 #[inline(always)]

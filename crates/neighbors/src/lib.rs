@@ -26,7 +26,7 @@ pub use {
 };
 
 use build::{CountPoints, PlacePoints};
-use queries::ListOrder;
+use queries::{CountInParts, ListOrder};
 use scan::{SumChunks, WriteSums};
 
 type CountSectionsPlain<'a> = sections::CountSections<'a, true>;
@@ -50,7 +50,7 @@ broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [CountPlain, CountAny, FillPlain, FillAny, NearestPlain, NearestAny, ListOrder];
     per_block: [
-        CountPoints, PlacePoints, SumChunks, WriteSums, PairsPlain, PairsAny,
+        CountPoints, PlacePoints, SumChunks, WriteSums, PairsPlain, PairsAny, CountInParts,
         CountSectionsPlain, CountSectionsAny, GroupByBandPlain, GroupByBandAny, GroupBySectionPlain,
         GroupBySectionAny, SortSectionsPlain, SortSectionsAny,
     ];

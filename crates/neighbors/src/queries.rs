@@ -1,7 +1,7 @@
 //! The kernels that answer each query with a row of an array.
 
 use broadleaf_device::math::Real;
-use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table, field};
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
@@ -47,15 +47,11 @@ impl Queries<'_> {
                 if let Reading::Usable(centre, group) = reading { Some(probe(centre, group)) } else { None },
             );
         }
-        if item >= field!(grid.header.at(0u32), live).load() {
+        if item >= grid.live_within(self.rows) {
             return (item, None);
         }
         let (centre, index) = grid.entry(item);
-        // A graph may be replayed after a direct rebuild from more points than it has rows for.
-        (
-            index.min(self.rows - 1),
-            (item < grid.placed() && index < self.rows).then(|| probe(centre, grid.group(item))),
-        )
+        (index, (item < grid.placed()).then(|| probe(centre, grid.group(item))))
     }
 
     /// Calls `visit` with each neighbour's entry. A point is not its own neighbour.
@@ -99,6 +95,57 @@ impl<const IS_PLAIN: bool> Kernel for CountNeighbors<'_, IS_PLAIN> {
             queries.grid.search::<IS_PLAIN>(probe, |_, hits| count += hits.count_ones());
         }
         self.counts.store(row, count.saturating_sub(queries.others.positions.is_absent().into()));
+    }
+}
+
+const RUN: u32 = 32;
+/// A search reads nine rows of cells when the radius is the cell size. More threads cost more to set up than they save.
+const PARTS: u32 = 3;
+
+/// A plain count with several threads a query, for a cloud that is too small to fill a GPU with one. Its work items
+/// are runs of 32 queries.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct CountInParts<'a> {
+    pub queries: Queries<'a>,
+    pub counts: SliceMut<'a, u32>,
+}
+
+impl CountInParts<'_> {
+    pub fn runs(&self) -> u32 {
+        self.queries.rows.div_ceil(RUN)
+    }
+}
+
+impl BlockKernel for CountInParts<'_> {
+    type Shared = [[u32; RUN as usize]; PARTS as usize];
+    const THREADS: u32 = RUN * PARTS;
+    const REGISTERS: u32 = 64;
+
+    #[inline(always)]
+    fn run(&self, block: Block, found: Place<'_, Self::Shared>) {
+        let queries = self.queries.as_plain::<true>();
+        for first in block.items(self.runs()).map(|run| run * RUN) {
+            block.for_each(
+                RUN * PARTS,
+                #[inline(always)]
+                |thread| {
+                    let (item, part, mut count) = (first + thread % RUN, thread / RUN, 0);
+                    if let (_, Some(probe)) = queries.probe(item) {
+                        queries.grid.search_plain(probe, [part, PARTS], |_, hits| count += hits.count_ones());
+                    }
+                    found.at(part).at(thread % RUN).store(count);
+                },
+            );
+            block.for_each(
+                RUN.min(queries.rows - first),
+                #[inline(always)]
+                |query| {
+                    let count: u32 = (0..PARTS).map(|part| found.at(part).at(query).load()).sum();
+                    self.counts.store(queries.probe(first + query).0, count.saturating_sub(1));
+                },
+            );
+        }
     }
 }
 
@@ -263,7 +310,7 @@ pub(crate) struct ListOrder<'a> {
 impl Kernel for ListOrder<'_> {
     #[inline(always)]
     fn run(&self, slot: u32) {
-        let is_live = slot < field!(self.grid.header.at(0u32), live).load();
+        let is_live = slot < self.grid.live_within(self.order.len() as u32);
         self.order.store(slot, if is_live { self.grid.index(slot) } else { slot });
     }
 }

@@ -1,8 +1,9 @@
 //! A first test in `f32`, which settles all but about one pair in a million.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Lanes, Slice};
 
-use crate::cells::{Point, by_axis};
+use crate::cells::Point;
 use crate::view::Single;
 
 /// Entries are read four at a time, so their array has this many to spare.

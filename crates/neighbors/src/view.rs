@@ -1,10 +1,11 @@
 //! Querying a grid from a kernel.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::build::Header;
-use crate::cells::{Lattice, NARROW, Point, bucket_of, by_axis};
+use crate::cells::{Lattice, NARROW, Point, bucket_of};
 use crate::screen::Screen;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -105,6 +106,18 @@ impl HashGridView<'_> {
         self.starts.load(field!(self.header.at(0u32), buckets).load())
     }
 
+    /// The entries that a result with so many rows can answer for: all, or none if they do not fit. A graph
+    /// can be replayed after a rebuild from more points than its result has rows.
+    #[inline(always)]
+    pub(crate) fn live_within(&self, rows: u32) -> u32 {
+        let live = field!(self.header.at(0u32), live).load();
+        if live <= rows {
+            return live;
+        }
+        field!(self.header.at(0u32), ever_lacked_rows).set_bits(1);
+        0
+    }
+
     #[inline(always)]
     pub(crate) fn entry(&self, slot: u32) -> (Point, u32) {
         if self.is_double() {
@@ -155,11 +168,17 @@ impl HashGridView<'_> {
     /// Calls `found` with an entry and the bits of the neighbours among the 32 from there. Each comes once.
     #[inline(always)]
     pub(crate) fn search<const IS_PLAIN: bool>(&self, probe: Probe, found: impl FnMut(u32, u32)) {
-        if IS_PLAIN { self.search_plain(probe, found) } else { self.search_any(probe, found) }
+        if IS_PLAIN { self.search_plain(probe, [0, 1], found) } else { self.search_any(probe, found) }
     }
 
+    /// A plain search of only the rows of cells whose number is `part` modulo `parts`.
     #[inline(always)]
-    fn search_plain(&self, probe: Probe, mut found: impl FnMut(u32, u32)) {
+    pub(crate) fn search_plain(
+        &self,
+        probe: Probe,
+        [part, parts]: [u32; 2],
+        mut found: impl FnMut(u32, u32),
+    ) {
         let (buckets, screen) =
             (field!(self.header.at(0u32), buckets).load(), Screen::unchecked(probe.centre, probe.radius));
         let ((first, sides), own) =
@@ -167,7 +186,7 @@ impl HashGridView<'_> {
         // A box is wider only where cells are finer than `f64`. Neighbours then have the very same coordinate.
         let first = by_axis(|axis| if sides[axis] > NARROW { own[axis] } else { first[axis] } as u32);
         let [width, ys, zs] = by_axis(|axis| if sides[axis] > NARROW { 1 } else { sides[axis] as u32 });
-        let (mut y, mut z) = (0, 0);
+        let (mut y, mut z) = (part % ys, part / ys);
         while z < zs {
             let cell = [first[0], first[1].wrapping_add(y), first[2].wrapping_add(z)];
             self.read_buckets(
@@ -191,7 +210,10 @@ impl HashGridView<'_> {
                     found(slot, self.of_group(probe.group, slot, hits));
                 },
             );
-            (y, z) = if y + 1 < ys { (y + 1, z) } else { (0, z + 1) };
+            y += parts;
+            while y >= ys {
+                (y, z) = (y - ys, z + 1);
+            }
         }
     }
 

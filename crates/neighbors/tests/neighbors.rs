@@ -10,6 +10,7 @@ on_both_devices!(
     a_replay_follows_points_groups_and_count,
     lists_that_overflow_in_a_replay_are_empty_and_say_so,
     a_capture_with_more_points_than_room_is_refused,
+    rebuilds_of_different_lengths_give_right_answers_or_a_flag,
     a_large_cloud_agrees_with_the_cpu,
     bad_input_is_named_or_skipped,
     a_grid_beyond_the_cache_is_whole,
@@ -236,6 +237,37 @@ fn a_capture_with_more_points_than_room_is_refused(stream: &Stream) -> Outcome {
         }
         assert!(grid.counts(stream, &query)?.to_vec(stream)? == direct);
     }
+    Ok(())
+}
+
+fn rebuilds_of_different_lengths_give_right_answers_or_a_flag(stream: &Stream) -> Outcome {
+    let row = |len: u8| {
+        Buffer::from_slice(stream, &(0..len).map(|at| [f32::from(at), 0.0, 0.0]).collect::<Vec<_>>())
+    };
+    let (long, short, own) = (row(5)?, row(3)?, Query::own(1.0));
+    let (mut grid, many, few) = (
+        HashGrid::new(stream, &long, &GridOptions::new(1.0))?,
+        Buffer::zeros(stream, 5)?,
+        Buffer::zeros(stream, 3)?,
+    );
+    let rebuild = Graph::capture(stream, |stream| grid.rebuild(stream, &long))?;
+    let count_many = Graph::capture(stream, |stream| grid.counts_into(stream, &own, &many))?;
+    grid.rebuild(stream, &short)?;
+    let count_few = Graph::capture(stream, |stream| grid.counts_into(stream, &own, &few))?;
+
+    count_many.launch(stream)?;
+    count_few.launch(stream)?;
+    assert_eq!((many.to_vec(stream)?, few.to_vec(stream)?), (vec![1, 2, 1, 0, 0], vec![1, 2, 1]));
+    assert!(!grid.status(stream)?.ever_lacked_rows);
+
+    rebuild.launch(stream)?;
+    assert_eq!(grid.counts(stream, &own)?.to_vec(stream)?, [1, 2, 2, 2, 1]);
+    assert_eq!((grid.order(stream)?.len(), grid.points(stream)?.len()), (5, 5));
+    assert_fails!(grid.counts_into(stream, &own, &few), "must have 5 items");
+    count_few.launch(stream)?;
+    assert_eq!((few.to_vec(stream)?, grid.status(stream)?.ever_lacked_rows), (vec![0; 3], true));
+    grid.reset_status(stream)?;
+    assert!(!grid.status(stream)?.ever_lacked_rows);
     Ok(())
 }
 

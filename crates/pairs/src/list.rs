@@ -219,15 +219,10 @@ impl PairList {
     /// Sorts the stored pairs by their first index, then their second. Capturable. Its first use allocates
     /// scratch as large as the list.
     pub fn sort(&mut self, stream: &Stream) -> Result<()> {
+        stream.device().expect_same(&self.device())?;
         let sorter = match &mut self.sorter {
             Some(sorter) => sorter,
-            // From a stream of its own, so that the first use may be inside a capture.
-            empty => {
-                let aside = Stream::new(&self.pairs.device())?;
-                let sorter = Sorter::new(&aside, self.pairs.len())?;
-                aside.synchronize()?;
-                empty.insert(sorter)
-            }
+            empty => empty.insert(stream.outside_capture(|stream| Sorter::new(stream, self.pairs.len()))?),
         };
         let bytes = 0..(u32::BITS - self.index_bound.leading_zeros()).div_ceil(8) as u8;
         let shifts: Vec<_> =

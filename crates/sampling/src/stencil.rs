@@ -63,13 +63,13 @@ impl<R: Precision> Stencil<R> {
     pub fn at<P: Precision>(transform: &Transform, world: [P; 3]) -> Option<Self> {
         let [x, y, z] = transform.world_to_index(world);
         let (x, y, z) = (split(x)?, split(y)?, split(z)?);
-        Some(Self { lowest: [x.0, y.0, z.0], fraction: [x.1, y.1, z.1], slopes: inverse(transform.matrix()) })
+        Some(Self { lowest: [x.0, y.0, z.0], fraction: [x.1, y.1, z.1], slopes: transform.inverse() })
     }
 
     #[inline(always)]
     pub(crate) fn on_voxel(transform: &Transform, [x, y, z]: Coord) -> Self {
         let (x, y, z) = (on_centre(x), on_centre(y), on_centre(z));
-        Self { lowest: [x.0, y.0, z.0], fraction: [x.1, y.1, z.1], slopes: inverse(transform.matrix()) }
+        Self { lowest: [x.0, y.0, z.0], fraction: [x.1, y.1, z.1], slopes: transform.inverse() }
     }
 
     #[inline(always)]
@@ -159,19 +159,4 @@ fn split<P: Real, R: Real>(index: P) -> Option<(i32, R)> {
         return (fraction == P::from(0.0)).then_some(on_centre(lower));
     }
     Some((lower, rounded(fraction.into())))
-}
-
-/// In `f64`, where the cube of a small voxel size does not underflow.
-#[inline(always)]
-fn inverse<R: Real>([[a, b, c], [d, e, f], [g, h, i]]: [[f64; 3]; 3]) -> [[R; 3]; 3] {
-    let first = [e * i - f * h, c * h - b * i, b * f - c * e];
-    let second = [f * g - d * i, a * i - c * g, c * d - a * f];
-    let third = [d * h - e * g, b * g - a * h, a * e - b * d];
-    let scale = 1.0 / (a * first[0] + b * second[0] + c * third[0]);
-    [scaled(first, scale), scaled(second, scale), scaled(third, scale)]
-}
-
-#[inline(always)]
-fn scaled<R: Real>([x, y, z]: [f64; 3], scale: f64) -> [R; 3] {
-    [rounded(x * scale), rounded(y * scale), rounded(z * scale)]
 }

@@ -10,6 +10,7 @@ pub use views::*;
 
 broadleaf_device::kernels! {
     pub static KERNELS = include_str!("../kernels.ptx");
-    per_index: [AddTo, Atomics, Arithmetic, CountDown, Splat, NearestBox];
+    per_index: [AddTo, Atomics, Arithmetic, CountDown, Splat, NearestBox, SampleMembers];
     per_block: [ScanRows, SumAll];
+    per_round: [Spread];
 }

@@ -1,7 +1,7 @@
 //! One kernel for each group of the device layer's primitives.
 
 use broadleaf_device::math::Real;
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, RoundKernel, Slice, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 #[derive(Clone, Copy, KernelArg)]
@@ -135,5 +135,39 @@ impl BlockKernel for SumAll<'_> {
                 self.result.store(2u32, largest);
             });
         }
+    }
+}
+
+/// Spreads the largest value through a ring, a stride each round, until nothing changes.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub struct Spread<'a> {
+    /// Two copies, which take turns to be read and written.
+    pub rings: [SliceMut<'a, u32>; 2],
+    pub rounds: SliceMut<'a, u32>,
+    pub stride: u32,
+}
+
+impl RoundKernel for Spread<'_> {
+    type Constants = u32;
+
+    #[inline(always)]
+    fn constants(&self) -> u32 {
+        self.rings[0].len() as u32
+    }
+
+    #[inline(always)]
+    fn run(&self, block: Block, round: u32, len: u32) -> bool {
+        let [even, odd] = self.rings;
+        let (from, to) = if round.is_multiple_of(2) { (even, odd) } else { (odd, even) };
+        let spread = |at: u32| {
+            let (own, other) = (from.load(at), from.load((at + self.stride) % len));
+            to.store(at, own.max(other));
+            [u32::from(other > own)]
+        };
+        if block.index() == 0 {
+            block.once(|| self.rounds.store(0u32, round + 1));
+        }
+        block.reduce_share(len, [0], spread, |a, b| [a[0] | b[0]]) != [0]
     }
 }

@@ -4,7 +4,8 @@ use core::ops::ControlFlow;
 
 use broadleaf_contact::{BvhView, Ray};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut};
-use broadleaf_volume::{Flags, ValueView};
+use broadleaf_sampling::Stencil;
+use broadleaf_volume::{BatchView, Flags, ValueView};
 
 /// Adds one to each point's voxel, unless the rebuild before it overflowed, and reports the live leaves.
 #[derive(Clone, Copy, KernelArg)]
@@ -52,5 +53,28 @@ impl Kernel for NearestBox<'_> {
             ControlFlow::Continue(entry)
         });
         self.nearest.store(index, nearest);
+    }
+}
+
+/// Each member's value and gradient at one position, from a channel that is held outside the batch.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub struct SampleMembers<'a> {
+    pub batch: BatchView<'a>,
+    pub channel: Slice<'a, f32>,
+    pub samples: SliceMut<'a, [f32; 4]>,
+    pub position: [f32; 3],
+}
+
+impl Kernel for SampleMembers<'_> {
+    #[inline(always)]
+    fn run(&self, member: u32) {
+        let Some(stencil) = Stencil::at(self.batch.member(member).transform(), self.position) else { return };
+        let values = stencil.gather(
+            #[inline(always)]
+            |voxel| self.batch.index_of(member, voxel).map_or(0.0, |index| self.channel.load(index)),
+        );
+        let [x, y, z] = stencil.gradient(values);
+        self.samples.store(member, [stencil.interpolate(values), x, y, z]);
     }
 }

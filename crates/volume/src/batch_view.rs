@@ -1,9 +1,9 @@
 //! Querying the members of a batch from a kernel.
 
+use broadleaf_device::math::last_where;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
-use crate::coord::last_where;
 use crate::layout::{GridHeader, NodeLayout};
 use crate::status::State;
 use crate::{Coord, Counts, Transform, VolumeView};

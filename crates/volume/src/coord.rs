@@ -108,15 +108,3 @@ pub(crate) fn root_origin(key: u64) -> Coord {
 pub(crate) fn root_order(key: u64) -> u64 {
     key ^ root_key([i32::MIN; 3])
 }
-
-/// The last index below `len` at which `is_at_or_before` holds, or 0. It must hold for a prefix.
-#[inline(always)]
-pub(crate) fn last_where(len: u32, is_at_or_before: impl Fn(u32) -> bool) -> u32 {
-    let (mut found, mut remaining) = (0, len);
-    while remaining > 1 {
-        let half = remaining / 2;
-        found = core::hint::select_unpredictable(is_at_or_before(found + half), found + half, found);
-        remaining -= half;
-    }
-    found
-}

@@ -1,8 +1,8 @@
 //! Reading input points as voxels.
 
+use broadleaf_device::math::last_where;
 use broadleaf_device::{Block, KernelArg, ScalarType, Slice, Table};
 
-use crate::coord::last_where;
 use crate::transform::Map;
 use crate::{Coord, Transform};
 
@@ -112,11 +112,11 @@ impl PointSource<'_> {
         }
     }
 
-    /// The commonest input gets kernels of its own, without tests of its type, strides, mask and transform.
+    /// The commonest input gets kernels of its own, without tests of its type, strides and transform.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
         self.positions.packed_rows::<f32, 3>().is_some()
-            && self.mask.is_absent()
+            && (self.mask.is_absent() || self.mask.scalar().size() == 1)
             && self.offsets.is_absent()
             && self.transform.is_diagonal
     }
@@ -126,7 +126,9 @@ impl PointSource<'_> {
     pub(crate) fn enabled_voxel<const IS_PLAIN: bool>(&self, point: u32) -> Option<(u32, Option<Coord>)> {
         if IS_PLAIN {
             let transform = Transform { is_diagonal: true, ..self.transform };
-            return Some((0, transform.voxel_at(self.positions.packed_rows::<f32, 3>()?.load(point))));
+            let position = self.positions.packed_rows::<f32, 3>()?.load(point);
+            let is_enabled = self.mask.is_absent() || self.mask.row::<u8, 1>(point) != [0];
+            return is_enabled.then_some((0, transform.voxel_at(position)));
         }
         let member = self.enabled_member(point)?;
         Some((member, self.voxel(member, point)))

@@ -71,6 +71,12 @@ impl Transform {
         self.map.double.matrix
     }
 
+    /// The inverse of the [`matrix`](Self::matrix), as positions of this precision are transformed by it.
+    #[inline(always)]
+    pub fn inverse<R: Precision>(&self) -> [[R; 3]; 3] {
+        R::part_of(&self.map).inverse
+    }
+
     /// The centre of voxel (0, 0, 0).
     pub fn origin(&self) -> [f64; 3] {
         self.map.double.origin

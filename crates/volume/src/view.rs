@@ -3,9 +3,10 @@
 use core::marker::PhantomData;
 use core::mem::offset_of;
 
+use broadleaf_device::math::last_where;
 use broadleaf_device::{Element, KernelArg, Place, SliceMut, field};
 
-use crate::coord::{BoundingBox, Coord, LEAF, LOWER, Level, UPPER, last_where, root_key, root_order};
+use crate::coord::{BoundingBox, Coord, LEAF, LOWER, Level, UPPER, root_key, root_order};
 use crate::layout::*;
 use crate::mask::unpack_prefix;
 use crate::status::State;

@@ -14,12 +14,12 @@ from .._arguments import whole_number
 from .._array import as_numpy, on_host
 from .._call import ArrayLike, Call, choose_site
 from .._devices import DeviceLike, StreamLike
-from .._files import Path
+from .._files import Path, size_limit
 from ..errors import ArgumentError
 from .grids import Grids
 from .options import BuildOptions, build_options, coord, dense_mask, dense_values, footprint, point_arrays
 from .transform import Transform
-from .volume import Volume, load_all
+from .volume import Volume
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -165,8 +165,8 @@ class VolumeBatch(Grids):
         stream: StreamLike | None = None,
     ) -> VolumeBatch:
         """Reads every grid of a `.nvdb` file as a member. They need one type, background and set of channels."""
-        members = load_all(path, max_bytes=max_bytes, device=device, stream=stream)
-        return cls.concatenate(members, device=device, stream=stream)
+        call = Call(choose_site(device, stream), stream)
+        return cls(_core.Volume.load_batch(call.stream, path, size_limit(max_bytes)), call.site)
 
     def compact(self, *, stream: StreamLike | None = None) -> VolumeBatch:
         """A copy of the members in a batch of their own, without spare capacity."""

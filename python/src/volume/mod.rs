@@ -203,6 +203,11 @@ impl Volume {
     }
 
     #[staticmethod]
+    fn load_batch(py: Python<'_>, stream: &Stream, path: PathBuf, max_bytes: Option<u64>) -> Result<Self> {
+        work(py, || Ok(VolumeBatch::load_with(&stream.0, path, &load_options(None, max_bytes))?.into()))
+    }
+
+    #[staticmethod]
     fn load_all(py: Python<'_>, stream: &Stream, path: PathBuf, max_bytes: Option<u64>) -> Result<Vec<Self>> {
         work(py, || {
             let volumes = broadleaf::Volume::load_with(&stream.0, path, &load_options(None, max_bytes))?;

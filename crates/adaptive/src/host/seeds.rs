@@ -83,7 +83,8 @@ impl SeedBed {
             return CellGrid::from_volume(stream, Volume::from_points(stream, points, &options)?);
         };
         let particles = Particles::new(points).environments(&self.environments);
-        let roots = CellGrid::from_environments(stream, particles, count, &options)?;
+        let mut roots = CellGrid::from_environments(stream, particles, count, &options)?;
+        roots.release_scratch(stream)?;
         require!(
             !roots.status(stream)?.flags.intersects(Flags::UNPLACED),
             Invalid,

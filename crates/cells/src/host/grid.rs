@@ -145,6 +145,12 @@ impl CellGrid {
         self.number(stream, true).map(|()| rebuilt.status)
     }
 
+    /// Lets go of the scratch that grows with the particles, for a grid that will not be rebuilt.
+    #[doc(hidden)]
+    pub fn release_scratch(&mut self, stream: &Stream) -> Result<()> {
+        self.packer.as_mut().map_or(Ok(()), |packer| packer.release_scratch(stream))
+    }
+
     /// Numbers the cells again, after the volume was changed through [`volume_mut`](Self::volume_mut).
     /// Capturable, unless the volume has grown since the last time. Environments keep their offsets.
     pub fn refresh(&mut self, stream: &Stream) -> Result<()> {

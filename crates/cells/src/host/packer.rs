@@ -24,13 +24,7 @@ pub(crate) fn allocate_aside<S>(
     stream: &Stream,
     arrays: impl Fn(&mut Arena) -> broadleaf_device::Result<S>,
 ) -> Result<S> {
-    if !stream.is_capturing()? {
-        return Ok(Arena::zeroed(stream, arrays)?);
-    }
-    let aside = Stream::new(&stream.device())?;
-    let arrays = Arena::zeroed(&aside, arrays)?;
-    aside.synchronize()?;
-    Ok(arrays)
+    Ok(stream.outside_capture(|stream| Arena::zeroed(stream, arrays))?)
 }
 
 impl Packer {
@@ -51,6 +45,11 @@ impl Packer {
                 mask: arena.take(0)?,
             })
         })?)
+    }
+
+    pub fn release_scratch(&mut self, stream: &Stream) -> Result<()> {
+        (self.voxels, self.mask) = (Buffer::zeros(stream, 0)?, Buffer::zeros(stream, 0)?);
+        Ok(())
     }
 
     pub fn environments(&self) -> u32 {

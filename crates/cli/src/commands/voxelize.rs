@@ -134,9 +134,7 @@ impl Voxelize {
     }
 
     fn reshape(&self, stream: &Stream, members: Vec<Volume>) -> Result<VolumeBatch> {
-        let mut batch =
-            VolumeBatch::concatenate(stream, &members.iter().map(|member| &**member).collect::<Vec<_>>())?;
-        drop(members);
+        let mut batch = VolumeBatch::from_volumes(stream, members)?;
         let dilation = self.dilate.map(|steps| Operation::dilate(steps, Connectivity::Corners));
         for operation in dilation.into_iter().chain(self.dual.then(Operation::dual)) {
             batch = batch.apply(stream, &operation)?;

@@ -1,11 +1,11 @@
 //! A mesh's vertices and primitives, and their boxes. The boxes are IPC Toolkit's, bit for bit.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table};
 use broadleaf_geometry::Point;
 use bytemuck::{Pod, Zeroable};
 
 use crate::Aabb;
-use crate::aabb::by_axis;
 use crate::tree::{BuildState, Leaf, Source};
 
 /// Where a vertex starts and ends. Both are NaN if either was not finite.

@@ -1,5 +1,6 @@
 //! The tests that follow the overlap of two primitives' boxes.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, Kernel, KernelArg, Place, Slice, SliceMut, Table};
 use broadleaf_geometry::{
     DEFAULT_MAX_ITERATIONS, Impact, Point, Primitives, distance_squared, segment_meets_triangle,
@@ -8,7 +9,6 @@ use broadleaf_geometry::{
 use broadleaf_pairs::{PairWriter, Staged};
 
 use super::{FilterView, Path, Primitive};
-use crate::aabb::by_axis;
 use crate::sink::{Sink, retain};
 
 /// The two kinds of primitive in a type of pair.

@@ -1,9 +1,9 @@
 //! Morton codes.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 
 use super::{Shape, Source};
-use crate::aabb::by_axis;
 
 const SAMPLERS: u32 = 256;
 

@@ -1,12 +1,12 @@
 //! The leaves of one tile against those of another.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, Lanes, Place, field};
 use broadleaf_pairs::Stager;
 use bytemuck::{Pod, Zeroable};
 
 use super::{Items, Join, Labels, NodeAt, share_a_vertex};
 use crate::Aabb;
-use crate::aabb::by_axis;
 use crate::sink::Sink;
 
 /// What every lane reads of a leaf, in two loads.

@@ -1,9 +1,10 @@
 //! How trees lie in memory.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, Lane, LaneRow, Lanes, PerLane, Place, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
-use crate::aabb::{Aabb, by_axis};
+use crate::aabb::Aabb;
 
 pub(crate) const WIDTH: u32 = 32;
 /// Set in the id of a vertex on no edge, and of an edge on no face.

@@ -66,13 +66,15 @@ impl Threads {
     #[inline(always)]
     pub fn reduce<T>(
         self,
-        count: u32,
+        block: u32,
+        blocks: u32,
+        total: u32,
         identity: T,
         value: impl Fn(u32) -> T,
         combine: impl Fn(T, T) -> T,
     ) -> T {
         let mut folded = identity;
-        for index in 0..count {
+        for index in run_of(block, blocks, total) {
             folded = combine(folded, value(index));
         }
         folded

@@ -113,16 +113,18 @@ impl Threads {
     #[inline(always)]
     pub fn reduce<const N: usize>(
         self,
-        count: u32,
+        block: u32,
+        blocks: u32,
+        total: u32,
         identity: [u32; N],
         value: impl Fn(u32) -> [u32; N],
         combine: impl Fn([u32; N], [u32; N]) -> [u32; N],
     ) -> [u32; N] {
         barrier();
-        let (mut folded, mut index) = (identity, thread());
-        while index < count {
+        let (mut folded, mut index) = (identity, block * self.count + thread());
+        while index < total {
             folded = combine(folded, value(index));
-            index = index.saturating_add(self.count);
+            index = index.saturating_add(blocks * self.count);
         }
         folded = warp::reduce(folded, &combine);
         for at in 0..N {

@@ -144,7 +144,19 @@ impl Block {
         value: impl Fn(u32) -> [u32; N],
         combine: impl Fn([u32; N], [u32; N]) -> [u32; N],
     ) -> [u32; N] {
-        self.threads.reduce(count, identity, value, combine)
+        self.threads.reduce(0, 1, count, identity, value, combine)
+    }
+
+    /// [`reduce`](Self::reduce) over this block's [`share`](Self::share) of the indices below `total`.
+    #[inline(always)]
+    pub fn reduce_share<const N: usize>(
+        &self,
+        total: u32,
+        identity: [u32; N],
+        value: impl Fn(u32) -> [u32; N],
+        combine: impl Fn([u32; N], [u32; N]) -> [u32; N],
+    ) -> [u32; N] {
+        self.threads.reduce(self.index, self.count, total, identity, value, combine)
     }
 
     /// Called by every block when it has done its [`items`](Self::items) of `total`; true in exactly

@@ -2,9 +2,11 @@
 
 use std::ffi::c_void;
 
+use super::cuda::Start;
 use super::stream::Backend;
-use super::{Declared, Error, Result, Stream, cpu};
-use crate::{BlockKernel, Kernel, KernelArg, Slice};
+use super::{Declared, DeclaredRounds, Error, Result, Stream, cpu};
+use crate::rounds::Rounds;
+use crate::{Barrier, BlockKernel, Kernel, KernelArg, RoundKernel, Slice, SliceMut};
 
 const THREADS: u32 = 256;
 
@@ -45,6 +47,7 @@ impl Stream {
     ) -> Result<()> {
         let limit = to_u32(limit)?;
         let uses = self.checked_uses(&Counted { kernel, count })?;
+        self.count_launch();
         match self.backend() {
             _ if limit == 0 => Ok(()),
             // SAFETY: the closure borrows only the memory in `uses`.
@@ -66,7 +69,15 @@ impl Stream {
                 }
                 let mut parameters = [parameter(&kernel), parameter(&limit), parameter(&count_address)];
                 // SAFETY: these are the parameters of a per-index entry point, whose layout was checked.
-                unsafe { queue.launch(&uses.allocations, function, blocks, THREADS, &mut parameters) }
+                unsafe {
+                    queue.launch(
+                        &uses.allocations,
+                        function,
+                        [blocks, THREADS],
+                        Start::AsRoomFrees,
+                        &mut parameters,
+                    )
+                }
             }
         }
     }
@@ -75,14 +86,46 @@ impl Stream {
     /// than the device runs at once; the kernel deals out its live items with
     /// [`Block::items`](crate::Block::items) or [`Block::share`](crate::Block::share).
     pub fn launch_blocks<K: BlockKernel + Declared>(&self, items: usize, kernel: K) -> Result<()> {
+        self.submit_blocks(items, kernel, Start::AsRoomFrees, cpu::run_blocks)
+    }
+
+    /// Runs a kernel's rounds until no block asks for another. Its blocks are as for
+    /// [`launch_blocks`](Self::launch_blocks), and `barrier` is one item. Capturable.
+    pub fn launch_rounds<K: RoundKernel + DeclaredRounds>(
+        &self,
+        items: usize,
+        kernel: K,
+        barrier: SliceMut<'_, Barrier>,
+    ) -> Result<()> {
+        if barrier.len() != 1 {
+            return Err(Error::Invalid(format!("rounds need one barrier, not {}", barrier.len())));
+        }
+        self.submit_blocks(items, Rounds { kernel, barrier, round: 0 }, Start::Together, |rounds, items| {
+            for round in (0..=u32::MAX).cycle() {
+                cpu::run_blocks(&Rounds { round, ..*rounds }, items);
+                if !rounds.take_vote() {
+                    break;
+                }
+            }
+        })
+    }
+
+    fn submit_blocks<K: BlockKernel + Declared>(
+        &self,
+        items: usize,
+        kernel: K,
+        start: Start,
+        on_cpu: fn(&K, u32),
+    ) -> Result<()> {
         const { assert!(K::THREADS > 0 && K::THREADS <= 1024 && K::THREADS.is_multiple_of(32)) };
         const { assert!(size_of::<K::Shared>() <= 47 * 1024) };
         let items = items.clamp(1, u32::MAX as usize) as u32;
         let uses = self.checked_uses(&kernel)?;
+        self.count_launch();
         match self.backend() {
             // SAFETY: the closure borrows only the memory in `uses`.
             Backend::Cpu(recorder) => unsafe {
-                recorder.submit_borrowing(uses, move || cpu::run_blocks(&kernel, items))
+                recorder.submit_borrowing(uses, move || on_cpu(&kernel, items))
             },
             Backend::Cuda(queue) => {
                 let (module, position) = K::entry_point();
@@ -90,7 +133,13 @@ impl Stream {
                 let blocks = items.min(function.resident_blocks(K::THREADS));
                 // SAFETY: this is the parameter of a block entry point, whose layout was checked.
                 unsafe {
-                    queue.launch(&uses.allocations, function, blocks, K::THREADS, &mut [parameter(&kernel)])
+                    queue.launch(
+                        &uses.allocations,
+                        function,
+                        [blocks, K::THREADS],
+                        start,
+                        &mut [parameter(&kernel)],
+                    )
                 }
             }
         }

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use super::cuda::{Context, Function};
 use super::{Device, Error, Result, lock};
+use crate::rounds::Rounds;
 use crate::{BlockKernel, Kernel};
 
 /// The PTX builder puts what all kernels share first, and then each after this and its name.
@@ -45,6 +46,24 @@ impl EntryPoint {
 #[diagnostic::on_unimplemented(message = "`{Self}` is not listed in this crate's `kernels!`")]
 pub unsafe trait Declared {
     fn entry_point() -> (&'static Module, usize);
+}
+
+/// A kernel that is listed `per_round`.
+///
+/// # Safety
+///
+/// The entry point must take [`Rounds`] of this type.
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(message = "`{Self}` is not listed `per_round` in this crate's `kernels!`")]
+pub unsafe trait DeclaredRounds {
+    fn entry_point() -> (&'static Module, usize);
+}
+
+// SAFETY: that is what the other trait promises.
+unsafe impl<K: DeclaredRounds> Declared for Rounds<'_, K> {
+    fn entry_point() -> (&'static Module, usize) {
+        K::entry_point()
+    }
 }
 
 impl Module {

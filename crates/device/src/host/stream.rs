@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::allocation::Uses;
 use super::cpu::Recorder;
@@ -14,7 +15,13 @@ use crate::{Slice, SliceMut};
 /// A GPU stream returns before its work is done. A CPU stream does the work in the call, unless it is
 /// being captured.
 #[derive(Clone)]
-pub struct Stream(Arc<Backend>);
+pub struct Stream(Arc<Shared>);
+
+struct Shared {
+    backend: Backend,
+    launches: AtomicU64,
+    waits: AtomicU64,
+}
 
 pub(super) enum Backend {
     Cpu(Recorder),
@@ -25,7 +32,7 @@ impl Stream {
     /// A new stream, which does not synchronize with CUDA's default stream.
     pub fn new(device: &Device) -> Result<Self> {
         Ok(match device.cuda {
-            None => Self(Arc::new(Backend::Cpu(Recorder::default()))),
+            None => Self::of(Backend::Cpu(Recorder::default())),
             Some(context) => Self::from_queue(Queue::new(context)?),
         })
     }
@@ -43,11 +50,26 @@ impl Stream {
     }
 
     fn from_queue(queue: Queue) -> Self {
-        Self(Arc::new(Backend::Cuda(queue)))
+        Self::of(Backend::Cuda(queue))
+    }
+
+    fn of(backend: Backend) -> Self {
+        Self(Arc::new(Shared { backend, launches: AtomicU64::new(0), waits: AtomicU64::new(0) }))
+    }
+
+    /// The kernels that it has been given and the times that the host has waited for it, or on the CPU would have.
+    /// Tests hold calls to what they promise by these.
+    #[doc(hidden)]
+    pub fn launches_and_waits(&self) -> [u64; 2] {
+        [self.0.launches.load(Relaxed), self.0.waits.load(Relaxed)]
+    }
+
+    pub(super) fn count_launch(&self) {
+        self.0.launches.fetch_add(1, Relaxed);
     }
 
     pub(super) fn backend(&self) -> &Backend {
-        &self.0
+        &self.0.backend
     }
 
     /// The device that it runs on.
@@ -84,9 +106,21 @@ impl Stream {
         if self.is_capturing()? { Err(Error::NotCapturable(action)) } else { Ok(()) }
     }
 
+    /// Gives `work` this stream or, in a capture, another that it then waits for. So scratch that is made on
+    /// first use can be made there too.
+    pub fn outside_capture<T>(&self, work: impl FnOnce(&Stream) -> Result<T>) -> Result<T> {
+        if !self.is_capturing()? {
+            return work(self);
+        }
+        let aside = Stream::new(&self.device())?;
+        let made = work(&aside)?;
+        aside.synchronize().map(|()| made)
+    }
+
     /// Waits for the work submitted so far. Not capturable.
     pub fn synchronize(&self) -> Result<()> {
         self.refuse_capture("waiting for a stream")?;
+        self.0.waits.fetch_add(1, Relaxed);
         match self.backend() {
             Backend::Cpu(_) => Ok(()),
             Backend::Cuda(queue) => queue.synchronize(),
@@ -175,6 +209,7 @@ impl Stream {
 
     pub(super) fn download(&self, source: Slice<'_, u8>, host: &mut [u8]) -> Result<()> {
         self.refuse_capture("reading a result on the host")?;
+        self.0.waits.fetch_add(1, Relaxed);
         let uses = self.checked_uses(&source)?;
         let host = &mut host[..source.len()];
         // SAFETY: the source is on this device and as long as `host`.

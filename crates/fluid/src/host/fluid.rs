@@ -23,6 +23,10 @@ pub struct Fluid {
     pub(super) scratch: Scratch,
     /// That of [`advance`](Self::advance), until the grid grows.
     graph: Option<Graph>,
+    /// The status when `drive` last looked, which spares its next call a wait.
+    known: Option<FluidStatus>,
+    /// Whether a graph of the user's may take steps unseen.
+    is_recorded: bool,
 }
 
 /// Vertices get the headroom that the cells have, and an eighth more, since a splash has more of them a cell.
@@ -55,15 +59,24 @@ impl Fluid {
             )?,
             count => CellGrid::from_environments(stream, lasting.for_grid(), count, &settings)?,
         };
-        Ok(Self { scratch: scratch_for(stream, &lasting, &grid)?, options, lasting, grid, graph: None })
+        Ok(Self {
+            scratch: scratch_for(stream, &lasting, &grid)?,
+            options,
+            lasting,
+            grid,
+            graph: None,
+            known: None,
+            is_recorded: false,
+        })
     }
 
     /// Takes one step, launch by launch, and grows if it must.
     ///
-    /// In a capture it records the step, loop and all. A replay that does not fit changes no particle and is not
+    /// In a capture it records the step. A replay that does not fit changes no particle and is not
     /// counted in the [`status`](Self::status): [`reserve`](Self::reserve), capture again and go on.
     pub fn step(&mut self, stream: &Stream) -> Result<()> {
         if stream.is_capturing()? {
+            self.is_recorded = true;
             return self.submit(stream);
         }
         self.drive(stream, 1, |fluid| fluid.submit(stream)).map(drop)
@@ -88,7 +101,10 @@ impl Fluid {
         steps: u64,
         attempt: impl Fn(&mut Self) -> Result<()>,
     ) -> Result<FluidStatus> {
-        let mut status = self.status(stream)?;
+        let mut status = match self.known.take() {
+            Some(known) if !self.is_recorded => known,
+            _ => self.status(stream)?,
+        };
         let end = status.steps.saturating_add(steps);
         while status.steps < end {
             for _ in 0..BURST.min(end - status.steps) {
@@ -110,6 +126,7 @@ impl Fluid {
                 self.reserve(stream, Capacity::new())?;
             }
         }
+        self.known = Some(status);
         Ok(status)
     }
 
@@ -134,6 +151,7 @@ impl Fluid {
     pub fn resume(&mut self, stream: &Stream, counters: [u64; 4]) -> Result<()> {
         let mut status = self.status(stream)?;
         [status.steps, status.total_iterations, status.unconverged, status.removed] = counters;
+        self.known = None;
         Ok(self.lasting.status.write(stream, &[status])?)
     }
 

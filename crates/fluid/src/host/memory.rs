@@ -1,12 +1,13 @@
 //! A fluid's arrays.
 
 use broadleaf_cells::Bins;
-use broadleaf_device::{Arena, Buffer, Stream};
+use broadleaf_device::{Arena, Barrier, Buffer, Stream};
 
 use crate::collider::Mobility;
-use crate::element::{Moments, Vector};
+use crate::element::Vector;
+use crate::iterations::{Iteration, TURNS};
 use crate::particles::ParticleArrays;
-use crate::pressure::{Iteration, Solver, Sums, TURNS};
+use crate::pressure::{Solver, Sums};
 use crate::work::*;
 use crate::{FluidStatus, Result, Solve};
 
@@ -53,12 +54,13 @@ impl Lasting {
 pub(crate) struct Scratch {
     pub bins: Bins,
     pub live: Buffer<Live>,
-    pub is_running: Buffer<u32>,
+    pub barrier: Buffer<Barrier>,
     sums: Buffer<Sums>,
     iterations: Buffer<[Iteration; TURNS as usize]>,
     pub cell_vertices: Buffer<Links>,
-    shares: Buffer<[Quad; 8]>,
-    moments: Buffer<Moments>,
+    shares: Buffer<Quad>,
+    firsts: Buffer<Quad>,
+    seconds: Buffer<Quad>,
     searches: Buffer<Search>,
     pub pressures: Buffer<f64>,
     residuals: Buffer<f32>,
@@ -82,12 +84,13 @@ impl Scratch {
                     order: arena.take(particles)?,
                 },
                 live: arena.take(1)?,
-                is_running: arena.take(TURNS as usize)?,
+                barrier: arena.take(1)?,
                 sums: arena.take(environments)?,
                 iterations: arena.take(environments)?,
                 cell_vertices: arena.take(cells)?,
-                shares: arena.take(cells)?,
-                moments: arena.take(cells + 1)?,
+                shares: arena.take(8 * cells)?,
+                firsts: arena.take(cells + 1)?,
+                seconds: arena.take(cells + 1)?,
                 searches: arena.take(cells + 1)?,
                 pressures: arena.take(cells + 1)?,
                 residuals: arena.take(cells)?,
@@ -106,7 +109,8 @@ impl Scratch {
             cells: CellArrays {
                 vertices: self.cell_vertices.slice_mut(),
                 shares: self.shares.slice_mut(),
-                moments: self.moments.slice_mut(),
+                firsts: self.firsts.slice_mut(),
+                seconds: self.seconds.slice_mut(),
                 searches: self.searches.slice_mut(),
                 pressures: self.pressures.slice_mut(),
                 residuals: self.residuals.slice_mut(),
@@ -122,7 +126,6 @@ impl Scratch {
             live: self.live.slice(),
             sums: self.sums.slice_mut(),
             iterations: self.iterations.slice_mut(),
-            is_running: self.is_running.slice_mut(),
         }
     }
 }

@@ -1,10 +1,11 @@
 //! What to simulate.
 
 use broadleaf_device::Input;
+use broadleaf_device::math::by_axis;
 use broadleaf_volume::{Capacity, Volume};
 
 use super::error::expect;
-use crate::element::{Vector, by_axis, dot};
+use crate::element::{Vector, dot};
 use crate::{Collider, Result};
 
 /// The default domain's reach from the origin, in cells. There an `f32` still has 8 bits within a cell.

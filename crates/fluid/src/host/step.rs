@@ -8,6 +8,7 @@ use broadleaf_volume::Points;
 
 use super::memory::Lasting;
 use crate::collider::{Analytic, WithLevelSet};
+use crate::iterations::{Iterate, StartSolve};
 use crate::particles::MoveParticles;
 use crate::pressure::*;
 use crate::report::FinishStep;
@@ -15,9 +16,6 @@ use crate::sums::RUN;
 use crate::transfer::{GatherParticles, LinkCorners, PrepareVertices};
 use crate::work::Live;
 use crate::{Fluid, Result};
-
-/// A round of a graph's loop costs more than an iteration that finds nothing to do.
-const ITERATIONS_A_ROUND: u32 = 2 * TURNS;
 
 fn runs(items: usize) -> usize {
     items.div_ceil(RUN as usize)
@@ -31,7 +29,7 @@ impl Lasting {
 }
 
 impl Fluid {
-    /// Waits for nothing in a capture. Otherwise it reads the solve's condition each round.
+    /// Waits for nothing.
     pub(crate) fn submit(&mut self, stream: &Stream) -> Result<()> {
         self.grid.rebuild_without_waiting(stream, self.lasting.for_grid())?;
         self.grid.bin_into(stream, self.lasting.for_grid(), &self.scratch.bins)?;
@@ -100,14 +98,11 @@ impl Fluid {
             limit: self.options.max_iterations,
         };
         stream.launch_counted(solver.sums.len(), self.live(offset_of!(Live, environments)), start)?;
-        let condition = self.scratch.is_running.range(TURNS as usize - 1..TURNS as usize)?;
-        stream.repeat_while(&condition, |stream| {
-            (0..ITERATIONS_A_ROUND).try_for_each(|iteration| {
-                let turn = iteration % TURNS;
-                stream.launch_blocks(runs(vertices), PushVertices { solver, turn })?;
-                stream.launch_blocks(runs(cells), UpdateCells { solver, turn })
-            })
-        })?;
+        let barrier = self.scratch.barrier.slice_mut();
+        match solver.sums.len() {
+            1 => stream.launch_rounds(runs(vertices), Iterate::<true> { solver }, barrier),
+            _ => stream.launch_rounds(runs(vertices), Iterate::<false> { solver }, barrier),
+        }?;
         Ok(stream.launch_counted(
             vertices,
             self.live(offset_of!(Live, vertices)),
@@ -119,6 +114,7 @@ impl Fluid {
         let (solver, particles) = (self.scratch.solver(), self.lasting.particles(self.options.domain));
         let cells_per_unit = self.options.voxel_size.recip() as f32;
         let kernel = MoveParticles {
+            live: solver.live,
             grid: self.grid.view(),
             bins: self.scratch.bins.view(),
             particles,
@@ -127,7 +123,7 @@ impl Fluid {
             time_step: self.options.time_step,
             cells_per_unit,
         };
-        stream.launch_counted(particles.alive.len(), self.live(offset_of!(Live, particles)), kernel)?;
+        stream.launch_blocks(runs(particles.alive.len()), kernel)?;
         let solves = self.lasting.solves.slice_mut();
         let finish = FinishStep {
             solver,

@@ -60,7 +60,7 @@ impl GridOptions {
     }
 }
 
-/// The points that builds have skipped: those that are not finite, or whose group is outside `i32`.
+/// How builds and queries went. A build skips points that are not finite, or whose group is outside `i32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GridStatus {
@@ -70,6 +70,9 @@ pub struct GridStatus {
     pub count_was_clamped: bool,
     /// Whether either happened since the status was reset.
     pub ever_invalid: bool,
+    /// Whether, since then, a graph has queried the grid's own points when there were more of them than its
+    /// result has rows. That query found no neighbours, and its order was the identity.
+    pub ever_lacked_rows: bool,
 }
 
 /// Points in 2D or 3D, sorted into cells for exact neighbour queries. Its memory follows the number of
@@ -79,9 +82,18 @@ pub struct GridStatus {
 pub struct HashGrid {
     pub(crate) memory: Memory,
     pub(crate) dimension: u32,
-    /// The rows of the last rebuild.
-    pub(crate) rows: usize,
+    rows: Rows,
     pub(crate) lattice: Lattice,
+}
+
+/// What the host knows of the rows of the array that the grid holds.
+#[derive(Clone, Copy)]
+struct Rows {
+    /// Those of the last call, which may only have been recorded.
+    latest: usize,
+    is_recorded: bool,
+    /// Whether a replay can change them, so that only the device knows.
+    vary: bool,
 }
 
 /// A position and its group.
@@ -98,7 +110,8 @@ impl HashGrid {
         let lattice = options.lattice(dimension)?;
         let memory =
             Memory::new(stream, rows.max(options.capacity), cloud.is_double(), !cloud.groups.is_absent())?;
-        let grid = Self { memory, dimension, rows, lattice };
+        let grid =
+            Self { memory, dimension, rows: Rows { latest: rows, is_recorded: false, vary: false }, lattice };
         grid.memory.build(stream, cloud, lattice)?;
         Ok(grid)
     }
@@ -128,7 +141,9 @@ impl HashGrid {
             larger.header.copy_from(stream, &self.memory.header)?;
             self.memory = larger;
         }
-        self.rows = rows;
+        let is_recorded = stream.is_capturing()? || self.rows.is_recorded && self.memory.header.is_held();
+        let vary = is_recorded && (self.rows.vary || rows != self.rows.latest);
+        self.rows = Rows { latest: rows, is_recorded, vary };
         self.memory.build(stream, cloud, self.lattice)
     }
 
@@ -169,8 +184,14 @@ impl HashGrid {
     }
 
     /// The rows of the array that it was last built from, which results for its own points have too.
-    pub fn rows(&self) -> usize {
-        self.rows
+    ///
+    /// It waits only if a graph can rebuild it from another number. In a capture it gives those of the last call
+    /// of [`rebuild`](Self::rebuild).
+    pub fn rows(&self, stream: &Stream) -> Result<usize> {
+        if self.rows.vary && !stream.is_capturing()? {
+            return Ok(self.memory.header.get(stream, 0)?.rows as usize);
+        }
+        Ok(self.rows.latest)
     }
 
     /// The points that it has room for.
@@ -185,18 +206,19 @@ impl HashGrid {
             skipped: header.skipped,
             count_was_clamped: header.count_was_clamped != 0,
             ever_invalid: header.ever_invalid != 0,
+            ever_lacked_rows: header.ever_lacked_rows != 0,
         })
     }
 
-    /// Clears what the status keeps of earlier builds.
+    /// Clears what the status keeps of earlier builds and queries.
     pub fn reset_status(&self, stream: &Stream) -> Result<()> {
         let word = offset_of!(Header, ever_invalid) / size_of::<u32>();
-        Ok(self.memory.header.cast::<u32>()?.range(word..word + 1)?.clear(stream)?)
+        Ok(self.memory.header.cast::<u32>()?.range(word..word + 2)?.clear(stream)?)
     }
 
     /// Waits, and gives each row's position and group, or `None` if it was left out. In 2D, z is 0.
     pub fn points(&self, stream: &Stream) -> Result<Vec<Option<StoredPoint>>> {
-        let mut points = vec![None; self.rows];
+        let mut points = vec![None; self.rows(stream)?];
         for (position, index, group) in self.entries(stream)? {
             if let Some(point) = points.get_mut(index as usize).filter(|_| !position[0].is_nan()) {
                 *point = Some((position, group));

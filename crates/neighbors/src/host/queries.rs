@@ -27,9 +27,20 @@ fn rows_of<'a>(indices: SliceMut<'a, i32>, distances: SliceMut<'a, u8>, width: u
     Rows { indices, singles: of_width(4).cast(), doubles: of_width(8).cast() }
 }
 
+fn count(stream: &Stream, queries: Queries<'_>, counts: SliceMut<'_, u32>) -> Result<()> {
+    // About as many as a large GPU has threads for, at three each.
+    const FEW: u32 = 40_000;
+    // A CPU gains nothing, so there it only lets the kernel be tested.
+    if queries.is_plain() && queries.rows <= FEW && (stream.device().is_cuda() || cfg!(test)) {
+        let kernel = CountInParts { queries, counts };
+        return Ok(stream.launch_blocks(kernel.runs() as usize, kernel)?);
+    }
+    Ok(launch!(stream.launch(queries.rows as usize, queries.is_plain(), CountNeighbors { queries, counts }))?)
+}
+
 impl HashGrid {
-    fn query_rows(&self, query: &Query<'_>) -> Result<usize> {
-        query.others.as_ref().map_or(Ok(self.rows), |others| others.rows())
+    fn query_rows(&self, stream: &Stream, query: &Query<'_>) -> Result<usize> {
+        query.others.as_ref().map_or_else(|| self.rows(stream), |others| others.rows())
     }
 
     fn resolve<'a>(
@@ -45,12 +56,17 @@ impl HashGrid {
             others = cloud.resolve(stream, staging)?;
             self.expect_like(stream, &others)?;
         }
-        Ok(Queries { grid: self.view(), others, radius: query.radius, rows: self.query_rows(query)? as u32 })
+        Ok(Queries {
+            grid: self.view(),
+            others,
+            radius: query.radius,
+            rows: self.query_rows(stream, query)? as u32,
+        })
     }
 
     /// The number of neighbours of each query.
     pub fn counts(&self, stream: &Stream, query: &Query<'_>) -> Result<Buffer<u32>> {
-        let counts = Buffer::for_overwrite(stream, self.query_rows(query)?)?;
+        let counts = Buffer::for_overwrite(stream, self.query_rows(stream, query)?)?;
         self.counts_into(stream, query, &counts).map(|()| counts)
     }
 
@@ -60,11 +76,7 @@ impl HashGrid {
         let queries = self.resolve(stream, query, &mut staging)?;
         expect_len("counts", counts.len(), queries.rows as usize)?;
         let _alone = self.memory.header.exclusively();
-        Ok(launch!(stream.launch(
-            counts.len(),
-            queries.is_plain(),
-            CountNeighbors { queries, counts: counts.slice_mut() }
-        ))?)
+        count(stream, queries, counts.slice_mut())
     }
 
     /// Each query's neighbours. Capturable if the lists are for this many queries.
@@ -85,7 +97,7 @@ impl HashGrid {
         let _alone = self.memory.header.exclusively();
         items.fill(stream, 0, |list| {
             let counts = scanner.counts.slice_mut().cast();
-            launch!(stream.launch(rows, queries.is_plain(), CountNeighbors { queries, counts }))?;
+            count(stream, queries, counts)?;
             scanner.run(stream, Slice::empty(), list)?;
             let width = options.distances.map_or(0, |precision| precision as usize);
             let ([distances, indices], offsets, sorts) =
@@ -118,7 +130,7 @@ impl HashGrid {
         query: &Query<'_>,
         k: u32,
     ) -> Result<(Buffer<i32>, Buffer<R>)> {
-        let len = self.query_rows(query)? * k as usize;
+        let len = self.query_rows(stream, query)? * k as usize;
         let (indices, distances) = (Buffer::for_overwrite(stream, len)?, Buffer::for_overwrite(stream, len)?);
         self.nearest_into(stream, query, k, &indices, &distances).map(|()| (indices, distances))
     }
@@ -151,14 +163,31 @@ impl HashGrid {
     /// A permutation of the rows that puts the points of a hash bucket together, and those that were left out
     /// last. A cell is in one bucket, but may share it. The order within a bucket may differ between runs.
     pub fn order(&self, stream: &Stream) -> Result<Buffer<u32>> {
-        let order = Buffer::for_overwrite(stream, self.rows)?;
+        let order = Buffer::for_overwrite(stream, self.rows(stream)?)?;
         self.order_into(stream, &order).map(|()| order)
     }
 
     /// [`order`](Self::order) into a buffer with one item a row.
     pub fn order_into(&self, stream: &Stream, order: &Buffer<u32>) -> Result<()> {
-        expect_len("order", order.len(), self.rows)?;
+        expect_len("order", order.len(), self.rows(stream)?)?;
         let _alone = self.memory.header.exclusively();
-        Ok(stream.launch(self.rows, ListOrder { grid: self.view(), order: order.slice_mut() })?)
+        Ok(stream.launch(order.len(), ListOrder { grid: self.view(), order: order.slice_mut() })?)
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_count_in_parts_agrees_with_the_pairs() -> broadleaf_testkit::Outcome {
+    use broadleaf_testkit::{Rng, cpu_stream, cube};
+
+    let (stream, points) = (cpu_stream(), cube(&mut Rng::with_seed(5), 1001, 5.0));
+    let (grid, mut pairs) =
+        (HashGrid::new(&stream, &points, &crate::GridOptions::new(1.0))?, PairList::new(&stream)?);
+    for radius in [0.3, 1.0, 1.4] {
+        let mut expected = vec![0; points.len()];
+        grid.pairs(&stream, radius, &mut pairs)?;
+        pairs.to_vec(&stream)?.as_flattened().iter().for_each(|&point| expected[point as usize] += 1);
+        assert_eq!(grid.counts(&stream, &Query::own(radius))?.to_vec(&stream)?, expected);
+    }
+    Ok(())
 }

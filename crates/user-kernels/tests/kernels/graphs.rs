@@ -1,6 +1,6 @@
 use broadleaf_device::{Buffer, Error, Graph, Stream};
 use broadleaf_testkit::{Outcome, assert_fails, on_both_devices};
-use broadleaf_user_kernels::{AddTo, CountDown};
+use broadleaf_user_kernels::{AddTo, CountDown, Spread};
 
 on_both_devices!(
     a_replay_reads_what_the_buffers_hold_then,
@@ -10,6 +10,7 @@ on_both_devices!(
     an_abandoned_capture_runs_nothing,
     loops_nest_and_may_run_no_round,
     a_failed_loop_body_ends_the_capture_cleanly,
+    rounds_see_every_blocks_writes_and_end_when_all_agree,
 );
 
 fn add(stream: &Stream, source: &Buffer<u32>, target: &Buffer<u32>) -> Result<(), Error> {
@@ -107,5 +108,30 @@ fn a_failed_loop_body_ends_the_capture_cleanly(stream: &Stream) -> Outcome {
     let failed = Graph::capture(stream, |stream| stream.repeat_while(&left, Stream::synchronize));
     assert_fails!(failed, "cannot be captured");
     assert_eq!(left.get(stream, 0)?, 1);
+    Ok(())
+}
+
+fn rounds_see_every_blocks_writes_and_end_when_all_agree(stream: &Stream) -> Outcome {
+    let (barrier, rounds) = (Buffer::zeros(stream, 1)?, Buffer::zeros(stream, 1)?);
+    // Each stride crosses from block to block, and the last round changes nothing.
+    for (steps, stride) in [(1, 1), (2, 3), (3, 500), (40, 9001)] {
+        let len = steps * stride;
+        let (ring, spare) = (Buffer::zeros(stream, len)?, Buffer::zeros(stream, len)?);
+        let kernel = Spread {
+            rings: [ring.slice_mut(), spare.slice_mut()],
+            rounds: rounds.slice_mut(),
+            stride: stride as u32,
+        };
+        let spread = |stream: &Stream| stream.launch_rounds(len.div_ceil(256), kernel, barrier.slice_mut());
+        let graph = Graph::capture(stream, spread)?;
+        for is_replayed in [false, true, true] {
+            ring.clear(stream)?;
+            ring.range(0..stride)?.write(stream, &Vec::from_iter(1..=stride as u32))?;
+            if is_replayed { graph.launch(stream) } else { spread(stream) }?;
+            assert_eq!(rounds.get(stream, 0)? as usize, steps);
+            assert!(ring.to_vec(stream)?.into_iter().eq((1..=stride as u32).cycle().take(len)));
+        }
+        assert_fails!(stream.launch_rounds(1, kernel, broadleaf_device::SliceMut::empty()), "one barrier");
+    }
     Ok(())
 }

@@ -1,11 +1,14 @@
 use broadleaf_contact::{Boxes, Bvh};
 use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_testkit::{Outcome, on_both_devices};
-use broadleaf_user_kernels::{NearestBox, Splat};
-use broadleaf_volume::{Capacity, Contents, Error, Transform, Volume, VolumeOptions};
+use broadleaf_user_kernels::{NearestBox, SampleMembers, Splat};
+use broadleaf_volume::{
+    BoundingBox, Capacity, Contents, Error, Transform, Volume, VolumeBatch, VolumeOptions,
+};
 
 on_both_devices!(
     a_kernel_casts_rays,
+    a_kernel_samples_the_members_of_a_selection,
     a_kernel_follows_the_rebuild_before_it_and_stands_still_after_an_overflow
 );
 
@@ -39,5 +42,29 @@ fn a_kernel_casts_rays(stream: &Stream) -> Outcome {
         NearestBox { tree: tree.view(), origins: origins.slice(), nearest: nearest.slice_mut() },
     )?;
     assert_eq!(nearest.to_vec(stream)?, [2999, 999, -1]);
+    Ok(())
+}
+
+fn a_kernel_samples_the_members_of_a_selection(stream: &Stream) -> Outcome {
+    let transforms = [Transform::uniform(0.5)?, Transform::uniform(2.0)?];
+    let bounds = BoundingBox { min: [-2; 3], max: [2; 3] };
+    let batch = VolumeBatch::from_box(stream, bounds, &transforms, &VolumeOptions::new(transforms[0]))?
+        .select(stream, &[1, 0])?;
+    let ramp: Vec<_> = (0..)
+        .zip(batch.voxels(stream)?.to_vec(stream)?)
+        .map(|(index, [x, _, z])| (100 * (index / 125) + x + 4 * z) as f32)
+        .collect();
+    let (channel, samples) = (Buffer::from_slice(stream, &ramp)?, Buffer::zeros(stream, 2)?);
+    let position = [0.25, 0.125, -0.5];
+    stream.launch(
+        2,
+        SampleMembers {
+            batch: batch.members(stream)?,
+            channel: channel.slice(),
+            samples: samples.slice_mut(),
+            position,
+        },
+    )?;
+    assert_eq!(samples.to_vec(stream)?, [[-0.875, 0.5, 0.0, 2.0], [96.5, 2.0, 0.0, 8.0]]);
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! Numbering the voxels, and deciding whether the build fits.
 
+use broadleaf_device::math::last_where;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 
 use super::{CHUNK, LOWER_WORDS, Leaf, Leaves, Nodes};
-use crate::coord::{BoundingBox, LOWER, last_where};
+use crate::coord::{BoundingBox, LOWER};
 use crate::layout::LEAF_VOXELS;
 use crate::status::State;
 use crate::{Counts, Flags, Status};

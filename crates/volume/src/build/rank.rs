@@ -1,10 +1,11 @@
 //! Putting the marked nodes in voxel order.
 
+use broadleaf_device::math::last_where;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 
 use super::{LOWER_WORDS, Member, Node, Nodes, UPPER_WORDS, Word};
 use crate::Counts;
-use crate::coord::{BoundingBox, UPPER, last_where, root_key, root_order};
+use crate::coord::{BoundingBox, UPPER, root_key, root_order};
 
 /// Its work items are the upper and the lower nodes.
 #[derive(Clone, Copy, KernelArg)]

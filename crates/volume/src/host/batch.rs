@@ -66,17 +66,14 @@ impl VolumeBatch {
 
     /// A view of some members, in any order and any number of times, which copies no grid and follows this
     /// batch's rebuilds. While it lives, the batch grows only by [`reserve`](Grids::reserve), which makes
-    /// it stale. It has a copy of its members' rows of any channels. Not capturable.
+    /// it stale. It has a copy of its members' rows of any channels. It may wait, and is not capturable.
     pub fn select(&self, stream: &Stream, members: &[usize]) -> Result<Self> {
         stream.device().expect_same(&self.device())?;
         let (count, earlier) = (self.member_count(), self.storage.selection.as_deref());
-        let mut repeats = vec![0u32; count];
         for &member in members {
             require!(member < count, Invalid, "there is no member {member} in a batch of {count}");
-            repeats[member] += 1;
         }
-        let most = repeats.into_iter().max().unwrap_or(0);
-        let capacity = self.capacity().zip(Counts::default(), |_, room, _| room.saturating_mul(most));
+        let capacity = self.bound_on(stream, members)?;
         check_ceiling(capacity, None)?;
         let chosen: Vec<_> = members
             .iter()
@@ -104,6 +101,22 @@ impl VolumeBatch {
         }))
     }
 
+    /// The most that these members can have between them.
+    fn bound_on(&self, stream: &Stream, members: &[usize]) -> Result<Counts> {
+        if self.storage.policy.is_none() {
+            let offsets = self.offsets(stream)?;
+            return Ok(members.iter().fold(Counts::default(), |sum, &member| {
+                let own = offsets[member + 1].zip(offsets[member], |_, next, first| next - first);
+                sum.zip(own, |_, sum, own| sum.saturating_add(own))
+            }));
+        }
+        // A rebuild can give any one member all the room.
+        let mut repeats = vec![0u32; self.member_count()];
+        members.iter().for_each(|&member| repeats[member] += 1);
+        let most = repeats.into_iter().max().unwrap_or(0);
+        Ok(self.capacity().zip(Counts::default(), |_, room, _| room.saturating_mul(most)))
+    }
+
     /// [`select`](Self::select) for a range of members.
     pub fn slice(&self, stream: &Stream, members: Range<usize>) -> Result<Self> {
         require!(
@@ -121,6 +134,19 @@ impl VolumeBatch {
         Grids::joined(stream, parts, true).map(Self)
     }
 
+    /// [`concatenate`](Self::concatenate) for volumes that are no longer needed. A lone one of exact size is not copied.
+    pub fn from_volumes(stream: &Stream, mut volumes: Vec<Volume>) -> Result<Self> {
+        if let [lone] = &volumes[..]
+            && !lone.is_rebuildable()
+            && lone.device() == stream.device()
+        {
+            let Volume(mut grids) = volumes.remove(0);
+            grids.identity.is_batch = true;
+            return Ok(Self(grids));
+        }
+        Self::concatenate(stream, &volumes.iter().map(|volume| &**volume).collect::<Vec<_>>())
+    }
+
     /// Waits, and copies the members to a batch of their own, without spare capacity.
     pub fn compact(&self, stream: &Stream) -> Result<Self> {
         Self::concatenate(stream, &[self])
@@ -133,6 +159,34 @@ impl VolumeBatch {
 }
 
 impl Grids {
+    /// Grids of exact size that the CPU's `host` stream made, on the device of `stream`.
+    pub(crate) fn uploaded(self, host: &Stream, stream: &Stream) -> Result<Self> {
+        if !stream.device().is_cuda() {
+            return Ok(self);
+        }
+        let Identity { names, contents, is_batch, attachments, .. } = &self.identity;
+        let upload = |bytes: &Buffer<u8>| {
+            const PIECE: usize = 1 << 26;
+            let copy = Buffer::for_overwrite(stream, bytes.len())?;
+            for first in (0..bytes.len()).step_by(PIECE) {
+                let piece = first..bytes.len().min(first + PIECE);
+                copy.range(piece.clone())?.write(stream, &bytes.range(piece)?.to_vec(host)?)?;
+            }
+            Ok::<_, Error>(copy)
+        };
+        let mut attachments = Attachments::clone(attachments);
+        for channel in &mut attachments.channels {
+            channel.bytes = upload(&channel.bytes)?;
+        }
+        let own = Identity::new(stream, &self.headers()?, names.clone(), *contents, *is_batch)?;
+        let (grid, spans) = (upload(self.grid())?, Buffer::from_slice(stream, &self.spans(host)?)?);
+        Ok(Self {
+            identity: Identity { attachments: attachments.into(), ..own },
+            storage: Storage { grid, spans, ..self.storage },
+            workspace: None,
+        })
+    }
+
     pub(crate) fn headers(&self) -> Result<Vec<crate::layout::GridHeader>> {
         super::options::headers(self.transforms(), self.names(), self.identity.contents)
     }

@@ -59,10 +59,10 @@ impl Grids {
     ) -> Result<Self> {
         let policy = capacity.map(|capacity| capacity.policy(None, identity.layout.is_sparse)).transpose()?;
         let build = Build { stream, identity: &identity, source };
-        let at_once =
-            guess.filter(|_| policy.is_none()).map(|guess| build.size_at_once(guess)).transpose()?.flatten();
-        let Sized { storage, workspace, status } =
-            at_once.map_or_else(|| build.size(policy.as_ref(), Counts::default()), Ok)?;
+        let Sized { storage, workspace, status } = match guess.filter(|_| policy.is_none()) {
+            Some(guess) => build.size_from_guess(guess),
+            None => build.size(policy.as_ref(), Counts::default()),
+        }?;
         build.write(&storage, &workspace, None)?;
         let identity = Identity { first_status: status, ..identity };
         Ok(Self { identity, storage, workspace: policy.map(|_| workspace) })
@@ -118,7 +118,8 @@ impl Grids {
         self.workspace.is_some()
     }
 
-    /// The room that all members share. For exact size these are the counts; for a selection, a bound on them.
+    /// The room that all members share. For exact size these are the counts; for a selection of a rebuildable
+    /// batch, a bound on them.
     pub fn capacity(&self) -> Counts {
         self.storage.capacity
     }

@@ -179,7 +179,9 @@ impl<'a> Operation<'a> {
             Rule::SHRINK => 8,
             _ => self.fan_out(),
         };
-        let usual = Counts { voxels: 0, leaves: 1 << 17, lower_nodes: 4096, upper_nodes: 512 };
+        // Members that lie by their origins spread into all eight upper nodes round it.
+        let upper_nodes = (8 * source.member_count() as u32).clamp(512, 2048);
+        let usual = Counts { voxels: 0, leaves: 1 << 17, lower_nodes: 4096, upper_nodes };
         let likely = match self.rule {
             Rule::REFINE => f64::from(spread),
             // A little over the leaves that a lone voxel reaches on average.

@@ -102,14 +102,11 @@ impl Output {
 }
 
 impl Workspace {
-    /// The memory comes from a stream of its own, so that the first use may be inside a capture.
     fn prepare_stash(&mut self, stream: &Stream, capacity: Counts, layout: &NodeLayout) -> Result<()> {
         if self.stash.is_none() {
             let quads =
                 capacity.leaves as usize * (LEAF_VOXELS * layout.value_size) as usize / size_of::<Quad>();
-            let aside = Stream::new(&stream.device())?;
-            self.stash = Some(Buffer::for_overwrite(&aside, quads)?);
-            aside.synchronize()?;
+            self.stash = Some(stream.outside_capture(|stream| Buffer::for_overwrite(stream, quads))?);
         }
         Ok(())
     }

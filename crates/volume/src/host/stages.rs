@@ -264,22 +264,27 @@ impl Build<'_> {
         })
     }
 
-    /// [`size`](Self::size) for exact grids with one wait, or `None` if the guess was too small.
-    pub fn size_at_once(&self, guess: Counts) -> Result<Option<Sized>> {
-        let (stream, room) = (self.stream, NodeRoom::holding(guess));
-        let leaves = LeafScratch::new(stream, guess.leaves, self.identity.layout.is_sparse)?;
-        let workspace = Workspace { nodes: self.new_scratch(room)?, leaves, stash: None };
-        self.plan(
-            &workspace,
-            Counts { upper_nodes: room.uppers, lower_nodes: room.lowers, ..guess },
-            Flags::OVERFLOW,
-        )?;
-        let status = self.identity.status(stream)?;
-        if status.flags.intersects(Flags::OVERFLOW) {
-            return Ok(None);
+    /// [`size`](Self::size) for exact grids, with one wait if the guess is large enough. A try that fails
+    /// measures what the next needs.
+    pub fn size_from_guess(&self, mut guess: Counts) -> Result<Sized> {
+        loop {
+            let (stream, room) = (self.stream, NodeRoom::holding(guess));
+            let leaves = LeafScratch::new(stream, guess.leaves, self.identity.layout.is_sparse)?;
+            let workspace = Workspace { nodes: self.new_scratch(room)?, leaves, stash: None };
+            let capacity = Counts { upper_nodes: room.uppers, lower_nodes: room.lowers, ..guess };
+            self.plan(&workspace, capacity, Flags::OVERFLOW)?;
+            let status @ Status { needed, flags, .. } = self.identity.status(stream)?;
+            // A result that is far too large should fail here, before more work is spent on it.
+            check_ceiling(needed, None)?;
+            let grid = Buffer::for_overwrite(stream, self.identity.grid_size(needed))?;
+            if !flags.intersects(Flags::OVERFLOW) {
+                return Ok(Sized { storage: self.storage(grid, needed, None)?, workspace, status });
+            }
+            // Where a set of nodes overflowed, all counts are only lower bounds.
+            let factor = if flags.intersects(Flags::UPPER_OVERFLOW | Flags::LOWER_OVERFLOW) { 8 } else { 1 };
+            guess =
+                guess.max(needed.zip(Counts::LIMIT, |_, seen, limit| seen.saturating_mul(factor).min(limit)));
         }
-        let grid = Buffer::for_overwrite(stream, self.identity.grid_size(status.needed))?;
-        Ok(Some(Sized { storage: self.storage(grid, status.needed, None)?, workspace, status }))
     }
 
     fn storage(&self, grid: Buffer<u8>, capacity: Counts, policy: Option<Policy>) -> Result<Storage> {

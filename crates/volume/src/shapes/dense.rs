@@ -1,8 +1,9 @@
 //! A box of voxels in each member, or those of it that a dense mask names.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, Table};
 
-use super::{LeafRange, Pen, Shape, box_plane, by_axis, retain};
+use super::{LeafRange, Pen, Shape, box_plane, retain};
 use crate::BoundingBox;
 
 /// Its items are each member's leaves of the box.

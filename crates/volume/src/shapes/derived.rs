@@ -1,8 +1,9 @@
 //! Topology operations: each leaf of a source draws the leaves that it contributes to.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, Table};
 
-use super::{Element, LeafPosition, LeafRange, Pen, Shape, box_plane, by_axis, retain};
+use super::{Element, LeafPosition, LeafRange, Pen, Shape, box_plane, retain};
 use crate::layout::LEAF_MASK;
 use crate::view::Found;
 use crate::{BatchView, BoundingBox, VolumeView};

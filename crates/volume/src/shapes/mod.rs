@@ -9,6 +9,7 @@ mod padding;
 mod surface;
 mod tiles;
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
 use crate::build::{Leaves, Nodes};
@@ -159,11 +160,6 @@ impl<S: Shape> BlockKernel for Draw<'_, S> {
             |part| shape.draw(pen, part >> slice_bits, part % slices, slices),
         );
     }
-}
-
-#[inline(always)]
-pub(crate) fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
-    [value(0), value(1), value(2)]
 }
 
 /// The leaves that a box of voxels touches.

@@ -2,9 +2,10 @@
 //! through one axis after another, in registers.
 
 use broadleaf_device::KernelArg;
+use broadleaf_device::math::by_axis;
 
 use super::element::{shift_y, shift_z};
-use super::{Element, LeafRange, Pen, Shape, by_axis};
+use super::{Element, LeafRange, Pen, Shape};
 use crate::BatchView;
 use crate::layout::LEAF_MASK;
 use crate::mask::LeafMask;

@@ -1,9 +1,9 @@
 //! The voxels round points, and those that triangles pass through.
 
-use broadleaf_device::math::Real;
+use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Block, KernelArg, ScalarType, Table};
 
-use super::{LeafPosition, LeafRange, Pen, Shape, box_plane, by_axis, retain};
+use super::{LeafPosition, LeafRange, Pen, Shape, box_plane, retain};
 use crate::points::PointSource;
 
 type Vector = [f64; 3];

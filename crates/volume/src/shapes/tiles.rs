@@ -1,11 +1,12 @@
 //! Topology operations on the active constant tiles of a loaded grid. A tile is a box, so what it
 //! contributes is worked out from its corners, and the source is never expanded.
 
+use broadleaf_device::math::{by_axis, last_where};
 use broadleaf_device::{KernelArg, field};
 
 use super::derived::Planes;
-use super::{Derived, LeafPosition, LeafRange, Pen, Rule, Shape, box_plane, by_axis, retain};
-use crate::coord::{Coord, LOWER, UPPER, last_where, root_origin};
+use super::{Derived, LeafPosition, LeafRange, Pen, Rule, Shape, box_plane, retain};
+use crate::coord::{Coord, LOWER, UPPER, root_origin};
 use crate::layout::*;
 use crate::{Counts, VolumeView};
 

@@ -9,6 +9,7 @@ use crate::reference::*;
 on_both_devices!(
     members_are_the_volumes_that_they_would_be_alone,
     thousands_of_members_or_none,
+    a_selection_of_exact_size_has_only_its_own_counts,
     selections_concatenations_and_files_keep_values,
     a_rebuild_carries_indices_and_values_across_members,
     bad_offsets_are_refused_or_flagged,
@@ -43,6 +44,13 @@ pub fn assert_members(stream: &Stream, batch: &VolumeBatch, points: &[Vec<Coord>
             .into_iter()
             .eq(0..voxels.len() as i32)
     );
+    Ok(())
+}
+
+fn a_selection_of_exact_size_has_only_its_own_counts(stream: &Stream) -> Outcome {
+    let wide = (0..40).map(|at| [4096 * at, 0, 0]).collect();
+    let repeats = batch_of(stream, &[wide, vec![[1; 3]]], &unit_voxels())?.select(stream, &[1; 8000])?;
+    assert_eq!((repeats.capacity(), repeats.capacity().upper_nodes), (repeats.counts(stream)?, 8000));
     Ok(())
 }
 

@@ -16,6 +16,7 @@ on_both_devices!(
     voxels_past_the_range_are_flagged_and_not_wrapped,
     an_operation_replays_into_a_target,
     a_result_beyond_the_guess_is_whole,
+    launches_and_waits_do_not_grow_with_the_batch,
     bad_operations_are_named,
 );
 
@@ -83,7 +84,9 @@ fn operations_match_plain_sets(stream: &Stream) -> Outcome {
         member(&mut rng, kind).into_iter().map(|voxel| plus(voxel, [3, 0, -2])).collect::<Vec<_>>()
     });
     let other = batch_of(stream, &others, &unit_voxels())?;
-    let mask: Vec<_> = batch.voxels(stream)?.to_vec(stream)?.iter().map(is_kept).collect();
+    let mask: Vec<u8> =
+        batch.voxels(stream)?.to_vec(stream)?.iter().map(|voxel| is_kept(voxel).into()).collect();
+    let mask = Buffer::from_slice(stream, &mask)?;
     let kept = |set: &Set| set.iter().copied().filter(is_kept).collect::<Set>();
     let bounds = BoundingBox { min: [-3, -1, i32::MIN], max: [8, 127, 4096] };
 
@@ -133,7 +136,18 @@ fn operations_match_plain_sets(stream: &Stream) -> Outcome {
         let set = |voxels: &Vec<Coord>| voxels.iter().copied().collect::<Set>();
         let expected: Vec<_> =
             members.iter().zip(&others).map(|(own, other)| plain(&set(own), &set(other))).collect();
-        assert_members(stream, &batch.apply(stream, operation)?, &expected)?;
+        let waits = stream.launches_and_waits()[1];
+        let mut result = batch.apply(stream, operation)?;
+        assert_eq!(stream.launches_and_waits()[1] - waits, 1);
+        assert_members(stream, &result, &expected)?;
+
+        result.reserve(stream, Capacity::new())?;
+        result.rebuild(stream, Points::new(&[[0i32; 3]; 0]).offsets(&[0; 6]))?;
+        let replay = Graph::capture(stream, |stream| {
+            result.rebuild_from(stream, &batch, operation, &RebuildOptions::new()).map(drop)
+        })?;
+        replay.launch(stream)?;
+        assert_members(stream, &result, &expected)?;
     }
     Ok(())
 }
@@ -204,13 +218,49 @@ fn an_operation_replays_into_a_target(stream: &Stream) -> Outcome {
 }
 
 fn a_result_beyond_the_guess_is_whole(stream: &Stream) -> Outcome {
-    let fine = Volume::from_points(stream, &[[0; 3]], &unit_voxels())?
-        .apply(stream, &Operation::refine([1024, 1024, 72]))?;
+    let (coarse, waits) =
+        (Volume::from_points(stream, &[[0; 3]], &unit_voxels())?, stream.launches_and_waits()[1]);
+    let fine = coarse.apply(stream, &Operation::refine([1024, 1024, 72]))?;
+    assert_eq!(stream.launches_and_waits()[1] - waits, 2);
     assert_eq!(
         fine.counts(stream)?,
         Counts { voxels: 1024 * 1024 * 72, leaves: 128 * 128 * 9, lower_nodes: 64, upper_nodes: 1 }
     );
     assert_eq!(fine.status(stream)?.sticky, Flags::NONE);
+
+    // Each reaches into eight lower nodes, which is more than the sets of nodes were given room for.
+    let corners: Vec<_> = in_box([1; 3], [9; 3]).map(|node| node.map(|c| 256 * c)).collect();
+    let dilated = Volume::from_points(stream, &corners, &unit_voxels())?
+        .apply(stream, &Operation::dilate(1, Corners))?;
+    dilated.validate(stream)?;
+    assert_eq!(
+        dilated.counts(stream)?,
+        Counts { voxels: 27 * 729, leaves: 8 * 729, lower_nodes: 8 * 729, upper_nodes: 1 }
+    );
+    Ok(())
+}
+
+fn launches_and_waits_do_not_grow_with_the_batch(stream: &Stream) -> Outcome {
+    let cost = |members: usize| -> Outcome<_> {
+        let (batch, chosen) = (
+            batch_of(stream, &vec![vec![[0; 3]]; members], &unit_voxels())?,
+            Vec::from_iter((0..members).rev()),
+        );
+        let (folder, before) = (tempfile::tempdir()?, stream.launches_and_waits());
+        let dilated =
+            batch.select(stream, &chosen)?.compact(stream)?.apply(stream, &Operation::dilate(1, Corners))?;
+        assert_eq!(dilated.capacity().upper_nodes as usize, 8 * members);
+        let after = stream.launches_and_waits();
+        batch.save(stream, folder.path().join("batch.nvdb"), Codec::None)?;
+        let saved = stream.launches_and_waits();
+        let loaded = VolumeBatch::load(stream, folder.path().join("batch.nvdb"))?;
+        assert_eq!(
+            (stream.launches_and_waits(), saved[0], loaded.member_count()),
+            (saved, after[0], members)
+        );
+        Ok([after[0] - before[0], after[1] - before[1]])
+    };
+    assert_eq!(cost(2)?, cost(70)?);
     Ok(())
 }
 

@@ -14,4 +14,4 @@ pub(super) use context::Context;
 pub(super) use driver::{describe, device_count, ordinal_holding};
 pub(super) use function::Function;
 pub(super) use memory::Garbage;
-pub(super) use queue::Queue;
+pub(super) use queue::{Queue, Start};

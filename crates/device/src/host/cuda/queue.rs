@@ -18,6 +18,14 @@ const PER_THREAD_STREAM: usize = 2;
 
 pub(super) type Used = [Arc<Allocation>];
 
+/// When the blocks of a launch start.
+#[derive(Clone, Copy)]
+pub enum Start {
+    AsRoomFrees,
+    /// Only then may they wait for each other.
+    Together,
+}
+
 pub struct Queue {
     pub context: &'static Context,
     pub handle: usize,
@@ -108,26 +116,32 @@ impl Queue {
         &self,
         used: &Used,
         function: Function,
-        blocks: u32,
-        threads: u32,
+        [blocks, threads]: [u32; 2],
+        start: Start,
         parameters: &mut [*mut c_void],
     ) -> Result<()> {
-        let (function, stream) = (function.handle as _, self.handle as _);
+        let (function, stream, parameters) =
+            (function.handle as _, self.handle as _, parameters.as_mut_ptr());
         // SAFETY: the caller's promise.
         self.submit(used, || unsafe {
-            call!(cuLaunchKernel(
-                function,
-                blocks,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                0,
-                stream,
-                parameters.as_mut_ptr(),
-                null_mut()
-            ))
+            match start {
+                Start::AsRoomFrees => call!(cuLaunchKernel(
+                    function,
+                    blocks,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    0,
+                    stream,
+                    parameters,
+                    null_mut()
+                )),
+                Start::Together => call!(cuLaunchCooperativeKernel(
+                    function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters
+                )),
+            }
         })
     }
 

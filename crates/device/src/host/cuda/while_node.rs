@@ -4,10 +4,10 @@ use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys;
 
-use super::Queue;
 use super::capture::{SharedHolds, capture_of};
 use super::driver::{Driver, call};
 use super::queue::Used;
+use super::{Queue, Start};
 use crate::host::{Error, Result, lock};
 
 /// A module of its own, because an older driver cannot resolve the function and would refuse any
@@ -52,7 +52,13 @@ impl Queue {
         let function = context.loop_test.get_or_init(|| context.load(LOOP_TEST, "LoopTest", 255)).clone()?;
         // SAFETY: these are the two parameters above, and the graph holds the condition.
         unsafe {
-            self.launch(used, function, 1, 1, &mut [(&raw mut handle).cast(), (&raw mut condition).cast()])
+            self.launch(
+                used,
+                function,
+                [1, 1],
+                Start::AsRoomFrees,
+                &mut [(&raw mut handle).cast(), (&raw mut condition).cast()],
+            )
         }
     }
 

@@ -7,7 +7,7 @@ mod write;
 
 use std::path::Path;
 
-use broadleaf_device::Stream;
+use broadleaf_device::{Device, Stream};
 use bytemuck::{Pod, Zeroable};
 
 use super::error::require;
@@ -62,8 +62,18 @@ impl Grids {
 impl VolumeBatch {
     /// Reads every grid of a file as a member. They must be of one type and background, and have the same channels.
     pub fn load(stream: &Stream, path: impl AsRef<Path>) -> Result<Self> {
-        let volumes = Volume::load_all(stream, path)?;
-        Self::concatenate(stream, &volumes.iter().map(|volume| &**volume).collect::<Vec<_>>())
+        Self::load_with(stream, path, &LoadOptions::new())
+    }
+
+    /// [`load`](Self::load) for the grids that the options ask for.
+    pub fn load_with(stream: &Stream, path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+        stream.refuse_capture("creating a volume")?;
+        // The members are joined on the host, so that a GPU gets one copy and no launch.
+        let host = Stream::new(&Device::cpu())?;
+        Self::from_volumes(&host, Volume::load_with(&host, path, options)?)?
+            .0
+            .uploaded(&host, stream)
+            .map(Self)
     }
 }
 
