@@ -5,24 +5,18 @@ from typing import Any
 import adaptive
 import numpy as np
 import warp as wp
-from harness import Table, captured, check, floor_ms, held_mib, median_ms
+from harness import Table, captured, check, floor_ms, held_mib, median_ms, our_room, warp_room
 from warp import fem
-from workloads import CLOUDS, bowl, cube
+from workloads import CLOUDS, bowl, environments
 
 import broadleaf as bl
 
 ENVIRONMENTS = 1024
-WARP_LIMITS = ("max_active_voxels", "max_leaf_nodes", "max_lower_nodes", "max_upper_nodes")
-
-
-def our_room(counts: bl.Counts) -> dict[str, Any]:
-    return {f"max_{level}": 2 * count for level, count in counts._asdict().items()}
 
 
 def their_room(volume: Any) -> dict[str, Any]:
     live = volume.get_active_stats()
-    counts = live.voxel_count, live.leaf_node_count, live.lower_node_count, live.upper_node_count
-    return {limit: 2 * count for limit, count in zip(WARP_LIMITS, counts, strict=True)}
+    return warp_room((live.voxel_count, live.leaf_node_count, live.lower_node_count, live.upper_node_count))
 
 
 def check_counts(ours: bl.CellGrid, theirs: Any) -> None:
@@ -40,6 +34,8 @@ def compare_rebuilds(table: Table, host_points: Any, size: float) -> None:
         wp.Volume.allocate_by_voxels(points, size, rebuildable=True, **room), rebuildable=True
     )
     table.compare("Rebuild", captured(lambda: ours.rebuild(points)), captured(lambda: theirs.rebuild(points)))
+    roomy = bl.CellGrid.from_points(points, size, **our_room(counts, 16))
+    table.add("The same at 16x capacity", median_ms(captured(lambda: roomy.rebuild(points))))
     table.add("Its volume alone", median_ms(captured(lambda: ours.volume.rebuild(points))))
     table.add("Its floor", floor_ms(points.capacity + 336 * counts.leaves + 32 * counts.voxels, launches=7))
     table.add("Its peak, MiB", held_mib(lambda: bl.CellGrid.from_points(points, size, **our_room(counts))))
@@ -48,10 +44,8 @@ def compare_rebuilds(table: Table, host_points: Any, size: float) -> None:
 
 
 def compare_environments(title: str) -> None:
-    """Environments of 1,000 particles, all in one place, each as dense as a cube and in random order."""
-    host = np.concatenate([cube(1000) for _ in range(ENVIRONMENTS)])
-    order = np.random.default_rng().permutation(len(host))
-    points, ids = wp.array(host[order], dtype=wp.vec3), wp.array(order // 1000, dtype=int)
+    host, host_ids = environments(ENVIRONMENTS)
+    points, ids = wp.array(host, dtype=wp.vec3), wp.array(host_ids)
 
     def our_grid(**room: Any) -> bl.CellGrid:
         return bl.CellGrid.from_points(points, 1.0, environments=ids, environment_count=ENVIRONMENTS, **room)
@@ -73,6 +67,12 @@ def compare_environments(title: str) -> None:
     bl.synchronize(ours.device)
     table.add("Our grid with its scratch, MiB", (bl.allocated_bytes(ours.device) - before) / 2**20)
     check_counts(ours, theirs)
+    live = ours.counts().cells
+    their_ids = theirs.cell_env.numpy()[:live]
+    their_coords = theirs.cell_grid.get_voxels().numpy()[:live] - theirs.env_offsets.numpy()[their_ids]
+    cells = (ours.cell_environments(), ours.cell_coords()), (their_ids, their_coords)
+    found, expected = (np.unique(np.column_stack(pair), axis=0) for pair in cells)
+    check(np.array_equal(found, expected), "cells")
     table.print()
 
 

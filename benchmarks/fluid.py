@@ -9,7 +9,7 @@ from unittest import mock
 
 import numpy as np
 import warp as wp
-from harness import Table, check, figure, floor_ms
+from harness import Table, check, figure, floor_ms, our_room, warp_room
 from scipy.sparse import csr_matrix
 from warp.examples.fem import example_apic_fluid as example
 from warp.optim.linear import cr, preconditioner
@@ -19,7 +19,6 @@ import broadleaf as bl
 STEPS = 100
 # The block has landed by then, so that there is something to solve.
 SAMPLES = range(50, STEPS, 12)
-LEVELS = "max_active_voxels", "max_leaf_nodes", "max_lower_nodes", "max_upper_nodes"
 # Its product of matrices has room for 27 terms a cell of capacity, and needs 64 a live cell.
 WARP_ROOM = 1.02 * 64 / 27, 1.25, 1.25, 1.25
 
@@ -54,7 +53,7 @@ def our_solves(fluid: bl.Fluid, size: float) -> tuple[float, float, dict[str, in
         if step in SAMPLES:
             residuals += [solve.residual / solve.initial_residual for solve in fluid.solves()]
     check(status.unconverged == 0, "a solve did not converge")
-    room = {name: math.ceil(most) for name, most in zip(LEVELS, peak * WARP_ROOM, strict=True)}
+    room = warp_room(map(math.ceil, peak * WARP_ROOM), 1)
     return status.total_iterations / STEPS, float(np.mean(residuals)), room
 
 
@@ -82,8 +81,8 @@ def warp_solves(size: float, room: dict[str, int]) -> tuple[float, float]:
 def compare(table: Table, size: float, device: str) -> str:
     start = warp_example(size, use_cuda_graph=False, grid_capacity_ratio=1).state_0.particle_q.numpy().copy()
 
-    def ours() -> bl.Fluid:
-        return bl.Fluid(start, size, collider=bl.Collider.bowl(10), device=device)
+    def ours(**room: Any) -> bl.Fluid:
+        return bl.Fluid(start, size, collider=bl.Collider.bowl(10), device=device, **room)
 
     iterations, residual, room = our_solves(ours(), size)
     their_iterations, their_residual = warp_solves(size, room)
@@ -93,7 +92,10 @@ def compare(table: Table, size: float, device: str) -> str:
     before, peer = used_mib(), warp_example(size, **room)
     their_ms, their_mib = mean_ms(peer.step), used_mib() - before
     table.add("Step, ms", our_ms, their_ms)
-    # A particle's 60 bytes are read and written. A step has 19 launches, and each iteration two more.
+    roomy = ours(**our_room(bl.Volume.from_points(start, size).counts(), 16))
+    table.add("The same at 16x capacity", mean_ms(roomy.advance))
+    # A particle's 60 bytes are read and written. A step has 19 launches, and each iteration two barriers, which
+    # cost about as much as one.
     table.add("Its floor, ms", floor_ms(120 * len(start), launches=19 + round(2 * iterations)))
     if device != "cpu":
         table.add("Device memory, MiB", our_mib, their_mib)
@@ -104,6 +106,11 @@ def compare(table: Table, size: float, device: str) -> str:
     ]
     check(peer.grid_status.numpy()[0] == 0, "Warp's grid overflowed")
     check(np.abs(centres[0] - centres[1]).max() < 0.1 * size + 0.01, "the centre of mass")
+    energies = [
+        np.square(speeds.numpy(), dtype=float).sum()
+        for speeds in (fluid.velocities, peer.state_0.particle_qd)
+    ]
+    check(abs(energies[0] / energies[1] - 1) < 0.02, f"the kinetic energies, {energies}")
     return f"bowl-{size}: {len(start):,} particles, centres of mass {figure(np.abs(centres[0] - centres[1]).max())} apart"
 
 

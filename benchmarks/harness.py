@@ -4,7 +4,8 @@ import functools
 import gc
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import warp as wp
 
@@ -73,6 +74,16 @@ def held_mib(build: Work) -> float:
     after = bl.allocated_bytes(device)
     del kept
     return (after - before) / 2**20
+
+
+def our_room(counts: bl.Counts, factor: int = 2) -> dict[str, Any]:
+    return {f"max_{level}": factor * count for level, count in counts._asdict().items()}
+
+
+def warp_room(counts: Iterable[int], factor: int = 2) -> dict[str, Any]:
+    """From the numbers of voxels, leaves, lower nodes and upper nodes."""
+    limits = "max_active_voxels", "max_leaf_nodes", "max_lower_nodes", "max_upper_nodes"
+    return {limit: factor * count for limit, count in zip(limits, counts, strict=True)}
 
 
 def figure(value: float) -> str:

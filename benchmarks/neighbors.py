@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 from harness import Table, captured, check, floor_ms, held_mib, median_ms
-from workloads import CLOUDS, Points, clustered, cube
+from workloads import CLOUDS, Points, clustered, cube, environments
 
 import broadleaf as bl
 
@@ -48,10 +48,8 @@ def compare_with_warp(table: Table, host_points: Any) -> None:
 
 
 def grouped_ms() -> float:
-    """1,024 groups of 1,000 points, all in one place, each as dense as a cube and in random order."""
-    host = np.concatenate([cube(1000) for _ in range(1024)])
-    order = np.random.default_rng().permutation(len(host))
-    points, groups = wp.array(host[order], dtype=wp.vec3), wp.array(order // 1000, dtype=int)
+    host, ids = environments(1024)
+    points, groups = wp.array(host, dtype=wp.vec3), wp.array(ids)
     grid, counts = bl.HashGrid(points, 1.0, groups=groups), wp.empty(len(host), dtype=int)
     return median_ms(captured(lambda: grid.rebuild(points, groups=groups), lambda: grid.counts(out=counts)))
 

@@ -4,14 +4,10 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from harness import Table, captured, check, floor_ms, held_mib, median_ms
+from harness import Table, captured, check, floor_ms, held_mib, median_ms, our_room, warp_room
 from workloads import CLOUDS
 
 import broadleaf as bl
-
-
-def room(counts: bl.Counts, factor: int) -> dict[str, Any]:
-    return {f"max_{level}": factor * count for level, count in counts._asdict().items()}
 
 
 def compare_voxels(table: Table, points: Any) -> None:
@@ -19,12 +15,10 @@ def compare_voxels(table: Table, points: Any) -> None:
     counts = exact.counts()
 
     def set_up_ours(factor: int = 2) -> bl.Volume:
-        return bl.Volume.from_points(points, **room(counts, factor))
+        return bl.Volume.from_points(points, **our_room(counts, factor))
 
     def set_up_theirs() -> Any:
-        voxels, leaves, lowers, uppers = room(counts, 2).values()
-        sizes = {"max_leaf_nodes": leaves, "max_lower_nodes": lowers, "max_upper_nodes": uppers}
-        return wp.Volume.allocate_by_voxels(points, 1.0, rebuildable=True, max_active_voxels=voxels, **sizes)
+        return wp.Volume.allocate_by_voxels(points, 1.0, rebuildable=True, **warp_room(counts))
 
     ours, theirs, roomy = set_up_ours(), set_up_theirs(), set_up_ours(16)
     replay = captured(lambda: ours.rebuild(points))
@@ -49,7 +43,7 @@ def compare_voxels(table: Table, points: Any) -> None:
 
 
 def compare_tiles(table: Table, points: Any) -> None:
-    sizes = room(bl.Volume.from_points(points, tiles=True).counts(), 2)
+    sizes = our_room(bl.Volume.from_points(points, tiles=True).counts(), 2)
     _, leaves, lowers, uppers = sizes.values()
     ours = bl.Volume.from_points(points, background=1.0, **sizes)
     limits = {"max_tiles": leaves, "max_lower_nodes": lowers, "max_upper_nodes": uppers}

@@ -18,6 +18,12 @@ def cube(count: int) -> Points:
     return uniform(count, (count / 8) ** (1 / 3))
 
 
+def environments(count: int) -> tuple[Points, NDArray[np.int32]]:
+    """Cubes of 1,000 points, all in one place and in random order, and which each point is of."""
+    points, order = np.concatenate([cube(1000) for _ in range(count)]), rng.permutation(1000 * count)
+    return points[order], (order // 1000).astype(np.int32)
+
+
 CLOUDS: dict[str, Callable[[], Points]] = {
     "cube-10k": lambda: cube(10_000),
     "cube-1M": lambda: cube(1_000_000),
