@@ -93,7 +93,11 @@ def test_water_slides_freely_on_a_floor(device, solid):
     heights = np.broadcast_to(0.5 * np.arange(-8, 8, dtype=np.float32)[:, None] - 0.13, (16, 16, 16))
     floor = {
         "plane": {"collider": bl.Collider.plane((0, 0.13, 0), (0, 2, 0))},
-        "level set": {"level_set": bl.Volume.from_dense(heights, 0.5, lowest=(-8, -8, -8), background=4.0, device=device)},
+        "level set": {
+            "level_set": bl.Volume.from_dense(
+                heights, 0.5, lowest=(-8, -8, -8), background=4.0, device=device
+            )
+        },
     }[solid]
     fluid = bl.Fluid(resting(), 0.25, velocities=np.tile((1.0, 0, 0), (512, 1)), device=device, **floor)
     fluid.advance(20)
