@@ -105,6 +105,14 @@ impl Packing<'_> {
 
 /// A thread bounds this many particles together, since an environment's are often listed together.
 const STRETCH: u32 = 8;
+const SCOUTS: u32 = 32;
+
+/// Only the leaves matter, so a side moves a leaf at a time, which spares most atomics.
+#[inline(always)]
+fn sides_of(voxel: Coord) -> [u32; 6] {
+    let [x, y, z] = by_axis(|axis| voxel[axis] as u32 ^ BIAS);
+    [!x | 7, !y | 7, !z | 7, x | 6, y | 7, z | 7]
+}
 
 #[inline(always)]
 fn grow(extent: Place<'_, Extent>, sides: [u32; 6]) {
@@ -136,6 +144,19 @@ impl BlockKernel for BoundEnvironments<'_> {
     fn run(&self, block: Block, _: Place<'_, ()>) {
         let (Packing { state, extents, proposed }, (live, is_clamped)) =
             (&self.packing, self.particles.points.live());
+        // If all threads began at once, all would find the boxes empty and queue to grow them.
+        let spacing = live / (block.count() * SCOUTS);
+        block.for_each(
+            if spacing > 0 { SCOUTS } else { 0 },
+            #[inline(always)]
+            |scout| {
+                if let Some((environment, voxel)) =
+                    self.particles.read((block.index() * SCOUTS + scout) * spacing)
+                {
+                    grow(extents.at(environment), sides_of(voxel));
+                }
+            },
+        );
         block.share(
             live.div_ceil(STRETCH),
             #[inline(always)]
@@ -143,9 +164,7 @@ impl BlockKernel for BoundEnvironments<'_> {
                 let mut pending: Option<(u32, [u32; 6])> = None;
                 for particle in stretch * STRETCH..live.min((stretch * STRETCH).saturating_add(STRETCH)) {
                     let Some((environment, voxel)) = self.particles.read(particle) else { continue };
-                    // Only the leaves matter, so a side moves a leaf at a time, which spares most atomics.
-                    let [x, y, z] = by_axis(|axis| voxel[axis] as u32 ^ BIAS);
-                    let mut sides = [!x | 7, !y | 7, !z | 7, x | 6, y | 7, z | 7];
+                    let mut sides = sides_of(voxel);
                     match pending {
                         Some((earlier, [a, b, c, d, e, f])) if earlier == environment => {
                             let most = |side: usize, earlier: u32| sides[side].max(earlier);

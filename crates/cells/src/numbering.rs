@@ -103,8 +103,8 @@ pub(crate) struct NumberParts<'a> {
 impl BlockKernel for NumberParts<'_> {
     /// Which cells there are round each of the chunk.
     type Shared = [u32; CHUNK as usize];
-    const THREADS: u32 = 512;
-    const GRAIN: u32 = 2;
+    const THREADS: u32 = CHUNK;
+    const GRAIN: u32 = 4;
 
     #[inline(always)]
     fn run(&self, block: Block, arounds: Place<'_, Self::Shared>) {

@@ -9,7 +9,7 @@ use crate::around::*;
 use crate::environments::Placement;
 
 /// The cells whose parts are counted together. Those counts fit 16 bits.
-pub(crate) const CHUNK: u32 = 1024;
+pub(crate) const CHUNK: u32 = 512;
 pub(crate) const NO_LEAF: u32 = u32::MAX;
 
 /// The live numbers of cells and of their parts.

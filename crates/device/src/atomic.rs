@@ -154,6 +154,22 @@ impl Place<'_, u32> {
         }
     }
 
+    /// Adds one and returns the old value, releasing this thread's writes and acquiring those of earlier arrivals.
+    #[inline(always)]
+    pub(crate) fn arrive(self) -> u32 {
+        // SAFETY: a place is valid and aligned.
+        unsafe {
+            #[cfg(target_arch = "nvptx64")]
+            {
+                let old;
+                asm!("atom.acq_rel.gpu.add.u32 {}, [{}], 1;", out(reg32) old, in(reg64) self.pointer(), options(nostack));
+                old
+            }
+            #[cfg(not(target_arch = "nvptx64"))]
+            AtomicU32::from_ptr(self.pointer()).fetch_add(1, Ordering::AcqRel)
+        }
+    }
+
     /// Adds `arrival`, and gives the value once `is_full` holds of it. It releases this thread's writes and acquires
     /// the others', at about half the cost of two fences.
     #[cfg(target_arch = "nvptx64")]

@@ -112,10 +112,10 @@ impl PointSource<'_> {
         }
     }
 
-    /// The commonest input gets kernels of its own, without tests of its type, strides and transform.
+    /// The commonest inputs get kernels of their own, without tests of strides and transform.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
-        self.positions.packed_rows::<f32, 3>().is_some()
+        (self.positions.packed_rows::<f32, 3>().is_some() || self.positions.packed_rows::<i32, 3>().is_some())
             && (self.mask.is_absent() || self.mask.scalar().size() == 1)
             && self.offsets.is_absent()
             && self.transform.is_diagonal
@@ -126,9 +126,12 @@ impl PointSource<'_> {
     pub(crate) fn enabled_voxel<const IS_PLAIN: bool>(&self, point: u32) -> Option<(u32, Option<Coord>)> {
         if IS_PLAIN {
             let transform = Transform { is_diagonal: true, ..self.transform };
-            let position = self.positions.packed_rows::<f32, 3>()?.load(point);
+            let voxel = match self.positions.packed_rows::<f32, 3>() {
+                Some(positions) => transform.voxel_at(positions.load(point)),
+                None => Some(self.positions.packed_rows::<i32, 3>()?.load(point)),
+            };
             let is_enabled = self.mask.is_absent() || self.mask.row::<u8, 1>(point) != [0];
-            return is_enabled.then_some((0, transform.voxel_at(position)));
+            return is_enabled.then_some((0, voxel));
         }
         let member = self.enabled_member(point)?;
         Some((member, self.voxel(member, point)))

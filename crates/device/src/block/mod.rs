@@ -15,7 +15,7 @@ use gpu::Threads;
 
 pub use lanes::{Lane, LaneRow, Lanes, PerLane};
 
-use crate::{Place, fence};
+use crate::Place;
 
 /// The block that runs a [`BlockKernel`](crate::BlockKernel).
 ///
@@ -169,12 +169,9 @@ impl Block {
         self.index < working
             && (working == 1
                 || self.threads.broadcast(|| {
-                    // The first fence publishes this block's writes, and the second takes in the others'.
-                    fence();
-                    let last = arrivals.fetch_add(1) == working - 1;
+                    let last = arrivals.arrive() == working - 1;
                     if last {
                         arrivals.store(0);
-                        fence();
                     }
                     u32::from(last)
                 }) != 0)

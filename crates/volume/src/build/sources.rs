@@ -19,6 +19,7 @@ pub(crate) struct MarkPoints<'a, const IS_PLAIN: bool> {
 
 impl<const IS_PLAIN: bool> BlockKernel for MarkPoints<'_, IS_PLAIN> {
     type Shared = RecentEntries;
+    const REGISTERS: u32 = if IS_PLAIN { 40 } else { 64 };
     const GRAIN: u32 = 64;
 
     #[inline(always)]
