@@ -324,11 +324,11 @@ class HashGrid(Resident):
         return order
 
     def status(self, *, stream: StreamLike | None = None) -> GridStatus:
-        """Waits, and says how the builds went."""
+        """Waits, and says how builds and queries went."""
         return GridStatus(*self._core.status(self._on(stream)))
 
     def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears what the status keeps of earlier builds."""
+        """Clears what the status keeps of earlier builds and queries."""
         self._core.reset_status(self._on(stream))
 
     def validate(self, *, stream: StreamLike | None = None) -> None:

@@ -1,4 +1,4 @@
-//! Relaxed atomics and a fence, at the scope of one device.
+//! Atomics at the scope of one device.
 //!
 //! The GPU forms are assembly because `core`'s atomics drop their ordering on that target, and its
 //! fences have system scope, the slowest.
@@ -9,20 +9,6 @@ use core::arch::asm;
 use core::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering};
 
 use crate::Place;
-
-/// Orders this thread's memory accesses for the whole device (acquire and release).
-///
-/// To hand data over, the writer fences before an atomic, and the reader after the atomic that saw it.
-#[inline(always)]
-pub fn fence() {
-    #[cfg(target_arch = "nvptx64")]
-    // SAFETY: a fence touches no memory.
-    unsafe {
-        asm!("fence.acq_rel.gpu;", options(nostack));
-    }
-    #[cfg(not(target_arch = "nvptx64"))]
-    core::sync::atomic::fence(Ordering::AcqRel);
-}
 
 macro_rules! update {
     ($(#[$doc:meta])* $name:ident, $type:ty, $atomic:ty, $register:ident, $operation:expr) => {

@@ -58,7 +58,6 @@ mod table;
 mod views;
 
 pub use arg::KernelArg;
-pub use atomic::fence;
 pub use block::{Block, Lane, LaneRow, Lanes, PerLane};
 pub use broadleaf_derive::KernelArg;
 pub use bytemuck::{Pod, Zeroable};

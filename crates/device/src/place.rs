@@ -7,7 +7,8 @@ use crate::slice::{Element, Position, check_bounds};
 /// One value in device or block-shared memory. Integers and floats also have atomic operations.
 ///
 /// Threads that race on a place get an unspecified mix of the values written. A plain [`load`] may
-/// go on giving a value that another block has replaced, until a [`fence`](crate::fence).
+/// go on giving a value that another block has replaced, until the next launch or round,
+/// or [`finishes_last`](crate::Block::finishes_last).
 ///
 /// [`load`]: Place::load
 #[derive(Clone, Copy)]

@@ -300,6 +300,7 @@ impl<const IS_PLAIN: bool> Kernel for FindNearest<'_, IS_PLAIN> {
     }
 }
 
+/// With an empty order, one index only checks that the grid is empty too.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct ListOrder<'a> {
@@ -311,6 +312,8 @@ impl Kernel for ListOrder<'_> {
     #[inline(always)]
     fn run(&self, slot: u32) {
         let is_live = slot < self.grid.live_within(self.order.len() as u32);
-        self.order.store(slot, if is_live { self.grid.index(slot) } else { slot });
+        if !self.order.is_empty() {
+            self.order.store(slot, if is_live { self.grid.index(slot) } else { slot });
+        }
     }
 }

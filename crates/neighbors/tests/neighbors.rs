@@ -268,6 +268,24 @@ fn rebuilds_of_different_lengths_give_right_answers_or_a_flag(stream: &Stream) -
     assert_eq!((few.to_vec(stream)?, grid.status(stream)?.ever_lacked_rows), (vec![0; 3], true));
     grid.reset_status(stream)?;
     assert!(!grid.status(stream)?.ever_lacked_rows);
+
+    let (mut lists, none) =
+        (NeighborLists::new(stream, 0, &ListOptions::new())?, Buffer::<u32>::zeros(stream, 0)?);
+    for kind in 0..4 {
+        grid.rebuild(stream, &row(0)?)?;
+        grid.reset_status(stream)?;
+        let query = Graph::capture(stream, |stream| match kind {
+            0 => grid.counts_into(stream, &own, &none),
+            1 => grid.lists(stream, &own, &mut lists),
+            2 => grid.nearest_into::<f32>(stream, &own, 1, &none.cast()?, &none.cast()?),
+            _ => grid.order_into(stream, &none),
+        })?;
+        query.launch(stream)?;
+        assert!(!grid.status(stream)?.ever_lacked_rows);
+        rebuild.launch(stream)?;
+        query.launch(stream)?;
+        assert!(grid.status(stream)?.ever_lacked_rows, "query {kind}");
+    }
     Ok(())
 }
 

@@ -64,6 +64,14 @@ impl HashGrid {
         })
     }
 
+    /// A query of no rows launches nothing, and so could not notice in a replay that it lacks some.
+    fn check_if_empty(&self, stream: &Stream, queries: &Queries<'_>) -> Result<()> {
+        if queries.rows == 0 && queries.others.positions.is_absent() {
+            stream.launch(1, ListOrder { grid: self.view(), order: SliceMut::empty() })?;
+        }
+        Ok(())
+    }
+
     /// The number of neighbours of each query.
     pub fn counts(&self, stream: &Stream, query: &Query<'_>) -> Result<Buffer<u32>> {
         let counts = Buffer::for_overwrite(stream, self.query_rows(stream, query)?)?;
@@ -76,6 +84,7 @@ impl HashGrid {
         let queries = self.resolve(stream, query, &mut staging)?;
         expect_len("counts", counts.len(), queries.rows as usize)?;
         let _alone = self.memory.header.exclusively();
+        self.check_if_empty(stream, &queries)?;
         count(stream, queries, counts.slice_mut())
     }
 
@@ -95,6 +104,7 @@ impl HashGrid {
             *scanner = Scanner::new(stream, rows)?;
         }
         let _alone = self.memory.header.exclusively();
+        self.check_if_empty(stream, &queries)?;
         items.fill(stream, 0, |list| {
             let counts = scanner.counts.slice_mut().cast();
             count(stream, queries, counts)?;
@@ -153,6 +163,7 @@ impl HashGrid {
             self.memory.header.exclusively(),
             rows_of(indices.slice_mut(), distances.slice_mut().cast(), size_of::<R>()),
         );
+        self.check_if_empty(stream, &queries)?;
         Ok(launch!(stream.launch(
             queries.rows as usize,
             queries.is_plain(),
@@ -171,7 +182,7 @@ impl HashGrid {
     pub fn order_into(&self, stream: &Stream, order: &Buffer<u32>) -> Result<()> {
         expect_len("order", order.len(), self.rows(stream)?)?;
         let _alone = self.memory.header.exclusively();
-        Ok(stream.launch(order.len(), ListOrder { grid: self.view(), order: order.slice_mut() })?)
+        Ok(stream.launch(order.len().max(1), ListOrder { grid: self.view(), order: order.slice_mut() })?)
     }
 }
 

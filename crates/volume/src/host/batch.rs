@@ -140,9 +140,10 @@ impl VolumeBatch {
             && !lone.is_rebuildable()
             && lone.device() == stream.device()
         {
-            let Volume(mut grids) = volumes.remove(0);
-            grids.identity.is_batch = true;
-            return Ok(Self(grids));
+            let Volume(grids) = volumes.remove(0);
+            let identity =
+                grids.identity_as_batch(stream, Attachments::clone(&grids.identity.attachments))?;
+            return Ok(Self(Grids { identity, ..grids }));
         }
         Self::concatenate(stream, &volumes.iter().map(|volume| &**volume).collect::<Vec<_>>())
     }
@@ -159,12 +160,20 @@ impl VolumeBatch {
 }
 
 impl Grids {
-    /// Grids of exact size that the CPU's `host` stream made, on the device of `stream`.
+    fn identity_as_batch(&self, stream: &Stream, attachments: Attachments) -> Result<Identity> {
+        let Identity { names, contents, .. } = &self.identity;
+        let attachments = Arc::new(Attachments { stored_type: None, ..attachments });
+        Ok(Identity {
+            attachments,
+            ..Identity::new(stream, &self.headers()?, names.clone(), *contents, true)?
+        })
+    }
+
+    /// A batch of exact size that the CPU's `host` stream made, on the device of `stream`.
     pub(crate) fn uploaded(self, host: &Stream, stream: &Stream) -> Result<Self> {
         if !stream.device().is_cuda() {
             return Ok(self);
         }
-        let Identity { names, contents, is_batch, attachments, .. } = &self.identity;
         let upload = |bytes: &Buffer<u8>| {
             const PIECE: usize = 1 << 26;
             let copy = Buffer::for_overwrite(stream, bytes.len())?;
@@ -174,14 +183,13 @@ impl Grids {
             }
             Ok::<_, Error>(copy)
         };
-        let mut attachments = Attachments::clone(attachments);
+        let mut attachments = Attachments::clone(&self.identity.attachments);
         for channel in &mut attachments.channels {
             channel.bytes = upload(&channel.bytes)?;
         }
-        let own = Identity::new(stream, &self.headers()?, names.clone(), *contents, *is_batch)?;
         let (grid, spans) = (upload(self.grid())?, Buffer::from_slice(stream, &self.spans(host)?)?);
         Ok(Self {
-            identity: Identity { attachments: attachments.into(), ..own },
+            identity: self.identity_as_batch(stream, attachments)?,
             storage: Storage { grid, spans, ..self.storage },
             workspace: None,
         })

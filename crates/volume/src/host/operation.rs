@@ -2,6 +2,7 @@
 
 use broadleaf_device::{Input, Stream};
 
+use super::capacity::check_ceiling;
 use super::error::require;
 use super::identity::Identity;
 use super::stages::Source;
@@ -214,6 +215,10 @@ impl<'a> Operation<'a> {
             "the mask must be one integer or boolean for each of the {voxels} voxels"
         );
         let Self { rule, element, factors, bounds, .. } = *self;
+        if rule == Rule::REFINE && is_known && mask.is_absent() && !source.storage.is_foreign {
+            let voxels = factors.iter().fold(voxels, |voxels, &factor| voxels.saturating_mul(factor as u32));
+            check_ceiling(Counts { voxels, ..source.capacity() }, None)?;
+        }
         let mask = self.mask.resolve(stream, staging)?;
         let view = source.members(stream)?;
         let first = Derived {

@@ -5,6 +5,7 @@ use broadleaf_device::{KernelArg, Table};
 
 use super::{Element, LeafPosition, LeafRange, Pen, Shape, box_plane, retain};
 use crate::layout::LEAF_MASK;
+use crate::mask::LeafMask;
 use crate::view::Found;
 use crate::{BatchView, BoundingBox, VolumeView};
 
@@ -142,16 +143,23 @@ impl Derived<'_> {
 
         let element =
             if rule == Rule::SHRINK { Element::single(self.element.anchor()) } else { self.element };
-        let scaled = |axis: usize| 8 * leaf[axis] * i64::from(factors[axis]);
         let coarse = |axis: usize| i64::from((leaf[axis] as i32).div_euclid(factors[axis].max(1)));
         let targets = match rule {
             Rule::COARSEN => {
                 LeafRange::over(by_axis(|axis| 8 * coarse(axis)), by_axis(|axis| 8 * coarse(axis)))
             }
-            Rule::REFINE => LeafRange::over(
-                by_axis(scaled),
-                by_axis(|axis| scaled(axis) + 8 * i64::from(factors[axis]) - 1),
-            ),
+            Rule::REFINE => {
+                // Only the box of its voxels, since a whole leaf can draw a billion.
+                let mask: LeafMask = volume.read(offset + LEAF_MASK);
+                if mask.count() == 0 {
+                    return;
+                }
+                let BoundingBox { min, max } = mask.bounds(volume.read(offset));
+                LeafRange::over(
+                    by_axis(|axis| i64::from(min[axis]) * i64::from(factors[axis])),
+                    by_axis(|axis| (i64::from(max[axis]) + 1) * i64::from(factors[axis]) - 1),
+                )
+            }
             _ => reached(leaf, &element),
         };
         targets.for_each(

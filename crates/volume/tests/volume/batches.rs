@@ -9,6 +9,7 @@ use crate::reference::*;
 on_both_devices!(
     members_are_the_volumes_that_they_would_be_alone,
     thousands_of_members_or_none,
+    a_loaded_batch_of_one_rebuilds_as_a_copied_one_does,
     a_selection_of_exact_size_has_only_its_own_counts,
     selections_concatenations_and_files_keep_values,
     a_rebuild_carries_indices_and_values_across_members,
@@ -51,6 +52,21 @@ fn a_selection_of_exact_size_has_only_its_own_counts(stream: &Stream) -> Outcome
     let wide = (0..40).map(|at| [4096 * at, 0, 0]).collect();
     let repeats = batch_of(stream, &[wide, vec![[1; 3]]], &unit_voxels())?.select(stream, &[1; 8000])?;
     assert_eq!((repeats.capacity(), repeats.capacity().upper_nodes), (repeats.counts(stream)?, 8000));
+    Ok(())
+}
+
+fn a_loaded_batch_of_one_rebuilds_as_a_copied_one_does(stream: &Stream) -> Outcome {
+    let Some(path) = broadleaf_testkit::data("nvdb/sphere_f32_zip.nvdb") else { return Ok(()) };
+    let mut batches = [
+        VolumeBatch::load(stream, &path)?,
+        VolumeBatch::concatenate(stream, &[&*Volume::load(stream, &path)?])?,
+    ];
+    assert!(batches[0].member_bytes(stream)? == batches[1].member_bytes(stream)?);
+    for batch in &mut batches {
+        batch.reserve(stream, Capacity::new())?;
+        batch.rebuild(stream, Points::new(&[[1; 3]]).offsets(&[0, 1]))?;
+    }
+    assert!(batches[0].member_bytes(stream)? == batches[1].member_bytes(stream)?);
     Ok(())
 }
 

@@ -270,6 +270,7 @@ fn bad_operations_are_named(stream: &Stream) -> Outcome {
         (volume.apply(stream, &Operation::dual())?, batch_of(stream, &[vec![], vec![]], &unit_voxels())?);
     assert_fails!(volume.apply(stream, &Operation::union(&shifted)), "differ in member 0");
     assert_fails!(volume.apply(stream, &Operation::union(&two)), "1 and 2 members");
+    assert_fails!(shifted.apply(stream, &Operation::refine([1024; 3])), "no volume can be larger");
     assert_fails!(volume.apply(stream, &Operation::pad(1, 0)), "from 1 to 0");
     assert_fails!(volume.apply(stream, &Operation::dilate(u32::MAX, Faces)), "within -1024 to 1024");
     assert_fails!(volume.apply(stream, &Operation::coarsen([2, 0, 2])), "factors");
