@@ -102,7 +102,9 @@ class _Torch(Framework):
         if layout is not sys.modules["torch"].strided:
             raise ArrayTypeError(f"a tensor must be dense, not {layout}")
         name = str(dtype).removeprefix("torch.")
-        return (np.dtype(name).str[1:], np.dtype(name).itemsize) if name in np.sctypeDict else (name, 1)
+        # Other packages teach NumPy names such as bfloat16, whose codes then say nothing.
+        is_native = name in np.sctypeDict and np.dtype(name).isbuiltin == 1
+        return (np.dtype(name).str[1:], np.dtype(name).itemsize) if is_native else (name, 1)
 
     def borrow(self, array: Any, stream: int) -> _core.View:
         code, size = self._item(array.dtype, array.layout)

@@ -1,4 +1,6 @@
+import contextlib
 import gc
+import importlib
 
 import numpy as np
 import pytest
@@ -22,6 +24,8 @@ def test_tensors_go_in_and_out_without_copies(torch, device):
     assert bl.Volume.from_points(coords.float().requires_grad_()).counts().voxels == len(
         ordered(coords.cpu())
     )
+    with contextlib.suppress(ImportError):
+        importlib.import_module("ml_dtypes")
     with pytest.raises(bl.ArrayTypeError, match="bfloat16"):
         bl.Volume.from_points(coords.bfloat16())
 
