@@ -6,6 +6,7 @@ mod blind;
 mod builders;
 mod capacity;
 mod channel;
+mod copies;
 mod error;
 mod export;
 mod file;

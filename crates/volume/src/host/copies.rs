@@ -1,0 +1,155 @@
+//! Copying members into new batches and volumes.
+
+use std::sync::Arc;
+
+use broadleaf_device::{Buffer, Stream};
+
+use super::attachments::Attachments;
+use super::capacity::check_ceiling;
+use super::error::require;
+use super::grid::Summary;
+use super::grids::Storage;
+use super::identity::Identity;
+use crate::batch_view::{CopyMembers, Span};
+use crate::*;
+
+impl VolumeBatch {
+    /// Waits, and copies the members of volumes, batches and selections, values and all, to a new batch of
+    /// exact size. They must be of one type and background, and have the same channels.
+    pub fn concatenate(stream: &Stream, parts: &[&Grids]) -> Result<Self> {
+        Grids::joined(stream, parts, true).map(Self)
+    }
+
+    /// [`concatenate`](Self::concatenate) for volumes that are no longer needed. A lone one of exact size is not copied.
+    pub fn from_volumes(stream: &Stream, mut volumes: Vec<Volume>) -> Result<Self> {
+        if let [lone] = &volumes[..]
+            && !lone.is_rebuildable()
+            && lone.device() == stream.device()
+        {
+            let Volume(grids) = volumes.remove(0);
+            let identity =
+                grids.identity_as_batch(stream, Attachments::clone(&grids.identity.attachments))?;
+            return Ok(Self(Grids { identity, ..grids }));
+        }
+        Self::concatenate(stream, &volumes.iter().map(|volume| &**volume).collect::<Vec<_>>())
+    }
+
+    /// Waits, and copies the members to a batch of their own, without spare capacity.
+    pub fn compact(&self, stream: &Stream) -> Result<Self> {
+        Self::concatenate(stream, &[self])
+    }
+
+    /// Waits, and copies one member to a volume.
+    pub fn member(&self, stream: &Stream, member: usize) -> Result<Volume> {
+        Grids::joined(stream, &[&*self.select(stream, &[member])?], false).map(Volume)
+    }
+}
+
+impl Grids {
+    fn identity_as_batch(&self, stream: &Stream, attachments: Attachments) -> Result<Identity> {
+        let Identity { names, contents, .. } = &self.identity;
+        let attachments = Arc::new(Attachments { stored_type: None, ..attachments });
+        Ok(Identity {
+            attachments,
+            ..Identity::new(stream, &self.headers()?, names.clone(), *contents, true)?
+        })
+    }
+
+    /// A batch of exact size that the CPU's `host` stream made, on the device of `stream`.
+    pub(crate) fn uploaded(self, host: &Stream, stream: &Stream) -> Result<Self> {
+        if !stream.device().is_cuda() {
+            return Ok(self);
+        }
+        let upload = |bytes: &Buffer<u8>| {
+            const PIECE: usize = 1 << 26;
+            let copy = Buffer::for_overwrite(stream, bytes.len())?;
+            for first in (0..bytes.len()).step_by(PIECE) {
+                let piece = first..bytes.len().min(first + PIECE);
+                copy.range(piece.clone())?.write(stream, &bytes.range(piece)?.to_vec(host)?)?;
+            }
+            Ok::<_, Error>(copy)
+        };
+        let mut attachments = Attachments::clone(&self.identity.attachments);
+        for channel in &mut attachments.channels {
+            channel.bytes = upload(&channel.bytes)?;
+        }
+        let (grid, spans) = (upload(self.grid())?, Buffer::from_slice(stream, &self.spans(host)?)?);
+        Ok(Self {
+            identity: self.identity_as_batch(stream, attachments)?,
+            storage: Storage { grid, spans, ..self.storage },
+            workspace: None,
+        })
+    }
+
+    pub(crate) fn headers(&self) -> Result<Vec<crate::layout::GridHeader>> {
+        super::options::headers(self.transforms(), self.names(), self.identity.contents)
+    }
+
+    /// The same members with no gaps inside them, and their spans.
+    pub(crate) fn packed(&self, stream: &Stream) -> Result<(Self, Vec<Span>)> {
+        let (mut packed, mut spans) = (self.snapshot(), self.spans(stream)?);
+        if !self.identity.is_batch {
+            let grid =
+                Summary::read(stream, self.grid())?.compact(stream, self.grid(), &self.identity.layout)?;
+            spans[0].size = grid.len() as u64;
+            (packed.storage.grid, packed.storage.spans) = (grid, Buffer::from_slice(stream, &spans)?);
+        }
+        Ok((packed, spans))
+    }
+
+    fn joined(stream: &Stream, parts: &[&Grids], is_batch: bool) -> Result<Self> {
+        let contents = parts.first().map_or(Contents::voxels(), |part| part.identity.contents);
+        let (mut packed, mut headers, mut spans, mut next) =
+            (Vec::new(), Vec::new(), Vec::new(), Span::default());
+        for part in parts {
+            require!(
+                part.identity.contents == contents,
+                Invalid,
+                "the members of a batch must have one type and background, not {} and another {}",
+                contents.grid_type.name(),
+                part.grid_type().name()
+            );
+            let (part, own) = part.packed(stream)?;
+            for pair in own.windows(2) {
+                spans.push(Span { size: pair[0].size, ..next });
+                let counts = pair[1].first.zip(pair[0].first, |_, next, own| next - own);
+                (next.first, next.start) = (
+                    next.first.zip(counts, |_, sum, own| sum.saturating_add(own)),
+                    next.start + pair[0].size,
+                );
+            }
+            headers.extend(part.headers()?);
+            packed.push((part, own.iter().map(|span| span.size).max().unwrap_or(0)));
+        }
+        check_ceiling(next.first, None)?;
+        spans.push(next);
+        let names = parts.iter().flat_map(|part| part.names()).cloned().collect();
+        let attachments = Attachments::joined(stream, parts)?;
+        let identity =
+            Identity { attachments, ..Identity::new(stream, &headers, names, contents, is_batch)? };
+        let any = |test: fn(&Storage) -> bool| parts.iter().any(|part| test(&part.storage));
+        let storage = Storage {
+            grid: Buffer::for_overwrite(stream, next.start as usize)?,
+            spans: Buffer::from_slice(stream, &spans)?,
+            capacity: next.first,
+            policy: None,
+            is_foreign: any(|storage| storage.is_foreign),
+            tile_voxels: parts
+                .iter()
+                .flat_map(|part| (0..part.member_count()).map(|member| part.storage.tile_voxels.of(member)))
+                .collect(),
+            root_is_sorted: !any(|storage| !storage.root_is_sorted),
+            selection: None,
+        };
+        let mut first_member = 0;
+        for (part, largest) in &packed {
+            let (source, pieces) = (part.members(stream)?, (largest >> 18).clamp(1, 4096) as u32);
+            stream.launch_blocks(
+                part.member_count() * pieces as usize,
+                CopyMembers { source, target: identity.view(&storage), first_member, pieces },
+            )?;
+            first_member += source.member_count();
+        }
+        Ok(Self { identity, storage, workspace: None })
+    }
+}
