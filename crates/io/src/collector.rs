@@ -64,7 +64,9 @@ impl<'a> Collector<'a> {
     /// Also makes room for them. The caller has checked that the file is long enough to hold them.
     pub fn expect(&mut self, count: u64) -> Result<(), Fault> {
         self.allow(count)?;
-        Ok(self.mesh.vertices.reserve(count.min(self.room() as u64) as usize)?)
+        self.mesh.vertices.reserve(count.min(self.room() as u64) as usize)?;
+        self.mesh.vertices.ask_for_huge_pages();
+        Ok(())
     }
 
     /// How many vertices can be added at once, which is never 0.

@@ -59,6 +59,14 @@ impl Positions {
         }
     }
 
+    /// For room that is about to be filled.
+    pub(crate) fn ask_for_huge_pages(&mut self) {
+        match self {
+            Self::F32(rows) => broadleaf_pages::ask_for_huge_pages(rows.spare_capacity_mut()),
+            Self::F64(rows) => broadleaf_pages::ask_for_huge_pages(rows.spare_capacity_mut()),
+        }
+    }
+
     pub(crate) fn clear(&mut self) {
         match self {
             Self::F32(rows) => rows.clear(),

@@ -28,30 +28,17 @@ fn exceeds_the_machine(bytes: usize) -> bool {
             .is_ok_and(|total| total > 0 && bytes / 1024 > total)
 }
 
-/// Page faults and TLB misses otherwise take most of the time of a large build.
-fn ask_for_huge_pages(start: usize, bytes: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let (first, end) = (start.next_multiple_of(HUGE_PAGE), (start + bytes) / HUGE_PAGE * HUGE_PAGE);
-    if end > first {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the range is inside our allocation, and advice changes no contents.
-        unsafe {
-            libc::madvise(first as _, end - first, libc::MADV_HUGEPAGE)
-        };
-    }
-}
-
 pub fn allocate(bytes: usize) -> Option<usize> {
     if exceeds_the_machine(bytes) {
         return None;
     }
-    // SAFETY: the layout is not empty, and the shift is between 1 and the padding.
+    // SAFETY: the layout is not empty and holds `bytes`, and the shift is between 1 and the padding.
     unsafe {
         let start = alloc_zeroed(padded(bytes)?);
         if start.is_null() {
             return None;
         }
-        ask_for_huge_pages(start as usize, bytes);
+        broadleaf_pages::ask_for_huge_pages::<u8>(std::slice::from_raw_parts_mut(start.cast(), bytes));
         let shift = ALIGNMENT - start as usize % ALIGNMENT;
         start.add(shift - 1).write(shift as u8);
         ALLOCATED.fetch_add(bytes, Ordering::Relaxed);
