@@ -55,7 +55,7 @@ impl PointSource<'_> {
     }
 
     #[inline(always)]
-    fn is_masked(&self, point: u32) -> bool {
+    pub(crate) fn is_masked(&self, point: u32) -> bool {
         !self.mask.is_absent() && self.mask.integers(point) == [0]
     }
 
@@ -100,7 +100,7 @@ impl PointSource<'_> {
     }
 
     #[inline(always)]
-    fn voxel_under(&self, transform: impl Fn() -> Transform, point: u32) -> Option<Coord> {
+    pub(crate) fn voxel_under(&self, transform: impl Fn() -> Transform, point: u32) -> Option<Coord> {
         match self.positions.scalar() {
             ScalarType::F32 => transform().voxel_at::<f32>(self.positions.row(point)),
             ScalarType::I32 => Some(self.positions.row(point)),
@@ -153,39 +153,19 @@ impl PointSource<'_> {
         if !IS_PLAIN && !self.offsets.is_absent() {
             return self.stage_members(block, prepare, apply);
         }
+        #[cfg(not(target_arch = "nvptx64"))]
+        if IS_PLAIN
+            && self.mask.is_absent()
+            && let Some(positions) = self.positions.packed_rows::<f32, 3>()
+        {
+            return self.stage_positions(block, positions, prepare, apply);
+        }
         block.share_staged(
             self.live().0,
             #[inline(always)]
             |point| {
                 let (member, voxel) = self.enabled_voxel::<IS_PLAIN>(point)?;
                 prepare(member, voxel)
-            },
-            apply,
-        );
-    }
-
-    /// A CPU's block takes its points in order, so it looks for a member and its transform only where one ends.
-    #[cfg(not(target_arch = "nvptx64"))]
-    #[inline(always)]
-    fn stage_members<T: Copy>(
-        &self,
-        block: Block,
-        prepare: impl Fn(u32, Option<Coord>) -> Option<T>,
-        apply: impl Fn(T),
-    ) {
-        let current = core::cell::RefCell::new((0, 0i64, self.transform));
-        block.share_staged(
-            self.live().0,
-            #[inline(always)]
-            |point| {
-                let (member, end, transform) = &mut *current.borrow_mut();
-                if i64::from(point) >= *end {
-                    *member = self.enabled_member(point)?;
-                    ([*end], *transform) = (self.offsets.integers(*member + 1), self.transform_of(*member));
-                } else if self.is_masked(point) {
-                    return None;
-                }
-                prepare(*member, self.voxel_under(|| *transform, point))
             },
             apply,
         );

@@ -16,6 +16,7 @@ mod identity;
 mod import;
 mod operation;
 mod options;
+mod point_runs;
 mod points;
 mod queries;
 mod rebuild;
