@@ -1,7 +1,8 @@
-"""Times Broadleaf and its peers in one process, checks that their answers agree, and prints the tables."""
+"""Times Broadleaf and its peers side by side, checks that their answers agree, and prints the tables."""
 
 import argparse
 import importlib
+import multiprocessing
 
 import warp as wp
 from harness import bytes_a_ms
@@ -9,6 +10,12 @@ from harness import bytes_a_ms
 import broadleaf as bl
 
 SUITES = ["volumes", "batches", "collision", "neighbors", "cells", "fluid", "files", "scaling", "overheads"]
+
+
+def run_suite(suite: str, device: str) -> None:
+    wp.config.log_level = wp.LOG_WARNING
+    with wp.ScopedDevice(device):
+        importlib.import_module(suite).run(device)
 
 
 def main() -> None:
@@ -23,9 +30,14 @@ def main() -> None:
     info = next(info for info in bl.devices() if info.id == device)
     print(f"{info.name} ({info.processors} processors), Broadleaf {bl.__version__}, Warp {wp.__version__}")
     with wp.ScopedDevice(device):
-        print(f"A large copy reads and writes {bytes_a_ms() / 1e6:,.0f} GB/s")
-        for suite in arguments.suites or SUITES:
-            importlib.import_module(suite).run(device)
+        print(f"A large copy reads and writes {bytes_a_ms() / 1e6:,.0f} GB/s", flush=True)
+    # A process each: the slack that one suite leaves in a memory pool would hide the next one's use of it.
+    for suite in arguments.suites or SUITES:
+        process = multiprocessing.get_context("spawn").Process(target=run_suite, args=(suite, device))
+        process.start()
+        process.join()
+        if process.exitcode:
+            raise SystemExit(f"the suite {suite} failed")
 
 
 if __name__ == "__main__":
