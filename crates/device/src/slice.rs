@@ -156,6 +156,26 @@ impl<'a, T: Element> Slice<'a, T> {
         })
     }
 
+    /// Reads `N` items that fill a whole number of SSE vectors, a vector at a time where there are such.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn load_run<const N: usize>(&self, first: usize, run: &mut [T; N]) {
+        const { assert!(size_of::<[T; N]>().is_multiple_of(16)) };
+        self.expect_reachable(first.saturating_add(N));
+        #[cfg(target_arch = "x86_64")]
+        for at in 0..size_of::<[T; N]>() / 16 {
+            #[repr(C, packed)]
+            struct Unaligned(core::arch::x86_64::__m128);
+            // SAFETY: as in `load_vectors`, and any bits make an element.
+            unsafe {
+                let vector = self.pointer.add(first).cast::<Unaligned>().add(at).read_volatile();
+                run.as_mut_ptr().cast::<Unaligned>().add(at).write(vector);
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        run.iter_mut().zip(first..).for_each(|(item, at)| *item = self.load(at));
+    }
+
     /// The view of a range of the items, which must be in bounds.
     #[inline(always)]
     pub fn range(&self, range: Range<usize>) -> Self {

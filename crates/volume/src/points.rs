@@ -3,6 +3,7 @@
 use broadleaf_device::math::last_where;
 use broadleaf_device::{Block, KernelArg, ScalarType, Slice, Table};
 
+use crate::build::Bit;
 use crate::transform::Map;
 use crate::{Coord, Transform};
 
@@ -137,37 +138,32 @@ impl PointSource<'_> {
         Some((member, self.voxel(member, point)))
     }
 
-    /// [`Block::share_staged`] over the members and voxels of the live and enabled points.
+    /// Sets a bit for each live and enabled point of this block's share. `lower_of` gets a member and a voxel, or
+    /// `None` for an invalid point, and finds the lower node. `bit_of` gets that node, the leaf's slot in it, and
+    /// the voxel's slot in the leaf.
     #[inline(always)]
-    pub(crate) fn stage_voxels<const IS_PLAIN: bool, T: Copy>(
+    pub(crate) fn set_bits<'b, const IS_PLAIN: bool>(
         &self,
         block: Block,
-        prepare: impl Fn(u32, Option<Coord>) -> Option<T>,
-        apply: impl Fn(T),
+        lower_of: impl Fn(u32, Option<Coord>) -> Option<u32>,
+        bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
     ) {
         if IS_PLAIN && !self.is_plain() {
             // It cannot happen, and saying so takes the tests out of the loop.
             return;
         }
         #[cfg(not(target_arch = "nvptx64"))]
-        if !IS_PLAIN && !self.offsets.is_absent() {
-            return self.stage_members(block, prepare, apply);
-        }
-        #[cfg(not(target_arch = "nvptx64"))]
-        if IS_PLAIN
-            && self.mask.is_absent()
-            && let Some(positions) = self.positions.packed_rows::<f32, 3>()
-        {
-            return self.stage_positions(block, positions, prepare, apply);
-        }
+        self.set_bits_in_runs(block, lower_of, bit_of);
+        #[cfg(target_arch = "nvptx64")]
         block.share_staged(
             self.live().0,
             #[inline(always)]
             |point| {
+                use crate::coord::{LEAF, LOWER};
                 let (member, voxel) = self.enabled_voxel::<IS_PLAIN>(point)?;
-                prepare(member, voxel)
+                bit_of(lower_of(member, voxel)?, LOWER.slot(voxel?), LEAF.slot(voxel?))
             },
-            apply,
+            Bit::set,
         );
     }
 

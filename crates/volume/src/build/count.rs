@@ -1,5 +1,7 @@
 //! Numbering the voxels, and deciding whether the build fits.
 
+use core::cell::Cell;
+
 use broadleaf_device::math::last_where;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 
@@ -35,10 +37,11 @@ impl BlockKernel for CountVoxels<'_> {
             let (first, count) = (chunk * CHUNK, CHUNK.min(live - chunk * CHUNK));
             let parents =
                 [first, first + count - 1].map(|leaf| self.parent_of(leaf, [0, needed.lower_nodes - 1]));
+            let previous = Cell::new(None);
             let voxels = block.scan(
                 count,
                 #[inline(always)]
-                |leaf| self.place_leaf(first + leaf, parents),
+                |leaf| self.place_leaf(first + leaf, parents, &previous),
                 |leaf, before| {
                     let packed = field!(leaves.leaves.at(first + leaf), member_and_count);
                     packed.store(packed.load() | before);
@@ -83,22 +86,40 @@ impl CountVoxels<'_> {
         lowest + last_where(highest - lowest + 1, |rank| self.nodes.lower_starts.load(lowest + rank) <= leaf)
     }
 
-    /// Finds where a leaf is, adds it to its parent's bounds, and returns its voxel count.
+    /// The slot of child number `sibling` of a lower node. `after` is that of the child before it, if known.
     #[inline(always)]
-    fn place_leaf(&self, leaf: u32, parents: [u32; 2]) -> u32 {
+    fn slot_of(&self, lower: u32, sibling: u32, after: Option<u32>) -> u32 {
+        let word_at = |word| self.nodes.lowers.words.at(lower * LOWER_WORDS + word);
+        if let Some(slot) = after {
+            let (mut position, mut bits) = (slot / 32, word_at(slot / 32).load().bits & !1 << (slot % 32));
+            while bits == 0 {
+                position += 1;
+                bits = word_at(position).load().bits;
+            }
+            return 32 * position + bits.trailing_zeros();
+        }
+        let position = last_where(LOWER_WORDS, |word| field!(word_at(word), before).load() <= sibling);
+        let word = word_at(position).load();
+        32 * position + select(word.bits, sibling - word.before)
+    }
+
+    /// Finds where a leaf is, adds it to its parent's bounds, and returns its voxel count. `previous` holds the slot
+    /// of the leaf placed before it, which on a CPU is the one before it in rank.
+    #[inline(always)]
+    fn place_leaf(&self, leaf: u32, parents: [u32; 2], previous: &Cell<Option<u32>>) -> u32 {
         let Nodes { lowers, lower_starts, .. } = &self.nodes;
         let mask = self.leaves.mask(leaf);
         let lower_rank = self.parent_of(leaf, parents);
         let (lower, sibling) = (lowers.order.load(lower_rank), leaf - lower_starts.load(lower_rank));
-        let word_at = |word| lowers.words.at(lower * LOWER_WORDS + word);
-        let position = last_where(LOWER_WORDS, |word| field!(word_at(word), before).load() <= sibling);
-        let word = word_at(position).load();
+        let slot = self.slot_of(
+            lower,
+            sibling,
+            previous.get().filter(|_| sibling > 0 && !cfg!(target_arch = "nvptx64")),
+        );
+        previous.set(Some(slot));
 
         let parent = lowers.nodes.at(lower);
-        let origin = LOWER.slot_origin(
-            field!(parent, origin).load(),
-            32 * position + select(word.bits, sibling - word.before),
-        );
+        let origin = LOWER.slot_origin(field!(parent, origin).load(), slot);
         self.leaves.leaves.store(
             leaf,
             Leaf { origin, member_and_count: field!(parent, member).load() << Leaf::COUNT_BITS },

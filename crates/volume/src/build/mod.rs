@@ -15,7 +15,6 @@ mod carry;
 mod count;
 mod key_set;
 mod rank;
-mod recent;
 mod scratch;
 mod sources;
 mod target;

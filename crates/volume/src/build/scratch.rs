@@ -161,7 +161,7 @@ impl<'a> Nodes<'a> {
     #[inline(always)]
     pub fn mark(&self, member: u32, coord: Coord) {
         if let Some(lower) = self.insert_lower(member, coord) {
-            self.leaf_bit(lower, coord).set();
+            self.leaf_bit(lower, LOWER.slot(coord)).set();
         }
     }
 
@@ -176,10 +176,9 @@ impl<'a> Nodes<'a> {
         Some(lower)
     }
 
-    /// The bit that asks for a leaf of the lower node in a slot.
+    /// The bit that asks for the leaf in `slot` of a lower node.
     #[inline(always)]
-    pub fn leaf_bit(&self, lower: u32, coord: Coord) -> Bit<'a> {
-        let slot = LOWER.slot(coord);
+    pub fn leaf_bit(&self, lower: u32, slot: u32) -> Bit<'a> {
         Bit::new(field!(self.lowers.words.at(lower * LOWER_WORDS + slot / 32), bits), slot)
     }
 
@@ -211,10 +210,9 @@ impl<'a> Nodes<'a> {
         self.lowers.set.find(lower_key(self.columns.find(column_key(member, coord))?, coord))
     }
 
-    /// The rank of a marked leaf of the lower node in a slot.
+    /// The rank of the leaf in `slot` of a lower node, if it is marked.
     #[inline(always)]
-    pub fn leaf_rank(&self, lower: u32, coord: Coord) -> Option<u32> {
-        let slot = LOWER.slot(coord);
+    pub fn leaf_rank(&self, lower: u32, slot: u32) -> Option<u32> {
         let first = field!(self.lowers.nodes.at(lower), first_child).load();
         Some(first + self.lowers.words.load(lower * LOWER_WORDS + slot / 32).rank(slot)?)
     }

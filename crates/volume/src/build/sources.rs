@@ -2,9 +2,7 @@
 
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
-use super::recent::{RecentEntries, RecentLowers};
 use super::{Bit, Leaves, Nodes};
-use crate::coord::LEAF;
 use crate::points::PointSource;
 
 const SCOUTS: u32 = 8;
@@ -18,14 +16,14 @@ pub(crate) struct MarkPoints<'a, const IS_PLAIN: bool> {
 }
 
 impl<const IS_PLAIN: bool> BlockKernel for MarkPoints<'_, IS_PLAIN> {
-    type Shared = RecentEntries;
+    type Shared = ();
     const REGISTERS: u32 = if IS_PLAIN { 40 } else { 64 };
     const GRAIN: u32 = 64;
 
     #[inline(always)]
-    fn run(&self, block: Block, shared: Place<'_, RecentEntries>) {
+    fn run(&self, block: Block, _: Place<'_, ()>) {
         let Self { points, nodes } = self;
-        let (live, clamped, recent) = (points.live().0, points.is_flawed(block), RecentLowers::new(shared));
+        let (live, clamped) = (points.live().0, points.is_flawed(block));
         // If all threads began at once, all would find the same few nodes missing and queue to insert
         // them. So a few points from all over the input go first.
         let spacing = live / (block.count() * SCOUTS);
@@ -40,17 +38,17 @@ impl<const IS_PLAIN: bool> BlockKernel for MarkPoints<'_, IS_PLAIN> {
                 nodes.mark(member, voxel);
             }
         });
-        points.stage_voxels::<IS_PLAIN, _>(
+        points.set_bits::<IS_PLAIN>(
             block,
             #[inline(always)]
             |member, voxel| {
                 if voxel.is_none() {
                     field!(nodes.plan(), skipped).fetch_add(1);
                 }
-                let voxel = voxel?;
-                Some(nodes.leaf_bit(recent.slot(member, voxel, || nodes.insert_lower(member, voxel))?, voxel))
+                nodes.insert_lower(member, voxel?)
             },
-            Bit::set,
+            #[inline(always)]
+            |lower, leaf, _| Some(nodes.leaf_bit(lower, leaf)),
         );
     }
 }
@@ -64,26 +62,27 @@ pub(crate) struct FillPoints<'a, const IS_PLAIN: bool> {
 }
 
 impl<const IS_PLAIN: bool> BlockKernel for FillPoints<'_, IS_PLAIN> {
-    type Shared = RecentEntries;
+    type Shared = ();
     const GRAIN: u32 = 64;
 
     #[inline(always)]
-    fn run(&self, block: Block, shared: Place<'_, RecentEntries>) {
+    fn run(&self, block: Block, _: Place<'_, ()>) {
         let Self { points, nodes, leaves } = self;
         if leaves.live(nodes) == 0 {
             return;
         }
-        let (words, recent) = (leaves.masks.cast::<u32>(), RecentLowers::new(shared));
-        points.stage_voxels::<IS_PLAIN, _>(
+        let words = leaves.masks.cast::<u32>();
+        points.set_bits::<IS_PLAIN>(
             block,
             #[inline(always)]
-            |member, voxel| {
-                let voxel = voxel?;
-                let lower = recent.slot(member, voxel, || nodes.find_lower(member, voxel))?;
-                let (leaf, slot) = (nodes.leaf_rank(lower, voxel)?, LEAF.slot(voxel));
-                Some(Bit::new(words.at(leaf as usize * 16 + slot as usize / 32), slot))
+            |member, voxel| nodes.find_lower(member, voxel?),
+            #[inline(always)]
+            |lower, leaf, voxel| {
+                Some(Bit::new(
+                    words.at(nodes.leaf_rank(lower, leaf)? as usize * 16 + voxel as usize / 32),
+                    voxel,
+                ))
             },
-            Bit::set,
         );
     }
 }

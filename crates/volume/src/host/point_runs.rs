@@ -1,15 +1,18 @@
 //! Reading points on the CPU, where a block takes them in order.
 
-use std::cell::RefCell;
+use std::ops::Range;
 
-use broadleaf_device::{Block, Slice};
+use broadleaf_device::Block;
 
+use crate::build::Bit;
+use crate::coord::{LEAF, LOWER};
+use crate::mask::set_bits;
 use crate::points::PointSource;
 use crate::transform::Affine;
 use crate::{Coord, Transform};
 
-/// The positions that [`Transform::voxels_at`] takes.
-const RUN: usize = 32;
+/// The points that are read at once.
+const RUN: usize = 64;
 
 impl Transform {
     /// [`voxel_at`](Self::voxel_at) of a diagonal transform, in a form that compiles to SIMD. Returns whether all
@@ -38,65 +41,124 @@ impl Transform {
     }
 }
 
-impl PointSource<'_> {
-    /// Finds the voxels of a run of them at once, with SIMD.
+/// The lower nodes of one member that a block has met, so that most points skip the hash sets.
+///
+/// A node's entry is its position modulo 8 on each axis, so a region of 1,024³ voxels has no conflicts. The entry holds
+/// the rest of the position as a tag, and the node's slot.
+struct RecentLowers([(u32, u32); Self::ENTRIES]);
+
+impl RecentLowers {
+    const ENTRIES: usize = 512;
+    const EMPTY: Self = Self([(u32::MAX, 0); Self::ENTRIES]);
+    /// The tag of what no entry can hold. Real ones have 30 bits.
+    const UNTAGGED: u32 = 1 << 30;
+
+    /// A voxel's entry and tag. Only coordinates within 2^19 of the origin have a tag.
     #[inline(always)]
-    pub(crate) fn stage_positions<T: Copy>(
-        &self,
-        block: Block,
-        positions: Slice<'_, [f32; 3]>,
-        prepare: impl Fn(u32, Option<Coord>) -> Option<T>,
-        apply: impl Fn(T),
-    ) {
-        let transform = Transform { is_diagonal: true, ..self.transform };
-        let current = RefCell::new((usize::MAX, false, [[0; 3]; RUN]));
-        block.share_staged(
-            self.live().0,
-            #[inline(always)]
-            |point| {
-                let ((number, is_valid, voxels), run) = (&mut *current.borrow_mut(), point as usize / RUN);
-                if run != *number {
-                    let runs = positions.cast::<[[f32; 3]; RUN]>();
-                    (*number, *is_valid) =
-                        (run, run < runs.len() && transform.voxels_at(&runs.load(run), voxels));
+    fn key(voxel: Coord) -> (u32, u32) {
+        let [x, y, z] = voxel.map(|c| (c as u32).wrapping_add(1 << 19));
+        let tag =
+            if (x | y | z) >> 20 == 0 { (x >> 10 << 20) | (y >> 10 << 10) | z >> 10 } else { Self::UNTAGGED };
+        ((x >> 1 & 0x1c0) | (y >> 4 & 0x38) | (z >> 7 & 7), tag)
+    }
+}
+
+/// Up to [`RUN`] points of one member.
+struct Run {
+    voxels: [Coord; RUN],
+    /// A bit for each enabled point, and for each that is also valid.
+    enabled: u64,
+    valid: u64,
+}
+
+impl PointSource<'_> {
+    #[inline(always)]
+    fn read_run(&self, transform: &Transform, points: Range<u32>, run: &mut Run) {
+        run.enabled = u64::MAX >> (u64::BITS as usize - points.len());
+        if !self.mask.is_absent() {
+            run.enabled =
+                points.clone().rfold(0, |bits, point| bits << 1 | u64::from(!self.is_masked(point)));
+        }
+        run.valid = run.enabled;
+        // The whole of a short run is read too, where the array has that many rows.
+        let first = points.start as usize;
+        if first + RUN <= self.positions.rows() as usize {
+            if let Some(coords) = self.positions.packed_rows::<i32, 3>() {
+                return coords.load_run(first, &mut run.voxels);
+            }
+            if let Some(positions) = self.positions.packed_rows::<f32, 3>().filter(|_| transform.is_diagonal)
+            {
+                let mut world = [[0.0; 3]; RUN];
+                positions.load_run(first, &mut world);
+                if transform.voxels_at(&world, &mut run.voxels) {
+                    return;
                 }
-                prepare(
-                    0,
-                    if *is_valid {
-                        Some(voxels[point as usize % RUN])
-                    } else {
-                        transform.voxel_at(positions.load(point))
-                    },
-                )
-            },
-            apply,
-        );
+            }
+        }
+        for at in set_bits(run.enabled) {
+            match self.voxel_under(|| *transform, points.start + at) {
+                Some(voxel) => run.voxels[at as usize] = voxel,
+                None => run.valid &= !(1 << at),
+            }
+        }
     }
 
-    /// Looks for a member and its transform only where one ends.
+    /// [`set_bits`](Self::set_bits), a run at a time: its voxels and their slots are found with SIMD, and its bits are
+    /// fetched together.
     #[inline(always)]
-    pub(crate) fn stage_members<T: Copy>(
+    pub(crate) fn set_bits_in_runs<'b>(
         &self,
         block: Block,
-        prepare: impl Fn(u32, Option<Coord>) -> Option<T>,
-        apply: impl Fn(T),
+        lower_of: impl Fn(u32, Option<Coord>) -> Option<u32>,
+        bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
     ) {
-        let current = RefCell::new((0, 0i64, self.transform));
-        block.share_staged(
-            self.live().0,
-            #[inline(always)]
-            |point| {
-                let (member, end, transform) = &mut *current.borrow_mut();
-                if i64::from(point) >= *end {
-                    *member = self.enabled_member(point)?;
-                    ([*end], *transform) = (self.offsets.integers(*member + 1), self.transform_of(*member));
-                } else if self.is_masked(point) {
-                    return None;
+        let bound =
+            |index: u32| (u64::from(self.live().0) * u64::from(index) / u64::from(block.count())) as u32;
+        let (mut start, end) = (bound(block.index()), bound(block.index() + 1));
+        let (mut run, mut pending) = (Run { voxels: [[0; 3]; RUN], enabled: 0, valid: 0 }, [None; RUN]);
+        while start < end {
+            let Some(member) = self.enabled_member(start) else {
+                start += 1;
+                continue;
+            };
+            // Offsets that fall are flagged elsewhere, and must not stall this loop.
+            let [next] =
+                if self.offsets.is_absent() { [end.into()] } else { self.offsets.integers(member + 1) };
+            let member_end = next.clamp(i64::from(start) + 1, end.into()) as u32;
+            let (transform, mut recent) = (self.transform_of(member), RecentLowers::EMPTY);
+            for first in (start..member_end).step_by(RUN) {
+                self.read_run(&transform, first..member_end.min(first.saturating_add(RUN as u32)), &mut run);
+                for _ in set_bits(run.enabled & !run.valid) {
+                    lower_of(member, None);
                 }
-                prepare(*member, self.voxel_under(|| *transform, point))
-            },
-            apply,
-        );
+                let [mut entries, mut tags, mut leaves, mut voxels] = [[0; RUN]; 4];
+                for (at, &voxel) in run.voxels.iter().enumerate() {
+                    (entries[at], tags[at]) = RecentLowers::key(voxel);
+                    (leaves[at], voxels[at]) = (LOWER.slot(voxel), LEAF.slot(voxel));
+                }
+                for at in set_bits(run.valid) {
+                    // The remainders change nothing, and spare the bounds checks.
+                    let at = at as usize % RUN;
+                    let entry = &mut recent.0[entries[at] as usize % RecentLowers::ENTRIES];
+                    let mut lower = entry.1;
+                    if entry.0 != tags[at] {
+                        let Some(found) = lower_of(member, Some(run.voxels[at])) else { continue };
+                        lower = found;
+                        if tags[at] != RecentLowers::UNTAGGED {
+                            *entry = (tags[at], lower);
+                        }
+                    }
+                    // A bit is set a run later, when its word has arrived.
+                    if let Some(bit) =
+                        std::mem::replace(&mut pending[at], bit_of(lower, leaves[at], voxels[at]))
+                    {
+                        bit.set();
+                    }
+                }
+            }
+            start = member_end;
+        }
+        pending.into_iter().flatten().for_each(Bit::set);
     }
 }
 

@@ -71,7 +71,7 @@ impl Pen<'_> {
                 rank = self
                     .nodes
                     .find_lower(member, origin)
-                    .and_then(|lower| self.nodes.leaf_rank(lower, origin));
+                    .and_then(|lower| self.nodes.leaf_rank(lower, LOWER.slot(origin)));
             }
             if let Some(rank) = rank {
                 self.leaves.masks.cast::<u64>().at(rank as usize * 8 + x as usize).fetch_or(bits);
@@ -107,9 +107,9 @@ impl Pen<'_> {
         }
         let Some((_, lower)) = *last_lower else { return };
         if !self.is_filling {
-            return nodes.leaf_bit(lower, origin).set();
+            return nodes.leaf_bit(lower, LOWER.slot(origin)).set();
         }
-        let Some(rank) = nodes.leaf_rank(lower, origin) else { return };
+        let Some(rank) = nodes.leaf_rank(lower, LOWER.slot(origin)) else { return };
         let mask = self.leaves.masks.cast::<[u64; 8]>().at(rank);
         let add = |x: usize| {
             if planes[x] != 0 {

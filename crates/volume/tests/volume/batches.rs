@@ -14,6 +14,7 @@ on_both_devices!(
     selections_concatenations_and_files_keep_values,
     a_rebuild_carries_indices_and_values_across_members,
     bad_offsets_are_refused_or_flagged,
+    masks_and_invalid_points_stay_in_their_own_members,
     masks_and_the_nearest_eight,
     a_surface_has_the_voxels_that_its_triangles_cut,
 );
@@ -177,6 +178,39 @@ fn bad_offsets_are_refused_or_flagged(stream: &Stream) -> Outcome {
         let batch = build(Points::new(&points).offsets(&offsets))?;
         batch.validate(stream)?;
         assert_eq!(batch.status(stream)?.flags, Flags::INVALID_INPUT);
+    }
+    Ok(())
+}
+
+/// A CPU reads 64 points at once, and remembers lower nodes by their position modulo 1,024 voxels, up to 2^19.
+fn masks_and_invalid_points_stay_in_their_own_members(stream: &Stream) -> Outcome {
+    let mut rng = Rng::with_seed(2);
+    let mut coordinate = || [0, 1024, -1024, 1 << 19, 1 << 20, -(1 << 20)][rng.usize(..6)] + rng.i32(-2..2);
+    let members = [63, 0, 1, 64, 65, 200, 128, 3].map(|len| vec![[0; 3]; len]);
+    let members = members.map(|member| member.iter().map(|coord| coord.map(|_| coordinate())).collect());
+    let (offsets, coords) = (offsets_of(&members), members.concat());
+    let transforms = [Transform::uniform(1.0)?; 8];
+    let (is_invalid, is_enabled) = (|at: u32| at % 150 == 63, |at: u32| at % 3 != 1 && at != 213);
+    let mask: Vec<_> = (0..coords.len() as u32).map(is_enabled).collect();
+    let positions: Vec<_> = (0..)
+        .zip(&coords)
+        .map(|(at, coord)| if is_invalid(at) { [f32::NAN; 3] } else { coord.map(|c| c as f32) })
+        .collect();
+    for (points, skipped) in [(Points::new(&coords), 0), (Points::new(&positions), 3)] {
+        let kept = |ends: &[u32]| {
+            (ends[0]..ends[1])
+                .filter(|&at| is_enabled(at) && (skipped == 0 || !is_invalid(at)))
+                .map(|at| coords[at as usize])
+                .collect()
+        };
+        let batch = VolumeBatch::from_points(
+            stream,
+            points.offsets(&offsets).mask(&mask),
+            &transforms,
+            &unit_voxels(),
+        )?;
+        assert_members(stream, &batch, &offsets.windows(2).map(kept).collect::<Vec<_>>())?;
+        assert_eq!(batch.status(stream)?.skipped, skipped);
     }
     Ok(())
 }
