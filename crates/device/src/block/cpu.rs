@@ -9,6 +9,13 @@ impl Block {
     pub(crate) fn new(index: u32, count: u32) -> Self {
         Self { index, count, threads: Threads }
     }
+
+    /// The indices that [`share`](Self::share) gives this block, which on a CPU are consecutive.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn own_range(&self, total: u32) -> core::ops::Range<u32> {
+        run_of(self.index, self.count, total)
+    }
 }
 
 #[inline(always)]

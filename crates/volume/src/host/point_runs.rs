@@ -112,9 +112,7 @@ impl PointSource<'_> {
         lower_of: impl Fn(u32, Option<Coord>) -> Option<u32>,
         bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
     ) {
-        let bound =
-            |index: u32| (u64::from(self.live().0) * u64::from(index) / u64::from(block.count())) as u32;
-        let (mut start, end) = (bound(block.index()), bound(block.index() + 1));
+        let Range { mut start, end } = block.own_range(self.live().0);
         let (mut run, mut pending) = (Run { voxels: [[0; 3]; RUN], enabled: 0, valid: 0 }, [None; RUN]);
         while start < end {
             let Some(member) = self.enabled_member(start) else {
