@@ -44,8 +44,12 @@ use batch_view::{CopyMembers, SelectSpans};
 use build::{CarryMap, CountVoxels, IndexPoints, RankNodes, StashValues, WriteNodes, WriteValues};
 use query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
 use relocate::ShiftChildren;
-use shapes::Draw;
+use shapes::{Census, Draw};
 
+type CensusOperands<'a> = Census<'a, shapes::Operands<'a>>;
+type CensusPadding<'a> = Census<'a, shapes::Padding<'a>>;
+type CensusScaling<'a> = Census<'a, shapes::Scaling<'a>>;
+type CensusSpreading<'a> = Census<'a, shapes::Spreading<'a>>;
 type DrawCorners<'a> = Draw<'a, shapes::Corners<'a>>;
 type DrawDense<'a> = Draw<'a, shapes::Dense<'a>>;
 type DrawPadding<'a> = Draw<'a, shapes::Padding<'a>>;
@@ -68,6 +72,7 @@ broadleaf_device::kernels! {
         ShiftChildren, SelectSpans, CopyMembers, DrawCorners, DrawDense, DrawScaling, DrawSelecting,
         DrawPadding, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles,
     ];
+    per_round: [CensusOperands, CensusPadding, CensusScaling, CensusSpreading];
 }
 
 #[cfg(test)]

@@ -155,15 +155,18 @@ impl PointSource<'_> {
         #[cfg(not(target_arch = "nvptx64"))]
         self.set_bits_in_runs(block, lower_of, bit_of);
         #[cfg(target_arch = "nvptx64")]
-        block.share_staged(
+        block.share(
             self.live().0,
             #[inline(always)]
             |point| {
                 use crate::coord::{LEAF, LOWER};
-                let (member, voxel) = self.enabled_voxel::<IS_PLAIN>(point)?;
-                bit_of(lower_of(member, voxel)?, LOWER.slot(voxel?), LEAF.slot(voxel?))
+                if let Some((member, voxel)) = self.enabled_voxel::<IS_PLAIN>(point)
+                    && let (Some(lower), Some(voxel)) = (lower_of(member, voxel), voxel)
+                    && let Some(bit) = bit_of(lower, LOWER.slot(voxel), LEAF.slot(voxel))
+                {
+                    bit.set();
+                }
             },
-            Bit::set,
         );
     }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use broadleaf_device::{Buffer, Stream};
 
+use super::copies::end_to_end;
 use super::error::require;
 use super::identity::Identity;
-use crate::{BlindData, Channel, Counts, Error, Grids, Result, Volume};
+use crate::{BlindData, Channel, Error, Grids, Result, Volume};
 
 #[derive(Clone, Default)]
 pub(crate) struct Attachments {
@@ -18,14 +19,9 @@ pub(crate) struct Attachments {
     pub stored_type: Option<&'static str>,
 }
 
-/// `like` with these rows, end to end in new memory.
+/// `like` with these rows.
 fn gathered(stream: &Stream, like: &Channel, pieces: &[Buffer<u8>]) -> Result<Channel> {
-    let (bytes, mut at) = (Buffer::for_overwrite(stream, pieces.iter().map(Buffer::len).sum())?, 0);
-    for piece in pieces.iter().filter(|piece| !piece.is_empty()) {
-        bytes.range(at..at + piece.len())?.copy_from(stream, piece)?;
-        at += piece.len();
-    }
-    Ok(Channel { bytes, ..like.clone() })
+    Ok(Channel { bytes: end_to_end(stream, pieces)?, ..like.clone() })
 }
 
 impl Attachments {
@@ -52,7 +48,6 @@ impl Attachments {
                 first.channels(),
                 part.channels()
             );
-            part.channel_offsets(stream)?;
             for channel in part.channels() {
                 pieces.entry(channel.name()).or_default().push(channel.bytes.clone());
             }
@@ -115,19 +110,17 @@ impl Grids {
         Ok(removed)
     }
 
-    /// The [`offsets`](Self::offsets) of the members in the channels, or nothing if there are no channels.
-    pub(crate) fn channel_offsets(&self, stream: &Stream) -> Result<Vec<Counts>> {
-        let offsets = if self.channels().is_empty() { Vec::new() } else { self.offsets(stream)? };
+    /// Fails unless each channel has a row for each of the live voxels.
+    pub(crate) fn expect_channel_rows(&self, voxels: u32) -> Result<()> {
         for channel in self.channels() {
-            let (name, rows, voxels) =
-                (channel.name(), channel.row_count(), offsets[self.member_count()].voxels);
+            let (name, rows) = (channel.name(), channel.row_count());
             require!(
                 rows == voxels as usize,
                 Invalid,
                 "the channel {name:?} has {rows} rows, and a rebuild has since left {voxels} voxels; set it again"
             );
         }
-        Ok(offsets)
+        Ok(())
     }
 
     pub(crate) fn selected_attachments(
@@ -135,7 +128,11 @@ impl Grids {
         stream: &Stream,
         members: &[usize],
     ) -> Result<Arc<Attachments>> {
-        let (all, offsets) = (&self.identity.attachments, self.channel_offsets(stream)?);
+        let (all, mut offsets) = (&self.identity.attachments, Vec::new());
+        if !all.channels.is_empty() {
+            offsets = self.offsets(stream)?;
+            self.expect_channel_rows(offsets[self.member_count()].voxels)?;
+        }
         let selected = |channel: &Channel| {
             let pieces = members
                 .iter()

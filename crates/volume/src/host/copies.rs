@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use broadleaf_device::{Buffer, Stream};
+use bytemuck::pod_read_unaligned;
 
 use super::attachments::Attachments;
 use super::capacity::check_ceiling;
@@ -13,8 +14,18 @@ use super::identity::Identity;
 use crate::batch_view::{CopyMembers, Span};
 use crate::*;
 
+/// A copy of the pieces in new memory.
+pub(crate) fn end_to_end(stream: &Stream, pieces: &[Buffer<u8>]) -> Result<Buffer<u8>> {
+    let (bytes, mut at) = (Buffer::for_overwrite(stream, pieces.iter().map(Buffer::len).sum())?, 0);
+    for piece in pieces.iter().filter(|piece| !piece.is_empty()) {
+        bytes.range(at..at + piece.len())?.copy_from(stream, piece)?;
+        at += piece.len();
+    }
+    Ok(bytes)
+}
+
 impl VolumeBatch {
-    /// Waits, and copies the members of volumes, batches and selections, values and all, to a new batch of
+    /// Waits once, and copies the members of volumes, batches and selections, values and all, to a new batch of
     /// exact size. They must be of one type and background, and have the same channels.
     pub fn concatenate(stream: &Stream, parts: &[&Grids]) -> Result<Self> {
         Grids::joined(stream, parts, true).map(Self)
@@ -85,23 +96,44 @@ impl Grids {
         super::options::headers(self.transforms(), self.names(), self.identity.contents)
     }
 
-    /// The same members with no gaps inside them, and their spans.
-    pub(crate) fn packed(&self, stream: &Stream) -> Result<(Self, Vec<Span>)> {
-        let (mut packed, mut spans) = (self.snapshot(), self.spans(stream)?);
-        if !self.identity.is_batch {
-            let grid =
-                Summary::read(stream, self.grid())?.compact(stream, self.grid(), &self.identity.layout)?;
-            spans[0].size = grid.len() as u64;
-            (packed.storage.grid, packed.storage.spans) = (grid, Buffer::from_slice(stream, &spans)?);
+    /// Waits once, and gives each part with no gaps inside its members, and their spans. Fails if a part's
+    /// channels are out of date.
+    pub(crate) fn packed(stream: &Stream, parts: &[&Self]) -> Result<Vec<(Self, Vec<Span>)>> {
+        stream.refuse_capture("reading a result on the host")?;
+        let mut pieces = Vec::new();
+        for part in parts {
+            part.members(stream)?;
+            let summary = if part.identity.is_batch { 0 } else { size_of::<Summary>() };
+            pieces.extend([part.storage.spans.cast()?, part.grid().range(0..summary)?]);
         }
-        Ok((packed, spans))
+        let bytes = end_to_end(stream, &pieces)?.to_vec(stream)?;
+        let mut unread = &bytes[..];
+        let pack = |(part, pieces): (&&Self, &[Buffer<u8>])| {
+            let (spans, summary);
+            (spans, unread) = unread.split_at(pieces[0].len());
+            (summary, unread) = unread.split_at(pieces[1].len());
+            let mut spans: Vec<Span> = spans.chunks(size_of::<Span>()).map(pod_read_unaligned).collect();
+            let mut packed = part.snapshot();
+            part.expect_channel_rows(spans[part.member_count()].first.voxels)?;
+            if !part.identity.is_batch {
+                let grid = pod_read_unaligned::<Summary>(summary).compact(
+                    stream,
+                    part.grid(),
+                    &part.identity.layout,
+                )?;
+                spans[0].size = grid.len() as u64;
+                (packed.storage.grid, packed.storage.spans) = (grid, Buffer::from_slice(stream, &spans)?);
+            }
+            Ok((packed, spans))
+        };
+        parts.iter().zip(pieces.chunks(2)).map(pack).collect()
     }
 
     fn joined(stream: &Stream, parts: &[&Grids], is_batch: bool) -> Result<Self> {
         let contents = parts.first().map_or(Contents::voxels(), |part| part.identity.contents);
         let (mut packed, mut headers, mut spans, mut next) =
             (Vec::new(), Vec::new(), Vec::new(), Span::default());
-        for part in parts {
+        for (part, own) in Self::packed(stream, parts)? {
             require!(
                 part.identity.contents == contents,
                 Invalid,
@@ -109,7 +141,6 @@ impl Grids {
                 contents.grid_type.name(),
                 part.grid_type().name()
             );
-            let (part, own) = part.packed(stream)?;
             for pair in own.windows(2) {
                 spans.push(Span { size: pair[0].size, ..next });
                 let counts = pair[1].first.zip(pair[0].first, |_, next, own| next - own);

@@ -6,8 +6,9 @@ use bytemuck::{Zeroable, bytes_of, pod_read_unaligned};
 use super::blind::*;
 use super::error::require;
 use super::import::with_room;
+use crate::batch_view::Span;
 use crate::layout::{GridHeader, HAS_LONG_NAME, TREE};
-use crate::{Counts, Grids, Result, Volume};
+use crate::{Grids, Result, Volume};
 
 const ALIGNMENT: usize = 32;
 
@@ -25,22 +26,22 @@ impl Volume {
 impl Grids {
     /// [`Volume::to_bytes`] for each member.
     pub fn member_bytes(&self, stream: &Stream) -> Result<Vec<Vec<u8>>> {
-        let ((packed, spans), offsets) = (self.packed(stream)?, self.channel_offsets(stream)?);
+        let (packed, spans) = Self::packed(stream, &[self])?.remove(0);
         let alone = |member: usize| {
             let (start, size) = (spans[member].start as usize, spans[member].size as usize);
             let tree = packed.grid().range(start..start + size)?.to_vec(stream)?;
-            assemble(tree, self.blind_entries(stream, member, &offsets)?)
+            assemble(tree, self.blind_entries(stream, member, &spans)?)
         };
         (0..self.member_count()).map(alone).collect()
     }
 
     /// Channels come first, because NanoVDB finds them by their position.
-    fn blind_entries(&self, stream: &Stream, member: usize, offsets: &[Counts]) -> Result<Vec<Entry>> {
+    fn blind_entries(&self, stream: &Stream, member: usize, spans: &[Span]) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         let mut add =
             |name: &str, record, values| entries.push((Record { name: name_field(name), ..record }, values));
         for channel in self.channels() {
-            let rows = channel.rows(offsets[member].voxels..offsets[member + 1].voxels)?;
+            let rows = channel.rows(spans[member].first.voxels..spans[member + 1].first.voxels)?;
             let (first, size) = (channel.background.len(), channel.background.len() + rows.len());
             let mut values = with_room(size)?;
             values.extend(&channel.background);

@@ -7,8 +7,10 @@ use broadleaf_device::{Buffer, Device, Hold, Stream};
 
 use super::capacity::Policy;
 use super::error::require;
+use super::guess::Guess;
 use super::identity::Identity;
-use super::stages::{Build, Sized, Source};
+use super::sizing::Sized;
+use super::stages::{Build, Source};
 use super::tiles::TileVoxels;
 use super::workspace::Workspace;
 use crate::batch_view::{SelectSpans, Span};
@@ -49,13 +51,13 @@ pub(crate) struct Selection {
 }
 
 impl Grids {
-    /// With a guess at the counts that is large enough, it waits once.
+    /// With a guess, which only an operation has, it waits once.
     pub(crate) fn build(
         stream: &Stream,
         identity: Identity,
         source: Source<'_>,
         capacity: Option<Capacity>,
-        guess: Option<Counts>,
+        guess: Option<Guess>,
     ) -> Result<Self> {
         let policy = capacity.map(|capacity| capacity.policy(None, identity.layout.is_sparse)).transpose()?;
         let build = Build { stream, identity: &identity, source };

@@ -4,9 +4,11 @@ use broadleaf_device::{Input, Stream};
 
 use super::capacity::check_ceiling;
 use super::error::require;
+use super::guess::{Guess, fan_out};
 use super::identity::Identity;
 use super::stages::Source;
 use super::tiles::tile_items;
+use crate::coord::LEAF;
 use crate::shapes::{Derived, Element, Rule};
 use crate::*;
 
@@ -162,41 +164,6 @@ impl<'a> Operation<'a> {
         Ok(())
     }
 
-    /// The most leaves that one leaf of the source draws.
-    fn fan_out(&self) -> u32 {
-        let across = |axis: usize| match self.rule {
-            Rule::REFINE => self.factors[axis],
-            Rule::SPREAD => ((self.element.max[axis] + 7) >> 3) - (self.element.min[axis] >> 3) + 1,
-            _ => 1,
-        };
-        (across(0) * across(1) * across(2)) as u32
-    }
-
-    /// More than nearly any result needs, and little enough to allocate blindly.
-    fn guess(&self, source: &Grids) -> Counts {
-        let other = self.other.filter(|_| self.rule == Rule::CLIP).map_or(Counts::default(), Grids::capacity);
-        let given = source.capacity().zip(other, |_, own, other| own.saturating_add(other));
-        let spread = match self.rule {
-            Rule::SHRINK => 8,
-            _ => self.fan_out(),
-        };
-        // Members that lie by their origins spread into all eight upper nodes round it.
-        let upper_nodes = (8 * source.member_count() as u32).clamp(512, 2048);
-        let usual = Counts { voxels: 0, leaves: 1 << 17, lower_nodes: 4096, upper_nodes };
-        let likely = match self.rule {
-            Rule::REFINE => f64::from(spread),
-            // A little over the leaves that a lone voxel reaches on average.
-            Rule::SPREAD => {
-                1.05 * (1.0 + f64::from(self.element.max[0] - self.element.min[0]).max(1.0) / 8.0).powi(3)
-            }
-            _ => 2.0,
-        };
-        let guess = given.zip(usual, |_, given, usual| {
-            given.saturating_mul(spread).min(usual.max((f64::from(given) * likely.min(64.0)) as u32))
-        });
-        Counts { voxels: u32::MAX, ..guess }.zip(Counts::LIMIT, |_, guess, limit| guess.min(limit))
-    }
-
     pub(crate) fn source<'b>(
         &'b self,
         stream: &Stream,
@@ -235,7 +202,7 @@ impl<'a> Operation<'a> {
         Ok(Source::Derived {
             shape: first,
             leaves: source.capacity().leaves,
-            fan_out: self.fan_out(),
+            fan_out: fan_out(&first, LEAF),
             second,
             tiles: tile_items(&first, source, self.other)?,
         })
@@ -294,12 +261,8 @@ impl Grids {
             )?,
             None,
         );
-        Self::build(
-            stream,
-            identity,
-            operation.source(stream, self, &mut staging)?,
-            None,
-            Some(operation.guess(self)),
-        )
+        let source = operation.source(stream, self, &mut staging)?;
+        let guess = Guess::of(&source, self, operation.other);
+        Self::build(stream, identity, source, None, guess)
     }
 }

@@ -3,15 +3,13 @@
 use broadleaf_device::__private::Declared;
 use broadleaf_device::{BlockKernel, Buffer, SliceMut, Stream};
 
-use super::capacity::{Policy, check_ceiling};
 use super::grids::Storage;
 use super::identity::Identity;
-use super::workspace::{LeafScratch, NodeRoom, NodeScratch, Workspace};
+use super::workspace::{NodeScratch, Workspace};
 use crate::build::*;
-use crate::layout::LEAF_VOXELS;
 use crate::points::PointSource;
 use crate::shapes::*;
-use crate::{BatchView, Counts, Flags, Result, Status};
+use crate::{BatchView, Counts, Flags, Result};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
@@ -44,13 +42,6 @@ pub(crate) struct Build<'a> {
     pub source: Source<'a>,
 }
 
-/// A build that has been counted into memory of its own, and has yet to be written.
-pub(crate) struct Sized {
-    pub storage: Storage,
-    pub workspace: Workspace,
-    pub status: Status,
-}
-
 fn runs(points: &PointSource<'_>) -> usize {
     points.positions.rows().div_ceil(MarkPoints::<true>::THREADS) as usize
 }
@@ -63,15 +54,15 @@ impl Build<'_> {
         self.fill_and_count(workspace, capacity, will_grow)
     }
 
-    fn mark(&self, scratch: &NodeScratch) -> Result<()> {
+    pub(super) fn mark(&self, scratch: &NodeScratch) -> Result<()> {
         let leaves =
             Leaves { leaves: SliceMut::empty(), masks: SliceMut::empty(), chunk_starts: SliceMut::empty() };
-        self.draw(Pen { nodes: scratch.view(), leaves, is_filling: false })
+        self.draw(BuildPen { nodes: scratch.view(), leaves, is_filling: false })
     }
 
     /// The source's mark or fill stage.
-    fn draw(&self, pen: Pen<'_>) -> Result<()> {
-        let Pen { nodes, leaves, is_filling } = pen;
+    fn draw(&self, pen: BuildPen<'_>) -> Result<()> {
+        let BuildPen { nodes, leaves, is_filling } = pen;
         match self.source {
             Source::Points(points) => Ok(match (is_filling, points.is_plain()) {
                 (false, true) => {
@@ -105,14 +96,19 @@ impl Build<'_> {
                     }
                     _ => self.draw_shape(pen, Selecting { derived }, leaves, fan_out),
                 }?;
-                let swapped = Derived { source: derived.other, other: derived.source, ..derived };
+                let swapped = derived.swapped();
                 if let Some(leaves) = second {
                     self.draw_shape(pen, Selecting { derived: swapped }, leaves, 1)?;
                 }
                 for (derived, items) in
                     [derived, swapped].into_iter().zip(tiles).filter(|(_, items)| *items > 0)
                 {
-                    self.draw_shape(pen, Tiles { derived, is_box: derived.element.is_box() }, items, 4096)?;
+                    self.draw_shape(
+                        pen,
+                        Tiles { derived, is_box: derived.element.is_box() },
+                        items,
+                        Tiles::FAN_OUT,
+                    )?;
                 }
                 Ok(())
             }
@@ -120,26 +116,31 @@ impl Build<'_> {
     }
 
     /// Few items are each shared among up to `fan_out` threads, so that they fill the device.
-    fn draw_shape<'a, S: Shape>(&self, pen: Pen<'a>, shape: S, items: u32, fan_out: u32) -> Result<()>
+    fn draw_shape<'a, S: Shape>(&self, pen: BuildPen<'a>, shape: S, items: u32, fan_out: u32) -> Result<()>
     where
         Draw<'a, S>: Declared,
     {
         let wanted = if self.stream.device().is_cuda() { 1 << 17 } else { 1 << 12 };
-        let slice_bits = (wanted / items.max(1)).clamp(1, fan_out).ilog2();
+        let slice_bits = slice_bits(wanted, items, fan_out);
         let runs = (items << slice_bits).div_ceil(Draw::<S>::THREADS);
         Ok(self.stream.launch_blocks(runs as usize, Draw { shape, pen, slice_bits })?)
     }
 
-    fn rank(&self, scratch: &NodeScratch, expected: Counts) -> Result<()> {
+    pub(super) fn rank(&self, scratch: &NodeScratch, expected: Counts) -> Result<()> {
         let items = expected.upper_nodes + expected.lower_nodes;
         Ok(self.stream.launch_blocks(items as usize, RankNodes { nodes: scratch.view() })?)
     }
 
-    fn fill_and_count(&self, workspace: &Workspace, capacity: Counts, will_grow: Flags) -> Result<()> {
+    pub(super) fn fill_and_count(
+        &self,
+        workspace: &Workspace,
+        capacity: Counts,
+        will_grow: Flags,
+    ) -> Result<()> {
         let Identity { state, generation, layout, .. } = self.identity;
         let (nodes, leaves, is_sparse) = (workspace.nodes.view(), workspace.leaves.view(), layout.is_sparse);
         if is_sparse {
-            self.draw(Pen { nodes, leaves, is_filling: true })?;
+            self.draw(BuildPen { nodes, leaves, is_filling: true })?;
         }
         let kernel = CountVoxels {
             nodes,
@@ -218,120 +219,5 @@ impl Build<'_> {
         Ok(self
             .stream
             .launch(indices.len(), IndexPoints { plan, volume, points, indices: indices.slice_mut() })?)
-    }
-
-    /// Measures the source and allocates for it: by `policy`, or without one exactly.
-    pub fn size(&self, policy: Option<&Policy>, at_least: Counts) -> Result<Sized> {
-        let (stream, layout) = (self.stream, &self.identity.layout);
-        let choose = |needed| policy.map_or(needed, |policy| policy.choose(needed));
-        let (mut nodes, mut needed) = self.find_nodes(policy, choose(at_least))?;
-        if !layout.is_sparse {
-            needed.voxels = needed.leaves.saturating_mul(LEAF_VOXELS);
-        }
-        check_ceiling(needed, policy)?;
-        let capacity = choose(needed);
-        let size = self.identity.grid_size(capacity);
-        // An exact grid is written whole; the gaps of a rebuildable one never are.
-        let grid = if policy.is_some() {
-            Buffer::zeros(stream, size)?
-        } else {
-            Buffer::for_overwrite(stream, size)?
-        };
-        if policy.is_some() && nodes.room != NodeRoom::holding(capacity) {
-            nodes = self.new_scratch(NodeRoom::holding(capacity))?;
-            self.mark(&nodes)?;
-            self.rank(&nodes, needed)?;
-        }
-        let workspace = Workspace {
-            nodes,
-            leaves: LeafScratch::new(stream, capacity.leaves, layout.is_sparse)?,
-            stash: None,
-        };
-        let voxels = policy.map_or(Counts::LIMIT, Policy::ceiling).voxels;
-        self.fill_and_count(&workspace, Counts { voxels, ..capacity }, Flags::NONE)?;
-        let status = self.identity.status(stream)?;
-        check_ceiling(status.needed, policy)?;
-        if status.flags.intersects(Flags::OVERFLOW) {
-            return Err(crate::Error::Invalid(
-                "the points were changed while a volume was being built from them".into(),
-            ));
-        }
-        let capacity = Counts { voxels: choose(status.needed).voxels, ..capacity };
-        Ok(Sized {
-            storage: self.storage(grid, capacity, policy.map(|policy| policy.settle(capacity)))?,
-            workspace,
-            status,
-        })
-    }
-
-    /// [`size`](Self::size) for exact grids, with one wait if the guess is large enough. A try that fails
-    /// measures what the next needs.
-    pub fn size_from_guess(&self, mut guess: Counts) -> Result<Sized> {
-        loop {
-            let (stream, room) = (self.stream, NodeRoom::holding(guess));
-            let leaves = LeafScratch::new(stream, guess.leaves, self.identity.layout.is_sparse)?;
-            let workspace = Workspace { nodes: self.new_scratch(room)?, leaves, stash: None };
-            let capacity = Counts { upper_nodes: room.uppers, lower_nodes: room.lowers, ..guess };
-            self.plan(&workspace, capacity, Flags::OVERFLOW)?;
-            let status @ Status { needed, flags, .. } = self.identity.status(stream)?;
-            // A result that is far too large should fail here, before more work is spent on it.
-            check_ceiling(needed, None)?;
-            let grid = Buffer::for_overwrite(stream, self.identity.grid_size(needed))?;
-            if !flags.intersects(Flags::OVERFLOW) {
-                return Ok(Sized { storage: self.storage(grid, needed, None)?, workspace, status });
-            }
-            // Where a set of nodes overflowed, all counts are only lower bounds.
-            let factor = if flags.intersects(Flags::UPPER_OVERFLOW | Flags::LOWER_OVERFLOW) { 8 } else { 1 };
-            guess =
-                guess.max(needed.zip(Counts::LIMIT, |_, seen, limit| seen.saturating_mul(factor).min(limit)));
-        }
-    }
-
-    fn storage(&self, grid: Buffer<u8>, capacity: Counts, policy: Option<Policy>) -> Result<Storage> {
-        // A build writes every member's span, and the totals with the last.
-        let members = self.identity.transforms.len();
-        let spans = if members == 0 {
-            Buffer::zeros(self.stream, 1)
-        } else {
-            Buffer::for_overwrite(self.stream, members + 1)
-        }?;
-        Ok(Storage {
-            grid,
-            spans,
-            capacity,
-            policy,
-            is_foreign: false,
-            tile_voxels: Default::default(),
-            root_is_sorted: true,
-            selection: None,
-        })
-    }
-
-    fn new_scratch(&self, room: NodeRoom) -> Result<NodeScratch> {
-        NodeScratch::new(self.stream, room, self.identity.templates.len())
-    }
-
-    /// Marks and ranks, in more and more scratch until it suffices, and returns the node counts.
-    fn find_nodes(&self, policy: Option<&Policy>, guess: Counts) -> Result<(NodeScratch, Counts)> {
-        let mut scratch = self.new_scratch(NodeRoom::holding(guess))?;
-        self.mark(&scratch)?;
-        loop {
-            let NodeRoom { uppers, lowers } = scratch.room;
-            self.rank(&scratch, Counts { upper_nodes: uppers, lower_nodes: lowers, ..guess })?;
-            let plan = scratch.plan.get(self.stream, 0)?;
-            if plan.is_ranked != 0 {
-                return Ok((scratch, plan.needed));
-            }
-            let mut seen = plan.needed;
-            while seen.upper_nodes > scratch.room.uppers || seen.lower_nodes > scratch.room.lowers {
-                let more = seen.zip(Counts::LIMIT, |_, seen, limit| seen.saturating_mul(8).min(limit));
-                scratch = self.new_scratch(NodeRoom::holding(more.max(guess)))?;
-                self.mark(&scratch)?;
-                seen = scratch.marked(self.stream)?;
-                // A voxel size far too small should fail here, before more work is spent on it.
-                check_ceiling(seen, policy)?;
-                Buffer::<u8>::for_overwrite(self.stream, self.identity.grid_size(seen))?;
-            }
-        }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::error::require;
+use crate::coord::{LEAF, LOWER, UPPER};
 use crate::shapes::{Derived, Rule, Tiles};
 use crate::{BoundingBox, Counts, Grids, Result};
 
@@ -24,6 +25,14 @@ impl TileVoxels {
 
     pub fn any(&self) -> bool {
         self.0.is_some()
+    }
+
+    /// The most nodes that they would add, were they held in leaves. A tile is a whole node.
+    pub fn as_nodes(&self) -> Counts {
+        let voxels = self.total(u128::MAX);
+        let [voxels, leaves, lower_nodes, upper_nodes] = [1, LEAF.side(), LOWER.side(), UPPER.side()]
+            .map(|side| (voxels / (side as u128).pow(3)).try_into().unwrap_or(u32::MAX));
+        Counts { voxels, leaves, lower_nodes, upper_nodes }
     }
 
     fn total(&self, most_each: u128) -> u128 {

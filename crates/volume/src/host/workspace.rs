@@ -1,9 +1,10 @@
 //! The scratch memory of a build. Its size follows node capacity, never the number of points.
 
-use broadleaf_device::{Arena, Buffer, Stream};
+use broadleaf_device::{Arena, Barrier, Buffer, SliceMut, Stream};
 
 use crate::build::*;
 use crate::mask::LeafMask;
+use crate::shapes::{Progress, Tally};
 use crate::{Counts, Result};
 
 struct KeySetMemory {
@@ -117,6 +118,8 @@ pub(crate) struct LeafScratch {
     leaves: Buffer<Leaf>,
     masks: Buffer<LeafMask>,
     chunk_starts: Buffer<u32>,
+    /// A census meets here even after a plan that fitted.
+    pub barrier: Buffer<Barrier>,
 }
 
 impl LeafScratch {
@@ -126,6 +129,7 @@ impl LeafScratch {
                 leaves: arena.take(leaves as usize)?,
                 masks: arena.take(if is_sparse { leaves as usize } else { 0 })?,
                 chunk_starts: arena.take(leaves.div_ceil(CHUNK) as usize)?,
+                barrier: arena.take(1)?,
             })
         })?)
     }
@@ -136,6 +140,20 @@ impl LeafScratch {
             masks: self.masks.slice_mut(),
             chunk_starts: self.chunk_starts.slice_mut(),
         }
+    }
+
+    /// The memory of the leaves for a census, which uses it only after a plan whose nodes did not fit. That has
+    /// left it all zero.
+    pub fn as_tally(&self) -> (Tally<'_>, SliceMut<'_, Progress>) {
+        let (slots, mut rest) = (1 << self.masks.len().ilog2(), self.leaves.slice_mut().cast::<u8>());
+        let mut take = |bytes: usize| {
+            let taken = rest.range(0..bytes);
+            rest = rest.range(bytes..rest.len());
+            taken
+        };
+        let progress = take(size_of::<Progress>()).cast();
+        let set = KeySet { keys: take(8 * slots).cast(), used: take(4 * slots).cast(), len: take(4).cast() };
+        (Tally { set, masks: self.masks.slice_mut() }, progress)
     }
 }
 

@@ -36,7 +36,7 @@ impl Shape for Dense<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &Pen<'_>, item: u32, _: u32, _: u32) {
+    fn draw(&self, pen: &impl Pen, item: u32, _: u32, _: u32) {
         let (leaves, [min, max]) = (self.leaves(), self.corners());
         let (member, leaf) = (item / leaves.count().max(1), leaves.at(item % leaves.count().max(1)));
         pen.leaf(

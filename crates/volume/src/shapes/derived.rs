@@ -47,7 +47,7 @@ impl<const FIRST: u32, const LAST: u32> Shape for ByRule<'_, FIRST, LAST> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &Pen<'_>, item: u32, slice: u32, slices: u32) {
+    fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
         self.derived.draw(
             Rule { number: self.derived.rule.number.clamp(FIRST, LAST) },
             pen,
@@ -62,6 +62,7 @@ pub(crate) type Spreading<'a> = ByRule<'a, 0, 0>;
 pub(crate) type Shrinking<'a> = ByRule<'a, 1, 1>;
 pub(crate) type Scaling<'a> = ByRule<'a, 2, 3>;
 pub(crate) type Selecting<'a> = ByRule<'a, 4, 6>;
+pub(super) type AnyRule<'a> = ByRule<'a, 0, 6>;
 
 /// Its items are the leaves of the source.
 #[derive(Clone, Copy, KernelArg)]
@@ -133,16 +134,27 @@ fn nibble(nibbles: u32, at: u32) -> u32 {
 }
 
 impl Derived<'_> {
+    /// The offsets that take the source's voxels to all that the result may have, unless the rule scales.
     #[inline(always)]
-    fn draw(&self, rule: Rule, pen: &Pen<'_>, item: u32, slice: u32, slices: u32) {
+    pub fn moves(&self, rule: Rule) -> Element {
+        if rule == Rule::SHRINK { Element::single(self.element.anchor()) } else { self.element }
+    }
+
+    /// The same with the operands exchanged.
+    #[inline(always)]
+    pub fn swapped(&self) -> Self {
+        Self { source: self.other, other: self.source, ..*self }
+    }
+
+    #[inline(always)]
+    fn draw(&self, rule: Rule, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
         let ((member, number), factors) = (self.source.locate_leaf(item), self.factors);
         let volume = self.source.member(member);
         let offset = volume.leaf_offset(number);
         let leaf = volume.read::<[i32; 3]>(offset).map(|c| i64::from(c >> 3));
         let own = Planes { volume: &volume, leaf: Some(offset), is_full: false };
 
-        let element =
-            if rule == Rule::SHRINK { Element::single(self.element.anchor()) } else { self.element };
+        let element = self.moves(rule);
         let coarse = |axis: usize| i64::from((leaf[axis] as i32).div_euclid(factors[axis].max(1)));
         let targets = match rule {
             Rule::COARSEN => {
@@ -167,6 +179,9 @@ impl Derived<'_> {
             slices,
             #[inline(always)]
             |target| {
+                if !pen.wants(member, target) {
+                    return;
+                }
                 let (fine, rough) = if rule == Rule::REFINE { (target, leaf) } else { (leaf, target) };
                 let is_scaled = rule == Rule::REFINE || rule == Rule::COARSEN;
                 let maps = by_axis(|axis| {

@@ -2,21 +2,26 @@
 //!
 //! A shape draws leaves twice: in the mark stage, which asks only whether each is empty, and in the fill stage.
 
+mod census;
 mod dense;
 mod derived;
+mod draw;
 mod element;
+mod operands;
 mod padding;
 mod surface;
 mod tiles;
 
 use broadleaf_device::math::by_axis;
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
+use broadleaf_device::{Block, KernelArg};
 
-use crate::build::{Leaves, Nodes};
-use crate::coord::{Coord, LOWER};
+use crate::coord::Coord;
+pub(crate) use census::{Census, Progress, Tally};
 pub(crate) use dense::Dense;
 pub(crate) use derived::{Derived, Rule, Scaling, Selecting, Shrinking, Spreading};
+pub(crate) use draw::{BuildPen, Draw};
 pub(crate) use element::Element;
+pub(crate) use operands::Operands;
 pub(crate) use padding::Padding;
 pub(crate) use surface::{Corners, Surface};
 pub(crate) use tiles::Tiles;
@@ -35,7 +40,7 @@ pub(crate) trait Shape: KernelArg {
     fn items(&self) -> u32;
 
     /// Draws the leaves of an item whose number is `slice` modulo `slices`.
-    fn draw(&self, pen: &Pen<'_>, item: u32, slice: u32, slices: u32);
+    fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32);
 
     /// Whether something was wrong with the input as a whole.
     #[inline(always)]
@@ -44,122 +49,32 @@ pub(crate) trait Shape: KernelArg {
     }
 }
 
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct Pen<'a> {
-    pub nodes: Nodes<'a>,
-    /// Unused while marking.
-    pub leaves: Leaves<'a>,
-    pub is_filling: bool,
-}
+/// What a shape draws with.
+pub(crate) trait Pen {
+    /// Whether drawing this leaf could change anything. Asking first is optional, and spares work.
+    fn wants(&self, member: u32, position: LeafPosition) -> bool;
 
-impl Pen<'_> {
     /// Adds to a leaf the 64 voxels that `plane` gives for each x: bit `8 y + z`.
-    #[inline(always)]
-    pub fn leaf(&self, member: u32, position: LeafPosition, plane: impl Fn(u32) -> u64) {
-        let mut rank = None;
-        for x in 0..8 {
-            let bits = plane(x);
-            if bits == 0 {
-                continue;
-            }
-            let Some(origin) = origin_of(position) else { return self.skip() };
-            if !self.is_filling {
-                return self.nodes.mark(member, origin);
-            }
-            if rank.is_none() {
-                rank = self
-                    .nodes
-                    .find_lower(member, origin)
-                    .and_then(|lower| self.nodes.leaf_rank(lower, LOWER.slot(origin)));
-            }
-            if let Some(rank) = rank {
-                self.leaves.masks.cast::<u64>().at(rank as usize * 8 + x as usize).fetch_or(bits);
-            }
-        }
-    }
+    fn leaf(&self, member: u32, position: LeafPosition, plane: impl Fn(u32) -> u64);
 
     /// [`leaf`](Self::leaf) for a mask that is at hand. `last_lower` spares the hash sets a second look for
     /// the same node of the same member.
-    #[inline(always)]
-    pub fn whole_leaf(
+    fn whole_leaf(
         &self,
         member: u32,
         position: LeafPosition,
         planes: [u64; 8],
         last_lower: &mut Option<(Coord, u32)>,
-    ) {
-        let ([a, b, c, d, e, f, g, h], nodes) = (planes, &self.nodes);
-        if a | b | c | d | e | f | g | h == 0 {
-            return;
-        }
-        let Some(origin) = origin_of(position) else { return self.skip() };
-        let node = LOWER.origin(origin);
-        if !last_lower
-            .is_some_and(|(last, _)| (last[0] == node[0]) & (last[1] == node[1]) & (last[2] == node[2]))
-        {
-            let slot = if self.is_filling {
-                nodes.find_lower(member, origin)
-            } else {
-                nodes.insert_lower(member, origin)
-            };
-            *last_lower = slot.map(|slot| (node, slot));
-        }
-        let Some((_, lower)) = *last_lower else { return };
-        if !self.is_filling {
-            return nodes.leaf_bit(lower, LOWER.slot(origin)).set();
-        }
-        let Some(rank) = nodes.leaf_rank(lower, LOWER.slot(origin)) else { return };
-        let mask = self.leaves.masks.cast::<[u64; 8]>().at(rank);
-        let add = |x: usize| {
-            if planes[x] != 0 {
-                mask.at(x).fetch_or(planes[x]);
-            }
-        };
-        _ = (add(0), add(1), add(2), add(3), add(4), add(5), add(6), add(7));
-    }
+    );
 
     /// Counts something that is invalid or out of range.
-    #[inline(always)]
-    pub fn skip(&self) {
-        if !self.is_filling {
-            field!(self.nodes.plan(), skipped).fetch_add(1);
-        }
-    }
+    fn skip(&self);
 }
 
-/// Its work items are runs of as many slices as a block has threads.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct Draw<'a, S> {
-    pub shape: S,
-    pub pen: Pen<'a>,
-    /// The base-2 logarithm of the threads that share an item.
-    pub slice_bits: u32,
-}
-
-impl<S: Shape> BlockKernel for Draw<'_, S> {
-    type Shared = ();
-    const THREADS: u32 = 128;
-    const REGISTERS: u32 = 128;
-    const GRAIN: u32 = 8;
-
-    #[inline(always)]
-    fn run(&self, block: Block, _: Place<'_, ()>) {
-        let Self { shape, pen, slice_bits } = self;
-        if pen.is_filling && pen.leaves.live(&pen.nodes) == 0 {
-            return;
-        }
-        if !pen.is_filling && shape.is_flawed(block) {
-            block.once(|| field!(pen.nodes.plan(), count_was_clamped).store(1));
-        }
-        let slices = 1 << slice_bits;
-        block.share(
-            shape.items() << slice_bits,
-            #[inline(always)]
-            |part| shape.draw(pen, part >> slice_bits, part % slices, slices),
-        );
-    }
+/// The base-2 logarithm of how many of `threads` share each of so many items: at most `fan_out`.
+#[inline(always)]
+pub(crate) fn slice_bits(threads: u32, items: u32, fan_out: u32) -> u32 {
+    (threads / items.max(1)).min(fan_out).max(1).ilog2()
 }
 
 /// The leaves that a box of voxels touches.

@@ -43,7 +43,7 @@ impl Shape for Padding<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &Pen<'_>, item: u32, slice: u32, slices: u32) {
+    fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
         let ((member, number), Element { min, max, .. }) = (self.source.locate_leaf(item), self.element);
         let volume = self.source.member(member);
         let offset = volume.leaf_offset(number);
@@ -57,6 +57,10 @@ impl Shape for Padding<'_> {
             slices,
             #[inline(always)]
             |step| {
+                let target = by_axis(|axis| i64::from(corner[axis] >> 3) + step[axis]);
+                if !pen.wants(member, target) {
+                    return;
+                }
                 let [[first, last], along_y, along_z] = by_axis(|axis| {
                     [(min[axis] - 8 * step[axis] as i32).max(-7), (max[axis] - 8 * step[axis] as i32).min(7)]
                 });
@@ -70,12 +74,7 @@ impl Shape for Padding<'_> {
                     },
                 );
                 let planes = smeared(smeared(moved, along_y, shift_y), along_z, shift_z);
-                pen.whole_leaf(
-                    member,
-                    by_axis(|axis| i64::from(corner[axis] >> 3) + step[axis]),
-                    planes,
-                    &mut last_lower,
-                );
+                pen.whole_leaf(member, target, planes, &mut last_lower);
             },
         );
     }

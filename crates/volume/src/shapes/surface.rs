@@ -40,7 +40,7 @@ impl Shape for Corners<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &Pen<'_>, point: u32, _: u32, _: u32) {
+    fn draw(&self, pen: &impl Pen, point: u32, _: u32, _: u32) {
         let Some(member) = self.points.live_member(point) else { return };
         let Some(position) = index_position(&self.points, member, point) else { return pen.skip() };
         let min = by_axis(|axis| Real::floor(position[axis]) as i64);
@@ -133,7 +133,7 @@ impl Shape for Surface<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &Pen<'_>, face: u32, slice: u32, slices: u32) {
+    fn draw(&self, pen: &impl Pen, face: u32, slice: u32, slices: u32) {
         let skip = |is_invalid: bool| {
             if is_invalid && slice == 0 {
                 pen.skip();

@@ -60,6 +60,9 @@ impl Region {
 }
 
 impl Tiles<'_> {
+    /// The most threads that share an item.
+    pub const FAN_OUT: u32 = 4096;
+
     #[inline(always)]
     pub fn items_of(members: u32, nodes: Counts) -> u32 {
         members + nodes.upper_nodes * UPPER_WORDS + nodes.lower_nodes * LOWER_WORDS
@@ -102,7 +105,10 @@ impl Tiles<'_> {
     }
 
     #[inline(always)]
-    fn draw_leaf(&self, pen: &Pen<'_>, member: u32, tile: &Region, reached: &Region, target: LeafPosition) {
+    fn draw_leaf(&self, pen: &impl Pen, member: u32, tile: &Region, reached: &Region, target: LeafPosition) {
+        if !pen.wants(member, target) {
+            return;
+        }
         let Derived { source, other, rule, element, .. } = &self.derived;
         let leaf =
             Region { min: by_axis(|axis| 8 * target[axis]), max: by_axis(|axis| 8 * target[axis] + 7) };
@@ -152,7 +158,7 @@ impl Shape for Tiles<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &Pen<'_>, item: u32, slice: u32, slices: u32) {
+    fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
         let source = &self.derived.source;
         let first_upper = source.member_count();
         let first_lower = first_upper + source.totals().upper_nodes * UPPER_WORDS;

@@ -9,6 +9,7 @@ mod foreign;
 mod graphs;
 mod growth;
 mod operations;
+mod outgrown;
 mod random;
 mod reference;
 mod surgery;

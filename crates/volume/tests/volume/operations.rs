@@ -15,7 +15,6 @@ on_both_devices!(
     transforms_follow_the_voxels,
     voxels_past_the_range_are_flagged_and_not_wrapped,
     an_operation_replays_into_a_target,
-    a_result_beyond_the_guess_is_whole,
     launches_and_waits_do_not_grow_with_the_batch,
     bad_operations_are_named,
 );
@@ -27,7 +26,7 @@ fn plus(a: Coord, b: Coord) -> Coord {
     [0, 1, 2].map(|axis| a[axis] + b[axis])
 }
 
-fn padded(set: &Set, offsets: &[Coord]) -> Vec<Coord> {
+pub fn padded(set: &Set, offsets: &[Coord]) -> Vec<Coord> {
     set.iter()
         .flat_map(|&voxel| offsets.iter().map(move |&offset| plus(voxel, offset)))
         .collect::<Set>()
@@ -35,7 +34,7 @@ fn padded(set: &Set, offsets: &[Coord]) -> Vec<Coord> {
         .collect()
 }
 
-fn interior(set: &Set, offsets: &[Coord]) -> Vec<Coord> {
+pub fn interior(set: &Set, offsets: &[Coord]) -> Vec<Coord> {
     let candidates = set.iter().map(|&voxel| plus(voxel, offsets[0].map(|c| -c)));
     candidates.filter(|&voxel| offsets.iter().all(|&offset| set.contains(&plus(voxel, offset)))).collect()
 }
@@ -106,7 +105,7 @@ fn operations_match_plain_sets(stream: &Stream) -> Outcome {
             }),
         ),
     ];
-    for (min, max) in [(0, 0), (0, 1), (-2, 1), (3, 4), (-17, -16), (-4, 4)] {
+    for (min, max) in [(0, 0), (0, 1), (-2, 1), (3, 4), (-17, -16), (-4, 4), (8, 8)] {
         let offsets = move || in_box([min; 3], [max; 3]).collect::<Vec<_>>();
         cases.push((Operation::pad(min, max), Box::new(move |set, _| padded(set, &offsets()))));
         cases.push((
@@ -217,29 +216,6 @@ fn an_operation_replays_into_a_target(stream: &Stream) -> Outcome {
     Ok(())
 }
 
-fn a_result_beyond_the_guess_is_whole(stream: &Stream) -> Outcome {
-    let (coarse, waits) =
-        (Volume::from_points(stream, &[[0; 3]], &unit_voxels())?, stream.launches_and_waits()[1]);
-    let fine = coarse.apply(stream, &Operation::refine([1024, 1024, 72]))?;
-    assert_eq!(stream.launches_and_waits()[1] - waits, 2);
-    assert_eq!(
-        fine.counts(stream)?,
-        Counts { voxels: 1024 * 1024 * 72, leaves: 128 * 128 * 9, lower_nodes: 64, upper_nodes: 1 }
-    );
-    assert_eq!(fine.status(stream)?.sticky, Flags::NONE);
-
-    // Each reaches into eight lower nodes, which is more than the sets of nodes were given room for.
-    let corners: Vec<_> = in_box([1; 3], [9; 3]).map(|node| node.map(|c| 256 * c)).collect();
-    let dilated = Volume::from_points(stream, &corners, &unit_voxels())?
-        .apply(stream, &Operation::dilate(1, Corners))?;
-    dilated.validate(stream)?;
-    assert_eq!(
-        dilated.counts(stream)?,
-        Counts { voxels: 27 * 729, leaves: 8 * 729, lower_nodes: 8 * 729, upper_nodes: 1 }
-    );
-    Ok(())
-}
-
 fn launches_and_waits_do_not_grow_with_the_batch(stream: &Stream) -> Outcome {
     let cost = |members: usize| -> Outcome<_> {
         let (batch, chosen) = (
@@ -260,8 +236,16 @@ fn launches_and_waits_do_not_grow_with_the_batch(stream: &Stream) -> Outcome {
         );
         Ok([after[0] - before[0], after[1] - before[1]])
     };
-    assert_eq!(cost(2)?, cost(70)?);
-    Ok(())
+    let ([launches, waits], large) = (cost(2)?, cost(70)?);
+    // Only a larger batch's dilation can outgrow its scratch, and so has a census.
+    assert_eq!((large, cost(200)?), ([launches + 1, waits], large));
+
+    let volume = Volume::from_points(stream, &[[0; 3]], &unit_voxels().rebuildable())?;
+    let batch = batch_of(stream, &[vec![[1; 3]], vec![[2; 3]]], &unit_voxels())?;
+    let (view, waits) = (batch.select(stream, &[1])?, stream.launches_and_waits()[1]);
+    let joined = VolumeBatch::concatenate(stream, &[&volume, &batch, &view, &volume])?;
+    assert_eq!(stream.launches_and_waits()[1] - waits, 1);
+    assert_members(stream, &joined, &[0, 1, 2, 2, 0].map(|c| vec![[c; 3]]))
 }
 
 fn bad_operations_are_named(stream: &Stream) -> Outcome {

@@ -17,7 +17,7 @@ on_both_devices!(
 );
 
 /// A grid with leaves and tiles at these places, and one with the same voxels and no tiles.
-fn twins(stream: &Stream, leaves: &[Coord], tiles: &[(usize, Coord)]) -> Outcome<[Volume; 2]> {
+pub fn twins(stream: &Stream, leaves: &[Coord], tiles: &[(usize, Coord)]) -> Outcome<[Volume; 2]> {
     let mut grid = grid_of(leaves, Contents::values(0.0f32))?;
     let mut plain = Volume::from_points(stream, &activated(GridType::F32, leaves), &unit_voxels())?;
     for &(level, min) in tiles {
@@ -34,7 +34,7 @@ fn small_twins(stream: &Stream) -> Outcome<[Volume; 2]> {
     twins(stream, &[[0; 3], [-64, 0, 0], [i32::MAX - 64, 0, 0]], &tiles.map(|min| (1, min)))
 }
 
-fn assert_same(stream: &Stream, found: &Grids, expected: &Grids) -> Outcome {
+pub fn assert_same(stream: &Stream, found: &Grids, expected: &Grids) -> Outcome {
     assert_eq!(found.counts(stream)?, expected.counts(stream)?);
     assert!(found.member_bytes(stream)? == expected.member_bytes(stream)?);
     assert_eq!(found.status(stream)?.flags, expected.status(stream)?.flags);

@@ -1,0 +1,70 @@
+//! How much scratch an operation starts with.
+
+use super::stages::Source;
+use super::workspace::NodeRoom;
+use crate::coord::{LEAF, LOWER, Level, UPPER};
+use crate::shapes::{Derived, Element, Rule};
+use crate::{Counts, Grids};
+
+/// Scratch for this many leaves is cheap enough to allocate blindly, and keeps a census to few parts.
+const USUAL_LEAVES: u32 = 1 << 17;
+
+/// More than nearly any result needs. The worst case of a dilation is 27 times its source, which is too much.
+#[derive(Clone, Copy)]
+pub(crate) struct Guess {
+    pub counts: Counts,
+    /// Whether no result can need more nodes.
+    pub is_bound: bool,
+}
+
+/// The most nodes of a level that one such node of the source draws into.
+pub(crate) fn fan_out(derived: &Derived<'_>, level: Level) -> u32 {
+    let Element { min, max, .. } = derived.moves(derived.rule);
+    let across = |axis: usize| match derived.rule {
+        Rule::REFINE => derived.factors[axis],
+        _ => (max[axis] + level.side() - 1).div_euclid(level.side()) - min[axis].div_euclid(level.side()) + 1,
+    };
+    (across(0) * across(1) * across(2)) as u32
+}
+
+impl Guess {
+    /// `None` unless `source` is an operation on `first` and `other`.
+    pub fn of(source: &Source<'_>, first: &Grids, other: Option<&Grids>) -> Option<Self> {
+        let Source::Derived { shape: derived, second, tiles, .. } = source else { return None };
+        let (other, none) = (other.unwrap_or(first), Counts::default());
+        let sum = |a: Counts, b| a.zip(b, |_, a, b| a.saturating_add(b));
+        let given = sum(first.capacity(), second.map_or(none, |_| other.capacity()));
+        let in_tiles =
+            |grids: &Grids, items| if items > 0 { grids.storage.tile_voxels.as_nodes() } else { none };
+        let expanded = sum(given, sum(in_tiles(first, tiles[0]), in_tiles(other, tiles[1])));
+        let [leaves, lower_nodes, upper_nodes] = [LEAF, LOWER, UPPER].map(|level| fan_out(derived, level));
+        let spread = Counts { voxels: 0, leaves, lower_nodes, upper_nodes };
+        let worst = expanded.zip(spread, |_, nodes, spread| nodes.saturating_mul(spread));
+
+        let likely = match derived.rule {
+            Rule::REFINE => f64::from(leaves),
+            // A little over the leaves that a lone voxel reaches on average.
+            Rule::SPREAD => {
+                let width = derived.element.max[0] - derived.element.min[0];
+                1.05 * (1.0 + f64::from(width).max(1.0) / 8.0).powi(3)
+            }
+            _ => 2.0,
+        };
+        // Members that lie by their origins spread into all eight upper nodes round it.
+        let upper_nodes = (8 * first.member_count() as u32).clamp(512, 2048);
+        let usual = Counts { voxels: 0, leaves: USUAL_LEAVES, lower_nodes: 4096, upper_nodes };
+        let wanted = given
+            .zip(usual, |_, given, usual| usual.max((f64::from(given) * likely.min(64.0)) as u32))
+            .zip(worst, |_, wanted, worst| wanted.min(worst));
+        let room = NodeRoom::holding(wanted);
+        let mut counts =
+            Counts { voxels: u32::MAX, upper_nodes: room.uppers, lower_nodes: room.lowers, ..wanted }
+                .zip(Counts::LIMIT, |_, wanted, limit| wanted.min(limit));
+
+        let is_bound = counts.max(worst) == counts;
+        if !is_bound {
+            counts.leaves = counts.leaves.max(USUAL_LEAVES);
+        }
+        Some(Self { counts, is_bound })
+    }
+}

@@ -1,0 +1,175 @@
+//! Finding how much memory a new build needs.
+
+use broadleaf_device::__private::DeclaredRounds;
+use broadleaf_device::Buffer;
+
+use super::capacity::{Policy, check_ceiling};
+use super::grids::Storage;
+use super::guess::Guess;
+use super::stages::{Build, Source};
+use super::workspace::{LeafScratch, NodeRoom, NodeScratch, Workspace};
+use crate::layout::LEAF_VOXELS;
+use crate::shapes::*;
+use crate::{Counts, Flags, Result, Status};
+
+/// A build that has been counted into memory of its own, and has yet to be written.
+pub(crate) struct Sized {
+    pub storage: Storage,
+    pub workspace: Workspace,
+    pub status: Status,
+}
+
+impl Build<'_> {
+    /// Measures the source and allocates for it: by `policy`, or without one exactly.
+    pub fn size(&self, policy: Option<&Policy>, at_least: Counts) -> Result<Sized> {
+        let (stream, layout) = (self.stream, &self.identity.layout);
+        let choose = |needed| policy.map_or(needed, |policy| policy.choose(needed));
+        let (mut nodes, mut needed) = self.find_nodes(policy, choose(at_least))?;
+        if !layout.is_sparse {
+            needed.voxels = needed.leaves.saturating_mul(LEAF_VOXELS);
+        }
+        check_ceiling(needed, policy)?;
+        let capacity = choose(needed);
+        let size = self.identity.grid_size(capacity);
+        // An exact grid is written whole; the gaps of a rebuildable one never are.
+        let grid = if policy.is_some() {
+            Buffer::zeros(stream, size)?
+        } else {
+            Buffer::for_overwrite(stream, size)?
+        };
+        if policy.is_some() && nodes.room != NodeRoom::holding(capacity) {
+            nodes = self.new_scratch(NodeRoom::holding(capacity))?;
+            self.mark(&nodes)?;
+            self.rank(&nodes, needed)?;
+        }
+        let workspace = Workspace {
+            nodes,
+            leaves: LeafScratch::new(stream, capacity.leaves, layout.is_sparse)?,
+            stash: None,
+        };
+        let voxels = policy.map_or(Counts::LIMIT, Policy::ceiling).voxels;
+        self.fill_and_count(&workspace, Counts { voxels, ..capacity }, Flags::NONE)?;
+        let status = self.identity.status(stream)?;
+        check_ceiling(status.needed, policy)?;
+        if status.flags.intersects(Flags::OVERFLOW) {
+            return Err(crate::Error::Invalid(
+                "the points were changed while a volume was being built from them".into(),
+            ));
+        }
+        let capacity = Counts { voxels: choose(status.needed).voxels, ..capacity };
+        Ok(Sized {
+            storage: self.storage(grid, capacity, policy.map(|policy| policy.settle(capacity)))?,
+            workspace,
+            status,
+        })
+    }
+
+    /// [`size`](Self::size) for the exact result of an operation, with one wait.
+    pub fn size_from_guess(&self, guess: Guess) -> Result<Sized> {
+        let (stream, workspace) = (self.stream, self.plan_in_new_scratch(guess.counts, Flags::OVERFLOW)?);
+        if !guess.is_bound {
+            self.take_census(&workspace)?;
+        }
+        let mut status = self.identity.status(stream)?;
+        check_ceiling(status.needed, None)?;
+        let size = self.identity.grid_size(status.needed);
+        if !status.flags.intersects(Flags::OVERFLOW) {
+            let storage = self.storage(Buffer::for_overwrite(stream, size)?, status.needed, None)?;
+            return Ok(Sized { storage, workspace, status });
+        }
+        assert!(!guess.is_bound, "{} exceeded its bound of {}", status.needed, guess.counts);
+
+        // No wait checks this try. If another thread has grown the source since the census, the result reads as
+        // empty, and its status has the overflow.
+        let storage = self.storage(Buffer::zeros(stream, size)?, status.needed, None)?;
+        storage.spans.clear(stream)?;
+        drop(workspace);
+        status.flags = status.flags.without(Flags::OVERFLOW);
+        Ok(Sized { storage, workspace: self.plan_in_new_scratch(status.needed, Flags::NONE)?, status })
+    }
+
+    fn plan_in_new_scratch(&self, capacity: Counts, will_grow: Flags) -> Result<Workspace> {
+        let leaves = LeafScratch::new(self.stream, capacity.leaves, self.identity.layout.is_sparse)?;
+        let workspace =
+            Workspace { nodes: self.new_scratch(NodeRoom::holding(capacity))?, leaves, stash: None };
+        self.plan(&workspace, capacity, will_grow)?;
+        Ok(workspace)
+    }
+
+    /// If the plan in `workspace` ran out of room, makes the needs in the status exact.
+    fn take_census(&self, workspace: &Workspace) -> Result<()> {
+        let Source::Derived { shape: derived, fan_out, second, tiles, .. } = self.source else {
+            unreachable!("only an operation guesses");
+        };
+        let (Derived { source, element, rule, .. }, scratch) = (derived, &workspace.leaves);
+        match (rule, tiles) {
+            (Rule::SPREAD, [0, 0]) if element.is_box() => {
+                self.census_of(Padding { source, element }, fan_out, scratch)
+            }
+            (Rule::SPREAD, [0, 0]) => self.census_of(Spreading { derived }, fan_out, scratch),
+            (Rule::REFINE, [0, 0]) => self.census_of(Scaling { derived }, fan_out, scratch),
+            _ => {
+                let (draws_other, draws_tiles) = (second.is_some(), tiles.map(|items| items > 0));
+                let operands = Operands { derived, is_box: element.is_box(), draws_other, draws_tiles };
+                self.census_of(operands, Tiles::FAN_OUT, scratch)
+            }
+        }
+    }
+
+    fn census_of<'a, S: Shape>(&'a self, shape: S, fan_out: u32, scratch: &'a LeafScratch) -> Result<()>
+    where
+        Census<'a, S>: DeclaredRounds,
+    {
+        let (tally, progress) = scratch.as_tally();
+        let census = Census { shape, tally, progress, state: self.identity.state.slice_mut(), fan_out };
+        Ok(self.stream.launch_rounds(usize::MAX, census, scratch.barrier.slice_mut())?)
+    }
+
+    fn storage(&self, grid: Buffer<u8>, capacity: Counts, policy: Option<Policy>) -> Result<Storage> {
+        // A build writes every member's span, and the totals with the last.
+        let members = self.identity.transforms.len();
+        let spans = if members == 0 {
+            Buffer::zeros(self.stream, 1)
+        } else {
+            Buffer::for_overwrite(self.stream, members + 1)
+        }?;
+        Ok(Storage {
+            grid,
+            spans,
+            capacity,
+            policy,
+            is_foreign: false,
+            tile_voxels: Default::default(),
+            root_is_sorted: true,
+            selection: None,
+        })
+    }
+
+    fn new_scratch(&self, room: NodeRoom) -> Result<NodeScratch> {
+        NodeScratch::new(self.stream, room, self.identity.templates.len())
+    }
+
+    /// Marks and ranks, in more and more scratch until it suffices, and returns the node counts.
+    fn find_nodes(&self, policy: Option<&Policy>, guess: Counts) -> Result<(NodeScratch, Counts)> {
+        let mut scratch = self.new_scratch(NodeRoom::holding(guess))?;
+        self.mark(&scratch)?;
+        loop {
+            let NodeRoom { uppers, lowers } = scratch.room;
+            self.rank(&scratch, Counts { upper_nodes: uppers, lower_nodes: lowers, ..guess })?;
+            let plan = scratch.plan.get(self.stream, 0)?;
+            if plan.is_ranked != 0 {
+                return Ok((scratch, plan.needed));
+            }
+            let mut seen = plan.needed;
+            while seen.upper_nodes > scratch.room.uppers || seen.lower_nodes > scratch.room.lowers {
+                let more = seen.zip(Counts::LIMIT, |_, seen, limit| seen.saturating_mul(8).min(limit));
+                scratch = self.new_scratch(NodeRoom::holding(more.max(guess)))?;
+                self.mark(&scratch)?;
+                seen = scratch.marked(self.stream)?;
+                // A voxel size far too small should fail here, before more work is spent on it.
+                check_ceiling(seen, policy)?;
+                Buffer::<u8>::for_overwrite(self.stream, self.identity.grid_size(seen))?;
+            }
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Counting an operation's result exactly, in scratch that is too small to hold it.
+//!
+//! Every node has a hash, and the result is counted one range of hashes, a *part*, at a time: one round draws the
+//! part's nodes into a set, and the next counts and clears them. A part that does not fit is halved. All of that is
+//! one launch, so the host learns the size with the wait that it makes anyway.
+
+use broadleaf_device::{Block, KernelArg, RoundKernel, SliceMut, field};
+use bytemuck::{Pod, Zeroable};
+
+use super::{LeafPosition, Pen, Shape, origin_of, slice_bits};
+use crate::build::KeySet;
+use crate::coord::{Coord, LEAF, LOWER, Level, UPPER};
+use crate::mask::LeafMask;
+use crate::status::State;
+use crate::{Counts, Flags};
+
+/// The nodes of one part. All is zero between parts.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Tally<'a> {
+    pub set: KeySet<'a>,
+    /// By slot of the set.
+    pub masks: SliceMut<'a, LeafMask>,
+}
+
+/// It starts as zeros.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Progress {
+    /// The voxels, leaves, lower nodes and upper nodes of the parts that are done.
+    sums: [u64; 4],
+    /// The first hash of the current part.
+    first: u64,
+    halvings: u32,
+    arrivals: u32,
+}
+
+const HASHES: u64 = 1 << 32;
+
+/// The top bits of a key say what it is. A node's member and coordinates do not fit one key, so each key holds
+/// the slot of a coarser one.
+const KIND_SHIFT: u32 = 61;
+const COLUMN: u64 = 1;
+/// An upper node of another part, which is there only for the sake of its slot.
+const BORROWED_UPPER: u64 = 2;
+const OWN_UPPER: u64 = 3;
+const OWN_LOWER: u64 = 4;
+const OWN_LEAF: u64 = 5;
+
+struct PartPen<'a> {
+    tally: Tally<'a>,
+    first: u32,
+    /// The last hash, less the first.
+    span: u32,
+}
+
+impl PartPen<'_> {
+    #[inline(always)]
+    fn owns(&self, member: u32, level: Level, voxel: Coord) -> bool {
+        let [x, y, z] = level.origin(voxel).map(|c| (c >> level.side().ilog2()) as u32);
+        let folded = (member.wrapping_mul(0x27d4_eb2f))
+            .wrapping_add(x.wrapping_mul(0x9e37_79b1))
+            .wrapping_add(y.wrapping_mul(0x85eb_ca6b))
+            .wrapping_add(z.wrapping_mul(0xc2b2_ae35));
+        (folded ^ folded >> 15).wrapping_mul(0x2c1b_3c6d).wrapping_sub(self.first) <= self.span
+    }
+
+    #[inline(always)]
+    fn insert(&self, kind: u64, key: u64) -> Option<u64> {
+        Some(self.tally.set.insert(kind << KIND_SHIFT | key)?.0.into())
+    }
+
+    /// Notes the nodes of this part that hold a leaf, and gives the leaf's slot if it is one of them.
+    #[inline(always)]
+    fn note(&self, member: u32, origin: Coord) -> Option<usize> {
+        let [x, y, z] = origin.map(|c| u64::from(c as u32 >> 12));
+        let column = self.insert(COLUMN, u64::from(member) << 40 | x << 20 | y)?;
+        let kind = if self.owns(member, UPPER, origin) { OWN_UPPER } else { BORROWED_UPPER };
+        let lower_key = self.insert(kind, column << 20 | z)? << 15 | u64::from(UPPER.slot(origin));
+        if self.owns(member, LOWER, origin) {
+            self.insert(OWN_LOWER, lower_key)?;
+        }
+        if !self.owns(member, LEAF, origin) {
+            return None;
+        }
+        Some(self.insert(OWN_LEAF, lower_key << 12 | u64::from(LOWER.slot(origin)))? as usize)
+    }
+}
+
+impl Pen for PartPen<'_> {
+    #[inline(always)]
+    fn wants(&self, member: u32, position: LeafPosition) -> bool {
+        let Some(origin) = origin_of(position) else { return false };
+        self.owns(member, LEAF, origin) | self.owns(member, LOWER, origin) | self.owns(member, UPPER, origin)
+    }
+
+    #[inline(always)]
+    fn leaf(&self, member: u32, position: LeafPosition, plane: impl Fn(u32) -> u64) {
+        let (Some(origin), mut slot) = (origin_of(position), None) else { return };
+        for x in 0..8 {
+            let bits = plane(x);
+            if bits == 0 {
+                continue;
+            }
+            if slot.is_none() {
+                slot = self.note(member, origin);
+            }
+            let Some(slot) = slot else { return };
+            self.tally.masks.cast::<[u64; 8]>().at(slot).at(x).fetch_or(bits);
+        }
+    }
+
+    #[inline(always)]
+    fn whole_leaf(
+        &self,
+        member: u32,
+        position: LeafPosition,
+        planes: [u64; 8],
+        _: &mut Option<(Coord, u32)>,
+    ) {
+        // A choice and not an index, which would put the planes in local memory.
+        let plane = |x: u32| (0..8).fold(0, |found, at| if at == x as usize { planes[at] } else { found });
+        self.leaf(member, position, plane);
+    }
+
+    /// The mark stage has counted it.
+    #[inline(always)]
+    fn skip(&self) {}
+}
+
+/// After a plan whose nodes did not fit, puts the exact needs in the status. After any other it does nothing.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Census<'a, S> {
+    pub shape: S,
+    pub tally: Tally<'a>,
+    pub progress: SliceMut<'a, Progress>,
+    pub state: SliceMut<'a, State>,
+    pub fan_out: u32,
+}
+
+impl<S: Shape> RoundKernel for Census<'_, S> {
+    /// Whether the plan ran out of nodes.
+    type Constants = bool;
+    const THREADS: u32 = 128;
+
+    #[inline(always)]
+    fn constants(&self) -> bool {
+        let flags = field!(field!(self.state.at(0u32), status), flags).load();
+        flags.intersects(Flags::OVERFLOW.without(Flags::VOXEL_OVERFLOW))
+    }
+
+    #[inline(always)]
+    fn run(&self, block: Block, round: u32, is_needed: bool) -> bool {
+        if !is_needed {
+            return false;
+        }
+        if round.is_multiple_of(2) {
+            self.draw_part(block);
+            return true;
+        }
+        let len = self.tally.set.len.load(0u32);
+        self.count_and_clear(block, len);
+        block.finishes_last(block.count(), field!(self.progress.at(0u32), arrivals))
+            && block.broadcast(|| self.move_on(len).into()) != 0
+    }
+}
+
+impl<S: Shape> Census<'_, S> {
+    /// The hashes of the current part: from the first, and before the second.
+    #[inline(always)]
+    fn part(&self) -> [u64; 2] {
+        let Progress { first, halvings, .. } = self.progress.load(0u32);
+        // The plan found at least this many leaves, and the set is to be well under half full.
+        let leaves = field!(field!(field!(self.state.at(0u32), status), needed), leaves).load();
+        let parts = 1 + leaves / (self.tally.set.keys.len() as u32 / 5 * 2);
+        [first, HASHES.min(first + (u64::from(u32::MAX / parts) >> halvings) + 1)]
+    }
+
+    #[inline(always)]
+    fn draw_part(&self, block: Block) {
+        let [first, end] = self.part();
+        let pen = PartPen { tally: self.tally, first: first as u32, span: (end - 1 - first) as u32 };
+        let (set, items) = (&self.tally.set, self.shape.items());
+        let bits = slice_bits(block.count() * Self::THREADS, items, self.fan_out);
+        block.share(
+            items << bits,
+            #[inline(always)]
+            |slice| {
+                if !set.overflows_at(set.len.at(0u32).load_latest()) {
+                    self.shape.draw(&pen, slice >> bits, slice % (1 << bits), 1 << bits);
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn count_and_clear(&self, block: Block, len: u32) {
+        let Tally { set, masks } = &self.tally;
+        let [voxels, leaves, lowers, uppers] = block.reduce_share(
+            len,
+            [0; 4],
+            #[inline(always)]
+            |listed| {
+                let slot = set.used.load(listed);
+                let kind = set.keys.load(slot) >> KIND_SHIFT;
+                set.keys.store(slot, 0);
+                if kind != OWN_LEAF {
+                    return [0, 0, (kind == OWN_LOWER).into(), (kind == OWN_UPPER).into()];
+                }
+                let voxels = masks.load(slot).count();
+                masks.store(slot, LeafMask::zeroed());
+                [voxels, 1, 0, 0]
+            },
+            |a, b| [a[0].saturating_add(b[0]), a[1] + b[1], a[2] + b[2], a[3] + b[3]],
+        );
+        if !set.overflows_at(len) {
+            let add = |level: u32, count: u32| {
+                field!(self.progress.at(0u32), sums).at(level).fetch_add(count.into())
+            };
+            block.once(|| _ = (add(0, voxels), add(1, leaves), add(2, lowers), add(3, uppers)));
+        }
+    }
+
+    /// Chooses the next part after one of `len` keys, or ends the census. Returns whether it goes on.
+    #[inline(always)]
+    fn move_on(&self, len: u32) -> bool {
+        let (progress, [first, end]) = (self.progress.at(0u32), self.part());
+        let fits = !self.tally.set.overflows_at(len);
+        self.tally.set.len.store(0u32, 0);
+        if !fits && end - first > 1 {
+            field!(progress, halvings).fetch_add(1);
+            return true;
+        }
+        field!(progress, first).store(end);
+
+        let [voxels, leaves, lower_nodes, upper_nodes] =
+            field!(progress, sums).load().map(|sum| sum.min(u32::MAX.into()) as u32);
+        let mut needed = Counts { voxels, leaves, lower_nodes, upper_nodes };
+        // The parts so far are a fair sample of thousands of leaves. Where it comes to twice the limit, the rest,
+        // which could take hours, need not be counted. Nor can a result within it overflow a part of one hash.
+        if !fits || u64::from(voxels) > end {
+            needed.voxels = voxels.max(Counts::LIMIT.voxels + 1);
+        }
+        let goes_on = end < HASHES && needed.exceeding(Counts::LIMIT) == Flags::NONE;
+        if !goes_on {
+            let status = field!(self.state.at(0u32), status);
+            let needed = needed.max(field!(status, needed).load());
+            field!(status, needed).store(needed);
+            field!(status, peak).store(needed);
+        }
+        goes_on
+    }
+}

@@ -1,0 +1,126 @@
+//! The mark and fill stages of a shape.
+
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
+
+use super::{LeafPosition, Pen, Shape, origin_of};
+use crate::build::{Leaves, Nodes};
+use crate::coord::{Coord, LOWER};
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct BuildPen<'a> {
+    pub nodes: Nodes<'a>,
+    /// Unused while marking.
+    pub leaves: Leaves<'a>,
+    pub is_filling: bool,
+}
+
+impl Pen for BuildPen<'_> {
+    #[inline(always)]
+    fn wants(&self, _: u32, _: LeafPosition) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn leaf(&self, member: u32, position: LeafPosition, plane: impl Fn(u32) -> u64) {
+        let mut rank = None;
+        for x in 0..8 {
+            let bits = plane(x);
+            if bits == 0 {
+                continue;
+            }
+            let Some(origin) = origin_of(position) else { return self.skip() };
+            if !self.is_filling {
+                return self.nodes.mark(member, origin);
+            }
+            if rank.is_none() {
+                rank = self
+                    .nodes
+                    .find_lower(member, origin)
+                    .and_then(|lower| self.nodes.leaf_rank(lower, LOWER.slot(origin)));
+            }
+            if let Some(rank) = rank {
+                self.leaves.masks.cast::<u64>().at(rank as usize * 8 + x as usize).fetch_or(bits);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn whole_leaf(
+        &self,
+        member: u32,
+        position: LeafPosition,
+        planes: [u64; 8],
+        last_lower: &mut Option<(Coord, u32)>,
+    ) {
+        let ([a, b, c, d, e, f, g, h], nodes) = (planes, &self.nodes);
+        if a | b | c | d | e | f | g | h == 0 {
+            return;
+        }
+        let Some(origin) = origin_of(position) else { return self.skip() };
+        let node = LOWER.origin(origin);
+        if !last_lower
+            .is_some_and(|(last, _)| (last[0] == node[0]) & (last[1] == node[1]) & (last[2] == node[2]))
+        {
+            let slot = if self.is_filling {
+                nodes.find_lower(member, origin)
+            } else {
+                nodes.insert_lower(member, origin)
+            };
+            *last_lower = slot.map(|slot| (node, slot));
+        }
+        let Some((_, lower)) = *last_lower else { return };
+        if !self.is_filling {
+            return nodes.leaf_bit(lower, LOWER.slot(origin)).set();
+        }
+        let Some(rank) = nodes.leaf_rank(lower, LOWER.slot(origin)) else { return };
+        let mask = self.leaves.masks.cast::<[u64; 8]>().at(rank);
+        let add = |x: usize| {
+            if planes[x] != 0 {
+                mask.at(x).fetch_or(planes[x]);
+            }
+        };
+        _ = (add(0), add(1), add(2), add(3), add(4), add(5), add(6), add(7));
+    }
+
+    #[inline(always)]
+    fn skip(&self) {
+        if !self.is_filling {
+            field!(self.nodes.plan(), skipped).fetch_add(1);
+        }
+    }
+}
+
+/// Its work items are runs of as many slices as a block has threads.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Draw<'a, S> {
+    pub shape: S,
+    pub pen: BuildPen<'a>,
+    /// The base-2 logarithm of the threads that share an item.
+    pub slice_bits: u32,
+}
+
+impl<S: Shape> BlockKernel for Draw<'_, S> {
+    type Shared = ();
+    const THREADS: u32 = 128;
+    const REGISTERS: u32 = 128;
+    const GRAIN: u32 = 8;
+
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let Self { shape, pen, slice_bits } = self;
+        if pen.is_filling && pen.leaves.live(&pen.nodes) == 0 {
+            return;
+        }
+        if !pen.is_filling && shape.is_flawed(block) {
+            block.once(|| field!(pen.nodes.plan(), count_was_clamped).store(1));
+        }
+        let slices = 1 << slice_bits;
+        block.share(
+            shape.items() << slice_bits,
+            #[inline(always)]
+            |part| shape.draw(pen, part >> slice_bits, part % slices, slices),
+        );
+    }
+}
