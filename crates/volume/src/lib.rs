@@ -53,6 +53,7 @@ type CensusSpreading<'a> = Census<'a, shapes::Spreading<'a>>;
 type DrawCorners<'a> = Draw<'a, shapes::Corners<'a>>;
 type DrawDense<'a> = Draw<'a, shapes::Dense<'a>>;
 type DrawPadding<'a> = Draw<'a, shapes::Padding<'a>>;
+type DrawPaddingMarks<'a> = Draw<'a, shapes::PaddingMarks<'a>>;
 type DrawScaling<'a> = Draw<'a, shapes::Scaling<'a>>;
 type DrawSelecting<'a> = Draw<'a, shapes::Selecting<'a>>;
 type DrawShrinking<'a> = Draw<'a, shapes::Shrinking<'a>>;
@@ -70,7 +71,7 @@ broadleaf_device::kernels! {
     per_block: [
         MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, CountVoxels, CarryMap, StashValues, WriteNodes, WriteValues, ListVoxels,
         ShiftChildren, SelectSpans, CopyMembers, DrawCorners, DrawDense, DrawScaling, DrawSelecting,
-        DrawPadding, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles,
+        DrawPadding, DrawPaddingMarks, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles,
     ];
     per_round: [CensusOperands, CensusPadding, CensusScaling, CensusSpreading];
 }

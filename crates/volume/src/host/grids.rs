@@ -7,7 +7,7 @@ use broadleaf_device::{Buffer, Device, Hold, Stream};
 
 use super::capacity::Policy;
 use super::error::require;
-use super::guess::Guess;
+use super::guess::{Guess, usual_nodes};
 use super::identity::Identity;
 use super::sizing::Sized;
 use super::stages::{Build, Source};
@@ -63,7 +63,7 @@ impl Grids {
         let build = Build { stream, identity: &identity, source };
         let Sized { storage, workspace, status } = match guess.filter(|_| policy.is_none()) {
             Some(guess) => build.size_from_guess(guess),
-            None => build.size(policy.as_ref(), Counts::default()),
+            None => build.size(policy.as_ref(), usual_nodes(identity.transforms.len() as u32)),
         }?;
         build.write(&storage, &workspace, None)?;
         let identity = Identity { first_status: status, ..identity };

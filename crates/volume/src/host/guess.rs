@@ -1,4 +1,4 @@
-//! How much scratch an operation starts with.
+//! How much scratch a build starts with.
 
 use super::stages::Source;
 use super::workspace::NodeRoom;
@@ -8,6 +8,7 @@ use crate::{Counts, Grids};
 
 /// Scratch for this many leaves is cheap enough to allocate blindly, and keeps a census to few parts.
 const USUAL_LEAVES: u32 = 1 << 17;
+const MOST_FULL_LEAVES: u32 = Counts::LIMIT.voxels / LEAF.slots();
 
 /// More than nearly any result needs. The worst case of a dilation is 27 times its source, which is too much.
 #[derive(Clone, Copy)]
@@ -27,6 +28,27 @@ pub(crate) fn fan_out(derived: &Derived<'_>, level: Level) -> u32 {
     (across(0) * across(1) * across(2)) as u32
 }
 
+/// The most nodes that an operation can make of so many.
+fn worst_case(derived: &Derived<'_>, given: Counts) -> Counts {
+    let [leaves, lower_nodes, upper_nodes] = [LEAF, LOWER, UPPER].map(|level| fan_out(derived, level));
+    let spread = Counts { voxels: 0, leaves, lower_nodes, upper_nodes };
+    let mut worst = given.zip(spread, |_, nodes, spread| nodes.saturating_mul(spread));
+    if derived.rule == Rule::REFINE {
+        // A voxel becomes a run that starts at a multiple of the factor.
+        let across =
+            |factor: i32| (0..8).map(|at| (at * factor % 8 + factor + 7) as u32 / 8).fold(0, u32::max);
+        worst.leaves =
+            worst.leaves.min(derived.factors.map(across).into_iter().fold(given.voxels, u32::saturating_mul));
+    }
+    worst
+}
+
+/// Nodes for members that lie by their origins, and so in all eight upper nodes round it.
+pub(crate) fn usual_nodes(members: u32) -> Counts {
+    let upper_nodes = (8 * members).min(2048);
+    Counts { lower_nodes: 2 * upper_nodes, upper_nodes, ..Counts::default() }
+}
+
 impl Guess {
     /// `None` unless `source` is an operation on `first` and `other`.
     pub fn of(source: &Source<'_>, first: &Grids, other: Option<&Grids>) -> Option<Self> {
@@ -37,22 +59,25 @@ impl Guess {
         let in_tiles =
             |grids: &Grids, items| if items > 0 { grids.storage.tile_voxels.as_nodes() } else { none };
         let expanded = sum(given, sum(in_tiles(first, tiles[0]), in_tiles(other, tiles[1])));
-        let [leaves, lower_nodes, upper_nodes] = [LEAF, LOWER, UPPER].map(|level| fan_out(derived, level));
-        let spread = Counts { voxels: 0, leaves, lower_nodes, upper_nodes };
-        let worst = expanded.zip(spread, |_, nodes, spread| nodes.saturating_mul(spread));
+        let worst = worst_case(derived, expanded);
 
-        let likely = match derived.rule {
-            Rule::REFINE => f64::from(leaves),
+        let (members, leaves) = (first.member_count() as u32, fan_out(derived, LEAF));
+        // How many times the source the result is likely to be, and a count of leaves that it comes near for certain.
+        let (likely, certain) = match derived.rule {
+            Rule::REFINE => (f64::from(leaves), if derived.mask.is_absent() { worst.leaves } else { 0 }),
             // A little over the leaves that a lone voxel reaches on average.
             Rule::SPREAD => {
                 let width = derived.element.max[0] - derived.element.min[0];
-                1.05 * (1.0 + f64::from(width).max(1.0) / 8.0).powi(3)
+                (1.05 * (1.0 + f64::from(width).max(1.0) / 8.0).powi(3), leaves.saturating_mul(members))
             }
-            _ => 2.0,
+            _ => (2.0, 0),
         };
-        // Members that lie by their origins spread into all eight upper nodes round it.
-        let upper_nodes = (8 * first.member_count() as u32).clamp(512, 2048);
-        let usual = Counts { voxels: 0, leaves: USUAL_LEAVES, lower_nodes: 4096, upper_nodes };
+        let usual = Counts {
+            voxels: 0,
+            leaves: certain.clamp(USUAL_LEAVES, MOST_FULL_LEAVES),
+            lower_nodes: 4096,
+            upper_nodes: usual_nodes(members).upper_nodes.max(512),
+        };
         let wanted = given
             .zip(usual, |_, given, usual| usual.max((f64::from(given) * likely.min(64.0)) as u32))
             .zip(worst, |_, wanted, worst| wanted.min(worst));

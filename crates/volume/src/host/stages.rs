@@ -83,12 +83,14 @@ impl Build<'_> {
             Source::Dense(shape) => self.draw_shape(pen, shape, shape.items(), 1),
             Source::Derived { shape: derived, leaves, fan_out, second, tiles } => {
                 match derived.rule {
-                    Rule::SPREAD if derived.element.is_box() => self.draw_shape(
-                        pen,
-                        Padding { source: derived.source, element: derived.element },
-                        leaves,
-                        fan_out,
-                    ),
+                    Rule::SPREAD if derived.element.is_box() => {
+                        let padding = Padding { source: derived.source, element: derived.element };
+                        if is_filling {
+                            self.draw_shape(pen, padding, leaves, fan_out)
+                        } else {
+                            self.draw_shape(pen, PaddingMarks { padding }, leaves, fan_out)
+                        }
+                    }
                     Rule::SPREAD => self.draw_shape(pen, Spreading { derived }, leaves, fan_out),
                     Rule::SHRINK => self.draw_shape(pen, Shrinking { derived }, leaves, fan_out),
                     Rule::COARSEN | Rule::REFINE => {

@@ -1,15 +1,17 @@
 //! Counting an operation's result exactly, in scratch that is too small to hold it.
 //!
-//! Every node has a hash, and the result is counted one range of hashes, a *part*, at a time: one round draws the
-//! part's nodes into a set, and the next counts and clears them. A part that does not fit is halved. All of that is
-//! one launch, so the host learns the size with the wait that it makes anyway.
+//! Upper and lower nodes have hashes, and the result is counted one range of hashes, a *part*, at a time: one round
+//! draws the part's nodes and their leaves into a set, and the next counts and clears them. A part that does not fit is
+//! halved. All of that is one launch, so the host learns the size with the wait that it makes anyway.
+//!
+//! Leaves go with their lower node, so that the threads of a warp mostly agree on whether they have work.
 
-use broadleaf_device::{Block, KernelArg, RoundKernel, SliceMut, field};
+use broadleaf_device::{Block, KernelArg, Place, RoundKernel, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
-use super::{LeafPosition, Pen, Shape, origin_of, slice_bits};
+use super::{LastLower, LeafPosition, Pen, Shape, add_planes, origin_of, slice_bits};
 use crate::build::KeySet;
-use crate::coord::{Coord, LEAF, LOWER, Level, UPPER};
+use crate::coord::{Coord, LOWER, Level, UPPER};
 use crate::mask::LeafMask;
 use crate::status::State;
 use crate::{Counts, Flags};
@@ -52,12 +54,14 @@ struct PartPen<'a> {
     first: u32,
     /// The last hash, less the first.
     span: u32,
+    /// False if the plan has counted them.
+    counts_uppers: bool,
 }
 
 impl PartPen<'_> {
     #[inline(always)]
     fn owns(&self, member: u32, level: Level, voxel: Coord) -> bool {
-        let [x, y, z] = level.origin(voxel).map(|c| (c >> level.side().ilog2()) as u32);
+        let [x, y, z] = voxel.map(|c| (c >> level.side().ilog2()) as u32);
         let folded = (member.wrapping_mul(0x27d4_eb2f))
             .wrapping_add(x.wrapping_mul(0x9e37_79b1))
             .wrapping_add(y.wrapping_mul(0x85eb_ca6b))
@@ -66,61 +70,75 @@ impl PartPen<'_> {
     }
 
     #[inline(always)]
-    fn insert(&self, kind: u64, key: u64) -> Option<u64> {
-        Some(self.tally.set.insert(kind << KIND_SHIFT | key)?.0.into())
+    fn owns_upper(&self, member: u32, voxel: Coord) -> bool {
+        self.counts_uppers && self.owns(member, UPPER, voxel)
     }
 
-    /// Notes the nodes of this part that hold a leaf, and gives the leaf's slot if it is one of them.
     #[inline(always)]
-    fn note(&self, member: u32, origin: Coord) -> Option<usize> {
+    fn insert(&self, kind: u64, coarser: u32, bits: u32, within: u64) -> Option<u32> {
+        Some(self.tally.set.insert(kind << KIND_SHIFT | u64::from(coarser) << bits | within)?.0)
+    }
+
+    /// Notes the nodes that hold a leaf, and gives the slot of the lower one if it is of this part.
+    #[inline(always)]
+    fn note_lower(&self, member: u32, origin: Coord) -> Option<u32> {
         let [x, y, z] = origin.map(|c| u64::from(c as u32 >> 12));
-        let column = self.insert(COLUMN, u64::from(member) << 40 | x << 20 | y)?;
-        let kind = if self.owns(member, UPPER, origin) { OWN_UPPER } else { BORROWED_UPPER };
-        let lower_key = self.insert(kind, column << 20 | z)? << 15 | u64::from(UPPER.slot(origin));
+        let column = self.insert(COLUMN, member, 40, x << 20 | y)?;
+        let kind = if self.owns_upper(member, origin) { OWN_UPPER } else { BORROWED_UPPER };
+        let upper = self.insert(kind, column, 20, z)?;
         if self.owns(member, LOWER, origin) {
-            self.insert(OWN_LOWER, lower_key)?;
+            self.insert(OWN_LOWER, upper, 15, UPPER.slot(origin).into())
+        } else {
+            None
         }
-        if !self.owns(member, LEAF, origin) {
-            return None;
-        }
-        Some(self.insert(OWN_LEAF, lower_key << 12 | u64::from(LOWER.slot(origin)))? as usize)
+    }
+
+    #[inline(always)]
+    fn note_leaf(&self, lower: u32, origin: Coord) -> Option<Place<'_, [u64; 8]>> {
+        let slot = self.insert(OWN_LEAF, lower, 12, LOWER.slot(origin).into())?;
+        Some(self.tally.masks.cast().at(slot))
     }
 }
 
 impl Pen for PartPen<'_> {
     #[inline(always)]
     fn wants(&self, member: u32, position: LeafPosition) -> bool {
-        let Some(origin) = origin_of(position) else { return false };
-        self.owns(member, LEAF, origin) | self.owns(member, LOWER, origin) | self.owns(member, UPPER, origin)
+        origin_of(position)
+            .is_some_and(|origin| self.owns(member, LOWER, origin) || self.owns_upper(member, origin))
     }
 
     #[inline(always)]
     fn leaf(&self, member: u32, position: LeafPosition, plane: impl Fn(u32) -> u64) {
-        let (Some(origin), mut slot) = (origin_of(position), None) else { return };
+        let (Some(origin), mut mask) = (origin_of(position), None) else { return };
         for x in 0..8 {
             let bits = plane(x);
             if bits == 0 {
                 continue;
             }
-            if slot.is_none() {
-                slot = self.note(member, origin);
+            if mask.is_none() {
+                mask = self.note_lower(member, origin).and_then(
+                    #[inline(always)]
+                    |lower| self.note_leaf(lower, origin),
+                );
             }
-            let Some(slot) = slot else { return };
-            self.tally.masks.cast::<[u64; 8]>().at(slot).at(x).fetch_or(bits);
+            let Some(mask) = mask else { return };
+            mask.at(x).fetch_or(bits);
         }
     }
 
     #[inline(always)]
-    fn whole_leaf(
-        &self,
-        member: u32,
-        position: LeafPosition,
-        planes: [u64; 8],
-        _: &mut Option<(Coord, u32)>,
-    ) {
-        // A choice and not an index, which would put the planes in local memory.
-        let plane = |x: u32| (0..8).fold(0, |found, at| if at == x as usize { planes[at] } else { found });
-        self.leaf(member, position, plane);
+    fn whole_leaf(&self, member: u32, position: LeafPosition, planes: [u64; 8], last_lower: &mut LastLower) {
+        let Some(origin) = origin_of(position) else { return };
+        let lower = last_lower.of(
+            origin,
+            #[inline(always)]
+            || self.note_lower(member, origin),
+        );
+        if let Some(lower) = lower
+            && let Some(mask) = self.note_leaf(lower, origin)
+        {
+            add_planes(mask, planes);
+        }
     }
 
     /// The mark stage has counted it.
@@ -140,23 +158,23 @@ pub(crate) struct Census<'a, S> {
 }
 
 impl<S: Shape> RoundKernel for Census<'_, S> {
-    /// Whether the plan ran out of nodes.
-    type Constants = bool;
+    /// The plan's flags.
+    type Constants = Flags;
     const THREADS: u32 = 128;
+    const REGISTERS: u32 = 128;
 
     #[inline(always)]
-    fn constants(&self) -> bool {
-        let flags = field!(field!(self.state.at(0u32), status), flags).load();
-        flags.intersects(Flags::OVERFLOW.without(Flags::VOXEL_OVERFLOW))
+    fn constants(&self) -> Flags {
+        field!(field!(self.state.at(0u32), status), flags).load()
     }
 
     #[inline(always)]
-    fn run(&self, block: Block, round: u32, is_needed: bool) -> bool {
-        if !is_needed {
+    fn run(&self, block: Block, round: u32, flags: Flags) -> bool {
+        if !flags.intersects(Flags::OVERFLOW.without(Flags::VOXEL_OVERFLOW)) {
             return false;
         }
         if round.is_multiple_of(2) {
-            self.draw_part(block);
+            self.draw_part(block, flags.intersects(Flags::UPPER_OVERFLOW | Flags::LOWER_OVERFLOW));
             return true;
         }
         let len = self.tally.set.len.load(0u32);
@@ -178,9 +196,10 @@ impl<S: Shape> Census<'_, S> {
     }
 
     #[inline(always)]
-    fn draw_part(&self, block: Block) {
+    fn draw_part(&self, block: Block, counts_uppers: bool) {
         let [first, end] = self.part();
-        let pen = PartPen { tally: self.tally, first: first as u32, span: (end - 1 - first) as u32 };
+        let pen =
+            PartPen { tally: self.tally, first: first as u32, span: (end - 1 - first) as u32, counts_uppers };
         let (set, items) = (&self.tally.set, self.shape.items());
         let bits = slice_bits(block.count() * Self::THREADS, items, self.fan_out);
         block.share(
@@ -233,13 +252,16 @@ impl<S: Shape> Census<'_, S> {
             return true;
         }
         field!(progress, first).store(end);
+        if !self.tally.set.overflows_at(3 * len) {
+            field!(progress, halvings).store(field!(progress, halvings).load().saturating_sub(1));
+        }
 
         let [voxels, leaves, lower_nodes, upper_nodes] =
             field!(progress, sums).load().map(|sum| sum.min(u32::MAX.into()) as u32);
         let mut needed = Counts { voxels, leaves, lower_nodes, upper_nodes };
-        // The parts so far are a fair sample of thousands of leaves. Where it comes to twice the limit, the rest,
-        // which could take hours, need not be counted. Nor can a result within it overflow a part of one hash.
-        if !fits || u64::from(voxels) > end {
+        // A fair sample of over a hundred lower nodes that comes to twice the limit spares counting the rest, which
+        // could take hours. Nor can a result within the limit overflow a part of one hash.
+        if !fits || u64::from(voxels) > end.max(1 << 28) {
             needed.voxels = voxels.max(Counts::LIMIT.voxels + 1);
         }
         let goes_on = end < HASHES && needed.exceeding(Counts::LIMIT) == Flags::NONE;

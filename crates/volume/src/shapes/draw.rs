@@ -2,9 +2,9 @@
 
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
-use super::{LeafPosition, Pen, Shape, origin_of};
+use super::{LastLower, LeafPosition, Pen, Shape, add_planes, origin_of};
 use crate::build::{Leaves, Nodes};
-use crate::coord::{Coord, LOWER};
+use crate::coord::LOWER;
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -46,41 +46,26 @@ impl Pen for BuildPen<'_> {
     }
 
     #[inline(always)]
-    fn whole_leaf(
-        &self,
-        member: u32,
-        position: LeafPosition,
-        planes: [u64; 8],
-        last_lower: &mut Option<(Coord, u32)>,
-    ) {
-        let ([a, b, c, d, e, f, g, h], nodes) = (planes, &self.nodes);
-        if a | b | c | d | e | f | g | h == 0 {
-            return;
-        }
-        let Some(origin) = origin_of(position) else { return self.skip() };
-        let node = LOWER.origin(origin);
-        if !last_lower
-            .is_some_and(|(last, _)| (last[0] == node[0]) & (last[1] == node[1]) & (last[2] == node[2]))
-        {
-            let slot = if self.is_filling {
-                nodes.find_lower(member, origin)
-            } else {
-                nodes.insert_lower(member, origin)
-            };
-            *last_lower = slot.map(|slot| (node, slot));
-        }
-        let Some((_, lower)) = *last_lower else { return };
+    fn whole_leaf(&self, member: u32, position: LeafPosition, planes: [u64; 8], last_lower: &mut LastLower) {
+        let (Some(origin), nodes) = (origin_of(position), &self.nodes) else { return self.skip() };
+        let lower = last_lower.of(
+            origin,
+            #[inline(always)]
+            || {
+                if self.is_filling {
+                    nodes.find_lower(member, origin)
+                } else {
+                    nodes.insert_lower(member, origin)
+                }
+            },
+        );
+        let Some(lower) = lower else { return };
         if !self.is_filling {
             return nodes.leaf_bit(lower, LOWER.slot(origin)).set();
         }
-        let Some(rank) = nodes.leaf_rank(lower, LOWER.slot(origin)) else { return };
-        let mask = self.leaves.masks.cast::<[u64; 8]>().at(rank);
-        let add = |x: usize| {
-            if planes[x] != 0 {
-                mask.at(x).fetch_or(planes[x]);
-            }
-        };
-        _ = (add(0), add(1), add(2), add(3), add(4), add(5), add(6), add(7));
+        if let Some(rank) = nodes.leaf_rank(lower, LOWER.slot(origin)) {
+            add_planes(self.leaves.masks.cast().at(rank), planes);
+        }
     }
 
     #[inline(always)]
@@ -104,7 +89,7 @@ pub(crate) struct Draw<'a, S> {
 impl<S: Shape> BlockKernel for Draw<'_, S> {
     type Shared = ();
     const THREADS: u32 = 128;
-    const REGISTERS: u32 = 128;
+    const REGISTERS: u32 = S::REGISTERS;
     const GRAIN: u32 = 8;
 
     #[inline(always)]

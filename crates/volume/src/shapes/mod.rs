@@ -13,16 +13,16 @@ mod surface;
 mod tiles;
 
 use broadleaf_device::math::by_axis;
-use broadleaf_device::{Block, KernelArg};
+use broadleaf_device::{Block, KernelArg, Place};
 
-use crate::coord::Coord;
+use crate::coord::{Coord, LOWER};
 pub(crate) use census::{Census, Progress, Tally};
 pub(crate) use dense::Dense;
 pub(crate) use derived::{Derived, Rule, Scaling, Selecting, Shrinking, Spreading};
 pub(crate) use draw::{BuildPen, Draw};
 pub(crate) use element::Element;
 pub(crate) use operands::Operands;
-pub(crate) use padding::Padding;
+pub(crate) use padding::{Padding, PaddingMarks};
 pub(crate) use surface::{Corners, Surface};
 pub(crate) use tiles::Tiles;
 
@@ -37,6 +37,9 @@ fn origin_of(position: LeafPosition) -> Option<Coord> {
 }
 
 pub(crate) trait Shape: KernelArg {
+    /// See [`BlockKernel::REGISTERS`](broadleaf_device::BlockKernel::REGISTERS).
+    const REGISTERS: u32 = 128;
+
     fn items(&self) -> u32;
 
     /// Draws the leaves of an item whose number is `slice` modulo `slices`.
@@ -57,18 +60,37 @@ pub(crate) trait Pen {
     /// Adds to a leaf the 64 voxels that `plane` gives for each x: bit `8 y + z`.
     fn leaf(&self, member: u32, position: LeafPosition, plane: impl Fn(u32) -> u64);
 
-    /// [`leaf`](Self::leaf) for a mask that is at hand. `last_lower` spares the hash sets a second look for
-    /// the same node of the same member.
-    fn whole_leaf(
-        &self,
-        member: u32,
-        position: LeafPosition,
-        planes: [u64; 8],
-        last_lower: &mut Option<(Coord, u32)>,
-    );
+    /// [`leaf`](Self::leaf) for a mask that is at hand, and not empty.
+    fn whole_leaf(&self, member: u32, position: LeafPosition, planes: [u64; 8], last_lower: &mut LastLower);
 
     /// Counts something that is invalid or out of range.
     fn skip(&self);
+}
+
+/// The origin and slot of the lower node that a member's last leaf was in, which spare the hash sets a second look.
+#[derive(Default)]
+pub(crate) struct LastLower(Option<(Coord, u32)>);
+
+impl LastLower {
+    #[inline(always)]
+    fn of(&mut self, voxel: Coord, look_up: impl Fn() -> Option<u32>) -> Option<u32> {
+        let node = LOWER.origin(voxel);
+        if !self.0.is_some_and(|(last, _)| (last[0] == node[0]) & (last[1] == node[1]) & (last[2] == node[2]))
+        {
+            self.0 = look_up().map(|slot| (node, slot));
+        }
+        Some(self.0?.1)
+    }
+}
+
+#[inline(always)]
+fn add_planes(mask: Place<'_, [u64; 8]>, planes: [u64; 8]) {
+    let add = |x: usize| {
+        if planes[x] != 0 {
+            mask.at(x).fetch_or(planes[x]);
+        }
+    };
+    _ = (add(0), add(1), add(2), add(3), add(4), add(5), add(6), add(7));
 }
 
 /// The base-2 logarithm of how many of `threads` share each of so many items: at most `fan_out`.

@@ -4,11 +4,11 @@
 use broadleaf_device::KernelArg;
 use broadleaf_device::math::by_axis;
 
-use super::element::{shift_y, shift_z};
-use super::{Element, LeafRange, Pen, Shape};
-use crate::BatchView;
+use super::element::{EACH_ROW, shift_y, shift_z};
+use super::{Element, LastLower, Pen, Shape};
 use crate::layout::LEAF_MASK;
 use crate::mask::LeafMask;
+use crate::{BatchView, Coord};
 
 /// Its items are the leaves of the source.
 #[derive(Clone, Copy, KernelArg)]
@@ -36,6 +36,57 @@ fn smeared(planes: [u64; 8], [first, last]: [i32; 2], shift: impl Fn(u64, i32) -
     result
 }
 
+/// A leaf of the source, and the part of its surroundings that one slice draws.
+struct Walk {
+    member: u32,
+    corner: Coord,
+    own: [u64; 8],
+    element: Element,
+    /// The slices are dealt out along all three axes, neighbouring ones along z.
+    firsts: [i32; 3],
+    strides: [i32; 3],
+}
+
+impl Walk {
+    #[inline(always)]
+    fn new(padding: &Padding<'_>, item: u32, slice: u32, slices: u32) -> Self {
+        let (member, number) = padding.source.locate_leaf(item);
+        let volume = padding.source.member(member);
+        let offset = volume.leaf_offset(number);
+        let (corner, LeafMask(own)) = (volume.read(offset), volume.read(offset + LEAF_MASK));
+        let bits = by_axis(|axis| (slices.trailing_zeros() + axis as u32) / 3);
+        let (strides, below) = (bits.map(|bits| 1 << bits), [bits[1] + bits[2], bits[2], 0]);
+        let firsts = by_axis(|axis| (slice >> below[axis]) as i32 & (strides[axis] - 1));
+        Self { member, corner, own, element: padding.element, firsts, strides }
+    }
+
+    /// Visits this slice's leaf positions along an axis, with the interval of shifts that takes the source's voxels
+    /// to their places in each.
+    #[inline(always)]
+    fn along(&self, axis: usize, mut visit: impl FnMut(i64, [i32; 2])) {
+        let (min, max) = (self.element.min[axis], self.element.max[axis]);
+        let mut step = (min >> 3) + self.firsts[axis];
+        while step <= (max + 7) >> 3 {
+            visit(
+                i64::from((self.corner[axis] >> 3) + step),
+                [(min - 8 * step).max(-7), (max - 8 * step).min(7)],
+            );
+            step += self.strides[axis];
+        }
+    }
+}
+
+#[inline(always)]
+fn union([a, b, c, d, e, f, g, h]: [u64; 8]) -> u64 {
+    a | b | c | d | e | f | g | h
+}
+
+/// The union of the planes from `first` to `last`.
+#[inline(always)]
+fn union_of(planes: [u64; 8], first: i32, last: i32) -> u64 {
+    union(by_plane(|x| if (first..=last).contains(&(x as i32)) { planes[x] } else { 0 }))
+}
+
 impl Shape for Padding<'_> {
     #[inline(always)]
     fn items(&self) -> u32 {
@@ -44,37 +95,96 @@ impl Shape for Padding<'_> {
 
     #[inline(always)]
     fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
-        let ((member, number), Element { min, max, .. }) = (self.source.locate_leaf(item), self.element);
-        let volume = self.source.member(member);
-        let offset = volume.leaf_offset(number);
-        let (corner, LeafMask(own)) = (volume.read::<[i32; 3]>(offset), volume.read(offset + LEAF_MASK));
-        let mut last_lower = None;
-        // Positions are relative to this leaf until one is drawn, so they are small.
-        let targets =
-            LeafRange::over(by_axis(|axis| min[axis].into()), by_axis(|axis| (max[axis] + 7).into()));
-        targets.for_each(
-            slice,
-            slices,
+        let (walk, mut last_lower) = (Walk::new(self, item, slice, slices), LastLower::default());
+        walk.along(
+            0,
             #[inline(always)]
-            |step| {
-                let target = by_axis(|axis| i64::from(corner[axis] >> 3) + step[axis]);
-                if !pen.wants(member, target) {
+            |x, [first, last]| {
+                let planes = by_plane(
+                    #[inline(always)]
+                    |to| union_of(walk.own, to as i32 - last, to as i32 - first),
+                );
+                if union(planes) == 0 {
                     return;
                 }
-                let [[first, last], along_y, along_z] = by_axis(|axis| {
-                    [(min[axis] - 8 * step[axis] as i32).max(-7), (max[axis] - 8 * step[axis] as i32).min(7)]
-                });
-                let moved = by_plane(
+                walk.along(
+                    1,
                     #[inline(always)]
-                    |x| {
-                        let [a, b, c, d, e, f, g, h] = by_plane(|from| {
-                            if (first..=last).contains(&(x as i32 - from as i32)) { own[from] } else { 0 }
-                        });
-                        a | b | c | d | e | f | g | h
+                    |y, shifts| {
+                        let planes = smeared(planes, shifts, shift_y);
+                        if union(planes) == 0 {
+                            return;
+                        }
+                        walk.along(
+                            2,
+                            #[inline(always)]
+                            |z, shifts| {
+                                if pen.wants(walk.member, [x, y, z])
+                                    && let planes = smeared(planes, shifts, shift_z)
+                                    && union(planes) != 0
+                                {
+                                    pen.whole_leaf(walk.member, [x, y, z], planes, &mut last_lower);
+                                }
+                            },
+                        );
                     },
                 );
-                let planes = smeared(smeared(moved, along_y, shift_y), along_z, shift_z);
-                pen.whole_leaf(member, target, planes, &mut last_lower);
+            },
+        );
+    }
+}
+
+/// The leaves of a [`Padding`] with any voxels at all, which is enough to mark them. A leaf is reached if the source's
+/// has a voxel in the box that the shifts bring inside.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct PaddingMarks<'a> {
+    pub padding: Padding<'a>,
+}
+
+/// The groups of `width` bits that one of an interval of shifts leaves among the first eight.
+#[inline(always)]
+fn staying([first, last]: [i32; 2], width: i32) -> u64 {
+    (u64::MAX << (width * (-last).max(0))) & (u64::MAX >> (64 - width * (8 - first.max(0))))
+}
+
+impl Shape for PaddingMarks<'_> {
+    const REGISTERS: u32 = 64;
+
+    #[inline(always)]
+    fn items(&self) -> u32 {
+        self.padding.items()
+    }
+
+    #[inline(always)]
+    fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
+        let (walk, mut last_lower) = (Walk::new(&self.padding, item, slice, slices), LastLower::default());
+        walk.along(
+            0,
+            #[inline(always)]
+            |x, [first, last]| {
+                let plane = union_of(walk.own, -last, 7 - first);
+                walk.along(
+                    1,
+                    #[inline(always)]
+                    |y, shifts| {
+                        let plane = plane & staying(shifts, 8);
+                        walk.along(
+                            2,
+                            #[inline(always)]
+                            |z, shifts| {
+                                if plane & (staying(shifts, 1) * EACH_ROW) != 0 {
+                                    pen.whole_leaf(
+                                        walk.member,
+                                        [x, y, z],
+                                        [1, 0, 0, 0, 0, 0, 0, 0],
+                                        &mut last_lower,
+                                    );
+                                }
+                            },
+                        );
+                    },
+                );
             },
         );
     }

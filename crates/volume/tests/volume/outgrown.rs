@@ -35,7 +35,7 @@ fn outgrown<G: std::ops::Deref<Target = Grids>>(
 
 fn too_many_leaves_take_one_wait(stream: &Stream) -> Outcome {
     let lone = Volume::from_points(stream, &[[0; 3]], &unit_voxels())?;
-    let fine = outgrown(stream, || lone.apply(stream, &Operation::refine([1024, 1024, 72])))?;
+    let fine = outgrown(stream, || lone.apply(stream, &Operation::refine_masked([1024, 1024, 72], &[true])))?;
     let solid = Volume::from_box(stream, BoundingBox { min: [0; 3], max: [1023, 1023, 71] }, &unit_voxels())?;
     assert_eq!(fine.capacity(), solid.capacity());
     assert!(fine.leaves(stream)?.to_vec(stream)? == solid.leaves(stream)?.to_vec(stream)?);
