@@ -10,6 +10,28 @@ use core::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering};
 
 use crate::Place;
 
+/// A relaxed `atom` or `red` on `[at]`. Only one that names its kind of memory gets that memory's own instruction,
+/// and needs no reply when its result is unused. The compiler mostly knows the kind, and drops the other branch.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! relaxed {
+    ($pointer:expr, $instruction:literal, $rest:expr, $($operands:tt)*) => {
+        if crate::space::is_shared($pointer.cast()) {
+            relaxed!(@in "shared", $pointer, $instruction, $rest, $($operands)*)
+        } else {
+            relaxed!(@in "global", $pointer, $instruction, $rest, $($operands)*)
+        }
+    };
+    (@in $space:literal, $pointer:expr, $instruction:literal, $rest:expr, $($operands:tt)*) => {
+        asm!(
+            concat!(
+                "{{ .reg .u64 at; cvta.to.", $space, ".u64 at, {pointer}; ",
+                $instruction, ".relaxed.gpu.", $space, ".", $rest, "; }}"
+            ),
+            $($operands)*, pointer = in(reg64) $pointer, options(nostack),
+        )
+    };
+}
+
 macro_rules! update {
     ($(#[$doc:meta])* $name:ident, $type:ty, $atomic:ty, $register:ident, $operation:expr) => {
         $(#[$doc])*
@@ -20,9 +42,9 @@ macro_rules! update {
                 #[cfg(target_arch = "nvptx64")]
                 {
                     let old;
-                    asm!(
-                        concat!("atom.relaxed.gpu.", $operation, " {}, [{}], {};"),
-                        out($register) old, in(reg64) self.pointer(), in($register) value, options(nostack),
+                    relaxed!(
+                        self.pointer(), "atom", concat!($operation, " {}, [at], {}"),
+                        out($register) old, in($register) value
                     );
                     old
                 }
@@ -69,10 +91,9 @@ macro_rules! integer_atomics {
                     #[cfg(target_arch = "nvptx64")]
                     {
                         let old;
-                        asm!(
-                            concat!("atom.relaxed.gpu.cas.", $bits, " {}, [{}], {}, {};"),
-                            out($register) old, in(reg64) self.pointer(), in($register) expected, in($register) new,
-                            options(nostack),
+                        relaxed!(
+                            self.pointer(), "atom", concat!("cas.", $bits, " {}, [at], {}, {}"),
+                            out($register) old, in($register) expected, in($register) new
                         );
                         old
                     }
@@ -115,10 +136,7 @@ macro_rules! float_atomics {
                 // SAFETY: a place is valid and aligned.
                 unsafe {
                     #[cfg(target_arch = "nvptx64")]
-                    asm!(
-                        concat!("red.relaxed.gpu.add.", stringify!($type), " [{}], {};"),
-                        in(reg64) self.pointer(), in($register) value, options(nostack),
-                    );
+                    relaxed!(self.pointer(), "red", concat!("add.", stringify!($type), " [at], {}"), in($register) value);
                     #[cfg(not(target_arch = "nvptx64"))]
                     <$atomic>::from_ptr(self.pointer().cast()).update(Ordering::Relaxed, Ordering::Relaxed, |old| {
                         (<$type>::from_bits(old) + value).to_bits()

@@ -30,6 +30,9 @@ pub trait BlockKernel: KernelArg {
     const REGISTERS: u32 = 255;
     /// The fewest work items that are worth another CPU thread.
     const GRAIN: u32 = 16;
+    /// Whether a GPU block gets all the shared memory that it can have, and so a processor to itself.
+    #[doc(hidden)]
+    const TAKES_SPARE_SHARED: bool = false;
 
     /// Does the work of one block.
     fn run(&self, block: Block, shared: Place<'_, Self::Shared>);

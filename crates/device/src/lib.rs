@@ -74,10 +74,13 @@ pub use table::{Scalar, ScalarType, Table};
 pub use views::ViewArray;
 pub use views::Views;
 
-/// What the macros expand to. Not part of the public API.
+/// What the macros expand to, and what the workspace's other crates need. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::arg::{Layout, Owner};
+    pub use crate::block::in_step;
+    #[cfg(target_arch = "nvptx64")]
+    pub use crate::block::spare::SpareShared;
     #[cfg(not(target_arch = "nvptx64"))]
     pub use crate::host::{Declared, DeclaredRounds, EntryPoint};
     #[cfg(target_arch = "nvptx64")]

@@ -80,11 +80,10 @@ macro_rules! real {
 
             #[inline(always)]
             fn floor_to_i32(self) -> Option<i32> {
-                if !(-2_147_483_648.0..2_147_483_648.0).contains(&self) {
-                    return None;
-                }
+                // With no branch, so that the three of a position overlap.
+                let fits = (-2_147_483_648.0 <= self) & (self < 2_147_483_648.0);
                 // SAFETY: the floor of a number in this range fits an `i32`.
-                Some(unsafe { Real::floor(self).to_int_unchecked() })
+                fits.then_some(unsafe { Real::floor(if fits { self } else { 0.0 }).to_int_unchecked() })
             }
         }
     };

@@ -6,7 +6,7 @@ unsafe extern "unadjusted" {
     #[link_name = "llvm.nvvm.isspacep.global"]
     fn is_global(pointer: *const u8) -> bool;
     #[link_name = "llvm.nvvm.isspacep.shared"]
-    fn is_shared(pointer: *const u8) -> bool;
+    pub(crate) fn is_shared(pointer: *const u8) -> bool;
 }
 
 /// # Safety

@@ -58,7 +58,9 @@ pub fn compile(directory: &Path) -> Result<Compiled, Error> {
     })?;
     let assembly = assembly_of(&library)?;
     let ptx = fs::read_to_string(&assembly).map_err(at(&assembly))?;
-    if let Some(line) = ptx.lines().find(|line| line.starts_with(".extern")) {
+    if let Some(line) =
+        ptx.lines().find(|line| line.starts_with(".extern") && !line.starts_with(".extern .shared"))
+    {
         return Err(Error::Compile(format!("a kernel needs a function that a GPU does not have: {line}")));
     }
     let dependencies = library.with_extension("d");

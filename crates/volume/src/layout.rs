@@ -114,13 +114,13 @@ impl Internal {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub struct NodeLayout {
+    pub upper: Internal,
+    pub lower: Internal,
     pub value_size: u32,
     pub root_size: u32,
     pub background: u32,
     pub tile_size: u32,
     pub tile_value: u32,
-    pub upper: Internal,
-    pub lower: Internal,
     pub leaf_size: u32,
     pub leaf_values: u32,
     pub is_index: bool,

@@ -12,6 +12,8 @@ mod grid_type;
 mod host;
 mod layout;
 mod mask;
+#[cfg(target_arch = "nvptx64")]
+mod point_threads;
 mod points;
 mod query;
 mod relocate;
@@ -62,6 +64,8 @@ type MarkPlain<'a> = build::MarkPoints<'a, true>;
 type MarkAny<'a> = build::MarkPoints<'a, false>;
 type FillPlain<'a> = build::FillPoints<'a, true>;
 type FillAny<'a> = build::FillPoints<'a, false>;
+type FillManyPlain<'a> = build::FillMany<'a, true>;
+type FillManyAny<'a> = build::FillMany<'a, false>;
 type DrawSurface<'a> = Draw<'a, shapes::Surface<'a>>;
 type DrawTiles<'a> = Draw<'a, shapes::Tiles<'a>>;
 
@@ -69,7 +73,7 @@ broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [IndexPoints, Convert, IndexOf, ListLeaves, LookUp, Store];
     per_block: [
-        MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, CountVoxels, CarryMap, StashValues, WriteNodes, WriteValues, ListVoxels,
+        MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, FillManyPlain, FillManyAny, CountVoxels, CarryMap, StashValues, WriteNodes, WriteValues, ListVoxels,
         ShiftChildren, SelectSpans, CopyMembers, DrawCorners, DrawDense, DrawScaling, DrawSelecting,
         DrawPadding, DrawPaddingMarks, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles,
     ];

@@ -1,5 +1,7 @@
 //! Reading input points as voxels.
 
+use core::ops::Range;
+
 use broadleaf_device::math::last_where;
 use broadleaf_device::{Block, KernelArg, ScalarType, Slice, Table};
 
@@ -66,17 +68,24 @@ impl PointSource<'_> {
         if self.is_masked(point) {
             return None;
         }
-        if self.offsets.is_absent() {
-            return Some(0);
-        }
-        let members = self.maps.len() as u32;
-        (members > 0).then(|| {
-            last_where(
-                members,
+        let members = self.members();
+        (!members.is_empty()).then(|| self.member_among(members, point))
+    }
+
+    #[inline(always)]
+    pub(crate) fn members(&self) -> Range<u32> {
+        0..if self.offsets.is_absent() { 1 } else { self.maps.len() as u32 }
+    }
+
+    /// The member of a point that is known to be in one of these.
+    #[inline(always)]
+    pub(crate) fn member_among(&self, Range { start, end }: Range<u32>, point: u32) -> u32 {
+        start
+            + last_where(
+                end - start,
                 #[inline(always)]
-                |member| self.offsets.integers(member) <= [point.into()],
+                |later| self.offsets.integers(start + later) <= [point.into()],
             )
-        })
     }
 
     /// The member of a point that is live and enabled.
@@ -122,29 +131,44 @@ impl PointSource<'_> {
             && self.transform.is_diagonal
     }
 
+    #[inline(always)]
+    pub(crate) fn is_plainly_enabled(&self, point: u32) -> bool {
+        self.mask.is_absent() || self.mask.row::<u8, 1>(point) != [0]
+    }
+
+    #[inline(always)]
+    pub(crate) fn plain_bits(&self, point: u32) -> [u32; 3] {
+        let floats = self.positions.packed_rows::<f32, 3>().map(|rows| rows.cast());
+        let rows = floats.or(self.positions.packed_rows::<i32, 3>().map(|rows| rows.cast()));
+        rows.expect("the points are plain").load(point)
+    }
+
+    #[inline(always)]
+    pub(crate) fn plain_voxel(&self, bits: [u32; 3]) -> Option<Coord> {
+        if self.positions.scalar() == ScalarType::I32 {
+            return Some(bits.map(u32::cast_signed));
+        }
+        Transform { is_diagonal: true, ..self.transform }.voxel_at(bits.map(f32::from_bits))
+    }
+
     /// The member of an enabled point, and its voxel if it is valid.
     #[inline(always)]
     pub(crate) fn enabled_voxel<const IS_PLAIN: bool>(&self, point: u32) -> Option<(u32, Option<Coord>)> {
         if IS_PLAIN {
-            let transform = Transform { is_diagonal: true, ..self.transform };
-            let voxel = match self.positions.packed_rows::<f32, 3>() {
-                Some(positions) => transform.voxel_at(positions.load(point)),
-                None => Some(self.positions.packed_rows::<i32, 3>()?.load(point)),
-            };
-            let is_enabled = self.mask.is_absent() || self.mask.row::<u8, 1>(point) != [0];
-            return is_enabled.then_some((0, voxel));
+            return self.is_plainly_enabled(point).then_some((0, self.plain_voxel(self.plain_bits(point))));
         }
         let member = self.enabled_member(point)?;
         Some((member, self.voxel(member, point)))
     }
 
-    /// Sets a bit for each live and enabled point of this block's share. `lower_of` gets a member and a voxel, or
+    /// Sets a bit for each live and enabled point of this block's own range. `lower_of` gets a member and a voxel, or
     /// `None` for an invalid point, and finds the lower node. `bit_of` gets that node, the leaf's slot in it, and
     /// the voxel's slot in the leaf.
     #[inline(always)]
     pub(crate) fn set_bits<'b, const IS_PLAIN: bool>(
         &self,
         block: Block,
+        #[allow(unused_variables, reason = "a CPU's block has one thread")] threads: u32,
         lower_of: impl Fn(u32, Option<Coord>) -> Option<u32>,
         bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
     ) {
@@ -155,19 +179,7 @@ impl PointSource<'_> {
         #[cfg(not(target_arch = "nvptx64"))]
         self.set_bits_in_runs(block, lower_of, bit_of);
         #[cfg(target_arch = "nvptx64")]
-        block.share(
-            self.live().0,
-            #[inline(always)]
-            |point| {
-                use crate::coord::{LEAF, LOWER};
-                if let Some((member, voxel)) = self.enabled_voxel::<IS_PLAIN>(point)
-                    && let (Some(lower), Some(voxel)) = (lower_of(member, voxel), voxel)
-                    && let Some(bit) = bit_of(lower, LOWER.slot(voxel), LEAF.slot(voxel))
-                {
-                    bit.set();
-                }
-            },
-        );
+        self.set_bits_by_thread::<IS_PLAIN>(block, threads, lower_of, bit_of);
     }
 
     /// The member and voxel of a point that is live, enabled and valid.

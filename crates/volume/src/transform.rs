@@ -109,7 +109,8 @@ impl Transform {
     #[inline(always)]
     pub fn voxel_at<R: Precision>(&self, world: [R; 3]) -> Option<Coord> {
         let ([x, y, z], half) = (self.world_to_index(world), R::from(0.5));
-        Some([(x + half).floor_to_i32()?, (y + half).floor_to_i32()?, (z + half).floor_to_i32()?])
+        let [x, y, z] = [(x + half).floor_to_i32(), (y + half).floor_to_i32(), (z + half).floor_to_i32()];
+        (x.is_some() & y.is_some() & z.is_some()).then_some([x.unwrap_or(0), y.unwrap_or(0), z.unwrap_or(0)])
     }
 }
 

@@ -1,6 +1,6 @@
 //! A block on the CPU: one thread runs each phase in order.
 
-use super::Block;
+use super::{Block, run_of};
 
 #[derive(Clone, Copy)]
 pub(super) struct Threads;
@@ -9,19 +9,6 @@ impl Block {
     pub(crate) fn new(index: u32, count: u32) -> Self {
         Self { index, count, threads: Threads }
     }
-
-    /// The indices that [`share`](Self::share) gives this block, which on a CPU are consecutive.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn own_range(&self, total: u32) -> core::ops::Range<u32> {
-        run_of(self.index, self.count, total)
-    }
-}
-
-#[inline(always)]
-fn run_of(block: u32, blocks: u32, total: u32) -> core::ops::Range<u32> {
-    let bound = |block: u32| (u64::from(total) * u64::from(block) / u64::from(blocks)) as u32;
-    bound(block)..bound(block + 1)
 }
 
 impl Threads {

@@ -6,6 +6,8 @@ mod cpu;
 mod gpu;
 mod lanes;
 #[cfg(target_arch = "nvptx64")]
+pub(crate) mod spare;
+#[cfg(target_arch = "nvptx64")]
 pub(crate) mod warp;
 
 #[cfg(not(target_arch = "nvptx64"))]
@@ -15,7 +17,27 @@ use gpu::Threads;
 
 pub use lanes::{Lane, LaneRow, Lanes, PerLane};
 
+use core::ops::Range;
+
 use crate::Place;
+
+#[inline(always)]
+fn run_of(block: u32, blocks: u32, total: u32) -> Range<u32> {
+    let (each, extra) = (total / blocks.max(1), total % blocks.max(1));
+    let bound = |block: u32| each * block + block.min(extra);
+    bound(block)..bound(block + 1)
+}
+
+/// Runs `body`, and on a GPU then waits for the warp's threads that began it together. After a loop whose length
+/// differs between them they may otherwise stay apart, and each group pays for all that follows.
+#[inline(always)]
+pub fn in_step(body: impl FnOnce()) {
+    #[cfg(target_arch = "nvptx64")]
+    let here = warp::here();
+    body();
+    #[cfg(target_arch = "nvptx64")]
+    warp::sync_lanes(here);
+}
 
 /// The block that runs a [`BlockKernel`](crate::BlockKernel).
 ///
@@ -119,6 +141,13 @@ impl Block {
     #[inline(always)]
     pub fn share(&self, total: u32, body: impl Fn(u32)) {
         self.threads.share(self.index, self.count, total, body);
+    }
+
+    /// Consecutive indices below `total`, about as many for each block. On a CPU they are its [`share`](Self::share).
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn own_range(&self, total: u32) -> Range<u32> {
+        run_of(self.index, self.count, total)
     }
 
     /// [`share`](Self::share) in two steps: `prepare` runs for several indices before `apply` gets what it

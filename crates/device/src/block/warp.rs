@@ -84,3 +84,19 @@ pub fn sync() {
     // SAFETY: all lanes call it.
     unsafe { asm!("bar.warp.sync -1;", options(nostack)) }
 }
+
+/// The lanes that are here now.
+#[inline(always)]
+pub fn here() -> u32 {
+    let lanes;
+    // SAFETY: it touches no memory.
+    unsafe { asm!("activemask.b32 {};", out(reg32) lanes, options(nostack)) };
+    lanes
+}
+
+/// Exactly the lanes in `lanes` must call it.
+#[inline(always)]
+pub fn sync_lanes(lanes: u32) {
+    // SAFETY: it touches no memory.
+    unsafe { asm!("bar.warp.sync {};", in(reg32) lanes, options(nostack)) }
+}

@@ -25,15 +25,16 @@ pub struct EntryPoint {
     name: &'static str,
     layout: u64,
     registers: u32,
+    takes_spare_shared: bool,
 }
 
 impl EntryPoint {
     pub const fn of<K: Kernel>(name: &'static str) -> Self {
-        Self { name, layout: K::LAYOUT.0, registers: K::REGISTERS }
+        Self { name, layout: K::LAYOUT.0, registers: K::REGISTERS, takes_spare_shared: false }
     }
 
     pub const fn of_block<K: BlockKernel>(name: &'static str) -> Self {
-        Self { name, layout: K::LAYOUT.0, registers: K::REGISTERS }
+        Self { name, layout: K::LAYOUT.0, registers: K::REGISTERS, takes_spare_shared: K::TAKES_SPARE_SHARED }
     }
 }
 
@@ -104,7 +105,8 @@ impl Module {
             return Ok(function);
         }
         let entry = &self.entry_points[position];
-        let function = context.load(&self.text_of(entry)?, entry.name, entry.registers)?;
+        let function =
+            context.load(&self.text_of(entry)?, entry.name, entry.registers, entry.takes_spare_shared)?;
         Ok(*lock(&self.loaded).entry(key).or_insert(function))
     }
 }

@@ -42,6 +42,14 @@ impl KeySet<'_> {
         ((u64::from(mixed) * u64::from(self.slots())) >> 32) as u32
     }
 
+    /// The slot where a key belongs, and whether it is there. Most keys that are in the set are.
+    #[inline(always)]
+    pub fn peek(&self, key: u64) -> (u32, bool) {
+        let slot = self.home(key);
+        // SAFETY: `home` is under the table's length, which is never zero.
+        (slot, unsafe { self.keys.load_unchecked(slot) } == key)
+    }
+
     /// The slot of a non-zero key, and whether this call added it. `None` only after an overflow.
     #[inline(always)]
     pub fn insert(&self, key: u64) -> Option<(u32, bool)> {

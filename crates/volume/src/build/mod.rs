@@ -26,7 +26,7 @@ pub(crate) use count::CountVoxels;
 pub(crate) use key_set::KeySet;
 pub(crate) use rank::RankNodes;
 pub(crate) use scratch::*;
-pub(crate) use sources::{FillPoints, MarkPoints};
+pub(crate) use sources::{FillMany, FillPoints, MarkPoints};
 pub(crate) use target::{Target, Template};
 pub(crate) use values::{Quad, StashValues, WriteValues};
 pub(crate) use write::WriteNodes;

@@ -165,6 +165,14 @@ impl<'a> Nodes<'a> {
         }
     }
 
+    /// The slot of a lower node, if it needs no probing. The two loads do not wait for each other.
+    #[inline(always)]
+    pub fn peek_lower(&self, member: u32, coord: Coord) -> Option<u32> {
+        let (column, has_column) = self.columns.peek(column_key(member, coord));
+        let (lower, has_lower) = self.lowers.set.peek(lower_key(column, coord));
+        (has_column & has_lower).then_some(lower)
+    }
+
     /// Asks for the lower node that holds `coord`, and returns its slot.
     #[inline(always)]
     pub fn insert_lower(&self, member: u32, coord: Coord) -> Option<u32> {

@@ -40,12 +40,16 @@ impl<const IS_PLAIN: bool> BlockKernel for MarkPoints<'_, IS_PLAIN> {
         });
         points.set_bits::<IS_PLAIN>(
             block,
+            Self::THREADS,
             #[inline(always)]
             |member, voxel| {
                 if voxel.is_none() {
                     field!(nodes.plan(), skipped).fetch_add(1);
                 }
-                nodes.insert_lower(member, voxel?)
+                nodes.peek_lower(member, voxel?).or_else(
+                    #[inline(always)]
+                    || nodes.insert_lower(member, voxel?),
+                )
             },
             #[inline(always)]
             |lower, leaf, _| Some(nodes.leaf_bit(lower, leaf)),
@@ -61,28 +65,100 @@ pub(crate) struct FillPoints<'a, const IS_PLAIN: bool> {
     pub leaves: Leaves<'a>,
 }
 
+impl<const IS_PLAIN: bool> FillPoints<'_, IS_PLAIN> {
+    /// `takes` gets the rank of each point's leaf and the voxel's slot, and says whether it has set the bit itself.
+    #[inline(always)]
+    fn fill(&self, block: Block, threads: u32, takes: impl Fn(u32, u32) -> bool) {
+        let Self { points, nodes, leaves } = self;
+        let words = leaves.masks.cast::<u32>();
+        points.set_bits::<IS_PLAIN>(
+            block,
+            threads,
+            #[inline(always)]
+            |member, voxel| {
+                nodes.peek_lower(member, voxel?).or_else(
+                    #[inline(always)]
+                    || nodes.find_lower(member, voxel?),
+                )
+            },
+            #[inline(always)]
+            |lower, leaf, voxel| {
+                let rank = nodes.leaf_rank(lower, leaf)?;
+                (!takes(rank, voxel))
+                    .then(|| Bit::new(words.at(rank as usize * 16 + voxel as usize / 32), voxel))
+            },
+        );
+    }
+}
+
 impl<const IS_PLAIN: bool> BlockKernel for FillPoints<'_, IS_PLAIN> {
     type Shared = ();
     const GRAIN: u32 = 64;
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        let Self { points, nodes, leaves } = self;
-        if leaves.live(nodes) == 0 {
+        if self.leaves.live(&self.nodes) > 0 {
+            self.fill(block, Self::THREADS, |_, _| false);
+        }
+    }
+}
+
+/// [`FillPoints`] for a GPU whose blocks get thousands of points each. Setting single bits all over global memory is
+/// slow, so a block gathers as many of its members' masks as fit in shared memory, and adds them when it ends.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct FillMany<'a, const IS_PLAIN: bool> {
+    pub fill: FillPoints<'a, IS_PLAIN>,
+}
+
+impl<const IS_PLAIN: bool> BlockKernel for FillMany<'_, IS_PLAIN> {
+    type Shared = ();
+    const THREADS: u32 = 1024;
+    const REGISTERS: u32 = 64;
+    const GRAIN: u32 = FillPoints::<IS_PLAIN>::GRAIN;
+    const TAKES_SPARE_SHARED: bool = true;
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    #[inline(always)]
+    fn run(&self, block: Block, shared: Place<'_, ()>) {
+        self.fill.run(block, shared);
+    }
+
+    #[cfg(target_arch = "nvptx64")]
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let FillPoints { points, nodes, leaves } = &self.fill;
+        let (spare, own) =
+            (broadleaf_device::__private::SpareShared::get(), block.own_range(points.live().0));
+        if leaves.live(nodes) == 0 || own.is_empty() {
             return;
         }
-        let words = leaves.masks.cast::<u32>();
-        points.set_bits::<IS_PLAIN>(
+        let member_of = |point| if IS_PLAIN { 0 } else { points.member_among(points.members(), point) };
+        let before = |member: u32| field!(field!(nodes.members.at(member), first), leaves).load();
+        let first = before(member_of(own.start));
+        let reached = before(member_of(own.end - 1) + 1).saturating_sub(first);
+        // It pays only where a leaf gets a few of the block's points on average.
+        let is_dense = reached <= (own.end - own.start) / 2;
+        let gathered = if is_dense { reached.min(spare.room_for::<[u64; 8]>()) } else { 0 };
+
+        block.for_each(8 * gathered, |plane| spare.at(plane).store(0u64));
+        self.fill.fill(
             block,
+            Self::THREADS,
             #[inline(always)]
-            |member, voxel| nodes.find_lower(member, voxel?),
-            #[inline(always)]
-            |lower, leaf, voxel| {
-                Some(Bit::new(
-                    words.at(nodes.leaf_rank(lower, leaf)? as usize * 16 + voxel as usize / 32),
-                    voxel,
-                ))
+            |rank, voxel| {
+                let leaf = rank.wrapping_sub(first);
+                if leaf < gathered {
+                    spare.at::<u32>(16 * leaf + voxel / 32).fetch_or(1 << (voxel % 32));
+                }
+                leaf < gathered
             },
         );
+        block.for_each(8 * gathered, |plane| {
+            let bits: u64 = spare.at(plane).load();
+            if bits != 0 {
+                leaves.masks.cast::<u64>().at(8 * first as usize + plane as usize).fetch_or(bits);
+            }
+        });
     }
 }

@@ -54,6 +54,7 @@ fn whole_sectors(bits: u32) -> u32 {
 
 impl BlockKernel for WriteNodes<'_> {
     type Shared = Staged;
+    const REGISTERS: u32 = 80;
     const GRAIN: u32 = 64;
 
     #[inline(always)]
@@ -212,6 +213,14 @@ impl WriteNodes<'_> {
         };
         let prepared = field!(self.nodes.plan(), prepared).at(0u32).at(u32::from(!is_upper)).load();
         let is_whole = self.target.is_packed || node.rank >= prepared;
+        let background = field!(templates.at(node.member), background).load();
+        // Few slots have a child, so it is quicker to write the background over all of them first, two at a time.
+        let is_prefilled = is_whole && internal.slot_size == 8;
+        if is_prefilled {
+            let start = offset + internal.slot(32 * PART_WORDS * part);
+            let pairs = grid.range(start..start + 8 * 32 * PART_WORDS as usize).cast::<Quad>();
+            block.for_each(pairs.len() as u32, |pair| pairs.store(pair, Quad([background[0]; 2])));
+        }
 
         let [any_touched] = block.reduce(
             PART_WORDS,
@@ -220,7 +229,11 @@ impl WriteNodes<'_> {
                 let in_mask = 4 * (part * PART_WORDS + word) as usize;
                 let child_mask = grid.at_byte::<u32>(offset + internal.child_mask as usize + in_mask);
                 let bits = field!(field!(shared, children).at(word), bits).load();
-                let touched = if is_whole { u32::MAX } else { whole_sectors(child_mask.load() | bits) };
+                let touched = match (is_prefilled, is_whole) {
+                    (true, _) => bits,
+                    (false, true) => u32::MAX,
+                    (false, false) => whole_sectors(child_mask.load() | bits),
+                };
                 child_mask.store(bits);
                 field!(shared, touched).at(word).store(touched);
                 if is_whole {
@@ -245,7 +258,6 @@ impl WriteNodes<'_> {
             return;
         }
 
-        let background = field!(templates.at(node.member), background).load();
         block.for_each_set_bit(
             field!(shared, touched),
             #[inline(always)]

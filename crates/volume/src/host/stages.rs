@@ -42,9 +42,8 @@ pub(crate) struct Build<'a> {
     pub source: Source<'a>,
 }
 
-fn runs(points: &PointSource<'_>) -> usize {
-    points.positions.rows().div_ceil(MarkPoints::<true>::THREADS) as usize
-}
+/// From this many points, the fill stage is [`FillMany`].
+const MANY_POINTS: u32 = 1 << 18;
 
 impl Build<'_> {
     /// The stages that leave the grid alone.
@@ -62,22 +61,9 @@ impl Build<'_> {
 
     /// The source's mark or fill stage.
     fn draw(&self, pen: BuildPen<'_>) -> Result<()> {
-        let BuildPen { nodes, leaves, is_filling } = pen;
         match self.source {
-            Source::Points(points) => Ok(match (is_filling, points.is_plain()) {
-                (false, true) => {
-                    self.stream.launch_blocks(runs(&points), MarkPoints::<true> { points, nodes })
-                }
-                (false, false) => {
-                    self.stream.launch_blocks(runs(&points), MarkPoints::<false> { points, nodes })
-                }
-                (true, true) => {
-                    self.stream.launch_blocks(runs(&points), FillPoints::<true> { points, nodes, leaves })
-                }
-                (true, false) => {
-                    self.stream.launch_blocks(runs(&points), FillPoints::<false> { points, nodes, leaves })
-                }
-            }?),
+            Source::Points(points) if points.is_plain() => self.draw_points::<true>(pen, points),
+            Source::Points(points) => self.draw_points::<false>(pen, points),
             Source::Corners(shape) => self.draw_shape(pen, shape, shape.points.positions.rows(), 1),
             Source::Surface(shape) => self.draw_shape(pen, shape, shape.faces.rows(), 1024),
             Source::Dense(shape) => self.draw_shape(pen, shape, shape.items(), 1),
@@ -85,7 +71,7 @@ impl Build<'_> {
                 match derived.rule {
                     Rule::SPREAD if derived.element.is_box() => {
                         let padding = Padding { source: derived.source, element: derived.element };
-                        if is_filling {
+                        if pen.is_filling {
                             self.draw_shape(pen, padding, leaves, fan_out)
                         } else {
                             self.draw_shape(pen, PaddingMarks { padding }, leaves, fan_out)
@@ -115,6 +101,24 @@ impl Build<'_> {
                 Ok(())
             }
         }
+    }
+
+    fn draw_points<'a, const IS_PLAIN: bool>(&self, pen: BuildPen<'a>, points: PointSource<'a>) -> Result<()>
+    where
+        MarkPoints<'a, IS_PLAIN>: Declared,
+        FillPoints<'a, IS_PLAIN>: Declared,
+        FillMany<'a, IS_PLAIN>: Declared,
+    {
+        let (BuildPen { nodes, leaves, is_filling }, rows) = (pen, points.positions.rows());
+        let (runs, fill) =
+            (rows.div_ceil(MarkPoints::<IS_PLAIN>::THREADS) as usize, FillPoints { points, nodes, leaves });
+        Ok(if !is_filling {
+            self.stream.launch_blocks(runs, MarkPoints { points, nodes })
+        } else if rows >= MANY_POINTS {
+            self.stream.launch_blocks(runs, FillMany { fill })
+        } else {
+            self.stream.launch_blocks(runs, fill)
+        }?)
     }
 
     /// Few items are each shared among up to `fan_out` threads, so that they fill the device.

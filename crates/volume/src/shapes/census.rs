@@ -6,6 +6,7 @@
 //!
 //! Leaves go with their lower node, so that the threads of a warp mostly agree on whether they have work.
 
+use broadleaf_device::__private::in_step;
 use broadleaf_device::{Block, KernelArg, Place, RoundKernel, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
@@ -201,13 +202,18 @@ impl<S: Shape> Census<'_, S> {
         let pen =
             PartPen { tally: self.tally, first: first as u32, span: (end - 1 - first) as u32, counts_uppers };
         let (set, items) = (&self.tally.set, self.shape.items());
-        let bits = slice_bits(block.count() * Self::THREADS, items, self.fan_out);
+        // Only the items near a part's nodes have work, so they are sliced finer the smaller it is.
+        let parts = (HASHES / (end - first)).min(32) as u32;
+        let bits = slice_bits(block.count() * Self::THREADS * parts, items, self.fan_out);
         block.share(
             items << bits,
             #[inline(always)]
             |slice| {
                 if !set.overflows_at(set.len.at(0u32).load_latest()) {
-                    self.shape.draw(&pen, slice >> bits, slice % (1 << bits), 1 << bits);
+                    in_step(
+                        #[inline(always)]
+                        || self.shape.draw(&pen, slice >> bits, slice % (1 << bits), 1 << bits),
+                    );
                 }
             },
         );

@@ -125,7 +125,12 @@ fn reached(leaf: LeafPosition, element: &Element) -> LeafRange {
 /// For each of eight voxels in a row from `first`, four bits: its coordinate in a leaf `factor` times coarser.
 #[inline(always)]
 fn coarser(first: u32, factor: i32) -> u32 {
-    (0..8).fold(0, |nibbles, at| nibbles | ((first + at) / factor as u32) << (4 * at))
+    let (mut nibbles, mut coarse, mut within) = (0, first / factor as u32, first % factor as u32);
+    for at in 0..8 {
+        nibbles |= coarse << (4 * at);
+        (coarse, within) = if within + 1 == factor as u32 { (coarse + 1, 0) } else { (coarse, within + 1) };
+    }
+    nibbles
 }
 
 #[inline(always)]
@@ -206,17 +211,19 @@ impl Derived<'_> {
                     #[inline(always)]
                     |x| match rule {
                         Rule::COARSEN => coarsened(maps, x, own),
-                        Rule::REFINE => refined(maps, self.masked(member, own, nibble(maps[0], x))),
+                        Rule::REFINE => {
+                            refined(maps, self.masked(member, own, nibble(maps[0], x), sampled(maps)))
+                        }
                         Rule::INTERSECT => own.plane(x) & theirs.plane(x),
                         Rule::SUBTRACT => own.plane(x) & !theirs.plane(x),
                         Rule::CLIP => {
-                            self.masked(member, own, x)
-                                & box_plane(
-                                    self.bounds.min.map(i64::from),
-                                    self.bounds.max.map(i64::from),
-                                    target,
-                                    x,
-                                )
+                            let BoundingBox { min, max } = self.bounds;
+                            self.masked(
+                                member,
+                                own,
+                                x,
+                                box_plane(min.map(i64::from), max.map(i64::from), target, x),
+                            )
                         }
                         _ => {
                             let plane = element.spread(gap(leaf, target), x, |x| own.plane(x));
@@ -232,12 +239,14 @@ impl Derived<'_> {
         );
     }
 
+    /// The voxels of plane `x` that are `among` some, and that the mask keeps.
     #[inline(always)]
-    fn masked(&self, member: u32, own: Planes<'_, '_>, x: u32) -> u64 {
-        let (Some(leaf), false) = (own.leaf, self.mask.is_absent()) else { return own.plane(x) };
+    fn masked(&self, member: u32, own: Planes<'_, '_>, x: u32, among: u64) -> u64 {
+        let plane = own.plane(x) & among;
+        let (Some(leaf), false) = (own.leaf, self.mask.is_absent() || plane == 0) else { return plane };
         let (indexed, first) = (own.volume.indexed_word(leaf, x), self.source.first(member).voxels);
         retain(
-            own.plane(x),
+            plane,
             #[inline(always)]
             |bit| {
                 indexed.index_of(bit).is_some_and(|index| {
@@ -279,8 +288,18 @@ fn coarsened(maps: [u32; 3], x: u32, own: Planes<'_, '_>) -> u64 {
     (0..8).fold(0, |plane, z| plane | (rows >> z & super::element::EACH_ROW) << nibble(maps[2], z))
 }
 
+/// The voxels of a coarse plane that a fine leaf lies in.
+#[inline(always)]
+fn sampled(maps: [u32; 3]) -> u64 {
+    let corner = |at| [0, nibble(maps[1], at).into(), nibble(maps[2], at).into()];
+    box_plane(corner(0), corner(7), [0; 3], 0)
+}
+
 #[inline(always)]
 fn refined(maps: [u32; 3], coarse: u64) -> u64 {
+    if coarse == 0 {
+        return 0;
+    }
     let rows = (0..8).fold(0, |plane, y| plane | (coarse >> (8 * nibble(maps[1], y)) & 0xff) << (8 * y));
     (0..8).fold(0, |plane, z| plane | (rows >> nibble(maps[2], z) & super::element::EACH_ROW) << z)
 }

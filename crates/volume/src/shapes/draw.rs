@@ -1,5 +1,6 @@
 //! The mark and fill stages of a shape.
 
+use broadleaf_device::__private::in_step;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
 use super::{LastLower, LeafPosition, Pen, Shape, add_planes, origin_of};
@@ -105,7 +106,12 @@ impl<S: Shape> BlockKernel for Draw<'_, S> {
         block.share(
             shape.items() << slice_bits,
             #[inline(always)]
-            |part| shape.draw(pen, part >> slice_bits, part % slices, slices),
+            |part| {
+                in_step(
+                    #[inline(always)]
+                    || shape.draw(pen, part >> slice_bits, part % slices, slices),
+                )
+            },
         );
     }
 }

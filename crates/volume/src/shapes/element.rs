@@ -16,13 +16,13 @@ pub(crate) struct Element {
 
 #[inline(always)]
 pub(super) fn shift_y(plane: u64, by: i32) -> u64 {
-    if by >= 0 { plane << (8 * by) } else { plane >> (-8 * by) }
+    plane << (8 * by.max(0)) >> (8 * (-by).max(0))
 }
 
 #[inline(always)]
 pub(super) fn shift_z(plane: u64, by: i32) -> u64 {
-    let stays = if by >= 0 { 0xff >> by } else { 0xff << -by & 0xff } * EACH_ROW;
-    if by >= 0 { (plane & stays) << by } else { (plane & stays) >> -by }
+    let (up, down) = (by.max(0), (-by).max(0));
+    (plane << up >> down) & ((0xff << up >> down & 0xff) * EACH_ROW)
 }
 
 impl Element {

@@ -12,6 +12,7 @@ mod padding;
 mod surface;
 mod tiles;
 
+use broadleaf_device::__private::in_step;
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, KernelArg, Place};
 
@@ -131,7 +132,10 @@ impl LeafRange {
     pub fn for_each(&self, slice: u32, slices: u32, mut visit: impl FnMut(LeafPosition)) {
         let mut number = slice;
         while number < self.count() {
-            visit(self.at(number));
+            in_step(
+                #[inline(always)]
+                || visit(self.at(number)),
+            );
             number = number.saturating_add(slices);
         }
     }

@@ -1,6 +1,7 @@
 //! Adding a box of offsets, which is the commonest operation. A box is three intervals, so a whole mask goes
 //! through one axis after another, in registers.
 
+use broadleaf_device::__private::in_step;
 use broadleaf_device::KernelArg;
 use broadleaf_device::math::by_axis;
 
@@ -67,9 +68,14 @@ impl Walk {
         let (min, max) = (self.element.min[axis], self.element.max[axis]);
         let mut step = (min >> 3) + self.firsts[axis];
         while step <= (max + 7) >> 3 {
-            visit(
-                i64::from((self.corner[axis] >> 3) + step),
-                [(min - 8 * step).max(-7), (max - 8 * step).min(7)],
+            in_step(
+                #[inline(always)]
+                || {
+                    visit(
+                        i64::from((self.corner[axis] >> 3) + step),
+                        [(min - 8 * step).max(-7), (max - 8 * step).min(7)],
+                    )
+                },
             );
             step += self.strides[axis];
         }
@@ -79,12 +85,6 @@ impl Walk {
 #[inline(always)]
 fn union([a, b, c, d, e, f, g, h]: [u64; 8]) -> u64 {
     a | b | c | d | e | f | g | h
-}
-
-/// The union of the planes from `first` to `last`.
-#[inline(always)]
-fn union_of(planes: [u64; 8], first: i32, last: i32) -> u64 {
-    union(by_plane(|x| if (first..=last).contains(&(x as i32)) { planes[x] } else { 0 }))
 }
 
 impl Shape for Padding<'_> {
@@ -100,21 +100,16 @@ impl Shape for Padding<'_> {
             0,
             #[inline(always)]
             |x, [first, last]| {
+                let keeps = |by: i32| u64::from((first <= by) & (by <= last)).wrapping_neg();
                 let planes = by_plane(
                     #[inline(always)]
-                    |to| union_of(walk.own, to as i32 - last, to as i32 - first),
+                    |to| union(by_plane(|from| walk.own[from] & keeps(to as i32 - from as i32))),
                 );
-                if union(planes) == 0 {
-                    return;
-                }
                 walk.along(
                     1,
                     #[inline(always)]
                     |y, shifts| {
                         let planes = smeared(planes, shifts, shift_y);
-                        if union(planes) == 0 {
-                            return;
-                        }
                         walk.along(
                             2,
                             #[inline(always)]
@@ -149,7 +144,7 @@ fn staying([first, last]: [i32; 2], width: i32) -> u64 {
 }
 
 impl Shape for PaddingMarks<'_> {
-    const REGISTERS: u32 = 64;
+    const REGISTERS: u32 = 80;
 
     #[inline(always)]
     fn items(&self) -> u32 {
@@ -163,7 +158,10 @@ impl Shape for PaddingMarks<'_> {
             0,
             #[inline(always)]
             |x, [first, last]| {
-                let plane = union_of(walk.own, -last, 7 - first);
+                let plane =
+                    union(by_plane(
+                        |x| if (-last..=7 - first).contains(&(x as i32)) { walk.own[x] } else { 0 },
+                    ));
                 walk.along(
                     1,
                     #[inline(always)]

@@ -4,8 +4,11 @@ use std::collections::HashMap;
 
 use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_testkit::{Outcome, Rng, cpu_stream, cube, on_both_devices};
-use broadleaf_volume::{BoundingBox, Contents, Coord, Output, Points, RebuildOptions, Volume};
+use broadleaf_volume::{
+    BoundingBox, Contents, Coord, Flags, Output, Points, RebuildOptions, Transform, Volume, VolumeBatch,
+};
 
+use crate::batches::assert_members;
 use crate::reference::*;
 
 on_both_devices!(
@@ -13,6 +16,7 @@ on_both_devices!(
     rebuilds_match_fresh_builds_and_carry_indices,
     boxes_match_a_set,
     large_replays_match_the_cpu_byte_for_byte,
+    many_points_in_few_members_or_many_match_a_set,
 );
 
 fn contents(seed: u64) -> Contents {
@@ -86,11 +90,11 @@ fn boxes_match_a_set(stream: &Stream) -> Outcome {
 /// Large enough for many blocks and threads to race.
 fn large_replays_match_the_cpu_byte_for_byte(stream: &Stream) -> Outcome {
     let (mut rng, cpu) = (Rng::with_seed(6), cpu_stream());
-    let points = Buffer::from_slice(stream, &cube(&mut rng, 200_000, 700.0))?;
+    let points = Buffer::from_slice(stream, &cube(&mut rng, 300_000, 700.0))?;
     let mut volume = Volume::from_points(stream, &points, &unit_voxels().rebuildable())?;
     let step = Graph::capture(stream, |stream| volume.rebuild(stream, &points).map(drop))?;
     for side in [30.0, 720.0, 100.0, 2.0] {
-        let moved = cube(&mut rng, 200_000, side);
+        let moved = cube(&mut rng, 300_000, side);
         points.write(stream, &moved)?;
         step.launch(stream)?;
         let coords: Vec<_> = moved.iter().map(|point| point.map(|c| (c + 0.5).floor() as i32)).collect();
@@ -99,5 +103,34 @@ fn large_replays_match_the_cpu_byte_for_byte(stream: &Stream) -> Outcome {
             volume.to_bytes(stream)? == Volume::from_points(&cpu, &moved, &unit_voxels())?.to_bytes(&cpu)?
         );
     }
+    Ok(())
+}
+
+/// A GPU's block takes consecutive points, and gathers the first few thousand leaves of their members in shared memory.
+fn many_points_in_few_members_or_many_match_a_set(stream: &Stream) -> Outcome {
+    let (mut rng, rows) = (Rng::with_seed(7), 1_500_000);
+    // Each voxel comes several times, in no order, and there are 17³ leaves.
+    let voxels: Vec<Coord> = (0..100_000).map(|_| [(); 3].map(|()| rng.i32(-60..70))).collect();
+    let coords: Vec<_> = (0..rows).map(|_| voxels[rng.usize(..voxels.len())]).collect();
+    assert_holds(stream, &Volume::from_points(stream, &coords, &unit_voxels())?, &coords)?;
+
+    let coords: Vec<_> = coords[..300_000].iter().map(|coord| coord.map(|c| c >> 2 & 31)).collect();
+    let mut offsets: Vec<_> =
+        (0..40).map(|at| if at < 20 { rng.u32(..3000) } else { rng.u32(..290_000) }).collect();
+    offsets.extend([0, 0, 5000, 5000, 295_000]);
+    offsets.sort_unstable();
+    let transforms = vec![Transform::uniform(1.0)?; offsets.len() - 1];
+    let build = |offsets: &[u32]| {
+        VolumeBatch::from_points(stream, Points::new(&coords).offsets(offsets), &transforms, &unit_voxels())
+    };
+    let members: Vec<_> =
+        offsets.windows(2).map(|ends| coords[ends[0] as usize..ends[1] as usize].to_vec()).collect();
+    assert_members(stream, &build(&offsets)?, &members)?;
+
+    // Stages that disagreed on a point's member would leave a leaf empty.
+    rng.shuffle(&mut offsets[1..44]);
+    let flawed = build(&offsets)?;
+    flawed.validate(stream)?;
+    assert_eq!(flawed.status(stream)?.flags, Flags::INVALID_INPUT);
     Ok(())
 }

@@ -3,10 +3,10 @@
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 
-use cudarc::driver::sys::{CUfunction, CUjit_option};
+use cudarc::driver::sys::{CUdevice_attribute, CUfunction, CUfunction_attribute, CUjit_option};
 
 use super::Context;
-use super::driver::{Driver, call};
+use super::driver::{self, Driver, call};
 use crate::host::{Error, Result};
 
 /// A loaded kernel. Modules are never unloaded, so it stays valid.
@@ -15,6 +15,8 @@ pub struct Function {
     pub(super) handle: usize,
     /// For blocks of 32, 64, ... 1,024 threads, how many the GPU runs at once.
     resident: [u32; 6],
+    /// The bytes of shared memory that a launch adds to those that it declares.
+    pub(super) spare_shared: u32,
 }
 
 impl Function {
@@ -32,7 +34,7 @@ impl Context {
         Ok(Driver::get()?.version >= 12_030)
     }
 
-    pub fn load(&self, ptx: &str, name: &str, registers: u32) -> Result<Function> {
+    pub fn load(&self, ptx: &str, name: &str, registers: u32, takes_spare_shared: bool) -> Result<Function> {
         let _entered = self.enter()?;
         let (ptx, mut module, mut log) = (c_string(ptx)?, null_mut(), [0u8; 2048]);
         let mut options = [
@@ -59,19 +61,40 @@ impl Context {
         let (name, mut function) = (c_string(name)?, null_mut());
         // SAFETY: the module is loaded in the current context.
         unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))? };
-        self.measure(function)
+        self.measure(function, if takes_spare_shared { self.grant_spare_shared(function)? } else { 0 })
     }
 
-    fn measure(&self, function: CUfunction) -> Result<Function> {
+    fn grant_spare_shared(&self, function: CUfunction) -> Result<u32> {
+        use CUfunction_attribute::*;
+        let most = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+        let (most, mut declared) = (driver::attribute(driver::handle(self.ordinal)?, most)? as i32, 0);
+        // SAFETY: the function is loaded in the current context.
+        unsafe {
+            call!(cuFuncGetAttribute(&mut declared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function))?;
+            call!(cuFuncSetAttribute(
+                function,
+                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                most - declared
+            ))?;
+        }
+        Ok((most - declared) as u32)
+    }
+
+    fn measure(&self, function: CUfunction, spare_shared: u32) -> Result<Function> {
         let mut resident = [0; 6];
         for (doublings, resident) in resident.iter_mut().enumerate() {
             let mut blocks = 0;
             // SAFETY: the function is loaded in the current context.
             unsafe {
-                call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, 32 << doublings, 0))?
+                call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                    &mut blocks,
+                    function,
+                    32 << doublings,
+                    spare_shared as usize
+                ))?
             };
             *resident = blocks as u32 * self.info.processors;
         }
-        Ok(Function { handle: function as usize, resident })
+        Ok(Function { handle: function as usize, resident, spare_shared })
     }
 }

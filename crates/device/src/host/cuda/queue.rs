@@ -120,8 +120,8 @@ impl Queue {
         start: Start,
         parameters: &mut [*mut c_void],
     ) -> Result<()> {
-        let (function, stream, parameters) =
-            (function.handle as _, self.handle as _, parameters.as_mut_ptr());
+        let (shared, function, stream, parameters) =
+            (function.spare_shared, function.handle as _, self.handle as _, parameters.as_mut_ptr());
         // SAFETY: the caller's promise.
         self.submit(used, || unsafe {
             match start {
@@ -133,13 +133,13 @@ impl Queue {
                     threads,
                     1,
                     1,
-                    0,
+                    shared,
                     stream,
                     parameters,
                     null_mut()
                 )),
                 Start::Together => call!(cuLaunchCooperativeKernel(
-                    function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters
+                    function, blocks, 1, 1, threads, 1, 1, shared, stream, parameters
                 )),
             }
         })

@@ -49,7 +49,8 @@ impl Queue {
     /// Sets the loop's handle from the `u32` at `condition`, or to stop if that address is 0.
     fn test_condition(&self, used: &Used, mut handle: u64, mut condition: usize) -> Result<()> {
         let context = self.context;
-        let function = context.loop_test.get_or_init(|| context.load(LOOP_TEST, "LoopTest", 255)).clone()?;
+        let function =
+            context.loop_test.get_or_init(|| context.load(LOOP_TEST, "LoopTest", 255, false)).clone()?;
         // SAFETY: these are the two parameters above, and the graph holds the condition.
         unsafe {
             self.launch(

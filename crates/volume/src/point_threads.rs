@@ -1,0 +1,72 @@
+//! Reading points on a GPU, where a block's threads take them in turn.
+
+use core::cell::Cell;
+use core::ops::Range;
+
+use broadleaf_device::Block;
+
+use crate::Coord;
+use crate::build::Bit;
+use crate::coord::{LEAF, LOWER};
+use crate::points::PointSource;
+
+impl PointSource<'_> {
+    /// What is left of the search for a member after the steps that these points all take alike. Going on from there
+    /// gives what a whole search would, even if the offsets are out of order, so that all stages agree.
+    #[inline(always)]
+    fn members_of(&self, points: &Range<u32>) -> Range<u32> {
+        let Range { mut start, mut end } = self.members();
+        while end - start > 1 {
+            let half = (end - start) / 2;
+            match self.offsets.integers(start + half) {
+                [first] if first <= points.start.into() => start += half,
+                [first] if first >= points.end.into() => end -= half,
+                _ => break,
+            }
+        }
+        start..end
+    }
+
+    /// [`set_bits`](Self::set_bits), a point a thread.
+    #[inline(always)]
+    pub(crate) fn set_bits_by_thread<'b, const IS_PLAIN: bool>(
+        &self,
+        block: Block,
+        threads: u32,
+        lower_of: impl Fn(u32, Option<Coord>) -> Option<u32>,
+        bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
+    ) {
+        let own = block.own_range(self.live().0);
+        if own.is_empty() || !IS_PLAIN && self.members().is_empty() {
+            return;
+        }
+        let members = if IS_PLAIN { 0..1 } else { self.members_of(&own) };
+        let ahead = Cell::new([0; 3]);
+        block.for_each(
+            own.end - own.start,
+            #[inline(always)]
+            |at| {
+                let point = own.start + at;
+                let (member, voxel) = if IS_PLAIN {
+                    // A thread's next point is on its way while it works on this one.
+                    let bits = if at < threads { self.plain_bits(point) } else { ahead.get() };
+                    ahead.set(self.plain_bits((point + threads).min(own.end - 1)));
+                    if !self.is_plainly_enabled(point) {
+                        return;
+                    }
+                    (0, self.plain_voxel(bits))
+                } else if self.is_masked(point) {
+                    return;
+                } else {
+                    let member = self.member_among(members.clone(), point);
+                    (member, self.voxel(member, point))
+                };
+                if let (Some(lower), Some(voxel)) = (lower_of(member, voxel), voxel)
+                    && let Some(bit) = bit_of(lower, LOWER.slot(voxel), LEAF.slot(voxel))
+                {
+                    bit.set();
+                }
+            },
+        );
+    }
+}
