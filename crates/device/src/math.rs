@@ -80,7 +80,10 @@ macro_rules! real {
 
             #[inline(always)]
             fn floor_to_i32(self) -> Option<i32> {
-                // With no branch, so that the three of a position overlap.
+                #[expect(
+                    clippy::manual_range_contains,
+                    reason = "with no branch, a position's three overlap"
+                )]
                 let fits = (-2_147_483_648.0 <= self) & (self < 2_147_483_648.0);
                 // SAFETY: the floor of a number in this range fits an `i32`.
                 fits.then_some(unsafe { Real::floor(if fits { self } else { 0.0 }).to_int_unchecked() })

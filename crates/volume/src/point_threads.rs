@@ -3,6 +3,7 @@
 use core::cell::Cell;
 use core::ops::Range;
 
+use broadleaf_device::__private::in_step;
 use broadleaf_device::Block;
 
 use crate::Coord;
@@ -46,27 +47,38 @@ impl PointSource<'_> {
             own.end - own.start,
             #[inline(always)]
             |at| {
-                let point = own.start + at;
-                let (member, voxel) = if IS_PLAIN {
+                if IS_PLAIN {
                     // A thread's next point is on its way while it works on this one.
+                    let point = own.start + at;
                     let bits = if at < threads { self.plain_bits(point) } else { ahead.get() };
                     ahead.set(self.plain_bits((point + threads).min(own.end - 1)));
-                    if !self.is_plainly_enabled(point) {
-                        return;
+                    if self.is_plainly_enabled(point) {
+                        set_bit(0, self.plain_voxel(bits), &lower_of, &bit_of);
                     }
-                    (0, self.plain_voxel(bits))
-                } else if self.is_masked(point) {
-                    return;
-                } else {
-                    let member = self.member_among(members.clone(), point);
-                    (member, self.voxel(member, point))
-                };
-                if let (Some(lower), Some(voxel)) = (lower_of(member, voxel), voxel)
-                    && let Some(bit) = bit_of(lower, LOWER.slot(voxel), LEAF.slot(voxel))
-                {
-                    bit.set();
+                } else if !self.is_masked(own.start + at) {
+                    in_step(
+                        #[inline(always)]
+                        || {
+                            let member = self.member_among(members.clone(), own.start + at);
+                            set_bit(member, self.voxel(member, own.start + at), &lower_of, &bit_of);
+                        },
+                    );
                 }
             },
         );
+    }
+}
+
+#[inline(always)]
+fn set_bit<'b>(
+    member: u32,
+    voxel: Option<Coord>,
+    lower_of: &impl Fn(u32, Option<Coord>) -> Option<u32>,
+    bit_of: &impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
+) {
+    if let (Some(lower), Some(voxel)) = (lower_of(member, voxel), voxel)
+        && let Some(bit) = bit_of(lower, LOWER.slot(voxel), LEAF.slot(voxel))
+    {
+        bit.set();
     }
 }

@@ -1,19 +1,21 @@
 //! Writing the tree, and leaving the scratch clean.
 
+use core::ops::Range;
+
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 use bytemuck::{Pod, Zeroable};
 
 use super::target::Placement;
-use super::{CHUNK, LOWER_WORDS, Leaves, Node, Nodes, Quad, Target, UPPER_WORDS, Word};
+use super::{CHUNK, LOWER_WORDS, Leaf, Leaves, Node, Nodes, Quad, Target, UPPER_WORDS, Word};
 use crate::batch_view::Span;
 use crate::coord::root_key;
 use crate::layout::*;
 
-/// A work item covers this many words of a child mask: a lower node, or an eighth of an upper node.
+/// A node is written in parts of this many words of its child mask: a lower node is one, and an upper node eight.
 const PART_WORDS: u32 = LOWER_WORDS;
 const UPPER_PARTS: u32 = UPPER_WORDS / PART_WORDS;
 
-/// Its work items are the members' headers, the parts of the nodes, and the chunks of leaves. Each
+/// Its work items are the members' headers, runs of a node's parts, and the chunks of leaves. Each
 /// clears the scratch that it alone reads, whether or not the build commits.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -23,19 +25,33 @@ pub(crate) struct WriteNodes<'a> {
     pub target: Target<'a>,
 }
 
-/// The 16 bytes of a leaf before its mask, and the 16 after it.
-type LeafEnds = [Quad; 2];
+const HEAD_QUADS: u32 = (size_of::<LeafHead>() / size_of::<Quad>()) as u32;
+type Heads = [[Quad; HEAD_QUADS as usize]; CHUNK as usize];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Staged {
-    heads: [LeafEnds; CHUNK as usize],
-    children: [Word; PART_WORDS as usize],
+    heads: Heads,
+    children: [Word; UPPER_WORDS as usize],
     /// The slots to write: those with a child now, or in the node that was here before.
     touched: [u32; PART_WORDS as usize],
 }
 
+/// What the parts of one node have in common.
+#[derive(Clone, Copy)]
+struct Destination {
+    internal: Internal,
+    offset: usize,
+    /// From the node to its first child.
+    to_children: usize,
+    child_size: u32,
+    background: [u64; 4],
+    /// Whether nothing that is there can be kept.
+    is_whole: bool,
+}
+
 impl WriteNodes<'_> {
+    /// The most that there can be.
     pub fn items(members: u32, uppers: u32, lowers: u32, leaves: u32) -> u32 {
         members + uppers * UPPER_PARTS + lowers + leaves.div_ceil(CHUNK)
     }
@@ -63,8 +79,11 @@ impl BlockKernel for WriteNodes<'_> {
         let ([columns, uppers, lowers], commits) =
             (field!(nodes.plan(), marked).load(), field!(nodes.plan(), commits).load() != 0);
         let (members, leaves) = (nodes.member_count(), self.leaves.live(nodes));
-        let (upper_parts, parts) = (uppers * UPPER_PARTS, uppers * UPPER_PARTS + lowers);
-        for item in block.items(Self::items(members, uppers, lowers, leaves)) {
+        // Finding a node's place takes a chain of loads, so its parts are dealt out singly only to keep blocks busy.
+        let run_bits = (uppers * UPPER_PARTS / (2 * block.count())).clamp(1, UPPER_PARTS).ilog2();
+        let upper_runs = (uppers * UPPER_PARTS) >> run_bits;
+        let runs = upper_runs + lowers;
+        for item in block.items(members + runs + leaves.div_ceil(CHUNK)) {
             if item < members {
                 if commits {
                     self.write_header(block, item);
@@ -72,15 +91,18 @@ impl BlockKernel for WriteNodes<'_> {
                 if item == 0 {
                     self.clear_sets(block, columns);
                 }
-            } else if let part = item - members
-                && part < parts
+            } else if let run = item - members
+                && run < runs
             {
-                let is_upper = part < upper_parts;
-                let (listed, part) =
-                    if is_upper { (part / UPPER_PARTS, part % UPPER_PARTS) } else { (part - upper_parts, 0) };
-                self.write_part(block, shared, is_upper, listed, part, commits);
+                let (is_upper, first) = (run < upper_runs, run << run_bits);
+                let (listed, parts) = if is_upper {
+                    (first / UPPER_PARTS, first % UPPER_PARTS..first % UPPER_PARTS + (1 << run_bits))
+                } else {
+                    (run - upper_runs, 0..1)
+                };
+                self.write_run(block, shared, is_upper, listed, parts, commits);
             } else {
-                let first = (item - members - parts) * CHUNK;
+                let first = (item - members - runs) * CHUNK;
                 self.write_leaves(block, field!(shared, heads), first, CHUNK.min(leaves - first), commits);
             }
         }
@@ -152,13 +174,15 @@ impl WriteNodes<'_> {
     }
 
     #[inline(always)]
-    fn write_root_tile(&self, node: &Node, placement: &Placement, offset: usize) {
+    fn write_root_tile(&self, node: Place<'_, Node>, placement: &Placement, offset: usize) {
         let Target { grid, layout, .. } = &self.target;
-        let tile = placement.start + layout.tile(node.rank - placement.first.upper_nodes);
-        grid.at_byte(tile).store([root_key(node.origin), (offset - placement.start - ROOT) as u64]);
+        let (origin, member, rank) =
+            (field!(node, origin).load(), field!(node, member).load(), field!(node, rank).load());
+        let tile = placement.start + layout.tile(rank - placement.first.upper_nodes);
+        grid.at_byte(tile).store([root_key(origin), (offset - placement.start - ROOT) as u64]);
         for word in TILE_ACTIVE as u32 / 4..layout.tile_size / 4 {
             grid.at_byte(tile + 4 * word as usize).store(self.background_word(
-                node.member,
+                member,
                 layout.tile_value,
                 word,
             ));
@@ -166,69 +190,94 @@ impl WriteNodes<'_> {
     }
 
     #[inline(always)]
-    fn write_part(
+    fn write_run(
         &self,
         block: Block,
         shared: Place<'_, Staged>,
         is_upper: bool,
         listed: u32,
-        part: u32,
+        parts: Range<u32>,
         commits: bool,
     ) {
-        let Target { grid, layout, templates, .. } = &self.target;
-        let (level, internal, node_words) = if is_upper {
-            (self.nodes.uppers, layout.upper, UPPER_WORDS)
-        } else {
-            (self.nodes.lowers, layout.lower, LOWER_WORDS)
-        };
+        let (level, node_words) =
+            if is_upper { (self.nodes.uppers, UPPER_WORDS) } else { (self.nodes.lowers, LOWER_WORDS) };
         let slot = level.set.used.load(listed);
-        block.for_each(PART_WORDS, |word| {
-            let scratch = level.words.at(slot * node_words + part * PART_WORDS + word);
+        // Field by field, because another run of this node may be resetting `children`.
+        let record = level.nodes.at(slot);
+        let (member, rank, first_child) =
+            (field!(record, member).load(), field!(record, rank).load(), field!(record, first_child).load());
+        block.for_each(PART_WORDS * (parts.end - parts.start), |at| {
+            let word = PART_WORDS * parts.start + at;
+            let scratch = level.words.at(slot * node_words + word);
             field!(shared, children).at(word).store(scratch.load());
             scratch.store(Word::zeroed());
-            if part == 0 && word == 0 {
+            if word == 0 {
                 level.set.keys.store(slot, 0);
-                field!(level.nodes.at(slot), children).store(0);
+                field!(record, children).store(0);
             }
         });
         if !commits {
             return;
         }
 
-        // Field by field, because another part of this node may be resetting `children`.
-        let record = level.nodes.at(slot);
-        let node = Node {
-            origin: field!(record, origin).load(),
-            member: field!(record, member).load(),
-            first_child: field!(record, first_child).load(),
-            rank: field!(record, rank).load(),
-            bounds: field!(record, bounds).load(),
-            ..Node::zeroed()
-        };
-        let placement = self.target.place(&self.nodes, node.member);
-        let (offset, first_child, child_size) = if is_upper {
-            (placement.upper(layout, node.rank), placement.lower(layout, node.first_child), layout.lower.size)
+        let Target { grid, layout, templates, .. } = &self.target;
+        let placement = self.target.place(&self.nodes, member);
+        let (internal, offset, first_child, child_size) = if is_upper {
+            let lower = placement.lower(layout, first_child);
+            (layout.upper, placement.upper(layout, rank), lower, layout.lower.size)
         } else {
-            (placement.lower(layout, node.rank), placement.leaf(layout, node.first_child), layout.leaf_size)
+            let leaf = placement.leaf(layout, first_child);
+            (layout.lower, placement.lower(layout, rank), leaf, layout.leaf_size)
         };
         let prepared = field!(self.nodes.plan(), prepared).at(0u32).at(u32::from(!is_upper)).load();
-        let is_whole = self.target.is_packed || node.rank >= prepared;
-        let background = field!(templates.at(node.member), background).load();
+        let to = Destination {
+            internal,
+            offset,
+            to_children: first_child - offset,
+            child_size,
+            background: field!(templates.at(member), background).load(),
+            is_whole: self.target.is_packed || rank >= prepared,
+        };
+        if parts.start == 0 {
+            block.for_each(PART_WORDS, |word| {
+                let statistic = internal.child_mask + 4 * (node_words + word);
+                if to.is_whole && statistic < internal.table {
+                    grid.at_byte(offset + statistic as usize).store(0u32);
+                }
+                if word == PART_WORDS - 1 {
+                    let bounds = field!(record, bounds).load();
+                    grid.at_byte(offset).store(bounds);
+                    grid.at_byte(offset + size_of_val(&bounds)).store(u64::from(HAS_BOUNDS));
+                    if is_upper {
+                        self.write_root_tile(record, &placement, offset);
+                    }
+                }
+            });
+        }
+        for part in parts {
+            self.write_part(block, shared, &to, PART_WORDS * part);
+        }
+    }
+
+    #[inline(always)]
+    fn write_part(&self, block: Block, shared: Place<'_, Staged>, to: &Destination, first_word: u32) {
+        let (grid, &Destination { internal, offset, background, is_whole, .. }) = (&self.target.grid, to);
         // Few slots have a child, so it is quicker to write the background over all of them first, two at a time.
         let is_prefilled = is_whole && internal.slot_size == 8;
         if is_prefilled {
-            let start = offset + internal.slot(32 * PART_WORDS * part);
+            let start = offset + internal.slot(32 * first_word);
             let pairs = grid.range(start..start + 8 * 32 * PART_WORDS as usize).cast::<Quad>();
             block.for_each(pairs.len() as u32, |pair| pairs.store(pair, Quad([background[0]; 2])));
         }
 
+        let children = |word: u32| field!(shared, children).at(first_word + word).load();
         let [any_touched] = block.reduce(
             PART_WORDS,
             [0],
             |word| {
-                let in_mask = 4 * (part * PART_WORDS + word) as usize;
+                let in_mask = 4 * (first_word + word) as usize;
                 let child_mask = grid.at_byte::<u32>(offset + internal.child_mask as usize + in_mask);
-                let bits = field!(field!(shared, children).at(word), bits).load();
+                let bits = children(word).bits;
                 let touched = match (is_prefilled, is_whole) {
                     (true, _) => bits,
                     (false, true) => u32::MAX,
@@ -238,17 +287,6 @@ impl WriteNodes<'_> {
                 field!(shared, touched).at(word).store(touched);
                 if is_whole {
                     grid.at_byte(offset + VALUE_MASK + in_mask).store(0u32);
-                    let statistic = internal.child_mask + 4 * (node_words + word);
-                    if part == 0 && statistic < internal.table {
-                        grid.at_byte(offset + statistic as usize).store(0u32);
-                    }
-                }
-                if part == 0 && word == PART_WORDS - 1 {
-                    grid.at_byte(offset).store(node.bounds);
-                    grid.at_byte(offset + size_of_val(&node.bounds)).store(u64::from(HAS_BOUNDS));
-                    if is_upper {
-                        self.write_root_tile(&node, &placement, offset);
-                    }
                 }
                 [touched]
             },
@@ -262,11 +300,10 @@ impl WriteNodes<'_> {
             field!(shared, touched),
             #[inline(always)]
             |slot| {
-                let child = field!(shared, children).at(slot / 32).load().rank(slot);
-                let contents = child.map_or(background, |child| {
-                    [(first_child - offset) as u64 + u64::from(child) * u64::from(child_size), 0, 0, 0]
+                let contents = children(slot / 32).rank(slot).map_or(background, |child| {
+                    [to.to_children as u64 + u64::from(child) * u64::from(to.child_size), 0, 0, 0]
                 });
-                let start = offset + internal.slot(32 * PART_WORDS * part + slot);
+                let start = offset + internal.slot(32 * first_word + slot);
                 for (word, value) in contents.into_iter().enumerate() {
                     if 8 * word < internal.slot_size as usize {
                         grid.at_byte(start + 8 * word).store(value);
@@ -276,55 +313,41 @@ impl WriteNodes<'_> {
         );
     }
 
-    /// One thread works out a leaf, and six write it, so that a warp's stores fill whole cache lines.
+    /// One thread works out a leaf, and six write it, so that a warp's stores fill whole cache lines. All loads from
+    /// the device's memory come first, because they are slow behind a queue of stores.
     #[inline(always)]
-    fn write_leaves(
-        &self,
-        block: Block,
-        ends: Place<'_, [LeafEnds; CHUNK as usize]>,
-        first: u32,
-        count: u32,
-        commits: bool,
-    ) {
-        const QUADS: u32 = (size_of::<LeafHead>() / size_of::<Quad>()) as u32;
+    fn write_leaves(&self, block: Block, heads: Place<'_, Heads>, first: u32, count: u32, commits: bool) {
         let Target { grid, layout, .. } = &self.target;
-        let masks = self.leaves.masks.cast::<Quad>();
-        let mask_quad = |leaf: u32, quad: u32| masks.at((first + leaf) as usize * 4 + quad as usize);
-        if !commits {
-            let quads = if layout.is_sparse { 4 * count } else { 0 };
-            return block.for_each(quads, |quad| mask_quad(quad / 4, quad % 4).store(Quad::zeroed()));
+        if commits {
+            let member_of = |leaf: u32| {
+                field!(self.leaves.leaves.at(first + leaf), member_and_count).load() >> Leaf::COUNT_BITS
+            };
+            let start_of =
+                |leaf: u32| self.target.place(&self.nodes, member_of(leaf)).leaf(layout, first + leaf);
+            let (start, is_one_member) = (start_of(0), member_of(0) == member_of(count - 1));
+            block.for_each(
+                count,
+                #[inline(always)]
+                |leaf| heads.at(leaf).store(bytemuck::must_cast(self.leaf_head(first + leaf))),
+            );
+            block.for_each_part::<HEAD_QUADS>(
+                count,
+                #[inline(always)]
+                |leaf, quad| {
+                    let start = if is_one_member {
+                        start + (leaf * layout.leaf_size) as usize
+                    } else {
+                        start_of(leaf)
+                    };
+                    grid.at_byte(start + quad as usize * size_of::<Quad>())
+                        .store(heads.at(leaf).at(quad).load());
+                },
+            );
         }
-        block.for_each(
-            count,
-            #[inline(always)]
-            |leaf| {
-                let [before, .., after]: [Quad; QUADS as usize] =
-                    bytemuck::must_cast(self.leaf_head(first + leaf));
-                ends.at(leaf).store([before, after]);
-            },
-        );
-        let member_of = |leaf: u32| self.leaves.leaves.load(first + leaf).member();
-        let start_of = |leaf: u32| self.target.place(&self.nodes, member_of(leaf)).leaf(layout, first + leaf);
-        let (start, is_one_member) = (start_of(0), member_of(0) == member_of(count - 1));
-        block.for_each_part::<QUADS>(
-            count,
-            #[inline(always)]
-            |leaf, quad| {
-                let contents = if quad == 0 || quad == QUADS - 1 {
-                    ends.at(leaf).at(quad.min(1)).load()
-                } else if layout.is_sparse {
-                    let scratch = mask_quad(leaf, quad - 1);
-                    let bits = scratch.load();
-                    scratch.store(Quad::zeroed());
-                    bits
-                } else {
-                    Quad([u64::MAX; 2])
-                };
-                let start =
-                    if is_one_member { start + (leaf * layout.leaf_size) as usize } else { start_of(leaf) };
-                grid.at_byte(start + quad as usize * size_of::<Quad>()).store(contents);
-            },
-        );
+        if layout.is_sparse {
+            let quads = self.leaves.masks.range(first as usize..(first + count) as usize).cast::<Quad>();
+            block.for_each(quads.len() as u32, |quad| quads.store(quad, Quad::zeroed()));
+        }
     }
 
     #[inline(always)]

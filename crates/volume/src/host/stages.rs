@@ -42,7 +42,7 @@ pub(crate) struct Build<'a> {
     pub source: Source<'a>,
 }
 
-/// From this many points, the fill stage is [`FillMany`].
+/// With fewer points, the fill stage is never [`FillMany`].
 const MANY_POINTS: u32 = 1 << 18;
 
 impl Build<'_> {
@@ -112,9 +112,14 @@ impl Build<'_> {
         let (BuildPen { nodes, leaves, is_filling }, rows) = (pen, points.positions.rows());
         let (runs, fill) =
             (rows.div_ceil(MarkPoints::<IS_PLAIN>::THREADS) as usize, FillPoints { points, nodes, leaves });
+        // Each block gathers the masks of all the members that it meets. The room for leaves stands in for their number.
+        let is_dense = || {
+            let sharers = self.stream.device().info().processors.div_ceil(nodes.member_count().max(1));
+            leaves.leaves.len() * sharers as usize <= 2 * rows as usize
+        };
         Ok(if !is_filling {
             self.stream.launch_blocks(runs, MarkPoints { points, nodes })
-        } else if rows >= MANY_POINTS {
+        } else if rows >= MANY_POINTS && is_dense() {
             self.stream.launch_blocks(runs, FillMany { fill })
         } else {
             self.stream.launch_blocks(runs, fill)
