@@ -5,15 +5,14 @@ use std::process::Command;
 use anyhow::Result;
 use broadleaf_ptx::KernelCrate;
 
-use crate::shell::{self, root, run};
+use crate::shell::{self, run};
 
 const DIRECTORY: &str = "examples/sph";
 
-/// Cargo in the example's folder. The workspace's target directory saves building common dependencies twice.
+/// Cargo in the example's folder.
 pub fn cargo() -> Command {
-    let target = root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
     let mut command = shell::cargo();
-    command.current_dir(DIRECTORY).env("CARGO_TARGET_DIR", target);
+    command.current_dir(DIRECTORY);
     command
 }
 

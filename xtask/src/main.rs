@@ -20,6 +20,9 @@ enum Task {
         /// Generate nothing: fail if any PTX is stale, does not assemble or uses local memory
         #[arg(long)]
         check: bool,
+        /// Generate all of it, as after a change of compiler or of a dependency's version
+        #[arg(long, conflicts_with = "check")]
+        force: bool,
     },
     /// Set up and run every test
     Test,
@@ -31,9 +34,13 @@ enum Task {
 
 fn main() -> Result<()> {
     std::env::set_current_dir(shell::root())?;
+    // The example is a workspace of its own. One target directory saves building common dependencies twice.
+    let target = shell::root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
+    // SAFETY: there is no other thread.
+    unsafe { std::env::set_var("CARGO_TARGET_DIR", target) };
     match Task::parse() {
-        Task::Ptx { check: false } => ptx::generate(),
-        Task::Ptx { check: true } => ptx::check(),
+        Task::Ptx { check: false, force } => ptx::generate(force),
+        Task::Ptx { check: true, .. } => ptx::check(),
         Task::Test => test(),
         Task::Lint => lint(),
         Task::Bundle => bundle::bundle(),

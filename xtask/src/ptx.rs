@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
-use broadleaf_ptx::KernelCrate;
+use anyhow::{Context, Result, ensure};
+use broadleaf_ptx::{KernelCrate, Verified};
 
 use crate::example;
 use crate::python::Environment;
@@ -20,14 +20,14 @@ fn kernel_crates() -> Result<Vec<KernelCrate>> {
     Ok(directories.into_iter().map(KernelCrate::new).filter(|kernels| kernels.ptx_path().exists()).collect())
 }
 
-pub fn generate() -> Result<()> {
+pub fn generate(force: bool) -> Result<()> {
     for kernels in kernel_crates()? {
-        if !kernels.is_current()? {
+        if force || !kernels.is_current()? {
             kernels.generate()?;
-            println!("wrote {}", kernels.ptx_path().display());
+            println!("compiled {}", kernels.ptx_path().display());
         }
     }
-    if !example::kernels().is_current()? {
+    if force || !example::kernels().is_current()? {
         example::generate_ptx()?;
     }
     Ok(())
@@ -41,11 +41,18 @@ pub fn check() -> Result<()> {
     let ptxas = Path::new(packages.trim()).join("nvidia/cu13/bin/ptxas");
     for kernels in kernel_crates()?.into_iter().chain([example::kernels()]) {
         let path = kernels.ptx_path();
-        ensure!(kernels.is_current()?, "{} is stale: run `cargo xtask ptx`", path.display());
+        let how = match kernels.verify().context("run `cargo xtask ptx --force`")? {
+            Verified::Recompiled => "compiles to the same text".into(),
+            Verified::HashOnly { made_by, installed } => {
+                format!(
+                    "was not recompiled, as {made_by} made it and this is {installed}; it matches its hash"
+                )
+            }
+        };
         for architecture in ARCHITECTURES {
             assemble(&ptxas, &path, architecture)?;
         }
-        println!("{} is current and assembles for {}", path.display(), ARCHITECTURES.join(", "));
+        println!("{} {how}, and assembles for {}", path.display(), ARCHITECTURES.join(", "));
     }
     Ok(())
 }

@@ -40,6 +40,16 @@ pub struct Compiled {
     pub sources: Vec<PathBuf>,
 }
 
+/// The version of the compiler that Cargo would use in `directory`.
+pub fn compiler(directory: &Path) -> Result<String, Error> {
+    let rustc = PathBuf::from(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    let output = Command::new(&rustc).current_dir(directory).arg("--version").output().map_err(at(&rustc))?;
+    if !output.status.success() {
+        return Err(Error::Compile(String::from_utf8_lossy(&output.stderr).into()));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).trim().into())
+}
+
 pub fn compile(directory: &Path) -> Result<Compiled, Error> {
     let cargo = PathBuf::from(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     let output = Command::new(&cargo)
