@@ -21,13 +21,14 @@
 
 #[doc(inline)]
 pub use {
-    broadleaf_adaptive as adaptive, broadleaf_cells as cells, broadleaf_contact as contact,
-    broadleaf_device as device, broadleaf_fluid as fluid, broadleaf_io as io,
-    broadleaf_neighbors as neighbors, broadleaf_sampling as sampling, broadleaf_volume as volume,
+    broadleaf_algorithms as algorithms, broadleaf_cells as cells, broadleaf_cells::adaptive,
+    broadleaf_contact as contact, broadleaf_device as device, broadleaf_fluid as fluid,
+    broadleaf_geometry as geometry, broadleaf_io as io, broadleaf_neighbors as neighbors,
+    broadleaf_sampling as sampling, broadleaf_volume as volume,
 };
 
-pub use broadleaf_adaptive::AdaptiveGrid;
 pub use broadleaf_cells::CellGrid;
+pub use broadleaf_cells::adaptive::AdaptiveGrid;
 pub use broadleaf_contact::{Bvh, CollisionMesh, PairList};
 pub use broadleaf_device::{Buffer, Device, Graph, Stream};
 pub use broadleaf_fluid::Fluid;

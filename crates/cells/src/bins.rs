@@ -2,10 +2,11 @@
 
 use core::ops::Range;
 
+use broadleaf_algorithms::scan_chunks;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut};
 
 use crate::environments::ParticleSource;
-use crate::sums::sum_in_chunks;
+
 use crate::view::{CHUNK, CellView};
 
 /// [`Bins`](crate::Bins) as a kernel sees them.
@@ -46,7 +47,7 @@ pub(crate) struct Sorting<'a> {
     /// By cell; zero between sorts.
     pub counters: SliceMut<'a, u32>,
     pub within_chunk: SliceMut<'a, u32>,
-    pub chunk_starts: SliceMut<'a, u32>,
+    pub chunk_starts: SliceMut<'a, [u32; 1]>,
     /// The blocks that have finished, and the particles that have a cell.
     pub state: SliceMut<'a, u32>,
     /// One number: the live cells.
@@ -64,6 +65,7 @@ pub(crate) struct CountParticles<'a> {
 impl Kernel for CountParticles<'_> {
     #[inline(always)]
     fn run(&self, particle: u32) {
+        self.particles.points.report_flaws(self.grid.volume.status(), particle);
         let cell = self.particles.read(particle).and_then(
             #[inline(always)]
             |(environment, voxel)| self.grid.cell_at(environment, voxel),
@@ -93,15 +95,13 @@ impl BlockKernel for SumBins<'_> {
             within_chunk.store(cell, before);
             counters.store(cell, 0);
         };
-        let places = [state.at(0u32), state.at(1u32)];
-        sum_in_chunks::<CHUNK>(
-            block,
-            live.load(0u32),
-            |cell| counters.load(cell),
-            take,
-            chunk_starts,
-            places,
-        );
+        let sum = |first: u32, count| {
+            [block.scan(count, |at| counters.load(first + at), |at, before| take(first + at, before))]
+        };
+        if let Some([total]) = scan_chunks(block, [live.load(0u32), CHUNK], chunk_starts, state.at(0u32), sum)
+        {
+            block.once(|| state.store(1u32, total));
+        }
     }
 }
 
@@ -122,7 +122,7 @@ impl BlockKernel for PlaceParticles<'_> {
     fn run(&self, block: Block, _: Place<'_, ()>) {
         let Sorting { cells, ranks, within_chunk, chunk_starts, state, live, .. } = &self.sorting;
         let (live, start) =
-            (live.load(0u32), |cell: u32| chunk_starts.load(cell / CHUNK) + within_chunk.load(cell));
+            (live.load(0u32), |cell: u32| chunk_starts.load(cell / CHUNK)[0] + within_chunk.load(cell));
         block.share(live + 1, |cell| {
             self.offsets.store(cell, if cell < live { start(cell) } else { state.load(1u32) })
         });

@@ -1,8 +1,9 @@
 //! Packing environments into one volume: side by side along x, each in leaves of its own.
 
+use broadleaf_algorithms::Rejects;
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, Table, field};
-use broadleaf_volume::__private::PointSource;
+use broadleaf_volume::PointSource;
 use broadleaf_volume::{Coord, Flags, VolumeView};
 use bytemuck::{Pod, Zeroable};
 
@@ -12,7 +13,7 @@ const ROW: u32 = 1 << 28;
 /// Particles as a kernel sees them.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub struct ParticleSource<'a> {
+pub(crate) struct ParticleSource<'a> {
     /// Their positions, mask and count.
     pub points: PointSource<'a>,
     /// Absent if all are in environment 0.
@@ -67,8 +68,7 @@ impl Extent {
 #[repr(C)]
 pub(crate) struct PackingState {
     arrivals: u32,
-    skipped: u32,
-    count_was_clamped: u32,
+    skipped: Rejects,
     unplaced: u32,
 }
 
@@ -96,9 +96,8 @@ impl Packing<'_> {
     #[inline(always)]
     pub fn report(&self, volume: &VolumeView<'_>) {
         if !self.is_absent() {
-            let PackingState { skipped, count_was_clamped, unplaced, .. } = self.state.load(0u32);
-            let invalid = if skipped | count_was_clamped != 0 { Flags::INVALID_INPUT } else { Flags::NONE };
-            volume.amend_status(invalid | if unplaced != 0 { Flags::UNPLACED } else { Flags::NONE }, skipped);
+            let PackingState { skipped, unplaced, .. } = self.state.load(0u32);
+            volume.status().amend(Flags::UNPLACED.when(unplaced != 0), skipped);
         }
     }
 }
@@ -208,10 +207,10 @@ impl BlockKernel for BoundEnvironments<'_> {
         );
         let unplaced = (wanted > ROW).into();
         block.once(|| {
-            state.store(
-                0u32,
-                PackingState { arrivals: 0, skipped: 0, count_was_clamped: is_clamped.into(), unplaced },
-            );
+            state.store(0u32, PackingState { unplaced, ..Zeroable::zeroed() });
+            if is_clamped {
+                Rejects::flag_extent(field!(state.at(0u32), skipped));
+            }
         });
     }
 }
@@ -238,7 +237,7 @@ impl Kernel for PackParticles<'_> {
             let offset = proposed.load(environment).offset;
             self.voxels.store(particle, by_axis(|axis| voxel[axis].wrapping_add(offset[axis])));
         } else if self.particles.points.live_member(particle).is_some() {
-            field!(state.at(0u32), skipped).fetch_add(1);
+            Rejects::add(field!(state.at(0u32), skipped), particle);
         }
     }
 }

@@ -1,16 +1,18 @@
 //! Simulation grids: a volume's voxels as hexahedral cells, with numbered vertices, edges and faces.
 //!
 //! [`CellGrid`] owns a grid, and [`CellView`] queries it from a kernel. [`Bins`] are particles sorted by cell.
+//! An [`adaptive`] grid has cells of several sizes.
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+pub mod adaptive;
 mod around;
 mod bins;
 mod environments;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 mod numbering;
-mod sums;
+
 mod tables;
 mod view;
 
@@ -23,16 +25,10 @@ pub use {
     host::{Bins, CellGrid, Particles},
 };
 
-/// What the workspace's other crates need. Not part of the public API.
-#[doc(hidden)]
-pub mod __private {
-    pub use crate::environments::ParticleSource;
-    #[cfg(not(target_arch = "nvptx64"))]
-    pub use crate::host::{Uploads, expect_item_each, expect_room, vectors};
-    pub use crate::sums::sum_in_chunks;
-    pub use crate::tables::Vectors;
-}
-
+use adaptive::{
+    AdaptivePositions, AdaptiveRelation, CarveHoles, DivideSides, GatherLevel, GradeLevel, ListBoundary,
+    LocateAdaptive, PlantSeeds, RefineLevel, SeedPoints, SeedVoxels, WriteFaces, WriteForest,
+};
 use bins::{CountParticles, PlaceParticles, SumBins};
 use environments::{BoundEnvironments, PackParticles};
 use numbering::{LinkLeaves, NumberParts};
@@ -40,7 +36,10 @@ use tables::{Locate, WritePositions, WriteRelation};
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [PackParticles, CountParticles, Locate];
+    per_index: [
+        PackParticles, CountParticles, Locate, SeedPoints, SeedVoxels, PlantSeeds, CarveHoles, RefineLevel, GradeLevel,
+        GatherLevel, WriteForest, DivideSides, WriteFaces, ListBoundary, AdaptiveRelation, AdaptivePositions, LocateAdaptive,
+    ];
     per_block: [BoundEnvironments, LinkLeaves, NumberParts, SumBins, PlaceParticles, WriteRelation, WritePositions];
 }
 

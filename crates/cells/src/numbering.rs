@@ -1,5 +1,6 @@
 //! From leaf masks to numbered parts, in two launches. Each cell numbers the parts that it owns.
 
+use broadleaf_algorithms::scan_chunks;
 use broadleaf_device::math::{by_axis, last_where};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 use broadleaf_volume::{Coord, Flags};
@@ -16,7 +17,7 @@ pub(crate) const LEAF_SHARES: u32 = 32;
 #[repr(C)]
 pub(crate) struct LinkLeaves<'a> {
     pub grid: CellView<'a>,
-    /// Absent unless the volume was just rebuilt from what this packed.
+    /// Where the environments were placed for the rebuild that has just run. Absent if there was no such rebuild.
     pub packing: Packing<'a>,
 }
 
@@ -101,7 +102,7 @@ pub(crate) struct NumberParts<'a> {
 }
 
 impl BlockKernel for NumberParts<'_> {
-    /// Which cells there are round each of the chunk.
+    /// For each cell of the chunk, a bit for each of the 27 cells round it that exists.
     type Shared = [u32; CHUNK as usize];
     const THREADS: u32 = CHUNK;
     const GRAIN: u32 = 4;
@@ -110,39 +111,35 @@ impl BlockKernel for NumberParts<'_> {
     fn run(&self, block: Block, arounds: Place<'_, Self::Shared>) {
         let (grid, header) = (&self.grid, self.grid.header.at(0u32));
         let cells = grid.volume.counts().voxels;
-        let chunks = cells.div_ceil(CHUNK);
-        for chunk in block.items(chunks) {
-            let (first, count) = (chunk * CHUNK, CHUNK.min(cells - chunk * CHUNK));
-            block.for_each(
-                count,
-                #[inline(always)]
-                |cell| arounds.at(cell).store(self.look_round(first + cell)),
-            );
-            let number = |pair: u32, kinds: [Kind; 2]| {
-                block.scan(
+        let scanned = scan_chunks(
+            block,
+            [cells, CHUNK],
+            &grid.chunks,
+            field!(header, arrivals),
+            #[inline(always)]
+            |first, count| {
+                block.for_each(
                     count,
-                    |cell| {
-                        let around = arounds.at(cell).load();
-                        kinds[0].numbered(around).count_ones() | kinds[1].numbered(around).count_ones() << 16
-                    },
-                    |cell, before| field!(grid.numbers.at(first + cell), before).at(pair).store(before),
-                )
-            };
-            let totals = [number(0, [Kind::Vertex, Kind::Edge]), number(1, [Kind::Face, Kind::Boundary])];
-            block.once(|| {
-                grid.chunks
-                    .store(chunk, [totals[0] & 0xffff, totals[0] >> 16, totals[1] & 0xffff, totals[1] >> 16]);
-            });
-        }
-        if !block.finishes_last(chunks, field!(header, arrivals)) {
-            return;
-        }
-        let sum = |kind: Kind| {
-            let of = |chunk: u32| grid.chunks.at(chunk).at(kind as u32);
-            block.scan(chunks, |chunk| of(chunk).load(), |chunk, before| of(chunk).store(before))
-        };
-        let (vertices, edges, faces) = (sum(Kind::Vertex), sum(Kind::Edge), sum(Kind::Face));
-        let counts = CellCounts { cells, vertices, edges, faces, boundary_faces: sum(Kind::Boundary) };
+                    #[inline(always)]
+                    |cell| arounds.at(cell).store(self.look_round(first + cell)),
+                );
+                let number = |pair: u32, kinds: [Kind; 2]| {
+                    block.scan(
+                        count,
+                        |cell| {
+                            let around = arounds.at(cell).load();
+                            kinds[0].numbered(around).count_ones()
+                                | kinds[1].numbered(around).count_ones() << 16
+                        },
+                        |cell, before| field!(grid.numbers.at(first + cell), before).at(pair).store(before),
+                    )
+                };
+                let totals = [number(0, [Kind::Vertex, Kind::Edge]), number(1, [Kind::Face, Kind::Boundary])];
+                [totals[0] & 0xffff, totals[0] >> 16, totals[1] & 0xffff, totals[1] >> 16]
+            },
+        );
+        let Some([vertices, edges, faces, boundary_faces]) = scanned else { return };
+        let counts = CellCounts { cells, vertices, edges, faces, boundary_faces };
         if block.broadcast(|| is_accepted(&self.packing, grid).into()) != 0 {
             let placements = grid.placements;
             block

@@ -105,7 +105,7 @@ fn write_rows(block: Block, grid: &CellView<'_>, live: u32, room: usize, write: 
     if block.index() == 0 {
         block.once(|| {
             if grid.flags() != Flags::STALE && live as usize > room {
-                grid.volume.raise(Flags::TRUNCATED);
+                grid.volume.status().raise(Flags::TRUNCATED);
             }
         });
     }
@@ -190,7 +190,7 @@ impl BlockKernel for WriteRelation<'_> {
 /// Rows of three `f32` or `f64`.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub struct Vectors<'a> {
+pub(crate) struct Vectors<'a> {
     pub(crate) bytes: SliceMut<'a, u8>,
     pub(crate) is_double: bool,
 }
@@ -261,10 +261,7 @@ impl Kernel for Locate<'_> {
     #[inline(always)]
     fn run(&self, particle: u32) {
         let (grid, positions) = (&self.grid, &self.particles.points.positions);
-        if particle == 0 {
-            // This reports a stale graph.
-            grid.flags();
-        }
+        self.particles.points.report_flaws(grid.volume.status(), particle);
         let cell = self.particles.read(particle).and_then(
             #[inline(always)]
             |(environment, voxel)| grid.cell_at(environment, voxel),

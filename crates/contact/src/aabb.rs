@@ -1,7 +1,7 @@
 //! Boxes and rays.
 
 use broadleaf_device::KernelArg;
-use broadleaf_device::math::by_axis;
+use broadleaf_device::math::{Real, by_axis};
 use bytemuck::{Pod, Zeroable};
 
 /// A closed axis-aligned box. In 2D, z is 0.
@@ -18,6 +18,20 @@ impl Aabb {
     /// Every comparison with it is false, so it overlaps not even an infinite box.
     pub(crate) const EMPTY: Self = Self { min: [f32::NAN; 3], max: [f32::NAN; 3] };
 
+    /// The smallest box round an exact one.
+    #[inline(always)]
+    pub(crate) fn round(exact: &ExactBox) -> Self {
+        let down = |bound: f64| {
+            if f64::from(bound as f32) > bound { (bound as f32).next_down() } else { bound as f32 }
+        };
+        Self { min: by_axis(|axis| down(exact.min[axis])), max: by_axis(|axis| -down(-exact.max[axis])) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn exact(&self) -> ExactBox {
+        ExactBox { min: self.min.map(f64::from), max: self.max.map(f64::from), group: 0, padding: 0 }
+    }
+
     /// Whether the boxes share a point. Touching counts.
     #[inline(always)]
     pub fn overlaps(&self, other: &Self) -> bool {
@@ -31,40 +45,75 @@ impl Aabb {
     }
 }
 
-/// The points `origin + t * direction` for `t` from 0 to `length`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Ray {
-    /// Where it starts.
-    pub origin: [f32; 3],
-    /// Its direction, of any size.
-    pub direction: [f32; 3],
-    /// The largest `t`, which may be infinite.
-    pub length: f32,
+/// A box as it was given, which a tree of `f64` boxes keeps beside the rounded one.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct ExactBox {
+    pub min: [f64; 3],
+    pub max: [f64; 3],
+    pub group: i64,
+    pub padding: u64,
 }
 
-impl Ray {
+impl ExactBox {
+    #[inline(always)]
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let along = |axis: usize| (self.min[axis] <= other.max[axis]) & (other.min[axis] <= self.max[axis]);
+        along(0) & along(1) & along(2)
+    }
+}
+
+/// The points `origin + t * direction` for `t` from 0 to `length`, in `f32` or `f64`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ray<R = f32> {
+    /// Where it starts.
+    pub origin: [R; 3],
+    /// Its direction, of any size.
+    pub direction: [R; 3],
+    /// The largest `t`, which may be infinite.
+    pub length: R,
+}
+
+impl<R: Real> Ray<R> {
     /// The `t` at which it enters a box. Rounding can add a grazing hit, and never loses one. A ray
     /// whose direction is not finite enters nothing.
     #[inline(always)]
-    pub fn enters(&self, bounds: &Aabb) -> Option<f32> {
+    pub fn enters(&self, bounds: &Aabb) -> Option<R> {
+        self.enters_between(by_axis(|axis| bounds.min[axis].into()), by_axis(|axis| bounds.max[axis].into()))
+    }
+
+    /// [`enters`](Self::enters) in `f64`, whatever the ray's own precision.
+    #[inline(always)]
+    pub(crate) fn enters_exactly(&self, bounds: &ExactBox) -> Option<R> {
+        let ray = Ray::<f64> {
+            origin: by_axis(|axis| self.origin[axis].into()),
+            direction: by_axis(|axis| self.direction[axis].into()),
+            length: self.length.into(),
+        };
+        ray.enters_between(bounds.min, bounds.max).map(R::from_f64)
+    }
+
+    #[inline(always)]
+    fn enters_between(&self, min: [R; 3], max: [R; 3]) -> Option<R> {
         // Each end of an interval has two roundings (Ize 2013, "Robust BVH Ray Traversal").
-        const WIDER: f32 = 1.0 + 4.0 * f32::EPSILON;
-        let (mut entry, mut exit, mut is_hit) = (0.0f32, self.length, true);
+        let (wider, zero) = (R::from(1.0) + R::from(4.0) * R::EPSILON, R::from(0.0));
+        let (mut entry, mut exit, mut is_hit) = (zero, self.length, true);
         for axis in 0..3 {
-            let (low, high) = (bounds.min[axis] - self.origin[axis], bounds.max[axis] - self.origin[axis]);
+            let (low, high) = (min[axis] - self.origin[axis], max[axis] - self.origin[axis]);
             let direction = self.direction[axis];
-            if direction == 0.0 {
-                is_hit &= low <= 0.0 && high >= 0.0;
+            if direction == zero {
+                is_hit &= low <= zero && high >= zero;
             } else {
-                let (near, far) = if direction > 0.0 {
+                let (near, far) = if direction > zero {
                     (low / direction, high / direction)
                 } else {
                     (high / direction, low / direction)
                 };
-                is_hit &= near <= far && direction.is_finite();
-                (entry, exit) = (entry.max(near), exit.min(far));
+                is_hit &= near <= far && direction * zero == zero;
+                (entry, exit) =
+                    (if near > entry { near } else { entry }, if far < exit { far } else { exit });
             }
         }
-        (is_hit && entry <= exit * WIDER).then_some(entry)
+        (is_hit && entry <= exit * wider).then_some(entry)
     }
 }

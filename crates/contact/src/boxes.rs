@@ -1,13 +1,11 @@
-//! The kernels that read arrays of boxes and rays.
+//! Reading arrays of boxes.
 
-use core::ops::ControlFlow;
+use broadleaf_algorithms::{PairWriter, Staged};
+use broadleaf_device::{Block, Kernel, KernelArg, Place, Slice, SliceMut, Table};
 
-use broadleaf_device::math::by_axis;
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table};
-use broadleaf_pairs::{PairWriter, pack};
-
+use crate::aabb::{Aabb, ExactBox};
+use crate::sink::{Sink, retain};
 use crate::tree::{Leaf, Source};
-use crate::{Aabb, BvhView, Ray};
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -21,44 +19,94 @@ pub(crate) struct BoxSource<'a> {
 impl BoxSource<'_> {
     /// `None` if it is outside `i32`, and 0 if there are no groups.
     #[inline(always)]
-    fn group(&self, item: u32) -> Option<i32> {
+    pub fn group(&self, item: u32) -> Option<i32> {
         if self.groups.is_absent() { Some(0) } else { self.groups.integers::<1>(item)[0].try_into().ok() }
+    }
+
+    /// A box, or `None` if it is empty, and whether it is invalid.
+    #[inline(always)]
+    pub fn read(&self, item: u32) -> (Option<ExactBox>, bool) {
+        let (min, max, group) = (self.lower.position(item), self.upper.position(item), self.group(item));
+        let all =
+            |test: fn(f64, f64) -> bool| test(min[0], max[0]) & test(min[1], max[1]) & test(min[2], max[2]);
+        match group {
+            Some(group)
+                if all(|low, high| low <= high && low < f64::INFINITY && high > f64::NEG_INFINITY) =>
+            {
+                (Some(ExactBox { min, max, group: group.into(), padding: 0 }), false)
+            }
+            _ => (None, group.is_none() || !all(|low, high| !low.is_nan() && !high.is_nan())),
+        }
+    }
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub fn is_double(&self) -> bool {
+        self.lower.scalar() == broadleaf_device::ScalarType::F64
+            || self.upper.scalar() == broadleaf_device::ScalarType::F64
     }
 }
 
 impl Source for BoxSource<'_> {
     #[inline(always)]
-    fn live(&self, _: u32) -> u32 {
-        let rows = self.lower.rows();
-        if self.count.is_absent() {
-            rows
-        } else {
-            self.count.integers::<1>(0)[0].clamp(0, rows.into()) as u32
-        }
+    fn live(&self, _: u32) -> (u32, bool) {
+        self.count.count_within(self.lower.rows())
     }
 
     #[inline(always)]
     fn leaf(&self, item: u32) -> (Leaf, bool) {
-        if item >= self.lower.rows() {
-            return (Leaf::ABSENT, true);
-        }
-        let (lower, upper, group) = (self.lower.position(item), self.upper.position(item), self.group(item));
-        let down = |bound: f64| {
-            if f64::from(bound as f32) > bound { (bound as f32).next_down() } else { bound as f32 }
-        };
-        let all = |test: fn(f64, f64) -> bool| {
-            test(lower[0], upper[0]) & test(lower[1], upper[1]) & test(lower[2], upper[2])
-        };
-        match group {
-            Some(group)
-                if all(|low, high| low <= high && low < f64::INFINITY && high > f64::NEG_INFINITY) =>
-            {
-                let bounds =
-                    Aabb { min: by_axis(|axis| down(lower[axis])), max: by_axis(|axis| -down(-upper[axis])) };
-                (Leaf { bounds, labels: [group; 2], id: item, vertices: [item; 3] }, false)
+        match if item < self.lower.rows() { self.read(item) } else { (None, true) } {
+            (Some(exact), _) => {
+                let (bounds, labels) = (Aabb::round(&exact), [exact.group as i32; 2]);
+                (Leaf { bounds, labels, id: item, vertices: [item; 3] }, false)
             }
-            _ => (Leaf::ABSENT, group.is_none() || !all(|low, high| !low.is_nan() && !high.is_nan())),
+            (None, is_invalid) => (Leaf::ABSENT, is_invalid),
         }
+    }
+}
+
+/// Copies the boxes of a tree of `f64` boxes. One that is empty or invalid gets its corners the wrong way round.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct KeepBoxes<'a> {
+    pub source: BoxSource<'a>,
+    pub exact: SliceMut<'a, ExactBox>,
+}
+
+impl Kernel for KeepBoxes<'_> {
+    #[inline(always)]
+    fn run(&self, item: u32) {
+        match self.source.read(item).0 {
+            Some(exact) => self.exact.store(item, exact),
+            None => self.exact.store(item, ExactBox { min: [1.0; 3], max: [0.0; 3], group: 0, padding: 0 }),
+        }
+    }
+}
+
+/// Stores the pairs of two trees of `f64` boxes that overlap as they were given, and not only once rounded.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct ExactOverlaps<'a> {
+    pub list: PairWriter<'a>,
+    pub first: Slice<'a, ExactBox>,
+    pub second: Slice<'a, ExactBox>,
+}
+
+impl Sink for ExactOverlaps<'_> {
+    #[inline(always)]
+    fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
+        let kept = retain(
+            block.lanes(),
+            staged,
+            count,
+            #[inline(always)]
+            |[a, b]| self.first.load(a).overlaps(&self.second.load(b)),
+        );
+        self.list.append(block.lanes(), staged, kept);
+    }
+
+    #[inline(always)]
+    fn finish(&self) {
+        self.list.finish();
     }
 }
 
@@ -77,57 +125,5 @@ impl Kernel for GroupKeys<'_> {
         let item = self.sorted.load(position) as u32;
         let group = self.source.group(item).unwrap_or(0) as u32 ^ 1 << 31;
         self.keys.store(position, u64::from(group) << 32 | u64::from(item));
-    }
-}
-
-/// A thread a box, or a ray, whose origin and direction then stand in `lower` and `upper`. Its work items
-/// are runs of as many queries as a block has threads.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct QueryEach<'a> {
-    pub tree: BvhView<'a>,
-    pub queries: BoxSource<'a>,
-    pub list: PairWriter<'a>,
-    pub ray_length: f32,
-    pub are_rays: bool,
-}
-
-impl BlockKernel for QueryEach<'_> {
-    type Shared = ();
-    const THREADS: u32 = 64;
-    const GRAIN: u32 = 4;
-
-    #[inline(always)]
-    fn run(&self, block: Block, _: Place<'_, ()>) {
-        let Self { tree, queries, list, .. } = self;
-        block.share(
-            queries.live(0),
-            #[inline(always)]
-            |query| {
-                let Some(group) = queries.group(query) else { return };
-                let group = (!queries.groups.is_absent()).then_some(group);
-                let add = |index| list.store(list.take(1), pack([query, index]));
-                if self.are_rays {
-                    let single = |table: &Table<'_>| table.position(query).map(|c| c as f32);
-                    let ray = Ray {
-                        origin: single(&queries.lower),
-                        direction: single(&queries.upper),
-                        length: self.ray_length,
-                    };
-                    tree.for_each_hit(ray, group, |index, _| {
-                        add(index);
-                        ControlFlow::Continue(ray.length)
-                    });
-                } else {
-                    tree.for_each_overlap(queries.leaf(query).0.bounds, group, |index| {
-                        add(index);
-                        ControlFlow::Continue(())
-                    });
-                }
-            },
-        );
-        if block.finishes_last(block.count(), list.arrivals()) {
-            block.once(|| list.finish());
-        }
     }
 }

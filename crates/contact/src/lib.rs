@@ -9,6 +9,7 @@ mod boxes;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 mod mesh;
+mod queries;
 mod sink;
 mod tree;
 
@@ -16,13 +17,13 @@ pub use aabb::{Aabb, Ray};
 pub use tree::BvhView;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
-    broadleaf_pairs::{Error, PairList, PairStatus, Result},
+    broadleaf_algorithms::{Error, PairList, PairStatus, Result},
     host::{
         Boxes, BuildStatus, Bvh, CollisionMesh, Filter, MeshOptions, Motion, PairType, Rays, Step, edges_of,
     },
 };
 
-use boxes::{BoxSource, GroupKeys, QueryEach};
+use boxes::{BoxSource, ExactOverlaps, GroupKeys, KeepBoxes};
 use mesh::{Candidates, FinishStep, Intersections, LimitStep, LoadVertices, Measure, MeshSource, PlainPairs};
 use sink::Everything;
 use tree::{FitNodes, MortonKeys, TreePairs};
@@ -32,6 +33,10 @@ type MeshKeys<'a> = MortonKeys<'a, MeshSource<'a>>;
 type FitBoxes<'a> = FitNodes<'a, BoxSource<'a>>;
 type FitMesh<'a> = FitNodes<'a, MeshSource<'a>>;
 type TreeOverlaps<'a> = TreePairs<'a, Everything<'a>>;
+type TreeExactOverlaps<'a> = TreePairs<'a, ExactOverlaps<'a>>;
+type QueryBoxes<'a> = queries::QueryEach<'a, queries::Overlapping>;
+type QueryRays<'a> = queries::QueryEach<'a, queries::Entered<f32>>;
+type QueryExactRays<'a> = queries::QueryEach<'a, queries::Entered<f64>>;
 type TreeCandidates<'a> = TreePairs<'a, Candidates<'a>>;
 type TreeIntersections<'a> = TreePairs<'a, Intersections<'a>>;
 type TreeStep<'a> = TreePairs<'a, LimitStep<'a>>;
@@ -41,9 +46,9 @@ type PlainStep<'a> = PlainPairs<'a, LimitStep<'a>>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [GroupKeys, LoadVertices, Measure];
+    per_index: [GroupKeys, KeepBoxes, LoadVertices, Measure];
     per_block: [
-        BoxKeys, MeshKeys, FitBoxes, FitMesh, QueryEach, TreeOverlaps, TreeCandidates, TreeIntersections, TreeStep,
+        BoxKeys, MeshKeys, FitBoxes, FitMesh, QueryBoxes, QueryRays, QueryExactRays, TreeOverlaps, TreeExactOverlaps, TreeCandidates, TreeIntersections, TreeStep,
         PlainCandidates, PlainIntersections, PlainStep, FinishStep,
     ];
 }

@@ -1,7 +1,7 @@
 //! What becomes of the overlapping pairs that a search finds.
 
+use broadleaf_algorithms::{PairWriter, Staged, unpack};
 use broadleaf_device::{Block, KernelArg, Lanes, Place};
-use broadleaf_pairs::{PairWriter, Staged, unpack};
 
 pub(crate) trait Sink: KernelArg {
     /// See [`BlockKernel::REGISTERS`](broadleaf_device::BlockKernel::REGISTERS).

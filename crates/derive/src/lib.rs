@@ -23,6 +23,12 @@ fn expand(mut input: DeriveInput) -> syn::Result<proc_macro2::TokenStream> {
     }
     let names: Vec<_> = fields.named.iter().map(|field| &field.ident).collect();
     let types: Vec<_> = fields.named.iter().map(|field| &field.ty).collect();
+    // The items of a view need not be arguments themselves, so only the spelling tells `Slice<u32>` from `Slice<f32>`.
+    // Compilers differ in the spaces that they print.
+    let declarations = names
+        .iter()
+        .zip(&types)
+        .map(|(name, ty)| quote!(#name: #ty).to_string().split_whitespace().collect::<String>());
     if input.generics.type_params().next().is_some() {
         let bounds = &mut input.generics.make_where_clause().predicates;
         bounds.push(parse_quote!(Self: Copy + Send + Sync));
@@ -35,7 +41,7 @@ fn expand(mut input: DeriveInput) -> syn::Result<proc_macro2::TokenStream> {
         // SAFETY: the struct is `repr(C)`, and every field is a `KernelArg` that is visited.
         unsafe impl #parameters ::broadleaf_device::KernelArg for #name #arguments #bounds {
             const LAYOUT: ::broadleaf_device::__private::Layout = ::broadleaf_device::__private::Layout::of::<Self>()
-                #(.field(stringify!(#names), <#types as ::broadleaf_device::KernelArg>::LAYOUT))*;
+                #(.field(#declarations, <#types as ::broadleaf_device::KernelArg>::LAYOUT))*;
 
             fn visit_memory(&self, visit: &mut dyn FnMut(::broadleaf_device::__private::Owner)) {
                 #(::broadleaf_device::KernelArg::visit_memory(&self.#names, visit);)*

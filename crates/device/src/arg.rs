@@ -22,7 +22,7 @@ pub unsafe trait KernelArg: Copy + Send + Sync {
 #[repr(transparent)]
 pub struct Owner(pub(crate) *const ());
 
-/// A hash of a type's fields, compared between the host and the PTX when a module is loaded.
+/// A hash of the names and types of a type's fields, compared between the host and the PTX when a module is loaded.
 #[derive(Clone, Copy)]
 pub struct Layout(pub u64);
 

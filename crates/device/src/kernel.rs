@@ -31,7 +31,6 @@ pub trait BlockKernel: KernelArg {
     /// The fewest work items that are worth another CPU thread.
     const GRAIN: u32 = 16;
     /// Whether a GPU block gets all the shared memory that it can have, and so a processor to itself.
-    #[doc(hidden)]
     const TAKES_SPARE_SHARED: bool = false;
 
     /// Does the work of one block.
@@ -60,6 +59,8 @@ macro_rules! kernels {
 
         #[cfg(not(target_arch = "nvptx64"))]
         const _: () = {
+            $crate::__private::submit!($crate::__private::Linked(&$module));
+
             enum Position {
                 $($per_index,)*
                 $($per_block,)*
@@ -94,7 +95,7 @@ macro_rules! kernels {
     };
     (@declare $trait:ident, $module:ident, $kernel:ident) => {
         // SAFETY: the module lists this type at this position.
-        unsafe impl $crate::__private::$trait for $kernel<'_> {
+        unsafe impl $crate::$trait for $kernel<'_> {
             fn entry_point() -> (&'static $crate::Module, usize) {
                 (&$module, Position::$kernel as usize)
             }

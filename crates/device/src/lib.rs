@@ -58,12 +58,15 @@ mod table;
 mod views;
 
 pub use arg::KernelArg;
-pub use block::{Block, Lane, LaneRow, Lanes, PerLane};
+#[cfg(target_arch = "nvptx64")]
+pub use block::spare::SpareShared;
+pub use block::{Block, Lane, LaneRow, Lanes, PerLane, in_step};
 pub use broadleaf_derive::KernelArg;
 pub use bytemuck::{Pod, Zeroable};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
-    Arena, Buffer, Capture, Device, DeviceInfo, Error, Graph, Hold, Input, Module, Result, Sorter, Stream,
+    Arena, Buffer, Capture, Declared, DeclaredRounds, Device, DeviceInfo, Error, Graph, Hold, Input, Module,
+    Result, Sorter, Stream,
 };
 pub use kernel::{BlockKernel, Kernel};
 pub use place::Place;
@@ -74,18 +77,18 @@ pub use table::{Scalar, ScalarType, Table};
 pub use views::ViewArray;
 pub use views::Views;
 
-/// What the macros expand to, and what the workspace's other crates need. Not part of the public API.
+/// What the macros expand to. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::arg::{Layout, Owner};
-    pub use crate::block::in_step;
-    #[cfg(target_arch = "nvptx64")]
-    pub use crate::block::spare::SpareShared;
-    #[cfg(not(target_arch = "nvptx64"))]
-    pub use crate::host::{Declared, DeclaredRounds, EntryPoint};
     #[cfg(target_arch = "nvptx64")]
     pub use crate::kernel::entry::{run_block, run_indices};
     pub use crate::rounds::Rounds;
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use {
+        crate::host::{EntryPoint, Linked},
+        inventory::submit,
+    };
 }
 
 use fill::Fill;

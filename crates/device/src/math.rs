@@ -10,6 +10,12 @@ pub fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
     [value(0), value(1), value(2)]
 }
 
+/// Whether no component is infinite or NaN. It has no branch.
+#[inline(always)]
+pub fn is_finite([x, y, z]: [f64; 3]) -> bool {
+    x.is_finite() & y.is_finite() & z.is_finite()
+}
+
 /// The last index below `len` at which `holds` is true, or 0. It must be true for a prefix, and is not asked of 0.
 #[inline(always)]
 pub fn last_where(len: u32, holds: impl Fn(u32) -> bool) -> u32 {
@@ -34,6 +40,9 @@ pub trait Real:
     + From<f32>
     + Into<f64>
 {
+    /// The gap between 1 and the next number.
+    const EPSILON: Self;
+
     /// The correctly rounded square root.
     fn sqrt(self) -> Self;
     /// The largest whole number that is not greater.
@@ -42,6 +51,8 @@ pub trait Real:
     fn mul_add(self, factor: Self, term: Self) -> Self;
     /// The nearest number to an integer.
     fn from_i32(integer: i32) -> Self;
+    /// The nearest number to an `f64`.
+    fn from_f64(number: f64) -> Self;
     /// The floor as an `i32`, or `None` if it is out of range or not a number.
     fn floor_to_i32(self) -> Option<i32>;
 }
@@ -49,6 +60,8 @@ pub trait Real:
 macro_rules! real {
     ($type:ty, $sqrt:ident, $floor:ident, $fma:ident) => {
         impl Real for $type {
+            const EPSILON: Self = <$type>::EPSILON;
+
             #[inline(always)]
             fn sqrt(self) -> Self {
                 #[cfg(target_arch = "nvptx64")]
@@ -76,6 +89,11 @@ macro_rules! real {
             #[inline(always)]
             fn from_i32(integer: i32) -> Self {
                 integer as $type
+            }
+
+            #[inline(always)]
+            fn from_f64(number: f64) -> Self {
+                number as $type
             }
 
             #[inline(always)]

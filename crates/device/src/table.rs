@@ -109,6 +109,18 @@ impl<'a> Table<'a> {
         self.scalar
     }
 
+    /// Takes the last row as a count of the rows of another array, and gives how many of its `rows` are live, and
+    /// whether the count had to be clamped to them. If this table is absent, all are live.
+    #[inline(always)]
+    pub fn count_within(&self, rows: u32) -> (u32, bool) {
+        if self.is_absent() {
+            return (rows, false);
+        }
+        let [count] = self.integers(self.rows().saturating_sub(1));
+        let live = count.clamp(0, rows.into());
+        (live as u32, live != count)
+    }
+
     /// The rows as a slice, if they are `N` numbers of type `T` with no gaps.
     #[inline(always)]
     pub fn packed_rows<T: Scalar, const N: usize>(&self) -> Option<Slice<'a, [T; N]>> {
@@ -227,6 +239,11 @@ impl<'a> Table<'a> {
             }
         }
         Ok(Self { bytes, first, strides, shape: shape.map(|count| count as u32), scalar })
+    }
+
+    /// Whether its numbers are in host memory, where the host can read them.
+    pub fn is_on_host(&self) -> bool {
+        self.bytes.reachable() > 0
     }
 
     pub(crate) fn bytes(&self) -> Slice<'a, u8> {

@@ -2,23 +2,35 @@
 
 use broadleaf_device::KernelArg;
 use broadleaf_device::math::{Real, by_axis};
+use broadleaf_geometry::vector::{add, cross, normalized, scale, sub};
 use broadleaf_sampling::Stencil;
 use broadleaf_volume::ValueView;
 use bytemuck::{Pod, Zeroable};
 
 use crate::element::{Vector, dot, fused};
 
-/// What holds the fluid.
+/// What holds the fluid, in `f32` or `f64`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the variants say what the fields are")]
-pub enum Collider {
+pub enum Collider<R = f32> {
     /// The fluid is inside the lower half of a ball, and the cylinder that goes up along y from it.
-    Bowl { centre: [f32; 3], radius: f32 },
+    Bowl { centre: [R; 3], radius: R },
     /// The fluid is inside a box, whose sides may be infinite.
-    Tank { min: [f32; 3], max: [f32; 3] },
+    Tank { min: [R; 3], max: [R; 3] },
     /// The fluid is on the side that the normal points to.
-    Plane { point: [f32; 3], normal: [f32; 3] },
+    Plane { point: [R; 3], normal: [R; 3] },
+}
+
+impl<R: Real> Collider<R> {
+    pub(crate) fn widened(self) -> Collider<f64> {
+        let wide = |vector: [R; 3]| vector.map(Into::into);
+        match self {
+            Self::Bowl { centre, radius } => Collider::Bowl { centre: wide(centre), radius: radius.into() },
+            Self::Tank { min, max } => Collider::Tank { min: wide(min), max: wide(max) },
+            Self::Plane { point, normal } => Collider::Plane { point: wide(point), normal: wide(normal) },
+        }
+    }
 }
 
 /// How a vertex responds to a push.
@@ -29,12 +41,6 @@ pub(crate) struct Mobility {
     direction: Vector,
     /// The inverse mass if it moves any way but `direction`, and minus that if it moves only that way.
     signed_inverse_mass: f32,
-}
-
-#[inline(always)]
-fn normalized(vector: Vector) -> Vector {
-    let length = Real::sqrt(dot(vector, vector));
-    if length > 0.0 { by_axis(|axis| vector[axis] / length) } else { [0.0; 3] }
 }
 
 impl Mobility {
@@ -58,9 +64,7 @@ impl Mobility {
     #[inline(always)]
     fn against(self, normal: Vector) -> Self {
         let (normal, own) = (normalized(normal), self.direction);
-        let across = by_axis(|axis| {
-            own[(axis + 1) % 3] * normal[(axis + 2) % 3] - own[(axis + 2) % 3] * normal[(axis + 1) % 3]
-        });
+        let across = cross(own, normal);
         if dot(normal, normal) == 0.0 {
             Self::FIXED
         } else if self.signed_inverse_mass <= 0.0 {
@@ -93,12 +97,18 @@ impl Analytic {
     const PLANE: u32 = 3;
 
     #[cfg(not(target_arch = "nvptx64"))]
-    pub fn of(collider: Option<Collider>) -> Self {
+    pub fn of(collider: Option<Collider<f64>>, origin: [f64; 3]) -> Self {
+        let local = |world| crate::frame::local(origin, world);
         let (shape, vectors) = match collider {
             None => (0, [[0.0; 3]; 2]),
-            Some(Collider::Bowl { centre, radius }) => (Self::BOWL, [centre, [radius; 3]]),
-            Some(Collider::Tank { min, max }) => (Self::TANK, [min, max]),
-            Some(Collider::Plane { point, normal }) => (Self::PLANE, [point, normal]),
+            Some(Collider::Bowl { centre, radius }) => (Self::BOWL, [local(centre), [radius as f32; 3]]),
+            Some(Collider::Tank { min, max }) => (Self::TANK, [local(min), local(max)]),
+            Some(Collider::Plane { point, normal }) => {
+                // Its point nearest the frame's origin keeps the most digits.
+                let unit = normalized(normal);
+                let nearest = scale(unit, dot(sub(point, origin), unit));
+                (Self::PLANE, [nearest.map(|c| c as f32), normal.map(|c| c as f32)])
+            }
         };
         Self { shape, vectors }
     }
@@ -134,13 +144,18 @@ pub(crate) struct WithLevelSet<'a> {
     pub analytic: Analytic,
     /// Negative inside the solid.
     pub level_set: ValueView<'a, f32>,
+    /// Of the frame that positions are in.
+    pub origin: [f64; 3],
 }
 
 impl Walls for WithLevelSet<'_> {
     #[inline(always)]
     fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility {
         let mobility = self.analytic.restrict(mobility, position);
-        let Some(stencil) = Stencil::<f32>::at(self.level_set.volume().transform(), position) else {
+        let Some(stencil) = Stencil::<f32>::at(
+            self.level_set.volume().transform(),
+            add(self.origin, position.map(f64::from)),
+        ) else {
             return mobility;
         };
         let values = stencil.gather(

@@ -3,6 +3,7 @@
 //! Corner `4 x + 2 y + z` of a cell is at offset (x, y, z). Offsets of points are from the cell's centre.
 
 use broadleaf_device::math::{Real, by_axis};
+pub(crate) use broadleaf_geometry::vector::dot;
 use bytemuck::Zeroable;
 
 pub(crate) type Vector = [f32; 3];
@@ -17,11 +18,6 @@ pub(crate) fn by_corner<T>(value: impl Fn(usize) -> T) -> [T; 8] {
 pub(crate) fn sum_corners(value: impl Fn(usize) -> f32) -> f32 {
     let [a, b, c, d, e, f, g, h] = by_corner(value);
     ((a + b) + (c + d)) + ((e + f) + (g + h))
-}
-
-#[inline(always)]
-pub(crate) fn dot(a: Vector, b: Vector) -> f32 {
-    fused(a[0], b[0], fused(a[1], b[1], a[2] * b[2]))
 }
 
 /// `a * b + c` in one instruction, which the compiler never makes of it by itself.

@@ -20,6 +20,7 @@
 
 mod collider;
 mod element;
+mod frame;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 mod iterations;
@@ -35,6 +36,7 @@ pub use collider::Collider;
 pub use host::{Error, Fluid, FluidOptions, Result, Start};
 pub use report::{FluidStatus, Solve};
 
+use frame::{FindAnchor, SyncPositions};
 use iterations::StartSolve;
 use particles::{ImportParticles, MoveParticles};
 use pressure::{ApplyPressure, PrepareCells};
@@ -48,8 +50,10 @@ type IterateOne<'a> = iterations::Iterate<'a, true>;
 type IterateSeveral<'a> = iterations::Iterate<'a, false>;
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [ImportParticles, GatherParticles, PrepareVertices, PrepareVerticesInLevelSet, StartSolve, ApplyPressure];
-    per_block: [LinkCorners, PrepareCells, MoveParticles, FinishStep];
+    per_index: [
+        ImportParticles, SyncPositions, GatherParticles, PrepareVertices, PrepareVerticesInLevelSet, StartSolve, ApplyPressure,
+    ];
+    per_block: [FindAnchor, LinkCorners, PrepareCells, MoveParticles, FinishStep];
     per_round: [IterateOne, IterateSeveral];
 }
 

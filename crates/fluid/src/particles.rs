@@ -1,8 +1,10 @@
 //! Taking particles in, and moving them with the grid's velocity.
 
+use broadleaf_algorithms::Reporter;
 use broadleaf_cells::{BinsView, CellView};
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table, field};
+use broadleaf_geometry::vector::sub;
 use bytemuck::{Pod, Zeroable};
 
 use crate::element::*;
@@ -22,6 +24,7 @@ pub(crate) struct ParticleArrays<'a> {
     /// The lowest and the highest corner of where they may be.
     pub domain: [Vector; 2],
     pub status: SliceMut<'a, FluidStatus>,
+    pub failures: Reporter<'a>,
 }
 
 impl ParticleArrays<'_> {
@@ -31,13 +34,16 @@ impl ParticleArrays<'_> {
         field!(self.status.at(0u32), removed).fetch_add(1);
     }
 
+    /// Returns whether the position is in the domain.
     #[inline(always)]
-    fn place(&self, particle: u32, position: Vector) {
+    fn place(&self, particle: u32, position: Vector) -> bool {
         self.positions.store(particle, position);
         let is_inside = |axis: usize| (self.domain[0][axis]..=self.domain[1][axis]).contains(&position[axis]);
-        if !(is_inside(0) && is_inside(1) && is_inside(2)) {
+        let stays = is_inside(0) && is_inside(1) && is_inside(2);
+        if !stays {
             self.remove(particle);
         }
+        stays
     }
 }
 
@@ -53,7 +59,8 @@ pub(crate) struct ImportParticles<'a> {
     pub given_mask: Table<'a>,
     pub given_environments: Table<'a>,
     pub environment_count: u32,
-    /// The first particle with a bad position, a bad velocity and a bad environment.
+    pub origin: [f64; 3],
+    /// The first particle with a bad position, a bad velocity, a bad environment, and a position outside the domain.
     pub first_bad: SliceMut<'a, u32>,
 }
 
@@ -74,10 +81,10 @@ impl Kernel for ImportParticles<'_> {
             );
             vector
         };
-        let position = checked(0, self.given_positions.floats(particle));
+        let position = checked(0, sub(self.given_positions.floats(particle), self.origin));
         self.particles.alive.store(particle, is_alive.into());
         if is_alive {
-            self.particles.place(particle, position);
+            expect(3, self.particles.place(particle, position));
         } else {
             self.particles.positions.store(particle, position);
         }
@@ -160,6 +167,7 @@ impl MoveParticles<'_> {
         let Some(cell) = self.bins.cell_of(particle) else {
             // The grid has no cell for a live particle only if someone gave it an invalid position.
             if particles.alive.load(particle) != 0 {
+                particles.failures.skip(particle);
                 particles.remove(particle);
             }
             return None;
@@ -186,6 +194,9 @@ impl MoveParticles<'_> {
         let velocity = by_axis(|axis| components[axis].0);
         particles.velocities.store(particle, velocity);
         particles.pressures.store(particle, self.cells.pressures.load(cell) as f32);
+        if !dot(velocity, velocity).is_finite() {
+            particles.failures.skip(particle);
+        }
         particles.place(particle, by_axis(|axis| position[axis] + self.time_step * velocity[axis]));
         Some(by_axis(|axis| components[axis].1))
     }

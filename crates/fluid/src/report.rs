@@ -1,5 +1,6 @@
 //! What a step reports, and the kernel that ends it.
 
+use broadleaf_algorithms::{Outcome, Reporter};
 use broadleaf_device::math::Real;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 use broadleaf_volume::Flags;
@@ -63,6 +64,7 @@ pub(crate) struct FinishStep<'a> {
     pub solver: Solver<'a>,
     pub solves: SliceMut<'a, Solve>,
     pub status: SliceMut<'a, FluidStatus>,
+    pub failures: Reporter<'a>,
     /// See [`StartSolve`](crate::iterations::StartSolve).
     pub unit: f32,
     pub cells_per_unit: f32,
@@ -110,6 +112,7 @@ impl BlockKernel for FinishStep<'_> {
             |a, b| [a[0].max(b[0]), a[1].max(b[1]), a[2] + b[2]],
         );
         block.once(|| {
+            self.failures.finish(Outcome { inherits: true, ..Outcome::default() });
             field!(status, steps).fetch_add(1);
             field!(status, total_iterations).fetch_add(iterations.into());
             field!(status, unconverged).fetch_add(failures.into());

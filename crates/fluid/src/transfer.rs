@@ -1,5 +1,6 @@
 //! From the particles to the vertices. Cells sum their particles and vertices their cells, so there are no atomics.
 
+use broadleaf_algorithms::Reporter;
 use broadleaf_cells::{BinsView, CellView};
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, field};
@@ -22,6 +23,7 @@ pub(crate) struct LinkCorners<'a> {
     pub vertices: VertexArrays<'a>,
     pub live: SliceMut<'a, Live>,
     pub status: SliceMut<'a, FluidStatus>,
+    pub failures: Reporter<'a>,
     pub particles: u32,
     pub environments: u32,
 }
@@ -48,6 +50,7 @@ impl BlockKernel for LinkCorners<'_> {
             block.once(|| {
                 self.live.store(0u32, live);
                 field!(self.status.at(0u32), flags).store(flags);
+                self.failures.raise(flags.without(Flags::INVALID_INPUT));
             });
         }
         block.share(

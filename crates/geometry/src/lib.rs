@@ -1,4 +1,4 @@
-//! The narrow phase: distances, times of impact and exact intersection tests, in `f64`.
+//! Small vectors and matrices, and the narrow phase: distances, times of impact and exact intersection tests, in `f64`.
 //!
 //! Every function is pure, never panics, and gives the same bits on a CPU and a GPU. All are inlined, so
 //! that they use the caller's instruction set; a kernel stays small by calling each from one place.
@@ -10,8 +10,9 @@ mod difference;
 mod distance;
 mod impact;
 mod intersection;
+pub mod matrix;
 mod orientation;
-mod vector;
+pub mod vector;
 
 pub use distance::distance_squared;
 pub use impact::{DEFAULT_MAX_ITERATIONS, Impact, time_of_impact};

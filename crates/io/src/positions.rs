@@ -62,8 +62,8 @@ impl Positions {
     /// For room that is about to be filled.
     pub(crate) fn ask_for_huge_pages(&mut self) {
         match self {
-            Self::F32(rows) => broadleaf_pages::ask_for_huge_pages(rows.spare_capacity_mut()),
-            Self::F64(rows) => broadleaf_pages::ask_for_huge_pages(rows.spare_capacity_mut()),
+            Self::F32(rows) => _ = rows,
+            Self::F64(rows) => _ = rows,
         }
     }
 

@@ -1,32 +1,13 @@
 //! A counting sort of the points by bucket: count, scan, place.
 
+use broadleaf_algorithms::Outcome;
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
-use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
 use crate::cells::{SPARE_BUCKETS, bucket_of, buckets_for};
 use crate::cloud::{CloudSource, Reading};
 use crate::view::{Double, Single};
-
-/// What a build leaves on the device besides the arrays.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Header {
-    pub buckets: u32,
-    /// The entries, those that are left out included.
-    pub live: u32,
-    /// The counters to scan.
-    pub counters: u32,
-    pub skipped: u32,
-    pub count_was_clamped: u32,
-    /// This and the next are kept until the status is reset.
-    pub ever_invalid: u32,
-    pub ever_lacked_rows: u32,
-    /// Those of the array that it was built from.
-    pub rows: u32,
-    skipped_so_far: u32,
-}
 
 /// For a build's first kernel. Returns the live points and the buckets.
 #[inline(always)]
@@ -39,33 +20,22 @@ pub(crate) fn begin_header(block: Block, grid: &HashGridView<'_>, cloud: &CloudS
             field!(header, live).store(live);
             field!(header, rows).store(cloud.positions.rows());
             field!(header, counters).store(buckets + SPARE_BUCKETS);
-            field!(header, count_was_clamped).store(is_clamped.into());
+            if is_clamped {
+                cloud.status.skip_extent();
+            }
         });
     }
     (live, buckets)
 }
 
-/// For a later kernel, with the same results.
+/// For a later kernel, with the same results. It ends the run in the status.
 #[inline(always)]
-pub(crate) fn finish_header(block: Block, grid: &HashGridView<'_>) -> (u32, u32) {
+pub(crate) fn finish_header(block: Block, grid: &HashGridView<'_>, cloud: &CloudSource<'_>) -> (u32, u32) {
     let header = grid.header.at(0u32);
     if block.index() == 0 {
-        block.once(|| {
-            let skipped = field!(header, skipped_so_far).swap(0);
-            field!(header, skipped).store(skipped);
-            field!(header, ever_invalid)
-                .fetch_or(u32::from(skipped > 0) | field!(header, count_was_clamped).load());
-        });
+        block.once(|| _ = cloud.status.finish(Outcome::default()));
     }
     (field!(header, live).load(), field!(header, buckets).load())
-}
-
-#[inline(always)]
-pub(crate) fn count_invalid(grid: &HashGridView<'_>, reading: Reading) -> Reading {
-    if let Reading::Invalid = reading {
-        field!(grid.header.at(0u32), skipped_so_far).fetch_add(1);
-    }
-    reading
 }
 
 #[inline(always)]
@@ -99,7 +69,7 @@ impl BlockKernel for CountPoints<'_> {
             live,
             #[inline(always)]
             |index| {
-                let reading = count_invalid(&self.grid, self.cloud.read(index));
+                let reading = self.cloud.reported(index, self.cloud.read(index));
                 Some((index, self.counters.at(bucket(&self.grid, &reading, index, buckets)).prefetch()))
             },
             |(index, counter)| self.ranks.store(index, counter.fetch_add(1)),
@@ -122,7 +92,7 @@ impl BlockKernel for PlacePoints<'_> {
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        let (grid, (live, buckets)) = (&self.grid, finish_header(block, &self.grid));
+        let (grid, (live, buckets)) = (&self.grid, finish_header(block, &self.grid, &self.cloud));
         block.share(
             live,
             #[inline(always)]

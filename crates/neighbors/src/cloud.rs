@@ -1,5 +1,7 @@
 //! Reading input points.
 
+use broadleaf_algorithms::Reporter;
+use broadleaf_device::math::is_finite;
 use broadleaf_device::{KernelArg, ScalarType, Table};
 
 use crate::cells::Point;
@@ -11,6 +13,8 @@ pub(crate) struct CloudSource<'a> {
     pub mask: Table<'a>,
     pub groups: Table<'a>,
     pub count: Table<'a>,
+    /// Who is told of invalid points, if anyone.
+    pub status: Reporter<'a>,
 }
 
 pub(crate) enum Reading {
@@ -24,9 +28,16 @@ impl CloudSource<'_> {
     /// How many leading points are live, and whether the count had to be clamped to the array.
     #[inline(always)]
     pub fn live(&self) -> (u32, bool) {
-        let rows = self.positions.rows();
-        let [count] = if self.count.is_absent() { [rows.into()] } else { self.count.integers(0) };
-        (count.clamp(0, rows.into()) as u32, !(0..=rows.into()).contains(&count))
+        self.count.count_within(self.positions.rows())
+    }
+
+    /// Reports the reading of a point if it is invalid. Only one pass over the points may call it.
+    #[inline(always)]
+    pub fn reported(&self, index: u32, reading: Reading) -> Reading {
+        if matches!(reading, Reading::Invalid) && !self.status.is_absent() {
+            self.status.skip(index);
+        }
+        reading
     }
 
     #[inline(always)]
@@ -52,7 +63,7 @@ impl CloudSource<'_> {
         };
         let [group] = if self.groups.is_absent() { [0] } else { self.groups.integers(index) };
         match group.try_into() {
-            Ok(group) if x.is_finite() & y.is_finite() & z.is_finite() => Reading::Usable([x, y, z], group),
+            Ok(group) if is_finite([x, y, z]) => Reading::Usable([x, y, z], group),
             _ => Reading::Invalid,
         }
     }

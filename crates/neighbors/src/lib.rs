@@ -11,7 +11,7 @@ mod cloud;
 mod host;
 mod pairs;
 mod queries;
-mod scan;
+
 mod screen;
 mod sections;
 mod view;
@@ -19,7 +19,7 @@ mod view;
 pub use view::{HashGridView, Neighbor};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
-    broadleaf_pairs::{Error, PairList, PairStatus, Result},
+    broadleaf_algorithms::{Error, PairList, PairStatus, Result},
     host::{
         Cloud, Distances, GridOptions, GridStatus, HashGrid, HashGridSet, ListOptions, NeighborLists, Query,
     },
@@ -27,7 +27,6 @@ pub use {
 
 use build::{CountPoints, PlacePoints};
 use queries::{CountInParts, ListOrder};
-use scan::{SumChunks, WriteSums};
 
 type CountSectionsPlain<'a> = sections::CountSections<'a, true>;
 type CountSectionsAny<'a> = sections::CountSections<'a, false>;
@@ -50,7 +49,7 @@ broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [CountPlain, CountAny, FillPlain, FillAny, NearestPlain, NearestAny, ListOrder];
     per_block: [
-        CountPoints, PlacePoints, SumChunks, WriteSums, PairsPlain, PairsAny, CountInParts,
+        CountPoints, PlacePoints,  PairsPlain, PairsAny, CountInParts,
         CountSectionsPlain, CountSectionsAny, GroupByBandPlain, GroupByBandAny, GroupBySectionPlain,
         GroupBySectionAny, SortSectionsPlain, SortSectionsAny,
     ];

@@ -1,7 +1,7 @@
 //! Each pair of neighbours once.
 
+use broadleaf_algorithms::{PairWriter, pack};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
-use broadleaf_pairs::{PairWriter, pack};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;

@@ -1,7 +1,8 @@
 //! The kernels that answer each query with a row of an array.
 
+use broadleaf_algorithms::{Flags, Reporter};
 use broadleaf_device::math::Real;
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table};
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
@@ -15,6 +16,8 @@ pub(crate) struct Queries<'a> {
     pub grid: HashGridView<'a>,
     /// Its positions are absent for the grid's own.
     pub others: CloudSource<'a>,
+    /// The grid's.
+    pub status: Reporter<'a>,
     pub radius: f64,
     pub rows: u32,
 }
@@ -35,13 +38,33 @@ impl Queries<'_> {
         }
     }
 
+    /// Reports a stale graph, a count that does not suit the queries, and a grid that has outgrown the rows.
+    #[inline(always)]
+    fn report_flaws(&self) {
+        let is_own = self.others.positions.is_absent();
+        if !self.status.check_stale() && is_own && field!(self.grid.header.at(0u32), live).load() > self.rows
+        {
+            self.status.raise(Flags::TRUNCATED);
+        }
+        if !is_own && self.others.live().1 {
+            self.status.refuse_extent();
+        }
+    }
+
     /// The row of an item's answer, and its search if it has one.
     #[inline(always)]
     pub fn probe(&self, item: u32) -> (u32, Option<Probe>) {
         let (grid, probe) =
             (&self.grid, |centre, group| Probe { centre, radius: self.radius, group, from: 0 });
+        if item == 0 {
+            self.report_flaws();
+        }
         if !self.others.positions.is_absent() {
-            let reading = if item < self.others.live().0 { self.others.read(item) } else { Reading::Masked };
+            let reading = if item < self.others.live().0 {
+                self.others.reported(item, self.others.read(item))
+            } else {
+                Reading::Masked
+            };
             return (
                 item,
                 if let Reading::Usable(centre, group) = reading { Some(probe(centre, group)) } else { None },
@@ -304,16 +327,20 @@ impl<const IS_PLAIN: bool> Kernel for FindNearest<'_, IS_PLAIN> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct ListOrder<'a> {
-    pub grid: HashGridView<'a>,
+    pub queries: Queries<'a>,
     pub order: SliceMut<'a, u32>,
 }
 
 impl Kernel for ListOrder<'_> {
     #[inline(always)]
     fn run(&self, slot: u32) {
-        let is_live = slot < self.grid.live_within(self.order.len() as u32);
+        let Queries { grid, rows, .. } = &self.queries;
+        if slot == 0 {
+            self.queries.report_flaws();
+        }
+        let is_live = slot < grid.live_within(*rows);
         if !self.order.is_empty() {
-            self.order.store(slot, if is_live { self.grid.index(slot) } else { slot });
+            self.order.store(slot, if is_live { grid.index(slot) } else { slot });
         }
     }
 }

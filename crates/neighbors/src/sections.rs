@@ -7,7 +7,7 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
-use crate::build::{begin_header, count_invalid, finish_header, place};
+use crate::build::{begin_header, finish_header, place};
 use crate::cells::bucket_of;
 use crate::cloud::{CloudSource, Reading};
 
@@ -17,7 +17,7 @@ pub(crate) const SPANS: [u32; 2] = [1024, 4096];
 const SECTIONS_A_BAND: u32 = 64;
 const MOST_BANDS: u32 = MOST_SECTIONS / SECTIONS_A_BAND;
 /// The points that a block groups at once.
-pub(crate) const TILE: u32 = 2048;
+pub(crate) const CHUNK: u32 = 2048;
 /// The entries of a section that are ordered in shared memory. Any others are scattered.
 const ORDERED: u32 = 6144;
 
@@ -115,7 +115,7 @@ fn next(counter: Place<'_, u32>) -> u32 {
     held
 }
 
-/// Its work items, and those of the two grouping kernels, are tiles.
+/// Its work items, and those of the two grouping kernels, are chunks.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct CountSections<'a, const IS_PLAIN: bool> {
@@ -139,7 +139,7 @@ impl<const IS_PLAIN: bool> BlockKernel for CountSections<'_, IS_PLAIN> {
             #[inline(always)]
             |index| {
                 _ = next(
-                    own.at(division.section(grid, count_invalid(grid, cloud.read_as::<IS_PLAIN>(index)))),
+                    own.at(division.section(grid, cloud.reported(index, cloud.read_as::<IS_PLAIN>(index)))),
                 )
             },
         );
@@ -164,23 +164,23 @@ impl<const IS_PLAIN: bool> BlockKernel for CountSections<'_, IS_PLAIN> {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct TileOrder {
-    /// By group: its count, and then its first place in the tile.
+pub(crate) struct ChunkOrder {
+    /// By group: its count, and then its first place in the chunk.
     firsts: ByBand,
-    /// By group, from a place in the tile to a slot.
+    /// By group, from a place in the chunk to a slot.
     offsets: ByBand,
     /// By point, its group and its rank there.
-    ranks: [u32; TILE as usize],
-    /// By place, the point's group and its position in the tile.
-    order: [u32; TILE as usize],
+    ranks: [u32; CHUNK as usize],
+    /// By place, the point's group and its position in the chunk.
+    order: [u32; CHUNK as usize],
 }
 
-/// Deals the `len` points of a tile to `groups` groups, each with its `cursor`. `write` gets a point's position in
-/// the tile and its slot. Slots are right only if the input is as it was counted, so `write` must bound them.
+/// Deals the `len` points of a chunk to `groups` groups, each with its `cursor`. `write` gets a point's position in
+/// the chunk and its slot. Slots are right only if the input is as it was counted, so `write` must bound them.
 #[inline(always)]
 fn deal<'a>(
     block: Block,
-    shared: Place<'_, TileOrder>,
+    shared: Place<'_, ChunkOrder>,
     [len, groups]: [u32; 2],
     group_of: impl Fn(u32) -> u32,
     cursor: impl Fn(u32) -> Place<'a, u32>,
@@ -194,7 +194,7 @@ fn deal<'a>(
         #[inline(always)]
         |at| {
             let group = group_of(at);
-            ranks.at(at).store(group * TILE + next(firsts.at(group)));
+            ranks.at(at).store(group * CHUNK + next(firsts.at(group)));
         },
     );
     block.scan(
@@ -207,14 +207,14 @@ fn deal<'a>(
     );
     block.for_each(len, |at| {
         let ranked = ranks.at(at).load();
-        order.at(firsts.at(ranked / TILE).load() + ranked % TILE).store(ranked / TILE * TILE + at);
+        order.at(firsts.at(ranked / CHUNK).load() + ranked % CHUNK).store(ranked / CHUNK * CHUNK + at);
     });
     block.for_each(
         len,
         #[inline(always)]
         |place| {
             let ordered = order.at(place).load();
-            write(ordered % TILE, offsets.at(ordered / TILE).load().wrapping_add(place));
+            write(ordered % CHUNK, offsets.at(ordered / CHUNK).load().wrapping_add(place));
         },
     );
 }
@@ -226,20 +226,20 @@ pub(crate) struct GroupByBand<'a, const IS_PLAIN: bool> {
 }
 
 impl<const IS_PLAIN: bool> BlockKernel for GroupByBand<'_, IS_PLAIN> {
-    type Shared = TileOrder;
+    type Shared = ChunkOrder;
     const THREADS: u32 = 512;
     const REGISTERS: u32 = if IS_PLAIN { 40 } else { 64 };
 
     #[inline(always)]
-    fn run(&self, block: Block, shared: Place<'_, TileOrder>) {
+    fn run(&self, block: Block, shared: Place<'_, ChunkOrder>) {
         let Sections { cloud, grid, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
-        let (live, buckets) = finish_header(block, grid);
+        let (live, buckets) = finish_header(block, grid, &self.sections.cloud);
         let (division, cursors) = (Division::of(buckets), field!(tally.at(0u32), band_cursors));
-        for first in block.items(live.div_ceil(TILE)).map(|tile| tile * TILE) {
+        for first in block.items(live.div_ceil(CHUNK)).map(|chunk| chunk * CHUNK) {
             deal(
                 block,
                 shared,
-                [TILE.min(live - first), division.sections / SECTIONS_A_BAND + 1],
+                [CHUNK.min(live - first), division.sections / SECTIONS_A_BAND + 1],
                 #[inline(always)]
                 |at| division.section(grid, cloud.read_as::<IS_PLAIN>(first + at)) / SECTIONS_A_BAND,
                 |band| cursors.at(band),
@@ -258,20 +258,20 @@ pub(crate) struct GroupBySection<'a, const IS_PLAIN: bool> {
 }
 
 impl<const IS_PLAIN: bool> BlockKernel for GroupBySection<'_, IS_PLAIN> {
-    type Shared = TileOrder;
+    type Shared = ChunkOrder;
     const THREADS: u32 = 512;
     const REGISTERS: u32 = if IS_PLAIN { 40 } else { 64 };
 
     #[inline(always)]
-    fn run(&self, block: Block, shared: Place<'_, TileOrder>) {
+    fn run(&self, block: Block, shared: Place<'_, ChunkOrder>) {
         let Sections { grid, grouped, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
         let (division, tally) = (Division::of(field!(grid.header.at(0u32), buckets).load()), tally.at(0u32));
         let start_of = |section: u32| field!(tally, starts).at(section).load();
         let placed = start_of(division.sections);
-        // A block's tiles rise, so the search for their bands goes on from where it was.
+        // A block's chunks rise, so the search for their bands goes on from where it was.
         let mut base = 0;
-        for mut first in block.items(placed.div_ceil(TILE)).map(|tile| tile * TILE) {
-            let end = placed.min(first + TILE);
+        for mut first in block.items(placed.div_ceil(CHUNK)).map(|chunk| chunk * CHUNK) {
+            let end = placed.min(first + CHUNK);
             while first < end {
                 while start_of(base + SECTIONS_A_BAND) <= first {
                     base += SECTIONS_A_BAND;

@@ -1,10 +1,9 @@
 //! Querying a grid from a kernel.
 
-use broadleaf_device::math::by_axis;
+use broadleaf_device::math::{by_axis, is_finite};
 use broadleaf_device::{KernelArg, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
-use crate::build::Header;
 use crate::cells::{Lattice, NARROW, Point, bucket_of};
 use crate::screen::Screen;
 
@@ -20,6 +19,19 @@ pub(crate) struct Single {
 pub(crate) struct Double {
     pub position: Point,
     pub index: u64,
+}
+
+/// What a build leaves on the device besides the arrays.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Header {
+    pub buckets: u32,
+    /// The entries, those that are left out included.
+    pub live: u32,
+    /// The counters to scan.
+    pub counters: u32,
+    /// Those of the array that it was built from.
+    pub rows: u32,
 }
 
 /// A point within the radius of a query.
@@ -79,7 +91,7 @@ impl HashGridView<'_> {
         group: i32,
         mut visit: impl FnMut(Neighbor),
     ) {
-        if position[0].is_finite() & position[1].is_finite() & position[2].is_finite() && radius >= 0.0 {
+        if is_finite(position) && radius >= 0.0 {
             let probe = Probe { centre: position, radius, group, from: 0 };
             self.search::<false>(
                 probe,
@@ -111,11 +123,7 @@ impl HashGridView<'_> {
     #[inline(always)]
     pub(crate) fn live_within(&self, rows: u32) -> u32 {
         let live = field!(self.header.at(0u32), live).load();
-        if live <= rows {
-            return live;
-        }
-        field!(self.header.at(0u32), ever_lacked_rows).set_bits(1);
-        0
+        if live <= rows { live } else { 0 }
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use broadleaf_device::{KernelArg, ScalarType, SliceMut, Table};
 use broadleaf_volume::{BatchView, Coord, Precision, VolumeView};
 
 use crate::Stencil;
-use crate::stencil::{each_corner, rounded};
+use crate::stencil::each_corner;
 
 /// A byte offset in a member's grid, a row of channels, or [`MISSING`].
 pub(crate) type Slot = usize;
@@ -60,7 +60,11 @@ impl Format {
 
 #[inline(always)]
 pub(crate) fn number<R: Real>(column: &Table<'_>, row: u32) -> R {
-    if column.scalar() == R::TYPE { column.row::<R, 1>(row)[0] } else { rounded(column.floats::<1>(row)[0]) }
+    if column.scalar() == R::TYPE {
+        column.row::<R, 1>(row)[0]
+    } else {
+        R::from_f64(column.floats::<1>(row)[0])
+    }
 }
 
 /// One member of a batch, with the index of its first voxel.
@@ -92,14 +96,6 @@ impl<'a> Member<'a> {
     }
 }
 
-/// One thread of each launch looks, so that a stale graph is reported even if it rebuilds nothing.
-#[inline(always)]
-pub(crate) fn report_if_stale(grids: &BatchView<'_>, index: u32) {
-    if index == 0 && grids.member_count() > 0 {
-        grids.member(0).flags();
-    }
-}
-
 /// A [`Field`](crate::Field) as a kernel sees it.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -122,14 +118,20 @@ impl Reader<'_> {
         }
     }
 
-    /// As `slot`, but the background and inactive tiles count as missing.
+    /// As `slot`, but the background counts as missing, and so do inactive tiles that equal it. The others are a
+    /// level set's inside.
     #[inline(always)]
     pub fn own_slot(&self, member: &Member<'_>, voxel: Coord) -> Slot {
         if !self.rows.is_absent() {
             return member.row_of(voxel, self.rows.rows());
         }
         let (offset, in_leaf) = member.volume.value_offset(voxel);
-        if in_leaf || member.volume.is_active(voxel) { offset } else { MISSING }
+        let differs = |channel| self.bits(member, offset, channel) != self.background(channel);
+        if in_leaf || (0..self.format.channels).any(differs) || member.volume.is_active(voxel) {
+            offset
+        } else {
+            MISSING
+        }
     }
 
     /// Gives `visit` each channel's numbers at the corners. `R` must be their type.
@@ -187,6 +189,13 @@ impl Reader<'_> {
         a & only(0) | b & only(1) | c & only(2) | d & only(3)
     }
 
+    /// What a point without a voxel gets: NaN if it is not finite and the numbers are floats, and else the background.
+    #[inline(always)]
+    pub fn miss(&self, channel: u32, is_not_finite: bool) -> u64 {
+        // With all bits set, a float of either size is NaN.
+        if is_not_finite && self.format.scalar.is_float() { u64::MAX } else { self.background(channel) }
+    }
+
     #[inline(always)]
     pub fn bits(&self, member: &Member<'_>, slot: Slot, channel: u32) -> u64 {
         if slot == MISSING {
@@ -223,7 +232,7 @@ pub(crate) struct Writer<'a> {
 
 impl Writer<'_> {
     #[inline(always)]
-    fn slot(&self, member: &Member<'_>, voxel: Coord) -> Slot {
+    pub fn slot(&self, member: &Member<'_>, voxel: Coord) -> Slot {
         if self.is_stored {
             member.volume.prepare_store(voxel).unwrap_or(MISSING)
         } else {
@@ -251,13 +260,9 @@ impl Writer<'_> {
         }
     }
 
-    /// Adds a share of each channel's value to a voxel, if there is one. `R` must be the type of the numbers.
+    /// Adds a share of each channel's value to a voxel. `R` must be the type of the numbers.
     #[inline(always)]
-    pub fn add<R: Real>(&self, member: &Member<'_>, voxel: Coord, weight: R, value_of: impl Fn(u32) -> R) {
-        let slot = self.slot(member, voxel);
-        if slot == MISSING {
-            return;
-        }
+    pub fn add<R: Real>(&self, member: &Member<'_>, slot: Slot, weight: R, value_of: impl Fn(u32) -> R) {
         for channel in 0..self.format.channels {
             let term = weight * value_of(channel);
             macro_rules! add_as {

@@ -3,7 +3,7 @@
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, Table};
 use broadleaf_volume::Coord;
 
-use crate::access::{Member, Reader, Writer, report_if_stale};
+use crate::access::{Member, Reader, Writer};
 use crate::walk::Walk;
 
 /// A box for each member, with cells in the order member, x, y, z. Their number fits an `i32`.
@@ -42,7 +42,7 @@ pub(crate) struct ReadDense<'a> {
 impl Kernel for ReadDense<'_> {
     #[inline(always)]
     fn run(&self, cell: u32) {
-        report_if_stale(&self.field.grids, cell);
+        self.field.grids.report_if_stale(cell);
         let (member, voxel) = self.boxes.voxel(cell);
         self.field.copy_out(&Member::of(&self.field.grids, member), voxel, &self.cells, cell);
     }

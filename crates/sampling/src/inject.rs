@@ -2,7 +2,7 @@
 
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place};
 
-use crate::access::{MISSING, Member, Reader, Writer, report_if_stale};
+use crate::access::{MISSING, Member, Reader, Writer};
 use crate::walk::Walk;
 
 /// It walks the target, so that a source's active constant tiles are copied too.
@@ -23,7 +23,7 @@ impl BlockKernel for Inject<'_> {
         let Self { source, target, walk } = self;
         block.once(
             #[inline(always)]
-            || report_if_stale(&source.grids, block.index()),
+            || source.grids.report_if_stale(block.index()),
         );
         walk.for_each(
             block,

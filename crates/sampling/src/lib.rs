@@ -31,6 +31,7 @@ mod host;
 mod inject;
 mod neighbors;
 mod sample;
+mod splat;
 mod stencil;
 mod walk;
 
@@ -38,8 +39,11 @@ mod walk;
 pub use host::{
     Field, FieldMut, Interpolation, neighbors, neighbors_into, neighbors_of, neighbors_of_into, zero_channels,
 };
+pub use splat::Missing;
 pub use stencil::Stencil;
 
+#[cfg(not(target_arch = "nvptx64"))]
+use broadleaf_volume::Error;
 use dense::{ReadDense, WriteDense};
 use inject::Inject;
 use neighbors::{PointNeighbors, VoxelNeighbors};
@@ -49,8 +53,8 @@ type SampleSingle<'a> = sample::Trilinear<'a, f32, false>;
 type SampleDouble<'a> = sample::Trilinear<'a, f64, false>;
 type GradientSingle<'a> = sample::Trilinear<'a, f32, true>;
 type GradientDouble<'a> = sample::Trilinear<'a, f64, true>;
-type SplatSingle<'a> = sample::Splat<'a, f32>;
-type SplatDouble<'a> = sample::Splat<'a, f64>;
+type SplatSingle<'a> = splat::Splat<'a, f32>;
+type SplatDouble<'a> = splat::Splat<'a, f64>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");

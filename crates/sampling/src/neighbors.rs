@@ -1,10 +1,10 @@
 //! The kernels that make neighbour tables.
 
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut};
-use broadleaf_volume::__private::PointSource;
+use broadleaf_volume::PointSource;
 use broadleaf_volume::{BatchView, Coord};
 
-use crate::access::{Member, report_if_stale};
+use crate::access::Member;
 use crate::walk::{Walk, set_below};
 
 /// Rows of `side`³ indices, for the offsets from `lowest` on each axis.
@@ -91,7 +91,7 @@ impl Kernel for PointNeighbors<'_> {
 
     #[inline(always)]
     fn run(&self, point: u32) {
-        report_if_stale(&self.grids, point);
+        self.points.report_flaws(self.grids.status(), point);
         let Some((member, voxel)) = self.points.live_voxel(point) else {
             return self.table.fill_row(point, [0; 3], |_| None);
         };

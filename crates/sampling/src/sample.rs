@@ -1,17 +1,17 @@
-//! The kernels that go between points and voxels.
+//! The kernels that read values at points.
 
 use core::marker::PhantomData;
 
-use broadleaf_device::{Kernel, KernelArg, ScalarType, SliceMut, Table};
-use broadleaf_volume::__private::PointSource;
+use broadleaf_device::{Kernel, KernelArg, ScalarType, SliceMut};
+use broadleaf_volume::PointSource;
 use broadleaf_volume::{BatchView, Precision};
 
 use crate::Stencil;
-use crate::access::{Member, Reader, Writer, number, report_if_stale};
+use crate::access::{Member, Reader};
 
 /// Sampling and splatting both get their weights here, which is what makes one the other's transpose.
 #[inline(always)]
-fn locate<'a, R: Precision>(
+pub(crate) fn locate<'a, R: Precision>(
     grids: &BatchView<'a>,
     points: &PointSource<'_>,
     point: u32,
@@ -43,12 +43,17 @@ impl Kernel for Nearest<'_> {
     #[inline(always)]
     fn run(&self, point: u32) {
         let Self { field, points, samples } = self;
-        report_if_stale(&field.grids, point);
+        points.report_flaws(field.grids.status(), point);
         if let Some((member, voxel)) = points.live_voxel(point) {
             return field.copy_out(&Member::of(&field.grids, member), voxel, samples, point);
         }
         for channel in 0..field.format.channels {
-            field.format.store(samples, point as usize, channel, field.background(channel));
+            field.format.store(
+                samples,
+                point as usize,
+                channel,
+                field.miss(channel, points.is_not_finite(point)),
+            );
         }
     }
 }
@@ -69,14 +74,19 @@ impl<R: Precision, const GRADIENTS: bool> Kernel for Trilinear<'_, R, GRADIENTS>
     #[inline(always)]
     fn run(&self, point: u32) {
         let Self { field, points, samples, gradients, .. } = self;
-        report_if_stale(&field.grids, point);
+        points.report_flaws(field.grids.status(), point);
         let Some((member, stencil)) = locate::<R>(&field.grids, points, point) else {
             for channel in 0..field.format.channels {
-                field.format.store(samples, point as usize, channel, field.background(channel));
+                field.format.store(
+                    samples,
+                    point as usize,
+                    channel,
+                    field.miss(channel, points.is_not_finite(point)),
+                );
                 if GRADIENTS {
                     gradients
                         .at_byte(3 * field.format.offset(point as usize, channel))
-                        .store([R::from(0.0); 3]);
+                        .store([R::from(if points.is_not_finite(point) { f32::NAN } else { 0.0 }); 3]);
                 }
             }
             return;
@@ -91,39 +101,6 @@ impl<R: Precision, const GRADIENTS: bool> Kernel for Trilinear<'_, R, GRADIENTS>
                 if GRADIENTS {
                     gradients.at_byte(3 * offset).store(stencil.gradient(values));
                 }
-            },
-        );
-    }
-}
-
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct Splat<'a, R> {
-    pub field: Writer<'a>,
-    pub points: PointSource<'a>,
-    pub values: Table<'a>,
-    pub precision: PhantomData<R>,
-}
-
-impl<R: Precision> Kernel for Splat<'_, R> {
-    const GRAIN: u32 = 1024;
-
-    #[inline(always)]
-    fn run(&self, point: u32) {
-        let Self { field, points, values, .. } = self;
-        report_if_stale(&field.grids, point);
-        let Some((member, stencil)) = locate::<R>(&field.grids, points, point) else { return };
-        stencil.scatter(
-            R::from(1.0),
-            #[inline(always)]
-            |voxel, weight| {
-                field.add(
-                    &member,
-                    voxel,
-                    weight,
-                    #[inline(always)]
-                    |channel| number(&values.column(channel), point),
-                );
             },
         );
     }

@@ -17,11 +17,6 @@ macro_rules! each_corner {
 }
 pub(crate) use each_corner;
 
-#[inline(always)]
-pub(crate) fn rounded<R: Real>(number: f64) -> R {
-    if size_of::<R>() == size_of::<f32>() { R::from(number as f32) } else { bytemuck::cast(number) }
-}
-
 /// The eight voxels round a position and their trilinear weights, of type `R`, for use in a kernel.
 ///
 /// Corner `4 x + 2 y + z` is the voxel at offset (x, y, z) from the lowest. For the nearest voxel alone, use
@@ -158,5 +153,5 @@ fn split<P: Real, R: Real>(index: P) -> Option<(i32, R)> {
     if lower == i32::MAX {
         return (fraction == P::from(0.0)).then_some(on_centre(lower));
     }
-    Some((lower, rounded(fraction.into())))
+    Some((lower, R::from_f64(fraction.into())))
 }

@@ -3,7 +3,7 @@
 use broadleaf_device::{Block, KernelArg};
 use broadleaf_volume::{BatchView, Coord};
 
-use crate::access::{Member, report_if_stale};
+use crate::access::Member;
 
 /// How finely leaves are cut into work items.
 #[derive(Clone, Copy, KernelArg)]
@@ -32,7 +32,7 @@ impl Walk {
     pub fn for_each(&self, block: Block, grids: &BatchView<'_>, visit: impl Fn(&Member<'_>, Voxel)) {
         block.once(
             #[inline(always)]
-            || report_if_stale(grids, block.index()),
+            || grids.report_if_stale(block.index()),
         );
         block.share(
             self.items(grids.first(grids.member_count()).leaves),

@@ -1,11 +1,12 @@
 //! Querying the members of a batch from a kernel.
 
+use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::last_where;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::layout::{GridHeader, NodeLayout};
-use crate::status::State;
+
 use crate::{Coord, Counts, Transform, VolumeView};
 
 /// Where a member is. One more at the end holds the totals.
@@ -26,9 +27,9 @@ pub(crate) struct Span {
 pub struct BatchView<'a> {
     pub(crate) grid: SliceMut<'a, u8>,
     pub(crate) spans: SliceMut<'a, Span>,
-    pub(crate) state: SliceMut<'a, State>,
+    pub(crate) status: Reporter<'a>,
     pub(crate) layout: NodeLayout,
-    pub(crate) generation: u32,
+
     pub(crate) root_is_sorted: bool,
 }
 
@@ -42,11 +43,30 @@ impl<'a> BatchView<'a> {
     /// One member. Its indices start at 0.
     #[inline(always)]
     pub fn member(&self, member: u32) -> VolumeView<'a> {
-        let Self { state, layout, generation, root_is_sorted, .. } = *self;
+        let Self { status, layout, root_is_sorted, .. } = *self;
         let start = field!(self.spans.range(0..self.spans.len() - 1).at(member), start).load() as usize;
         let grid = self.grid.range(start..self.grid.len());
         let transform = Transform::of(field!(grid.at_byte::<GridHeader>(0), map).load());
-        VolumeView { grid, state, transform, layout, generation, root_is_sorted }
+        VolumeView { grid, status, transform, layout, root_is_sorted }
+    }
+
+    /// The status that the members share.
+    #[inline(always)]
+    pub fn status(&self) -> &Reporter<'a> {
+        &self.status
+    }
+
+    /// The same grids with another status, for a call that must hear only of its own failures.
+    pub fn reporting_to(self, status: Reporter<'a>) -> Self {
+        Self { status, ..self }
+    }
+
+    /// Each index of a query calls it, and the first reports a stale graph, even one that rebuilds nothing.
+    #[inline(always)]
+    pub fn report_if_stale(&self, index: u32) {
+        if index == 0 {
+            self.status.check_stale();
+        }
     }
 
     /// The counts of the members before `member`. With the number of members, the totals.

@@ -247,3 +247,5 @@ mod tests {
         }
     }
 }
+
+pub const LEVEL_SET_CLASS: u32 = 1;

@@ -23,6 +23,7 @@ mod transform;
 mod view;
 
 pub use batch_view::BatchView;
+pub use broadleaf_algorithms::Flags;
 pub use coord::{BoundingBox, Coord};
 pub use grid_type::{GridType, Value};
 #[cfg(not(target_arch = "nvptx64"))]
@@ -30,28 +31,21 @@ pub use host::{
     BlindData, Capacity, Channel, Codec, Connectivity, Contents, Error, Grids, LoadOptions, Operation,
     Output, Points, RebuildOptions, Rebuilt, Result, Volume, VolumeBatch, VolumeOptions,
 };
-pub use status::{Counts, Flags, Status};
+pub use points::PointSource;
+pub use status::{Counts, Status};
 pub use transform::{Precision, Transform};
 pub use view::{ValueView, VolumeView};
 
-/// What the workspace's other crates need. Not part of the public API.
-#[doc(hidden)]
-pub mod __private {
-    pub use crate::points::PointSource;
-    #[cfg(not(target_arch = "nvptx64"))]
-    pub use crate::{__require as require, host::Staging};
-}
-
 use batch_view::{CopyMembers, SelectSpans};
-use build::{CarryMap, CountVoxels, IndexPoints, RankNodes, StashValues, WriteNodes, WriteValues};
+use build::{CarryMap, CountVoxels, IndexPoints, KeepSigns, RankNodes, StashValues, WriteNodes, WriteValues};
 use query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
 use relocate::ShiftChildren;
-use shapes::{Census, Draw};
+use shapes::{Draw, Recount};
 
-type CensusOperands<'a> = Census<'a, shapes::Operands<'a>>;
-type CensusPadding<'a> = Census<'a, shapes::Padding<'a>>;
-type CensusScaling<'a> = Census<'a, shapes::Scaling<'a>>;
-type CensusSpreading<'a> = Census<'a, shapes::Spreading<'a>>;
+type RecountOperands<'a> = Recount<'a, shapes::Operands<'a>>;
+type RecountPadding<'a> = Recount<'a, shapes::Padding<'a>>;
+type RecountScaling<'a> = Recount<'a, shapes::Scaling<'a>>;
+type RecountSpreading<'a> = Recount<'a, shapes::Spreading<'a>>;
 type DrawCorners<'a> = Draw<'a, shapes::Corners<'a>>;
 type DrawDense<'a> = Draw<'a, shapes::Dense<'a>>;
 type DrawPadding<'a> = Draw<'a, shapes::Padding<'a>>;
@@ -73,11 +67,11 @@ broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [IndexPoints, Convert, IndexOf, ListLeaves, LookUp, Store];
     per_block: [
-        MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, FillManyPlain, FillManyAny, CountVoxels, CarryMap, StashValues, WriteNodes, WriteValues, ListVoxels,
+        MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, FillManyPlain, FillManyAny, CountVoxels, CarryMap, KeepSigns, StashValues, WriteNodes, WriteValues, ListVoxels,
         ShiftChildren, SelectSpans, CopyMembers, DrawCorners, DrawDense, DrawScaling, DrawSelecting,
         DrawPadding, DrawPaddingMarks, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles,
     ];
-    per_round: [CensusOperands, CensusPadding, CensusScaling, CensusSpreading];
+    per_round: [RecountOperands, RecountPadding, RecountScaling, RecountSpreading];
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 use core::cell::Cell;
 use core::ops::Range;
 
-use broadleaf_device::__private::in_step;
 use broadleaf_device::Block;
+use broadleaf_device::in_step;
 
 use crate::Coord;
 use crate::build::Bit;
@@ -34,7 +34,7 @@ impl PointSource<'_> {
         &self,
         block: Block,
         threads: u32,
-        lower_of: impl Fn(u32, Option<Coord>) -> Option<u32>,
+        lower_of: impl Fn(u32, Result<Coord, u32>) -> Option<u32>,
         bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
     ) {
         let own = block.own_range(self.live().0);
@@ -53,14 +53,19 @@ impl PointSource<'_> {
                     let bits = if at < threads { self.plain_bits(point) } else { ahead.get() };
                     ahead.set(self.plain_bits((point + threads).min(own.end - 1)));
                     if self.is_plainly_enabled(point) {
-                        set_bit(0, self.plain_voxel(bits), &lower_of, &bit_of);
+                        set_bit(0, self.plain_voxel(bits).ok_or(point), &lower_of, &bit_of);
                     }
                 } else if !self.is_masked(own.start + at) {
                     in_step(
                         #[inline(always)]
                         || {
                             let member = self.member_among(members.clone(), own.start + at);
-                            set_bit(member, self.voxel(member, own.start + at), &lower_of, &bit_of);
+                            set_bit(
+                                member,
+                                self.voxel(member, own.start + at).ok_or(own.start + at),
+                                &lower_of,
+                                &bit_of,
+                            );
                         },
                     );
                 }
@@ -72,11 +77,11 @@ impl PointSource<'_> {
 #[inline(always)]
 fn set_bit<'b>(
     member: u32,
-    voxel: Option<Coord>,
-    lower_of: &impl Fn(u32, Option<Coord>) -> Option<u32>,
+    voxel: Result<Coord, u32>,
+    lower_of: &impl Fn(u32, Result<Coord, u32>) -> Option<u32>,
     bit_of: &impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
 ) {
-    if let (Some(lower), Some(voxel)) = (lower_of(member, voxel), voxel)
+    if let (Some(lower), Ok(voxel)) = (lower_of(member, voxel), voxel)
         && let Some(bit) = bit_of(lower, LOWER.slot(voxel), LEAF.slot(voxel))
     {
         bit.set();

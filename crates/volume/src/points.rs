@@ -2,7 +2,8 @@
 
 use core::ops::Range;
 
-use broadleaf_device::math::last_where;
+use broadleaf_algorithms::Reporter;
+use broadleaf_device::math::{is_finite, last_where};
 use broadleaf_device::{Block, KernelArg, ScalarType, Slice, Table};
 
 use crate::build::Bit;
@@ -29,32 +30,55 @@ impl PointSource<'_> {
     /// How many leading points are live, and whether that had to be clamped to the array.
     #[inline(always)]
     pub fn live(&self) -> (u32, bool) {
-        let rows = self.positions.rows();
         // The last offset is a count too, and there is never both.
         let counts = if self.offsets.is_absent() { self.count } else { self.offsets };
-        if counts.is_absent() {
-            return (rows, false);
+        counts.count_within(self.positions.rows())
+    }
+
+    /// Whether an offset is less than the one before it, or the first is not 0.
+    #[inline(always)]
+    pub(crate) fn falls_at(&self, at: u32) -> bool {
+        if at == 0 {
+            self.offsets.integers(0) != [0]
+        } else {
+            self.offsets.integers::<1>(at) < self.offsets.integers(at - 1)
         }
-        let [count] = counts.integers(counts.rows().saturating_sub(1));
-        let live = count.clamp(0, rows.into());
-        (live as u32, live != count)
+    }
+
+    /// Each index of a query calls it, and between them they report a stale graph, and a count or offsets that do
+    /// not suit the points.
+    #[inline(always)]
+    pub fn report_flaws(&self, status: &Reporter<'_>, point: u32) {
+        if point == 0 && !status.check_stale() && self.live().1 {
+            status.refuse_extent();
+        }
+        let mut at = point;
+        while at < self.offsets.rows() {
+            if self.falls_at(at) {
+                status.refuse_extent();
+            }
+            at += self.positions.rows();
+        }
+    }
+
+    /// Whether a point that is live and enabled has a position that is not finite.
+    #[inline(always)]
+    pub fn is_not_finite(&self, point: u32) -> bool {
+        self.live_member(point).is_some() && !is_finite(self.positions.floats(point))
     }
 
     /// Whether the count is outside the array, or the offsets do not rise from 0. Only one block looks.
     #[inline(always)]
     pub(crate) fn is_flawed(&self, block: Block) -> bool {
-        let falls = |at: u32| {
-            if at == 0 {
-                self.offsets.integers(0) != [0]
-            } else {
-                self.offsets.integers::<1>(at) < self.offsets.integers(at - 1)
-            }
-        };
         block.index() == 0
             && (self.live().1
                 || !self.offsets.is_absent()
-                    && block.reduce(self.offsets.rows(), [0], |at| [falls(at).into()], |a, b| [a[0] | b[0]])
-                        != [0])
+                    && block.reduce(
+                        self.offsets.rows(),
+                        [0],
+                        |at| [self.falls_at(at).into()],
+                        |a, b| [a[0] | b[0]],
+                    ) != [0])
     }
 
     #[inline(always)]
@@ -162,14 +186,14 @@ impl PointSource<'_> {
     }
 
     /// Sets a bit for each live and enabled point of this block's own range. `lower_of` gets a member and a voxel, or
-    /// `None` for an invalid point, and finds the lower node. `bit_of` gets that node, the leaf's slot in it, and
+    /// the index of an invalid point, and finds the lower node. `bit_of` gets that node, the leaf's slot in it, and
     /// the voxel's slot in the leaf.
     #[inline(always)]
     pub(crate) fn set_bits<'b, const IS_PLAIN: bool>(
         &self,
         block: Block,
         #[allow(unused_variables, reason = "a CPU's block has one thread")] threads: u32,
-        lower_of: impl Fn(u32, Option<Coord>) -> Option<u32>,
+        lower_of: impl Fn(u32, Result<Coord, u32>) -> Option<u32>,
         bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
     ) {
         if IS_PLAIN && !self.is_plain() {

@@ -5,15 +5,7 @@ use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType,
 use crate::coord::{Coord, LEAF};
 use crate::mask::set_bits;
 use crate::points::PointSource;
-use crate::{BatchView, Flags, Precision, VolumeView};
-
-/// One thread of each query looks, so that a stale graph is reported even if it rebuilds nothing.
-#[inline(always)]
-fn report_if_stale(volume: &BatchView<'_>, index: u32) {
-    if index == 0 && volume.member_count() > 0 {
-        volume.member(0).flags();
-    }
-}
+use crate::{BatchView, Precision, VolumeView};
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -26,7 +18,7 @@ pub(crate) struct IndexOf<'a> {
 impl Kernel for IndexOf<'_> {
     #[inline(always)]
     fn run(&self, point: u32) {
-        report_if_stale(&self.volume, point);
+        self.points.report_flaws(self.volume.status(), point);
         let index =
             self.points.live_voxel(point).and_then(|(member, voxel)| self.volume.index_of(member, voxel));
         self.indices.store(point, index.map_or(-1, |index| index as i32));
@@ -40,19 +32,23 @@ pub(crate) struct LookUp<'a> {
     pub volume: BatchView<'a>,
     pub points: PointSource<'a>,
     pub words: SliceMut<'a, u32>,
+    pub is_float: bool,
 }
 
 impl Kernel for LookUp<'_> {
     #[inline(always)]
     fn run(&self, point: u32) {
-        report_if_stale(&self.volume, point);
+        self.points.report_flaws(self.volume.status(), point);
         let background = crate::layout::ROOT + self.volume.layout.background as usize;
         let found = self.points.live_voxel(point);
         let member = self.volume.member(found.map_or(0, |found| found.0));
         let value = found.map_or(background, |(_, voxel)| member.value_offset(voxel).0);
         let words = self.volume.layout.value_size as usize / 4;
+        // With all bits set, a float of either size is NaN.
+        let poison =
+            if self.is_float && found.is_none() && self.points.is_not_finite(point) { u32::MAX } else { 0 };
         for word in 0..words {
-            self.words.store(point as usize * words + word, member.read(value + 4 * word));
+            self.words.store(point as usize * words + word, poison | member.read::<u32>(value + 4 * word));
         }
     }
 }
@@ -96,12 +92,12 @@ impl Store<'_> {
 impl Kernel for Store<'_> {
     #[inline(always)]
     fn run(&self, point: u32) {
-        report_if_stale(&self.volume, point);
+        self.points.report_flaws(self.volume.status(), point);
         let Some(member) = self.points.live_member(point) else { return };
         let volume = self.volume.member(member);
         let offset = self.points.voxel(member, point).and_then(|voxel| volume.prepare_store(voxel));
         if !offset.is_some_and(|offset| self.store(&volume, point, offset)) {
-            volume.raise(Flags::INVALID_INPUT);
+            volume.status().lose(point);
         }
     }
 }
@@ -116,7 +112,7 @@ pub(crate) struct ListLeaves<'a> {
 impl Kernel for ListLeaves<'_> {
     #[inline(always)]
     fn run(&self, leaf: u32) {
-        report_if_stale(&self.volume, leaf);
+        self.volume.report_if_stale(leaf);
         let (member, within) = self.volume.locate_leaf(leaf);
         if let Some(origin) = self.volume.member(member).leaf_origin(within) {
             self.origins.store(leaf, origin);
@@ -136,7 +132,7 @@ impl BlockKernel for ListVoxels<'_> {
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        block.once(|| report_if_stale(&self.volume, block.index()));
+        block.once(|| self.volume.report_if_stale(block.index()));
         block.share(
             self.volume.totals().leaves * 8,
             #[inline(always)]

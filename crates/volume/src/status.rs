@@ -1,8 +1,8 @@
 //! What a rebuild reports.
 
 use core::fmt;
-use core::ops::{BitAnd, BitOr};
 
+use broadleaf_algorithms::{Flags, Needs, Record};
 use broadleaf_device::KernelArg;
 use bytemuck::{Pod, Zeroable};
 
@@ -44,8 +44,25 @@ impl Counts {
     /// The levels at which these counts do not fit.
     #[inline(always)]
     pub(crate) fn exceeding(self, capacity: Self) -> Flags {
-        let over = self.zip(capacity, |flag, needed, room| if needed > room { flag.bits } else { 0 });
-        Flags { bits: over.voxels | over.leaves | over.lower_nodes | over.upper_nodes }
+        Flags::VOXEL_OVERFLOW.when(self.voxels > capacity.voxels)
+            | Flags::LEAF_OVERFLOW.when(self.leaves > capacity.leaves)
+            | Flags::LOWER_OVERFLOW.when(self.lower_nodes > capacity.lower_nodes)
+            | Flags::UPPER_OVERFLOW.when(self.upper_nodes > capacity.upper_nodes)
+    }
+
+    #[inline(always)]
+    pub(crate) fn as_needs(self) -> Needs {
+        [self.voxels.into(), self.leaves.into(), self.lower_nodes.into(), self.upper_nodes.into()]
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_needs([voxels, leaves, lowers, uppers]: Needs) -> Self {
+        Self {
+            voxels: voxels as u32,
+            leaves: leaves as u32,
+            lower_nodes: lowers as u32,
+            upper_nodes: uppers as u32,
+        }
     }
 }
 
@@ -56,98 +73,7 @@ impl fmt::Display for Counts {
     }
 }
 
-/// What went wrong in a rebuild.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable, KernelArg)]
-#[repr(C)]
-pub struct Flags {
-    bits: u32,
-}
-
-impl Flags {
-    /// Nothing went wrong.
-    pub const NONE: Self = Self { bits: 0 };
-    /// There were too many leaves.
-    pub const LEAF_OVERFLOW: Self = Self { bits: 1 };
-    /// There were too many lower nodes.
-    pub const LOWER_OVERFLOW: Self = Self { bits: 2 };
-    /// There were too many upper nodes.
-    pub const UPPER_OVERFLOW: Self = Self { bits: 4 };
-    /// There were too many voxels.
-    pub const VOXEL_OVERFLOW: Self = Self { bits: 8 };
-    /// Points were skipped for being non-finite or out of range, the point count was outside its array,
-    /// or a store missed the volume.
-    pub const INVALID_INPUT: Self = Self { bits: 16 };
-    /// A graph that was captured before [`reserve`](crate::Grids::reserve) was replayed.
-    pub const STALE: Self = Self { bits: 32 };
-    /// An environment of a cell grid was too wide to be packed beside the others, and was left out.
-    pub const UNPLACED: Self = Self { bits: 64 };
-    /// In a graph, a table of a cell grid had more rows than the array for it.
-    pub const TRUNCATED: Self = Self { bits: 128 };
-    /// All four overflow flags.
-    pub const OVERFLOW: Self = Self { bits: 15 };
-
-    /// The flags as a number.
-    #[inline(always)]
-    pub const fn bits(self) -> u32 {
-        self.bits
-    }
-
-    /// Whether any flag of `other` is set.
-    #[inline(always)]
-    pub const fn intersects(self, other: Self) -> bool {
-        self.bits & other.bits != 0
-    }
-
-    /// These flags, less those of `other`.
-    #[inline(always)]
-    pub const fn without(self, other: Self) -> Self {
-        Flags { bits: self.bits & !other.bits }
-    }
-
-    #[inline(always)]
-    pub(crate) fn raise(self, flags: broadleaf_device::Place<'_, Self>) {
-        broadleaf_device::field!(flags, bits).set_bits(self.bits);
-    }
-}
-
-impl BitOr for Flags {
-    type Output = Self;
-
-    #[inline(always)]
-    fn bitor(self, other: Self) -> Self {
-        Flags { bits: self.bits | other.bits }
-    }
-}
-
-impl BitAnd for Flags {
-    type Output = Self;
-
-    #[inline(always)]
-    fn bitand(self, other: Self) -> Self {
-        Flags { bits: self.bits & other.bits }
-    }
-}
-
-impl fmt::Debug for Flags {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const NAMES: [&str; 8] = [
-            "LEAF_OVERFLOW",
-            "LOWER_OVERFLOW",
-            "UPPER_OVERFLOW",
-            "VOXEL_OVERFLOW",
-            "INVALID_INPUT",
-            "STALE",
-            "UNPLACED",
-            "TRUNCATED",
-        ];
-        let mut set =
-            NAMES.iter().enumerate().filter(|(bit, _)| self.bits >> bit & 1 != 0).map(|(_, name)| name);
-        f.write_str(set.next().unwrap_or(&"NONE"))?;
-        set.try_for_each(|name| write!(f, " | {name}"))
-    }
-}
-
-/// How the last rebuild went, and all those since the status was reset. It lives on the device.
+/// How the last rebuild went, and all those since the status was reset.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 #[non_exhaustive]
@@ -164,11 +90,14 @@ pub struct Status {
     pub skipped: u32,
 }
 
-/// The part of a volume that stays where it is when the volume reserves new memory.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct State {
-    pub status: Status,
-    /// Counts the moves. A kernel carries the value from when it was recorded, and so knows it is stale.
-    pub generation: u32,
+impl From<Record> for Status {
+    fn from(Record { flags, sticky, needed, peak, skipped, .. }: Record) -> Self {
+        Self {
+            flags,
+            sticky,
+            needed: Counts::of_needs(needed),
+            peak: Counts::of_needs(peak),
+            skipped: skipped.count,
+        }
+    }
 }

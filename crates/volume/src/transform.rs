@@ -4,6 +4,7 @@ use core::fmt;
 
 use broadleaf_device::KernelArg;
 use broadleaf_device::math::Real;
+use broadleaf_geometry::matrix::{apply, column_lengths, is_diagonal};
 use bytemuck::{Pod, Zeroable};
 
 use crate::coord::{BoundingBox, Coord};
@@ -62,8 +63,7 @@ impl Transform {
     /// The map must be known to be valid.
     #[inline(always)]
     pub(crate) fn of(map: Map) -> Self {
-        let [[_, a, b], [c, _, d], [e, f, _]] = map.double.matrix;
-        Self { map, is_diagonal: (a == 0.0) & (b == 0.0) & (c == 0.0) & (d == 0.0) & (e == 0.0) & (f == 0.0) }
+        Self { map, is_diagonal: is_diagonal(&map.double.matrix) }
     }
 
     /// The linear part, rows first: `world = matrix * index + origin`.
@@ -101,7 +101,7 @@ impl Transform {
         if self.is_diagonal {
             return [x * inverse[0][0], y * inverse[1][1], z * inverse[2][2]];
         }
-        inverse.map(|row| x.mul_add(row[0], y.mul_add(row[1], z * row[2])))
+        apply(inverse, [x, y, z])
     }
 
     /// The voxel that holds a world position: `floor(index + 0.5)`. `None` if that is not finite or is
@@ -142,10 +142,6 @@ impl Map {
         }
         [low, high]
     }
-}
-
-pub(crate) fn column_lengths(matrix: &[[f64; 3]; 3]) -> [f64; 3] {
-    [0, 1, 2].map(|column| Real::sqrt(matrix.iter().map(|row| row[column] * row[column]).sum::<f64>()))
 }
 
 impl fmt::Debug for Transform {

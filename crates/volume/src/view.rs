@@ -3,13 +3,14 @@
 use core::marker::PhantomData;
 use core::mem::offset_of;
 
+use broadleaf_algorithms::{Rejects, Reporter};
 use broadleaf_device::math::last_where;
 use broadleaf_device::{Element, KernelArg, Place, SliceMut, field};
 
 use crate::coord::{BoundingBox, Coord, LEAF, LOWER, Level, UPPER, root_key, root_order};
 use crate::layout::*;
 use crate::mask::unpack_prefix;
-use crate::status::State;
+
 use crate::{Counts, Flags, Transform, Value};
 
 /// A [`Volume`](crate::Volume) as a kernel sees it. It follows the rebuilds before it in a graph.
@@ -17,10 +18,10 @@ use crate::{Counts, Flags, Transform, Value};
 #[repr(C)]
 pub struct VolumeView<'a> {
     pub(crate) grid: SliceMut<'a, u8>,
-    pub(crate) state: SliceMut<'a, State>,
+    pub(crate) status: Reporter<'a>,
     pub(crate) transform: Transform,
     pub(crate) layout: NodeLayout,
-    pub(crate) generation: u32,
+
     /// Other writers may list root tiles in any order.
     pub(crate) root_is_sorted: bool,
 }
@@ -47,13 +48,13 @@ impl IndexedWord {
 }
 
 impl<'a> VolumeView<'a> {
-    #[doc(hidden)]
+    /// What is stored at a byte offset in the grid.
     #[inline(always)]
     pub fn read<T: Element>(&self, offset: usize) -> T {
         self.place(offset).load()
     }
 
-    #[doc(hidden)]
+    /// The place at a byte offset in the grid. Only values may be changed through it.
     #[inline(always)]
     pub fn place<T: Element>(&self, offset: usize) -> Place<'a, T> {
         self.grid.at_byte(offset)
@@ -93,30 +94,13 @@ impl<'a> VolumeView<'a> {
     /// In a stale graph it gives [`Flags::STALE`] and raises that sticky flag.
     #[inline(always)]
     pub fn flags(&self) -> Flags {
-        let state = self.state.at(0u32);
-        if field!(state, generation).load() != self.generation {
-            self.raise(Flags::STALE);
-            return Flags::STALE;
-        }
-        field!(field!(state, status), flags).load()
+        self.status.flags()
     }
 
-    /// Adds to the status of the last rebuild what went wrong in a stage round it. For one thread.
-    #[doc(hidden)]
+    /// The status, through which work that is built on the volume reports its own failures.
     #[inline(always)]
-    pub fn amend_status(&self, flags: Flags, skipped: u32) {
-        if self.flags() != Flags::STALE {
-            let status = field!(self.state.at(0u32), status);
-            flags.raise(field!(status, flags));
-            field!(status, skipped).fetch_add(skipped);
-            self.raise(flags);
-        }
-    }
-
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn raise(&self, flags: Flags) {
-        flags.raise(field!(field!(self.state.at(0u32), status), sticky));
+    pub fn status(&self) -> &Reporter<'a> {
+        &self.status
     }
 
     /// The index of a voxel, or `None` if it has none.
@@ -184,7 +168,6 @@ impl<'a> VolumeView<'a> {
     }
 
     /// The offset of a voxel's value in a valued grid, and whether the voxel has one of its own.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn value_offset(&self, coord: Coord) -> (usize, bool) {
         match self.descend(coord) {
@@ -196,7 +179,6 @@ impl<'a> VolumeView<'a> {
     }
 
     /// The offset at which to store a voxel's value, or `None` if no leaf holds it.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn prepare_store(&self, coord: Coord) -> Option<usize> {
         let (offset, in_leaf) = self.value_offset(coord);
@@ -281,13 +263,13 @@ impl<'a, T: Value> ValueView<'a, T> {
     }
 
     /// Stores a voxel's value. If no leaf holds the voxel, it raises the sticky
-    /// [`Flags::INVALID_INPUT`] and returns false.
+    /// [`Flags::INVALID_INPUT`], which fails the next call that waits, and returns false.
     #[inline(always)]
     pub fn store(&self, coord: Coord, value: T) -> bool {
         let place = self.place(coord);
         match place {
             Some(place) => place.store(value),
-            None => self.volume.raise(Flags::INVALID_INPUT),
+            None => self.volume.status.lose(Rejects::UNNAMED),
         }
         place.is_some()
     }

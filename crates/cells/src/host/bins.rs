@@ -1,10 +1,9 @@
 //! Particles sorted by cell.
 
-use broadleaf_device::{BlockKernel, Buffer, Stream};
-use broadleaf_volume::__private::require;
+use broadleaf_algorithms::require;
+use broadleaf_device::{Arena, BlockKernel, Buffer, Stream};
 
-use super::packer::allocate_aside;
-use super::particles::{Particles, Uploads};
+use super::particles::Particles;
 use super::queries::expect_item_each;
 use crate::bins::{CountParticles, PlaceParticles, Sorting, SumBins};
 use crate::view::CHUNK;
@@ -41,7 +40,7 @@ pub(crate) struct BinScratch {
     ranks: Buffer<u32>,
     counters: Buffer<u32>,
     within_chunk: Buffer<u32>,
-    chunk_starts: Buffer<u32>,
+    chunk_starts: Buffer<[u32; 1]>,
     state: Buffer<u32>,
 }
 
@@ -69,7 +68,6 @@ impl CellGrid {
         let cells = if is_ample { capacity } else { self.counts(stream)?.cells as usize };
         require!(
             bins.offsets.len() > cells,
-            Invalid,
             "there can be {cells} cells, so the offsets need an item more, and have {}",
             bins.offsets.len()
         );
@@ -78,7 +76,7 @@ impl CellGrid {
         }
         let scratch = match self.bin_scratch.take() {
             Some(scratch) if scratch.ranks.len() >= rows && scratch.counters.len() >= capacity => scratch,
-            _ => allocate_aside(stream, |arena| {
+            _ => Arena::on_first_use(stream, |arena| {
                 Ok(BinScratch {
                     ranks: arena.take(rows)?,
                     counters: arena.take(capacity)?,
@@ -100,8 +98,7 @@ impl CellGrid {
         bins: &Bins,
         scratch: &BinScratch,
     ) -> Result<()> {
-        let mut uploads = Uploads::default();
-        let particles = particles.resolve(stream, self.volume(), self.environment_count(), &mut uploads)?;
+        let particles = particles.resolve(stream, self.volume(), self.environment_count())?;
         let (counts, _alone) = (self.live_counts()?, scratch.state.exclusively());
         let sorting = Sorting {
             cells: bins.cells.slice_mut(),

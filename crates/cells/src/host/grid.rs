@@ -2,13 +2,13 @@
 
 use std::fmt;
 
+use broadleaf_algorithms::{Flags, Subject, require};
 use broadleaf_device::{Arena, BlockKernel, Buffer, Device, SliceMut, Stream};
-use broadleaf_volume::__private::require;
 use broadleaf_volume::{Capacity, Coord, Counts, Points, RebuildOptions, Status, Volume, VolumeOptions};
 
 use super::bins::BinScratch;
 use super::packer::Packer;
-use super::particles::{Particles, Uploads};
+use super::particles::Particles;
 use crate::Result;
 use crate::environments::{Packing, is_placed};
 use crate::numbering::{LEAF_SHARES, LinkLeaves, NumberParts};
@@ -31,7 +31,6 @@ impl Tables {
     fn new(stream: &Stream, Counts { voxels, leaves, .. }: Counts) -> Result<Self> {
         require!(
             voxels <= MOST_CELLS && leaves <= MOST_LEAVES,
-            Invalid,
             "a cell grid has room for at most {MOST_CELLS} cells in {MOST_LEAVES} leaves, not {voxels} in {leaves}"
         );
         Ok(Arena::zeroed(stream, |arena| {
@@ -61,7 +60,7 @@ pub struct CellGrid {
 }
 
 impl CellGrid {
-    /// The cells are the voxels that have an index: the active ones, or in a grid of tiles all of each tile.
+    /// The cells are the voxels that have an index: the active ones, or where whole leaves are active all of each leaf.
     /// Not capturable.
     pub fn from_volume(stream: &Stream, volume: Volume) -> Result<Self> {
         stream.device().expect_same(&volume.device())?;
@@ -92,8 +91,7 @@ impl CellGrid {
         let mut grid = Self::from_points(stream, &[[0i32; 3]; 0], options)?;
         require!(
             grid.volume.grid_type() == broadleaf_volume::GridType::OnIndex,
-            Invalid,
-            "a grid of environments must be of voxels, and not of tiles"
+            "a grid of environments must be of voxels, and not of whole leaves"
         );
         grid.packer = Some(packer);
         grid.rebuild(stream, particles)?;
@@ -108,8 +106,19 @@ impl CellGrid {
         particles: impl Into<Particles<'a>>,
     ) -> Result<Option<Status>> {
         let status = self.rebuild_as(stream, &particles.into(), &RebuildOptions::new())?;
+        if status.is_none() || self.packer.is_none() {
+            return Ok(status);
+        }
         // Packing amends the status after the volume has read it.
-        if status.is_some() && self.packer.is_some() { self.status(stream).map(Some) } else { Ok(status) }
+        let record = self.volume.monitor().read(stream)?;
+        require!(
+            !record.flags.intersects(Flags::UNPLACED),
+            "the environments are too wide: along x they span more than 2^31 cells between them"
+        );
+        let fault =
+            "is not finite, or its voxel or its environment is out of range; leave it out with a mask";
+        Subject { item: "point", fault }.refuse(&record.skipped)?;
+        Ok(Some(record.into()))
     }
 
     /// Only submits a [`rebuild`](Self::rebuild), as in a capture: an overflow shows in the status alone.
@@ -136,18 +145,14 @@ impl CellGrid {
             let rebuilt = self.volume.rebuild_with(stream, particles.points.clone(), options)?;
             return self.refresh(stream).map(|()| rebuilt.status);
         };
-        let mut uploads = Uploads::default();
-        let (voxels, mask) = packer.pack(
-            stream,
-            particles.resolve(stream, &self.volume, Some(packer.environments()), &mut uploads)?,
-        )?;
+        let (voxels, mask) =
+            packer.pack(stream, particles.resolve(stream, &self.volume, Some(packer.environments()))?)?;
         let rebuilt = self.volume.rebuild_with(stream, Points::new(&voxels).mask(&mask), options)?;
         self.number(stream, true).map(|()| rebuilt.status)
     }
 
     /// Lets go of the scratch that grows with the particles, for a grid that will not be rebuilt.
-    #[doc(hidden)]
-    pub fn release_scratch(&mut self, stream: &Stream) -> Result<()> {
+    pub(crate) fn release_scratch(&mut self, stream: &Stream) -> Result<()> {
         self.packer.as_mut().map_or(Ok(()), |packer| packer.release_scratch(stream))
     }
 
@@ -205,6 +210,7 @@ impl CellGrid {
     /// It is `None` for one that the last rebuild had no room for.
     pub fn environment_offsets(&self, stream: &Stream) -> Result<Vec<Option<Coord>>> {
         let Some(packer) = &self.packer else { return Ok(Vec::new()) };
+        self.volume.check(stream)?;
         let (placements, extents) = (packer.accepted.to_vec(stream)?, packer.extents.to_vec(stream)?);
         Ok(placements
             .iter()
@@ -220,6 +226,7 @@ impl CellGrid {
 
     /// Waits, and gives the live counts.
     pub fn counts(&self, stream: &Stream) -> Result<CellCounts> {
+        self.volume.check(stream)?;
         Ok(self.tables.header.get(stream, 0)?.counts)
     }
 

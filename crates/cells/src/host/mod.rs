@@ -8,5 +8,5 @@ mod queries;
 
 pub use bins::Bins;
 pub use grid::CellGrid;
-pub use particles::{Particles, Uploads};
-pub use queries::{expect_item_each, expect_room, vectors};
+pub use particles::Particles;
+pub(crate) use queries::{expect_item_each, expect_room, vectors};

@@ -1,7 +1,7 @@
 //! The memory and the launches that pack environments.
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Arena, BlockKernel, Buffer, Stream};
-use broadleaf_volume::__private::require;
 use broadleaf_volume::Coord;
 
 use crate::Result;
@@ -19,19 +19,10 @@ pub(crate) struct Packer {
     mask: Buffer<u8>,
 }
 
-/// Allocates on a stream of its own, so that `stream` may be capturing.
-pub(crate) fn allocate_aside<S>(
-    stream: &Stream,
-    arrays: impl Fn(&mut Arena) -> broadleaf_device::Result<S>,
-) -> Result<S> {
-    Ok(stream.outside_capture(|stream| Arena::zeroed(stream, arrays))?)
-}
-
 impl Packer {
     pub fn new(stream: &Stream, environments: u32) -> Result<Self> {
         require!(
             (1..=MOST_ENVIRONMENTS).contains(&environments),
-            Invalid,
             "a grid has from 1 to {MOST_ENVIRONMENTS} environments, not {environments}"
         );
         let count = environments as usize;
@@ -73,7 +64,7 @@ impl Packer {
         let rows = particles.points.positions.rows() as usize;
         if self.mask.len() < rows {
             (self.voxels, self.mask) =
-                allocate_aside(stream, |arena| Ok((arena.take(rows)?, arena.take(rows)?)))?;
+                Arena::on_first_use(stream, |arena| Ok((arena.take(rows)?, arena.take(rows)?)))?;
         }
         let (packing, voxels, mask) = (self.view(), self.voxels.range(0..rows)?, self.mask.range(0..rows)?);
         let runs = rows.div_ceil(BoundEnvironments::THREADS as usize);

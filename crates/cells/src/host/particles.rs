@@ -1,16 +1,13 @@
 //! Input particles, and the checks on their arrays.
 
-use broadleaf_device::{Buffer, Input, Stream};
-use broadleaf_volume::__private::{Staging, require};
+use broadleaf_algorithms::require;
+use broadleaf_device::{Input, Stream};
 use broadleaf_volume::{Grids, Points};
 
 use crate::Result;
 use crate::environments::ParticleSource;
 
-/// Uploads of host arrays, for the length of one call.
-pub type Uploads = (Staging, Option<Buffer<u8>>);
-
-/// [`Points`] that may each be in an environment. Anything that converts to those converts to these.
+/// [`Points`], and optionally the environment of each. Any array that can be given as points can be given as particles.
 #[derive(Clone)]
 pub struct Particles<'a> {
     pub(crate) points: Points<'a>,
@@ -28,43 +25,33 @@ impl<'a> Particles<'a> {
         Self { environments: environments.into(), ..self }
     }
 
-    #[doc(hidden)]
-    pub fn rows(&self) -> Result<usize> {
+    pub(crate) fn rows(&self) -> Result<usize> {
         self.points.rows()
     }
 
     pub(crate) fn check(&self, environment_count: Option<u32>) -> Result<()> {
-        let (rows, table) = (self.points.rows()?, self.environments.table()?);
+        let table = self.environments.table()?;
         match environment_count {
-            None => require!(table.is_absent(), Invalid, "the grid has no environments; make it with some"),
-            Some(count) if table.is_absent() => {
-                require!(count == 1, Invalid, "the grid has {count} environments, so each point needs one")
-            }
-            Some(_) => require!(
-                (table.rows() as usize, table.columns()) == (rows, 1) && !table.scalar().is_float(),
-                Invalid,
-                "the environments must be {rows} integers"
+            None => require!(table.is_absent(), "the grid has no environments; make it with some"),
+            Some(count) => require!(
+                count == 1 || !table.is_absent(),
+                "the grid has {count} environments, so each point needs one"
             ),
         }
         Ok(())
     }
 
-    #[doc(hidden)]
-    pub fn resolve<'b>(
-        &self,
+    pub(crate) fn resolve<'b>(
+        &'b self,
         stream: &Stream,
         volume: &'b Grids,
         environment_count: Option<u32>,
-        uploads: &'b mut Uploads,
-    ) -> Result<ParticleSource<'b>>
-    where
-        'a: 'b,
-    {
+    ) -> Result<ParticleSource<'b>> {
         stream.device().expect_same(&volume.device())?;
         self.check(environment_count)?;
         Ok(ParticleSource {
-            points: volume.resolve(stream, &self.points, &mut uploads.0)?,
-            environments: self.environments.resolve(stream, &mut uploads.1)?,
+            points: volume.resolve(stream, &self.points)?,
+            environments: self.environments.resolve_integers(stream, "environments", self.rows()? as u32)?,
             environment_count: environment_count.unwrap_or(1),
         })
     }

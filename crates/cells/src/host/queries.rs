@@ -1,29 +1,28 @@
 //! A cell grid's tables, positions and point location.
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{BlockKernel, Buffer, Stream};
-use broadleaf_volume::__private::require;
 use broadleaf_volume::Precision;
 
-use super::particles::{Particles, Uploads};
+use super::particles::Particles;
 use crate::tables::{Locate, Vectors, WritePositions, WriteRelation};
 use crate::{CellCounts, CellGrid, Part, Relation, Result};
 
 /// Rows of either precision, as one kernel can write them.
-pub fn vectors<R: Precision>(rows: &Buffer<[R; 3]>) -> Vectors<'_> {
+pub(crate) fn vectors<R: Precision>(rows: &Buffer<[R; 3]>) -> Vectors<'_> {
     Vectors { bytes: rows.slice_mut().cast(), is_double: size_of::<R>() == size_of::<f64>() }
 }
 
 /// Checks the rows of a table's array.
-pub fn expect_room(room: usize, rows: usize) -> Result<()> {
-    require!(room >= rows, Invalid, "the array has room for {room} rows, and there are {rows}");
+pub(crate) fn expect_room(room: usize, rows: usize) -> Result<()> {
+    require!(room >= rows, "the array has room for {room} rows, and there are {rows}");
     Ok(())
 }
 
 /// Checks the lengths of two results by particle.
-pub fn expect_item_each(rows: usize, [first, second]: [usize; 2]) -> Result<()> {
+pub(crate) fn expect_item_each(rows: usize, [first, second]: [usize; 2]) -> Result<()> {
     require!(
         first == rows && second == rows,
-        Invalid,
         "there are {rows} particles, and the arrays for them have {first} and {second} items"
     );
     Ok(())
@@ -101,9 +100,8 @@ impl CellGrid {
         cells: &Buffer<i32>,
         local: &Buffer<[R; 3]>,
     ) -> Result<()> {
-        let mut uploads = Uploads::default();
-        let particles =
-            particles.into().resolve(stream, self.volume(), self.environment_count(), &mut uploads)?;
+        let particles = particles.into();
+        let particles = particles.resolve(stream, self.volume(), self.environment_count())?;
         let rows = particles.points.positions.rows() as usize;
         expect_item_each(rows, [cells.len(), local.len()])?;
         Ok(stream.launch(
@@ -118,9 +116,10 @@ impl CellGrid {
     }
 
     fn expect_room(&self, stream: &Stream, room: usize, rows: impl Fn(&CellCounts) -> u32) -> Result<()> {
-        if !stream.is_capturing()? {
-            expect_room(room, rows(&self.counts(stream)?) as usize)?;
+        if stream.is_capturing()? {
+            self.volume().monitor().defer();
+            return Ok(());
         }
-        Ok(())
+        expect_room(room, rows(&self.counts(stream)?) as usize)
     }
 }

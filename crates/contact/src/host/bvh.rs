@@ -1,23 +1,34 @@
 //! The owner of a tree over boxes.
 
 use std::fmt;
+use std::mem::offset_of;
 
-use broadleaf_device::{BlockKernel, Device, Stream};
-use broadleaf_pairs::require;
+use broadleaf_algorithms::{Monitor, PairWriter, Room, Subject, require};
+use broadleaf_device::{BlockKernel, Buffer, Declared, Device, Input, ScalarType, Sorter, Stream, Table};
 
 use super::forest::Trees;
-use super::inputs::Staging;
-use crate::boxes::{BoxSource, QueryEach};
+use crate::aabb::ExactBox;
+use crate::boxes::{BoxSource, ExactOverlaps, KeepBoxes};
+use crate::queries::{Entered, Overlapping, QueryEach, Question};
 use crate::sink::Everything;
 use crate::tree::{Join, Labels};
-use crate::{Boxes, BuildStatus, BvhView, Error, PairList, Rays, Result};
+use crate::{Boxes, BuildStatus, BvhView, PairList, Rays, Result};
+
+const BOX: Subject = Subject { item: "box", fault: "has a NaN, or a group outside i32" };
+
+/// A box's lowest and highest corner, and its group.
+type StoredBox = ([[f64; 3]; 2], i32);
 
 /// A bounding volume hierarchy over boxes in 2D or 3D. Rebuilds, refits and searches are capturable.
 ///
 /// A direct build waits, and fails if a box has a NaN. In a graph such a box is skipped, and shows in the
 /// [`status`](Self::status). Either way the tree then holds the other boxes.
+///
+/// The nodes are `f32`, rounded outward. A tree that is given `f64` boxes keeps them too, and tests its leaves by them.
 pub struct Bvh {
     trees: Trees,
+    /// See [`BvhView::exact`].
+    exact: Buffer<ExactBox>,
     dimension: u32,
     /// The rows of the last rebuild, which a refit must have too.
     rows: u32,
@@ -31,33 +42,77 @@ impl Bvh {
 
     /// [`new`](Self::new), with room for at least `capacity` boxes.
     pub fn with_capacity(stream: &Stream, boxes: Boxes<'_>, capacity: usize) -> Result<Self> {
-        let mut staging = Staging::default();
-        let source = boxes.resolve(stream, &mut staging)?;
-        let (rows, labels) =
-            (source.lower.rows(), Labels { are_groups: !source.groups.is_absent(), are_exclusive: false });
-        let trees = Trees::new(stream, std::slice::from_ref(&(0..capacity.max(rows as usize))), labels)?;
-        let mut bvh = Self { trees, dimension: source.lower.columns(), rows };
+        stream.refuse_capture("creating a tree")?;
+        let source = boxes.resolve(stream)?;
+        let (shape, are_groups) = ([source.lower.rows(), source.lower.columns()], !source.groups.is_absent());
+        let mut bvh =
+            Self::empty(stream, capacity.max(shape[0] as usize), shape, are_groups, source.is_double())?;
         bvh.build(stream, source)?;
         Ok(bvh)
     }
 
+    fn empty(
+        stream: &Stream,
+        capacity: usize,
+        [rows, dimension]: [u32; 2],
+        are_groups: bool,
+        is_double: bool,
+    ) -> Result<Self> {
+        let labels = Labels { are_groups, are_exclusive: false };
+        let trees =
+            Trees::new(stream, std::slice::from_ref(&(0..capacity)), labels, Monitor::new(stream, BOX)?)?;
+        Ok(Self {
+            trees,
+            exact: Buffer::zeros(stream, if is_double { capacity.max(1) } else { 0 })?,
+            dimension,
+            rows,
+        })
+    }
+
+    fn room(&self) -> Room {
+        Room {
+            capacity: self.capacity(),
+            limit: Sorter::LIMIT,
+            is_fixed: false,
+            is_held: self.trees.nodes.is_held(),
+        }
+    }
+
+    fn resized(&self, stream: &Stream, capacity: usize) -> Result<Self> {
+        Self::empty(stream, capacity, [self.rows, self.dimension], self.has_groups(), self.is_double())
+    }
+
+    /// Takes the memory of another tree, and keeps its own status.
+    fn move_to(&mut self, stream: &Stream, mut other: Self) -> Result<()> {
+        self.trees.monitor.leave(stream, &self.trees.nodes)?;
+        other.trees.monitor = self.trees.monitor.clone();
+        (self.trees, self.exact) = (other.trees, other.exact);
+        Ok(())
+    }
+
+    /// Moves the tree, boxes and all, to memory for `capacity` boxes. Not capturable. Graphs that were captured before
+    /// are stale.
+    pub fn reserve(&mut self, stream: &Stream, capacity: usize) -> Result<()> {
+        stream.device().expect_same(&self.device())?;
+        let stored = self.stored(stream)?;
+        self.room().expect_reservable("boxes", stored.len().max(self.rows as usize), capacity)?;
+        let nothing = ([[1.0; 3], [0.0; 3]], 0);
+        let (corners, groups): (Vec<_>, Vec<_>) =
+            stored.iter().map(|stored| stored.unwrap_or(nothing)).unzip();
+        let [lower, upper] =
+            [0, 1].map(|side| corners.iter().map(|corners| corners[side]).collect::<Vec<_>>());
+        let (boxes, mut moved) = (Boxes::new(&lower, &upper), self.resized(stream, capacity)?);
+        let boxes = if self.has_groups() { boxes.groups(&groups) } else { boxes };
+        moved.build(stream, boxes.resolve(stream)?)?;
+        self.move_to(stream, moved)
+    }
+
     /// Replaces the boxes, in place. A direct call grows the tree if it must, unless a graph relies on it.
     pub fn rebuild(&mut self, stream: &Stream, boxes: Boxes<'_>) -> Result<()> {
-        let mut staging = Staging::default();
-        let source = self.own_boxes(stream, &boxes, &mut staging)?;
-        let (rows, capacity) = (source.lower.rows() as usize, self.capacity());
-        if rows > capacity {
-            if stream.is_capturing()? || self.trees.nodes.is_held() {
-                let reason = "a tree does not grow in or under a graph; make one with more capacity";
-                return Err(Error::Overflow { what: "boxes", needed: rows as u64, capacity, reason });
-            }
-            let larger = Trees::new(
-                stream,
-                std::slice::from_ref(&(0..rows.max(capacity + capacity / 2))),
-                self.trees.labels,
-            )?;
-            larger.state.copy_from(stream, &self.trees.state)?;
-            self.trees = larger;
+        let source = self.own_boxes(stream, &boxes)?;
+        let room = Room { is_held: self.trees.nodes.is_held() || stream.is_capturing()?, ..self.room() };
+        if let Some(capacity) = room.growth_for("boxes", source.lower.rows().into())? {
+            self.move_to(stream, self.resized(stream, capacity)?)?;
         }
         self.build(stream, source)
     }
@@ -75,8 +130,7 @@ impl Bvh {
     /// Moves the boxes of the last rebuild, and keeps their order. The answers are as exact as after a
     /// rebuild, but come more slowly once the boxes have moved far.
     pub fn refit(&mut self, stream: &Stream, boxes: Boxes<'_>) -> Result<()> {
-        let mut staging = Staging::default();
-        let source = self.own_boxes(stream, &boxes, &mut staging)?;
+        let source = self.own_boxes(stream, &boxes)?;
         let rows = source.lower.rows();
         require!(rows == self.rows, "a refit needs the {} boxes of the last rebuild, not {rows}", self.rows);
         require!(source.count.is_absent(), "a refit keeps the count of the last rebuild, and takes none");
@@ -85,18 +139,24 @@ impl Bvh {
     }
 
     fn fit(&self, stream: &Stream, source: BoxSource<'_>) -> Result<()> {
+        if self.is_double() {
+            stream
+                .launch(source.lower.rows() as usize, KeepBoxes { source, exact: self.exact.slice_mut() })?;
+        }
         self.trees.fit(stream, source)?;
-        self.trees.refuse_skipped(stream, "box", "has a NaN, or a group outside i32")
+        Ok(self.trees.monitor.settle(stream, true)?)
     }
 
-    fn own_boxes<'a>(
-        &self,
-        stream: &Stream,
-        boxes: &Boxes<'a>,
-        staging: &'a mut Staging,
-    ) -> Result<BoxSource<'a>> {
-        let source = boxes.resolve(stream, staging)?;
+    fn own_boxes<'a>(&mut self, stream: &Stream, boxes: &'a Boxes<'_>) -> Result<BoxSource<'a>> {
+        let source = boxes.resolve(stream)?;
         self.expect_like(stream, source.lower.columns(), !source.groups.is_absent())?;
+        if source.is_double() && !self.is_double() && source.lower.rows() > 0 {
+            require!(
+                !self.trees.nodes.is_held() && !stream.is_capturing()?,
+                "a graph relies on the tree holding f32 boxes, so f64 boxes would be rounded; make it from f64 boxes"
+            );
+            self.exact = Buffer::zeros(stream, self.capacity().max(1))?;
+        }
         Ok(source)
     }
 
@@ -123,49 +183,99 @@ impl Bvh {
 
     fn join(&self, stream: &Stream, other: &Bvh, is_self: bool, pairs: &mut PairList) -> Result<()> {
         self.expect_like(stream, other.dimension, other.has_groups())?;
-        let _alone = self.trees.state.exclusively_with(&other.trees.state);
+        let sources = [&self.trees.monitor, &other.trees.monitor];
+        let _alone = sources[0].memory().exclusively_with(sources[1].memory());
         let join = Join { is_self, excludes_shared_vertices: false, has_faces: false, only_loose: false };
-        pairs.fill(stream, self.capacity().max(other.capacity()), |list| {
-            self.trees.search(stream, 0, other.trees.tree(0), join, Everything { list })
+        let (targets, first, second) = (other.trees.tree(0), self.exact.slice(), other.exact.slice());
+        pairs.fill(stream, &sources, self.capacity().max(other.capacity()), |list| {
+            match (self.is_double(), other.is_double()) {
+                (false, false) => self.trees.search(stream, 0, targets, join, Everything { list }),
+                (true, true) => {
+                    self.trees.search(stream, 0, targets, join, ExactOverlaps { list, first, second })
+                }
+                // Only the `f64` tree has its boxes by index, so they are the queries.
+                (true, false) => {
+                    other.launch_queries(stream, self.as_queries()?, Overlapping { is_reversed: false }, list)
+                }
+                (false, true) => {
+                    self.launch_queries(stream, other.as_queries()?, Overlapping { is_reversed: true }, list)
+                }
+            }
         })
     }
 
-    /// Finds each query, which comes first, with each box that it overlaps. Queries without groups see
-    /// every group, and one with a NaN finds nothing.
+    /// The exact boxes as an input.
+    fn as_queries(&self) -> Result<BoxSource<'_>> {
+        let (bytes, strides) = (self.exact.slice().cast(), [size_of::<ExactBox>() as isize, 8]);
+        let field = |scalar, offset, columns| {
+            Table::strided(bytes, scalar, offset, [self.capacity(), columns], strides)
+        };
+        Ok(BoxSource {
+            lower: field(ScalarType::F64, offset_of!(ExactBox, min), 3)?,
+            upper: field(ScalarType::F64, offset_of!(ExactBox, max), 3)?,
+            groups: field(ScalarType::I64, offset_of!(ExactBox, group), 1)?,
+            count: Input::from(&self.trees.live).table()?,
+        })
+    }
+
+    /// Finds each query, which comes first, with each box that it overlaps. Queries without groups see every group.
+    /// One with a NaN is an error, or in a graph is skipped and shows in the list's status.
     pub fn query_boxes(&self, stream: &Stream, queries: Boxes<'_>, pairs: &mut PairList) -> Result<()> {
-        self.query(stream, queries.resolve(stream, &mut Staging::default())?, None, pairs)
+        self.query(stream, queries.resolve(stream)?, Overlapping { is_reversed: false }, pairs)
     }
 
-    /// Finds each ray, which comes first, with each box that it enters.
+    /// Finds each ray, which comes first, with each box that it enters. One that is not finite is treated as a query
+    /// box with a NaN is.
     pub fn query_rays(&self, stream: &Stream, rays: Rays<'_>, pairs: &mut PairList) -> Result<()> {
-        self.query(stream, rays.resolve(stream, &mut Staging::default())?, Some(rays.length), pairs)
+        let (queries, length) = (rays.resolve(stream)?, rays.length);
+        if queries.is_double() {
+            return self.query(stream, queries, Entered { length }, pairs);
+        }
+        // Rounding up loses no hit.
+        let length =
+            if f64::from(length as f32) < length { (length as f32).next_up() } else { length as f32 };
+        self.query(stream, queries, Entered { length }, pairs)
     }
 
-    fn query(
+    fn query<Q: Question>(
         &self,
         stream: &Stream,
         queries: BoxSource<'_>,
-        ray_length: Option<f32>,
+        question: Q,
         pairs: &mut PairList,
-    ) -> Result<()> {
+    ) -> Result<()>
+    where
+        for<'a> QueryEach<'a, Q>: Declared,
+    {
         self.expect_like(stream, queries.lower.columns(), self.has_groups() || !queries.groups.is_absent())?;
-        let _alone = self.trees.exclusively();
-        let (rows, are_rays) = (queries.lower.rows() as usize, ray_length.is_some());
-        pairs.fill(stream, self.capacity().max(rows), |list| {
-            let kernel = QueryEach {
-                tree: self.view(),
-                queries,
-                list,
-                ray_length: ray_length.unwrap_or(0.0),
-                are_rays,
-            };
-            Ok(stream.launch_blocks(rows.div_ceil(QueryEach::THREADS as usize), kernel)?)
+        let (_alone, bound) = (self.trees.exclusively(), self.capacity().max(queries.lower.rows() as usize));
+        pairs.fill(stream, &[&self.trees.monitor], bound, |list| {
+            self.launch_queries(stream, queries, question, list)
         })
+    }
+
+    fn launch_queries<Q: Question>(
+        &self,
+        stream: &Stream,
+        queries: BoxSource<'_>,
+        question: Q,
+        list: PairWriter<'_>,
+    ) -> Result<()>
+    where
+        for<'a> QueryEach<'a, Q>: Declared,
+    {
+        let runs = queries.lower.rows().div_ceil(QueryEach::<Q>::THREADS);
+        Ok(stream.launch_blocks(runs as usize, QueryEach { tree: self.view(), queries, list, question })?)
     }
 
     /// A view for kernels. That of a CPU tree also answers on the host.
     pub fn view(&self) -> BvhView<'_> {
-        BvhView { tree: self.trees.tree(0) }
+        BvhView { tree: self.trees.tree(0), exact: self.exact.slice() }
+    }
+
+    /// Whether it has been given `f64` boxes, and so keeps them.
+    pub fn is_double(&self) -> bool {
+        !self.exact.is_empty()
     }
 
     /// The device that holds it.
@@ -191,14 +301,31 @@ impl Bvh {
     /// Waits, and gives the boxes that it holds, by index: their `f32` bounds and their groups, 0 without
     /// any. An empty or skipped box is `None`.
     pub fn boxes(&self, stream: &Stream) -> Result<Vec<Option<(crate::Aabb, i32)>>> {
+        let rounded = |([min, max], group): StoredBox| {
+            (crate::Aabb::round(&ExactBox { min, max, group: 0, padding: 0 }), group)
+        };
+        Ok(self.exact_boxes(stream)?.into_iter().map(|stored| stored.map(rounded)).collect())
+    }
+
+    /// [`boxes`](Self::boxes) with the lowest and the highest corner as they were given.
+    pub fn exact_boxes(&self, stream: &Stream) -> Result<Vec<Option<StoredBox>>> {
+        self.trees.monitor.check_input(stream)?;
+        self.stored(stream)
+    }
+
+    fn stored(&self, stream: &Stream) -> Result<Vec<Option<StoredBox>>> {
+        let exact = self.exact.to_vec(stream)?;
         let live = self.trees.stored_shapes.get(stream, 0)?.live as usize;
         let (nodes, items) = (self.trees.nodes.to_vec(stream)?, self.trees.items.to_vec(stream)?);
         let mut boxes = vec![None; live];
-        for (tile, lane) in (0..live).map(|position| (position / 32, position % 32)) {
-            let [x, y, z, far_x, far_y, far_z] = nodes[tile].bounds.map(|row| row.0[lane]);
+        for (packet, lane) in (0..live).map(|position| (position / 32, position % 32)) {
+            let [x, y, z, far_x, far_y, far_z] = nodes[packet].bounds.map(|row| f64::from(row.0[lane]));
             if !x.is_nan() {
-                let bounds = crate::Aabb { min: [x, y, z], max: [far_x, far_y, far_z] };
-                boxes[items[tile].ids.0[lane] as usize] = Some((bounds, nodes[tile].labels[0].0[lane]));
+                let index = items[packet].ids.0[lane] as usize;
+                let corners = exact
+                    .get(index)
+                    .map_or([[x, y, z], [far_x, far_y, far_z]], |exact| [exact.min, exact.max]);
+                boxes[index] = Some((corners, nodes[packet].labels[0].0[lane]));
             }
         }
         Ok(boxes)
@@ -211,7 +338,7 @@ impl Bvh {
 
     /// Clears what the status keeps of earlier builds.
     pub fn reset_status(&self, stream: &Stream) -> Result<()> {
-        self.trees.reset_status(stream)
+        Ok(self.trees.monitor.reset(stream)?)
     }
 
     /// Waits, and checks that every parent is exactly the union of its children.

@@ -5,8 +5,8 @@ use std::fmt;
 use std::ops::{BitAnd, BitOr, Not};
 use std::sync::Arc;
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Slice, Stream};
-use broadleaf_pairs::require;
 
 use super::topology::Topology;
 use crate::Result;

@@ -1,15 +1,15 @@
 //! The memory of trees that are built together, and the launches that build and search them.
 
-use std::mem::offset_of;
 use std::ops::Range;
 
-use broadleaf_device::__private::Declared;
+use broadleaf_algorithms::{Flags, Monitor};
+use broadleaf_device::Declared;
 use broadleaf_device::{Arena, BlockKernel, Buffer, Sorter, Stream};
 
+use crate::Result;
 use crate::boxes::{BoxSource, GroupKeys};
 use crate::sink::Sink;
 use crate::tree::*;
-use crate::{KERNELS, Result};
 
 /// About the blocks that a large GPU runs at once.
 const FULL_GPU: usize = 1 << 12;
@@ -31,20 +31,23 @@ pub struct BuildStatus {
     pub skipped: u32,
     /// The lowest index among those.
     pub first_skipped: Option<u32>,
-    /// Whether any build skipped one since the status was reset.
+    /// Whether any build skipped one, or had a count outside its array, since the status was reset.
     pub ever_skipped: bool,
+    /// Whether another library has since replayed a graph that was captured before [`Bvh::reserve`](crate::Bvh::reserve).
+    pub ever_stale: bool,
 }
 
 pub(crate) struct Trees {
     pub shapes: Vec<Shape>,
     pub labels: Labels,
-    pub state: Buffer<BuildState>,
+    pub monitor: Monitor,
+    arrivals: Buffer<u32>,
     pub nodes: Buffer<Node>,
     pub items: Buffer<Items>,
     pub stored_shapes: Buffer<Shape>,
     /// The keys, and their live count.
     keys: Buffer<u64>,
-    live: Buffer<u32>,
+    pub live: Buffer<u32>,
     /// Where the sorted keys are: in `keys`, or in the sorter.
     order: Buffer<u64>,
     sorter: Sorter,
@@ -54,9 +57,8 @@ pub(crate) struct Trees {
 
 impl Trees {
     /// One tree over each range of a source's items.
-    pub fn new(stream: &Stream, ranges: &[Range<usize>], labels: Labels) -> Result<Self> {
+    pub fn new(stream: &Stream, ranges: &[Range<usize>], labels: Labels, monitor: Monitor) -> Result<Self> {
         stream.refuse_capture("creating a tree")?;
-        KERNELS.prepare(&stream.device())?;
         let sorter = Sorter::new(stream, ranges.iter().map(Range::len).sum())?;
         let (mut shapes, mut next) = (Vec::new(), Shape::default());
         for range in ranges {
@@ -64,21 +66,21 @@ impl Trees {
             let top = (1..).find(|&level| Shape::nodes_over(capacity, level) == 1).unwrap_or(1);
             let shape = Shape { capacity, top, first_item: range.start as u32, ..next };
             (next.first_key, next.first_node) = (shape.first_key + capacity, shape.node(top + 1, 0));
-            next.first_tile += Shape::nodes_over(capacity, 0);
+            next.first_packet += Shape::nodes_over(capacity, 0);
             shapes.push(shape);
         }
-        let (nodes, items, keys, (stored_shapes, state, live, backlog, counters)) =
+        let (nodes, items, keys, (stored_shapes, arrivals, live, backlog, counters)) =
             Arena::zeroed(stream, |arena| {
                 let small = (
                     arena.take(shapes.len())?,
                     arena.take(1)?,
                     arena.take(1)?,
-                    arena.take(FULL_GPU.max(next.first_tile as usize))?,
+                    arena.take(FULL_GPU.max(next.first_packet as usize))?,
                     arena.take(1)?,
                 );
                 Ok((
                     arena.take(next.first_node as usize)?,
-                    arena.take(next.first_tile as usize)?,
+                    arena.take(next.first_packet as usize)?,
                     arena.take(next.first_key as usize)?,
                     small,
                 ))
@@ -89,7 +91,8 @@ impl Trees {
         Ok(Self {
             shapes,
             labels,
-            state,
+            monitor,
+            arrivals,
             nodes,
             items,
             stored_shapes,
@@ -108,7 +111,7 @@ impl Trees {
 
     /// For each build and each search, whose launches share scratch.
     pub fn exclusively(&self) -> impl Sized {
-        self.state.exclusively()
+        self.monitor.memory().exclusively()
     }
 
     fn forest(&self) -> Forest<'_> {
@@ -129,7 +132,10 @@ impl Trees {
         let (shapes, keys, live) =
             (self.stored_shapes.slice_mut(), self.keys.slice_mut(), self.live.slice_mut());
         let runs = keys.len().div_ceil(MortonKeys::<S>::THREADS as usize);
-        stream.launch_blocks(runs, MortonKeys { source, shapes, keys, live, is_flat })?;
+        stream.launch_blocks(
+            runs,
+            MortonKeys { source, shapes, keys, live, status: self.monitor.reporter(), is_flat },
+        )?;
         Ok(self.sorter.sort(stream, &self.keys, *live, code_bytes(self.capacity())).map(drop)?)
     }
 
@@ -151,8 +157,18 @@ impl Trees {
         FitNodes<'a, S>: Declared,
     {
         let items = self.shapes.iter().map(|shape| Shape::nodes_over(shape.capacity, 1) as usize).sum();
-        let (order, live, state) = (self.order.slice(), self.live.slice(), self.state.slice_mut());
-        Ok(stream.launch_blocks(items, FitNodes { source, forest: self.forest(), order, live, state })?)
+        let (order, live, arrivals) = (self.order.slice(), self.live.slice(), self.arrivals.slice_mut());
+        Ok(stream.launch_blocks(
+            items,
+            FitNodes {
+                source,
+                forest: self.forest(),
+                order,
+                live,
+                arrivals,
+                status: self.monitor.reporter(),
+            },
+        )?)
     }
 
     /// Gives `sink` the overlapping pairs of a tree of this forest and a tree of any.
@@ -168,41 +184,27 @@ impl Trees {
         TreePairs<'a, S>: Declared,
     {
         let (queries, is_cuda) = (self.tree(tree), stream.device().is_cuda());
-        let tiles = Shape::nodes_over(queries.shape.capacity, 0) as usize;
-        let slice_bits = if is_cuda { (FULL_GPU / tiles).clamp(1, 32).ilog2() } else { 0 };
+        let packets = Shape::nodes_over(queries.shape.capacity, 0) as usize;
+        let slice_bits = if is_cuda { (FULL_GPU / packets).clamp(1, 32).ilog2() } else { 0 };
         // The more queries each block has, the longer one may take without being left running alone.
-        let budget = if is_cuda { 256 * tiles.div_ceil(FULL_GPU) as u32 } else { 1 << 16 };
+        let budget = if is_cuda { 256 * packets.div_ceil(FULL_GPU) as u32 } else { 1 << 16 };
         let backlog = Backlog { queries: self.backlog.slice_mut(), counters: self.counters.slice_mut() };
         let first = TreePairs { queries, targets, backlog, sink, slice_bits, budget, join, is_second: false };
-        stream.launch_blocks(MOST_BLOCKS.min(tiles << slice_bits), first)?;
-        let target_tiles = Shape::nodes_over(targets.shape.capacity, 0) as usize;
+        stream.launch_blocks(MOST_BLOCKS.min(packets << slice_bits), first)?;
+        let target_packets = Shape::nodes_over(targets.shape.capacity, 0) as usize;
         Ok(stream.launch_blocks(
-            MOST_BLOCKS.min(if is_cuda { tiles * target_tiles } else { target_tiles }),
+            MOST_BLOCKS.min(if is_cuda { packets * target_packets } else { target_packets }),
             TreePairs { is_second: true, ..first },
         )?)
     }
 
     pub fn status(&self, stream: &Stream) -> Result<BuildStatus> {
-        let BuildState { skipped, first_skipped, ever_skipped, .. } = self.state.get(stream, 0)?;
+        let record = self.monitor.read(stream)?;
         Ok(BuildStatus {
-            skipped,
-            first_skipped: (skipped > 0).then_some(first_skipped),
-            ever_skipped: ever_skipped != 0,
+            skipped: record.skipped.count,
+            first_skipped: record.skipped.first(),
+            ever_skipped: record.sticky.intersects(Flags::INVALID_INPUT),
+            ever_stale: record.sticky.intersects(Flags::STALE),
         })
-    }
-
-    pub fn reset_status(&self, stream: &Stream) -> Result<()> {
-        let word = offset_of!(BuildState, ever_skipped) / size_of::<u32>();
-        Ok(self.state.cast::<u32>()?.range(word..word + 1)?.clear(stream)?)
-    }
-
-    /// Outside a capture, waits and fails if the last build skipped an input.
-    pub fn refuse_skipped(&self, stream: &Stream, noun: &str, fault: &str) -> Result<()> {
-        if !stream.is_capturing()?
-            && let BuildStatus { skipped, first_skipped: Some(first), .. } = self.status(stream)?
-        {
-            return Err(crate::Error::Invalid(format!("{noun} {first} {fault} ({skipped} in all)")));
-        }
-        Ok(())
     }
 }

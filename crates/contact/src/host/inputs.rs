@@ -1,13 +1,10 @@
 //! Input arrays, and the checks on them.
 
-use broadleaf_device::{Buffer, Input, Stream, Table};
-use broadleaf_pairs::require;
+use broadleaf_algorithms::require;
+use broadleaf_device::{Input, Stream, Table};
 
 use crate::Result;
 use crate::boxes::BoxSource;
-
-/// Uploads of host arrays, for the length of one call.
-pub(crate) type Staging = [Option<Buffer<u8>>; 4];
 
 /// Returns the rows and the dimension of two arrays of positions that go together.
 fn positions_shape(names: [&str; 2], first: &Input<'_>, second: &Input<'_>) -> Result<(usize, u32)> {
@@ -32,7 +29,7 @@ fn positions_shape(names: [&str; 2], first: &Input<'_>, second: &Input<'_>) -> R
     Ok((rows as usize, columns))
 }
 
-/// Boxes, as rows of two or three floats. Those of `f64` are rounded outward to `f32`.
+/// Boxes, as rows of two or three floats. Searches are exact in either precision.
 ///
 /// A box whose lower corner exceeds its upper one is empty, and meets nothing.
 #[derive(Clone)]
@@ -54,59 +51,42 @@ impl<'a> Boxes<'a> {
         Self { groups: groups.into(), ..self }
     }
 
-    /// Uses only as many leading boxes as this one integer says when the work runs, and at most all.
+    /// Uses only as many leading boxes as this one integer says  when the work runs.
     pub fn count(self, count: impl Into<Input<'a>>) -> Self {
         Self { count: count.into(), ..self }
     }
 
-    pub(crate) fn resolve<'b>(&self, stream: &Stream, staging: &'b mut Staging) -> Result<BoxSource<'b>>
-    where
-        'a: 'b,
-    {
-        self.resolve_named(["lower corners", "upper corners"], stream, staging)
+    pub(crate) fn resolve(&self, stream: &Stream) -> Result<BoxSource<'_>> {
+        self.resolve_named(["lower corners", "upper corners"], stream)
     }
 
-    fn resolve_named<'b>(
-        &self,
-        names: [&str; 2],
-        stream: &Stream,
-        staging: &'b mut Staging,
-    ) -> Result<BoxSource<'b>>
-    where
-        'a: 'b,
-    {
+    fn resolve_named(&self, names: [&str; 2], stream: &Stream) -> Result<BoxSource<'_>> {
         let (rows, _) = positions_shape(names, &self.lower, &self.upper)?;
-        for (name, table, len) in [("groups", self.groups.table()?, rows), ("count", self.count.table()?, 1)]
-        {
-            let fits = (table.rows() as usize, table.columns()) == (len, 1) && !table.scalar().is_float();
-            require!(table.is_absent() || fits, "the {name} must be {len} integers");
-        }
-        let [lower, upper, groups, count] = staging;
         Ok(BoxSource {
-            lower: self.lower.resolve(stream, lower)?,
-            upper: self.upper.resolve(stream, upper)?,
-            groups: self.groups.resolve(stream, groups)?,
-            count: self.count.resolve(stream, count)?,
+            groups: self.groups.resolve_integers(stream, "groups", rows as u32)?,
+            count: self.count.resolve_integers(stream, "count", 1)?,
+            lower: self.lower.resolve(stream)?,
+            upper: self.upper.resolve(stream)?,
         })
     }
 }
 
-/// Rays, as rows of two or three floats, which are rounded to `f32`.
+/// Rays, as rows of two or three floats.
 #[derive(Clone)]
 pub struct Rays<'a> {
     arrays: Boxes<'a>,
-    pub(crate) length: f32,
+    pub(crate) length: f64,
 }
 
 impl<'a> Rays<'a> {
     /// The points `origin + t * direction` for every `t` from 0 on.
     pub fn new(origins: impl Into<Input<'a>>, directions: impl Into<Input<'a>>) -> Self {
-        Self { arrays: Boxes::new(origins, directions), length: f32::INFINITY }
+        Self { arrays: Boxes::new(origins, directions), length: f64::INFINITY }
     }
 
     /// Ends every ray at this `t`.
-    pub fn length(self, length: f32) -> Self {
-        Self { length, ..self }
+    pub fn length(self, length: impl Into<f64>) -> Self {
+        Self { length: length.into(), ..self }
     }
 
     /// Limits each ray to the boxes of one group.
@@ -114,12 +94,9 @@ impl<'a> Rays<'a> {
         Self { arrays: self.arrays.groups(groups), ..self }
     }
 
-    pub(crate) fn resolve<'b>(&self, stream: &Stream, staging: &'b mut Staging) -> Result<BoxSource<'b>>
-    where
-        'a: 'b,
-    {
+    pub(crate) fn resolve(&self, stream: &Stream) -> Result<BoxSource<'_>> {
         require!(self.length >= 0.0, "a ray's length cannot be {}", self.length);
-        self.arrays.resolve_named(["origins", "directions"], stream, staging)
+        self.arrays.resolve_named(["origins", "directions"], stream)
     }
 }
 
@@ -130,13 +107,13 @@ impl<'a> Rays<'a> {
 pub struct Motion<'a> {
     start: Input<'a>,
     end: Option<Input<'a>>,
-    pub(crate) radius: f64,
+    pub(crate) radius: Option<f64>,
 }
 
 impl<'a> Motion<'a> {
     /// Vertices that stand still.
     pub fn at(positions: impl Into<Input<'a>>) -> Self {
-        Self { start: positions.into(), end: None, radius: 0.0 }
+        Self { start: positions.into(), end: None, radius: None }
     }
 
     /// Vertices that move in straight lines.
@@ -145,16 +122,17 @@ impl<'a> Motion<'a> {
     }
 
     /// Widens every box by `radius`. A step with a minimum distance needs at least half that distance.
+    /// Without it a mesh keeps the radius that it was last given, which at first is 0.
     pub fn inflated(self, radius: f64) -> Self {
-        Self { radius, ..self }
+        Self { radius: Some(radius), ..self }
     }
 
     /// The number of vertices, and the dimension.
     pub(crate) fn shape(&self) -> Result<(usize, u32)> {
+        let radius = self.radius.unwrap_or(0.0);
         require!(
-            self.radius >= 0.0 && self.radius.is_finite(),
-            "the inflation radius must be finite and not negative, not {}",
-            self.radius
+            radius >= 0.0 && radius.is_finite(),
+            "the inflation radius must be finite and not negative, not {radius}"
         );
         positions_shape(
             ["start positions", "end positions"],
@@ -163,13 +141,8 @@ impl<'a> Motion<'a> {
         )
     }
 
-    pub(crate) fn resolve<'b>(&self, stream: &Stream, staging: &'b mut Staging) -> Result<[Table<'b>; 2]>
-    where
-        'a: 'b,
-    {
-        let [start, end, ..] = staging;
-        let start = self.start.resolve(stream, start)?;
-        Ok([start, self.end.as_ref().map_or(Ok(start), |given| given.resolve(stream, end))?])
+    pub(crate) fn resolve(&self, stream: &Stream) -> Result<[Table<'_>; 2]> {
+        Ok([self.start.resolve(stream)?, self.end.as_ref().unwrap_or(&self.start).resolve(stream)?])
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
+use broadleaf_algorithms::{Monitor, Subject, require};
 use broadleaf_device::{Arena, Buffer, Device, Slice, Stream};
-use broadleaf_pairs::require;
 
 use super::filter::CompiledFilter;
 use super::forest::{MOST_BLOCKS, Trees};
-use super::inputs::Staging;
+
 use super::topology::Topology;
 use crate::mesh::*;
 use crate::tree::Labels;
@@ -71,6 +71,8 @@ pub struct CollisionMesh {
     pub(crate) topology: Topology,
     pub(crate) dimension: u32,
     pub(crate) filter: Option<CompiledFilter>,
+    /// The last that was given.
+    radius: f64,
     pub(crate) is_exact: bool,
     pub(crate) is_brute_force: bool,
     /// For vertices, edges and faces, the number of their tree.
@@ -116,8 +118,12 @@ impl CollisionMesh {
                 ranges.push(range.clone());
             }
         }
-        let trees =
-            Trees::new(stream, &ranges, Labels { are_groups: false, are_exclusive: filter.is_some() })?;
+        let trees = Trees::new(
+            stream,
+            &ranges,
+            Labels { are_groups: false, are_exclusive: filter.is_some() },
+            Monitor::new(stream, Subject { item: "vertex", fault: "is not finite" })?,
+        )?;
         let memory = Arena::zeroed(stream, |arena| {
             Ok(Memory {
                 primitives: arena.take(topology.primitives.len())?,
@@ -130,7 +136,17 @@ impl CollisionMesh {
         })?;
         memory.primitives.write(stream, &topology.primitives)?;
         let MeshOptions { is_exact, is_brute_force, .. } = *options;
-        let mut mesh = Self { topology, dimension, filter, is_exact, is_brute_force, tree_of, trees, memory };
+        let mut mesh = Self {
+            topology,
+            dimension,
+            filter,
+            radius: 0.0,
+            is_exact,
+            is_brute_force,
+            tree_of,
+            trees,
+            memory,
+        };
         mesh.rebuild(stream, motion)?;
         Ok(mesh)
     }
@@ -146,20 +162,21 @@ impl CollisionMesh {
         self.build(stream, &motion.into(), false)
     }
 
-    fn build(&self, stream: &Stream, motion: &Motion<'_>, sorts: bool) -> Result<()> {
+    fn build(&mut self, stream: &Stream, motion: &Motion<'_>, sorts: bool) -> Result<()> {
         stream.device().expect_same(&self.device())?;
         let (found, expected) = (motion.shape()?, (self.vertex_count(), self.dimension));
         require!(found == expected, "the mesh's positions have shape {expected:?}, not {found:?}");
-        let (mut staging, Memory { paths, boxes, radius, .. }) = (Staging::default(), &self.memory);
-        let [start, end] = motion.resolve(stream, &mut staging)?;
+        let Memory { paths, boxes, radius, .. } = &self.memory;
+        let [start, end] = motion.resolve(stream)?;
+        self.radius = motion.radius.unwrap_or(self.radius);
         let kernel = LoadVertices {
             start,
             end,
             paths: paths.slice_mut(),
             boxes: boxes.slice_mut(),
-            state: self.trees.state.slice_mut(),
+            status: self.trees.monitor.reporter(),
             stored_radius: radius.slice_mut(),
-            radius: motion.radius,
+            radius: self.radius,
         };
         let _alone = self.trees.exclusively();
         stream.launch(paths.len(), kernel)?;
@@ -167,7 +184,7 @@ impl CollisionMesh {
             self.trees.sort(stream, self.source(), self.dimension == 2)?;
         }
         self.trees.fit(stream, self.source())?;
-        self.trees.refuse_skipped(stream, "vertex", "is not finite")
+        Ok(self.trees.monitor.settle(stream, true)?)
     }
 
     pub(crate) fn source(&self) -> MeshSource<'_> {
@@ -197,6 +214,7 @@ impl CollisionMesh {
 
     /// Waits, and gives the start and end positions of the last build, and its radius. In 2D, z is 0.
     pub fn motion(&self, stream: &Stream) -> Result<(Vec<[[f64; 3]; 2]>, f64)> {
+        self.trees.monitor.check_input(stream)?;
         Ok((self.memory.paths.cast()?.to_vec(stream)?, self.memory.radius.get(stream, 0)?))
     }
 
@@ -207,7 +225,7 @@ impl CollisionMesh {
 
     /// Clears what the status keeps of earlier builds.
     pub fn reset_status(&self, stream: &Stream) -> Result<()> {
-        self.trees.reset_status(stream)
+        Ok(self.trees.monitor.reset(stream)?)
     }
 
     /// Waits, and checks that in its trees every parent is exactly the union of its children.

@@ -1,8 +1,8 @@
 //! What can be asked of a collision mesh.
 
-use broadleaf_device::__private::Declared;
+use broadleaf_algorithms::{pack, require};
+use broadleaf_device::Declared;
 use broadleaf_device::{Buffer, Input, Slice, Stream};
-use broadleaf_pairs::{pack, require};
 
 use super::filter::CompiledFilter;
 use super::forest::MOST_BLOCKS;
@@ -29,7 +29,7 @@ impl CollisionMesh {
     pub fn candidates(&self, stream: &Stream, pair_type: PairType, pairs: &mut PairList) -> Result<()> {
         let (kept, rule) = (self.kept_by_host(stream, pair_type)?, self.rule(pair_type));
         let _alone = self.trees.exclusively();
-        pairs.fill(stream, self.topology.primitives.len(), |list| {
+        pairs.fill(stream, &[&self.trees.monitor], self.topology.primitives.len(), |list| {
             if self.filter.is_none() && !self.is_exact && !self.is_brute_force {
                 return self.search_trees(stream, pair_type, Everything { list });
             }
@@ -44,7 +44,7 @@ impl CollisionMesh {
         let pair_type = if self.dimension == 2 { PairType::EdgeEdge } else { PairType::EdgeFace };
         let (kept, rule) = (self.kept_by_host(stream, pair_type)?, self.rule(pair_type));
         let _alone = self.trees.exclusively();
-        pairs.fill(stream, self.topology.primitives.len(), |list| {
+        pairs.fill(stream, &[&self.trees.monitor], self.topology.primitives.len(), |list| {
             self.search(stream, pair_type, kept.as_ref(), Intersections { rule, list })
         })
     }
@@ -81,7 +81,7 @@ impl CollisionMesh {
             };
             self.search(stream, pair_type, kept.as_ref(), sink)?;
         }
-        let (build, radius) = (self.trees.state.slice(), self.memory.radius.slice());
+        let (build, radius) = (self.trees.monitor.reporter(), self.memory.radius.slice());
         // Without vertices no radius was stored, and none is needed.
         let min_distance = if self.vertex_count() == 0 { 0.0 } else { min_distance };
         Ok(stream.launch_blocks(1, FinishStep { state, earliest, build, radius, min_distance })?)
@@ -144,13 +144,13 @@ impl CollisionMesh {
         min_distance: Option<f64>,
         results: &Buffer<f64>,
     ) -> Result<()> {
-        let (table, len, mut staging) = (pairs.table()?, results.len(), None);
+        let (table, len) = (pairs.table()?, results.len());
         require!(pair_type.kinds()[1] < 2, "{pair_type} pairs have no distance or time of impact");
         require!(
             (table.rows() as usize, table.columns()) == (len, 2) && !table.scalar().is_float(),
             "the pairs must be {len} rows of two integers, one for each result"
         );
-        let (sides, pairs) = (self.rule(pair_type).sides, pairs.resolve(stream, &mut staging)?);
+        let (sides, pairs) = (self.rule(pair_type).sides, pairs.resolve(stream)?);
         let _alone = self.trees.exclusively();
         let (wants_time, min_distance) = (min_distance.is_some(), min_distance.unwrap_or(0.0));
         Ok(stream
@@ -191,7 +191,7 @@ impl CollisionMesh {
         let Some(filter) = self.filter.as_ref().filter(|filter| filter.needs_host()) else { return Ok(None) };
         stream.refuse_capture("a filter that runs on the host")?;
         let (mut pairs, rule, kinds) = (PairList::new(stream)?, self.rule(pair_type), pair_type.kinds());
-        pairs.fill(stream, 0, |list| {
+        pairs.fill(stream, &[&self.trees.monitor], 0, |list| {
             let _alone = self.trees.exclusively();
             self.search(stream, pair_type, None, Candidates { rule, list })
         })?;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use broadleaf_algorithms::require;
 use broadleaf_device::Sorter;
-use broadleaf_pairs::require;
 
 use crate::Result;
 use crate::mesh::Primitive;
@@ -26,7 +26,7 @@ fn sorted_once(keys: impl Iterator<Item = u64>) -> Vec<u64> {
 
 /// The edges of triangles as `[low, high]`, sorted by high and then low, as IPC Toolkit's `edges` gives them.
 pub fn edges_of(faces: &[[u32; 3]]) -> Vec<[u32; 2]> {
-    sorted_once(faces.iter().copied().flat_map(sides)).into_iter().map(broadleaf_pairs::unpack).collect()
+    sorted_once(faces.iter().copied().flat_map(sides)).into_iter().map(broadleaf_algorithms::unpack).collect()
 }
 
 pub(crate) struct Topology {

@@ -1,7 +1,7 @@
 //! Checking trees on the host.
 
+use broadleaf_algorithms::require;
 use broadleaf_device::Stream;
-use broadleaf_pairs::require;
 
 use super::forest::Trees;
 use crate::Result;
@@ -33,9 +33,9 @@ impl Trees {
             }
             let mut seen = vec![false; shape.capacity as usize];
             for position in 0..shape.live {
-                let (tile, lane) = (position / WIDTH, (position % WIDTH) as usize);
-                if !node(0, tile).bounds[0].0[lane].is_nan() {
-                    let id = items[(shape.first_tile + tile) as usize].ids.0[lane] & !LOOSE;
+                let (packet, lane) = (position / WIDTH, (position % WIDTH) as usize);
+                if !node(0, packet).bounds[0].0[lane].is_nan() {
+                    let id = items[(shape.first_packet + packet) as usize].ids.0[lane] & !LOOSE;
                     let is_new = seen.get_mut(id as usize).is_some_and(|seen| !std::mem::replace(seen, true));
                     require!(is_new, "leaf {id} is there twice, or is out of range");
                 }

@@ -1,12 +1,13 @@
 //! A mesh's vertices and primitives, and their boxes. The boxes are IPC Toolkit's, bit for bit.
 
-use broadleaf_device::math::by_axis;
+use broadleaf_algorithms::Reporter;
+use broadleaf_device::math::{by_axis, is_finite};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table};
 use broadleaf_geometry::Point;
 use bytemuck::{Pod, Zeroable};
 
 use crate::Aabb;
-use crate::tree::{BuildState, Leaf, Source};
+use crate::tree::{Leaf, Source};
 
 /// Where a vertex starts and ends. Both are NaN if either was not finite.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -51,7 +52,7 @@ pub(crate) struct LoadVertices<'a> {
     pub end: Table<'a>,
     pub paths: SliceMut<'a, Path>,
     pub boxes: SliceMut<'a, VertexBox>,
-    pub state: SliceMut<'a, BuildState>,
+    pub status: Reporter<'a>,
     /// One number, where later stages read the radius of the build that ran last.
     pub stored_radius: SliceMut<'a, f64>,
     pub radius: f64,
@@ -66,8 +67,8 @@ impl Kernel for LoadVertices<'_> {
             self.stored_radius.store(0u32, self.radius);
         }
         let mut path = Path { start: self.start.position(vertex), end: self.end.position(vertex) };
-        if by_axis(|axis| path.start[axis].is_finite() & path.end[axis].is_finite()) != [true; 3] {
-            BuildState::skip(self.state.at(0u32), vertex);
+        if !(is_finite(path.start) & is_finite(path.end)) {
+            self.status.skip(vertex);
             path = Path { start: [f64::NAN; 3], end: [f64::NAN; 3] };
         }
         // To the nearest and then always a step outward, which is not the same as rounding outward.
@@ -93,8 +94,8 @@ pub(crate) struct MeshSource<'a> {
 
 impl Source for MeshSource<'_> {
     #[inline(always)]
-    fn live(&self, capacity: u32) -> u32 {
-        capacity
+    fn live(&self, capacity: u32) -> (u32, bool) {
+        (capacity, false)
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Pairs without a tree: by brute force, or from a list.
 
+use broadleaf_algorithms::{Staged, Stager, unpack};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, Slice, SliceMut, field};
-use broadleaf_pairs::{Staged, Stager, unpack};
 
 use super::{MeshSource, Sides};
 use crate::sink::Sink;

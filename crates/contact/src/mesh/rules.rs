@@ -1,12 +1,12 @@
 //! The tests that follow the overlap of two primitives' boxes.
 
+use broadleaf_algorithms::{PairWriter, Staged};
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, Kernel, KernelArg, Place, Slice, SliceMut, Table};
 use broadleaf_geometry::{
     DEFAULT_MAX_ITERATIONS, Impact, Point, Primitives, distance_squared, segment_meets_triangle,
     segments_meet_2d, time_of_impact,
 };
-use broadleaf_pairs::{PairWriter, Staged};
 
 use super::{FilterView, Path, Primitive};
 use crate::sink::{Sink, retain};

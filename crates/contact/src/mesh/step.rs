@@ -1,12 +1,11 @@
 //! The earliest impact among the pairs that searches find, none of which is stored.
 
+use broadleaf_algorithms::{Reporter, Staged, unpack};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, Slice, SliceMut, field};
-use broadleaf_pairs::{Staged, unpack};
 use bytemuck::{Pod, Zeroable};
 
 use super::PairRule;
 use crate::sink::Sink;
-use crate::tree::BuildState;
 
 /// The two halves of a time's bits, a type of pair, and the pair, all complemented. The largest is then the
 /// earliest, ties go the same way on every run, and zero is no impact.
@@ -111,7 +110,7 @@ impl LimitStep<'_> {
 pub(crate) struct FinishStep<'a> {
     pub state: SliceMut<'a, StepState>,
     pub earliest: SliceMut<'a, Earliest>,
-    pub build: Slice<'a, BuildState>,
+    pub build: Reporter<'a>,
     pub radius: Slice<'a, f64>,
     pub min_distance: f64,
 }
@@ -133,8 +132,11 @@ impl BlockKernel for FinishStep<'_> {
         let [high, low, pair_type, a, b] = block.reduce(self.earliest.len() as u32, [0; 5], take, earlier);
         block.once(|| {
             let state = self.state.at(0u32);
-            let (build, is_thin) = (self.build.load(0u32), self.radius.load(0u32) < 0.5 * self.min_distance);
-            let outcome = if build.skipped > 0 {
+            let (skipped, is_thin) = (
+                field!(self.build.record(), skipped).load(),
+                self.radius.load(0u32) < 0.5 * self.min_distance,
+            );
+            let outcome = if skipped.any() {
                 StepState::BAD_VERTEX
             } else if is_thin {
                 StepState::THIN_BOXES
@@ -146,7 +148,7 @@ impl BlockKernel for FinishStep<'_> {
                 (f64::from_bits(!(u64::from(high) << 32 | u64::from(low))), high != 0 && !is_invalid);
             field!(state, size).store(if is_limited { time } else { f64::from(u8::from(!is_invalid)) });
             field!(state, pair_type).store(if is_limited { !pair_type + 1 } else { 0 });
-            field!(state, pair).store([if is_invalid { build.first_skipped } else { !a }, !b]);
+            field!(state, pair).store([if is_invalid { skipped.first().unwrap_or(0) } else { !a }, !b]);
             field!(state, outcome).store(outcome);
             field!(state, capped).store(field!(state, capped_so_far).swap(0));
             field!(state, bound).store(0);

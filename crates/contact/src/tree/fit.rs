@@ -1,29 +1,9 @@
 //! The one bottom-up pass that fills in trees.
 
+use broadleaf_algorithms::{Outcome, Reporter};
 use broadleaf_device::{Block, BlockKernel, KernelArg, LaneRow, Place, Slice, SliceMut, field};
-use bytemuck::{Pod, Zeroable};
 
 use super::{Forest, Leaf, Shape, Source, WIDTH};
-
-/// The invalid inputs of a build.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct BuildState {
-    /// Of the build in progress: their count, and the complement of the first one's index.
-    running: [u32; 2],
-    pub skipped: u32,
-    pub first_skipped: u32,
-    pub ever_skipped: u32,
-    arrivals: u32,
-}
-
-impl BuildState {
-    #[inline(always)]
-    pub fn skip(state: Place<'_, Self>, index: u32) {
-        field!(state, running).at(0u32).fetch_add(1);
-        field!(state, running).at(1u32).fetch_max(!index);
-    }
-}
 
 /// Its work items are the nodes of level 1, each with 1,024 leaves. The block that finishes last fits the
 /// few nodes above those.
@@ -35,7 +15,9 @@ pub(crate) struct FitNodes<'a, S> {
     /// The sorted keys.
     pub order: Slice<'a, u64>,
     pub live: Slice<'a, u32>,
-    pub state: SliceMut<'a, BuildState>,
+    /// One counter, for `Block::finishes_last`.
+    pub arrivals: SliceMut<'a, u32>,
+    pub status: Reporter<'a>,
 }
 
 impl<S: Source> BlockKernel for FitNodes<'_, S> {
@@ -53,17 +35,17 @@ impl<S: Source> BlockKernel for FitNodes<'_, S> {
                 (node, tree) = (node - Shape::nodes_over(shape.live, 1), tree + 1);
                 shape = self.shape(tree);
             }
-            let tiles = WIDTH.min(Shape::nodes_over(shape.live, 0) - node * WIDTH);
+            let packets = WIDTH.min(Shape::nodes_over(shape.live, 0) - node * WIDTH);
             block.for_each(
-                tiles * WIDTH,
+                packets * WIDTH,
                 #[inline(always)]
                 |leaf| self.write_leaf(&shape, node * WIDTH * WIDTH + leaf),
             );
             self.summarise(block, &shape, 0, node * WIDTH, WIDTH);
             self.summarise(block, &shape, 1, node, 1);
         }
-        let state = self.state.at(0u32);
-        if !block.finishes_last(total, field!(state, arrivals)) {
+
+        if !block.finishes_last(total, self.arrivals.at(0u32)) {
             return;
         }
         for tree in 0..trees {
@@ -78,15 +60,7 @@ impl<S: Source> BlockKernel for FitNodes<'_, S> {
             for tree in 0..trees {
                 field!(self.forest.shapes.at(tree), live).store(self.shape(tree).live);
             }
-            let BuildState { running: [skipped, first], ever_skipped, .. } = state.load();
-            let ever_skipped = ever_skipped | u32::from(skipped > 0);
-            state.store(BuildState {
-                running: [0; 2],
-                skipped,
-                first_skipped: !first,
-                ever_skipped,
-                arrivals: 0,
-            });
+            self.status.finish(Outcome::default());
         });
     }
 }
@@ -106,11 +80,11 @@ impl<S: Source> FitNodes<'_, S> {
             let item = self.order.load(shape.first_key + position) as u32;
             (leaf, is_invalid) = self.source.leaf(item);
             if is_invalid {
-                BuildState::skip(self.state.at(0u32), item);
+                self.status.skip(item);
             }
         }
         let node = self.forest.nodes.at(shape.first_node + position / WIDTH);
-        let items = self.forest.items.at(shape.first_tile + position / WIDTH);
+        let items = self.forest.items.at(shape.first_packet + position / WIDTH);
         for axis in 0..3usize {
             field!(node, bounds).at(axis).lane(position).store(leaf.bounds.min[axis]);
             field!(node, bounds).at(3 + axis).lane(position).store(leaf.bounds.max[axis]);

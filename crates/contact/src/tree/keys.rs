@@ -1,5 +1,6 @@
 //! Morton codes.
 
+use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 
@@ -17,6 +18,7 @@ pub(crate) struct MortonKeys<'a, S> {
     pub keys: SliceMut<'a, u64>,
     /// One number, for the sort.
     pub live: SliceMut<'a, u32>,
+    pub status: Reporter<'a>,
     pub is_flat: bool,
 }
 
@@ -120,9 +122,14 @@ impl<S: Source> BlockKernel for MortonKeys<'_, S> {
 
     #[inline(always)]
     fn run(&self, block: Block, samples: Place<'_, Self::Shared>) {
-        let live = self.source.live(self.keys.len() as u32);
+        let (live, is_clamped) = self.source.live(self.keys.len() as u32);
         if block.index() == 0 {
-            block.once(|| self.live.store(0u32, live));
+            block.once(|| {
+                self.live.store(0u32, live);
+                if is_clamped {
+                    self.status.skip_extent();
+                }
+            });
         }
         let region = self.region(block, samples, live);
         // Cells are cubes, so that a flat mesh spends no bits on its thickness.

@@ -49,8 +49,8 @@ impl Leaf {
 
 /// What trees are built over.
 pub(crate) trait Source: KernelArg {
-    /// How many leaves of a tree with this capacity are live.
-    fn live(&self, capacity: u32) -> u32;
+    /// How many leaves of a tree with this capacity are live, and whether their count had to be clamped.
+    fn live(&self, capacity: u32) -> (u32, bool);
 
     /// A leaf, and whether its input was invalid.
     fn leaf(&self, item: u32) -> (Leaf, bool);
@@ -66,7 +66,7 @@ pub(crate) struct Node {
     pub octets: [[f32; 4]; 6],
 }
 
-/// Who a tile's leaves are.
+/// The primitives that a packet's leaves stand for.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Items {
@@ -79,11 +79,11 @@ pub(crate) struct Items {
 #[repr(C)]
 pub(crate) struct Shape {
     pub capacity: u32,
-    /// The root's level, at least 1. Tiles are level 0.
+    /// The root's level, at least 1. Packets are level 0.
     pub top: u32,
     pub first_item: u32,
     pub first_key: u32,
-    pub first_tile: u32,
+    pub first_packet: u32,
     pub first_node: u32,
     /// Written by each build.
     pub live: u32,
@@ -127,12 +127,12 @@ impl<'a> Tree<'a> {
     }
 
     #[inline(always)]
-    pub fn items(&self, tile: u32) -> Place<'a, Items> {
-        self.forest.items.at(self.shape.first_tile + tile)
+    pub fn items(&self, packet: u32) -> Place<'a, Items> {
+        self.forest.items.at(self.shape.first_packet + packet)
     }
 
     #[inline(always)]
-    pub fn live_tiles(&self) -> u32 {
+    pub fn live_packets(&self) -> u32 {
         field!(self.forest.shapes.at(self.index), live).load().div_ceil(WIDTH)
     }
 }

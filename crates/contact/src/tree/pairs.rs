@@ -1,10 +1,10 @@
-//! Overlapping pairs of leaves, found a tile against a tile.
+//! Overlapping pairs of leaves, found a packet against a packet.
 
+use broadleaf_algorithms::{Staged, Stager};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, SliceMut, field};
-use broadleaf_pairs::{Staged, Stager};
 use bytemuck::{Pod, Zeroable};
 
-use super::meeting::{Meeting, Probes, Side};
+use super::leaf_pairs::{LeafPairs, Probes, Side};
 use super::{LOOSE, Shape, Tree, WIDTH, Walk};
 use crate::sink::Sink;
 
@@ -27,11 +27,11 @@ impl Join {
     }
 }
 
-/// One query tile against the target tiles from `from` on whose number is `residue` modulo the slices.
+/// One query packet against the target packets from `from` on whose number is `residue` modulo the slices.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Deferred {
-    tile: u32,
+    packet: u32,
     from: u32,
     residue: u32,
 }
@@ -63,10 +63,10 @@ pub(crate) struct Workbench {
     probes: Probes,
 }
 
-/// What a visit to a node costs, in tests of a leaf against a tile.
+/// What a visit to a node costs, in tests of a leaf against a packet.
 const VISIT: u32 = 12;
 
-/// A search is two launches. The work items of the first are the slices of the query tiles; the second
+/// A search is two launches. The work items of the first are the slices of the query packets; the second
 /// slices the backlog more finely.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -75,9 +75,9 @@ pub(crate) struct TreePairs<'a, S> {
     pub targets: Tree<'a>,
     pub backlog: Backlog<'a>,
     pub sink: S,
-    /// The base-2 logarithm of the slices of a query tile. A small tree needs several to fill a GPU.
+    /// The base-2 logarithm of the slices of a query packet. A small tree needs several to fill a GPU.
     pub slice_bits: u32,
-    /// What a query of the first launch may cost, in tests of a leaf against a tile.
+    /// What a query of the first launch may cost, in tests of a leaf against a packet.
     pub budget: u32,
     pub join: Join,
     pub is_second: bool,
@@ -97,10 +97,10 @@ impl<S: Sink> BlockKernel for TreePairs<'_, S> {
             let finer = (4 * block.count() / count.max(1)).clamp(1, 1024).ilog2();
             (count << finer, finer)
         } else {
-            (self.queries.live_tiles() << self.slice_bits, 0)
+            (self.queries.live_packets() << self.slice_bits, 0)
         };
         let mut stager = Stager::new(block.lanes(), field!(shared, staged));
-        let meeting = Meeting {
+        let leaf_pairs = LeafPairs {
             block,
             probes: field!(shared, probes),
             sink: &self.sink,
@@ -113,14 +113,14 @@ impl<S: Sink> BlockKernel for TreePairs<'_, S> {
                 let query = deferred.load(item >> finer);
                 Deferred { residue: query.residue | (item & ((1 << finer) - 1)) << self.slice_bits, ..query }
             } else {
-                let tile = item >> self.slice_bits;
+                let packet = item >> self.slice_bits;
                 Deferred {
-                    tile,
-                    from: if self.join.is_self { tile } else { 0 },
+                    packet,
+                    from: if self.join.is_self { packet } else { 0 },
                     residue: item & ((1 << self.slice_bits) - 1),
                 }
             };
-            self.search(&meeting, &mut stager, query, self.slice_bits + finer);
+            self.search(&leaf_pairs, &mut stager, query, self.slice_bits + finer);
             let taken = field!(counters, taken).at(u32::from(self.is_second));
             item = if total <= block.count() {
                 total
@@ -144,15 +144,21 @@ impl<S: Sink> BlockKernel for TreePairs<'_, S> {
 
 impl<S: Sink> TreePairs<'_, S> {
     #[inline(always)]
-    fn search(&self, meeting: &Meeting<'_, S>, stager: &mut Stager<'_>, query: Deferred, slice_bits: u32) {
-        let (lanes, targets, labels) = (meeting.block.lanes(), &self.targets, self.targets.forest.labels);
+    fn search(
+        &self,
+        leaf_pairs: &LeafPairs<'_, S>,
+        stager: &mut Stager<'_>,
+        query: Deferred,
+        slice_bits: u32,
+    ) {
+        let (lanes, targets, labels) = (leaf_pairs.block.lanes(), &self.targets, self.targets.forest.labels);
         let (own, parent) =
-            (self.side(lanes, &self.queries, query.tile), self.queries.node(1, query.tile / WIDTH));
-        // The levels check only the bits of a residue that a tile can have.
+            (self.side(lanes, &self.queries, query.packet), self.queries.node(1, query.packet / WIDTH));
+        // The levels check only the bits of a residue that a packet can have.
         if own.near == 0 || query.residue >= Shape::nodes_over(targets.shape.capacity, 0) {
             return;
         }
-        let (leaves, bounds) = (own.node.children(lanes), parent.bounds(query.tile));
+        let (leaves, bounds) = (own.node.children(lanes), parent.bounds(query.packet));
         let (top, mut cost) = (targets.shape.top, 0);
         let (mut walk, mut is_new) = (Walk::at_root(top, 0), true);
         loop {
@@ -160,14 +166,14 @@ impl<S: Sink> TreePairs<'_, S> {
                 let (node, shift) = (targets.node(walk.level, walk.node), 5 * (walk.level - 1));
                 let passed = Lanes::first((query.from >> shift).saturating_sub(walk.node * WIDTH));
                 walk.left = node.children(lanes).overlapping(lanes, bounds)
-                    & node.allowed(lanes, labels, parent, query.tile)
+                    & node.allowed(lanes, labels, parent, query.packet)
                     & in_slice(query.residue >> shift, slice_bits.saturating_sub(shift))
                     & !passed;
                 is_new = false;
             }
             let Some(child) = walk.next(top) else { return };
             let node = targets.node(walk.level, walk.node);
-            // A tile across a jump of the Morton curve has a large and mostly empty box, so its leaves decide.
+            // A packet across a jump of the Morton curve has a large and mostly empty box, so its leaves decide.
             let near = own.near
                 & leaves.overlapping(lanes, node.bounds(child))
                 & own.node.allowed(lanes, labels, node, child);
@@ -176,21 +182,21 @@ impl<S: Sink> TreePairs<'_, S> {
                 walk.enter(child);
                 is_new = true;
             } else if near != 0 {
-                let tile = walk.node * WIDTH + child;
+                let packet = walk.node * WIDTH + child;
                 if cost > self.budget && !self.is_second {
-                    return self.defer(lanes, Deferred { from: tile, ..query });
+                    return self.defer(lanes, Deferred { from: packet, ..query });
                 }
-                let mut other = self.side(lanes, targets, tile);
+                let mut other = self.side(lanes, targets, packet);
                 other.near &= other.node.children(lanes).overlapping(lanes, bounds);
-                let is_same = self.join.is_self && tile == query.tile;
-                cost = cost.saturating_add(meeting.run(stager, Side { near, ..own }, other, is_same));
+                let is_same = self.join.is_self && packet == query.packet;
+                cost = cost.saturating_add(leaf_pairs.run(stager, Side { near, ..own }, other, is_same));
             }
         }
     }
 
     #[inline(always)]
-    fn side<'a>(&self, lanes: Lanes, tree: &Tree<'a>, tile: u32) -> Side<'a> {
-        let (node, items, mut near) = (tree.node(0, tile), tree.items(tile), u32::MAX);
+    fn side<'a>(&self, lanes: Lanes, tree: &Tree<'a>, packet: u32) -> Side<'a> {
+        let (node, items, mut near) = (tree.node(0, packet), tree.items(packet), u32::MAX);
         if self.join.only_loose {
             let ids = lanes.load(field!(items, ids));
             near = lanes.mask(|lane| ids.of(lane) & LOOSE != 0);

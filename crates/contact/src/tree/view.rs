@@ -2,10 +2,11 @@
 
 use core::ops::ControlFlow;
 
-use broadleaf_device::{KernelArg, field};
+use broadleaf_device::math::Real;
+use broadleaf_device::{KernelArg, Slice, field};
 
 use super::{NodeAt, Tree, Walk};
-use crate::{Aabb, Ray};
+use crate::aabb::{Aabb, ExactBox, Ray};
 
 /// A [`Bvh`](crate::Bvh) as a kernel sees it. It follows the rebuilds before it in a graph.
 ///
@@ -14,6 +15,8 @@ use crate::{Aabb, Ray};
 #[repr(C)]
 pub struct BvhView<'a> {
     pub(crate) tree: Tree<'a>,
+    /// By index, the boxes as they were given. Empty if those were `f32`, which the tree holds as they are.
+    pub(crate) exact: Slice<'a, ExactBox>,
 }
 
 impl BvhView<'_> {
@@ -23,14 +26,31 @@ impl BvhView<'_> {
         &self,
         bounds: Aabb,
         group: Option<i32>,
+        visit: impl FnMut(u32) -> ControlFlow<()>,
+    ) {
+        self.for_each_exact_overlap(bounds.exact(), group, visit);
+    }
+
+    #[inline(always)]
+    pub(crate) fn for_each_exact_overlap(
+        &self,
+        bounds: ExactBox,
+        group: Option<i32>,
         mut visit: impl FnMut(u32) -> ControlFlow<()>,
     ) {
         self.walk(
-            bounds,
+            Aabb::round(&bounds),
             group,
             Aabb::overlaps,
             #[inline(always)]
-            |_, _, index| visit(index),
+            |_, rounded, index| {
+                let overlaps = if self.exact.is_empty() {
+                    bounds.overlaps(&rounded.exact())
+                } else {
+                    bounds.overlaps(&self.exact.load(index))
+                };
+                if overlaps { visit(index) } else { ControlFlow::Continue(()) }
+            },
         );
     }
 
@@ -38,20 +58,25 @@ impl BvhView<'_> {
     /// particular order. `visit` breaks, or gives the ray's length from then on: return the `t` of the
     /// nearest hit so far to skip all that is behind it.
     #[inline(always)]
-    pub fn for_each_hit(
+    pub fn for_each_hit<R: Real>(
         &self,
-        ray: Ray,
+        ray: Ray<R>,
         group: Option<i32>,
-        mut visit: impl FnMut(u32, f32) -> ControlFlow<(), f32>,
+        mut visit: impl FnMut(u32, R) -> ControlFlow<(), R>,
     ) {
-        let enters = |ray: &Ray, bounds: &Aabb| ray.enters(bounds).is_some();
+        let enters = |ray: &Ray<R>, bounds: &Aabb| ray.enters(bounds).is_some();
         self.walk(
             ray,
             group,
             enters,
             #[inline(always)]
             |ray, bounds, index| {
-                if let Some(entry) = ray.enters(&bounds) {
+                let entry = if self.exact.is_empty() {
+                    ray.enters(&bounds)
+                } else {
+                    ray.enters_exactly(&self.exact.load(index))
+                };
+                if let Some(entry) = entry {
                     ray.length = visit(index, entry)?;
                 }
                 ControlFlow::Continue(())

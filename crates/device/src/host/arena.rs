@@ -1,6 +1,6 @@
 //! Several arrays in one allocation.
 
-use super::buffer::ALIGNMENT;
+use super::cpu::ALIGNMENT;
 use super::{Buffer, Result, Stream};
 use crate::Element;
 
@@ -17,6 +17,11 @@ impl Arena {
         let mut arena = Self { memory: Buffer::for_overwrite(stream, 0)?, used: 0, measuring: true };
         arrays(&mut arena)?;
         arrays(&mut Self { memory: Buffer::zeros(stream, arena.used)?, used: 0, measuring: false })
+    }
+
+    /// [`zeroed`](Self::zeroed) for scratch that is made on first use, which may be during a capture.
+    pub fn on_first_use<S>(stream: &Stream, arrays: impl Fn(&mut Arena) -> Result<S>) -> Result<S> {
+        stream.outside_capture(|stream| Self::zeroed(stream, arrays))
     }
 
     /// The next array.

@@ -4,18 +4,23 @@ use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
 
 use super::allocation::Allocation;
+use super::cpu::ALIGNMENT;
 use super::stream::Backend;
-use super::{Device, Error, Hold, Result, Stream, cpu};
+use super::{Device, Error, Hold, Module, Result, Stream, cpu};
 use crate::arg::Owner;
 use crate::fill::Fill;
 use crate::{Element, Slice, SliceMut};
 
-/// The alignment of every allocation's start.
-pub(super) const ALIGNMENT: usize = 64;
+/// Whether memory that is allocated without being cleared is filled with [`POISON`], so that a kernel that reads it
+/// unwritten fails without a GPU too. That is so in debug builds, and where `BROADLEAF_POISON` is set.
+static POISONS: LazyLock<bool> =
+    LazyLock::new(|| cfg!(debug_assertions) || std::env::var_os("BROADLEAF_POISON").is_some());
+/// As any type of number it is far from zero.
+const POISON: u8 = 0x7b;
 
 /// An array on a device. Clones and ranges share its memory, which lives until the last of them,
 /// and the last work that uses them, is gone.
@@ -38,6 +43,16 @@ impl<T: Element> Buffer<T> {
     /// Allocates `len` items for a caller that writes each before reading it. Until then they are
     /// arbitrary. Not capturable.
     pub fn for_overwrite(stream: &Stream, len: usize) -> Result<Self> {
+        let buffer = Self::allocate(stream, len)?;
+        // Not on a GPU, where it would hide such reads from compute-sanitizer's initcheck.
+        if *POISONS && !stream.device().is_cuda() {
+            // SAFETY: the memory is new, so nothing else can reach it.
+            unsafe { (buffer.address as *mut u8).write_bytes(POISON, buffer.size_in_bytes()) };
+        }
+        Ok(buffer)
+    }
+
+    fn allocate(stream: &Stream, len: usize) -> Result<Self> {
         const { assert!(align_of::<T>() <= ALIGNMENT && size_of::<T>() > 0) };
         stream.refuse_capture("allocating an array")?;
         let device = stream.device();
@@ -49,14 +64,18 @@ impl<T: Element> Buffer<T> {
             Backend::Cpu(_) => {
                 cpu::allocate(bytes).map(|address| Allocation::new(device, address, bytes, None))
             }
-            Backend::Cuda(queue) => queue.allocate(bytes)?,
+            Backend::Cuda(queue) => {
+                // No capture comes before the allocation of the memory that it uses.
+                Module::prepare_all(queue.context)?;
+                queue.allocate(bytes)?
+            }
         };
         Ok(Self::over(allocation.ok_or_else(out_of_memory)?, len))
     }
 
     /// Allocates `len` items of zero bits. Not capturable.
     pub fn zeros(stream: &Stream, len: usize) -> Result<Self> {
-        let buffer = Self::for_overwrite(stream, len)?;
+        let buffer = Self::allocate(stream, len)?;
         // Host memory comes zeroed, and its pages stay untouched until they are used.
         if stream.device().is_cuda() {
             buffer.clear(stream)?;
@@ -66,7 +85,7 @@ impl<T: Element> Buffer<T> {
 
     /// Allocates a copy of host data. Not capturable.
     pub fn from_slice(stream: &Stream, items: &[T]) -> Result<Self> {
-        let buffer = Self::for_overwrite(stream, items.len())?;
+        let buffer = Self::allocate(stream, items.len())?;
         buffer.write(stream, items)?;
         Ok(buffer)
     }

@@ -1,20 +1,35 @@
 //! What structures accept as an input array.
 
+use std::sync::Mutex;
+
 use super::allocation::Uses;
-use super::{Buffer, Result, Stream};
+use super::{Buffer, Error, Result, Stream, lock};
 use crate::{Element, Scalar, ScalarType, Slice, Table};
 
 /// An input array: a reference to a [`Buffer`], slice, array or `Vec` of numbers or of rows of
 /// numbers, a slice of `bool`, or a [`Table`].
 ///
 /// Host data is read in place on the CPU and uploaded for a GPU. It cannot be captured in a graph.
-#[derive(Clone)]
-pub struct Input<'a>(Result<Table<'a>>);
+pub struct Input<'a> {
+    table: Result<Table<'a>>,
+    /// The copy of host data on each GPU that has needed one. None is removed, so views of them last as long as this.
+    uploads: Mutex<Vec<Buffer<u8>>>,
+}
 
 impl<'a> Input<'a> {
+    fn of(table: Result<Table<'a>>) -> Self {
+        Self { table, uploads: Mutex::default() }
+    }
+
     fn contiguous<T: Element>(items: Slice<'a, T>, scalar: ScalarType) -> Self {
         let strides = [size_of::<T>() as isize, scalar.size() as isize];
-        Self(Table::strided(items.cast(), scalar, 0, [items.len(), size_of::<T>() / scalar.size()], strides))
+        Self::of(Table::strided(
+            items.cast(),
+            scalar,
+            0,
+            [items.len(), size_of::<T>() / scalar.size()],
+            strides,
+        ))
     }
 
     /// No array, for an optional input.
@@ -24,37 +39,62 @@ impl<'a> Input<'a> {
 
     /// The array where it lies, to look at its shape and type.
     pub fn table(&self) -> Result<Table<'a>> {
-        self.0.clone()
+        self.table.clone()
     }
 
-    /// The array as kernels on `stream` can read it. An upload, if one is needed, is kept in `staging`.
+    /// The array as kernels on `stream` can read it. Host data is uploaded to a GPU once.
     ///
     /// It records nothing, so a caller that resolves its inputs first fails before touching a capture.
-    pub fn resolve<'b>(&self, stream: &Stream, staging: &'b mut Option<Buffer<u8>>) -> Result<Table<'b>>
-    where
-        'a: 'b,
-    {
+    pub fn resolve(&self, stream: &Stream) -> Result<Table<'_>> {
         let table = self.table()?;
         let uses = Uses::of(&table);
         if uses.borrows_host {
             stream.refuse_capture("reading a host array")?;
             if stream.device().is_cuda() {
-                let bytes = table.bytes();
-                let skew = bytes.pointer() as usize % 8;
-                let copy =
-                    Buffer::for_overwrite(stream, skew + bytes.len())?.range(skew..skew + bytes.len())?;
-                stream.upload(copy.slice_mut(), bytes)?;
-                return table.over(staging.insert(copy).slice());
+                return table.over(self.upload(stream, table.bytes())?);
             }
         }
         uses.check_device(&stream.device())?;
         Ok(table)
     }
+
+    /// [`resolve`](Self::resolve) for an optional array of `len` integers or booleans, such as a mask or a count.
+    pub fn resolve_integers(&self, stream: &Stream, name: &str, len: u32) -> Result<Table<'_>> {
+        let table = self.table()?;
+        let (rows, columns, is_float) = (table.rows(), table.columns(), table.scalar().is_float());
+        if !table.is_absent() && ((rows, columns) != (len, 1) || is_float) {
+            let kind = if is_float { "floats" } else { "integers" };
+            return Err(Error::Invalid(format!(
+                "the {name} must be {len} integers, not {rows} x {columns} {kind}"
+            )));
+        }
+        self.resolve(stream)
+    }
+
+    fn upload(&self, stream: &Stream, bytes: Slice<'_, u8>) -> Result<Slice<'_, u8>> {
+        let mut uploads = lock(&self.uploads);
+        let position =
+            uploads.iter().position(|copy| copy.device() == stream.device()).unwrap_or(uploads.len());
+        if position == uploads.len() {
+            let skew = bytes.pointer() as usize % 8;
+            let copy = Buffer::for_overwrite(stream, skew + bytes.len())?.range(skew..skew + bytes.len())?;
+            stream.upload(copy.slice_mut(), bytes)?;
+            uploads.push(copy);
+        }
+        // SAFETY: a view points to the buffer's allocation and not into the list, which keeps that alive.
+        Ok(unsafe { std::mem::transmute::<Slice<'_, u8>, Slice<'_, u8>>(uploads[position].slice()) })
+    }
+}
+
+impl Clone for Input<'_> {
+    fn clone(&self) -> Self {
+        Self::of(self.table.clone())
+    }
 }
 
 impl<'a> From<Table<'a>> for Input<'a> {
     fn from(table: Table<'a>) -> Self {
-        Self(Ok(table))
+        Self::of(Ok(table))
     }
 }
 

@@ -23,7 +23,7 @@ pub use device::{Device, DeviceInfo};
 pub use error::{Error, Result};
 pub use graph::{Capture, Graph};
 pub use input::Input;
-pub use module::{Declared, DeclaredRounds, EntryPoint, Module};
+pub use module::{Declared, DeclaredRounds, EntryPoint, Linked, Module};
 pub use sorter::Sorter;
 pub use stream::Stream;
 

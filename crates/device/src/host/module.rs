@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use super::cuda::{Context, Function};
-use super::{Device, Error, Result, lock};
+use super::{Error, Result, lock};
 use crate::rounds::Rounds;
 use crate::{BlockKernel, Kernel};
 
@@ -19,6 +19,11 @@ pub struct Module {
     /// By GPU ordinal and entry point.
     loaded: Mutex<BTreeMap<(usize, usize), Function>>,
 }
+
+/// A module that is part of the program. `kernels!` submits one.
+#[doc(hidden)]
+pub struct Linked(pub &'static Module);
+inventory::collect!(Linked);
 
 #[doc(hidden)]
 pub struct EntryPoint {
@@ -43,9 +48,9 @@ impl EntryPoint {
 /// # Safety
 ///
 /// The entry point must take this type.
-#[doc(hidden)]
 #[diagnostic::on_unimplemented(message = "`{Self}` is not listed in this crate's `kernels!`")]
 pub unsafe trait Declared {
+    #[doc(hidden)]
     fn entry_point() -> (&'static Module, usize);
 }
 
@@ -53,10 +58,10 @@ pub unsafe trait Declared {
 ///
 /// # Safety
 ///
-/// The entry point must take [`Rounds`] of this type.
-#[doc(hidden)]
+/// The entry point must take the rounds of this type.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not listed `per_round` in this crate's `kernels!`")]
 pub unsafe trait DeclaredRounds {
+    #[doc(hidden)]
     fn entry_point() -> (&'static Module, usize);
 }
 
@@ -73,14 +78,24 @@ impl Module {
         Self { name, ptx, entry_points, loaded: Mutex::new(BTreeMap::new()) }
     }
 
-    /// Makes sure that any kernel can be launched on `device` inside a capture. Only drivers before CUDA
-    /// 12.3, which cannot load one there, need this, and on those it compiles them all.
-    pub fn prepare(&self, device: &Device) -> Result<()> {
-        match device.cuda {
-            Some(context) if !context.loads_in_captures()? => (0..self.entry_points.len())
-                .try_for_each(|position| self.function(context, position).map(drop)),
-            _ => Ok(()),
+    /// Makes sure that every kernel in the program, a user's too, can be launched inside a capture. Only drivers
+    /// before CUDA 12.3, which cannot load one there, need this, and on those its first call compiles them all.
+    pub(super) fn prepare_all(context: &'static Context) -> Result<()> {
+        static PREPARED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+        let mut prepared = lock(&PREPARED);
+        if !prepared.contains(&context.ordinal) {
+            if !context.loads_in_captures()? {
+                // A module whose PTX is stale or empty says so when one of its kernels is launched.
+                for Linked(module) in
+                    inventory::iter::<Linked>().filter(|linked| linked.0.check_layouts().is_ok())
+                {
+                    (0..module.entry_points.len())
+                        .try_for_each(|at| module.function(context, at).map(drop))?;
+                }
+            }
+            prepared.push(context.ordinal);
         }
+        Ok(())
     }
 
     /// Checks that the PTX has every kernel, built against today's layout of its fields and views.

@@ -3,7 +3,7 @@
 use super::stream::Backend;
 use super::{Arena, Buffer, Error, Result, Stream, cpu};
 use crate::Slice;
-use crate::sort::{CountDigits, DIGITS, MOST_PASSES, ScatterDigit, TILE, Totals};
+use crate::sort::{CHUNK, CountDigits, DIGITS, MOST_PASSES, ScatterDigit, Totals};
 
 /// The scratch of a stable radix sort of 64-bit keys. Put a payload in the bits that are not sorted on.
 pub struct Sorter {
@@ -21,10 +21,10 @@ impl Sorter {
         if capacity > Self::LIMIT {
             return Err(Error::TooMany { what: "keys to sort", count: capacity, limit: Self::LIMIT });
         }
-        crate::KERNELS.prepare(&stream.device())?;
-        let tiles = if stream.device().is_cuda() { capacity.div_ceil(TILE as usize) } else { 0 };
+
+        let chunks = if stream.device().is_cuda() { capacity.div_ceil(CHUNK as usize) } else { 0 };
         Arena::zeroed(stream, |arena| {
-            let progress = arena.take(MOST_PASSES * tiles * DIGITS as usize)?;
+            let progress = arena.take(MOST_PASSES * chunks * DIGITS as usize)?;
             Ok(Self { spare: arena.take(capacity)?, totals: arena.take(1)?, progress })
         })
     }
@@ -45,7 +45,7 @@ impl Sorter {
         }
         let buffers = [keys.clone(), self.spare.range(0..keys.len())?];
         let (totals, progress) = (self.totals.slice_mut(), self.progress.slice_mut());
-        let tiles = keys.len().div_ceil(TILE as usize);
+        let chunks = keys.len().div_ceil(CHUNK as usize);
         if stream.device().is_cuda() {
             let packed = shifts.iter().rfold(0, |packed, &shift| packed << 8 | u64::from(shift));
             let kernel = CountDigits {
@@ -56,13 +56,13 @@ impl Sorter {
                 shifts: packed,
                 passes: shifts.len() as u32,
             };
-            stream.launch_blocks(2 * tiles, kernel)?;
+            stream.launch_blocks(2 * chunks, kernel)?;
         }
         for (pass, &shift) in (0..).zip(shifts) {
             let (from, to) = (buffers[pass as usize % 2].slice(), buffers[1 - pass as usize % 2].slice_mut());
             let Backend::Cpu(recorder) = stream.backend() else {
                 stream.launch_blocks(
-                    tiles,
+                    chunks,
                     ScatterDigit { from, to, totals, progress, pass, shift: shift.into() },
                 )?;
                 continue;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::allocation::Uses;
-use super::cpu::Recorder;
+use super::cpu::{self, Recorder};
 use super::cuda::Queue;
 use super::{Buffer, Device, Error, Result};
 use crate::{Slice, SliceMut};
@@ -200,7 +200,7 @@ impl Stream {
         unsafe {
             match self.backend() {
                 _ if bytes == 0 => {}
-                Backend::Cpu(_) => to.copy_from(from, bytes),
+                Backend::Cpu(_) => cpu::copy(to as usize, Some(from as usize), bytes),
                 Backend::Cuda(queue) => queue.upload(&uses.allocations, to as usize, from, bytes)?,
             }
         }
@@ -216,7 +216,9 @@ impl Stream {
         unsafe {
             match self.backend() {
                 _ if host.is_empty() => {}
-                Backend::Cpu(_) => host.as_mut_ptr().copy_from(source.pointer(), host.len()),
+                Backend::Cpu(_) => {
+                    cpu::copy(host.as_mut_ptr() as usize, Some(source.pointer() as usize), host.len())
+                }
                 Backend::Cuda(queue) => queue.download(&uses.allocations, source.pointer() as usize, host)?,
             }
         }
@@ -231,9 +233,7 @@ impl Stream {
         unsafe {
             match self.backend() {
                 _ if bytes == 0 => Ok(()),
-                Backend::Cpu(recorder) => {
-                    recorder.submit(uses, move || (to as *mut u8).copy_from(from as *const u8, bytes))
-                }
+                Backend::Cpu(recorder) => recorder.submit(uses, move || cpu::copy(to, Some(from), bytes)),
                 Backend::Cuda(queue) => queue.copy(&uses.allocations, to, from, bytes),
             }
         }
@@ -246,9 +246,7 @@ impl Stream {
         unsafe {
             match self.backend() {
                 _ if bytes == 0 => Ok(()),
-                Backend::Cpu(recorder) => {
-                    recorder.submit(uses, move || (to as *mut u8).write_bytes(0, bytes))
-                }
+                Backend::Cpu(recorder) => recorder.submit(uses, move || cpu::copy(to, None, bytes)),
                 Backend::Cuda(queue) => queue.clear(&uses.allocations, to, bytes),
             }
         }

@@ -11,7 +11,7 @@ use crate::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut, field};
 pub(crate) const DIGITS: u32 = 256;
 pub(crate) const MOST_PASSES: usize = 8;
 /// The keys that a block moves at a time.
-pub(crate) const TILE: u32 = 2048;
+pub(crate) const CHUNK: u32 = 2048;
 
 type Histograms = [[u32; DIGITS as usize]; MOST_PASSES];
 
@@ -22,20 +22,20 @@ pub(crate) struct Totals {
     counts: Histograms,
     /// Where each digit's keys start.
     starts: Histograms,
-    /// The next tile of each pass.
+    /// The next chunk of each pass.
     tickets: [u32; MOST_PASSES],
     arrivals: u32,
     len: u32,
 }
 
-/// Its work items are the tiles.
+/// Its work items are the chunks.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct CountDigits<'a> {
     pub keys: Slice<'a, u64>,
     pub count: Slice<'a, u32>,
     pub totals: SliceMut<'a, Totals>,
-    /// By pass, tile and digit.
+    /// By pass, chunk and digit.
     pub progress: SliceMut<'a, u32>,
     /// A byte for each pass.
     pub shifts: u64,
@@ -49,8 +49,8 @@ impl BlockKernel for CountDigits<'_> {
     fn run(&self, block: Block, shared: Place<'_, Histograms>) {
         let (totals, passes, limit) = (self.totals.at(0u32), self.passes, self.keys.len() as u32);
         let len = if self.count.is_empty() { limit } else { limit.min(self.count.load(0u32)) };
-        let tiles = len.div_ceil(TILE);
-        block.share(passes * tiles * DIGITS, |word| self.progress.store(word, 0));
+        let chunks = len.div_ceil(CHUNK);
+        block.share(passes * chunks * DIGITS, |word| self.progress.store(word, 0));
         block.for_each(DIGITS, |digit| (0..passes).for_each(|pass| shared.at(pass).at(digit).store(0)));
         block.share(len, |index| {
             let key = self.keys.load(index);
@@ -85,7 +85,7 @@ impl BlockKernel for CountDigits<'_> {
     }
 }
 
-/// Its work items are the tiles. It runs on a GPU only, because its blocks wait for each other.
+/// Its work items are the chunks. It runs on a GPU only, because its blocks wait for each other.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct ScatterDigit<'a> {
@@ -99,8 +99,8 @@ pub(crate) struct ScatterDigit<'a> {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct TileInOrder {
-    keys: [u64; TILE as usize],
+pub(crate) struct ChunkInOrder {
+    keys: [u64; CHUNK as usize],
     /// For each warp and digit: a count, and later the next place in `keys`.
     places: [[u32; DIGITS as usize]; 8],
     /// What to add to a place in `keys` to get the place in the output.
@@ -108,11 +108,11 @@ pub(crate) struct TileInOrder {
 }
 
 impl BlockKernel for ScatterDigit<'_> {
-    type Shared = TileInOrder;
+    type Shared = ChunkInOrder;
     const REGISTERS: u32 = 80;
 
     #[inline(always)]
-    fn run(&self, _block: Block, _shared: Place<'_, TileInOrder>) {
+    fn run(&self, _block: Block, _shared: Place<'_, ChunkInOrder>) {
         #[cfg(target_arch = "nvptx64")]
         self.scatter(_block, _shared);
         #[cfg(not(target_arch = "nvptx64"))]

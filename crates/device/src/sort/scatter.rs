@@ -2,12 +2,12 @@
 
 use core::arch::nvptx;
 
-use super::{DIGITS, ScatterDigit, TILE, TileInOrder};
+use super::{CHUNK, ChunkInOrder, DIGITS, ScatterDigit};
 use crate::block::warp;
 use crate::{Block, Place, field};
 
-const KEYS_A_THREAD: u32 = TILE / DIGITS;
-/// A progress word holds a count under one of these: that of its own tile, or of all tiles up to it.
+const KEYS_A_THREAD: u32 = CHUNK / DIGITS;
+/// A progress word holds a count under one of these: that of its own chunk, or of all chunks up to it.
 const OWN: u32 = 1 << 30;
 const RUNNING: u32 = 1 << 31;
 
@@ -34,25 +34,32 @@ fn same_digit(mut lanes: u32, digit: u32) -> u32 {
 
 impl ScatterDigit<'_> {
     #[inline(always)]
-    pub(super) fn scatter(&self, block: Block, shared: Place<'_, TileInOrder>) {
+    pub(super) fn scatter(&self, block: Block, shared: Place<'_, ChunkInOrder>) {
         let totals = self.totals.at(0u32);
         let len = field!(totals, len).load();
-        let tiles = len.div_ceil(TILE);
-        // Tiles are taken in order, so every tile that one waits for is with a block that is running.
-        for _ in block.items(tiles) {
-            let tile = block.broadcast(|| field!(totals, tickets).at(self.pass).fetch_add(1));
-            self.scatter_tile(block, shared, tile, tiles, TILE.min(len - tile * TILE));
+        let chunks = len.div_ceil(CHUNK);
+        // Chunks are taken in order, so every chunk that one waits for is with a block that is running.
+        for _ in block.items(chunks) {
+            let chunk = block.broadcast(|| field!(totals, tickets).at(self.pass).fetch_add(1));
+            self.scatter_chunk(block, shared, chunk, chunks, CHUNK.min(len - chunk * CHUNK));
         }
     }
 
     #[inline(always)]
-    fn scatter_tile(&self, block: Block, shared: Place<'_, TileInOrder>, tile: u32, tiles: u32, len: u32) {
+    fn scatter_chunk(
+        &self,
+        block: Block,
+        shared: Place<'_, ChunkInOrder>,
+        chunk: u32,
+        chunks: u32,
+        len: u32,
+    ) {
         // SAFETY: special registers can always be read.
         let thread = unsafe { nvptx::_thread_idx_x() as u32 };
         let (places, offsets) = (field!(shared, places), field!(shared, offsets));
         let digit_of = |key: u64| (key >> self.shift) as u32 % DIGITS;
         let index_of = |at: u32| (thread / 32 * KEYS_A_THREAD + at) * 32 + warp::lane();
-        let keys = each_key!(at => { if index_of(at) < len { self.from.load(tile * TILE + index_of(at)) } else { 0 } });
+        let keys = each_key!(at => { if index_of(at) < len { self.from.load(chunk * CHUNK + index_of(at)) } else { 0 } });
         let own_places = places.at(thread / 32 % 8);
 
         block.for_each(DIGITS, |digit| _ = each_key!(row => { places.at(row).at(digit).store(0) }));
@@ -68,13 +75,14 @@ impl ScatterDigit<'_> {
             before + earlier
         });
 
-        let progress = |tile: u32, digit: u32| self.progress.at((self.pass * tiles + tile) * DIGITS + digit);
+        let progress =
+            |chunk: u32, digit: u32| self.progress.at((self.pass * chunks + chunk) * DIGITS + digit);
         let counts = |digit: u32| each_key!(row => { places.at(row).at(digit).load() });
         let total = |digit: u32| counts(digit).into_iter().sum::<u32>();
         block.scan(
             DIGITS,
             |digit| {
-                progress(tile, digit).swap(total(digit) | if tile == 0 { RUNNING } else { OWN });
+                progress(chunk, digit).swap(total(digit) | if chunk == 0 { RUNNING } else { OWN });
                 total(digit)
             },
             |digit, start| {
@@ -83,8 +91,8 @@ impl ScatterDigit<'_> {
                     places.at(row).at(digit).store(place);
                     place += counts[row as usize];
                 });
-                let before = sum_before(tile, |earlier| progress(earlier, digit).load_latest());
-                progress(tile, digit).swap((before + place - start) | RUNNING);
+                let before = sum_before(chunk, |earlier| progress(earlier, digit).load_latest());
+                progress(chunk, digit).swap((before + place - start) | RUNNING);
                 let first = field!(self.totals.at(0u32), starts).at(self.pass).at(digit).load();
                 offsets.at(digit).store((first + before).wrapping_sub(start));
             },
@@ -102,20 +110,20 @@ impl ScatterDigit<'_> {
     }
 }
 
-/// Looks back over the earlier tiles until one has a running count, eight at a time so that the reads
+/// Looks back over the earlier chunks until one has a running count, eight at a time so that the reads
 /// overlap. A word holds its flag and its count together, so no fence is needed.
 #[inline(always)]
-fn sum_before(mut tile: u32, progress: impl Fn(u32) -> u32) -> u32 {
+fn sum_before(mut chunk: u32, progress: impl Fn(u32) -> u32) -> u32 {
     let mut sum = 0;
-    while tile > 0 {
-        let words = each_key!(back => { progress(tile.saturating_sub(back + 1)) });
+    while chunk > 0 {
+        let words = each_key!(back => { progress(chunk.saturating_sub(back + 1)) });
         let mut is_open = true;
         each_key!(back => {
             let word = words[back as usize];
-            is_open &= word >= OWN && tile > 0;
+            is_open &= word >= OWN && chunk > 0;
             if is_open {
                 sum += word % OWN;
-                tile = if word >= RUNNING { 0 } else { tile - 1 };
+                chunk = if word >= RUNNING { 0 } else { chunk - 1 };
             }
         });
     }

@@ -20,10 +20,9 @@ pub enum Error {
 
 impl From<broadleaf_device::Error> for Error {
     fn from(error: broadleaf_device::Error) -> Self {
-        Self::Grid(error.into())
+        match error {
+            broadleaf_device::Error::Invalid(cause) => Self::Invalid(cause),
+            other => Self::Grid(other.into()),
+        }
     }
-}
-
-pub(crate) fn expect(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::Invalid(message())) }
 }

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use broadleaf_algorithms::Room;
 use broadleaf_cells::CellGrid;
 use broadleaf_device::{Buffer, Device, Graph, Stream};
 use broadleaf_volume::{Capacity, Flags, Points, Transform, VolumeOptions};
 
 use super::import::import;
-use super::memory::{Lasting, Scratch};
+use super::memory::{Lasting, Scratch, State};
 use crate::{Error, FluidOptions, FluidStatus, Result, Solve, Start};
 
 /// The replays between two looks at the status. Those after an overflow are wasted.
@@ -25,8 +26,6 @@ pub struct Fluid {
     graph: Option<Graph>,
     /// The status when `drive` last looked, which spares its next call a wait.
     known: Option<FluidStatus>,
-    /// Whether a graph of the user's may take steps unseen.
-    is_recorded: bool,
 }
 
 /// Vertices get the headroom that the cells have, and an eighth more, since a splash has more of them a cell.
@@ -66,7 +65,6 @@ impl Fluid {
             grid,
             graph: None,
             known: None,
-            is_recorded: false,
         })
     }
 
@@ -76,7 +74,7 @@ impl Fluid {
     /// counted in the [`status`](Self::status): [`reserve`](Self::reserve), capture again and go on.
     pub fn step(&mut self, stream: &Stream) -> Result<()> {
         if stream.is_capturing()? {
-            self.is_recorded = true;
+            self.lasting.monitor.defer();
             return self.submit(stream);
         }
         self.drive(stream, 1, |fluid| fluid.submit(stream)).map(drop)
@@ -102,15 +100,21 @@ impl Fluid {
         attempt: impl Fn(&mut Self) -> Result<()>,
     ) -> Result<FluidStatus> {
         let mut status = match self.known.take() {
-            Some(known) if !self.is_recorded => known,
-            _ => self.status(stream)?,
+            Some(known) if !self.lasting.monitor.was_deferred() => known,
+            _ => self.check(stream).and_then(|()| self.status(stream))?,
         };
         let end = status.steps.saturating_add(steps);
         while status.steps < end {
             for _ in 0..BURST.min(end - status.steps) {
                 attempt(self)?;
             }
-            status = self.status(stream)?;
+            let State { status: latest, failures } = self.lasting.state.get(stream, 0)?;
+            status = latest;
+            if failures.has_unread() {
+                let refused = self.lasting.monitor.refuse_losses(stream);
+                self.grid.status(stream)?;
+                refused?;
+            }
             if status.flags.intersects(Flags::UNPLACED) {
                 return Err(Error::Overflow(
                     "the environments are too wide to lie side by side; give a smaller domain",
@@ -119,9 +123,7 @@ impl Fluid {
             if status.flags.intersects(Flags::OVERFLOW) {
                 self.graph = None;
                 if self.scratch.live.is_held() {
-                    return Err(Error::Overflow(
-                        "a graph relies on its memory, so it does not grow by itself; reserve more",
-                    ));
+                    return Err(Error::Overflow(Room::HELD));
                 }
                 self.reserve(stream, Capacity::new())?;
             }
@@ -136,13 +138,24 @@ impl Fluid {
         self.graph = None;
         self.grid.reserve(stream, capacity)?;
         // The grid may have grown even if a fixed level then refuses the particles.
+        self.lasting.sync_positions(stream, true)?;
         let rebuilt = self.grid.rebuild(stream, self.lasting.for_grid());
         self.scratch = scratch_for(stream, &self.lasting, &self.grid)?;
         Ok(rebuilt.map(drop)?)
     }
 
+    /// Fails if a replay has stood still, or has masked out a particle that was not finite, since the
+    /// [`status`](Self::status) was read. Every other call that waits begins with it.
+    pub fn check(&self, stream: &Stream) -> Result<()> {
+        self.lasting.monitor.check(stream, |_, reason| Error::Overflow(reason))
+    }
+
     /// Waits, and says how the steps went.
     pub fn status(&self, stream: &Stream) -> Result<FluidStatus> {
+        if self.lasting.monitor.was_deferred() {
+            self.lasting.monitor.read(stream)?;
+            self.grid.status(stream)?;
+        }
         Ok(self.lasting.status.get(stream, 0)?)
     }
 
@@ -157,6 +170,7 @@ impl Fluid {
 
     /// Waits, and says how each environment's last solve went.
     pub fn solves(&self, stream: &Stream) -> Result<Vec<Solve>> {
+        self.check(stream)?;
         Ok(self.lasting.solves.to_vec(stream)?)
     }
 
@@ -168,7 +182,18 @@ impl Fluid {
     /// The particles' positions, in place. They keep their order and their memory, and may be written between
     /// steps, as may the velocities, the affine matrices and the mask.
     pub fn positions(&self) -> &Buffer<[f32; 3]> {
-        &self.lasting.positions
+        self.lasting.world.as_ref().map_or(&self.lasting.positions, |(singles, _)| singles)
+    }
+
+    /// Where the [`origin`](Self::origin) is not zero, the positions with all their digits. They too may be written.
+    pub fn precise_positions(&self) -> Option<&Buffer<[f64; 3]>> {
+        self.lasting.world.as_ref().map(|(_, doubles)| doubles)
+    }
+
+    /// The world position that the solver, and so the [`grid`](Self::grid), counts from. It is zero unless the first
+    /// particle starts more than 4,096 cells from there, and else a voxel beside that particle.
+    pub fn origin(&self) -> [f64; 3] {
+        self.lasting.origin
     }
 
     /// The particles' velocities.
@@ -198,6 +223,7 @@ impl Fluid {
 
     /// Waits, and gives each cell's pressure in the last step, over the density.
     pub fn pressures(&self, stream: &Stream) -> Result<Vec<f32>> {
+        self.check(stream)?;
         let scale = self.options.voxel_size / f64::from(self.options.time_step);
         let live =
             self.scratch.pressures.range(0..self.grid.counts(stream)?.cells as usize)?.to_vec(stream)?;
@@ -206,6 +232,7 @@ impl Fluid {
 
     /// Waits, and gives each vertex's velocity after the last step's projection.
     pub fn vertex_velocities(&self, stream: &Stream) -> Result<Vec<[f32; 3]>> {
+        self.check(stream)?;
         let vertices = self.grid.counts(stream)?.vertices as usize;
         if vertices > self.scratch.velocities.len() {
             return Err(Error::Overflow("its vertices have no velocities; reserve more"));

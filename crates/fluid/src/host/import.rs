@@ -1,18 +1,39 @@
 //! Checking the particles at the start, and copying them in.
 
-use broadleaf_device::{Buffer, Stream};
+use broadleaf_device::{Buffer, Stream, Table};
 
-use super::error::expect;
 use super::memory::Lasting;
+use crate::frame::{FindAnchor, local};
 use crate::particles::ImportParticles;
 use crate::{FluidOptions, Result, Start};
+use broadleaf_algorithms::require;
+
+/// The default domain's reach, in cells. There an `f32` still has 8 bits within a cell.
+const REACH: f32 = 32_768.0;
+/// Within this many cells of the world's origin, where an `f32` has 11 bits within a cell, that is the frame's too.
+const NEAR: f64 = 4096.0;
+
+/// The origin of the solver's frame. It is a leaf's first voxel, so the cells are those of the world.
+fn choose_origin(
+    stream: &Stream,
+    positions: Table<'_>,
+    mask: Table<'_>,
+    voxel_size: f64,
+) -> Result<[f64; 3]> {
+    let anchor = Buffer::zeros(stream, 1)?;
+    stream.launch_blocks(1, FindAnchor { positions, mask, anchor: anchor.slice_mut() })?;
+    let cell = anchor.get(stream, 0)?.map(|c| c / voxel_size);
+    Ok(if cell.iter().all(|c| c.abs() <= NEAR) {
+        [0.0; 3]
+    } else {
+        cell.map(|c| (c / 8.0).round() * 8.0 * voxel_size)
+    })
+}
 
 pub(crate) fn import(stream: &Stream, start: &Start<'_>, options: &FluidOptions) -> Result<Lasting> {
     let (rows, count) = (start.positions.table()?.rows(), start.environment_count);
-    expect((1..=1 << 24).contains(&count), || {
-        format!("there can be from 1 to 16777216 environments, not {count}")
-    })?;
-    expect(!start.positions.table()?.is_absent(), || "the positions must have 3 columns".into())?;
+    require!((1..=1 << 24).contains(&count), "there can be from 1 to 16777216 environments, not {count}");
+    require!(!start.positions.table()?.is_absent(), "the positions must have 3 columns");
     for (name, array, columns) in [
         ("positions", &start.positions, 3),
         ("velocities", &start.velocities, 3),
@@ -20,32 +41,33 @@ pub(crate) fn import(stream: &Stream, start: &Start<'_>, options: &FluidOptions)
     ] {
         let table = array.table()?;
         let fits = (table.rows(), table.columns()) == (rows, columns) || table.is_absent();
-        expect(fits, || {
-            format!(
-                "the {name} must be {rows} rows of {columns} numbers, not {} of {}",
-                table.rows(),
-                table.columns()
-            )
-        })?;
+        require!(
+            fits,
+            "the {name} must be {rows} rows of {columns} numbers, not {} of {}",
+            table.rows(),
+            table.columns()
+        );
     }
-    for (name, array) in [("mask", &start.mask), ("environments", &start.environments)] {
-        let table = array.table()?;
-        let fits =
-            (table.rows(), table.columns()) == (rows, 1) && !table.scalar().is_float() || table.is_absent();
-        expect(fits, || format!("the {name} must be {rows} integers"))?;
-    }
-
-    let (lasting, first_bad) =
-        (Lasting::new(stream, rows as usize, count as usize)?, Buffer::from_slice(stream, &[u32::MAX; 3])?);
-    let [positions, velocities, affine, mask, environments] = &mut [const { None }; 5];
+    let (given_positions, given_mask) =
+        (start.positions.resolve(stream)?, start.mask.resolve_integers(stream, "mask", rows)?);
+    let (origin, reach) = (
+        choose_origin(stream, given_positions, given_mask, options.voxel_size)?,
+        REACH * options.voxel_size as f32,
+    );
+    let domain = options
+        .domain
+        .map_or([[-reach; 3], [reach; 3]], |corners| corners.map(|corner| local(origin, corner)));
+    let lasting = Lasting::new(stream, rows as usize, count as usize, origin, domain)?;
+    let first_bad = Buffer::from_slice(stream, &[u32::MAX; 4])?;
     let kernel = ImportParticles {
-        particles: lasting.particles(options.domain),
+        particles: lasting.particles(),
         environments: lasting.environments.slice_mut(),
-        given_positions: start.positions.resolve(stream, positions)?,
-        given_velocities: start.velocities.resolve(stream, velocities)?,
-        given_affine: start.affine.resolve(stream, affine)?,
-        given_mask: start.mask.resolve(stream, mask)?,
-        given_environments: start.environments.resolve(stream, environments)?,
+        given_positions,
+        given_velocities: start.velocities.resolve(stream)?,
+        given_affine: start.affine.resolve(stream)?,
+        given_mask,
+        given_environments: start.environments.resolve_integers(stream, "environments", rows)?,
+        origin,
         environment_count: count,
         first_bad: first_bad.slice_mut(),
     };
@@ -54,9 +76,13 @@ pub(crate) fn import(stream: &Stream, start: &Start<'_>, options: &FluidOptions)
         "a position that is not finite",
         "a velocity or a gradient that is not finite",
         "an environment outside the count",
+        "a position more than 32768 cells from the first particle, where f32 would lose its place in a cell",
     ];
-    for (particle, fault) in first_bad.to_vec(stream)?.into_iter().zip(faults) {
-        expect(particle == u32::MAX, || format!("particle {particle} has {fault}"))?;
+    for (particle, fault) in
+        first_bad.to_vec(stream)?.into_iter().zip(faults).take(if options.domain.is_some() { 3 } else { 4 })
+    {
+        require!(particle == u32::MAX, "particle {particle} has {fault}");
     }
+    lasting.sync_positions(stream, false)?;
     Ok(lasting)
 }

@@ -1,50 +1,97 @@
 //! A fluid's arrays.
 
+use broadleaf_algorithms::{Monitor, Record, Subject};
 use broadleaf_cells::Bins;
 use broadleaf_device::{Arena, Barrier, Buffer, Stream};
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::collider::Mobility;
 use crate::element::Vector;
+use crate::frame::SyncPositions;
 use crate::iterations::{Iteration, TURNS};
 use crate::particles::ParticleArrays;
 use crate::pressure::{Solver, Sums};
 use crate::work::*;
 use crate::{FluidStatus, Result, Solve};
 
+/// Side by side, so that one wait fetches both.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct State {
+    pub failures: Record,
+    pub status: FluidStatus,
+}
+
 /// What stays where it is when the grid grows. Users hold some of it, so those parts are allocations of their own.
 pub(crate) struct Lasting {
+    /// In the solver's frame, as the domain is.
     pub positions: Buffer<Vector>,
+    pub domain: [Vector; 2],
+    /// The world position of the frame's origin.
+    pub origin: [f64; 3],
+    /// Unless that is zero, the particles' world positions in each precision.
+    pub world: Option<(Buffer<Vector>, Buffer<[f64; 3]>)>,
+    pub monitor: Monitor,
     pub velocities: Buffer<Vector>,
     pub affine: Buffer<[Vector; 3]>,
     pub alive: Buffer<u8>,
     pub environments: Buffer<u32>,
     pub pressures: Buffer<f32>,
+    pub state: Buffer<State>,
+    /// A part of the state, as the monitor's record is.
     pub status: Buffer<FluidStatus>,
     pub solves: Buffer<Solve>,
 }
 
 impl Lasting {
-    pub fn new(stream: &Stream, particles: usize, environments: usize) -> Result<Self> {
+    pub fn new(
+        stream: &Stream,
+        particles: usize,
+        environments: usize,
+        origin: [f64; 3],
+        domain: [Vector; 2],
+    ) -> Result<Self> {
+        let world =
+            || Ok::<_, crate::Error>((Buffer::zeros(stream, particles)?, Buffer::zeros(stream, particles)?));
+        let state = Buffer::zeros(stream, 1)?;
+        let (bytes, split) = (state.cast::<u8>()?, size_of::<Record>());
+        let fault = "was masked out, because its position or its velocity was not finite";
         Ok(Self {
+            domain,
+            origin,
+            world: (origin != [0.0; 3]).then(world).transpose()?,
+            monitor: Monitor::over(bytes.range(0..split)?.cast()?, Subject { item: "particle", fault }),
             positions: Buffer::zeros(stream, particles)?,
             velocities: Buffer::zeros(stream, particles)?,
             affine: Buffer::zeros(stream, particles)?,
             alive: Buffer::zeros(stream, particles)?,
             environments: Buffer::zeros(stream, particles)?,
             pressures: Buffer::zeros(stream, particles)?,
-            status: Buffer::zeros(stream, 1)?,
+            status: bytes.range(split..bytes.len())?.cast()?,
+            state,
             solves: Buffer::zeros(stream, environments)?,
         })
     }
 
-    pub fn particles(&self, domain: [Vector; 2]) -> ParticleArrays<'_> {
+    /// See [`SyncPositions`]. Near the origin there is nothing to do.
+    pub fn sync_positions(&self, stream: &Stream, reads: bool) -> Result<()> {
+        let Some((singles, doubles)) = &self.world else { return Ok(()) };
+        let (singles, doubles, local) =
+            (singles.slice_mut(), doubles.slice_mut(), self.positions.slice_mut());
+        Ok(stream
+            .launch(local.len(), SyncPositions { local, singles, doubles, origin: self.origin, reads })?)
+    }
+
+    pub fn particles(&self) -> ParticleArrays<'_> {
         ParticleArrays {
             positions: self.positions.slice_mut(),
             velocities: self.velocities.slice_mut(),
             affine: self.affine.slice_mut(),
             pressures: self.pressures.slice_mut(),
             alive: self.alive.slice_mut(),
-            domain,
+            domain: self.domain,
+            failures: self.monitor.reporter(),
             status: self.status.slice_mut(),
         }
     }

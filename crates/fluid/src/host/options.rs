@@ -1,15 +1,12 @@
 //! What to simulate.
 
 use broadleaf_device::Input;
-use broadleaf_device::math::by_axis;
+use broadleaf_device::math::{Real, by_axis, is_finite};
 use broadleaf_volume::{Capacity, Volume};
 
-use super::error::expect;
 use crate::element::{Vector, dot};
 use crate::{Collider, Result};
-
-/// The default domain's reach from the origin, in cells. There an `f32` still has 8 bits within a cell.
-const REACH: f32 = 32_768.0;
+use broadleaf_algorithms::require;
 
 /// The particles at the start. Anything that is an [`Input`] converts to it.
 #[derive(Clone)]
@@ -68,9 +65,9 @@ pub struct FluidOptions {
     pub(crate) voxel_size: f64,
     pub(crate) time_step: f32,
     pub(crate) gravity: Vector,
-    pub(crate) collider: Option<Collider>,
+    pub(crate) collider: Option<Collider<f64>>,
     pub(crate) level_set: Option<Volume>,
-    pub(crate) domain: [Vector; 2],
+    pub(crate) domain: Option<[[f64; 3]; 2]>,
     pub(crate) tolerance: f32,
     pub(crate) max_iterations: u32,
     pub(crate) capacity: Capacity,
@@ -79,14 +76,13 @@ pub struct FluidOptions {
 impl FluidOptions {
     /// Starts from the size of a cell, with steps of 1/60, gravity (0, -10, 0) and nothing to hit.
     pub fn new(voxel_size: f64) -> Self {
-        let reach = REACH * voxel_size as f32;
         Self {
             voxel_size,
             time_step: 1.0 / 60.0,
             gravity: [0.0, -10.0, 0.0],
             collider: None,
             level_set: None,
-            domain: [[-reach; 3], [reach; 3]],
+            domain: None,
             tolerance: 1e-6,
             max_iterations: 1000,
             capacity: Capacity::new(),
@@ -104,8 +100,8 @@ impl FluidOptions {
     }
 
     /// Sets the analytic collider.
-    pub fn collider(self, collider: Collider) -> Self {
-        Self { collider: Some(collider), ..self }
+    pub fn collider<R: Real>(self, collider: Collider<R>) -> Self {
+        Self { collider: Some(collider.widened()), ..self }
     }
 
     /// Sets a solid, which acts beside any analytic collider: an `f32` grid that is negative inside it.
@@ -113,9 +109,10 @@ impl FluidOptions {
         Self { level_set: Some(level_set), ..self }
     }
 
-    /// Sets the box outside which particles are masked out. By default it reaches 32,768 cells from the origin.
-    pub fn domain(self, min: [f32; 3], max: [f32; 3]) -> Self {
-        Self { domain: [min, max], ..self }
+    /// Sets the box outside which particles are masked out. By default it reaches 32,768 cells each way from the
+    /// fluid's [`origin`](crate::Fluid::origin), and a particle that starts outside it is an error.
+    pub fn domain<R: Real>(self, min: [R; 3], max: [R; 3]) -> Self {
+        Self { domain: Some([min.map(Into::into), max.map(Into::into)]), ..self }
     }
 
     /// Sets the factor by which a solve reduces the residual, by default 10⁻⁶. A solve also stops at a residual
@@ -135,33 +132,40 @@ impl FluidOptions {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        let is_finite = |vector: Vector| vector.iter().all(|number| number.is_finite());
-        let is_box = |min: Vector, max: Vector| by_axis(|axis| min[axis] < max[axis]) == [true; 3];
+        let is_box = |min: [f64; 3], max: [f64; 3]| by_axis(|axis| min[axis] < max[axis]) == [true; 3];
         for (name, number) in [
             ("voxel size", self.voxel_size as f32),
             ("time step", self.time_step),
             ("tolerance", self.tolerance),
         ] {
-            expect(number > 0.0 && number.is_finite(), || {
-                format!("the {name} must be positive and finite, not {number}")
-            })?;
+            require!(
+                number > 0.0 && number.is_finite(),
+                "the {name} must be positive and finite, not {number}"
+            );
         }
-        expect(is_finite(self.gravity), || format!("gravity must be finite, not {:?}", self.gravity))?;
-        expect(is_box(self.domain[0], self.domain[1]), || format!("the domain {:?} is empty", self.domain))?;
+        require!(is_finite(self.gravity.map(f64::from)), "gravity must be finite, not {:?}", self.gravity);
+        require!(
+            self.domain.is_none_or(|[min, max]| is_box(min, max)),
+            "the domain {:?} is empty",
+            self.domain.unwrap_or_default()
+        );
         let is_sound = match self.collider {
             None => true,
             Some(Collider::Bowl { centre, radius }) => is_finite(centre) && radius > 0.0,
             Some(Collider::Tank { min, max }) => is_box(min, max),
-            Some(Collider::Plane { point, normal }) => is_finite(point) && dot(normal, normal).is_normal(),
+            Some(Collider::Plane { point, normal }) => {
+                is_finite(point) && (dot(normal, normal) as f32).is_normal()
+            }
         };
-        expect(is_sound, || format!("the collider leaves no room or is not finite: {:?}", self.collider))?;
+        require!(is_sound, "the collider leaves no room or is not finite: {:?}", self.collider);
         if let Some(level_set) = &self.level_set {
             let found = level_set.grid_type().name();
             let background = level_set.background::<f32>().ok();
-            expect(background.is_some(), || format!("a level set must be a float grid, not {found}"))?;
-            expect(background != Some(0.0), || {
-                "the level set's background is 0, as a fog volume's is, so all space would be solid".into()
-            })?;
+            require!(background.is_some(), "a level set must be a float grid, not {found}");
+            require!(
+                background != Some(0.0),
+                "the level set's background is 0, as a fog volume's is, so all space would be solid"
+            );
         }
         Ok(())
     }

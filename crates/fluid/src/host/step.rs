@@ -31,11 +31,13 @@ impl Lasting {
 impl Fluid {
     /// Waits for nothing.
     pub(crate) fn submit(&mut self, stream: &Stream) -> Result<()> {
+        self.lasting.sync_positions(stream, true)?;
         self.grid.rebuild_without_waiting(stream, self.lasting.for_grid())?;
         self.grid.bin_into(stream, self.lasting.for_grid(), &self.scratch.bins)?;
         self.transfer_to_grid(stream)?;
         self.project(stream)?;
-        self.move_particles(stream)
+        self.move_particles(stream)?;
+        self.lasting.sync_positions(stream, false)
     }
 
     /// The count for a launch, which is at this offset in [`Live`].
@@ -51,13 +53,14 @@ impl Fluid {
     fn transfer_to_grid(&self, stream: &Stream) -> Result<()> {
         let (Solver { cells, vertices, .. }, grid, options) =
             (self.scratch.solver(), self.grid.view(), &self.options);
-        let particles = self.lasting.particles(options.domain);
+        let particles = self.lasting.particles();
         let link = LinkCorners {
             grid,
             cells,
             vertices,
             live: self.scratch.live.slice_mut(),
             status: particles.status,
+            failures: particles.failures,
             particles: particles.alive.len() as u32,
             environments: self.lasting.solves.len() as u32,
         };
@@ -71,8 +74,10 @@ impl Fluid {
         };
         stream.launch_counted(cells.vertices.len(), self.live(offset_of!(Live, cells)), gather)?;
 
-        let (analytic, fall) =
-            (Analytic::of(options.collider), options.gravity.map(|along| along * options.time_step));
+        let (analytic, fall) = (
+            Analytic::of(options.collider, self.lasting.origin),
+            options.gravity.map(|along| along * options.time_step),
+        );
         let (limit, live) = (vertices.cells.len(), self.live(offset_of!(Live, vertices)));
         Ok(match &options.level_set {
             None => stream.launch_counted(
@@ -81,7 +86,8 @@ impl Fluid {
                 PrepareVertices { grid, cells, vertices, walls: analytic, fall },
             ),
             Some(level_set) => {
-                let walls = WithLevelSet { analytic, level_set: level_set.values()? };
+                let walls =
+                    WithLevelSet { analytic, level_set: level_set.values()?, origin: self.lasting.origin };
                 stream.launch_counted(limit, live, PrepareVertices { grid, cells, vertices, walls, fall })
             }
         }?)
@@ -111,7 +117,7 @@ impl Fluid {
     }
 
     fn move_particles(&self, stream: &Stream) -> Result<()> {
-        let (solver, particles) = (self.scratch.solver(), self.lasting.particles(self.options.domain));
+        let (solver, particles) = (self.scratch.solver(), self.lasting.particles());
         let cells_per_unit = self.options.voxel_size.recip() as f32;
         let kernel = MoveParticles {
             live: solver.live,
@@ -129,6 +135,7 @@ impl Fluid {
             solver,
             solves,
             status: particles.status,
+            failures: particles.failures,
             unit: self.residual_unit(),
             cells_per_unit,
         };

@@ -1,17 +1,20 @@
 //! The owner of a grid.
 
 use std::fmt;
-use std::mem::offset_of;
+use std::sync::Arc;
 
+use broadleaf_algorithms::{Flags, Monitor, Reporter, Room, Subject, require};
 use broadleaf_device::{Device, Stream};
-use broadleaf_pairs::require;
 
-use super::inputs::Staging;
 use super::memory::{Entries, Memory};
-use crate::build::Header;
+
 use crate::cells::Lattice;
 use crate::cloud::CloudSource;
-use crate::{Cloud, Error, HashGridView, KERNELS, Result};
+use crate::{Cloud, HashGridView, Result};
+
+const POINT: Subject =
+    Subject { item: "point", fault: "is not finite, or has a group outside i32; leave it out with a mask" };
+const MOST_POINTS: usize = i32::MAX as usize;
 
 /// How to build a [`HashGrid`].
 #[derive(Clone, Debug)]
@@ -73,14 +76,22 @@ pub struct GridStatus {
     /// Whether, since then, a graph has queried the grid's own points when there were more of them than its
     /// result has rows. That query found no neighbours, and its order was the identity.
     pub ever_lacked_rows: bool,
+    /// Whether another library has since replayed a graph that was captured before [`HashGrid::reserve`].
+    pub ever_stale: bool,
 }
 
 /// Points in 2D or 3D, sorted into cells for exact neighbour queries. Its memory follows the number of
 /// points, wherever they are. Rebuilds and queries are capturable.
 ///
+/// A direct build waits, and fails if a point is invalid; the grid then holds the others. In a graph such a point is
+/// skipped, and shows in the [`status`](Self::status).
+///
 /// Its dimension, its precision and whether it has groups are those of the first points.
 pub struct HashGrid {
     pub(crate) memory: Memory,
+    pub(crate) monitor: Monitor,
+    /// Each set that has the grid has a clone.
+    pub(crate) membership: Arc<()>,
     pub(crate) dimension: u32,
     rows: Rows,
     pub(crate) lattice: Lattice,
@@ -103,48 +114,76 @@ impl HashGrid {
     /// Builds a grid on the stream's device. Not capturable.
     pub fn new<'a>(stream: &Stream, points: impl Into<Cloud<'a>>, options: &GridOptions) -> Result<Self> {
         stream.refuse_capture("creating a grid")?;
-        KERNELS.prepare(&stream.device())?;
-        let mut staging = Staging::default();
-        let cloud = points.into().resolve(stream, &mut staging)?;
+        let (points, monitor) = (points.into(), Monitor::new(stream, POINT)?);
+        let cloud = points.resolve(stream, monitor.reporter())?;
         let (rows, dimension) = (cloud.positions.rows() as usize, cloud.positions.columns());
-        let lattice = options.lattice(dimension)?;
-        let memory =
-            Memory::new(stream, rows.max(options.capacity), cloud.is_double(), !cloud.groups.is_absent())?;
-        let grid =
-            Self { memory, dimension, rows: Rows { latest: rows, is_recorded: false, vary: false }, lattice };
-        grid.memory.build(stream, cloud, lattice)?;
-        Ok(grid)
+        let (lattice, capacity) = (options.lattice(dimension)?, rows.max(options.capacity));
+        require!(capacity <= MOST_POINTS, "a grid can have {MOST_POINTS} points, not {capacity}");
+        let memory = Memory::new(stream, capacity, cloud.is_double(), !cloud.groups.is_absent())?;
+        memory.build(stream, cloud, lattice)?;
+        monitor.settle(stream, true)?;
+        let rows = Rows { latest: rows, is_recorded: false, vary: false };
+        Ok(Self { memory, monitor, membership: Arc::default(), dimension, rows, lattice })
     }
 
-    /// Replaces the points in place, without waiting. Invalid points are skipped, and show in the
-    /// [`status`](Self::status). A direct call grows the grid if it must, unless a graph or a set relies on it.
+    /// Replaces the points in place. A direct call grows the grid if it must, unless a graph or a set relies on it.
     pub fn rebuild<'a>(&mut self, stream: &Stream, points: impl Into<Cloud<'a>>) -> Result<()> {
-        let mut staging = Staging::default();
-        let cloud = points.into().resolve(stream, &mut staging)?;
+        self.submit(stream, &points.into())?;
+        Ok(self.monitor.settle(stream, true)?)
+    }
+
+    /// Only submits a [`rebuild`](Self::rebuild), as in a capture: invalid points show in the status.
+    pub fn rebuild_without_waiting<'a>(
+        &mut self,
+        stream: &Stream,
+        points: impl Into<Cloud<'a>>,
+    ) -> Result<()> {
+        self.submit(stream, &points.into())?;
+        Ok(self.monitor.settle(stream, false)?)
+    }
+
+    fn room(&self) -> Room {
+        Room {
+            capacity: self.capacity(),
+            limit: MOST_POINTS,
+            is_fixed: false,
+            is_held: self.memory.header.is_held(),
+        }
+    }
+
+    /// Moves the grid, points and all, to memory for `capacity` points. Not capturable. Graphs that were captured before
+    /// are stale. It fails while a set has the grid.
+    pub fn reserve(&mut self, stream: &Stream, capacity: usize) -> Result<()> {
+        stream.device().expect_same(&self.device())?;
+        require!(
+            Arc::strong_count(&self.membership) == 1,
+            "a set has the grid, and could not follow it; drop the set first"
+        );
+        self.room().expect_reservable("points", self.rows(stream)?, capacity)?;
+        let memory = Memory::new(stream, capacity, self.is_double(), self.has_groups())?;
+        memory.copy_from(stream, &self.memory)?;
+        self.rows = Rows { latest: self.rows(stream)?, is_recorded: false, vary: false };
+        self.monitor.leave(stream, &self.memory.header)?;
+        self.memory = memory;
+        Ok(())
+    }
+
+    fn submit(&mut self, stream: &Stream, points: &Cloud<'_>) -> Result<()> {
+        let cloud = points.resolve(stream, Reporter::absent())?;
         self.expect_like(stream, &cloud)?;
-        let (rows, capacity) = (cloud.positions.rows() as usize, self.capacity());
+        let rows = cloud.positions.rows() as usize;
         require!(
             self.is_double() || !cloud.is_double() || rows == 0,
             "the grid holds f32 points, so f64 points would be rounded"
         );
-        if rows > capacity {
-            if stream.is_capturing()? || self.memory.header.is_held() {
-                let reason = "a grid does not grow in a capture, or under a graph or a set; make one with more capacity";
-                return Err(Error::Overflow { what: "points", needed: rows as u64, capacity, reason });
-            }
-            let larger = Memory::new(
-                stream,
-                rows.max(capacity + capacity / 2).min(i32::MAX as usize),
-                self.is_double(),
-                self.has_groups(),
-            )?;
-            larger.header.copy_from(stream, &self.memory.header)?;
-            self.memory = larger;
+        let room = Room { is_held: self.memory.header.is_held() || stream.is_capturing()?, ..self.room() };
+        if let Some(capacity) = room.growth_for("points", rows as u64)? {
+            self.memory = Memory::new(stream, capacity, self.is_double(), self.has_groups())?;
         }
         let is_recorded = stream.is_capturing()? || self.rows.is_recorded && self.memory.header.is_held();
         let vary = is_recorded && (self.rows.vary || rows != self.rows.latest);
         self.rows = Rows { latest: rows, is_recorded, vary };
-        self.memory.build(stream, cloud, self.lattice)
+        self.memory.build(stream, CloudSource { status: self.monitor.reporter(), ..cloud }, self.lattice)
     }
 
     pub(crate) fn expect_like(&self, stream: &Stream, cloud: &CloudSource<'_>) -> Result<()> {
@@ -201,23 +240,24 @@ impl HashGrid {
 
     /// Waits, and says which points were skipped.
     pub fn status(&self, stream: &Stream) -> Result<GridStatus> {
-        let header = self.memory.header.get(stream, 0)?;
+        let record = self.monitor.read(stream)?;
         Ok(GridStatus {
-            skipped: header.skipped,
-            count_was_clamped: header.count_was_clamped != 0,
-            ever_invalid: header.ever_invalid != 0,
-            ever_lacked_rows: header.ever_lacked_rows != 0,
+            skipped: record.skipped.count,
+            count_was_clamped: record.skipped.has_bad_extent(),
+            ever_invalid: record.sticky.intersects(Flags::INVALID_INPUT),
+            ever_lacked_rows: record.sticky.intersects(Flags::TRUNCATED),
+            ever_stale: record.sticky.intersects(Flags::STALE),
         })
     }
 
     /// Clears what the status keeps of earlier builds and queries.
     pub fn reset_status(&self, stream: &Stream) -> Result<()> {
-        let word = offset_of!(Header, ever_invalid) / size_of::<u32>();
-        Ok(self.memory.header.cast::<u32>()?.range(word..word + 2)?.clear(stream)?)
+        Ok(self.monitor.reset(stream)?)
     }
 
     /// Waits, and gives each row's position and group, or `None` if it was left out. In 2D, z is 0.
     pub fn points(&self, stream: &Stream) -> Result<Vec<Option<StoredPoint>>> {
+        self.monitor.check_input(stream)?;
         let mut points = vec![None; self.rows(stream)?];
         for (position, index, group) in self.entries(stream)? {
             if let Some(point) = points.get_mut(index as usize).filter(|_| !position[0].is_nan()) {
@@ -242,7 +282,7 @@ impl HashGrid {
 
     /// Waits, and checks that each point is there once, in the bucket of its cell.
     pub fn validate(&self, stream: &Stream) -> Result<()> {
-        let (entries, starts) = (self.entries(stream)?, self.memory.buckets.sums.to_vec(stream)?);
+        let (entries, starts) = (self.entries(stream)?, self.memory.buckets.sums().to_vec(stream)?);
         let (buckets, mut seen) = (self.memory.header.get(stream, 0)?.buckets, vec![false; entries.len()]);
         for (slot, (position, index, group)) in (0..).zip(entries) {
             let bucket = crate::cells::bucket_of(self.lattice.cell(position), group, buckets) as usize;
@@ -265,4 +305,28 @@ impl fmt::Debug for HashGrid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "HashGrid({}D, room for {} points on {})", self.dimension, self.capacity(), self.device())
     }
+}
+
+#[cfg(test)]
+#[test]
+fn sections_sort_crowded_and_invalid_points() -> broadleaf_testkit::Outcome {
+    use broadleaf_testkit::{Rng, cpu_stream, cube};
+
+    use super::memory::CACHED_POINTS;
+
+    let (stream, mut points) = (cpu_stream(), cube(&mut Rng::with_seed(3), CACHED_POINTS + 1, 200.0));
+    points[..10_000].fill([1.0; 3]);
+    points[100_000..200_000].fill([2.0; 3]);
+    points[60_000][1] = f32::NAN;
+    for period in [0.0, 90.0] {
+        let mut grid = HashGrid::new(&stream, &points[..9], &GridOptions::new(1.0).periodic([period; 3]))?;
+        assert!(grid.rebuild(&stream, &points).unwrap_err().to_string().starts_with("point 60000 "));
+        assert!(grid.memory.sections.is_some());
+        grid.validate(&stream)?;
+        assert_eq!(grid.status(&stream)?.skipped, 1);
+        grid.rebuild(&stream, Cloud::new(&points).count(&[70]))?;
+        grid.validate(&stream)?;
+        assert_eq!(grid.points(&stream)?.into_iter().flatten().count(), 70);
+    }
+    Ok(())
 }

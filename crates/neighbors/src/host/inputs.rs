@@ -1,71 +1,62 @@
 //! Input arrays, and the checks on them.
 
-use broadleaf_device::{Buffer, Input, Stream};
-use broadleaf_pairs::require;
+use broadleaf_algorithms::{Reporter, require};
+use broadleaf_device::{Input, Stream};
 
 use crate::Result;
 use crate::cloud::CloudSource;
 
-/// Uploads of host arrays, for the length of one call.
-pub(crate) type Staging = [Option<Buffer<u8>>; 4];
-
 /// Points, as rows of two or three floats. Anything that is an [`Input`] converts to it.
 #[derive(Clone)]
 pub struct Cloud<'a> {
-    /// Positions, mask, groups and count.
-    arrays: [Input<'a>; 4],
+    positions: Input<'a>,
+    mask: Input<'a>,
+    groups: Input<'a>,
+    count: Input<'a>,
 }
 
 impl<'a> Cloud<'a> {
     /// All of these points.
     pub fn new(positions: impl Into<Input<'a>>) -> Self {
-        Self { arrays: [positions.into(), Input::absent(), Input::absent(), Input::absent()] }
-    }
-
-    fn with(mut self, at: usize, array: Input<'a>) -> Self {
-        self.arrays[at] = array;
-        self
+        Self {
+            positions: positions.into(),
+            mask: Input::absent(),
+            groups: Input::absent(),
+            count: Input::absent(),
+        }
     }
 
     /// Leaves out the points whose entry, an integer or a boolean, is zero.
     pub fn mask(self, mask: impl Into<Input<'a>>) -> Self {
-        self.with(1, mask.into())
+        Self { mask: mask.into(), ..self }
     }
 
     /// Gives each point a group, any `i32`. A point sees only its own group.
     pub fn groups(self, groups: impl Into<Input<'a>>) -> Self {
-        self.with(2, groups.into())
+        Self { groups: groups.into(), ..self }
     }
 
     /// Uses only as many leading points as this one integer says when the work runs.
     pub fn count(self, count: impl Into<Input<'a>>) -> Self {
-        self.with(3, count.into())
+        Self { count: count.into(), ..self }
     }
 
     pub(crate) fn rows(&self) -> Result<usize> {
-        Ok(self.arrays[0].table()?.rows() as usize)
+        Ok(self.positions.table()?.rows() as usize)
     }
 
-    pub(crate) fn resolve<'b>(&self, stream: &Stream, staging: &'b mut Staging) -> Result<CloudSource<'b>>
-    where
-        'a: 'b,
-    {
-        let positions = self.arrays[0].table()?;
+    pub(crate) fn resolve<'b>(&'b self, stream: &Stream, status: Reporter<'b>) -> Result<CloudSource<'b>> {
+        let positions = self.positions.table()?;
         let (rows, columns) = (positions.rows(), positions.columns());
         require!(columns == 2 || columns == 3, "points must have 2 or 3 columns, not {columns}");
         require!(rows == 0 || positions.scalar().is_float(), "points must be f32 or f64");
-        for (at, name, len) in [(1, "mask", rows), (2, "groups", rows), (3, "count", 1)] {
-            let table = self.arrays[at].table()?;
-            require!(
-                table.is_absent()
-                    || (table.rows(), table.columns()) == (len, 1) && !table.scalar().is_float(),
-                "the {name} must be {len} integers"
-            );
-        }
-        let mut tables =
-            self.arrays.iter().zip(staging).map(|(array, staging)| array.resolve(stream, staging));
-        let [positions, mask, groups, count] = [(); 4].map(|()| tables.next().expect("there are four"));
-        Ok(CloudSource { positions: positions?, mask: mask?, groups: groups?, count: count? })
+        Ok(CloudSource {
+            mask: self.mask.resolve_integers(stream, "mask", rows)?,
+            groups: self.groups.resolve_integers(stream, "groups", rows)?,
+            count: self.count.resolve_integers(stream, "count", 1)?,
+            positions: self.positions.resolve(stream)?,
+            status,
+        })
     }
 }
 
@@ -88,8 +79,8 @@ impl<'a> Query<'a> {
         Self { others: None, radius }
     }
 
-    /// Round other points, which need groups if the grid has them. One that is left out or not finite has
-    /// no neighbours.
+    /// Round other points, which need groups if the grid has them. One that is left out has no
+    /// neighbours. So has one that is not finite, but lists fail for it.
     pub fn at(points: impl Into<Cloud<'a>>, radius: f64) -> Self {
         Self { others: Some(points.into()), radius }
     }

@@ -1,9 +1,8 @@
 //! Neighbour lists in compressed rows.
 
-use broadleaf_device::{Buffer, Device, Stream};
-use broadleaf_pairs::require;
+use broadleaf_algorithms::{Scanner, require};
+use broadleaf_device::{Arena, Buffer, Device, Stream};
 
-use super::scanner::Scanner;
 use crate::{PairList, PairStatus, Result};
 
 /// The precision of the distances that lists have.
@@ -63,7 +62,11 @@ impl NeighborLists {
         require!(queries <= i32::MAX as usize, "there can be {} queries, not {queries}", i32::MAX);
         let widths = [options.distances.map_or(0, |precision| precision as usize), size_of::<u32>()];
         let items = PairList::of_columns(stream, options.capacity, widths)?;
-        Ok(Self { items, scanner: Scanner::new(stream, queries)?, options: options.clone() })
+        Ok(Self {
+            items,
+            scanner: Arena::zeroed(stream, |arena| Scanner::take(arena, queries))?,
+            options: options.clone(),
+        })
     }
 
     /// The device that holds them.
@@ -78,7 +81,7 @@ impl NeighborLists {
 
     /// Where each list starts, and then the total.
     pub fn offsets(&self) -> &Buffer<u32> {
-        &self.scanner.sums
+        self.scanner.sums()
     }
 
     /// All the room for indices, for kernels. The last offset says how much is used.
@@ -98,7 +101,7 @@ impl NeighborLists {
 
     /// Waits, and gives the number of neighbours that are stored.
     pub fn stored(&self, stream: &Stream) -> Result<usize> {
-        Ok(self.items.count().get(stream, 0)? as usize)
+        self.items.stored(stream)
     }
 
     /// Waits, and says how the searches went.

@@ -12,7 +12,7 @@ mod inputs;
 mod lists;
 mod memory;
 mod queries;
-mod scanner;
+
 mod set;
 
 pub use grid::{GridOptions, GridStatus, HashGrid};

@@ -1,11 +1,9 @@
 //! What can be asked of a grid. Each query that allocates its result has an `_into` form for graphs.
 
+use broadleaf_algorithms::{Reporter, Scanner, require};
 use broadleaf_device::math::Real;
-use broadleaf_device::{BlockKernel, Buffer, Slice, SliceMut, Stream, Table};
-use broadleaf_pairs::require;
+use broadleaf_device::{Arena, BlockKernel, Buffer, Slice, SliceMut, Stream, Table};
 
-use super::inputs::Staging;
-use super::scanner::Scanner;
 use crate::cloud::CloudSource;
 use crate::pairs::FindPairs;
 use crate::queries::*;
@@ -43,21 +41,26 @@ impl HashGrid {
         query.others.as_ref().map_or_else(|| self.rows(stream), |others| others.rows())
     }
 
-    fn resolve<'a>(
-        &'a self,
-        stream: &Stream,
-        query: &Query<'a>,
-        staging: &'a mut Staging,
-    ) -> Result<Queries<'a>> {
+    fn resolve<'a>(&'a self, stream: &Stream, query: &'a Query<'_>) -> Result<Queries<'a>> {
         expect_radius(query.radius)?;
         let absent = Table::absent();
-        let mut others = CloudSource { positions: absent, mask: absent, groups: absent, count: absent };
+        let mut others = CloudSource {
+            positions: absent,
+            mask: absent,
+            groups: absent,
+            count: absent,
+            status: Reporter::absent(),
+        };
         if let Some(cloud) = &query.others {
-            others = cloud.resolve(stream, staging)?;
+            others = cloud.resolve(stream, Reporter::absent())?;
             self.expect_like(stream, &others)?;
+        }
+        if !others.count.is_absent() || stream.is_capturing()? {
+            self.monitor.defer();
         }
         Ok(Queries {
             grid: self.view(),
+            status: self.monitor.reporter(),
             others,
             radius: query.radius,
             rows: self.query_rows(stream, query)? as u32,
@@ -67,7 +70,7 @@ impl HashGrid {
     /// A query of no rows launches nothing, and so could not notice in a replay that it lacks some.
     fn check_if_empty(&self, stream: &Stream, queries: &Queries<'_>) -> Result<()> {
         if queries.rows == 0 && queries.others.positions.is_absent() {
-            stream.launch(1, ListOrder { grid: self.view(), order: SliceMut::empty() })?;
+            stream.launch(1, ListOrder { queries: *queries, order: SliceMut::empty() })?;
         }
         Ok(())
     }
@@ -80,8 +83,7 @@ impl HashGrid {
 
     /// [`counts`](Self::counts) into a buffer with one item a query.
     pub fn counts_into(&self, stream: &Stream, query: &Query<'_>, counts: &Buffer<u32>) -> Result<()> {
-        let mut staging = Staging::default();
-        let queries = self.resolve(stream, query, &mut staging)?;
+        let queries = self.resolve(stream, query)?;
         expect_len("counts", counts.len(), queries.rows as usize)?;
         let _alone = self.memory.header.exclusively();
         self.check_if_empty(stream, &queries)?;
@@ -90,35 +92,38 @@ impl HashGrid {
 
     /// Each query's neighbours. Capturable if the lists are for this many queries.
     pub fn lists(&self, stream: &Stream, query: &Query<'_>, lists: &mut NeighborLists) -> Result<()> {
-        let mut staging = Staging::default();
-        let (queries, NeighborLists { items, scanner, options }) =
-            (self.resolve(stream, query, &mut staging)?, lists);
+        let (queries, NeighborLists { items, scanner, options }) = (self.resolve(stream, query)?, lists);
         let rows = queries.rows as usize;
         stream.device().expect_same(&items.device())?;
-        if scanner.sums.len() != rows + 1 {
+        if scanner.sums().len() != rows + 1 {
             require!(
-                !scanner.sums.is_held(),
+                !scanner.sums().is_held(),
                 "a graph relies on the lists being for {} queries, not {rows}",
-                scanner.sums.len() - 1
+                scanner.sums().len() - 1
             );
-            *scanner = Scanner::new(stream, rows)?;
+            *scanner = Arena::zeroed(stream, |arena| Scanner::take(arena, rows))?;
         }
         let _alone = self.memory.header.exclusively();
         self.check_if_empty(stream, &queries)?;
-        items.fill(stream, 0, |list| {
-            let counts = scanner.counts.slice_mut().cast();
-            count(stream, queries, counts)?;
-            scanner.run(stream, Slice::empty(), list)?;
+        items.fill(stream, &[&self.monitor], 0, |list| {
+            let others = CloudSource { status: *list.status(), ..queries.others };
+            count(stream, Queries { others, ..queries }, scanner.view().counts)?;
+            scanner.run_with(stream, Slice::empty(), list)?;
             let width = options.distances.map_or(0, |precision| precision as usize);
             let ([distances, indices], offsets, sorts) =
-                (list.columns(width), scanner.sums.slice(), options.is_sorted);
+                (list.columns(width), scanner.sums().slice(), options.is_sorted);
             let filled = rows_of(indices.cast(), distances, width);
             Ok(launch!(stream.launch(
                 rows,
                 queries.is_plain(),
                 FillLists { queries, offsets, rows: filled, sorts }
             ))?)
-        })
+        })?;
+        // The search itself may have found fault with the count of the queries.
+        if !queries.others.count.is_absent() && !stream.is_capturing()? {
+            self.monitor.check_input(stream)?;
+        }
+        Ok(())
     }
 
     /// Each pair of the grid's points that are at most `radius` apart, once, the lower index first. Capturable.
@@ -127,7 +132,7 @@ impl HashGrid {
         let (_alone, runs) =
             (self.memory.header.exclusively(), self.capacity().div_ceil(FindPairs::<true>::THREADS as usize));
         let grid = self.view();
-        pairs.fill(stream, self.capacity(), |list| {
+        pairs.fill(stream, &[&self.monitor], self.capacity(), |list| {
             Ok(launch!(stream.launch_blocks(runs, grid.is_plain(radius), FindPairs { grid, list, radius }))?)
         })
     }
@@ -154,8 +159,7 @@ impl HashGrid {
         indices: &Buffer<i32>,
         distances: &Buffer<R>,
     ) -> Result<()> {
-        let mut staging = Staging::default();
-        let queries = self.resolve(stream, query, &mut staging)?;
+        let queries = self.resolve(stream, query)?;
         require!(k > 0, "k must be at least 1");
         expect_len("indices", indices.len(), queries.rows as usize * k as usize)?;
         expect_len("distances", distances.len(), indices.len())?;
@@ -180,9 +184,11 @@ impl HashGrid {
 
     /// [`order`](Self::order) into a buffer with one item a row.
     pub fn order_into(&self, stream: &Stream, order: &Buffer<u32>) -> Result<()> {
-        expect_len("order", order.len(), self.rows(stream)?)?;
+        let own = Query::own(0.0);
+        let queries = self.resolve(stream, &own)?;
+        expect_len("order", order.len(), queries.rows as usize)?;
         let _alone = self.memory.header.exclusively();
-        Ok(stream.launch(order.len().max(1), ListOrder { grid: self.view(), order: order.slice_mut() })?)
+        Ok(stream.launch(order.len().max(1), ListOrder { queries, order: order.slice_mut() })?)
     }
 }
 

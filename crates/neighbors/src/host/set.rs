@@ -7,7 +7,7 @@ use broadleaf_device::{Buffer, Stream, ViewArray, Views};
 use crate::{HashGrid, HashGridView, Result};
 
 /// Grids that one kernel can search. It follows their rebuilds and keeps their memory alive, so it answers
-/// rightly even after they are dropped. While it lives they do not grow.
+/// rightly even after they are dropped. While it lives they cannot move to more memory.
 pub struct HashGridSet {
     views: Arc<ViewArray>,
     table: Buffer<[u64; 12]>,
@@ -21,10 +21,16 @@ impl HashGridSet {
         // SAFETY: a view is slices and 64-bit numbers, with no padding.
         let views = Arc::new(unsafe { ViewArray::new(stream, &views)? });
         let rows = Buffer::from_slice(stream, &grids.iter().map(|grid| grid.row()).collect::<Vec<_>>())?;
+        let memberships: Vec<_> = grids.iter().map(|grid| grid.membership.clone()).collect();
         stream.synchronize()?;
         // SAFETY: the lender has the rows' memory. It has the grids' too, so the addresses cannot dangle.
         let table = unsafe {
-            Buffer::from_foreign(&stream.device(), rows.address(), rows.len(), (rows.clone(), views.clone()))
+            Buffer::from_foreign(
+                &stream.device(),
+                rows.address(),
+                rows.len(),
+                (rows.clone(), views.clone(), memberships),
+            )
         };
         Ok(Self { views, table })
     }
@@ -54,8 +60,14 @@ impl HashGrid {
             (memory.entries.singles.address(), 16)
         };
         let groups = if self.has_groups() { memory.entries.groups.address() } else { 0 };
-        let words =
-            [entries, memory.buckets.sums.address(), memory.header.address(), groups, self.capacity(), width];
+        let words = [
+            entries,
+            memory.buckets.sums().address(),
+            memory.header.address(),
+            groups,
+            self.capacity(),
+            width,
+        ];
         bytemuck::cast([
             words.map(|word| word as u64),
             bytemuck::cast([self.lattice.density, self.lattice.periods]),

@@ -3,10 +3,8 @@
 use std::marker::PhantomData;
 
 use broadleaf_device::{Buffer, Input, Scalar, ScalarType, SliceMut, Stream};
-use broadleaf_volume::__private::Staging;
 use broadleaf_volume::{BoundingBox, Error, GridType, Grids, Points, Result};
 
-use super::sizes::expect_row_a_voxel;
 use crate::access::{Format, Reader};
 use crate::dense::{Boxes, ReadDense};
 use crate::sample::{Nearest, Trilinear};
@@ -59,7 +57,7 @@ impl<'a> Field<'a> {
 
     /// Channels with a row for each voxel index, of any type and strides. A voxel without an index has zeros.
     ///
-    /// Spare rows are ignored. In a capture there must be a row for each voxel of the capacity.
+    /// Rebuildable grids ignore spare rows. In a capture there must be a row for each voxel of the capacity.
     pub fn channels(grids: &'a Grids, rows: impl Into<Input<'a>>) -> Result<Self> {
         let rows = rows.into();
         let table = rows.table()?;
@@ -71,14 +69,10 @@ impl<'a> Field<'a> {
         })
     }
 
-    pub(super) fn reader<'b>(
-        &'b self,
-        stream: &Stream,
-        staging: &'b mut Option<Buffer<u8>>,
-    ) -> Result<Reader<'b>> {
-        let rows = self.rows.resolve(stream, staging)?;
+    pub(super) fn reader(&self, stream: &Stream) -> Result<Reader<'_>> {
+        let rows = self.rows.resolve(stream)?;
         if !rows.is_absent() {
-            expect_row_a_voxel(stream, self.grids, "channels", rows.rows() as usize)?;
+            self.grids.expect_voxel_rows(stream, "channels", rows.rows() as usize)?;
         }
         Ok(Reader {
             grids: self.grids.members(stream)?,
@@ -88,7 +82,8 @@ impl<'a> Field<'a> {
         })
     }
 
-    /// The value at each point. One that is left out or invalid gets the background, or zeros.
+    /// The value at each point. One that is left out or out of range gets the background, or zeros. One that is
+    /// not finite gets NaN, if the values are floats.
     pub fn sample<'p, T: Scalar>(
         &self,
         stream: &Stream,
@@ -109,19 +104,19 @@ impl<'a> Field<'a> {
         interpolation: Interpolation,
         samples: &Buffer<T>,
     ) -> Result<()> {
-        let (points, mut staging, mut rows) = (points.into(), Staging::default(), None);
+        let points = points.into();
         let count = points.rows()?;
         self.format.expect_output("samples", samples, count)?;
         let samples = samples.slice_mut().cast();
         if interpolation == Interpolation::Trilinear {
             return self.trilinear(stream, &points, samples, None);
         }
-        let points = self.grids.resolve(stream, &points, &mut staging)?;
-        Ok(stream.launch(count, Nearest { field: self.reader(stream, &mut rows)?, points, samples })?)
+        let points = self.grids.resolve(stream, &points)?;
+        Ok(stream.launch(count, Nearest { field: self.reader(stream)?, points, samples })?)
     }
 
     /// Trilinear samples, and the world-space gradient of each of their numbers. A point that is left out or
-    /// invalid has gradient 0.
+    /// out of range has gradient 0.
     pub fn sample_with_gradients<'p, T: Scalar>(
         &self,
         stream: &Stream,
@@ -157,9 +152,9 @@ impl<'a> Field<'a> {
         gradients: Option<SliceMut<'_, u8>>,
     ) -> Result<()> {
         self.format.expect_floats("trilinear sampling")?;
-        let (count, mut staging, mut rows) = (points.rows()?, Staging::default(), None);
-        let points = self.grids.resolve(stream, points, &mut staging)?;
-        let field = self.reader(stream, &mut rows)?;
+        let count = points.rows()?;
+        let points = self.grids.resolve(stream, points)?;
+        let field = self.reader(stream)?;
         let (wanted, gradients) = (gradients.is_some(), gradients.unwrap_or_else(SliceMut::empty));
         macro_rules! launch {
             ($R:ty, $wanted:literal) => {
@@ -191,9 +186,9 @@ impl<'a> Field<'a> {
         bounds: BoundingBox,
         cells: &Buffer<T>,
     ) -> Result<()> {
-        let ((boxes, count), mut rows) = (Boxes::new(self.grids, bounds)?, None);
+        let (boxes, count) = Boxes::new(self.grids, bounds)?;
         self.format.expect_output("dense values", cells, count)?;
-        let field = self.reader(stream, &mut rows)?;
+        let field = self.reader(stream)?;
         Ok(stream.launch(count, ReadDense { field, boxes, cells: cells.slice_mut().cast() })?)
     }
 }

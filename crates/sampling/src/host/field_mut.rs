@@ -2,17 +2,15 @@
 
 use std::marker::PhantomData;
 
-use broadleaf_device::{Buffer, Input, Scalar, ScalarType, SliceMut, Stream};
-use broadleaf_volume::__private::Staging;
-use broadleaf_volume::__private::require;
-use broadleaf_volume::{BoundingBox, Grids, Points, Result};
+use broadleaf_algorithms::{Monitor, Subject, require};
+use broadleaf_device::{Buffer, Input, Scalar, ScalarType, SliceMut, Stream, Table};
+use broadleaf_volume::{BoundingBox, Error, Grids, PointSource, Points, Result, Transform};
 
-use super::sizes::expect_row_a_voxel;
 use crate::Field;
 use crate::access::{Format, Writer};
 use crate::dense::{Boxes, WriteDense};
 use crate::inject::Inject;
-use crate::sample::Splat;
+use crate::splat::{Missing, Splat};
 use crate::walk::Walk;
 
 /// Waits, and allocates `channels` zeros for each live voxel, for a [`FieldMut`] to fill.
@@ -24,7 +22,7 @@ pub fn zero_channels<T: Scalar>(stream: &Stream, grids: &Grids, channels: usize)
 }
 
 /// The values of a volume or a batch, to write. Every write can be captured in a graph, and none changes the
-/// topology: what falls on a missing voxel is dropped.
+/// topology.
 #[derive(Clone)]
 pub struct FieldMut<'a> {
     grids: &'a Grids,
@@ -32,47 +30,53 @@ pub struct FieldMut<'a> {
     /// `None` where the values are in the grids.
     bytes: Option<Buffer<u8>>,
     clears: bool,
+    missing: Missing,
 }
 
 impl<'a> FieldMut<'a> {
     /// The values that valued grids store in their leaves.
     pub fn stored(grids: &'a Grids) -> Result<Self> {
-        Ok(Self { grids, format: Format::stored_in(grids)?, bytes: None, clears: false })
+        Ok(Self {
+            grids,
+            format: Format::stored_in(grids)?,
+            bytes: None,
+            clears: false,
+            missing: Missing::Refuse,
+        })
     }
 
     /// A buffer with `channels` numbers for each voxel index.
     ///
-    /// It may have spare rows. In a capture there must be a row for each voxel of the capacity.
+    /// For rebuildable grids it may have spare rows. In a capture there must be a row for each voxel of the capacity.
     pub fn channels<T: Scalar>(grids: &'a Grids, numbers: &Buffer<T>, channels: usize) -> Result<Self> {
         let (format, len) = (Format::new(T::TYPE, channels)?, numbers.len());
-        require!(
-            len.is_multiple_of(channels),
-            Invalid,
-            "{len} numbers do not make rows of {channels} channels"
-        );
-        Ok(Self { grids, format, bytes: Some(numbers.cast()?), clears: false })
+        require!(len.is_multiple_of(channels), "{len} numbers do not make rows of {channels} channels");
+        Ok(Self { grids, format, bytes: Some(numbers.cast()?), clears: false, missing: Missing::Refuse })
     }
 
     /// Makes each write begin by zeroing the whole buffer, so that a replay starts afresh. For channels only.
     pub fn cleared(self) -> Result<Self> {
-        require!(
-            self.bytes.is_some(),
-            Invalid,
-            "only channels can be cleared; a rebuild resets the values in a grid"
-        );
+        require!(self.bytes.is_some(), "only channels can be cleared; a rebuild resets the values in a grid");
         Ok(Self { clears: true, ..self })
     }
 
-    /// Call it after all other checks, so that a refused write clears nothing.
+    /// Says what a [`splat`](Self::splat) does with the weight of voxels that are not in the grid.
+    pub fn missing(self, missing: Missing) -> Self {
+        Self { missing, ..self }
+    }
+
+    /// Call it after all checks, so that a refused write clears nothing.
+    fn begin(&self, stream: &Stream) -> Result<()> {
+        Ok(self.bytes.as_ref().filter(|_| self.clears).map_or(Ok(()), |bytes| bytes.clear(stream))?)
+    }
+
     fn writer(&self, stream: &Stream) -> Result<Writer<'_>> {
         let rows = self.bytes.as_ref().map_or(0, |bytes| bytes.len() / self.format.offset(1, 0));
         if self.bytes.is_some() {
-            expect_row_a_voxel(stream, self.grids, "target's channels", rows)?;
+            self.grids.expect_voxel_rows(stream, "target's channels", rows)?;
         }
         let grids = self.grids.members(stream)?;
-        if let Some(bytes) = self.bytes.as_ref().filter(|_| self.clears) {
-            bytes.clear(stream)?;
-        }
+
         Ok(Writer {
             grids,
             bytes: self.bytes.as_ref().map_or_else(SliceMut::empty, Buffer::slice_mut),
@@ -84,44 +88,97 @@ impl<'a> FieldMut<'a> {
 
     /// Adds each point's row of `values` to the eight voxels nearest it, with the weights of trilinear sampling,
     /// whose transpose this is. The order of the additions, and so their rounding, differs between runs.
+    ///
+    /// Unless what is [`missing`](Self::missing) is to be dropped, a direct call waits, and fails before it adds anything
+    /// if weight would be lost. In a graph the rest is added, and the loss shows in the status of the grids.
     pub fn splat<'p>(
         &self,
         stream: &Stream,
         points: impl Into<Points<'p>>,
         values: impl Into<Input<'p>>,
     ) -> Result<()> {
-        let (points, values, mut staging, mut rows) =
-            (points.into(), values.into(), Staging::default(), None);
+        let (points, values) = (points.into(), values.into());
         let count = points.rows()?;
         self.format.expect_floats("splatting")?;
         self.format.expect_input(&values.table()?, count)?;
-        let (points, values) =
-            (self.grids.resolve(stream, &points, &mut staging)?, values.resolve(stream, &mut rows)?);
+        let (points, values) = (self.grids.resolve(stream, &points)?, values.resolve(stream)?);
         let field = self.writer(stream)?;
-        Ok(match self.format.scalar {
-            ScalarType::F32 => {
-                stream.launch(count, Splat::<f32> { field, points, values, precision: PhantomData })
+        if self.missing != Missing::Drop {
+            if stream.is_capturing()? {
+                self.grids.monitor().defer()
+            } else {
+                self.try_splat(stream, field, points)?
             }
-            _ => stream.launch(count, Splat::<f64> { field, points, values, precision: PhantomData }),
+        }
+        self.begin(stream)?;
+        self.launch_splat(stream, field, points, values, SliceMut::empty())
+    }
+
+    fn launch_splat(
+        &self,
+        stream: &Stream,
+        field: Writer<'_>,
+        points: PointSource<'_>,
+        values: Table<'_>,
+        weights: SliceMut<'_, f64>,
+    ) -> Result<()> {
+        let (count, missing) = (points.positions.rows() as usize, self.missing as u32);
+        Ok(match self.format.scalar {
+            ScalarType::F32 => stream.launch(
+                count,
+                Splat::<f32> { field, points, values, weights, missing, precision: PhantomData },
+            ),
+            _ => stream.launch(
+                count,
+                Splat::<f64> { field, points, values, weights, missing, precision: PhantomData },
+            ),
         }?)
+    }
+
+    /// Waits, and fails if a splat of these points would lose weight.
+    fn try_splat(&self, stream: &Stream, field: Writer<'_>, points: PointSource<'_>) -> Result<()> {
+        self.grids.check(stream)?;
+        let own = Monitor::new(
+            stream,
+            Subject { item: "point", fault: "has weight on voxels that are not in the grid" },
+        )?;
+        let field = Writer { grids: field.grids.reporting_to(own.reporter()), ..field };
+        self.launch_splat(stream, field, points, Table::absent(), SliceMut::empty())?;
+        let Err(cause) = own.refuse_losses(stream) else { return Ok(()) };
+        // Summing the weights is slow, so only an error pays for it.
+        let weights = Buffer::zeros(stream, 2)?;
+        self.launch_splat(stream, field, points, Table::absent(), weights.slice_mut())?;
+        let [all, lost] = weights.cast::<[f64; 2]>()?.get(stream, 0)?;
+        if lost == 0.0 {
+            return Err(cause.into());
+        }
+        Err(Error::Invalid(format!(
+            "the splat would lose {:.1}% of the weight: {cause}. Build the grid with nearest_eight=True, or choose \
+             missing=\"share\" to give a point's weight to the voxels that it has, or missing=\"drop\" to lose it",
+            100.0 * lost / all
+        )))
     }
 
     /// Copies, member by member, the value of each voxel that `source` has too, and leaves the others alone.
     ///
-    /// Voxels match by their coordinates, whatever the transforms. A valued source has the voxels of its leaves
+    /// The transforms must agree. A valued source has the voxels of its leaves, of a level set's inside
     /// and of its active tiles. The two must not share the memory of their channels.
     pub fn inject_from(&self, stream: &Stream, source: &Field<'_>) -> Result<()> {
-        let (theirs, ours, mut rows) = (source.grids.member_count(), self.grids.member_count(), None);
-        require!(theirs == ours, Invalid, "the source has {theirs} members, and the target has {ours}");
+        Transform::expect_alike(
+            "the source and the target",
+            source.grids.transforms(),
+            self.grids.transforms(),
+        )?;
         require!(
             source.format == self.format,
-            Invalid,
             "the source's values are {}, and the target's are {}",
             source.format,
             self.format
         );
-        let (source, (walk, blocks)) = (source.reader(stream, &mut rows)?, Walk::over::<Inject>(self.grids));
-        Ok(stream.launch_blocks(blocks, Inject { source, target: self.writer(stream)?, walk })?)
+        let (source, (walk, blocks)) = (source.reader(stream)?, Walk::over::<Inject>(self.grids));
+        let target = self.writer(stream)?;
+        self.begin(stream)?;
+        Ok(stream.launch_blocks(blocks, Inject { source, target, walk })?)
     }
 
     /// Sets the voxels in a box from `values`, whose rows are in the order member, x, y, z, and leaves the others
@@ -132,10 +189,11 @@ impl<'a> FieldMut<'a> {
         bounds: BoundingBox,
         values: impl Into<Input<'v>>,
     ) -> Result<()> {
-        let ((boxes, count), values, mut rows) = (Boxes::new(self.grids, bounds)?, values.into(), None);
+        let ((boxes, count), values) = (Boxes::new(self.grids, bounds)?, values.into());
         self.format.expect_input(&values.table()?, count)?;
-        let (cells, (walk, blocks)) =
-            (values.resolve(stream, &mut rows)?, Walk::over::<WriteDense>(self.grids));
-        Ok(stream.launch_blocks(blocks, WriteDense { field: self.writer(stream)?, boxes, cells, walk })?)
+        let (cells, (walk, blocks)) = (values.resolve(stream)?, Walk::over::<WriteDense>(self.grids));
+        let field = self.writer(stream)?;
+        self.begin(stream)?;
+        Ok(stream.launch_blocks(blocks, WriteDense { field, boxes, cells, walk })?)
     }
 }

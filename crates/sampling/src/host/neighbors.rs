@@ -2,12 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Stream};
-use broadleaf_volume::__private::Staging;
-use broadleaf_volume::__private::require;
 use broadleaf_volume::{Grids, Points, Result};
 
-use super::sizes::expect_row_a_voxel;
 use crate::neighbors::{NeighborTable, PointNeighbors, VoxelNeighbors};
 use crate::walk::Walk;
 
@@ -18,7 +16,6 @@ fn side(reach: &RangeInclusive<i32>) -> Result<u32> {
     let side = i64::from(*reach.end()) - i64::from(*reach.start()) + 1;
     require!(
         (1..=MOST_OFFSETS).contains(&side),
-        Invalid,
         "there must be from 1 to {MOST_OFFSETS} offsets an axis, and {reach:?} has {}",
         side.max(0)
     );
@@ -49,7 +46,8 @@ pub fn neighbors_into(
     reach: RangeInclusive<i32>,
     indices: &Buffer<i32>,
 ) -> Result<()> {
-    expect_row_a_voxel(stream, grids, "indices", indices.len() / columns(&reach)?)?;
+    grids
+        .expect_room(stream, "indices", indices.len() / columns(&reach)?, "voxels", |counts| counts.voxels)?;
     list(stream, grids, table(&reach, indices)?)
 }
 
@@ -80,10 +78,10 @@ pub fn neighbors_of_into<'a>(
     reach: RangeInclusive<i32>,
     indices: &Buffer<i32>,
 ) -> Result<()> {
-    let (points, mut staging) = (points.into(), Staging::default());
+    let points = points.into();
     let (count, found) = (points.rows()?, indices.len());
     let needed = columns(&reach)? * count;
-    require!(found == needed, Invalid, "the indices must have {needed} numbers, not {found}");
-    let (points, table) = (grids.resolve(stream, &points, &mut staging)?, table(&reach, indices)?);
+    require!(found == needed, "the indices must have {needed} numbers, not {found}");
+    let (points, table) = (grids.resolve(stream, &points)?, table(&reach, indices)?);
     Ok(stream.launch(count, PointNeighbors { grids: grids.members(stream)?, points, table })?)
 }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use broadleaf_device::{BlockKernel, Buffer, Scalar, ScalarType, Stream, Table};
-use broadleaf_volume::__private::require;
+use broadleaf_algorithms::require;
+use broadleaf_device::{BlockKernel, Buffer, Scalar, ScalarType, Table};
 use broadleaf_volume::{BoundingBox, Error, Grids, Result};
 
 use crate::access::Format;
@@ -22,11 +22,7 @@ fn name(scalar: ScalarType) -> String {
 impl Format {
     pub fn new(scalar: ScalarType, channels: usize) -> Result<Self> {
         let most = Table::MAX_ROWS;
-        require!(
-            (1..=most).contains(&channels),
-            Invalid,
-            "there must be from 1 to {most} channels, not {channels}"
-        );
+        require!((1..=most).contains(&channels), "there must be from 1 to {most} channels, not {channels}");
         Ok(Self { scalar: as_moved(scalar), size: scalar.size() as u32, channels: channels as u32 })
     }
 
@@ -45,34 +41,22 @@ impl Format {
     }
 
     pub fn expect_floats(&self, action: &str) -> Result<()> {
-        require!(
-            self.scalar.is_float(),
-            Invalid,
-            "{action} needs f32 or f64 values, not {}",
-            name(self.scalar)
-        );
+        require!(self.scalar.is_float(), "{action} needs f32 or f64 values, not {}", name(self.scalar));
         Ok(())
     }
 
     pub fn expect_output<T: Scalar>(&self, what: &str, buffer: &Buffer<T>, rows: usize) -> Result<()> {
         let (found, needed) = (buffer.len(), self.numbers_in(rows));
-        require!(
-            T::TYPE == self.scalar,
-            Invalid,
-            "the {what} must be {}, not {}",
-            name(self.scalar),
-            name(T::TYPE)
-        );
-        require!(found == needed, Invalid, "the {what} must have {needed} numbers, not {found}");
+        require!(T::TYPE == self.scalar, "the {what} must be {}, not {}", name(self.scalar), name(T::TYPE));
+        require!(found == needed, "the {what} must have {needed} numbers, not {found}");
         Ok(())
     }
 
     pub fn expect_input(&self, table: &Table<'_>, rows: usize) -> Result<()> {
         let (found, needed) = ((table.rows() as usize, table.columns()), (rows, self.channels));
-        require!(found == needed, Invalid, "the values must have {needed:?} rows and columns, not {found:?}");
+        require!(found == needed, "the values must have {needed:?} rows and columns, not {found:?}");
         require!(
             self.scalar.is_float() || self.scalar == as_moved(table.scalar()),
-            Invalid,
             "the values must be {}, not {}",
             name(self.scalar),
             name(table.scalar())
@@ -87,23 +71,13 @@ impl fmt::Display for Format {
     }
 }
 
-/// It waits only for an array that is shorter than the capacity. A capture cannot wait, so must refuse that.
-pub fn expect_row_a_voxel(stream: &Stream, grids: &Grids, what: &str, rows: usize) -> Result<()> {
-    let mut needed = grids.capacity().voxels as usize;
-    if rows < needed && !stream.is_capturing()? {
-        needed = grids.live(stream)?.voxels as usize;
-    }
-    require!(rows >= needed, Invalid, "the {what} have {rows} rows, and there can be {needed} voxels");
-    Ok(())
-}
-
 impl Boxes {
     /// Also gives the number of cells.
     pub fn new(grids: &Grids, BoundingBox { min, max }: BoundingBox) -> Result<(Self, usize)> {
         let shape = [0, 1, 2].map(|axis| (i64::from(max[axis]) - i64::from(min[axis]) + 1).max(0) as usize);
         let (cells, most) =
             (shape.into_iter().fold(grids.member_count(), usize::saturating_mul), Table::MAX_ROWS);
-        require!(cells <= most, Invalid, "a box of {shape:?} for each member makes more than {most} cells");
+        require!(cells <= most, "a box of {shape:?} for each member makes more than {most} cells");
         Ok((Self { lowest: min, shape: shape.map(|length| length as u32) }, cells))
     }
 }

@@ -2,14 +2,14 @@
 
 use core::cell::Cell;
 
+use broadleaf_algorithms::{Outcome, Rejects, Reporter, scan_chunks};
 use broadleaf_device::math::last_where;
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
 use super::{CHUNK, LOWER_WORDS, Leaf, Leaves, Nodes};
 use crate::coord::{BoundingBox, LOWER};
 use crate::layout::LEAF_VOXELS;
-use crate::status::State;
-use crate::{Counts, Flags, Status};
+use crate::{Counts, Flags};
 
 /// Its work items are the chunks of leaves.
 #[derive(Clone, Copy, KernelArg)]
@@ -17,11 +17,14 @@ use crate::{Counts, Flags, Status};
 pub(crate) struct CountVoxels<'a> {
     pub nodes: Nodes<'a>,
     pub leaves: Leaves<'a>,
-    pub state: SliceMut<'a, State>,
+    pub status: Reporter<'a>,
     pub capacity: Counts,
-    pub generation: u32,
+
     /// The overflows that the host will mend at once by growing, which so do not become sticky.
     pub will_grow: Flags,
+    /// See [`Outcome`] for these two.
+    pub is_all_or_nothing: bool,
+    pub inherits: bool,
     pub is_sparse: bool,
 }
 
@@ -32,30 +35,32 @@ impl BlockKernel for CountVoxels<'_> {
     fn run(&self, block: Block, _: Place<'_, ()>) {
         let Self { nodes, leaves, .. } = self;
         let (live, mut needed) = (leaves.live(nodes), field!(nodes.plan(), needed).load());
-        let chunks = live.div_ceil(CHUNK);
-        for chunk in block.items(chunks) {
-            let (first, count) = (chunk * CHUNK, CHUNK.min(live - chunk * CHUNK));
-            let parents =
-                [first, first + count - 1].map(|leaf| self.parent_of(leaf, [0, needed.lower_nodes - 1]));
-            let previous = Cell::new(None);
-            let voxels = block.scan(
-                count,
-                #[inline(always)]
-                |leaf| self.place_leaf(first + leaf, parents, &previous),
-                |leaf, before| {
-                    let packed = field!(leaves.leaves.at(first + leaf), member_and_count);
-                    packed.store(packed.load() | before);
-                },
-            );
-            block.once(|| leaves.chunk_starts.store(chunk, voxels));
-        }
-        if !block.finishes_last(chunks, field!(nodes.plan(), arrivals)) {
-            return;
-        }
+        let arrivals = field!(nodes.plan(), arrivals);
+        let scanned = scan_chunks(
+            block,
+            [live, CHUNK],
+            &leaves.chunk_starts,
+            arrivals,
+            #[inline(always)]
+            |first, count| {
+                let parents =
+                    [first, first + count - 1].map(|leaf| self.parent_of(leaf, [0, needed.lower_nodes - 1]));
+                let previous = Cell::new(None);
+                let voxels = block.scan(
+                    count,
+                    #[inline(always)]
+                    |leaf| self.place_leaf(first + leaf, parents, &previous),
+                    |leaf, before| {
+                        let packed = field!(leaves.leaves.at(first + leaf), member_and_count);
+                        packed.store(packed.load() | before);
+                    },
+                );
+                [voxels]
+            },
+        );
+        let Some([voxels]) = scanned else { return };
         if live > 0 {
-            let starts = &leaves.chunk_starts;
-            needed.voxels =
-                block.scan(chunks, |chunk| starts.load(chunk), |chunk, before| starts.store(chunk, before));
+            needed.voxels = voxels;
             self.bound_parents(block, needed.lower_nodes);
             block.for_each(nodes.members.len() as u32, |member| {
                 let first = field!(nodes.members.at(member), first);
@@ -155,25 +160,21 @@ impl CountVoxels<'_> {
 
     #[inline(always)]
     fn decide(&self, needed: Counts) {
-        let (mut plan, State { status, generation }) = (self.nodes.plan().load(), self.state.load(0u32));
+        let mut plan = self.nodes.plan().load();
         let mut overflow = needed.exceeding(self.capacity);
         if !self.is_sparse && self.capacity.voxels / LEAF_VOXELS >= self.capacity.leaves {
             // The leaves are the only limit here.
             overflow = overflow.without(Flags::VOXEL_OVERFLOW);
         }
-        let is_stale = generation != self.generation;
-        let invalid =
-            if plan.skipped > 0 || plan.count_was_clamped != 0 { Flags::INVALID_INPUT } else { Flags::NONE };
-        let lasting =
-            if overflow.without(self.will_grow) == Flags::NONE { invalid } else { invalid | overflow };
-        field!(self.state.at(0u32), status).store(if is_stale {
-            Status { sticky: status.sticky | Flags::STALE, ..status }
-        } else {
-            let (sticky, peak) = (status.sticky | lasting, status.peak.max(needed));
-            Status { flags: overflow | invalid, sticky, needed, peak, skipped: plan.skipped }
+        let Self { will_grow, is_all_or_nothing, inherits, .. } = *self;
+        let commits = self.status.finish(Outcome {
+            needed: needed.as_needs(),
+            flags: overflow,
+            skipped: plan.skipped,
+            will_grow,
+            is_all_or_nothing,
+            inherits,
         });
-
-        let commits = overflow == Flags::NONE && !is_stale;
         let before = plan.prepared[1];
         let after = if commits {
             [before[0].max(needed.upper_nodes), before[1].max(needed.lower_nodes)]
@@ -181,7 +182,7 @@ impl CountVoxels<'_> {
             before
         };
         (plan.needed, plan.commits, plan.prepared) = (needed, commits.into(), [before, after]);
-        (plan.skipped, plan.count_was_clamped) = (0, 0);
+        plan.skipped = Rejects::default();
         self.nodes.plan().store(plan);
     }
 }

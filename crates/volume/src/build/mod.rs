@@ -13,9 +13,10 @@
 
 mod carry;
 mod count;
-mod key_set;
+
 mod rank;
 mod scratch;
+mod signs;
 mod sources;
 mod target;
 mod values;
@@ -23,9 +24,10 @@ mod write;
 
 pub(crate) use carry::{CarryMap, IndexPoints};
 pub(crate) use count::CountVoxels;
-pub(crate) use key_set::KeySet;
+
 pub(crate) use rank::RankNodes;
 pub(crate) use scratch::*;
+pub(crate) use signs::KeepSigns;
 pub(crate) use sources::{FillMany, FillPoints, MarkPoints};
 pub(crate) use target::{Target, Template};
 pub(crate) use values::{Quad, StashValues, WriteValues};

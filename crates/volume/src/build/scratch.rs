@@ -1,9 +1,9 @@
 //! What the stages of a build tell each other. Between builds, every key and mask bit is zero.
 
+use broadleaf_algorithms::{ListedKeySet, Rejects};
 use broadleaf_device::{KernelArg, Place, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
-use super::KeySet;
 use crate::Counts;
 use crate::coord::{BoundingBox, Coord, LEAF, LOWER, UPPER};
 use crate::mask::LeafMask;
@@ -92,9 +92,7 @@ pub(crate) struct Member {
 #[repr(C)]
 pub(crate) struct Plan {
     /// The invalid points seen by marking; counting takes and resets it.
-    pub skipped: u32,
-    /// Set by marking if the point count was outside its array.
-    pub count_was_clamped: u32,
+    pub skipped: Rejects,
     pub arrivals: u32,
     /// The lengths that the column, upper and lower sets reached.
     pub marked: [u32; 3],
@@ -111,7 +109,7 @@ pub(crate) struct Plan {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct NodeLevel<'a> {
-    pub set: KeySet<'a>,
+    pub set: ListedKeySet<'a>,
     /// By slot of the set, as `words` is.
     pub nodes: SliceMut<'a, Node>,
     pub words: SliceMut<'a, Word>,
@@ -124,7 +122,7 @@ pub(crate) struct NodeLevel<'a> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Nodes<'a> {
-    pub columns: KeySet<'a>,
+    pub columns: ListedKeySet<'a>,
     pub uppers: NodeLevel<'a>,
     pub lowers: NodeLevel<'a>,
     /// The first leaf of each lower node, by rank.
@@ -234,7 +232,7 @@ pub(crate) struct Leaves<'a> {
     /// By rank; empty where whole leaves are active.
     pub masks: SliceMut<'a, LeafMask>,
     /// The first voxel of each chunk.
-    pub chunk_starts: SliceMut<'a, u32>,
+    pub chunk_starts: SliceMut<'a, [u32; 1]>,
 }
 
 impl Leaves<'_> {
@@ -258,6 +256,6 @@ impl Leaves<'_> {
     #[inline(always)]
     pub fn first_voxel(&self, leaf: u32) -> u32 {
         let in_chunk = field!(self.leaves.at(leaf), member_and_count).load() & ((1 << Leaf::COUNT_BITS) - 1);
-        self.chunk_starts.load(leaf / CHUNK).saturating_add(in_chunk)
+        self.chunk_starts.load(leaf / CHUNK)[0].saturating_add(in_chunk)
     }
 }

@@ -1,5 +1,6 @@
 //! The mark and fill stages of points.
 
+use broadleaf_algorithms::Rejects;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
 use super::{Bit, Leaves, Nodes};
@@ -29,7 +30,7 @@ impl<const IS_PLAIN: bool> BlockKernel for MarkPoints<'_, IS_PLAIN> {
         let spacing = live / (block.count() * SCOUTS);
         block.for_each(SCOUTS, |scout| {
             if clamped {
-                field!(nodes.plan(), count_was_clamped).store(1);
+                Rejects::flag_extent(field!(nodes.plan(), skipped));
             }
             if spacing > 0
                 && let Some((member, Some(voxel))) =
@@ -43,12 +44,12 @@ impl<const IS_PLAIN: bool> BlockKernel for MarkPoints<'_, IS_PLAIN> {
             Self::THREADS,
             #[inline(always)]
             |member, voxel| {
-                if voxel.is_none() {
-                    field!(nodes.plan(), skipped).fetch_add(1);
+                if let Err(point) = voxel {
+                    Rejects::add(field!(nodes.plan(), skipped), point);
                 }
-                nodes.peek_lower(member, voxel?).or_else(
+                nodes.peek_lower(member, voxel.ok()?).or_else(
                     #[inline(always)]
-                    || nodes.insert_lower(member, voxel?),
+                    || nodes.insert_lower(member, voxel.ok()?),
                 )
             },
             #[inline(always)]
@@ -76,9 +77,9 @@ impl<const IS_PLAIN: bool> FillPoints<'_, IS_PLAIN> {
             threads,
             #[inline(always)]
             |member, voxel| {
-                nodes.peek_lower(member, voxel?).or_else(
+                nodes.peek_lower(member, voxel.ok()?).or_else(
                     #[inline(always)]
-                    || nodes.find_lower(member, voxel?),
+                    || nodes.find_lower(member, voxel.ok()?),
                 )
             },
             #[inline(always)]
@@ -128,8 +129,7 @@ impl<const IS_PLAIN: bool> BlockKernel for FillMany<'_, IS_PLAIN> {
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
         let FillPoints { points, nodes, leaves } = &self.fill;
-        let (spare, own) =
-            (broadleaf_device::__private::SpareShared::get(), block.own_range(points.live().0));
+        let (spare, own) = (broadleaf_device::SpareShared::get(), block.own_range(points.live().0));
         if leaves.live(nodes) == 0 || own.is_empty() {
             return;
         }

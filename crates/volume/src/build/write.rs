@@ -114,7 +114,7 @@ impl WriteNodes<'_> {
     fn clear_sets(&self, block: Block, column_count: u32) {
         let Nodes { columns, uppers, lowers, .. } = &self.nodes;
         block.for_each(column_count, |listed| {
-            columns.keys.store(columns.used.load(listed), 0);
+            columns.table.keys().store(columns.used.load(listed), 0);
             if listed == 0 {
                 columns.len.store(0u32, 0);
                 uppers.set.len.store(0u32, 0);
@@ -212,7 +212,7 @@ impl WriteNodes<'_> {
             field!(shared, children).at(word).store(scratch.load());
             scratch.store(Word::zeroed());
             if word == 0 {
-                level.set.keys.store(slot, 0);
+                level.set.table.keys().store(slot, 0);
                 field!(record, children).store(0);
             }
         });

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use broadleaf_device::{Buffer, Input, Stream};
 
 use super::capacity::check_ceiling;
-use super::error::require;
-use super::grids::{Selection, Storage, derefs_to_grids};
+use super::grids::derefs_to_grids;
 use super::identity::Identity;
-use crate::*;
+use super::storage::{Selection, Storage};
+use crate::{BoundingBox, Counts, Grids, Operation, Points, Result, Transform, VolumeOptions};
+use broadleaf_algorithms::require;
 
 /// Any number of volumes of one type, each a valid NanoVDB grid with its own transform, end to end in one
 /// buffer. They share one capacity and one status, and no operation's launches grow with their number.
@@ -68,7 +69,7 @@ impl VolumeBatch {
         stream.device().expect_same(&self.device())?;
         let (count, earlier) = (self.member_count(), self.storage.selection.as_deref());
         for &member in members {
-            require!(member < count, Invalid, "there is no member {member} in a batch of {count}");
+            require!(member < count, "there is no member {member} in a batch of {count}");
         }
         let capacity = self.bound_on(stream, members)?;
         check_ceiling(capacity, None)?;
@@ -82,13 +83,13 @@ impl VolumeBatch {
             chosen,
             _hold: self.grid().hold(),
         };
-        let (transforms, names): (Vec<_>, Vec<_>) =
-            members.iter().map(|&member| (self.transforms()[member], self.names()[member].clone())).unzip();
-        let headers = super::options::headers(&transforms, &names, self.identity.contents)?;
+        let (headers, names): (Vec<_>, Vec<_>) = members
+            .iter()
+            .map(|&member| (self.identity.headers[member], self.names()[member].clone()))
+            .unzip();
         let own = Identity::new(stream, &headers, names.into(), self.identity.contents, true)?;
-        let (state, generation) = (self.identity.state.clone(), self.identity.generation);
-        let identity =
-            Identity { state, generation, attachments: self.selected_attachments(stream, members)?, ..own };
+        let attachments = self.selected_attachments(stream, members)?;
+        let identity = Identity { monitor: self.monitor().clone(), attachments, ..own };
         let tile_voxels = members.iter().map(|&member| self.storage.tile_voxels.of(member)).collect();
         let (spans, selection) = (Buffer::zeros(stream, members.len() + 1)?, Some(Arc::new(selection)));
         Ok(Self(Grids {
@@ -118,7 +119,6 @@ impl VolumeBatch {
     pub fn slice(&self, stream: &Stream, members: Range<usize>) -> Result<Self> {
         require!(
             members.end <= self.member_count(),
-            Invalid,
             "a batch of {} has no members {members:?}",
             self.member_count()
         );

@@ -1,25 +1,44 @@
-//! New grids from points and from boxes.
+//! New grids from points, boxes and operations.
 
 use broadleaf_device::{Input, Stream};
 
 use super::capacity::check_ceiling;
-use super::error::require;
+use super::guess::{Guess, usual_nodes};
 use super::identity::Identity;
-use super::points::Staging;
-use super::stages::Source;
+use super::sizing::Planned;
+use super::stages::{Build, Source};
 use crate::layout::LEAF_VOXELS;
 use crate::shapes::{Dense, Shape};
-use crate::{BoundingBox, Counts, Grids, Points, Result, VolumeOptions};
+use crate::{BoundingBox, Capacity, Counts, Grids, Points, Result, VolumeOptions};
+use broadleaf_algorithms::require;
 
 impl Grids {
+    /// With a guess, which only an operation has, it waits once.
+    pub(crate) fn build(
+        stream: &Stream,
+        identity: Identity,
+        source: Source<'_>,
+        capacity: Option<Capacity>,
+        guess: Option<Guess>,
+    ) -> Result<Self> {
+        let policy = capacity.map(|capacity| capacity.policy(None, identity.layout.is_sparse)).transpose()?;
+        let build = Build { stream, identity: &identity, source, waits: true, inherits: false };
+        let Planned { storage, workspace, .. } = match guess.filter(|_| policy.is_none()) {
+            Some(guess) => build.size_from_guess(guess),
+            None => build.size(policy.as_ref(), usual_nodes(identity.transforms.len() as u32)),
+        }?;
+        build.write(&storage, &workspace, None)?;
+        Ok(Self { identity, storage, workspace: policy.map(|_| workspace) })
+    }
+
     pub(crate) fn of_points(
         stream: &Stream,
         identity: Identity,
         points: &Points<'_>,
         options: &VolumeOptions,
     ) -> Result<Self> {
-        let (mut staging, same) = (Staging::default(), identity.clone());
-        Self::build(stream, identity, points.source(stream, &same, &mut staging)?, options.capacity, None)
+        let same = identity.clone();
+        Self::build(stream, identity, points.source(stream, &same)?, options.capacity, None)
     }
 
     pub(crate) fn of_box(
@@ -29,17 +48,16 @@ impl Grids {
         mask: &Input<'_>,
         options: &VolumeOptions,
     ) -> Result<Self> {
-        let (members, table, mut staging) = (identity.transforms.len() as u32, mask.table()?, None);
+        let (members, table) = (identity.transforms.len() as u32, mask.table()?);
         let sides = [0, 1, 2]
             .map(|axis| (i64::from(bounds.max[axis]) - i64::from(bounds.min[axis]) + 1).max(0) as u64);
         let voxels = sides.into_iter().fold(members.into(), u64::saturating_mul);
         let fits = (u64::from(table.rows()), table.columns()) == (voxels, 1) && !table.scalar().is_float();
         require!(
             table.is_absent() || fits,
-            Invalid,
             "the mask must be {voxels} integers or booleans, one for each voxel of the box"
         );
-        let shape = Dense { mask: mask.resolve(stream, &mut staging)?, bounds, members };
+        let shape = Dense { mask: mask.resolve(stream)?, bounds, members };
         if table.is_absent() {
             let leaves = shape.items();
             let voxels = if identity.layout.is_sparse {

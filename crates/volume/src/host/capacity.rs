@@ -1,5 +1,7 @@
 //! How much room a rebuildable volume has, and when it may take more.
 
+use broadleaf_algorithms::with_headroom;
+
 use crate::layout::LEAF_VOXELS;
 use crate::{Counts, Error, Flags, Result};
 
@@ -125,7 +127,7 @@ impl Policy {
             if needed <= least && self.settled.intersects(level) {
                 least
             } else {
-                least.max(needed.saturating_add(needed.div_ceil(2)))
+                least.max(with_headroom(needed.into()).min(u32::MAX.into()) as u32)
             }
         });
         if !self.is_sparse {

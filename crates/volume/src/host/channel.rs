@@ -7,8 +7,8 @@ use broadleaf_device::{Buffer, Input, Scalar, ScalarType, Table};
 use bytemuck::Zeroable;
 
 use super::blind::*;
-use super::error::require;
 use crate::{Error, Result};
+use broadleaf_algorithms::require;
 
 /// A row as we see it, and as a blind record describes it.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,11 +25,7 @@ impl RowFormat {
     /// A row that is not one of NanoVDB's vectors is saved as several values.
     fn new(scalar: ScalarType, columns: usize) -> Result<Self> {
         let most = Table::MAX_ROWS;
-        require!(
-            (1..=most).contains(&columns),
-            Invalid,
-            "a channel has from 1 to {most} columns, not {columns}"
-        );
+        require!((1..=most).contains(&columns), "a channel has from 1 to {most} columns, not {columns}");
         let find = |count| VALUE_TYPES.iter().find(|known| (known.1, known.2) == (scalar, count));
         let Some(&(value_type, ..)) = find(columns).or_else(|| find(1)) else {
             let name = format!("{scalar:?}").to_lowercase();
@@ -92,6 +88,8 @@ pub struct Channel {
     pub(crate) format: RowFormat,
     pub(crate) bytes: Buffer<u8>,
     pub(crate) background: Vec<u8>,
+    /// The rebuilds that its grids had been through when it was attached.
+    pub(crate) version: u32,
 }
 
 impl Channel {
@@ -102,19 +100,18 @@ impl Channel {
         let length = name.len();
         require!(
             length <= MOST_NAME_BYTES,
-            Invalid,
             "a channel's name can have {MOST_NAME_BYTES} bytes, not {length}"
         );
-        require!(!name.contains('\0'), Invalid, "a channel's name cannot contain a NUL");
-        require!(len.is_multiple_of(columns), Invalid, "{len} numbers do not make rows of {columns}");
-        Ok(Self { name, format, bytes: numbers.cast()?, background: vec![0; format.size()] })
+        require!(!name.contains('\0'), "a channel's name cannot contain a NUL");
+        require!(len.is_multiple_of(columns), "{len} numbers do not make rows of {columns}");
+        Ok(Self { name, format, bytes: numbers.cast()?, background: vec![0; format.size()], version: 0 })
     }
 
     /// Sets the [`background`](Self::background), which starts as zeros.
     pub fn with_background<T: Scalar>(self, row: &[T]) -> Result<Self> {
         self.expect_type::<T>()?;
         let columns = self.columns();
-        require!(row.len() == columns, Invalid, "the background needs {columns} numbers, not {}", row.len());
+        require!(row.len() == columns, "the background needs {columns} numbers, not {}", row.len());
         Ok(Self { background: bytemuck::cast_slice(row).into(), ..self })
     }
 
@@ -147,7 +144,16 @@ impl Channel {
 
     fn expect_type<T: Scalar>(&self) -> Result<()> {
         let (name, scalar) = (&self.name, self.scalar());
-        require!(scalar == T::TYPE, Invalid, "the channel {name:?} holds {scalar:?}, not {:?}", T::TYPE);
+        require!(scalar == T::TYPE, "the channel {name:?} holds {scalar:?}, not {:?}", T::TYPE);
+        Ok(())
+    }
+
+    pub(crate) fn expect_version(&self, version: u32) -> Result<()> {
+        let name = &self.name;
+        require!(
+            self.version == version,
+            "the channel {name:?} is for voxels that a rebuild has since replaced; set it again or remove it"
+        );
         Ok(())
     }
 

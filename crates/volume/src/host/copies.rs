@@ -7,22 +7,13 @@ use bytemuck::pod_read_unaligned;
 
 use super::attachments::Attachments;
 use super::capacity::check_ceiling;
-use super::error::require;
+use super::channels::end_to_end;
 use super::grid::Summary;
-use super::grids::Storage;
 use super::identity::Identity;
+use super::storage::Storage;
 use crate::batch_view::{CopyMembers, Span};
-use crate::*;
-
-/// A copy of the pieces in new memory.
-pub(crate) fn end_to_end(stream: &Stream, pieces: &[Buffer<u8>]) -> Result<Buffer<u8>> {
-    let (bytes, mut at) = (Buffer::for_overwrite(stream, pieces.iter().map(Buffer::len).sum())?, 0);
-    for piece in pieces.iter().filter(|piece| !piece.is_empty()) {
-        bytes.range(at..at + piece.len())?.copy_from(stream, piece)?;
-        at += piece.len();
-    }
-    Ok(bytes)
-}
+use crate::{Contents, Error, Grids, Result, Volume, VolumeBatch};
+use broadleaf_algorithms::require;
 
 impl VolumeBatch {
     /// Waits once, and copies the members of volumes, batches and selections, values and all, to a new batch of
@@ -38,6 +29,7 @@ impl VolumeBatch {
             && lone.device() == stream.device()
         {
             let Volume(grids) = volumes.remove(0);
+            grids.check(stream)?;
             let identity =
                 grids.identity_as_batch(stream, Attachments::clone(&grids.identity.attachments))?;
             return Ok(Self(Grids { identity, ..grids }));
@@ -57,12 +49,13 @@ impl VolumeBatch {
 }
 
 impl Grids {
-    fn identity_as_batch(&self, stream: &Stream, attachments: Attachments) -> Result<Identity> {
+    fn identity_as_batch(&self, stream: &Stream, mut attachments: Attachments) -> Result<Identity> {
+        attachments.channels.iter_mut().for_each(|channel| channel.version = 0);
         let Identity { names, contents, .. } = &self.identity;
         let attachments = Arc::new(Attachments { stored_type: None, ..attachments });
         Ok(Identity {
             attachments,
-            ..Identity::new(stream, &self.headers()?, names.clone(), *contents, true)?
+            ..Identity::new(stream, &self.identity.headers, names.clone(), *contents, true)?
         })
     }
 
@@ -92,16 +85,13 @@ impl Grids {
         })
     }
 
-    pub(crate) fn headers(&self) -> Result<Vec<crate::layout::GridHeader>> {
-        super::options::headers(self.transforms(), self.names(), self.identity.contents)
-    }
-
     /// Waits once, and gives each part with no gaps inside its members, and their spans. Fails if a part's
-    /// channels are out of date.
+    /// channels are out of date, or it has a failure that nobody has read.
     pub(crate) fn packed(stream: &Stream, parts: &[&Self]) -> Result<Vec<(Self, Vec<Span>)>> {
         stream.refuse_capture("reading a result on the host")?;
         let mut pieces = Vec::new();
         for part in parts {
+            part.check(stream)?;
             part.members(stream)?;
             let summary = if part.identity.is_batch { 0 } else { size_of::<Summary>() };
             pieces.extend([part.storage.spans.cast()?, part.grid().range(0..summary)?]);
@@ -114,7 +104,7 @@ impl Grids {
             (summary, unread) = unread.split_at(pieces[1].len());
             let mut spans: Vec<Span> = spans.chunks(size_of::<Span>()).map(pod_read_unaligned).collect();
             let mut packed = part.snapshot();
-            part.expect_channel_rows(spans[part.member_count()].first.voxels)?;
+            packed.identity.attachments = part.current_attachments(stream)?;
             if !part.identity.is_batch {
                 let grid = pod_read_unaligned::<Summary>(summary).compact(
                     stream,
@@ -136,7 +126,6 @@ impl Grids {
         for (part, own) in Self::packed(stream, parts)? {
             require!(
                 part.identity.contents == contents,
-                Invalid,
                 "the members of a batch must have one type and background, not {} and another {}",
                 contents.grid_type.name(),
                 part.grid_type().name()
@@ -149,13 +138,14 @@ impl Grids {
                     next.start + pair[0].size,
                 );
             }
-            headers.extend(part.headers()?);
+            headers.extend(part.identity.headers.iter());
             packed.push((part, own.iter().map(|span| span.size).max().unwrap_or(0)));
         }
         check_ceiling(next.first, None)?;
         spans.push(next);
         let names = parts.iter().flat_map(|part| part.names()).cloned().collect();
-        let attachments = Attachments::joined(stream, parts)?;
+        let attachments =
+            Attachments::joined(stream, &packed.iter().map(|(part, _)| part).collect::<Vec<_>>())?;
         let identity =
             Identity { attachments, ..Identity::new(stream, &headers, names, contents, is_batch)? };
         let any = |test: fn(&Storage) -> bool| parts.iter().any(|part| test(&part.storage));

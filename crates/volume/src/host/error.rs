@@ -7,14 +7,14 @@ use crate::Counts;
 /// The result of a volume operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a volume operation failed. The volume is as it was before the call.
+/// Why a volume operation failed. Its topology is as it was before the call.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say what the fields are")]
 pub enum Error {
     /// The device failed, or cannot do this now.
     #[error(transparent)]
-    Device(#[from] broadleaf_device::Error),
+    Device(broadleaf_device::Error),
     /// An argument is wrong.
     #[error("{0}")]
     Invalid(String),
@@ -49,15 +49,13 @@ impl Error {
     }
 }
 
-/// Returns the given kind of error, with a formatted message, unless the condition holds.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __require {
-    ($condition:expr, $kind:ident, $($message:tt)+) => {
-        match $condition {
-            true => {}
-            false => return Err($crate::Error::$kind(format!($($message)+))),
+impl From<broadleaf_device::Error> for Error {
+    fn from(error: broadleaf_device::Error) -> Self {
+        match error {
+            broadleaf_device::Error::Invalid(cause) => Self::Invalid(cause),
+            other => Self::Device(other),
         }
-    };
+    }
 }
-pub(crate) use __require as require;
+
+pub(crate) use broadleaf_algorithms::require;

@@ -4,11 +4,11 @@ use broadleaf_device::Stream;
 use bytemuck::{Zeroable, bytes_of, pod_read_unaligned};
 
 use super::blind::*;
-use super::error::require;
 use super::import::with_room;
 use crate::batch_view::Span;
 use crate::layout::{GridHeader, HAS_LONG_NAME, TREE};
 use crate::{Grids, Result, Volume};
+use broadleaf_algorithms::require;
 
 const ALIGNMENT: usize = 32;
 
@@ -30,7 +30,7 @@ impl Grids {
         let alone = |member: usize| {
             let (start, size) = (spans[member].start as usize, spans[member].size as usize);
             let tree = packed.grid().range(start..start + size)?.to_vec(stream)?;
-            assemble(tree, self.blind_entries(stream, member, &spans)?)
+            assemble(tree, packed.blind_entries(stream, member, &spans)?)
         };
         (0..self.member_count()).map(alone).collect()
     }
@@ -64,11 +64,7 @@ impl Grids {
 
 fn assemble(mut grid: Vec<u8>, entries: Vec<Entry>) -> Result<Vec<u8>> {
     let count = entries.len();
-    require!(
-        count <= MOST_RECORDS,
-        Invalid,
-        "a grid can have {MOST_RECORDS} channels and other arrays, not {count}"
-    );
+    require!(count <= MOST_RECORDS, "a grid can have {MOST_RECORDS} channels and other arrays, not {count}");
     let mut header: GridHeader = pod_read_unaligned(&grid[..TREE]);
     (header.blind_offset, header.blind_count) = (grid.len() as i64, count as u32);
     let mut end = grid.len() + count * size_of::<Record>();

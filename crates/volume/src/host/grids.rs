@@ -1,20 +1,15 @@
 //! What a volume and a batch both are.
 
 use std::fmt;
-use std::sync::Arc;
 
-use broadleaf_device::{Buffer, Device, Hold, Stream};
+use broadleaf_algorithms::{Monitor, require};
+use broadleaf_device::{Buffer, Device, Stream};
 
-use super::capacity::Policy;
-use super::error::require;
-use super::guess::{Guess, usual_nodes};
 use super::identity::Identity;
-use super::sizing::Sized;
-use super::stages::{Build, Source};
-use super::tiles::TileVoxels;
+use super::storage::Storage;
 use super::workspace::Workspace;
 use crate::batch_view::{SelectSpans, Span};
-use crate::*;
+use crate::{BatchView, Counts, Error, Flags, GridType, Result, Status, Transform, Value};
 
 /// NanoVDB grids of one type in one buffer. [`Volume`] and [`VolumeBatch`] dereference to it, and so share
 /// its methods.
@@ -28,58 +23,11 @@ pub struct Grids {
     pub(crate) workspace: Option<Workspace>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Storage {
-    pub grid: Buffer<u8>,
-    pub spans: Buffer<Span>,
-    pub capacity: Counts,
-    /// `None` for grids of exact size.
-    pub policy: Option<Policy>,
-    /// The grids may have come from another writer, with constant tiles and loose bounding boxes.
-    pub is_foreign: bool,
-    pub tile_voxels: TileVoxels,
-    pub root_is_sorted: bool,
-    pub selection: Option<Arc<Selection>>,
-}
-
-/// Some members of another batch, whose memory they stay in.
-pub(crate) struct Selection {
-    pub all_spans: Buffer<Span>,
-    pub chosen: Vec<u32>,
-    pub stored: Buffer<u32>,
-    pub _hold: Hold,
-}
-
 impl Grids {
-    /// With a guess, which only an operation has, it waits once.
-    pub(crate) fn build(
-        stream: &Stream,
-        identity: Identity,
-        source: Source<'_>,
-        capacity: Option<Capacity>,
-        guess: Option<Guess>,
-    ) -> Result<Self> {
-        let policy = capacity.map(|capacity| capacity.policy(None, identity.layout.is_sparse)).transpose()?;
-        let build = Build { stream, identity: &identity, source };
-        let Sized { storage, workspace, status } = match guess.filter(|_| policy.is_none()) {
-            Some(guess) => build.size_from_guess(guess),
-            None => build.size(policy.as_ref(), usual_nodes(identity.transforms.len() as u32)),
-        }?;
-        build.write(&storage, &workspace, None)?;
-        let identity = Identity { first_status: status, ..identity };
-        Ok(Self { identity, storage, workspace: policy.map(|_| workspace) })
-    }
-
     /// A handle on the same memory that cannot rebuild it, for bindings that must let go of a lock.
     #[doc(hidden)]
     pub fn snapshot(&self) -> Self {
         Self { identity: self.identity.clone(), storage: self.storage.clone(), workspace: None }
-    }
-
-    /// The status of the build that made it, which needs no wait.
-    #[doc(hidden)]
-    pub fn first_status(&self) -> Status {
-        self.identity.first_status
     }
 
     /// The device that holds it.
@@ -143,11 +91,7 @@ impl Grids {
     pub fn members(&self, stream: &Stream) -> Result<BatchView<'_>> {
         stream.device().expect_same(&self.device())?;
         if let Some(selection) = &self.storage.selection {
-            require!(
-                !self.grid().is_retired(),
-                Invalid,
-                "the selection is stale: its batch has reserved new memory"
-            );
+            require!(!self.grid().is_retired(), "the selection is stale: its batch has reserved new memory");
             let kernel = SelectSpans {
                 all: selection.all_spans.slice(),
                 chosen: selection.stored.slice(),
@@ -158,6 +102,7 @@ impl Grids {
         Ok(self.identity.view(&self.storage))
     }
 
+    /// The spans as they are, whatever has failed.
     pub(crate) fn spans(&self, stream: &Stream) -> Result<Vec<Span>> {
         stream.refuse_capture("reading a result on the host")?;
         self.members(stream)?;
@@ -167,39 +112,49 @@ impl Grids {
     /// Waits, and gives for each member the counts of those before it, and then the totals. These are the
     /// offsets of the members in arrays by voxel or by leaf.
     pub fn offsets(&self, stream: &Stream) -> Result<Vec<Counts>> {
+        self.check(stream)?;
         Ok(self.spans(stream)?.iter().map(|span| span.first).collect())
     }
 
     /// Waits, and gives the live counts of all members together.
     pub fn counts(&self, stream: &Stream) -> Result<Counts> {
-        Ok(self.spans(stream)?[self.member_count()].first)
+        Ok(self.offsets(stream)?[self.member_count()])
     }
 
     pub(crate) fn expect_values<T: Value>(&self) -> Result<()> {
         let (found, wanted) = (self.grid_type().name(), T::GRID_TYPE.name());
         require!(
             self.grid_type() == T::GRID_TYPE,
-            Invalid,
             "the grid's type is {found}, so it has no {wanted} values"
         );
         Ok(())
     }
 
     /// Waits, and says how the builds went.
+    ///
+    /// Until it is read, a failure in a graph or in a call that did not wait is an error from every call that waits.
     pub fn status(&self, stream: &Stream) -> Result<Status> {
-        self.identity.status(stream)
+        Ok(self.monitor().read(stream)?.into())
     }
 
     /// Clears the sticky flags and the peaks.
     pub fn reset_status(&self, stream: &Stream) -> Result<()> {
-        let bytes = self.identity.state.cast::<u8>()?;
-        for (offset, size) in [
-            (std::mem::offset_of!(Status, sticky), size_of::<Flags>()),
-            (std::mem::offset_of!(Status, peak), size_of::<Counts>()),
-        ] {
-            bytes.range(offset..offset + size)?.clear(stream)?;
-        }
-        Ok(())
+        Ok(self.monitor().reset(stream)?)
+    }
+
+    /// The owner of the status, for work that is built on the grids and reports its failures there.
+    pub fn monitor(&self) -> &Monitor {
+        &self.identity.monitor
+    }
+
+    /// Fails for what has gone wrong since the [`status`](Self::status) was read. It waits only if any work has gone
+    /// unwatched.
+    pub fn check(&self, stream: &Stream) -> Result<()> {
+        self.monitor().check(stream, |record, reason| Error::Overflow {
+            needed: Counts::of_needs(record.needed),
+            capacity: self.capacity(),
+            reason,
+        })
     }
 
     /// Waits, and checks every grid where it lies: offsets, order, masks, indices and boxes.

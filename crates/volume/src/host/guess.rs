@@ -6,7 +6,7 @@ use crate::coord::{LEAF, LOWER, Level, UPPER};
 use crate::shapes::{Derived, Element, Rule};
 use crate::{Counts, Grids};
 
-/// Scratch for this many leaves is cheap enough to allocate blindly, and keeps a census to few parts.
+/// Scratch for this many leaves is cheap enough to allocate blindly, and keeps a recount to few parts.
 const USUAL_LEAVES: u32 = 1 << 17;
 const MOST_FULL_LEAVES: u32 = Counts::LIMIT.voxels / LEAF.slots();
 

@@ -2,22 +2,28 @@
 
 use std::sync::Arc;
 
+use broadleaf_algorithms::{Monitor, Record, Subject, require};
 use broadleaf_device::{Buffer, Stream};
 
 use super::attachments::Attachments;
-use super::error::require;
-use super::grids::Storage;
+
+use super::storage::Storage;
 use crate::build::{Leaf, Template};
-use crate::layout::{GridHeader, Levels, NodeLayout};
-use crate::status::State;
+use crate::layout::{GridHeader, LEVEL_SET_CLASS, Levels, NodeLayout};
+
 use crate::transform::Map;
-use crate::{BatchView, Contents, Counts, KERNELS, Result, Status, Transform};
+use crate::{BatchView, Contents, Counts, GridType, Result, Transform};
 
 /// A leaf's scratch record has these bits for its member.
 pub(crate) const MOST_MEMBERS: usize = 1 << (u32::BITS - Leaf::COUNT_BITS);
 
+/// A graph can have run any kind of build.
+const INPUT: Subject = Subject { item: "point or triangle", fault: "is not finite, or is out of range" };
+
 #[derive(Clone)]
 pub(crate) struct Identity {
+    /// As each build writes them, but for the sizes.
+    pub headers: Arc<[GridHeader]>,
     pub names: Arc<[String]>,
     pub transforms: Arc<[Transform]>,
     pub contents: Contents,
@@ -26,9 +32,7 @@ pub(crate) struct Identity {
     pub is_batch: bool,
     pub templates: Buffer<Template>,
     pub maps: Buffer<Map>,
-    pub state: Buffer<State>,
-    pub generation: u32,
-    pub first_status: Status,
+    pub monitor: Monitor,
     pub attachments: Arc<Attachments>,
 }
 
@@ -44,19 +48,18 @@ impl Identity {
         stream.refuse_capture("creating a volume")?;
         require!(
             headers.len() <= MOST_MEMBERS,
-            Invalid,
             "a batch can have {MOST_MEMBERS} members, not {}",
             headers.len()
         );
-        KERNELS.prepare(&stream.device())?;
 
         // One allocation and one copy, because a small build spends most of its time on such calls.
         let templates: Vec<_> = headers.iter().map(|&header| contents.template(header)).collect();
         let maps: Vec<_> = headers.iter().map(|header| header.map).collect();
         let parts: [&[u8]; 3] =
-            [bytemuck::cast_slice(&templates), bytemuck::cast_slice(&maps), &[0; size_of::<State>()]];
+            [bytemuck::cast_slice(&templates), bytemuck::cast_slice(&maps), &[0; size_of::<Record>()]];
         let (memory, state) = (Buffer::from_slice(stream, &parts.concat())?, parts[0].len() + parts[1].len());
         Ok(Self {
+            headers: headers.into(),
             names,
             transforms: maps.iter().copied().map(Transform::of).collect(),
             contents,
@@ -64,9 +67,7 @@ impl Identity {
             is_batch,
             templates: memory.range(0..parts[0].len())?.cast()?,
             maps: memory.range(parts[0].len()..state)?.cast()?,
-            state: memory.range(state..memory.len())?.cast()?,
-            generation: 0,
-            first_status: Status::default(),
+            monitor: Monitor::over(memory.range(state..memory.len())?.cast()?, INPUT),
             attachments: Arc::default(),
         })
     }
@@ -81,14 +82,17 @@ impl Identity {
         BatchView {
             grid: storage.grid.slice_mut(),
             spans: storage.spans.slice_mut(),
-            state: self.state.slice_mut(),
+            status: self.monitor.reporter(),
             layout: self.layout,
-            generation: self.generation,
+
             root_is_sorted: storage.root_is_sorted,
         }
     }
 
-    pub fn status(&self, stream: &Stream) -> Result<Status> {
-        Ok(self.state.get(stream, 0)?.status)
+    /// Whether a member is a level set, whose inside a rebuild has to keep. Only another writer's grids have one.
+    pub fn has_inside(&self, storage: &Storage) -> bool {
+        storage.is_foreign
+            && matches!(self.contents.grid_type, GridType::F32 | GridType::F64)
+            && self.headers.iter().any(|header| header.class == LEVEL_SET_CLASS)
     }
 }

@@ -3,14 +3,14 @@
 use broadleaf_device::{Input, Stream};
 
 use super::capacity::check_ceiling;
-use super::error::require;
 use super::guess::{Guess, fan_out};
 use super::identity::Identity;
 use super::stages::Source;
 use super::tiles::tile_items;
 use crate::coord::LEAF;
 use crate::shapes::{Derived, Element, Rule};
-use crate::*;
+use crate::{BoundingBox, Contents, Counts, Grids, Result, Transform, VolumeOptions};
+use broadleaf_algorithms::require;
 
 /// The furthest offset, and the largest factor.
 const MOST: i32 = 1024;
@@ -27,10 +27,10 @@ pub enum Connectivity {
     Corners = 3,
 }
 
-/// A new set of voxels from each member's set S of active voxels, for [`Volume::apply`],
-/// [`VolumeBatch::apply`] and [`Grids::rebuild_from`]. Offsets and factors go up to 1,024.
+/// A new set of voxels from each member's set S of active voxels, for [`Volume::apply`](crate::Volume::apply),
+/// [`VolumeBatch::apply`](crate::VolumeBatch::apply) and [`Grids::rebuild_from`]. Offsets and factors go up to 1,024.
 ///
-/// Voxels that would leave the range of `i32` are dropped, and flagged in the result's status.
+/// Voxels that would leave the range of `i32` are an error or, in a graph, are dropped and flagged.
 #[derive(Clone)]
 pub struct Operation<'a> {
     rule: Rule,
@@ -120,7 +120,7 @@ impl<'a> Operation<'a> {
     }
 
     /// The voxels whose entry, by voxel index, is not zero. Where the source is rebuildable or a selection,
-    /// the mask may be longer than the live count; a shorter one is flagged. The voxels of a loaded grid's
+    /// the mask may be longer than the live count; a shorter one is an error. The voxels of a loaded grid's
     /// constant tiles have no index, and so are left out.
     pub fn prune(mask: impl Into<Input<'a>>) -> Self {
         Self { mask: mask.into(), ..Self::of(Rule::CLIP) }
@@ -152,33 +152,25 @@ impl<'a> Operation<'a> {
         let (min, max) = (self.element.min[0], self.element.max[0]);
         require!(
             -MOST <= min && min <= max && max <= MOST,
-            Invalid,
             "offsets must rise within -{MOST} to {MOST}, and these run from {min} to {max}"
         );
         require!(
             self.factors.iter().all(|factor| (1..=MOST).contains(factor)),
-            Invalid,
             "factors must be from 1 to {MOST}, not {:?}",
             self.factors
         );
         Ok(())
     }
 
-    pub(crate) fn source<'b>(
-        &'b self,
-        stream: &Stream,
-        source: &'b Grids,
-        staging: &'b mut Option<broadleaf_device::Buffer<u8>>,
-    ) -> Result<Source<'b>> {
+    pub(crate) fn source<'b>(&'b self, stream: &Stream, source: &'b Grids) -> Result<Source<'b>> {
         self.check_sizes()?;
         let (other, mask) = (self.other.unwrap_or(source), self.mask.table()?);
-        expect_transforms("the two operands", source.transforms(), other.transforms())?;
+        Transform::expect_alike("the two operands", source.transforms(), other.transforms())?;
         let (is_known, voxels) =
             (source.storage.policy.is_none() && source.storage.selection.is_none(), source.capacity().voxels);
         let fits = mask.columns() == 1 && !mask.scalar().is_float() && (!is_known || mask.rows() == voxels);
         require!(
             mask.is_absent() || fits,
-            Invalid,
             "the mask must be one integer or boolean for each of the {voxels} voxels"
         );
         let Self { rule, element, factors, bounds, .. } = *self;
@@ -186,7 +178,7 @@ impl<'a> Operation<'a> {
             let voxels = factors.iter().fold(voxels, |voxels, &factor| voxels.saturating_mul(factor as u32));
             check_ceiling(Counts { voxels, ..source.capacity() }, None)?;
         }
-        let mask = self.mask.resolve(stream, staging)?;
+        let mask = self.mask.resolve(stream)?;
         let view = source.members(stream)?;
         let first = Derived {
             source: view,
@@ -208,6 +200,11 @@ impl<'a> Operation<'a> {
         })
     }
 
+    /// The grids that it reads besides its source.
+    pub(crate) fn other(&self) -> Option<&'a Grids> {
+        self.other
+    }
+
     pub(crate) fn transforms(&self, source: &Grids) -> Result<Vec<Transform>> {
         // Most batches repeat one transform.
         let mut transforms: Vec<Transform> = Vec::with_capacity(source.member_count());
@@ -219,49 +216,16 @@ impl<'a> Operation<'a> {
     }
 }
 
-/// Transforms that were reached by different routes differ by rounding, so they agree within a millionth of
-/// a voxel.
-pub(crate) fn expect_transforms(what: &str, first: &[Transform], second: &[Transform]) -> Result<()> {
-    require!(
-        first.len() == second.len(),
-        Invalid,
-        "{what} have {} and {} members",
-        first.len(),
-        second.len()
-    );
-    let agree = |a: &Transform, b: &Transform| {
-        let size = a.voxel_size().into_iter().fold(f64::MAX, f64::min);
-        let is_near = |a: &[f64], b: &[f64], tolerance: f64| {
-            a.iter().zip(b).all(|(a, b)| (a - b).abs() <= tolerance * size)
-        };
-        is_near(a.matrix().as_flattened(), b.matrix().as_flattened(), 1e-12)
-            && is_near(&a.origin(), &b.origin(), 1e-6)
-    };
-    match first.iter().zip(second).position(|(a, b)| a != b && !agree(a, b)) {
-        Some(member) => Err(Error::Invalid(format!(
-            "the transforms of {what} differ in member {member}: {:?} and {:?}",
-            first[member], second[member]
-        ))),
-        None => Ok(()),
-    }
-}
-
 impl Grids {
     pub(crate) fn derive(&self, stream: &Stream, operation: &Operation<'_>) -> Result<Self> {
         stream.refuse_capture("creating a volume")?;
-        let headers =
-            super::options::headers(&operation.transforms(self)?, self.names(), Contents::voxels())?;
-        let (identity, mut staging) = (
-            Identity::new(
-                stream,
-                &headers,
-                self.identity.names.clone(),
-                Contents::voxels(),
-                self.identity.is_batch,
-            )?,
-            None,
-        );
-        let source = operation.source(stream, self, &mut staging)?;
+        [Some(self), operation.other].into_iter().flatten().try_for_each(|operand| operand.check(stream))?;
+        let (transforms, names) = (operation.transforms(self)?, self.identity.names.clone());
+        let header =
+            |(&transform, name): (&Transform, &String)| VolumeOptions::new(transform).name(name).header();
+        let headers = transforms.iter().zip(names.iter()).map(header).collect::<Result<Vec<_>>>()?;
+        let identity = Identity::new(stream, &headers, names, Contents::voxels(), self.identity.is_batch)?;
+        let source = operation.source(stream, self)?;
         let guess = Guess::of(&source, self, operation.other);
         Self::build(stream, identity, source, None, guess)
     }

@@ -4,55 +4,12 @@ use broadleaf_device::Stream;
 use bytemuck::Zeroable;
 
 use super::blind::name_field;
-use super::error::require;
 use super::identity::Identity;
-use crate::build::Template;
-use crate::layout::{BREADTH_FIRST, GridHeader, HAS_BOUNDS, MAGIC, NO_CHECKSUM, NodeLayout, VERSION};
-use crate::{Capacity, GridType, Result, Transform, Value};
+use crate::layout::GridHeader;
+use crate::{Capacity, Contents, Result, Transform};
+use broadleaf_algorithms::require;
 
 const INDEX_CLASS: u32 = 8;
-
-/// What a point activates, and what the volume stores.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Contents {
-    pub(crate) grid_type: GridType,
-    pub(crate) background: [u64; 4],
-}
-
-impl Contents {
-    /// Each point activates its voxel, and active voxels have indices: an `OnIndex` grid.
-    pub fn voxels() -> Self {
-        Self { grid_type: GridType::OnIndex, background: [0; 4] }
-    }
-
-    /// Each point activates its tile of 8³ voxels, all of which have indices: an `Index` grid.
-    pub fn tiles() -> Self {
-        Self { grid_type: GridType::Index, background: [0; 4] }
-    }
-
-    /// Each point activates its tile of 8³ voxels, which store values that start as `background`.
-    pub fn values<T: Value>(background: T) -> Self {
-        Self::from_bytes(T::GRID_TYPE, bytemuck::bytes_of(&background))
-    }
-
-    pub(crate) fn from_bytes(grid_type: GridType, value: &[u8]) -> Self {
-        let mut background = [0; 4];
-        bytemuck::bytes_of_mut(&mut background)[..value.len()].copy_from_slice(value);
-        Self { grid_type, background }
-    }
-
-    pub(crate) fn template(&self, header: GridHeader) -> Template {
-        let value =
-            &bytemuck::bytes_of(&self.background)[..NodeLayout::of(self.grid_type).value_size as usize];
-        let mut template = Template { header, background: self.background, pattern: Zeroable::zeroed() };
-        bytemuck::bytes_of_mut(&mut template.pattern)
-            .chunks_mut(value.len())
-            .for_each(|copy| copy.copy_from_slice(value));
-        (template.header.magic, template.header.version) = (MAGIC, VERSION);
-        (template.header.checksum, template.header.flags) = (NO_CHECKSUM, HAS_BOUNDS | BREADTH_FIRST);
-        template
-    }
-}
 
 /// How to build a [`Volume`](crate::Volume). By default it has active voxels, no name and exact size.
 #[derive(Clone, Debug)]
@@ -104,7 +61,7 @@ impl VolumeOptions {
     }
 
     pub(crate) fn header(&self) -> Result<GridHeader> {
-        require!(!self.name.contains('\0'), Invalid, "a grid's name cannot contain a NUL");
+        require!(!self.name.contains('\0'), "a grid's name cannot contain a NUL");
         let mut header = GridHeader { name: name_field(&self.name), ..GridHeader::zeroed() };
         header.map = self.transform.map;
         header.voxel_size = self.transform.voxel_size();
@@ -112,16 +69,4 @@ impl VolumeOptions {
         header.class = if self.contents.grid_type.is_index() { INDEX_CLASS } else { 0 };
         Ok(header)
     }
-}
-
-pub(crate) fn headers(
-    transforms: &[Transform],
-    names: &[String],
-    contents: Contents,
-) -> Result<Vec<GridHeader>> {
-    let mut headers = Vec::with_capacity(names.len());
-    for (&transform, name) in transforms.iter().zip(names) {
-        headers.push(VolumeOptions::new(transform).contents(contents).name(name).header()?);
-    }
-    Ok(headers)
 }

@@ -109,7 +109,7 @@ impl PointSource<'_> {
     pub(crate) fn set_bits_in_runs<'b>(
         &self,
         block: Block,
-        lower_of: impl Fn(u32, Option<Coord>) -> Option<u32>,
+        lower_of: impl Fn(u32, Result<Coord, u32>) -> Option<u32>,
         bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
     ) {
         let Range { mut start, end } = block.own_range(self.live().0);
@@ -126,8 +126,8 @@ impl PointSource<'_> {
             let (transform, mut recent) = (self.transform_of(member), RecentLowers::EMPTY);
             for first in (start..member_end).step_by(RUN) {
                 self.read_run(&transform, first..member_end.min(first.saturating_add(RUN as u32)), &mut run);
-                for _ in set_bits(run.enabled & !run.valid) {
-                    lower_of(member, None);
+                for at in set_bits(run.enabled & !run.valid) {
+                    lower_of(member, Err(first + at));
                 }
                 let [mut entries, mut tags, mut leaves, mut voxels] = [[0; RUN]; 4];
                 for (at, &voxel) in run.voxels.iter().enumerate() {
@@ -140,7 +140,7 @@ impl PointSource<'_> {
                     let entry = &mut recent.0[entries[at] as usize % RecentLowers::ENTRIES];
                     let mut lower = entry.1;
                     if entry.0 != tags[at] {
-                        let Some(found) = lower_of(member, Some(run.voxels[at])) else { continue };
+                        let Some(found) = lower_of(member, Ok(run.voxels[at])) else { continue };
                         lower = found;
                         if tags[at] != RecentLowers::UNTAGGED {
                             *entry = (tags[at], lower);

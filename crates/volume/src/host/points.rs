@@ -1,13 +1,13 @@
 //! Input points, and the checks on their arrays.
 
-use broadleaf_device::{Buffer, Input, ScalarType, Stream};
+use broadleaf_device::{Input, ScalarType, Stream, Table};
 
-use super::error::require;
 use super::identity::Identity;
 use super::stages::Source;
 use crate::points::PointSource;
 use crate::shapes::{Corners, Surface};
 use crate::{Error, Grids, Result, Transform};
+use broadleaf_algorithms::require;
 
 /// Rows of three numbers: integers are voxel coordinates, and floats are world positions.
 ///
@@ -63,22 +63,13 @@ impl<'a> Points<'a> {
     }
 
     /// In a build, the points are the vertices of these triangles, which activate every voxel that they
-    /// pass through. One whose vertices are invalid, out of range or of different members is skipped.
+    /// pass through. One whose vertices are invalid, out of range or of different members is invalid.
     pub fn surface(self, faces: impl Into<Input<'a>>) -> Self {
         Self { footprint: Footprint::Surface(faces.into()), ..self }
     }
 
-    pub(crate) fn source<'b>(
-        &self,
-        stream: &Stream,
-        identity: &'b Identity,
-        staging: &'b mut Staging,
-    ) -> Result<Source<'b>>
-    where
-        'a: 'b,
-    {
-        let [for_points @ .., for_faces] = staging;
-        let points = self.resolve(stream, identity, for_points)?;
+    pub(crate) fn source<'b>(&'b self, stream: &Stream, identity: &'b Identity) -> Result<Source<'b>> {
+        let points = self.resolve(stream, identity)?;
         Ok(match &self.footprint {
             Footprint::Voxel => Source::Points(points),
             Footprint::Corners => Source::Corners(Corners { points }),
@@ -86,87 +77,63 @@ impl<'a> Points<'a> {
                 let table = faces.table()?;
                 require!(
                     table.columns() == 3 && !table.scalar().is_float(),
-                    Invalid,
                     "faces must be rows of three integers"
                 );
-                Source::Surface(Surface { vertices: points, faces: faces.resolve(stream, for_faces)? })
+                Source::Surface(Surface { vertices: points, faces: faces.resolve(stream)? })
             }
         })
     }
 
-    #[doc(hidden)]
+    /// The rows of the array, whether or not they are live.
     pub fn rows(&self) -> Result<usize> {
         Ok(self.positions.table()?.rows() as usize)
     }
 
-    fn resolve<'b>(
-        &self,
-        stream: &Stream,
-        identity: &'b Identity,
-        staging: &'b mut [Option<Buffer<u8>>; 4],
-    ) -> Result<PointSource<'b>>
-    where
-        'a: 'b,
-    {
-        let (positions, mask, count) = (self.positions.table()?, self.mask.table()?, self.count.table()?);
+    fn resolve<'b>(&'b self, stream: &Stream, identity: &'b Identity) -> Result<PointSource<'b>> {
+        let (positions, count) = (self.positions.table()?, self.count.table()?);
         let (rows, columns) = (positions.rows(), positions.columns());
-        require!(columns == 3, Invalid, "points must have 3 columns, not {columns}");
-        require!(
-            positions.scalar() != ScalarType::Bool,
-            Invalid,
-            "points must be integers or floats, not booleans"
-        );
+        require!(columns == 3, "points must have 3 columns, not {columns}");
+        require!(positions.scalar() != ScalarType::Bool, "points must be integers or floats, not booleans");
         let (offsets, members) = (self.offsets.table()?, identity.transforms.len() as u32);
-        require!(
-            !offsets.is_absent() || members == 1,
-            Invalid,
-            "the points of a batch of {members} need offsets"
-        );
-        require!(
-            offsets.is_absent() || count.is_absent(),
-            Invalid,
-            "points cannot have both offsets and a count"
-        );
-        for (name, table, expected) in
-            [("mask", mask, rows), ("point count", count, 1), ("offsets", offsets, members + 1)]
-        {
-            let (found, columns) = (table.rows(), table.columns());
-            require!(
-                table.is_absent() || (found, columns) == (expected, 1),
-                Invalid,
-                "the {name} must have {expected} entries, not {found} x {columns}"
-            );
-            require!(
-                !table.scalar().is_float(),
-                Invalid,
-                "the {name} must hold integers or booleans, not floats"
-            );
-        }
-        let [positions, mask, count, offsets] = staging;
-        Ok(PointSource {
-            positions: self.positions.resolve(stream, positions)?,
-            mask: self.mask.resolve(stream, mask)?,
-            count: self.count.resolve(stream, count)?,
-            offsets: self.offsets.resolve(stream, offsets)?,
+        require!(!offsets.is_absent() || members == 1, "the points of a batch of {members} need offsets");
+        require!(offsets.is_absent() || count.is_absent(), "points cannot have both offsets and a count");
+        let source = PointSource {
+            offsets: self.offsets.resolve_integers(stream, "offsets", members + 1)?,
+            count: self.count.resolve_integers(stream, "point count", 1)?,
+            mask: self.mask.resolve_integers(stream, "mask", rows)?,
+            positions: self.positions.resolve(stream)?,
             maps: identity.maps.slice(),
             transform: identity.transforms.first().copied().map_or_else(|| Transform::uniform(1.0), Ok)?,
-        })
+        };
+        // The device finds these faults too, but a query does not wait to hear of them.
+        if (offsets.is_on_host() || count.is_on_host()) && !stream.is_capturing()? {
+            let on_host = PointSource { offsets, count, ..source };
+            if let Some(at) = (0..offsets.rows()).find(|&at| on_host.falls_at(at)) {
+                let [offset] = offsets.integers(at);
+                return Err(Error::Invalid(format!(
+                    "the offsets must rise from 0, and entry {at} is {offset}"
+                )));
+            }
+            let (name, table) =
+                if count.is_absent() { ("last offset", offsets) } else { ("point count", count) };
+            let [end] = table.integers(table.rows() - 1);
+            require!(!on_host.live().1, "the {name} must be from 0 to the {rows} points, not {end}");
+        }
+        Ok(source)
     }
 }
 
-/// Uploads of host arrays, for the length of one call.
-pub type Staging = [Option<Buffer<u8>>; 5];
-
 impl Grids {
-    /// Points for a query of these grids, as a kernel sees them.
-    #[doc(hidden)]
-    pub fn resolve<'a>(
-        &'a self,
-        stream: &Stream,
-        points: &Points<'a>,
-        staging: &'a mut Staging,
-    ) -> Result<PointSource<'a>> {
-        match points.source(stream, &self.identity, staging)? {
+    /// Points for a query of these grids, as a kernel sees them. It should call [`PointSource::report_flaws`].
+    pub fn resolve<'a>(&'a self, stream: &Stream, points: &'a Points<'_>) -> Result<PointSource<'a>> {
+        let is_on_device = |table: Table<'_>| !table.is_absent() && !table.is_on_host();
+        let extents = [points.offsets.table()?, points.count.table()?];
+        if extents.iter().any(|table| !table.is_absent())
+            && (extents.into_iter().any(is_on_device) || stream.is_capturing()?)
+        {
+            self.monitor().defer();
+        }
+        match points.source(stream, &self.identity)? {
             Source::Points(points) => Ok(points),
             _ => Err(Error::Invalid(
                 "only a build can take a surface, or the eight voxels nearest each point".into(),

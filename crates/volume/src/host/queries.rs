@@ -2,11 +2,16 @@
 
 use broadleaf_device::{BlockKernel, Buffer, Element, Input, Stream};
 
-use super::error::require;
-use super::points::Staging;
+use broadleaf_algorithms::{Monitor, Subject, require};
+
 use crate::batch_view::Span;
 use crate::query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
 use crate::{Coord, Counts, Error, Grids, Points, Precision, Result, Value};
+
+const MISSED: Subject = Subject {
+    item: "the value of point",
+    fault: "was not stored: the point is outside the leaves, or the value is beyond the grid's type",
+};
 
 fn allocated<T: Element>(
     stream: &Stream,
@@ -19,11 +24,7 @@ fn allocated<T: Element>(
 }
 
 fn expect_one_each(rows: usize, len: usize) -> Result<()> {
-    require!(
-        len == rows,
-        Invalid,
-        "there are {rows} points, and the array that goes with them has {len} items"
-    );
+    require!(len == rows, "there are {rows} points, and the array that goes with them has {len} items");
     Ok(())
 }
 
@@ -36,7 +37,7 @@ impl Grids {
     /// Writes the coordinates of the voxels in index order, and leaves the rest of `coords` alone. In a
     /// capture, `coords` needs an item for each voxel of the capacity.
     pub fn voxels_into(&self, stream: &Stream, coords: &Buffer<Coord>) -> Result<()> {
-        self.expect_room(stream, coords.len(), "voxels", |counts| counts.voxels)?;
+        self.expect_room(stream, "array", coords.len(), "voxels", |counts| counts.voxels)?;
         self.list_voxels(stream, coords)
     }
 
@@ -55,7 +56,7 @@ impl Grids {
 
     /// Writes the first voxel of each leaf, as [`voxels_into`](Self::voxels_into) does the voxels.
     pub fn leaves_into(&self, stream: &Stream, origins: &Buffer<Coord>) -> Result<()> {
-        self.expect_room(stream, origins.len(), "leaves", |counts| counts.leaves)?;
+        self.expect_room(stream, "array", origins.len(), "leaves", |counts| counts.leaves)?;
         self.list_leaves(stream, origins)
     }
 
@@ -71,7 +72,6 @@ impl Grids {
     }
 
     /// The live counts, to size a result by. It waits only where they can differ from the capacity.
-    #[doc(hidden)]
     pub fn live(&self, stream: &Stream) -> Result<Counts> {
         stream.refuse_capture("a result whose size is a live count")?;
         if self.storage.policy.is_some() || self.storage.selection.is_some() {
@@ -81,12 +81,20 @@ impl Grids {
         }
     }
 
-    fn expect_room(&self, stream: &Stream, len: usize, name: &str, level: fn(Counts) -> u32) -> Result<()> {
+    /// Fails unless `what` has a row for each item of a level. It waits only for fewer rows than the capacity.
+    pub fn expect_room(
+        &self,
+        stream: &Stream,
+        what: &str,
+        len: usize,
+        name: &str,
+        level: fn(Counts) -> u32,
+    ) -> Result<()> {
         let mut needed = level(self.capacity()) as usize;
         if len < needed && !stream.is_capturing()? {
             needed = level(self.live(stream)?) as usize;
         }
-        require!(len >= needed, Invalid, "the array has {len} items, and there can be {needed} {name}");
+        require!(len >= needed, "{len} rows in the {what} are too few: there can be {needed} {name}");
         Ok(())
     }
 
@@ -103,16 +111,17 @@ impl Grids {
         points: impl Into<Points<'a>>,
         indices: &Buffer<i32>,
     ) -> Result<()> {
-        let (points, mut staging) = (points.into(), Staging::default());
+        let points = points.into();
         expect_one_each(points.rows()?, indices.len())?;
-        let points = self.resolve(stream, &points, &mut staging)?;
+        let points = self.resolve(stream, &points)?;
         Ok(stream.launch(
             indices.len(),
             IndexOf { volume: self.members(stream)?, points, indices: indices.slice_mut() },
         )?)
     }
 
-    /// The value of each point's voxel: the background where the point is left out or invalid.
+    /// The value of each point's voxel: the background where the point is left out or out of range. One that is
+    /// not finite gets NaN, if the values are floats.
     pub fn lookup<'a, T: Value>(&self, stream: &Stream, points: impl Into<Points<'a>>) -> Result<Buffer<T>> {
         let points = points.into();
         allocated(stream, points.rows()?, |values| self.lookup_into(stream, points, values))
@@ -125,18 +134,15 @@ impl Grids {
         points: impl Into<Points<'a>>,
         values: &Buffer<T>,
     ) -> Result<()> {
-        let (points, mut staging) = (points.into(), Staging::default());
+        let points = points.into();
         self.expect_values::<T>()?;
         expect_one_each(points.rows()?, values.len())?;
-        require!(
-            self.member_count() > 0 || values.is_empty(),
-            Invalid,
-            "a batch without members has no values"
-        );
-        let points = self.resolve(stream, &points, &mut staging)?;
+        let is_float = self.grid_type().components().is_some_and(|(scalar, _)| scalar.is_float());
+        require!(self.member_count() > 0 || values.is_empty(), "a batch without members has no values");
+        let points = self.resolve(stream, &points)?;
         Ok(stream.launch(
             values.len(),
-            LookUp { volume: self.members(stream)?, points, words: values.slice_mut().cast() },
+            LookUp { volume: self.members(stream)?, points, words: values.slice_mut().cast(), is_float },
         )?)
     }
 
@@ -144,8 +150,8 @@ impl Grids {
     /// of their parts, remains.
     ///
     /// Values are converted to the grid's type, except floats to integers. A point outside the leaves, or
-    /// an integer out of range, stores nothing and raises the sticky
-    /// [`INVALID_INPUT`](crate::Flags::INVALID_INPUT).
+    /// an integer out of range, stores nothing. A direct call waits, and then fails with their count; the other values
+    /// are stored. In a graph they raise the sticky [`INVALID_INPUT`](crate::Flags::INVALID_INPUT).
     pub fn store<'a>(
         &self,
         stream: &Stream,
@@ -160,22 +166,24 @@ impl Grids {
         expect_one_each(points.rows()?, given.rows() as usize)?;
         require!(
             given.columns() == components,
-            Invalid,
             "a {name} value has {components} components, not {}",
             given.columns()
         );
-        require!(
-            scalar.is_float() || !given.scalar().is_float(),
-            Invalid,
-            "a grid of {name} cannot store floats"
-        );
-        let (mut staging, mut value_staging) = (Staging::default(), None);
-        let points = self.resolve(stream, &points, &mut staging)?;
-        let values = values.resolve(stream, &mut value_staging)?;
-        Ok(stream.launch(
-            values.rows() as usize,
-            Store { volume: self.members(stream)?, points, values, scalar },
-        )?)
+        require!(scalar.is_float() || !given.scalar().is_float(), "a grid of {name} cannot store floats");
+
+        let points = self.resolve(stream, &points)?;
+        let values = values.resolve(stream)?;
+        let volume = self.members(stream)?;
+        let store = |volume| stream.launch(values.rows() as usize, Store { volume, points, values, scalar });
+        if stream.is_capturing()? {
+            self.monitor().defer();
+            return Ok(store(volume)?);
+        }
+        self.check(stream)?;
+        // The call has a status of its own, so that it hears of no other thread's stores.
+        let own = Monitor::new(stream, MISSED)?;
+        store(volume.reporting_to(own.reporter()))?;
+        Ok(own.refuse_losses(stream)?)
     }
 
     /// The index-space positions of world positions, computed in the precision of the result. A position
@@ -227,9 +235,8 @@ fn convert<R: Precision>(
     to: &Buffer<[R; 3]>,
     to_world: bool,
 ) -> Result<()> {
-    let mut staging = Staging::default();
     expect_one_each(points.rows()?, to.len())?;
-    let points = grids.resolve(stream, &points, &mut staging)?;
+    let points = grids.resolve(stream, &points)?;
     let (converted, in_double) = (to.slice_mut().cast(), size_of::<R>() == size_of::<f64>());
     Ok(stream.launch(to.len(), Convert { points, converted, to_world, in_double })?)
 }

@@ -3,18 +3,17 @@
 use broadleaf_device::{Buffer, Stream};
 
 use super::capacity::{Policy, check_ceiling};
-use super::error::require;
 use super::grid::Summary;
-use super::grids::Storage;
-use super::operation::expect_transforms;
-use super::points::Staging;
-use super::sizing::Sized;
+use super::identity::Identity;
+use super::sizing::Planned;
 use super::stages::{Build, Inheritance, Source};
-use super::workspace::{LeafScratch, NodeRoom, NodeScratch, Workspace};
+use super::storage::Storage;
+use super::workspace::{LeafScratch, NodeRoom, NodeScratch, Stash, Workspace, sign_words};
 use crate::build::Quad;
-use crate::layout::{LEAF_VOXELS, NodeLayout};
-use crate::status::State;
-use crate::{Capacity, Counts, Error, Flags, Grids, Operation, Points, Result, Status};
+use crate::layout::LEAF_VOXELS;
+use broadleaf_algorithms::{Room, require};
+
+use crate::{Capacity, Counts, Error, Flags, Grids, Operation, Points, Result, Status, Transform};
 
 /// Where an optional result of a rebuild goes.
 #[derive(Clone, Debug)]
@@ -60,7 +59,7 @@ impl RebuildOptions {
         Self { carry_map: Some(output.into()), ..self }
     }
 
-    /// Keeps the values of the tiles that remain, where a plain rebuild resets all to the background.
+    /// Keeps the values of the leaves that remain, and a level set's inside, where a plain rebuild resets all to the background.
     /// Its first use allocates scratch as large as the values.
     pub fn keep_values(self) -> Self {
         Self { keep_values: true, ..self }
@@ -92,22 +91,21 @@ impl Output {
     fn buffer(&self, stream: &Stream, len: usize, name: &str) -> Result<Buffer<i32>> {
         let Self::Into(buffer) = self else { return Ok(Buffer::for_overwrite(stream, len)?) };
         stream.device().expect_same(&buffer.device())?;
-        require!(
-            buffer.len() >= len,
-            Invalid,
-            "the {name} needs {len} items, and its array has {}",
-            buffer.len()
-        );
+        require!(buffer.len() >= len, "the {name} needs {len} items, and its array has {}", buffer.len());
         Ok(buffer.clone())
     }
 }
 
 impl Workspace {
-    fn prepare_stash(&mut self, stream: &Stream, capacity: Counts, layout: &NodeLayout) -> Result<()> {
+    fn prepare_stash(&mut self, stream: &Stream, identity: &Identity, storage: &Storage) -> Result<()> {
         if self.stash.is_none() {
-            let quads =
-                capacity.leaves as usize * (LEAF_VOXELS * layout.value_size) as usize / size_of::<Quad>();
-            self.stash = Some(stream.outside_capture(|stream| Buffer::for_overwrite(stream, quads))?);
+            let bytes =
+                storage.capacity.leaves as usize * (LEAF_VOXELS * identity.layout.value_size) as usize;
+            let words = if identity.has_inside(storage) { sign_words(storage.capacity) } else { 0 };
+            self.stash = Some(stream.outside_capture(|stream| {
+                let values = Buffer::for_overwrite(stream, bytes / size_of::<Quad>())?;
+                Ok(Stash { values, inside: Buffer::for_overwrite(stream, words)? })
+            })?);
         }
         Ok(())
     }
@@ -117,10 +115,12 @@ impl Grids {
     /// Replaces the topology, in place, with that of `points`, and lets go of any channels and blind data.
     ///
     /// Called directly it waits for the result, and if that does not fit it grows, or fails with
-    /// [`Error::Overflow`] where the capacity is fixed or a graph or a hold relies on the memory.
+    /// [`Error::Overflow`] where the capacity is fixed or a graph or a hold relies on the memory. It also fails,
+    /// and changes nothing, if a point is invalid.
     ///
     /// In a capture it allocates nothing and waits for nothing. A replay that does not fit keeps the
-    /// previous contents and says so in the [`status`](Self::status).
+    /// previous contents, and one with invalid points skips them; the [`status`](Self::status) says so. Channels then
+    /// stay until a replay takes effect, after which using them is an error.
     pub fn rebuild<'a>(&mut self, stream: &Stream, points: impl Into<Points<'a>>) -> Result<Rebuilt> {
         self.rebuild_with(stream, points, &RebuildOptions::new())
     }
@@ -132,13 +132,8 @@ impl Grids {
         points: impl Into<Points<'a>>,
         options: &RebuildOptions,
     ) -> Result<Rebuilt> {
-        let (points, identity, mut staging) = (points.into(), self.identity.clone(), Staging::default());
-        self.rebuild_source(
-            stream,
-            points.source(stream, &identity, &mut staging)?,
-            Some(points.rows()?),
-            options,
-        )
+        let (points, identity) = (points.into(), self.identity.clone());
+        self.rebuild_source(stream, points.source(stream, &identity)?, Some(points.rows()?), options)
     }
 
     /// Replaces the topology with the result of an operation on `source`, as [`rebuild`](Self::rebuild) does
@@ -151,8 +146,18 @@ impl Grids {
         operation: &Operation<'_>,
         options: &RebuildOptions,
     ) -> Result<Rebuilt> {
-        expect_transforms("the target and the result", self.transforms(), &operation.transforms(source)?)?;
-        self.rebuild_source(stream, operation.source(stream, source, &mut None)?, None, options)
+        if !options.without_waiting && !stream.is_capturing()? {
+            [Some(source), operation.other()]
+                .into_iter()
+                .flatten()
+                .try_for_each(|operand| operand.check(stream))?;
+        }
+        Transform::expect_alike(
+            "the target and the result",
+            self.transforms(),
+            &operation.transforms(source)?,
+        )?;
+        self.rebuild_source(stream, operation.source(stream, source)?, None, options)
     }
 
     fn rebuild_source(
@@ -163,17 +168,12 @@ impl Grids {
         options: &RebuildOptions,
     ) -> Result<Rebuilt> {
         stream.device().expect_same(&self.device())?;
-        require!(
-            self.storage.selection.is_none(),
-            Invalid,
-            "a selection cannot be rebuilt; compact it first"
-        );
+        require!(self.storage.selection.is_none(), "a selection cannot be rebuilt; compact it first");
         require!(
             rows.is_some() || options.point_indices.is_none(),
-            Invalid,
             "an operation has no points to give indices"
         );
-        let state = self.identity.state.clone();
+        let state = self.monitor().memory().clone();
         let (_alone, Self { identity, storage, workspace }) = (state.exclusively(), &mut *self);
         let (Some(workspace), Some(mut policy)) = (workspace, storage.policy) else {
             return Err(Error::Invalid(
@@ -186,13 +186,11 @@ impl Grids {
         let keep_values = options.keep_values;
         require!(
             !(keep_values && identity.layout.is_index),
-            Invalid,
             "an index grid has no values to keep; ask for the carry map"
         );
         let is_new_map = matches!(options.carry_map, Some(Output::New));
         require!(
             !(is_new_map && options.without_waiting),
-            Invalid,
             "a new carry map has the live size, which needs a wait; give it an array"
         );
         let point_indices = options
@@ -203,7 +201,6 @@ impl Grids {
         let length = point_indices.as_ref().map_or(rows, Buffer::len);
         require!(
             length == rows,
-            Invalid,
             "there are {rows} points, and the array for their indices has {length} items"
         );
         let new_map = |capacity: Counts| {
@@ -215,10 +212,10 @@ impl Grids {
         };
         let mut carry_map = new_map(capacity)?;
         if keep_values {
-            workspace.prepare_stash(stream, capacity, &identity.layout)?;
+            workspace.prepare_stash(stream, identity, storage)?;
         }
 
-        let build = Build { stream, identity, source };
+        let build = Build { stream, identity, source, waits, inherits: keep_values || carry_map.is_some() };
         let finish = |storage: &Storage, workspace: &Workspace, old, carry_map: Option<&Buffer<i32>>| {
             build.write(storage, workspace, Some(&Inheritance { old, carry_map, keep_values }))?;
             point_indices.as_ref().map_or(Ok(()), |indices| build.index_points(storage, workspace, indices))
@@ -228,18 +225,16 @@ impl Grids {
         build.plan(workspace, capacity, will_grow)?;
         finish(storage, workspace, identity.view(storage), carry_map.as_ref())?;
         if !waits {
-            identity.detach_all();
+            identity.monitor.defer();
             return Ok(Rebuilt { status: None, grew: false, point_indices, carry_map });
         }
 
-        let mut status = identity.status(stream)?;
+        let mut status = build.status()?;
         let grew = status.flags.intersects(Flags::OVERFLOW);
         if grew {
             check_ceiling(status.needed, Some(&policy))?;
             if is_held {
-                let reason =
-                    "a graph or an alias relies on its memory, so it does not grow by itself; reserve more";
-                return Err(Error::Overflow { needed: status.needed, capacity, reason });
+                return Err(Error::Overflow { needed: status.needed, capacity, reason: Room::HELD });
             }
             let fixed = policy.fixed;
             if let Some(Output::Into(map)) = &options.carry_map
@@ -248,18 +243,21 @@ impl Grids {
                 policy.least.voxels = map.len().min(Counts::LIMIT.voxels as usize) as u32;
                 policy.fixed = fixed | Flags::VOXEL_OVERFLOW;
             }
-            let Sized { storage: mut larger, mut workspace, status: fitted } =
+            let Planned { storage: mut larger, mut workspace, status: fitted } =
                 build.size(Some(&policy), status.needed)?;
             larger.policy = larger.policy.map(|policy| Policy { fixed, ..policy });
+            larger.is_foreign = identity.has_inside(storage);
             carry_map = new_map(larger.capacity)?;
             if keep_values {
-                workspace.prepare_stash(stream, larger.capacity, &identity.layout)?;
+                workspace.prepare_stash(stream, identity, &larger)?;
             }
             finish(&larger, &workspace, identity.view(storage), carry_map.as_ref())?;
             self.move_to(stream, larger, workspace)?;
             status = fitted;
         }
-        self.identity.detach_all();
+        if !self.identity.attachments.is_empty() {
+            self.identity.attachments = Default::default();
+        }
         self.storage.tile_voxels = Default::default();
         if is_new_map {
             carry_map = carry_map.map(|map| map.range(0..status.needed.voxels as usize)).transpose()?;
@@ -273,16 +271,14 @@ impl Grids {
     /// Graphs and aliases made before stay with the old memory. Replaying such a graph fails if it is
     /// ours, and raises the sticky [`Flags::STALE`] if it is another library's.
     pub fn reserve(&mut self, stream: &Stream, capacity: impl Into<Capacity>) -> Result<()> {
-        require!(
-            self.storage.selection.is_none(),
-            Invalid,
-            "a selection cannot be rebuilt; compact it first"
-        );
+        require!(self.storage.selection.is_none(), "a selection cannot be rebuilt; compact it first");
         let (layout, spans) = (self.identity.layout, self.spans(stream)?);
         let (live, end) = (spans[self.member_count()].first, spans[self.member_count()].start as usize);
         let policy = capacity.into().policy(self.storage.policy.as_ref(), layout.is_sparse)?;
         check_ceiling(live, Some(&policy))?;
-        let peak = self.status(stream)?.peak.zip(policy.ceiling(), |_, peak, ceiling| peak.min(ceiling));
+        let peak = Status::from(self.monitor().peek(stream)?)
+            .peak
+            .zip(policy.ceiling(), |_, peak, ceiling| peak.min(ceiling));
         let capacity = policy.choose(live.max(peak));
         let grid = if self.identity.is_batch {
             let grid = Buffer::zeros(stream, self.identity.grid_size(capacity).max(end))?;
@@ -306,11 +302,8 @@ impl Grids {
     }
 
     fn move_to(&mut self, stream: &Stream, storage: Storage, workspace: Workspace) -> Result<()> {
-        let generation = self.identity.generation.wrapping_add(1);
-        let word = std::mem::offset_of!(State, generation) / size_of::<u32>();
-        self.identity.state.cast::<u32>()?.range(word..word + 1)?.write(stream, &[generation])?;
-        self.storage.grid.retire();
-        (self.identity.generation, self.storage, self.workspace) = (generation, storage, Some(workspace));
+        self.identity.monitor.leave(stream, &self.storage.grid)?;
+        (self.storage, self.workspace) = (storage, Some(workspace));
         Ok(())
     }
 }

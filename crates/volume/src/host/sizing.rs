@@ -1,19 +1,19 @@
 //! Finding how much memory a new build needs.
 
-use broadleaf_device::__private::DeclaredRounds;
 use broadleaf_device::Buffer;
+use broadleaf_device::DeclaredRounds;
 
 use super::capacity::{Policy, check_ceiling};
-use super::grids::Storage;
 use super::guess::Guess;
 use super::stages::{Build, Source};
+use super::storage::Storage;
 use super::workspace::{LeafScratch, NodeRoom, NodeScratch, Workspace};
 use crate::layout::LEAF_VOXELS;
 use crate::shapes::*;
 use crate::{Counts, Flags, Result, Status};
 
 /// A build that has been counted into memory of its own, and has yet to be written.
-pub(crate) struct Sized {
+pub(crate) struct Planned {
     pub storage: Storage,
     pub workspace: Workspace,
     pub status: Status,
@@ -21,7 +21,7 @@ pub(crate) struct Sized {
 
 impl Build<'_> {
     /// Measures the source and allocates for it: by `policy`, or without one exactly.
-    pub fn size(&self, policy: Option<&Policy>, at_least: Counts) -> Result<Sized> {
+    pub fn size(&self, policy: Option<&Policy>, at_least: Counts) -> Result<Planned> {
         let (stream, layout) = (self.stream, &self.identity.layout);
         let choose = |needed| policy.map_or(needed, |policy| policy.choose(needed));
         let (mut nodes, mut needed) = self.find_nodes(policy, choose(at_least))?;
@@ -49,7 +49,7 @@ impl Build<'_> {
         };
         let voxels = policy.map_or(Counts::LIMIT, Policy::ceiling).voxels;
         self.fill_and_count(&workspace, Counts { voxels, ..capacity }, Flags::NONE)?;
-        let status = self.identity.status(stream)?;
+        let status = self.status()?;
         check_ceiling(status.needed, policy)?;
         if status.flags.intersects(Flags::OVERFLOW) {
             return Err(crate::Error::Invalid(
@@ -57,7 +57,7 @@ impl Build<'_> {
             ));
         }
         let capacity = Counts { voxels: choose(status.needed).voxels, ..capacity };
-        Ok(Sized {
+        Ok(Planned {
             storage: self.storage(grid, capacity, policy.map(|policy| policy.settle(capacity)))?,
             workspace,
             status,
@@ -65,27 +65,28 @@ impl Build<'_> {
     }
 
     /// [`size`](Self::size) for the exact result of an operation, with one wait.
-    pub fn size_from_guess(&self, guess: Guess) -> Result<Sized> {
+    pub fn size_from_guess(&self, guess: Guess) -> Result<Planned> {
         let (stream, workspace) = (self.stream, self.plan_in_new_scratch(guess.counts, Flags::OVERFLOW)?);
         if !guess.is_bound {
-            self.take_census(&workspace)?;
+            self.recount(&workspace)?;
         }
-        let mut status = self.identity.status(stream)?;
+        let mut status = self.status()?;
         check_ceiling(status.needed, None)?;
         let size = self.identity.grid_size(status.needed);
         if !status.flags.intersects(Flags::OVERFLOW) {
             let storage = self.storage(Buffer::for_overwrite(stream, size)?, status.needed, None)?;
-            return Ok(Sized { storage, workspace, status });
+            return Ok(Planned { storage, workspace, status });
         }
         assert!(!guess.is_bound, "{} exceeded its bound of {}", status.needed, guess.counts);
 
-        // No wait checks this try. If another thread has grown the source since the census, the result reads as
-        // empty, and its status has the overflow.
+        // No wait checks this try. If another thread has grown the source since the recount, the result reads as
+        // empty, and the next call that waits fails.
         let storage = self.storage(Buffer::zeros(stream, size)?, status.needed, None)?;
         storage.spans.clear(stream)?;
         drop(workspace);
+        self.identity.monitor.defer();
         status.flags = status.flags.without(Flags::OVERFLOW);
-        Ok(Sized { storage, workspace: self.plan_in_new_scratch(status.needed, Flags::NONE)?, status })
+        Ok(Planned { storage, workspace: self.plan_in_new_scratch(status.needed, Flags::NONE)?, status })
     }
 
     fn plan_in_new_scratch(&self, capacity: Counts, will_grow: Flags) -> Result<Workspace> {
@@ -97,32 +98,32 @@ impl Build<'_> {
     }
 
     /// If the plan in `workspace` ran out of room, makes the needs in the status exact.
-    fn take_census(&self, workspace: &Workspace) -> Result<()> {
+    fn recount(&self, workspace: &Workspace) -> Result<()> {
         let Source::Derived { shape: derived, fan_out, second, tiles, .. } = self.source else {
             unreachable!("only an operation guesses");
         };
         let (Derived { source, element, rule, .. }, scratch) = (derived, &workspace.leaves);
         match (rule, tiles) {
             (Rule::SPREAD, [0, 0]) if element.is_box() => {
-                self.census_of(Padding { source, element }, fan_out, scratch)
+                self.recount_of(Padding { source, element }, fan_out, scratch)
             }
-            (Rule::SPREAD, [0, 0]) => self.census_of(Spreading { derived }, fan_out, scratch),
-            (Rule::REFINE, [0, 0]) => self.census_of(Scaling { derived }, fan_out, scratch),
+            (Rule::SPREAD, [0, 0]) => self.recount_of(Spreading { derived }, fan_out, scratch),
+            (Rule::REFINE, [0, 0]) => self.recount_of(Scaling { derived }, fan_out, scratch),
             _ => {
                 let (draws_other, draws_tiles) = (second.is_some(), tiles.map(|items| items > 0));
                 let operands = Operands { derived, is_box: element.is_box(), draws_other, draws_tiles };
-                self.census_of(operands, Tiles::FAN_OUT, scratch)
+                self.recount_of(operands, Tiles::FAN_OUT, scratch)
             }
         }
     }
 
-    fn census_of<'a, S: Shape>(&'a self, shape: S, fan_out: u32, scratch: &'a LeafScratch) -> Result<()>
+    fn recount_of<'a, S: Shape>(&'a self, shape: S, fan_out: u32, scratch: &'a LeafScratch) -> Result<()>
     where
-        Census<'a, S>: DeclaredRounds,
+        Recount<'a, S>: DeclaredRounds,
     {
         let (tally, progress) = scratch.as_tally();
-        let census = Census { shape, tally, progress, state: self.identity.state.slice_mut(), fan_out };
-        Ok(self.stream.launch_rounds(usize::MAX, census, scratch.barrier.slice_mut())?)
+        let recount = Recount { shape, tally, progress, status: self.identity.monitor.reporter(), fan_out };
+        Ok(self.stream.launch_rounds(usize::MAX, recount, scratch.barrier.slice_mut())?)
     }
 
     fn storage(&self, grid: Buffer<u8>, capacity: Counts, policy: Option<Policy>) -> Result<Storage> {

@@ -1,15 +1,16 @@
 //! Launching the stages of a build.
 
-use broadleaf_device::__private::Declared;
+use broadleaf_algorithms::Subject;
+use broadleaf_device::Declared;
 use broadleaf_device::{BlockKernel, Buffer, SliceMut, Stream};
 
-use super::grids::Storage;
 use super::identity::Identity;
-use super::workspace::{NodeScratch, Workspace};
+use super::storage::Storage;
+use super::workspace::{NodeScratch, Workspace, sign_words};
 use crate::build::*;
 use crate::points::PointSource;
 use crate::shapes::*;
-use crate::{BatchView, Counts, Flags, Result};
+use crate::{BatchView, Counts, Flags, Result, Status};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
@@ -40,12 +41,36 @@ pub(crate) struct Build<'a> {
     pub stream: &'a Stream,
     pub identity: &'a Identity,
     pub source: Source<'a>,
+    /// Whether the host waits for it, and so can refuse invalid input and leave the grid as it was.
+    pub waits: bool,
+    /// Whether values or indices are carried over from the old grid.
+    pub inherits: bool,
 }
 
 /// With fewer points, the fill stage is never [`FillMany`].
 const MANY_POINTS: u32 = 1 << 18;
 
 impl Build<'_> {
+    /// Waits for the status of a plan, and fails if its input was invalid.
+    pub fn status(&self) -> Result<Status> {
+        let (item, fault) = match self.source {
+            Source::Surface(_) => (
+                "triangle",
+                "has an invalid vertex, vertices of several members, or more voxels than a volume holds",
+            ),
+            Source::Derived { .. } | Source::Dense(_) => {
+                ("leaf of the result", "is outside the range of int32")
+            }
+            _ => (
+                "point",
+                "is not finite, or its voxel is outside the range of int32; leave it out with a mask",
+            ),
+        };
+        let record = self.identity.monitor.read(self.stream)?;
+        Subject { item, fault }.refuse(&record.skipped)?;
+        Ok(record.into())
+    }
+
     /// The stages that leave the grid alone.
     pub fn plan(&self, workspace: &Workspace, capacity: Counts, will_grow: Flags) -> Result<()> {
         self.mark(&workspace.nodes)?;
@@ -56,43 +81,43 @@ impl Build<'_> {
     pub(super) fn mark(&self, scratch: &NodeScratch) -> Result<()> {
         let leaves =
             Leaves { leaves: SliceMut::empty(), masks: SliceMut::empty(), chunk_starts: SliceMut::empty() };
-        self.draw(BuildPen { nodes: scratch.view(), leaves, is_filling: false })
+        self.draw(BuildSink { nodes: scratch.view(), leaves, is_filling: false })
     }
 
     /// The source's mark or fill stage.
-    fn draw(&self, pen: BuildPen<'_>) -> Result<()> {
+    fn draw(&self, sink: BuildSink<'_>) -> Result<()> {
         match self.source {
-            Source::Points(points) if points.is_plain() => self.draw_points::<true>(pen, points),
-            Source::Points(points) => self.draw_points::<false>(pen, points),
-            Source::Corners(shape) => self.draw_shape(pen, shape, shape.points.positions.rows(), 1),
-            Source::Surface(shape) => self.draw_shape(pen, shape, shape.faces.rows(), 1024),
-            Source::Dense(shape) => self.draw_shape(pen, shape, shape.items(), 1),
+            Source::Points(points) if points.is_plain() => self.draw_points::<true>(sink, points),
+            Source::Points(points) => self.draw_points::<false>(sink, points),
+            Source::Corners(shape) => self.draw_shape(sink, shape, shape.points.positions.rows(), 1),
+            Source::Surface(shape) => self.draw_shape(sink, shape, shape.faces.rows(), 1024),
+            Source::Dense(shape) => self.draw_shape(sink, shape, shape.items(), 1),
             Source::Derived { shape: derived, leaves, fan_out, second, tiles } => {
                 match derived.rule {
                     Rule::SPREAD if derived.element.is_box() => {
                         let padding = Padding { source: derived.source, element: derived.element };
-                        if pen.is_filling {
-                            self.draw_shape(pen, padding, leaves, fan_out)
+                        if sink.is_filling {
+                            self.draw_shape(sink, padding, leaves, fan_out)
                         } else {
-                            self.draw_shape(pen, PaddingMarks { padding }, leaves, fan_out)
+                            self.draw_shape(sink, PaddingMarks { padding }, leaves, fan_out)
                         }
                     }
-                    Rule::SPREAD => self.draw_shape(pen, Spreading { derived }, leaves, fan_out),
-                    Rule::SHRINK => self.draw_shape(pen, Shrinking { derived }, leaves, fan_out),
+                    Rule::SPREAD => self.draw_shape(sink, Spreading { derived }, leaves, fan_out),
+                    Rule::SHRINK => self.draw_shape(sink, Shrinking { derived }, leaves, fan_out),
                     Rule::COARSEN | Rule::REFINE => {
-                        self.draw_shape(pen, Scaling { derived }, leaves, fan_out)
+                        self.draw_shape(sink, Scaling { derived }, leaves, fan_out)
                     }
-                    _ => self.draw_shape(pen, Selecting { derived }, leaves, fan_out),
+                    _ => self.draw_shape(sink, Selecting { derived }, leaves, fan_out),
                 }?;
                 let swapped = derived.swapped();
                 if let Some(leaves) = second {
-                    self.draw_shape(pen, Selecting { derived: swapped }, leaves, 1)?;
+                    self.draw_shape(sink, Selecting { derived: swapped }, leaves, 1)?;
                 }
                 for (derived, items) in
                     [derived, swapped].into_iter().zip(tiles).filter(|(_, items)| *items > 0)
                 {
                     self.draw_shape(
-                        pen,
+                        sink,
                         Tiles { derived, is_box: derived.element.is_box() },
                         items,
                         Tiles::FAN_OUT,
@@ -103,13 +128,17 @@ impl Build<'_> {
         }
     }
 
-    fn draw_points<'a, const IS_PLAIN: bool>(&self, pen: BuildPen<'a>, points: PointSource<'a>) -> Result<()>
+    fn draw_points<'a, const IS_PLAIN: bool>(
+        &self,
+        sink: BuildSink<'a>,
+        points: PointSource<'a>,
+    ) -> Result<()>
     where
         MarkPoints<'a, IS_PLAIN>: Declared,
         FillPoints<'a, IS_PLAIN>: Declared,
         FillMany<'a, IS_PLAIN>: Declared,
     {
-        let (BuildPen { nodes, leaves, is_filling }, rows) = (pen, points.positions.rows());
+        let (BuildSink { nodes, leaves, is_filling }, rows) = (sink, points.positions.rows());
         let (runs, fill) =
             (rows.div_ceil(MarkPoints::<IS_PLAIN>::THREADS) as usize, FillPoints { points, nodes, leaves });
         // Each block gathers the masks of all the members that it meets. The room for leaves stands in for their number.
@@ -127,14 +156,14 @@ impl Build<'_> {
     }
 
     /// Few items are each shared among up to `fan_out` threads, so that they fill the device.
-    fn draw_shape<'a, S: Shape>(&self, pen: BuildPen<'a>, shape: S, items: u32, fan_out: u32) -> Result<()>
+    fn draw_shape<'a, S: Shape>(&self, sink: BuildSink<'a>, shape: S, items: u32, fan_out: u32) -> Result<()>
     where
         Draw<'a, S>: Declared,
     {
         let wanted = if self.stream.device().is_cuda() { 1 << 17 } else { 1 << 12 };
         let slice_bits = slice_bits(wanted, items, fan_out);
         let runs = (items << slice_bits).div_ceil(Draw::<S>::THREADS);
-        Ok(self.stream.launch_blocks(runs as usize, Draw { shape, pen, slice_bits })?)
+        Ok(self.stream.launch_blocks(runs as usize, Draw { shape, sink, slice_bits })?)
     }
 
     pub(super) fn rank(&self, scratch: &NodeScratch, expected: Counts) -> Result<()> {
@@ -148,16 +177,17 @@ impl Build<'_> {
         capacity: Counts,
         will_grow: Flags,
     ) -> Result<()> {
-        let Identity { state, generation, layout, .. } = self.identity;
+        let Identity { monitor, layout, .. } = self.identity;
         let (nodes, leaves, is_sparse) = (workspace.nodes.view(), workspace.leaves.view(), layout.is_sparse);
         if is_sparse {
-            self.draw(BuildPen { nodes, leaves, is_filling: true })?;
+            self.draw(BuildSink { nodes, leaves, is_filling: true })?;
         }
         let kernel = CountVoxels {
             nodes,
             leaves,
-            state: state.slice_mut(),
-            generation: *generation,
+            status: monitor.reporter(),
+            is_all_or_nothing: self.waits,
+            inherits: self.inherits,
             capacity,
             will_grow,
             is_sparse,
@@ -174,20 +204,6 @@ impl Build<'_> {
     ) -> Result<()> {
         let (stream, Identity { templates, layout, .. }) = (self.stream, self.identity);
         let (nodes, leaves, capacity) = (workspace.nodes.view(), workspace.leaves.view(), storage.capacity);
-        let mut stash = SliceMut::empty();
-        if let Some(&Inheritance { old, carry_map, keep_values }) = inheritance {
-            if let Some(map) = carry_map {
-                let runs = (8 * capacity.leaves).div_ceil(CarryMap::THREADS);
-                stream.launch_blocks(runs as usize, CarryMap { nodes, leaves, old, map: map.slice_mut() })?;
-            }
-            if let Some(memory) = workspace.stash.as_ref().filter(|_| keep_values) {
-                stash = memory.slice_mut();
-                stream.launch_blocks(
-                    capacity.leaves as usize,
-                    StashValues { nodes, leaves, old, stash: stash.cast() },
-                )?;
-            }
-        }
         let (grid, templates, is_packed) = (
             storage.grid.slice_mut(),
             templates.slice_mut(),
@@ -201,6 +217,31 @@ impl Build<'_> {
             capacity,
             is_packed,
         };
+        let (mut stash, mut signs) = (SliceMut::empty(), None);
+        if let Some(&Inheritance { old, carry_map, keep_values }) = inheritance {
+            if self.identity.has_inside(storage) {
+                let inside = workspace
+                    .stash
+                    .as_ref()
+                    .filter(|_| keep_values)
+                    .map_or_else(SliceMut::empty, |stash| stash.inside.slice_mut());
+                let keep = *signs.insert(KeepSigns { nodes, old, target, inside, is_writing: false });
+                if keep_values {
+                    stream.launch_blocks(sign_words(capacity).div_ceil(KeepSigns::THREADS as usize), keep)?;
+                }
+            }
+            if let Some(map) = carry_map {
+                let runs = (8 * capacity.leaves).div_ceil(CarryMap::THREADS);
+                stream.launch_blocks(runs as usize, CarryMap { nodes, leaves, old, map: map.slice_mut() })?;
+            }
+            if let Some(memory) = workspace.stash.as_ref().filter(|_| keep_values) {
+                stash = memory.values.slice_mut();
+                stream.launch_blocks(
+                    capacity.leaves as usize,
+                    StashValues { nodes, leaves, old, stash: stash.cast() },
+                )?;
+            }
+        }
         let items = WriteNodes::items(
             nodes.member_count(),
             capacity.upper_nodes,
@@ -208,6 +249,10 @@ impl Build<'_> {
             capacity.leaves,
         );
         stream.launch_blocks(items as usize, WriteNodes { nodes, leaves, target })?;
+        if let Some(keep) = signs {
+            let runs = sign_words(capacity).div_ceil(KeepSigns::THREADS as usize);
+            stream.launch_blocks(runs, KeepSigns { is_writing: true, ..keep })?;
+        }
         if !layout.is_index {
             stream.launch_blocks(capacity.leaves as usize, WriteValues { nodes, leaves, target, stash })?;
         }

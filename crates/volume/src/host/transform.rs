@@ -1,10 +1,10 @@
 //! Making transforms.
 
-use super::error::require;
-use crate::transform::{Affine, Map, column_lengths};
-use crate::{Result, Transform};
+use broadleaf_algorithms::require;
+use broadleaf_geometry::matrix::{Matrix, column_lengths, determinant, invert};
 
-type Matrix = [[f64; 3]; 3];
+use crate::transform::{Affine, Map};
+use crate::{Result, Transform};
 
 /// A voxel flatter than this, relative to its edges, is singular within the rounding of `f32`.
 const FLATTEST: f64 = 1e-7;
@@ -18,11 +18,7 @@ impl Transform {
     /// Axis-aligned voxels with these edge lengths.
     pub fn per_axis(voxel_size: [f64; 3]) -> Result<Self> {
         for size in voxel_size {
-            require!(
-                size > 0.0 && size.is_finite(),
-                Invalid,
-                "a voxel size must be positive and finite, not {size}"
-            );
+            require!(size > 0.0 && size.is_finite(), "a voxel size must be positive and finite, not {size}");
         }
         let [x, y, z] = voxel_size;
         Self::affine([[x, 0.0, 0.0], [0.0, y, 0.0], [0.0, 0.0, z]], [0.0; 3])
@@ -50,6 +46,29 @@ impl Transform {
         Self::affine(self.matrix(), origin)
     }
 
+    /// Whether the two put every voxel in the same place. Transforms that were reached by different routes differ by
+    /// rounding, so this allows a millionth of a voxel.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let size = self.voxel_size().into_iter().fold(f64::MAX, f64::min);
+        let is_near = |a: &[f64], b: &[f64], tolerance: f64| {
+            a.iter().zip(b).all(|(a, b)| (a - b).abs() <= tolerance * size)
+        };
+        is_near(self.matrix().as_flattened(), other.matrix().as_flattened(), 1e-12)
+            && is_near(&self.origin(), &other.origin(), 1e-6)
+    }
+
+    /// Fails, naming `what`, unless the two lists [agree](Self::agrees_with) member by member.
+    pub fn expect_alike(what: &str, first: &[Self], second: &[Self]) -> Result<()> {
+        require!(first.len() == second.len(), "{what} have {} and {} members", first.len(), second.len());
+        for (member, (a, b)) in first.iter().zip(second).enumerate() {
+            require!(
+                a == b || a.agrees_with(b),
+                "the transforms of {what} differ in member {member}: {a:?} and {b:?}"
+            );
+        }
+        Ok(())
+    }
+
     /// Another writer's map, whose inverse is used as it is.
     pub(crate) fn from_stored(map: Map) -> Result<Self> {
         let (transform, Affine { matrix, inverse, .. }) = (Self::from_map(map)?, map.double);
@@ -60,7 +79,6 @@ impl Transform {
         };
         require!(
             (0..9).all(|entry| is_as_identity(entry / 3, entry % 3)),
-            Invalid,
             "the transform's inverse, {inverse:?}, is not that of its matrix, {matrix:?}"
         );
         Ok(transform)
@@ -69,39 +87,15 @@ impl Transform {
     fn from_map(map: Map) -> Result<Self> {
         let Affine { matrix, origin, .. } = map.double;
         let finite = matrix.as_flattened().iter().chain(&origin).all(|entry| entry.is_finite());
-        require!(finite, Invalid, "the transform is not finite: matrix {matrix:?}, origin {origin:?}");
+        require!(finite, "the transform is not finite: matrix {matrix:?}, origin {origin:?}");
         let lengths = column_lengths(&matrix);
         let directions = matrix.map(|row| [0, 1, 2].map(|column| row[column] / lengths[column]));
-        require!(determinant(&directions).abs() > FLATTEST, Invalid, "the transform is singular: {matrix:?}");
+        require!(determinant(&directions).abs() > FLATTEST, "the transform is singular: {matrix:?}");
         let fits = bytemuck::cast::<_, [f32; 22]>(map.single).iter().all(|entry| entry.is_finite());
         require!(
             fits,
-            Invalid,
             "the transform or its inverse is beyond the range of f32: matrix {matrix:?}, origin {origin:?}"
         );
         Ok(Self::of(map))
     }
-}
-
-fn is_diagonal(matrix: &Matrix) -> bool {
-    (0..3).all(|row| (0..3).all(|column| row == column || matrix[row][column] == 0.0))
-}
-
-fn cofactor(matrix: &Matrix, row: usize, column: usize) -> f64 {
-    let entry = |down: usize, across: usize| matrix[(row + down) % 3][(column + across) % 3];
-    entry(1, 1) * entry(2, 2) - entry(1, 2) * entry(2, 1)
-}
-
-fn determinant(matrix: &Matrix) -> f64 {
-    (0..3).map(|column| matrix[0][column] * cofactor(matrix, 0, column)).sum()
-}
-
-fn invert(matrix: &Matrix) -> Matrix {
-    let entry = |row: usize, column: usize| match is_diagonal(matrix) {
-        // One rounding, so that a size such as 0.1 has the inverse 10 exactly.
-        true if row == column => 1.0 / matrix[row][row],
-        true => 0.0,
-        false => cofactor(matrix, column, row) / determinant(matrix),
-    };
-    [0, 1, 2].map(|row| [0, 1, 2].map(|column| entry(row, column)))
 }

@@ -4,13 +4,13 @@
 
 use bytemuck::{Pod, pod_read_unaligned};
 
-use super::error::require;
 use super::grid::Summary;
 use super::import::read_header;
 use crate::coord::{BoundingBox, Coord, LEAF, LOWER, Level, UPPER, root_key, root_order, root_origin};
 use crate::layout::*;
 use crate::mask::{set_bits, unpack_prefix};
 use crate::{Counts, Error, Flags, GridType, Result};
+use broadleaf_algorithms::require;
 
 /// What the check learned.
 pub(crate) struct Checked {

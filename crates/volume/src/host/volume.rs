@@ -6,7 +6,10 @@ use broadleaf_device::{Input, Stream};
 
 use super::grid::Summary;
 use super::grids::derefs_to_grids;
-use crate::*;
+use crate::{
+    BatchView, BoundingBox, Grids, Operation, Points, Result, Transform, Value, ValueView, VolumeOptions,
+    VolumeView,
+};
 
 /// A sparse volume on one device. Its memory is a NanoVDB grid that other NanoVDB code can use in place.
 ///
@@ -19,8 +22,7 @@ derefs_to_grids!(Volume);
 impl Volume {
     /// Builds a volume on the stream's device. Not capturable.
     ///
-    /// Points that are not finite, or whose voxel is outside `i32`, are skipped; the
-    /// [`status`](Grids::status) counts and flags them.
+    /// It fails, and names the first, if a point that is not left out is not finite or has a voxel outside `i32`.
     pub fn from_points<'a>(
         stream: &Stream,
         points: impl Into<Points<'a>>,
@@ -29,7 +31,7 @@ impl Volume {
         Grids::of_points(stream, options.identity(stream, None)?, &points.into(), options).map(Self)
     }
 
-    /// Builds a volume of the voxels in a box or, where tiles are active, of the tiles that it touches.
+    /// Builds a volume of the voxels in a box or, where whole leaves are active, of the leaves that it touches.
     /// Not capturable.
     pub fn from_box(stream: &Stream, bounds: BoundingBox, options: &VolumeOptions) -> Result<Self> {
         Self::from_mask(stream, bounds, Input::absent(), options)
@@ -70,25 +72,27 @@ impl Volume {
 
     /// A view for kernels. That of a CPU volume also answers on the host.
     pub fn view(&self) -> VolumeView<'_> {
-        let BatchView { grid, state, layout, generation, root_is_sorted, .. } =
-            self.identity.view(&self.storage);
-        VolumeView { grid, state, transform: *self.transform(), layout, generation, root_is_sorted }
+        let BatchView { grid, status, layout, root_is_sorted, .. } = self.identity.view(&self.storage);
+        VolumeView { grid, status, transform: *self.transform(), layout, root_is_sorted }
     }
 
     /// A view for kernels that look up and store values. Fails unless the grid stores `T`.
     pub fn values<T: Value>(&self) -> Result<ValueView<'_, T>> {
         self.expect_values::<T>()?;
+        self.monitor().defer();
         Ok(ValueView { volume: self.view(), value: PhantomData })
     }
 
     /// Waits, and gives the number of active voxels. It differs from the `voxels` of
     /// [`counts`](Grids::counts) only in a loaded grid with inactive voxels or constant tiles.
     pub fn active_voxel_count(&self, stream: &Stream) -> Result<u64> {
+        self.check(stream)?;
         Ok(Summary::read(stream, self.grid())?.tree.active_voxels)
     }
 
     /// Waits, and gives the box of the active voxels, or `None` if there are none.
     pub fn bounding_box(&self, stream: &Stream) -> Result<Option<BoundingBox>> {
+        self.check(stream)?;
         Ok(Some(Summary::read(stream, self.grid())?.bounds).filter(|bounds| !bounds.is_empty()))
     }
 }

@@ -1,5 +1,6 @@
 //! The scratch memory of a build. Its size follows node capacity, never the number of points.
 
+use broadleaf_algorithms::{KeySet, ListedKeySet};
 use broadleaf_device::{Arena, Barrier, Buffer, SliceMut, Stream};
 
 use crate::build::*;
@@ -18,8 +19,12 @@ impl KeySetMemory {
         Ok(Self { keys: arena.take(2 * room)?, used: arena.take(2 * room)?, len: arena.take(1)? })
     }
 
-    fn view(&self) -> KeySet<'_> {
-        KeySet { keys: self.keys.slice_mut(), used: self.used.slice_mut(), len: self.len.slice_mut() }
+    fn view(&self) -> ListedKeySet<'_> {
+        ListedKeySet {
+            table: KeySet::over(self.keys.slice_mut()),
+            used: self.used.slice_mut(),
+            len: self.len.slice_mut(),
+        }
     }
 }
 
@@ -117,8 +122,8 @@ impl NodeScratch {
 pub(crate) struct LeafScratch {
     leaves: Buffer<Leaf>,
     masks: Buffer<LeafMask>,
-    chunk_starts: Buffer<u32>,
-    /// A census meets here even after a plan that fitted.
+    chunk_starts: Buffer<[u32; 1]>,
+    /// For a recount's rounds. It is apart from the memory that those borrow, since they run after any plan.
     pub barrier: Buffer<Barrier>,
 }
 
@@ -142,7 +147,7 @@ impl LeafScratch {
         }
     }
 
-    /// The memory of the leaves for a census, which uses it only after a plan whose nodes did not fit. That has
+    /// The memory of the leaves for a recount, which uses it only after a plan whose nodes did not fit. That has
     /// left it all zero.
     pub fn as_tally(&self) -> (Tally<'_>, SliceMut<'_, Progress>) {
         let (slots, mut rest) = (1 << self.masks.len().ilog2(), self.leaves.slice_mut().cast::<u8>());
@@ -152,7 +157,11 @@ impl LeafScratch {
             taken
         };
         let progress = take(size_of::<Progress>()).cast();
-        let set = KeySet { keys: take(8 * slots).cast(), used: take(4 * slots).cast(), len: take(4).cast() };
+        let set = ListedKeySet {
+            table: KeySet::over(take(8 * slots).cast()),
+            used: take(4 * slots).cast(),
+            len: take(4).cast(),
+        };
         (Tally { set, masks: self.masks.slice_mut() }, progress)
     }
 }
@@ -161,5 +170,17 @@ pub(crate) struct Workspace {
     pub nodes: NodeScratch,
     pub leaves: LeafScratch,
     /// Made by the first rebuild that keeps values.
-    pub stash: Option<Buffer<Quad>>,
+    pub stash: Option<Stash>,
+}
+
+/// What a rebuild that keeps values takes from the old grid before it writes the new one.
+pub(crate) struct Stash {
+    pub values: Buffer<Quad>,
+    /// See [`KeepSigns`]. Empty unless a member is a level set.
+    pub inside: Buffer<u32>,
+}
+
+/// The words that have a bit for each slot of so many lower and upper nodes.
+pub(crate) fn sign_words(nodes: Counts) -> usize {
+    nodes.lower_nodes as usize * LOWER_WORDS as usize + nodes.upper_nodes as usize * UPPER_WORDS as usize
 }

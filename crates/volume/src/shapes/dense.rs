@@ -3,7 +3,7 @@
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, Table};
 
-use super::{LeafRange, Pen, Shape, box_plane, retain};
+use super::{LeafRange, LeafSink, Shape, box_plane, retain};
 use crate::BoundingBox;
 
 /// Its items are each member's leaves of the box.
@@ -36,10 +36,10 @@ impl Shape for Dense<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &impl Pen, item: u32, _: u32, _: u32) {
+    fn draw(&self, sink: &impl LeafSink, item: u32, _: u32, _: u32) {
         let (leaves, [min, max]) = (self.leaves(), self.corners());
         let (member, leaf) = (item / leaves.count().max(1), leaves.at(item % leaves.count().max(1)));
-        pen.leaf(
+        sink.leaf(
             member,
             leaf,
             #[inline(always)]

@@ -3,7 +3,7 @@
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, Table};
 
-use super::{Element, LeafPosition, LeafRange, Pen, Shape, box_plane, retain};
+use super::{Element, LeafPosition, LeafRange, LeafSink, Shape, box_plane, retain};
 use crate::layout::LEAF_MASK;
 use crate::mask::LeafMask;
 use crate::view::Found;
@@ -47,10 +47,10 @@ impl<const FIRST: u32, const LAST: u32> Shape for ByRule<'_, FIRST, LAST> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
+    fn draw(&self, sink: &impl LeafSink, item: u32, slice: u32, slices: u32) {
         self.derived.draw(
             Rule { number: self.derived.rule.number.clamp(FIRST, LAST) },
-            pen,
+            sink,
             item,
             slice,
             slices,
@@ -152,7 +152,7 @@ impl Derived<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, rule: Rule, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
+    fn draw(&self, rule: Rule, sink: &impl LeafSink, item: u32, slice: u32, slices: u32) {
         let ((member, number), factors) = (self.source.locate_leaf(item), self.factors);
         let volume = self.source.member(member);
         let offset = volume.leaf_offset(number);
@@ -184,7 +184,7 @@ impl Derived<'_> {
             slices,
             #[inline(always)]
             |target| {
-                if !pen.wants(member, target) {
+                if !sink.wants(member, target) {
                     return;
                 }
                 let (fine, rough) = if rule == Rule::REFINE { (target, leaf) } else { (leaf, target) };
@@ -205,7 +205,7 @@ impl Derived<'_> {
                 } else {
                     Planes::absent(&other)
                 };
-                pen.leaf(
+                sink.leaf(
                     member,
                     target,
                     #[inline(always)]

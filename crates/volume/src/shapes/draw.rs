@@ -1,22 +1,23 @@
 //! The mark and fill stages of a shape.
 
-use broadleaf_device::__private::in_step;
+use broadleaf_algorithms::Rejects;
+use broadleaf_device::in_step;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
-use super::{LastLower, LeafPosition, Pen, Shape, add_planes, origin_of};
+use super::{LastLower, LeafPosition, LeafSink, Shape, add_planes, origin_of};
 use crate::build::{Leaves, Nodes};
 use crate::coord::LOWER;
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct BuildPen<'a> {
+pub(crate) struct BuildSink<'a> {
     pub nodes: Nodes<'a>,
     /// Unused while marking.
     pub leaves: Leaves<'a>,
     pub is_filling: bool,
 }
 
-impl Pen for BuildPen<'_> {
+impl LeafSink for BuildSink<'_> {
     #[inline(always)]
     fn wants(&self, _: u32, _: LeafPosition) -> bool {
         true
@@ -30,7 +31,7 @@ impl Pen for BuildPen<'_> {
             if bits == 0 {
                 continue;
             }
-            let Some(origin) = origin_of(position) else { return self.skip() };
+            let Some(origin) = origin_of(position) else { return self.skip(Rejects::UNNAMED) };
             if !self.is_filling {
                 return self.nodes.mark(member, origin);
             }
@@ -48,7 +49,9 @@ impl Pen for BuildPen<'_> {
 
     #[inline(always)]
     fn whole_leaf(&self, member: u32, position: LeafPosition, planes: [u64; 8], last_lower: &mut LastLower) {
-        let (Some(origin), nodes) = (origin_of(position), &self.nodes) else { return self.skip() };
+        let (Some(origin), nodes) = (origin_of(position), &self.nodes) else {
+            return self.skip(Rejects::UNNAMED);
+        };
         let lower = last_lower.of(
             origin,
             #[inline(always)]
@@ -70,9 +73,9 @@ impl Pen for BuildPen<'_> {
     }
 
     #[inline(always)]
-    fn skip(&self) {
+    fn skip(&self, item: u32) {
         if !self.is_filling {
-            field!(self.nodes.plan(), skipped).fetch_add(1);
+            Rejects::add(field!(self.nodes.plan(), skipped), item);
         }
     }
 }
@@ -82,7 +85,7 @@ impl Pen for BuildPen<'_> {
 #[repr(C)]
 pub(crate) struct Draw<'a, S> {
     pub shape: S,
-    pub pen: BuildPen<'a>,
+    pub sink: BuildSink<'a>,
     /// The base-2 logarithm of the threads that share an item.
     pub slice_bits: u32,
 }
@@ -95,12 +98,12 @@ impl<S: Shape> BlockKernel for Draw<'_, S> {
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        let Self { shape, pen, slice_bits } = self;
-        if pen.is_filling && pen.leaves.live(&pen.nodes) == 0 {
+        let Self { shape, sink, slice_bits } = self;
+        if sink.is_filling && sink.leaves.live(&sink.nodes) == 0 {
             return;
         }
-        if !pen.is_filling && shape.is_flawed(block) {
-            block.once(|| field!(pen.nodes.plan(), count_was_clamped).store(1));
+        if !sink.is_filling && shape.is_flawed(block) {
+            block.once(|| Rejects::flag_extent(field!(sink.nodes.plan(), skipped)));
         }
         let slices = 1 << slice_bits;
         block.share(
@@ -109,7 +112,7 @@ impl<S: Shape> BlockKernel for Draw<'_, S> {
             |part| {
                 in_step(
                     #[inline(always)]
-                    || shape.draw(pen, part >> slice_bits, part % slices, slices),
+                    || shape.draw(sink, part >> slice_bits, part % slices, slices),
                 )
             },
         );

@@ -2,28 +2,29 @@
 //!
 //! A shape draws leaves twice: in the mark stage, which asks only whether each is empty, and in the fill stage.
 
-mod census;
 mod dense;
 mod derived;
 mod draw;
 mod element;
 mod operands;
 mod padding;
+mod recount;
 mod surface;
+mod sweep;
 mod tiles;
 
-use broadleaf_device::__private::in_step;
+use broadleaf_device::in_step;
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, KernelArg, Place};
 
 use crate::coord::{Coord, LOWER};
-pub(crate) use census::{Census, Progress, Tally};
 pub(crate) use dense::Dense;
 pub(crate) use derived::{Derived, Rule, Scaling, Selecting, Shrinking, Spreading};
-pub(crate) use draw::{BuildPen, Draw};
+pub(crate) use draw::{BuildSink, Draw};
 pub(crate) use element::Element;
 pub(crate) use operands::Operands;
 pub(crate) use padding::{Padding, PaddingMarks};
+pub(crate) use recount::{Progress, Recount, Tally};
 pub(crate) use surface::{Corners, Surface};
 pub(crate) use tiles::Tiles;
 
@@ -44,7 +45,7 @@ pub(crate) trait Shape: KernelArg {
     fn items(&self) -> u32;
 
     /// Draws the leaves of an item whose number is `slice` modulo `slices`.
-    fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32);
+    fn draw(&self, sink: &impl LeafSink, item: u32, slice: u32, slices: u32);
 
     /// Whether something was wrong with the input as a whole.
     #[inline(always)]
@@ -53,8 +54,8 @@ pub(crate) trait Shape: KernelArg {
     }
 }
 
-/// What a shape draws with.
-pub(crate) trait Pen {
+/// What takes the leaves that a shape draws.
+pub(crate) trait LeafSink {
     /// Whether drawing this leaf could change anything. Asking first is optional, and spares work.
     fn wants(&self, member: u32, position: LeafPosition) -> bool;
 
@@ -64,8 +65,8 @@ pub(crate) trait Pen {
     /// [`leaf`](Self::leaf) for a mask that is at hand, and not empty.
     fn whole_leaf(&self, member: u32, position: LeafPosition, planes: [u64; 8], last_lower: &mut LastLower);
 
-    /// Counts something that is invalid or out of range.
-    fn skip(&self);
+    /// Counts an item that is invalid or out of range.
+    fn skip(&self, item: u32);
 }
 
 /// The origin and slot of the lower node that a member's last leaf was in, which spare the hash sets a second look.

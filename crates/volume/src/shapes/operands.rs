@@ -3,7 +3,7 @@
 use broadleaf_device::KernelArg;
 
 use super::derived::AnyRule;
-use super::{Derived, Pen, Rule, Selecting, Shape, Tiles};
+use super::{Derived, LeafSink, Rule, Selecting, Shape, Tiles};
 
 /// Its items are those of the source's leaves, the other operand's leaves, and then the tiles of each. Its kernel is
 /// slow to compile, so the common operations have shapes of their own.
@@ -50,17 +50,17 @@ impl Shape for Operands<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
+    fn draw(&self, sink: &impl LeafSink, item: u32, slice: u32, slices: u32) {
         let ((leaves, other_leaves, tiles, other_tiles), [first, second, third, _]) =
             (self.parts(), self.ends());
         if item < first {
-            leaves.draw(pen, item, slice, slices);
+            leaves.draw(sink, item, slice, slices);
         } else if item < second {
-            other_leaves.draw(pen, item - first, slice, slices);
+            other_leaves.draw(sink, item - first, slice, slices);
         } else if item < third {
-            tiles.draw(pen, item - second, slice, slices);
+            tiles.draw(sink, item - second, slice, slices);
         } else {
-            other_tiles.draw(pen, item - third, slice, slices);
+            other_tiles.draw(sink, item - third, slice, slices);
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Adding a box of offsets, which is the commonest operation. A box is three intervals, so a whole mask goes
 //! through one axis after another, in registers.
 
-use broadleaf_device::__private::in_step;
 use broadleaf_device::KernelArg;
+use broadleaf_device::in_step;
 use broadleaf_device::math::by_axis;
 
 use super::element::{EACH_ROW, shift_y, shift_z};
-use super::{Element, LastLower, Pen, Shape};
+use super::{Element, LastLower, LeafSink, Shape};
 use crate::layout::LEAF_MASK;
 use crate::mask::LeafMask;
 use crate::{BatchView, Coord};
@@ -94,7 +94,7 @@ impl Shape for Padding<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
+    fn draw(&self, sink: &impl LeafSink, item: u32, slice: u32, slices: u32) {
         let (walk, mut last_lower) = (Walk::new(self, item, slice, slices), LastLower::default());
         walk.along(
             0,
@@ -114,11 +114,11 @@ impl Shape for Padding<'_> {
                             2,
                             #[inline(always)]
                             |z, shifts| {
-                                if pen.wants(walk.member, [x, y, z])
+                                if sink.wants(walk.member, [x, y, z])
                                     && let planes = smeared(planes, shifts, shift_z)
                                     && union(planes) != 0
                                 {
-                                    pen.whole_leaf(walk.member, [x, y, z], planes, &mut last_lower);
+                                    sink.whole_leaf(walk.member, [x, y, z], planes, &mut last_lower);
                                 }
                             },
                         );
@@ -152,7 +152,7 @@ impl Shape for PaddingMarks<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
+    fn draw(&self, sink: &impl LeafSink, item: u32, slice: u32, slices: u32) {
         let (walk, mut last_lower) = (Walk::new(&self.padding, item, slice, slices), LastLower::default());
         walk.along(
             0,
@@ -172,7 +172,7 @@ impl Shape for PaddingMarks<'_> {
                             #[inline(always)]
                             |z, shifts| {
                                 if plane & (staying(shifts, 1) * EACH_ROW) != 0 {
-                                    pen.whole_leaf(
+                                    sink.whole_leaf(
                                         walk.member,
                                         [x, y, z],
                                         [1, 0, 0, 0, 0, 0, 0, 0],

@@ -3,10 +3,11 @@
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Block, KernelArg, ScalarType, Table};
 
-use super::{LeafPosition, LeafRange, Pen, Shape, box_plane, retain};
-use crate::points::PointSource;
+use broadleaf_geometry::vector::{Vector, accurate_cross, dot, sub, taxicab_length};
 
-type Vector = [f64; 3];
+use super::sweep::Sweep;
+use super::{LeafPosition, LeafRange, LeafSink, Shape, box_plane, retain};
+use crate::points::PointSource;
 
 /// A point in index space, transformed in its own precision. `None` if it is not finite or is far outside `i32`.
 #[inline(always)]
@@ -40,16 +41,16 @@ impl Shape for Corners<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &impl Pen, point: u32, _: u32, _: u32) {
+    fn draw(&self, sink: &impl LeafSink, point: u32, _: u32, _: u32) {
         let Some(member) = self.points.live_member(point) else { return };
-        let Some(position) = index_position(&self.points, member, point) else { return pen.skip() };
+        let Some(position) = index_position(&self.points, member, point) else { return sink.skip(point) };
         let min = by_axis(|axis| Real::floor(position[axis]) as i64);
         let max = by_axis(|axis| min[axis] + 1);
         LeafRange::over(min, max).for_each(
             0,
             1,
             #[inline(always)]
-            |leaf| pen.leaf(member, leaf, |x| box_plane(min, max, leaf, x)),
+            |leaf| sink.leaf(member, leaf, |x| box_plane(min, max, leaf, x)),
         );
     }
 }
@@ -62,41 +63,25 @@ pub(crate) struct Surface<'a> {
     pub faces: Table<'a>,
 }
 
-/// A triangle whose box has more leaves than this is skipped: it would stall the device for minutes.
-const MOST_LEAVES: u32 = 1 << 30;
-
-#[inline(always)]
-fn minus(a: Vector, b: Vector) -> Vector {
-    by_axis(|axis| a[axis] - b[axis])
-}
-
-#[inline(always)]
-fn cross(a: Vector, b: Vector) -> Vector {
-    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-}
-
-#[inline(always)]
-fn dot(a: Vector, b: Vector) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
+/// Where a triangle's box has no more leaves than this, trying them all is quicker than a [`Sweep`].
+const FEW_LEAVES: u32 = 64;
 
 /// Whether no axis separates a triangle from the cube of half-side `half` round `centre`, leaving out the
 /// cube's own three axes (Akenine-Möller 2001, "Fast 3D Triangle-Box Overlap Testing").
 #[inline(always)]
-fn meets(corners: [Vector; 3], centre: Vector, half: f64) -> bool {
-    let [a, b, c] = by_axis(|corner| minus(corners[corner], centre));
+fn meets(corners: [Vector; 3], normal: Vector, centre: Vector, half: f64) -> bool {
+    let [a, b, c] = by_axis(|corner| sub(corners[corner], centre));
     let overlaps = |axis: Vector, p: Vector, q: Vector| {
-        let (reach, p, q) =
-            (half * (axis[0].abs() + axis[1].abs() + axis[2].abs()), dot(axis, p), dot(axis, q));
+        let (reach, p, q) = (half * taxicab_length(axis), dot(axis, p), dot(axis, q));
         (p.min(q) <= reach) & (p.max(q) >= -reach)
     };
     let edge = |from: Vector, to: Vector, opposite: Vector| {
-        let [x, y, z] = minus(to, from);
+        let [x, y, z] = sub(to, from);
         overlaps([0.0, z, -y], from, opposite)
             & overlaps([-z, 0.0, x], from, opposite)
             & overlaps([y, -x, 0.0], from, opposite)
     };
-    overlaps(cross(minus(b, a), minus(c, a)), a, a) && edge(a, b, c) && edge(b, c, a) && edge(c, a, b)
+    overlaps(normal, a, a) && edge(a, b, c) && edge(b, c, a) && edge(c, a, b)
 }
 
 impl Surface<'_> {
@@ -133,10 +118,10 @@ impl Shape for Surface<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &impl Pen, face: u32, slice: u32, slices: u32) {
+    fn draw(&self, sink: &impl LeafSink, face: u32, slice: u32, slices: u32) {
         let skip = |is_invalid: bool| {
             if is_invalid && slice == 0 {
-                pen.skip();
+                sink.skip(face);
             }
         };
         let (member, corners) = match self.triangle(face) {
@@ -147,39 +132,54 @@ impl Shape for Surface<'_> {
         let ([a, b, c], voxel) = (corners, |c: f64| Real::floor(c + 0.5) as i64);
         let min = by_axis(|axis| voxel(a[axis].min(b[axis]).min(c[axis])));
         let max = by_axis(|axis| voxel(a[axis].max(b[axis]).max(c[axis])));
-        let leaves = LeafRange::over(min, max);
-        if leaves.count() > MOST_LEAVES {
+        // A plain cross product of a sliver's edges is mostly rounding, and its plane would cut the sliver off.
+        let (normal, whole) = (accurate_cross(sub(b, a), sub(c, a)), LeafRange::over(min, max));
+        // It has at least as many voxels as its shadow has area, or length. One that no volume could hold would stall
+        // the device for minutes.
+        let fewest = |axis: usize| (0.5 * normal[axis].abs()).max((max[axis] - min[axis]) as f64);
+        if fewest(0).max(fewest(1)).max(fewest(2)) > crate::Counts::LIMIT.voxels.into() {
             return skip(true);
         }
-        leaves.for_each(
-            slice,
-            slices,
+        let mut sweep = (whole.count() > FEW_LEAVES).then(
             #[inline(always)]
-            |leaf: LeafPosition| {
-                let origin = by_axis(|axis| (8 * leaf[axis]) as f64);
-                // A little larger than the leaf, so that rounding rejects nothing that a voxel would accept.
-                if meets(corners, by_axis(|axis| origin[axis] + 3.5), 4.01) {
-                    pen.leaf(
-                        member,
-                        leaf,
-                        #[inline(always)]
-                        |x| {
-                            let centre = |bit: u32| {
-                                [
-                                    origin[0] + f64::from(x),
-                                    origin[1] + f64::from(bit / 8),
-                                    origin[2] + f64::from(bit % 8),
-                                ]
-                            };
-                            retain(
-                                box_plane(min, max, leaf, x),
-                                #[inline(always)]
-                                |bit| meets(corners, centre(bit), 0.5),
-                            )
-                        },
-                    );
-                }
-            },
+            || Sweep::new(corners, normal, slice, slices),
         );
+        let (mut first, (slice, slices)) =
+            (Some(whole), if sweep.is_some() { (0, 1) } else { (slice, slices) });
+        while let Some(leaves) = match &mut sweep {
+            Some(sweep) => sweep.next(),
+            None => first.take(),
+        } {
+            leaves.for_each(
+                slice,
+                slices,
+                #[inline(always)]
+                |leaf: LeafPosition| {
+                    let origin = by_axis(|axis| (8 * leaf[axis]) as f64);
+                    // A little larger than the leaf, so that rounding rejects nothing that a voxel would accept.
+                    if meets(corners, normal, by_axis(|axis| origin[axis] + 3.5), 4.01) {
+                        sink.leaf(
+                            member,
+                            leaf,
+                            #[inline(always)]
+                            |x| {
+                                let centre = |bit: u32| {
+                                    [
+                                        origin[0] + f64::from(x),
+                                        origin[1] + f64::from(bit / 8),
+                                        origin[2] + f64::from(bit % 8),
+                                    ]
+                                };
+                                retain(
+                                    box_plane(min, max, leaf, x),
+                                    #[inline(always)]
+                                    |bit| meets(corners, normal, centre(bit), 0.5),
+                                )
+                            },
+                        );
+                    }
+                },
+            );
+        }
     }
 }

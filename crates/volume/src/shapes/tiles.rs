@@ -5,7 +5,7 @@ use broadleaf_device::math::{by_axis, last_where};
 use broadleaf_device::{KernelArg, field};
 
 use super::derived::Planes;
-use super::{Derived, LeafPosition, LeafRange, Pen, Rule, Shape, box_plane, retain};
+use super::{Derived, LeafPosition, LeafRange, LeafSink, Rule, Shape, box_plane, retain};
 use crate::coord::{Coord, LOWER, UPPER, root_origin};
 use crate::layout::*;
 use crate::{Counts, VolumeView};
@@ -105,8 +105,15 @@ impl Tiles<'_> {
     }
 
     #[inline(always)]
-    fn draw_leaf(&self, pen: &impl Pen, member: u32, tile: &Region, reached: &Region, target: LeafPosition) {
-        if !pen.wants(member, target) {
+    fn draw_leaf(
+        &self,
+        sink: &impl LeafSink,
+        member: u32,
+        tile: &Region,
+        reached: &Region,
+        target: LeafPosition,
+    ) {
+        if !sink.wants(member, target) {
             return;
         }
         let Derived { source, other, rule, element, .. } = &self.derived;
@@ -119,7 +126,7 @@ impl Tiles<'_> {
         };
         let is_rounded = *rule == Rule::SPREAD && !self.is_box && !tile.holds(&leaf);
         let may_be_blocked = *rule == Rule::SHRINK && !tile.holds(&leaf.plus(element.min, element.max));
-        pen.leaf(
+        sink.leaf(
             member,
             target,
             #[inline(always)]
@@ -158,7 +165,7 @@ impl Shape for Tiles<'_> {
     }
 
     #[inline(always)]
-    fn draw(&self, pen: &impl Pen, item: u32, slice: u32, slices: u32) {
+    fn draw(&self, sink: &impl LeafSink, item: u32, slice: u32, slices: u32) {
         let source = &self.derived.source;
         let first_upper = source.member_count();
         let first_lower = first_upper + source.totals().upper_nodes * UPPER_WORDS;
@@ -193,7 +200,7 @@ impl Shape for Tiles<'_> {
                     slice,
                     slices,
                     #[inline(always)]
-                    |target| self.draw_leaf(pen, member, &tile, &reached, target),
+                    |target| self.draw_leaf(sink, member, &tile, &reached, target),
                 );
             }
         }

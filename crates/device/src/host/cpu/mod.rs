@@ -6,7 +6,7 @@ mod recorder;
 mod run;
 mod sort;
 
-pub(super) use memory::{ALLOCATED, allocate, free};
+pub(super) use memory::{ALIGNMENT, ALLOCATED, allocate, copy, free};
 pub(super) use pool::thread_count;
 pub(super) use recorder::{Recorder, Steps};
 pub(super) use run::{run_blocks, run_indices};

@@ -107,7 +107,7 @@ pub fn attachments(
         if let Some(format) = by_stored_index.or(by_our_index) {
             let rows = numbering.gather(payload, format.size(), budget)?;
             let (bytes, background) = (Buffer::from_slice(stream, &rows)?, payload[..format.size()].into());
-            channels.push(Channel { name, format, bytes, background });
+            channels.push(Channel { name, format, bytes, background, version: 0 });
         } else {
             let mut bytes = with_room(payload.len())?;
             bytes.extend(*payload);

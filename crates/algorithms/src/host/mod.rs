@@ -1,0 +1,13 @@
+//! The host side: owners of memory, and the decisions that need a wait.
+
+mod error;
+mod growth;
+mod monitor;
+mod pair_list;
+mod scanner;
+
+pub use error::{Error, Result};
+pub use growth::{Room, with_headroom};
+pub use monitor::{Monitor, Subject};
+pub use pair_list::{PairList, PairStatus};
+pub use scanner::Scanner;
