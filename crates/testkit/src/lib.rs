@@ -29,13 +29,22 @@ pub fn cuda() -> Option<Device> {
     }
 }
 
+/// For a test that lacks its data or a tool: it says that it is skipped or, under `CI=true`, fails.
+pub fn skip_outside_ci(reason: impl std::fmt::Display) {
+    assert!(
+        std::env::var_os("CI").is_none_or(|value| value != "true"),
+        "CI may not skip this test: {reason}"
+    );
+    say_skipped(reason);
+}
+
 /// A file or folder under `BROADLEAF_DATA`, by default `../shared/data` beside the workspace. If it is
-/// not there, the test says that it is skipped.
+/// not there, see [`skip_outside_ci`].
 pub fn data(relative: &str) -> Option<PathBuf> {
     let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
     let path = std::env::var_os("BROADLEAF_DATA").map_or_else(default, PathBuf::from).join(relative);
     if !path.exists() {
-        say_skipped(format_args!("{} is absent", path.display()));
+        skip_outside_ci(format_args!("{} is absent", path.display()));
     }
     path.exists().then_some(path)
 }

@@ -39,14 +39,13 @@ impl Device {
         Ok(Self { cuda: Some(Context::get(ordinal)?) })
     }
 
-    /// The first GPU if the driver has a usable one, else the CPU.
+    /// The first usable GPU, or the CPU on a machine with no NVIDIA driver or no GPU.
     ///
-    /// A GPU that is there but fails to start, for want of memory say, is an error and not a reason
-    /// to run on the CPU.
+    /// A driver that fails, or GPUs of which none starts, are an error and not a reason to run on the CPU.
     pub fn auto() -> Result<Self> {
-        match Self::cuda(0) {
+        match Context::first_usable() {
             Err(Error::Unavailable(_)) => Ok(Self::cpu()),
-            other => other,
+            other => Ok(Self { cuda: Some(other?) }),
         }
     }
 
@@ -85,15 +84,17 @@ impl Device {
     }
 
     /// Waits for all work on the device, other libraries' too, and frees the memory that was dropped.
-    /// CUDA forbids this while any stream of the device is capturing.
+    ///
+    /// CUDA forbids this while any stream of the device is capturing. So it fails with [`Error::NotCapturable`]
+    /// during a capture that a living [`Stream`](crate::Stream) has begun or put work in.
     pub fn synchronize(&self) -> Result<()> {
         self.cuda.map_or(Ok(()), Context::synchronize)
     }
 
-    /// Synchronizes, then hands back to the driver the memory kept for quick reuse.
+    /// Waits for this library's work, then hands back to the driver the memory that was dropped or is kept for quick
+    /// reuse. It harms no capture.
     pub fn release_cached_memory(&self) -> Result<()> {
-        self.synchronize()?;
-        self.cuda.map_or(Ok(()), Context::trim)
+        self.cuda.map_or(Ok(()), Context::release_cached_memory)
     }
 
     /// The bytes that this library has allocated here and not yet freed.

@@ -8,9 +8,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say what the fields are")]
 pub enum Error {
-    /// There is no usable driver or no such GPU.
+    /// There is no driver or no such GPU.
     #[error("CUDA is not available: {0}")]
     Unavailable(String),
+    /// There is a driver, but it or the GPU cannot be used.
+    #[error("the GPU cannot be used: {0}. To run on the CPU, pass device=\"cpu\" or --device cpu")]
+    Unusable(String),
     /// An allocation failed. The device stays usable.
     #[error("out of memory on {device}: could not allocate {bytes} bytes")]
     OutOfMemory { device: String, bytes: u128 },

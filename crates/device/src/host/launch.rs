@@ -130,7 +130,10 @@ impl Stream {
             Backend::Cuda(queue) => {
                 let (module, position) = K::entry_point();
                 let function = module.function(queue.context, position)?;
-                let blocks = items.min(function.resident_blocks(K::THREADS));
+                let blocks = items.min(match start {
+                    Start::AsRoomFrees => function.resident_blocks(K::THREADS),
+                    Start::Together => queue.cooperative_blocks(function, K::THREADS)?,
+                });
                 // SAFETY: this is the parameter of a block entry point, whose layout was checked.
                 unsafe {
                     queue.launch(

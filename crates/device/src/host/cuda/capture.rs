@@ -1,12 +1,13 @@
 //! Stream capture, and keeping alive what a captured graph uses.
 
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::{Arc, Mutex, Weak};
 
 use cudarc::driver::sys::{self, CUgraph, CUgraphNode, CUresult, CUstreamCaptureStatus};
 
-use super::driver::{call, check};
+use super::library::{call, check, try_call};
 use super::queue::Used;
 use super::{Context, Garbage, Queue};
 use crate::host::allocation::Holds;
@@ -14,9 +15,26 @@ use crate::host::{Error, Result, lock};
 
 pub(super) type SharedHolds = Arc<Mutex<Holds>>;
 
-/// The holds of each capture that we have put work in, by the capture's id.
+/// The captures that we have begun or put work in.
 #[derive(Default)]
-pub struct Captures(Vec<(u64, Weak<Mutex<Holds>>)>);
+pub struct Captures {
+    /// By the capture's id.
+    holds: Vec<(u64, Weak<Mutex<Holds>>)>,
+    /// The stream of each living queue that has been in one, by the queue's id.
+    streams: BTreeMap<u64, usize>,
+}
+
+impl Captures {
+    /// The default stream also tells of a capture on any blocking stream, whoever began it.
+    pub(super) fn is_any_open(&self) -> bool {
+        let is_open = |stream| matches!(capture_of(stream), Ok(Some(_)) | Err(Error::NotCapturable(_)));
+        self.streams.values().copied().chain([0]).any(is_open)
+    }
+
+    pub(super) fn forget_queue(&mut self, queue: &Queue) {
+        self.streams.remove(&queue.id);
+    }
+}
 
 pub(super) struct CaptureInfo {
     id: u64,
@@ -31,14 +49,14 @@ pub(super) fn capture_of(stream: usize) -> Result<Option<CaptureInfo>> {
     let mut info = CaptureInfo { id: 0, graph: null_mut(), frontier: (null(), 0) };
     // SAFETY: the stream is alive, and the rest are outputs.
     let result = unsafe {
-        sys::cuStreamGetCaptureInfo_v2(
+        try_call!(cuStreamGetCaptureInfo_v2(
             stream as _,
             &mut status,
             &mut info.id,
             &mut info.graph,
             &mut info.frontier.0,
             &mut info.frontier.1,
-        )
+        ))
     };
     if result == CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
         return Err(Error::NotCapturable("work on the default stream"));
@@ -76,8 +94,9 @@ impl Queue {
         if let Some(body) = &self.loop_body {
             return Ok(body.holds.clone());
         }
+        captures.streams.insert(self.id, self.handle);
         if let Some(holds) =
-            captures.0.iter().rfind(|(id, _)| *id == capture.id).and_then(|(_, holds)| holds.upgrade())
+            captures.holds.iter().rfind(|(id, _)| *id == capture.id).and_then(|(_, holds)| holds.upgrade())
         {
             return Ok(holds);
         }
@@ -95,14 +114,17 @@ impl Queue {
             ))?;
             call!(cuGraphRetainUserObject(capture.graph, object, 1, move_reference))?;
         }
-        captures.0.retain(|(_, holds)| holds.strong_count() > 0);
-        captures.0.push((capture.id, Arc::downgrade(&holds)));
+        captures.holds.retain(|(_, holds)| holds.strong_count() > 0);
+        captures.holds.push((capture.id, Arc::downgrade(&holds)));
         Ok(holds)
     }
 
     pub fn begin_capture(&self) -> Result<()> {
         let _entered = self.context.enter()?;
-        lock(&self.context.tracker).close_queue(self);
+        let _no_device_wait = lock(&self.context.device_wait);
+        let mut tracker = lock(&self.context.tracker);
+        tracker.close_queue(self);
+        tracker.captures.streams.insert(self.id, self.handle);
         // SAFETY: the stream is alive. The relaxed mode leaves other threads and libraries free to work.
         unsafe {
             call!(cuStreamBeginCapture_v2(

@@ -4,9 +4,11 @@ use std::ptr::null_mut;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Mutex, OnceLock};
 
-use cudarc::driver::sys::{self, CUstreamCaptureMode};
+use cudarc::driver::sys::CUstreamCaptureMode;
 
-use super::driver::{self, Driver, OLDEST_GPU, call};
+use super::cooperative::Cooperation;
+use super::driver::{self, Driver, OLDEST_GPU};
+use super::library::{call, try_call};
 use super::tracker::Tracker;
 use super::{Function, Garbage, memory};
 use crate::host::{DeviceInfo, Error, Result, lock};
@@ -19,6 +21,9 @@ pub struct Context {
     pub(super) handle: usize,
     /// `None` on a GPU without memory pools.
     pub(super) pool: Option<usize>,
+    pub(super) cooperation: Cooperation,
+    /// Held during a wait for the whole device, which would break a capture that began meanwhile.
+    pub(super) device_wait: Mutex<()>,
     pub(super) tracker: Mutex<Tracker>,
     pub(super) garbage: Mutex<Vec<Garbage>>,
     pub(super) loop_test: OnceLock<Result<Function>>,
@@ -43,24 +48,38 @@ impl Context {
         Ok(context)
     }
 
+    /// The first GPU that starts, which then stays the choice. If none does, the error is the first one's.
+    pub fn first_usable() -> Result<&'static Self> {
+        static CHOSEN: OnceLock<usize> = OnceLock::new();
+        let first = Self::get(CHOSEN.get().copied().unwrap_or(0));
+        let context = first.or_else(|error| {
+            (1..driver::device_count()?).find_map(|ordinal| Self::get(ordinal).ok()).ok_or(error)
+        })?;
+        CHOSEN.get_or_init(|| context.ordinal);
+        Ok(context)
+    }
+
     fn start(ordinal: usize) -> Result<Self> {
         let info = driver::describe(ordinal)?;
         if let Some((major, minor)) = info.compute_capability.filter(|&capability| capability < OLDEST_GPU) {
             let name = &info.name;
-            return Err(Error::Unavailable(format!(
+            return Err(Error::Unusable(format!(
                 "{name} has compute capability {major}.{minor}, and 7.5 is needed"
             )));
         }
         let (device, mut handle) = (driver::handle(ordinal)?, null_mut());
         // SAFETY: the driver is started. The context is never released.
-        unsafe { call!(cuDevicePrimaryCtxRetain(&mut handle, device))? };
-        let (allocated, tracker, garbage, loop_test) = Default::default();
+        unsafe { call!(cuDevicePrimaryCtxRetain(&mut handle, device)) }
+            .map_err(|error| Error::Unusable(format!("{} did not start: {error}", info.id)))?;
+        let (allocated, device_wait, tracker, garbage, loop_test) = Default::default();
         let mut context = Self {
             ordinal,
             info,
             allocated,
             handle: handle as usize,
             pool: None,
+            cooperation: Cooperation::of(device)?,
+            device_wait,
             tracker,
             garbage,
             loop_test,
@@ -83,18 +102,25 @@ impl Context {
             if pushed {
                 call!(cuCtxPushCurrent_v2(self.handle as _))?;
             }
-            sys::cuThreadExchangeStreamCaptureMode(&mut capture_mode);
+            try_call!(cuThreadExchangeStreamCaptureMode(&mut capture_mode));
             Ok(Entered { pushed, capture_mode })
         }
     }
 
     pub fn synchronize(&self) -> Result<()> {
         let _entered = self.enter()?;
-        let submitted = lock(&self.tracker).close_all();
+        let _no_capture_begins = lock(&self.device_wait);
+        let mut tracker = lock(&self.tracker);
+        if tracker.captures.is_any_open() {
+            return Err(Error::NotCapturable("waiting for the whole device"));
+        }
+        let submitted = tracker.close_all();
+        drop(tracker);
         // SAFETY: the context is current.
-        unsafe { call!(cuCtxSynchronize())? };
+        let wait = || unsafe { call!(cuCtxSynchronize()) };
+        wait()?;
         lock(&self.tracker).forget_up_to(submitted);
-        self.collect_garbage(0)
+        if self.collect_garbage(0)? { wait() } else { Ok(()) }
     }
 }
 
@@ -102,9 +128,9 @@ impl Drop for Entered {
     fn drop(&mut self) {
         // SAFETY: this undoes `enter`, on the same thread.
         unsafe {
-            sys::cuThreadExchangeStreamCaptureMode(&mut self.capture_mode);
+            try_call!(cuThreadExchangeStreamCaptureMode(&mut self.capture_mode));
             if self.pushed {
-                sys::cuCtxPopCurrent_v2(&mut null_mut());
+                try_call!(cuCtxPopCurrent_v2(&mut null_mut()));
             }
         }
     }

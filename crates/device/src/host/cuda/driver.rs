@@ -1,36 +1,18 @@
-//! Finding the driver, and turning its result codes into errors.
+//! Starting the driver, and asking it about the GPUs.
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
 
 use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute as Attribute, CUresult};
 
+use super::library::{self, call, check, try_call};
 use crate::host::{DeviceInfo, Error, Result};
-
-/// Calls a driver function and checks its result. The caller supplies the `unsafe` block.
-macro_rules! call {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::host::cuda::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
-    };
-}
-pub(super) use call;
 
 const OLDEST_DRIVER: i32 = 12_000;
 /// The PTX is built for this compute capability.
 pub const OLDEST_GPU: (u32, u32) = (7, 5);
-
-pub fn check(call: &'static str, result: CUresult) -> Result<()> {
-    if result == CUresult::CUDA_SUCCESS {
-        return Ok(());
-    }
-    let mut text = std::ptr::null();
-    // SAFETY: on success the driver points `text` at a static string.
-    let description = unsafe {
-        let known = sys::cuGetErrorString(result, &mut text) == CUresult::CUDA_SUCCESS;
-        if known { CStr::from_ptr(text).to_string_lossy() } else { "unknown error".into() }
-    };
-    Err(Error::Driver { call, message: format!("{description} ({result:?})") })
-}
+const FORKED: &str = "CUDA was started before this process forked, and does not survive a fork; \
+    start GPU workers with spawn";
 
 pub struct Driver {
     pub version: i32,
@@ -38,35 +20,39 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// cudarc panics on a missing library or symbol, so every use of it comes after this.
+    /// Fails with [`Error::Unavailable`] only if the machine has no driver or no GPU.
     pub fn get() -> Result<&'static Self> {
-        static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
-        let driver =
-            DRIVER.get_or_init(Self::start).as_ref().map_err(|why| Error::Unavailable(why.clone()))?;
-        if driver.process != std::process::id() {
-            let why =
-                "it was started before this process forked; start workers with spawn, or use the CPU in them";
-            return Err(Error::Unavailable(why.into()));
-        }
-        Ok(driver)
+        static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+        let driver = DRIVER.get_or_init(Self::start).as_ref().map_err(Error::clone)?;
+        if driver.process == std::process::id() { Ok(driver) } else { Err(Error::Unusable(FORKED.into())) }
     }
 
-    fn start() -> Result<Self, String> {
+    fn start() -> Result<Self> {
+        if library::library().is_none() {
+            return Err(Error::Unavailable(format!("no NVIDIA driver ({}) was found", library::NAME)));
+        }
         let mut version = 0;
-        // SAFETY: the library is looked for first, and these functions are in every version of it.
+        // SAFETY: neither function has preconditions.
         unsafe {
-            if !sys::is_culib_present() {
-                return Err("no NVIDIA driver (libcuda) was found".into());
-            }
-            call!(cuDriverGetVersion(&mut version)).map_err(|error| error.to_string())?;
-            if version < OLDEST_DRIVER {
-                return Err(format!(
-                    "the driver supports CUDA {}.{}, and 12.0 is needed",
-                    version / 1000,
-                    version % 1000 / 10
-                ));
-            }
-            call!(cuInit(0)).map_err(|error| error.to_string())?;
+            let started = try_call!(cuInit(0));
+            check("cuInit", started).map_err(|error| match started {
+                CUresult::CUDA_ERROR_NO_DEVICE => Error::Unavailable(error.to_string()),
+                // This is what the child gets if another library started the driver in its parent.
+                CUresult::CUDA_ERROR_NOT_INITIALIZED => {
+                    Error::Unusable(format!("{error}, most likely as {FORKED}"))
+                }
+                CUresult::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => {
+                    Error::Unusable(format!("{error}; after an update of the driver, restart the machine"))
+                }
+                _ => Error::Unusable(error.to_string()),
+            })?;
+            call!(cuDriverGetVersion(&mut version))?;
+        }
+        if version < OLDEST_DRIVER {
+            let (major, minor) = (version / 1000, version % 1000 / 10);
+            return Err(Error::Unusable(format!(
+                "the driver supports CUDA {major}.{minor}, and 12.0 is needed"
+            )));
         }
         Ok(Self { version, process: std::process::id() })
     }

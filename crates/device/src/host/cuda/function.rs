@@ -6,7 +6,8 @@ use std::ptr::null_mut;
 use cudarc::driver::sys::{CUdevice_attribute, CUfunction, CUfunction_attribute, CUjit_option};
 
 use super::Context;
-use super::driver::{self, Driver, call};
+use super::driver::{self, Driver};
+use super::library::call;
 use crate::host::{Error, Result};
 
 /// A loaded kernel. Modules are never unloaded, so it stays valid.

@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering;
 
 use cudarc::driver::sys::{self, CUdevice, CUresult};
 
-use super::driver::{attribute, call, check};
+use super::driver::attribute;
+use super::library::{call, check, try_call};
 use super::{Context, Queue};
 use crate::host::allocation::Allocation;
 use crate::host::{Device, DeviceInfo, Result, lock};
@@ -56,10 +57,10 @@ impl Context {
     }
 
     /// Frees in the order of `stream`, which must not be capturing. Another library's pending work on
-    /// an exported array is thus safe if it is on that stream.
-    pub(super) fn collect_garbage(&self, stream: usize) -> Result<()> {
+    /// an exported array is thus safe if it is on that stream. Returns whether any memory was freed.
+    pub(super) fn collect_garbage(&self, stream: usize) -> Result<bool> {
         let garbage = std::mem::take(&mut *lock(&self.garbage));
-        let mut outcome = Ok(());
+        let mut outcome = Ok(garbage.iter().any(|item| matches!(item, Garbage::Memory { .. })));
         for item in garbage {
             // SAFETY: the context is current, and nothing refers to garbage.
             let freed = unsafe {
@@ -75,18 +76,25 @@ impl Context {
                     Garbage::Executable(handle) => call!(cuGraphExecDestroy(handle as _)),
                 }
             };
-            outcome = outcome.and(freed);
+            outcome = freed.and(outcome);
         }
         outcome
     }
 
-    pub fn trim(&self) -> Result<()> {
+    /// It waits for our own work only. A wait for the device would break any capture, even one on another thread
+    /// that we know nothing of.
+    pub fn release_cached_memory(&'static self) -> Result<()> {
         let _entered = self.enter()?;
-        // SAFETY: the pool is ours. It can release only the frees that the host has seen finish.
-        self.pool.map_or(Ok(()), |pool| unsafe {
-            call!(cuCtxSynchronize())?;
-            call!(cuMemPoolTrimTo(pool as _, 0))
-        })
+        let events = lock(&self.tracker).pending_events();
+        // SAFETY: events are never destroyed. One that has been reused meanwhile marks later work.
+        events.into_iter().try_for_each(|event| unsafe { call!(cuEventSynchronize(event as _)) })?;
+        // The first wait ends by freeing what was dropped. The pool releases only the frees that the host has seen
+        // finish, which takes the second.
+        let aside = Queue::new(self)?;
+        aside.synchronize()?;
+        aside.synchronize()?;
+        // SAFETY: the pool is ours.
+        self.pool.map_or(Ok(()), |pool| unsafe { call!(cuMemPoolTrimTo(pool as _, 0)) })
     }
 }
 
@@ -119,8 +127,10 @@ impl Queue {
         // SAFETY: the context is current and the stream is alive.
         let result = unsafe {
             match self.context.pool {
-                Some(pool) => sys::cuMemAllocFromPoolAsync(&mut address, bytes, pool as _, self.handle as _),
-                None => sys::cuMemAlloc_v2(&mut address, bytes),
+                Some(pool) => {
+                    try_call!(cuMemAllocFromPoolAsync(&mut address, bytes, pool as _, self.handle as _))
+                }
+                None => try_call!(cuMemAlloc_v2(&mut address, bytes)),
             }
         };
         if result == CUresult::CUDA_ERROR_OUT_OF_MEMORY {

@@ -2,8 +2,10 @@
 
 mod capture;
 mod context;
+mod cooperative;
 mod driver;
 mod function;
+mod library;
 mod memory;
 mod queue;
 mod tracker;

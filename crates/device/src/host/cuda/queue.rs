@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use cudarc::driver::sys;
 
 use super::capture::capture_of;
-use super::driver::call;
+use super::library::{call, try_call};
 use super::while_node::LoopBody;
 use super::{Context, Function};
 use crate::host::allocation::Allocation;
@@ -31,7 +31,7 @@ pub struct Queue {
     pub handle: usize,
     /// Unlike a handle, it is never reused.
     pub(super) id: u64,
-    owned: bool,
+    pub(super) owned: bool,
     submissions: AtomicU64,
     /// Set on the stream that records the body of a loop.
     pub(super) loop_body: Option<LoopBody>,
@@ -92,7 +92,13 @@ impl Queue {
         }
         tracker.close_queue(self);
         drop(tracker);
-        self.context.collect_garbage(self.handle)
+        if self.context.collect_garbage(self.handle)? {
+            // An event marks the frees, so that `release_cached_memory` can wait for them.
+            let mut tracker = lock(&self.context.tracker);
+            tracker.register(self, &[])?;
+            tracker.close_queue(self);
+        }
+        Ok(())
     }
 
     pub fn wait_for(&self, other: &Queue) -> Result<()> {
@@ -208,9 +214,9 @@ impl Drop for Queue {
             // body that panicked has left it capturing.
             unsafe {
                 if self.loop_body.is_some() && matches!(capture_of(self.handle), Ok(Some(_))) {
-                    sys::cuStreamEndCapture(self.handle as _, &mut null_mut());
+                    try_call!(cuStreamEndCapture(self.handle as _, &mut null_mut()));
                 }
-                sys::cuStreamDestroy_v2(self.handle as _);
+                try_call!(cuStreamDestroy_v2(self.handle as _));
             }
         }
     }

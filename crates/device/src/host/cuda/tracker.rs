@@ -13,7 +13,7 @@ use cudarc::driver::sys::{self, CUresult};
 
 use super::Queue;
 use super::capture::capture_of;
-use super::driver::call;
+use super::library::{call, try_call};
 use crate::host::Result;
 use crate::host::allocation::Allocation;
 
@@ -120,7 +120,8 @@ impl Tracker {
     /// Closes the queue's batch, and forgets the batches that are done.
     pub fn close_queue(&mut self, queue: &Queue) {
         // SAFETY: the events are alive.
-        self.forget(|batch| matches!(batch.state, State::Closed { event } if unsafe { sys::cuEventQuery(event as _) } == CUresult::CUDA_SUCCESS));
+        let has_passed = |event| unsafe { try_call!(cuEventQuery(event as _)) } == CUresult::CUDA_SUCCESS;
+        self.forget(|batch| matches!(batch.state, State::Closed { event } if has_passed(event)));
         if let Some(open) = self.open_batch(queue) {
             self.close(open);
         }
@@ -137,6 +138,7 @@ impl Tracker {
     }
 
     pub fn abandon(&mut self, queue: &Queue) {
+        self.captures.forget_queue(queue);
         self.close_queue(queue);
         if let Some(open) = self.open_batch(queue) {
             self.batches[open].state = State::Orphaned;
@@ -149,6 +151,11 @@ impl Tracker {
             self.close(batch);
         }
         self.last_id
+    }
+
+    /// Closes every batch that can be closed, and returns their events.
+    pub fn pending_events(&mut self) -> Vec<usize> {
+        (0..self.batches.len()).filter_map(|batch| self.close(batch)).collect()
     }
 
     pub fn forget_up_to(&mut self, id: u64) {

@@ -5,7 +5,8 @@ use std::ptr::{null, null_mut};
 use cudarc::driver::sys;
 
 use super::capture::{SharedHolds, capture_of};
-use super::driver::{Driver, call};
+use super::driver::Driver;
+use super::library::call;
 use super::queue::Used;
 use super::{Queue, Start};
 use crate::host::{Error, Result, lock};
