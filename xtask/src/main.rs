@@ -51,7 +51,7 @@ fn test() -> Result<()> {
     run(cargo().args(["test", "--locked"]))?;
     example::test()?;
     let environment = Environment::prepare()?;
-    run(environment.pip_install().args(["--force-reinstall", "--no-deps"]).arg(environment.build_wheel()?))?;
+    environment.install_wheel()?;
     run(&mut environment.module("pytest"))
 }
 
@@ -63,5 +63,7 @@ fn lint() -> Result<()> {
     let environment = Environment::prepare()?;
     run(environment.module("ruff").arg("check"))?;
     run(environment.module("ruff").args(["format", "--check"]))?;
-    run(&mut environment.module("mypy"))
+    run(&mut environment.module("mypy"))?;
+    environment.install_wheel()?;
+    run(environment.module("mypy.stubtest").args(["broadleaf._core", "--mypy-config-file=pyproject.toml"]))
 }

@@ -7,18 +7,19 @@ use anyhow::{Context, Result};
 
 use crate::shell::{root, run};
 
-/// `.venv`, with the development tools installed.
+/// The environment of the interpreter `BROADLEAF_PYTHON`, or else `.venv`, with the development tools installed.
 pub struct Environment {
     python: PathBuf,
 }
 
 impl Environment {
     pub fn prepare() -> Result<Self> {
-        let python = root().join(if cfg!(windows) { ".venv/Scripts/python.exe" } else { ".venv/bin/python" });
-        if !python.exists() {
+        let given = std::env::var_os("BROADLEAF_PYTHON").map(PathBuf::from);
+        let own = root().join(if cfg!(windows) { ".venv/Scripts/python.exe" } else { ".venv/bin/python" });
+        if given.is_none() && !own.exists() {
             run(Command::new(if cfg!(windows) { "python" } else { "python3" }).args(["-m", "venv", ".venv"]))?;
         }
-        let environment = Self { python };
+        let environment = Self { python: given.unwrap_or(own) };
         run(environment.pip_install().arg("--requirement=python/requirements-dev.txt"))?;
         Ok(environment)
     }
@@ -40,6 +41,10 @@ impl Environment {
         let mut command = self.module("pip");
         command.args(["install", "--quiet", "--disable-pip-version-check"]);
         command
+    }
+
+    pub fn install_wheel(&self) -> Result<()> {
+        run(self.pip_install().args(["--force-reinstall", "--no-deps"]).arg(self.build_wheel()?))
     }
 
     /// Builds the wheel in `dist`, and returns its path.
