@@ -16,10 +16,11 @@ from ._cells import Bins, CellCounts, CellGrid
 from ._contact.bvh import BuildStatus, Bvh
 from ._contact.filter import Filter
 from ._contact.mesh import CollisionMesh, Step, edges_of, max_step
-from ._devices import DeviceInfo, Stream, allocated_bytes, devices, release_cached_memory, synchronize
+from ._devices import DeviceInfo, Stream, devices
 from ._files import Mesh, read_mesh, read_points
 from ._fluid import Collider, Fluid, FluidFields, FluidStatus, Solve
 from ._graph import Graph, repeat_while
+from ._memory import allocated_bytes, release_cached_memory, synchronize
 from ._neighbors import GridStatus, HashGrid, HashGridSet, NeighborLists, Neighbors
 from ._pairs import PairList, PairStatus
 from ._volume.batch import VolumeBatch

@@ -132,7 +132,16 @@ class AdaptiveGrid(Resident):
             whole_number(level_count, "level_count"),
             None if environment_count is None else whole_number(environment_count, "environment_count"),
         )
-        call = Call(choose_site(device, stream, points), stream, points, levels, mask, count, environments)
+        call = Call(
+            choose_site(device, stream, points),
+            stream,
+            points,
+            levels,
+            mask,
+            count,
+            environments,
+            topology=True,
+        )
         particles = particle_arrays(call, points, mask, count, environments)
         each = call.input(levels, "levels", particles[0][0].shape[:1])
         core = _core.AdaptiveGrid.from_points(call.stream, particles, each, counts, finest, _checked(grading))

@@ -13,6 +13,7 @@ from . import _core
 from ._call import ArrayLike, Call, Site, choose_site, current_streams, lent_stream
 from ._devices import CPU, DeviceLike, StreamLike, device_name
 from ._frameworks import DLPACK_CPU, DLPACK_CUDA, LEGACY_STREAM, framework_of
+from ._pickle_format import VERSION, device_for
 from .errors import ArgumentError, ArrayTypeError, CaptureError
 
 
@@ -79,12 +80,18 @@ class Array:
             if self._ordinal == CPU and call.stream.is_capturing() and not isinstance(values, Array):
                 raise CaptureError("converting host values cannot be captured in a graph")
             values = exactly(np.asarray(on_host(values), order="C"), self.dtype, "values")
-        self._view.copy_from(call.stream, call.output(values, "values", self._view.code, self.shape))
+        source = call.input(values, "values", self.shape)
+        if source.code != self._view.code:
+            raise ArrayTypeError(f"values must hold {self.dtype}, not {np.dtype(source.code)}")
+        self._view.copy_from(call.stream, source)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False and self._ordinal != CPU:
             raise ArgumentError(f"an array on {self.device} cannot reach NumPy without a copy")
-        return self.numpy().astype(dtype or self.dtype, copy=bool(copy))
+        wanted = self.dtype if dtype is None else np.dtype(dtype)
+        if copy is False and wanted != self.dtype:
+            raise ArgumentError(f"an array of {self.dtype} cannot become {wanted} without a copy")
+        return self.numpy().astype(wanted, copy=bool(copy) and self._ordinal == CPU)
 
     def _interface(self) -> dict[str, Any]:
         address = 0 if 0 in self.shape and self._ordinal != CPU else self._view.address
@@ -129,12 +136,19 @@ class Array:
             source._hand_over()
         elif source._ordinal != CPU and stream is not None and stream >= 0:
             source._view.acquire(lent_stream(source._ordinal, stream))
-        return source._view.to_dlpack(max_version is not None and max_version[0] >= 1)
+        versioned = max_version is not None and max_version[0] >= 1
+        return source._view.to_dlpack(versioned=versioned, is_copy=source is not self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from . import _pickles
+        return load_array, (VERSION, self.device, self.numpy())
 
-        return _pickles.load_array, (_pickles.VERSION, self.device, self.numpy())
+
+def load_array(version: int, device: str, values: NDArray[Any]) -> Array:
+    return array(values, device=device_for(version, device))
+
+
+# Pickles know it by its place among the other loaders.
+load_array.__module__ = "broadleaf._pickles"
 
 
 class _HostMemory:
@@ -150,12 +164,12 @@ def as_numpy(view: _core.View) -> NDArray[Any]:
     return np.asarray(memory)
 
 
-def on_host(values: ArrayLike) -> NDArray[Any]:
-    """Any array as NumPy's: the same memory if it is on the host, else a copy."""
+def on_host(values: ArrayLike, *, topology: bool = False) -> NDArray[Any]:
+    """Any array as NumPy's: the same memory if it is on the host, else a copy. `topology` is as for a `Call`."""
     site = choose_site(None, None, values)
     if site.ordinal == CPU:
-        return as_numpy(framework_of(values).borrow(values, 0))
-    call = Call(site, None, values)
+        return as_numpy(Call(site, None, topology=topology).view(values))
+    call = Call(site, None, values, topology=topology)
     return as_numpy(call.view(values).to_host(call.stream))
 
 

@@ -19,7 +19,7 @@ from ._devices import (
     foreign_handle,
     parse_device,
 )
-from ._frameworks import HOST, LEGACY_STREAM, WARP, WITH_STREAMS, Framework, framework_of
+from ._frameworks import HOST, LEGACY_STREAM, WARP, WITH_STREAMS, Framework, framework_of, is_host_copy
 from .errors import ArgumentError, ArrayTypeError, CaptureError
 
 ArrayLike: TypeAlias = Any
@@ -93,17 +93,32 @@ def _implied_stream(site: Site, handle: int | None) -> _core.Stream:
     return lent_stream(ordinal, own.current_stream(ordinal) if handle is None else handle)
 
 
-def _shape_text(shape: Sequence[int | None]) -> str:
-    return str(tuple(shape)).replace("None", "n")
+def _wrong_shape(view: _core.View, name: str, shapes: Sequence[Sequence[int | None]]) -> ArgumentError:
+    expected = " or ".join(str(tuple(shape)).replace("None", "n") for shape in shapes)
+    return ArgumentError(f"{name} must have shape {expected}, not {tuple(view.shape)}")
+
+
+def _refuse_gradients(array: ArrayLike, name: str) -> None:
+    if framework_of(array).records_gradients():
+        raise ArgumentError(
+            f"{name} has requires_grad=True, but no gradient flows through this call; detach it, or make the "
+            "call where gradients are not recorded"
+        )
 
 
 class Call:
-    """One call's stream: the given one, else our own capture's, else that of the arrays' library."""
+    """One call's stream: the given one, else our own capture's, else that of the arrays' library.
 
-    __slots__ = ("handle", "site", "stream")
+    A call says `topology=True` if it only builds a structure or finds indices. Only such a call takes arrays that
+    require gradients, since any other's results would be cut off from them.
+    """
 
-    def __init__(self, site: Site, stream: StreamLike | None, *arrays: ArrayLike | None) -> None:
-        self.site, ordinal = site, site.ordinal
+    __slots__ = ("handle", "site", "stream", "topology")
+
+    def __init__(
+        self, site: Site, stream: StreamLike | None, *arrays: ArrayLike | None, topology: bool = False
+    ) -> None:
+        self.site, self.topology, ordinal = site, topology, site.ordinal
         pending: list[int] = []
         for array in arrays:
             if array is None:
@@ -146,35 +161,41 @@ class Call:
         if not (self.stream.is_capturing() or producer.is_capturing()):
             self.stream.wait_for(producer)
 
-    def view(self, array: ArrayLike) -> _core.View:
+    def view(self, array: ArrayLike, name: str = "an array") -> _core.View:
+        if not self.topology and getattr(array, "requires_grad", False) is True:
+            _refuse_gradients(array, name)
         return framework_of(array).borrow(array, self.handle)
 
     def input(self, array: ArrayLike, name: str, *shapes: Sequence[int | None]) -> _core.View:
         """The array, which must have one of the shapes. In those `None` is any length."""
         if isinstance(array, (list, tuple)) and not array:
             array = np.empty([0, *(length or 0 for length in shapes[0][1:])], np.int32)
-        view = framework_of(array).borrow(array, self.handle)
-        if not view.writable and self.site.ordinal == CPU and self.stream.is_capturing():
-            is_in_place = getattr(array, "__array_interface__", {"data": [0]})["data"][0] == view.address
-            if not is_in_place and framework_of(array) is HOST:
-                raise CaptureError(f"{name} had to be copied, so a replay would not see it change")
+        view = self.view(array, name)
+        if self.site.ordinal == CPU and self.stream.is_capturing() and is_host_copy(array, view):
+            raise CaptureError(f"{name} had to be copied, so a replay would not see it change")
         for expected in shapes:
             if view.fits(expected):
                 return view
-        raise ArgumentError(
-            f"{name} must have shape {' or '.join(map(_shape_text, shapes))}, not {tuple(view.shape)}"
-        )
+        raise _wrong_shape(view, name, shapes)
 
     def optional(
         self, array: ArrayLike | None, name: str, *shapes: Sequence[int | None]
     ) -> _core.View | None:
         return None if array is None else self.input(array, name, *shapes)
 
-    def output(self, array: ArrayLike, name: str, code: str, shape: Sequence[int | None]) -> _core.View:
+    def output(
+        self, array: ArrayLike, name: str, code: str | None, shape: Sequence[int | None]
+    ) -> _core.View:
         """The caller's array for a result, which must be exactly right: a converted copy would be lost."""
-        view = self.input(array, name, shape)
-        if view.code != code:
+        if getattr(array, "requires_grad", False) is True:
+            _refuse_gradients(array, name)
+        view = framework_of(array).borrow_to_write(array, self.handle)
+        if not view.fits(shape):
+            raise _wrong_shape(view, name, [shape])
+        if code is not None and view.code != code:
             raise ArrayTypeError(f"{name} must hold {np.dtype(code)}, not {np.dtype(view.code)}")
+        if not view.writable:
+            raise ArgumentError(f"{name} must be a writable array")
         return view
 
 

@@ -122,7 +122,9 @@ class CellGrid(Resident):
         if environments is not None and environment_count is None:
             raise ArgumentError("environments needs environment_count too")
         settings = build_options(voxel_size, **options)
-        call = Call(choose_site(device, stream, points), stream, points, mask, count, environments)
+        call = Call(
+            choose_site(device, stream, points), stream, points, mask, count, environments, topology=True
+        )
         grid = cls.__new__(cls)
         grid._core = _core.CellGrid.from_particles(
             call.stream,
@@ -165,7 +167,7 @@ class CellGrid(Resident):
         stream: StreamLike | None = None,
     ) -> Status | None:
         """Replaces the cells as `Volume.rebuild` does the voxels, and gives the status if it waited."""
-        call = Call(self._site, stream, points, mask, count, environments)
+        call = Call(self._site, stream, points, mask, count, environments, topology=True)
         raw = self._core.rebuild(
             call.stream, particle_arrays(call, points, mask, count, environments), bool(wait)
         )
@@ -299,7 +301,7 @@ class CellGrid(Resident):
     ) -> Bins:
         """Sorts points by cell. In a capture the offsets in `out` need one item more than the capacity."""
         given = _outputs(out, 3)
-        call = Call(self._site, stream, points, mask, count, environments, *given)
+        call = Call(self._site, stream, points, mask, count, environments, *given, topology=True)
         particles = particle_arrays(call, points, mask, count, environments)
         if out is None:
             return Bins._make(Array(view, self._site) for view in self._core.bin(call.stream, particles))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -12,7 +13,7 @@ from .errors import ArgumentError
 CPU = -1
 
 DeviceLike: TypeAlias = Any
-"""`"auto"`, `"cpu"`, `"cuda"`, `"cuda:N"`, or a device of PyTorch, CuPy or Warp."""
+"""`"auto"`, `"cpu"`, `"cuda"`, `"cuda:N"`, or a device of PyTorch, CuPy, Warp or JAX."""
 
 StreamLike: TypeAlias = Any
 """A `Stream`, a stream of PyTorch, CuPy or Warp, anything with `__cuda_stream__`, or a raw handle."""
@@ -27,9 +28,29 @@ def core_device(ordinal: int) -> _core.Device:
     return _core.Device(device_name(ordinal))
 
 
+def _name_of(device: DeviceLike) -> str:
+    """Our name for another library's device."""
+    library = type(device).__module__.partition(".")[0]
+    if library == "cupy":
+        return f"cuda:{device.id}"
+    if library == "torch" and device.type == "cuda" and device.index is None:
+        cuda = sys.modules["torch"].cuda
+        return f"cuda:{cuda.current_device() if cuda.is_initialized() else 0}"
+    if library == "torch" and device.type == "cpu":
+        return "cpu"
+    if library == "warp":
+        return device_name(device.ordinal if device.is_cuda else CPU)
+    if library == "jaxlib" and device.platform == "cpu":
+        return "cpu"
+    if library == "jaxlib" and "cuda" in device.client.platform_version:
+        # The number in its name counts the GPUs of all processes.
+        return f"cuda:{device.local_hardware_id}"
+    return str(device)
+
+
 def parse_device(device: DeviceLike) -> int:
-    is_cupys = type(device).__module__.startswith("cupy")
-    return _core.Device(f"cuda:{device.id}" if is_cupys else str(device)).ordinal
+    is_device = type(device).__name__ in ("Device", "device")
+    return _core.Device(_name_of(device) if is_device else str(device)).ordinal
 
 
 def foreign_handle(stream: StreamLike) -> int:
@@ -83,20 +104,5 @@ class DeviceInfo:
 
 
 def devices() -> list[DeviceInfo]:
-    """The CPU, then each GPU."""
-    return [DeviceInfo(*info) for info in _core.Device.list()]
-
-
-def synchronize(device: DeviceLike = "auto") -> None:
-    """Waits for all work on a device, and frees the memory that was dropped."""
-    core_device(parse_device(device)).synchronize()
-
-
-def allocated_bytes(device: DeviceLike = "auto") -> int:
-    """The memory that this package has allocated on a device and not yet freed."""
-    return core_device(parse_device(device)).allocated_bytes()
-
-
-def release_cached_memory(device: DeviceLike = "auto") -> None:
-    """Waits, and hands back to the driver the GPU memory that is kept for quick reuse."""
-    core_device(parse_device(device)).release_cached_memory()
+    """The CPU, then each GPU. A driver that is there but fails raises `DeviceError`."""
+    return [DeviceInfo(**info) for info in _core.Device.list()]

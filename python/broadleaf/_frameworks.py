@@ -11,13 +11,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _core
 from ._devices import CPU, core_device
-from .errors import ArgumentError, ArrayTypeError
+from .errors import ArgumentError, ArrayTypeError, CaptureError
 
 LEGACY_STREAM = 1
 DLPACK_CPU, DLPACK_CUDA, DLPACK_PINNED, DLPACK_MANAGED = 1, 2, 3, 13
+# For NumPy's float16 and longdouble, which kernels cannot read.
+_NEAREST_FLOAT = {"e": "f", "g": "d"}
+# The protocol asks for BufferError, and libraries raise all of these.
+_EXPORT_ERRORS = (BufferError, AttributeError, RuntimeError, TypeError, ValueError)
 
 
 def _from_interface(owner: Any, interface: dict[str, Any], ordinal: int) -> _core.View:
@@ -28,6 +33,10 @@ def _from_interface(owner: Any, interface: dict[str, Any], ordinal: int) -> _cor
     return _core.View.borrow(
         owner, core_device(ordinal), address or 0, typestr[1:], *layout, not is_read_only
     )
+
+
+def _is_usable(host: NDArray[Any]) -> bool:
+    return host.dtype.isnative and host.dtype.char not in _NEAREST_FLOAT and host.flags.aligned
 
 
 class Framework:
@@ -49,24 +58,45 @@ class Framework:
         """The stream on which the array may have pending work."""
         return self.current_stream(ordinal) if self.has_streams else None
 
+    def records_gradients(self) -> bool:
+        """Whether it now expects gradients through the arrays that require them."""
+        return True
+
+    def borrow_to_write(self, array: Any, stream: int) -> _core.View:
+        """As `borrow`, for an array that the call will change."""
+        view = self.borrow(array, stream)
+        if is_host_copy(array, view):
+            raise ArgumentError(
+                f"this {type(array).__name__} has to be copied, so a result in it would be lost"
+            )
+        return view
+
     def borrow(self, array: Any, stream: int) -> _core.View:
         """`stream` is where the array will be used."""
+        if isinstance(array, (list, tuple)) and _MASKED in map(_framework_of_type, set(map(type, array))):
+            raise ArrayTypeError(_MASKED.reason)
         try:
             host = np.asarray(array)
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, RuntimeError) as error:
             raise ArgumentError(f"cannot make an array of {type(array).__name__}: {error}") from error
         if host.dtype.kind not in "biuf":
             raise ArrayTypeError(f"expected an array of numbers, not {type(array).__name__} of {host.dtype}")
-        if type(array).__name__ == "MaskedArray":
-            raise ArrayTypeError("a masked array's mask would be ignored; pass its data, and `mask=`")
-        usable = np.dtype({"e": "f", "g": "d"}.get(host.dtype.char, host.dtype.char))
-        if host.dtype != usable or not host.flags.aligned:
-            host = host.astype(usable)
-        if host is not array and host.flags.owndata:
-            # What is written to a copy would be lost.
-            host = host.view()
-            host.flags.writeable = False
+        if not _is_usable(host):
+            host = host.astype(_NEAREST_FLOAT.get(host.dtype.char, host.dtype.char))
         return _from_interface(host, host.__array_interface__, CPU)
+
+
+class _Refused(Framework):
+    """A kind of array that no call can use."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+    def device_of(self, array: Any) -> int:
+        raise ArrayTypeError(self.reason)
+
+    def borrow(self, array: Any, stream: int) -> _core.View:
+        raise ArrayTypeError(self.reason)
 
 
 class _Torch(Framework):
@@ -110,10 +140,28 @@ class _Torch(Framework):
         code, size = self._item(array.dtype, array.layout)
         if array.is_neg():
             raise ArrayTypeError("a tensor cannot be a lazily negated view; call resolve_neg()")
-        strides = None if array.is_contiguous() else [stride * size for stride in array.stride()]
-        # The storage is kept and not the tensor, which could be given another.
-        owner, device = array.untyped_storage(), core_device(array.get_device())
-        return _core.View.borrow(owner, device, array.data_ptr(), code, array.shape, strides, True)
+        try:
+            strides = None if array.is_contiguous() else [stride * size for stride in array.stride()]
+            # The storage is kept and not the tensor, which could be given another.
+            owner, address, shape = array.untyped_storage(), array.data_ptr(), array.shape
+        except RuntimeError as error:
+            raise ArrayTypeError(f"a tensor must have memory and a shape of its own: {error}") from error
+        return _core.View.borrow(owner, core_device(array.get_device()), address, code, shape, strides, True)
+
+    def records_gradients(self) -> bool:
+        return bool(sys.modules["torch"].is_grad_enabled())
+
+    def borrow_to_write(self, array: Any, stream: int) -> _core.View:
+        view = self.borrow(array, stream)
+        # A backward pass that needs the old values then fails, as it does after PyTorch's own writes.
+        if not array.is_inference():
+            self._mark_changed(array)
+        return view
+
+    @functools.cached_property
+    def _mark_changed(self) -> Callable[[Any], None]:
+        """PyTorch before 2.1 has no way to."""
+        return getattr(sys.modules["torch"].autograd.graph, "increment_version", lambda _: None)
 
 
 class _Cupy(Framework):
@@ -156,6 +204,9 @@ class _Warp(Framework):
     def stream_of(self, array: Any, ordinal: int) -> int | None:
         return int(array.device.stream.cuda_stream or 0)
 
+    def records_gradients(self) -> bool:
+        return sys.modules["warp._src.context"].runtime.tape is not None
+
     def borrow(self, array: Any, stream: int) -> _core.View:
         ordinal, axes = self.device_of(array), array.ndim
         if array.dtype not in self._items:
@@ -172,9 +223,16 @@ class _Warp(Framework):
         return _core.View.borrow(array, core_device(ordinal), array.ptr or 0, code, *layout, True)
 
 
+def _not_shared(array: Any, cause: Exception) -> ArrayTypeError:
+    return ArrayTypeError(f"{type(array).__name__} cannot share its memory as one array: {cause}")
+
+
 class _Dlpack(Framework):
     def device_of(self, array: Any) -> int:
-        kind, ordinal = array.__dlpack_device__()
+        try:
+            kind, ordinal = array.__dlpack_device__()
+        except _EXPORT_ERRORS as error:
+            raise _not_shared(array, error) from error
         if kind not in (DLPACK_CPU, DLPACK_CUDA, DLPACK_PINNED, DLPACK_MANAGED):
             raise ArgumentError(f"arrays must be on the CPU or a CUDA GPU, not on DLPack device {kind}")
         return int(ordinal) if kind in (DLPACK_CUDA, DLPACK_MANAGED) else CPU
@@ -183,10 +241,36 @@ class _Dlpack(Framework):
         ordinal = self.device_of(array)
         on = {} if ordinal == CPU else {"stream": stream}
         try:
-            capsule = array.__dlpack__(**on, max_version=(1, 0))
-        except TypeError:
-            capsule = array.__dlpack__(**on)
+            try:
+                capsule = array.__dlpack__(**on, max_version=(1, 0))
+            except TypeError:
+                capsule = array.__dlpack__(**on)
+        except _EXPORT_ERRORS as error:
+            raise _not_shared(array, error) from error
         return _core.View.from_dlpack(capsule, core_device(ordinal))
+
+    def borrow_to_write(self, array: Any, stream: int) -> _core.View:
+        view, ordinal = self.borrow(array, stream), self.device_of(array)
+        if view.writable:
+            return view
+        # An unversioned capsule cannot say that it is writable, but the library's array interface can.
+        interface = getattr(
+            array, "__array_interface__" if ordinal == CPU else "__cuda_array_interface__", None
+        )
+        is_same_memory = interface is not None and interface["data"][0] == view.address
+        return _from_interface(array, interface, ordinal) if interface and is_same_memory else view
+
+
+class _Jax(_Dlpack):
+    def borrow(self, array: Any, stream: int) -> _core.View:
+        ordinal = self.device_of(array)
+        # JAX would make the stream wait for work outside the capture, which breaks the capture.
+        if ordinal != CPU and _core.Stream.lent(core_device(ordinal), stream).is_capturing():
+            raise CaptureError("a JAX array cannot be captured in a graph; copy it with bl.array beforehand")
+        return super().borrow(array, stream)
+
+    def borrow_to_write(self, array: Any, stream: int) -> _core.View:
+        raise ArgumentError("a JAX array is immutable, so a result cannot be written to it")
 
 
 class _CudaInterface(Framework):
@@ -214,25 +298,41 @@ class Ours(Framework):
 
 
 HOST, WARP = Framework(), _Warp()
+_MASKED = _Refused("a masked array's mask would be ignored; pass its data, and `mask=`")
 _BY_BASE_CLASS = {
     ("torch", "Tensor"): _Torch(),
     ("cupy", "ndarray"): _Cupy(),
     ("warp", "array"): WARP,
+    ("jax", "Tracer"): _Refused("a JAX tracer has no values yet; call this outside jit, grad and vmap"),
+    ("jax", "Array"): _Jax(),
+    ("jaxlib", "ArrayImpl"): _Jax(),
+    ("numpy", "MaskedArray"): _MASKED,
     ("numpy", "ndarray"): HOST,
     ("broadleaf", "Array"): Ours(),
 }
 WITH_STREAMS = [framework for framework in _BY_BASE_CLASS.values() if framework.has_streams]
 _DLPACK, _CUDA_INTERFACE = _Dlpack(), _CudaInterface()
-_known_types: dict[type, Framework] = {list: HOST, tuple: HOST}
+
+
+@functools.lru_cache(maxsize=256)
+def _framework_of_type(kind: type) -> Framework | None:
+    for base in kind.__mro__:
+        if known := _BY_BASE_CLASS.get((base.__module__.partition(".")[0], base.__name__)):
+            return known
+    return HOST if kind in (list, tuple) else None
+
+
+def is_host_copy(array: Any, view: _core.View) -> bool:
+    """Whether the view is of a copy that NumPy made."""
+    if isinstance(array, np.ndarray):
+        return not _is_usable(array)
+    # A second copy cannot lie where the first still does.
+    return framework_of(array) is HOST and HOST.borrow(array, 0).address != view.address
 
 
 def framework_of(array: Any) -> Framework:
-    if known := _known_types.get(type(array)):
+    if known := _framework_of_type(type(array)):  # type: ignore[arg-type]
         return known
-    for base in type(array).__mro__:
-        if known := _BY_BASE_CLASS.get((base.__module__.partition(".")[0], base.__name__)):
-            _known_types[type(array)] = known
-            return known
     if hasattr(array, "__dlpack__"):
         return _DLPACK
     return _CUDA_INTERFACE if hasattr(array, "__cuda_array_interface__") else HOST

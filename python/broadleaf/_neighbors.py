@@ -69,6 +69,7 @@ class NeighborLists(Resident):
         stream: StreamLike | None = None,
     ) -> None:
         self._site, width = choose_site(device, stream), _distance_bytes(distances)
+        self._has_distances = distances is not None
         room = None if capacity is None else whole_number(capacity, "capacity", 0, 2**63)
         self._core = _core.NeighborLists(
             self._on(stream), whole_number(queries, "queries"), room, width, bool(sort)
@@ -141,7 +142,7 @@ class HashGrid(Resident):
             capacity: Room for at least this many points.
         """
         self._site, self._searches, self._dimension = choose_site(device, stream, points), Searches(), 0
-        call = Call(self._site, stream, points, mask, groups, count)
+        call = Call(self._site, stream, points, mask, groups, count, topology=True)
         cloud = self._cloud(call, points, mask, groups, count)
         self._dimension, self._code, self._has_groups = (
             cloud[0].shape[1],
@@ -212,7 +213,7 @@ class HashGrid(Resident):
 
         In a capture, or with `wait=False`, skipped points show only in `status`.
         """
-        call = Call(self._site, stream, points, mask, groups, count)
+        call = Call(self._site, stream, points, mask, groups, count, topology=True)
         self._core.rebuild(call.stream, self._cloud(call, points, mask, groups, count))
         if wait and not call.stream.is_capturing():
             self._warn(call)
@@ -239,7 +240,7 @@ class HashGrid(Resident):
         stream: StreamLike | None = None,
     ) -> Any:
         """The `int32` number of neighbours of each query."""
-        call = Call(self._site, stream, at, groups, out)
+        call = Call(self._site, stream, at, groups, out, topology=True)
         query, rows = self._query(call, radius, at, groups)
         counts, view = result(call, out, "i4", (rows,))
         self._core.counts(call.stream, query, view)
@@ -257,7 +258,7 @@ class HashGrid(Resident):
         stream: StreamLike | None = None,
     ) -> Any:
         """Each query's `Neighbors`, with distances in the grid's precision and sorted by index if asked."""
-        call = Call(self._site, stream, at, groups)
+        call = Call(self._site, stream, at, groups, topology=not getattr(out, "_has_distances", distances))
         query, rows = self._query(call, radius, at, groups)
         if out is not None and (distances or sort or not isinstance(out, NeighborLists)):
             raise ArgumentError(

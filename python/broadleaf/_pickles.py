@@ -2,38 +2,22 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
 
 from ._adaptive import AdaptiveGrid
-from ._array import Array, array
+from ._array import load_array
 from ._cells import CellGrid
-from ._devices import devices
 from ._fluid import Collider, Fluid
 from ._pairs import PairList
+from ._pickle_format import VERSION
+from ._pickle_format import device_for as _device_for
 from ._volume.batch import VolumeBatch
 from ._volume.volume import Volume, restore
-from .errors import BroadleafWarning, FormatError
 
-VERSION = 1
-
-
-def _device_for(version: int, device: str) -> str:
-    if version > VERSION:
-        raise FormatError(f"the pickle has format {version}, and this release reads up to {VERSION}")
-    if device == "cpu" or any(info.id == device for info in devices()):
-        return device
-    warnings.warn(
-        f"there is no {device} here, so the pickle is loaded on the CPU", BroadleafWarning, stacklevel=3
-    )
-    return "cpu"
-
-
-def load_array(version: int, device: str, values: NDArray[Any]) -> Array:
-    return array(values, device=_device_for(version, device))
+__all__ = ["VERSION", "load_array"]
 
 
 def load_volume(version: int, device: str, grid: bytes, room: tuple[bool, Sequence[int], int]) -> Volume:

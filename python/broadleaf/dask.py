@@ -39,7 +39,7 @@ class _Part(NamedTuple):
 
 def _build(points: Any, transform: Transform, device: str | None) -> _Part:
     # `Volume.from_points` would warn of skipped points on the worker, where nobody sees it.
-    call = Call(choose_site(device, None, points), None, points)
+    call = Call(choose_site(device, None, points), None, points, topology=True)
     arrays, options = point_arrays(call, points, None, None), build_options(None, transform=transform)
     core = _core.Volume.from_points(call.stream, arrays, footprint(call, False, None), options)
     return _Part(core.member_bytes(call.stream)[0], make_status(core.status(call.stream)).skipped)

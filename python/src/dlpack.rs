@@ -37,11 +37,16 @@ pub fn import(capsule: &Bound<'_, PyCapsule>, device: &Device) -> Result<View> {
     // SAFETY: by the protocol, a capsule of either name holds a valid tensor until it is destroyed.
     unsafe {
         let (tensor, writable) = if let Some(managed) = contents::<DLManagedTensor>(capsule.as_ptr(), PLAIN) {
-            (&(*managed).dl_tensor, true)
+            // It cannot say that it is read-only, so it is taken to be.
+            (&(*managed).dl_tensor, false)
         } else if let Some(managed) = contents::<DLManagedTensorVersioned>(capsule.as_ptr(), VERSIONED)
             && (*managed).version.major == 1
         {
-            (&(*managed).dl_tensor, !(*managed).flags.contains(DlpackFlags::READ_ONLY))
+            // What is written to a copy would be lost.
+            (
+                &(*managed).dl_tensor,
+                !(*managed).flags.intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED),
+            )
         } else {
             return Err(invalid("the array gave a DLPack capsule that is used or of an unknown version"));
         };
@@ -94,7 +99,12 @@ fn data_type(scalar: ScalarType) -> DLDataType {
     DLDataType { code: DLDataTypeCode(code), bits: 8 * scalar.size() as u8, lanes: 1 }
 }
 
-pub fn export<'py>(py: Python<'py>, view: &View, versioned: bool) -> PyResult<Bound<'py, PyAny>> {
+pub fn export<'py>(
+    py: Python<'py>,
+    view: &View,
+    versioned: bool,
+    is_copy: bool,
+) -> PyResult<Bound<'py, PyAny>> {
     let strides = view.strides.iter().map(|&stride| stride as i64 / view.scalar.size() as i64);
     let mut axes: Vec<_> = view.shape.iter().map(|&len| len as i64).chain(strides).collect();
     let (memory, ordinal, shape) =
@@ -111,7 +121,8 @@ pub fn export<'py>(py: Python<'py>, view: &View, versioned: bool) -> PyResult<Bo
     };
     let (manager_ctx, memory) = (null_mut(), (memory, view.hold.clone()));
     let (pointer, name): (*mut c_void, _) = if versioned {
-        let (version, flags) = (DLPackVersion { major: 1, minor: 0 }, DlpackFlags::empty());
+        let version = DLPackVersion { major: 1, minor: 0 };
+        let flags = if is_copy { DlpackFlags::IS_COPIED } else { DlpackFlags::empty() };
         let managed =
             DLManagedTensorVersioned { version, manager_ctx, deleter: Some(delete), flags, dl_tensor };
         (Box::into_raw(Box::new(Export { managed, axes, memory })).cast(), VERSIONED)

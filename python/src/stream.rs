@@ -2,13 +2,21 @@
 
 use std::sync::Mutex;
 
+use broadleaf::device::DeviceInfo;
 use pyo3::prelude::*;
 
 use crate::error::{Failure, Result, invalid, work};
 use crate::view::View;
 
-/// Its id, name, processors, memory and compute capability.
-type Info = (String, String, u32, Option<usize>, Option<(u32, u32)>);
+/// The fields of the package's `DeviceInfo`, as a dictionary.
+#[derive(IntoPyObject)]
+struct Info {
+    id: String,
+    name: String,
+    processors: u32,
+    memory: Option<usize>,
+    compute_capability: Option<(u32, u32)>,
+}
 
 #[pyclass(frozen, module = "broadleaf._core")]
 pub struct Device(pub broadleaf::Device);
@@ -33,9 +41,14 @@ impl Device {
                 other => other?,
             };
             let all = [broadleaf::Device::cpu().info()].into_iter().chain(gpus);
-            Ok(all
-                .map(|info| (info.id, info.name, info.processors, info.memory, info.compute_capability))
-                .collect())
+            let named = |DeviceInfo { id, name, processors, memory, compute_capability, .. }| Info {
+                id,
+                name,
+                processors,
+                memory,
+                compute_capability,
+            };
+            Ok(all.map(named).collect())
         })
     }
 

@@ -125,6 +125,11 @@ impl View {
             };
             (reach(&mut spans().filter(|&span| span < 0)), reach(&mut spans()).saturating_add(scalar.size()))
         };
+        if address == 0 && len > 0 {
+            let message =
+                "the array has no memory of its own, as a masked, distributed or fake tensor has none";
+            return Err(Failure::Named("ArrayTypeError", message.into()));
+        }
         let start =
             address.checked_sub(first).ok_or_else(|| invalid("the array's strides reach below address 0"))?;
         // SAFETY: the caller's promise; `buffer` refuses to write unless it is writable.
@@ -208,8 +213,9 @@ impl View {
         work(py, || Ok(Self::shaped(allocate(&stream.0, bytes)?, scalar, shape)))
     }
 
-    fn to_dlpack<'py>(&self, py: Python<'py>, versioned: bool) -> PyResult<Bound<'py, PyAny>> {
-        crate::dlpack::export(py, self, versioned)
+    #[pyo3(signature = (*, versioned, is_copy))]
+    fn to_dlpack<'py>(&self, py: Python<'py>, versioned: bool, is_copy: bool) -> PyResult<Bound<'py, PyAny>> {
+        crate::dlpack::export(py, self, versioned, is_copy)
     }
 
     #[getter]

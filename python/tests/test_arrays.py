@@ -1,3 +1,4 @@
+import ctypes
 import gc
 import pickle
 import weakref
@@ -87,6 +88,81 @@ def test_out_is_written_in_place_or_refused():
     for bad in (out, out[::2], np.zeros(2), read_only, np.zeros(2, ">i4"), [np.int32(0)] * 2):
         with pytest.raises(bl.BroadleafError):
             volume.index_of(along_x(2, 5), out=bad)
+
+
+class Unversioned:
+    """A producer from before DLPack 1.0, whose capsules have no flags."""
+
+    def __init__(self, array):
+        self.array, self.__dlpack_device__ = array, array.__dlpack_device__
+
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__(stream=stream)
+
+
+def test_an_unversioned_capsule_is_written_only_if_its_library_says_that_it_may_be(device):
+    volume, out = bl.Volume.from_points(along_x(1, 2), device=device), bl.array([9, 9], "i4", device=device)
+    points, wrapped = Unversioned(bl.array(along_x(2, 5), device=device)), Unversioned(out)
+    with pytest.raises(bl.ArgumentError, match="writable"):
+        volume.index_of(points, out=wrapped)
+    assert out.tolist() == [9, 9]
+    if device == "cpu":
+        wrapped.__array_interface__ = out.numpy().__array_interface__
+    else:
+        wrapped.__cuda_array_interface__ = out.__cuda_array_interface__
+    volume.index_of(points, out=wrapped)
+    bl.synchronize(device)
+    assert out.tolist() == [1, -1]
+
+
+def test_a_hidden_copy_is_neither_written_nor_captured():
+    class Converted:
+        def __init__(self, convert):
+            self.convert = convert
+
+        def __array__(self, dtype=None, copy=None):
+            return self.convert()
+
+    volume, out = bl.Volume.from_points(along_x(1, 2), rebuildable=True), np.full(2, 9, np.int32)
+    with pytest.raises(bl.ArgumentError, match="would be lost"):
+        volume.index_of(along_x(2, 5), out=Converted(lambda: out.copy()[:]))
+    volume.index_of(along_x(2, 5), out=Converted(lambda: out[:]))
+    assert out.tolist() == [1, -1]
+    with bl.Graph("cpu"), pytest.raises(bl.CaptureError, match="had to be copied"):
+        volume.rebuild(Converted(lambda: np.zeros((3, 2)).T))
+
+
+def test_masked_arrays_are_refused(device):
+    class Subclass(np.ma.MaskedArray):
+        pass
+
+    masked = np.ma.masked_greater(np.array(along_x(1, 9), float), 5)
+    for points in (masked, masked.view(Subclass), list(masked)):
+        for call in (
+            bl.Volume.from_points,
+            bl.array,
+            lambda rows, device: bl.HashGrid(rows, 1, device=device),
+        ):
+            with pytest.raises(bl.ArrayTypeError, match="mask would be ignored"):
+                call(points, device=device)
+
+
+def dlpack_flags(capsule):
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    managed = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    return ctypes.c_uint64.from_address(managed + 24).value
+
+
+def test_copies_follow_the_protocols(device):
+    array, is_copied = bl.array([1, 2], "f4", device=device), 2
+    for copy, flags in ((True, is_copied), (False, 0), (None, 0)):
+        assert dlpack_flags(array.__dlpack__(max_version=(1, 0), copy=copy)) == flags
+    to_host = array.__dlpack__(max_version=(1, 0), dl_device=(1, 0))
+    assert dlpack_flags(to_host) == (0 if device == "cpu" else is_copied)
+    with pytest.raises(ValueError, match="without a copy"):
+        array.__array__("f8", copy=False)
+    array.__array__(copy=True)[:] = 0
+    assert np.asarray(array, "f8").tolist() == [1, 2]
 
 
 def test_our_own_arrays(device):

@@ -30,7 +30,7 @@ def test_the_packages_example():
 
 def test_only_numpy_is_imported():
     loaded = run_python("-c", "import sys, broadleaf; print(*sys.modules)").split()
-    assert not {"torch", "cupy", "warp", "typing_extensions"} & set(loaded)
+    assert not {"torch", "cupy", "warp", "jax", "typing_extensions"} & set(loaded)
 
 
 def test_threads_share_a_volume(device):
@@ -78,8 +78,43 @@ os.wait()
     assert run_python("-c", script).split() == ["True"] * (1 if device == "cpu" else 2)
 
 
-def test_a_pickle_of_format_1_opens():
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_auto_names_a_fork_after_pytorch_has_started_cuda(cuda, torch):
+    script = """
+import os, torch, broadleaf as bl
+torch.zeros(1, device="cuda")
+if os.fork() == 0:
+    try:
+        print(bl.zeros(1, device="auto").device, flush=True)
+    except bl.DeviceError as error:
+        print(error, bl.zeros(1, device="cpu").tolist(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    message = run_python("-c", script)
+    assert "forked" in message and 'device="cpu"' in message and "[0.0]" in message
 
+
+def test_results_reach_another_process_through_torch(device, torch, tmp_path):
+    script = tmp_path / "send.py"
+    script.write_text(f"""
+import torch, torch.multiprocessing, broadleaf as bl
+
+def receive(*results):
+    print(*(result.tolist() for result in results), flush=True)
+
+if __name__ == "__main__":
+    voxels = bl.Volume.from_points([[1, 2, 3]], device={device!r}).voxels()
+    torch.multiprocessing.set_start_method("spawn")
+    results = voxels, torch.from_dlpack(voxels).clone()
+    child = torch.multiprocessing.Process(target=receive, args=results)
+    child.start()
+    child.join()
+""")
+    assert run_python(script).strip() == "[[1, 2, 3]] [[1, 2, 3]]"
+
+
+def test_a_pickle_of_format_1_opens():
     stored = gzip.decompress((pathlib.Path(__file__).parent / "format-1.pickle.gz").read_bytes())
     volume, array, transform, status = pickle.loads(stored)
     assert (volume.name, volume.lookup(along_x(3, 4)).tolist(), volume.capacity.leaves) == (

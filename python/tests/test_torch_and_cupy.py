@@ -7,6 +7,7 @@ import pytest
 from support import along_x, cloud, ordered, voxels_of
 
 import broadleaf as bl
+from broadleaf._devices import _name_of
 
 
 def test_tensors_go_in_and_out_without_copies(torch, device):
@@ -28,6 +29,24 @@ def test_tensors_go_in_and_out_without_copies(torch, device):
         importlib.import_module("ml_dtypes")
     with pytest.raises(bl.ArrayTypeError, match="bfloat16"):
         bl.Volume.from_points(coords.bfloat16())
+
+
+def test_torchs_devices(torch, monkeypatch):
+    assert bl.zeros(1, device=torch.device("cpu", 0)).device == "cpu"
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 63)
+    assert _name_of(torch.device("cuda")) == "cuda:63"
+    assert _name_of(torch.device("cuda", 2)) == "cuda:2"
+
+
+@pytest.mark.filterwarnings("ignore:.*prototype")
+def test_tensors_without_memory_of_their_own_are_refused(torch):
+    points = torch.ones(2, 3)
+    for tensor in (torch.masked.masked_tensor(points, points > 0), torch.nested.nested_tensor([points])):
+        with pytest.raises(bl.ArrayTypeError):
+            bl.Volume.from_points(tensor)
+    with pytest.raises(bl.ArrayTypeError):
+        torch.vmap(bl.Volume.from_points)(points[None])
 
 
 def test_work_follows_torchs_current_stream(torch, cuda):

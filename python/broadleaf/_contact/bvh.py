@@ -111,7 +111,7 @@ class Bvh(Tree):
         count: ArrayLike | None,
         names: tuple[str, str] = ("lower", "upper"),
     ) -> tuple[Call, BoxArrays]:
-        call = Call(self._site, stream, first, second, groups, count)
+        call = Call(self._site, stream, first, second, groups, count, topology=True)
         view = positions(call, first, names[0], self._dimension)
         rows, dimension = view.shape
         others = call.optional(groups, "groups", (rows,)), call.optional(count, "count", (1,), ())

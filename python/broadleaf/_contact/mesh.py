@@ -98,7 +98,7 @@ class CollisionMesh(Tree):
     def _motion(
         self, stream: StreamLike | None, start: ArrayLike, end: ArrayLike | None, radius: float
     ) -> tuple[Call, Motion]:
-        call = Call(self._site, stream, start, end)
+        call = Call(self._site, stream, start, end, topology=True)
         first = positions(call, start, "start", self._dimension)
         last = None if end is None else positions(call, end, "end", first.shape[1])
         return call, (first, last, real_number(radius, "radius"))

@@ -30,7 +30,7 @@ def _joined(members: Sequence[ArrayLike]) -> tuple[ArrayLike, NDArray[np.int64]]
     offsets = np.cumsum([0, *map(len, members)])
     filled = [member for member in members if len(member)]
     library = type(filled[0]).__module__.partition(".")[0] if filled else ""
-    arrays = filled if library in ("torch", "cupy") else [on_host(member) for member in filled]
+    arrays = filled if library in ("torch", "cupy") else [on_host(member, topology=True) for member in filled]
     if any(array.ndim != 2 or array.shape[1] != 3 for array in arrays):
         raise ArgumentError("without offsets, points must be a list of (n, 3) arrays, one for each member")
     if len({"float" in str(array.dtype) for array in arrays}) > 1:
@@ -75,7 +75,7 @@ class VolumeBatch(Grids):
         site = choose_site(device, stream, *(points[:1] if is_listed else [points]))
         if is_listed:
             points, offsets = _joined(points)
-        call = Call(site, stream, points, offsets, mask, faces)
+        call = Call(site, stream, points, offsets, mask, faces, topology=True)
         arrays = point_arrays(call, points, mask, None, offsets)
         members = max(arrays[3].shape[0] - 1, 0) if transforms is None and arrays[3] else transforms
         settings = build_options(voxel_size, members, **options)
@@ -120,7 +120,7 @@ class VolumeBatch(Grids):
         **options: Unpack[BuildOptions],
     ) -> VolumeBatch:
         """`Volume.from_mask`, with a leading axis for the members."""
-        call = Call(choose_site(device, stream, mask), stream, mask)
+        call = Call(choose_site(device, stream, mask), stream, mask, topology=True)
         low, high, flat, shape = dense_mask(call, mask, 4, lowest)
         settings = build_options(voxel_size, shape[0] if transforms is None else transforms, **options)
         return cls(_core.Volume.from_box(call.stream, low, high, flat, settings), call.site)

@@ -117,7 +117,9 @@ class Grids(Operations, Sampling, Channels, Resident):
         """
         indices_out = None if point_indices is False or point_indices is True else point_indices
         map_out = None if carry_map is False or carry_map is True else carry_map
-        call = Call(self._site, stream, points, mask, count, offsets, faces, indices_out, map_out)
+        call = Call(
+            self._site, stream, points, mask, count, offsets, faces, indices_out, map_out, topology=True
+        )
         extras = (
             point_indices is True
             if indices_out is None
@@ -190,7 +192,7 @@ class Grids(Operations, Sampling, Channels, Resident):
         stream: StreamLike | None = None,
     ) -> Any:
         """The `int32` index of each point's voxel, or -1."""
-        call = Call(self._site, stream, points, mask, count, offsets, out)
+        call = Call(self._site, stream, points, mask, count, offsets, out, topology=True)
         arrays = point_arrays(call, points, mask, count, offsets)
         indices, view = result(call, out, "i4", arrays[0].shape[:1])
         self._core.index_of(call.stream, arrays, view)

@@ -49,7 +49,7 @@ class Operations:
     ) -> Self:
         if not all(isinstance(given, Operations) for given in (out, other) if given is not None):
             raise ArgumentError("the other operand and out must be a Volume or a VolumeBatch")
-        call = Call(self._site, stream, mask)
+        call = Call(self._site, stream, mask, topology=True)
         operation = (
             name,
             numbers,

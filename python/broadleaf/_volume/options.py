@@ -148,7 +148,7 @@ def dense_mask(
 ) -> tuple[list[int], list[int], _core.View, list[int]]:
     """The box that a mask covers, its entries in C order, and its shape."""
     view = call.input(mask, "mask", (None,) * axes)
-    flat = view.flat() or call.view(np.ravel(on_host(mask)))
+    flat = view.flat() or call.view(np.ravel(on_host(mask, topology=True)))
     return *_box(lowest, view.shape[-3:]), flat, view.shape
 
 

@@ -82,9 +82,7 @@ class Sampling:
 
     def _target(self, call: Call, given: _Format, out: ArrayLike | None, clear: bool) -> tuple[_Field, Any]:
         if out is not None:
-            view = call.input(out, "out", (None, *given.shape))
-            if not view.writable:
-                raise ArgumentError("out must be a writable array")
+            view = call.output(out, "out", None, (None, *given.shape))
             return _Field(self._core, view, bool(clear)), out
         if self._value is not None:
             return _Field(self._core, None, bool(clear)), None
@@ -258,7 +256,10 @@ class Sampling:
         """
         lowest = whole_number(lowest, "lowest", -HIGHEST - 1, HIGHEST)
         highest = whole_number(highest, "highest", lowest, min(lowest + MOST_OFFSETS - 1, HIGHEST))
-        call, cube = Call(self._site, stream, points, mask, count, offsets, out), [highest - lowest + 1] * 3
+        call, cube = (
+            Call(self._site, stream, points, mask, count, offsets, out, topology=True),
+            [highest - lowest + 1] * 3,
+        )
         arrays = None if points is None else point_arrays(call, points, mask, count, offsets)
         if arrays is not None:
             table, view = result(call, out, "i4", (arrays[0].shape[0], *cube))

@@ -63,7 +63,7 @@ class Volume(Grids):
             name: The grid's name.
         """
         settings = build_options(voxel_size, **options)
-        call = Call(choose_site(device, stream, points), stream, points, mask, count, faces)
+        call = Call(choose_site(device, stream, points), stream, points, mask, count, faces, topology=True)
         arrays = point_arrays(call, points, mask, count)
         return cls(
             _core.Volume.from_points(call.stream, arrays, footprint(call, nearest_eight, faces), settings),
@@ -103,7 +103,7 @@ class Volume(Grids):
         **options: Unpack[BuildOptions],
     ) -> Volume:
         """Builds the voxels `lowest + (i, j, k)` whose entry in a 3D mask is not zero."""
-        call = Call(choose_site(device, stream, mask), stream, mask)
+        call = Call(choose_site(device, stream, mask), stream, mask, topology=True)
         low, high, flat, _ = dense_mask(call, mask, 3, lowest)
         return cls(
             _core.Volume.from_box(call.stream, low, high, flat, build_options(voxel_size, **options)),
