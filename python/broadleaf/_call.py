@@ -161,17 +161,21 @@ class Call:
         if not (self.stream.is_capturing() or producer.is_capturing()):
             self.stream.wait_for(producer)
 
-    def view(self, array: ArrayLike, name: str = "an array") -> _core.View:
+    def view(self, array: ArrayLike) -> _core.View:
         if not self.topology and getattr(array, "requires_grad", False) is True:
-            _refuse_gradients(array, name)
+            _refuse_gradients(array, "an array")
         return framework_of(array).borrow(array, self.handle)
 
     def input(self, array: ArrayLike, name: str, *shapes: Sequence[int | None]) -> _core.View:
         """The array, which must have one of the shapes. In those `None` is any length."""
         if isinstance(array, (list, tuple)) and not array:
             array = np.empty([0, *(length or 0 for length in shapes[0][1:])], np.int32)
-        view = self.view(array, name)
-        if self.site.ordinal == CPU and self.stream.is_capturing() and is_host_copy(array, view):
+        if not self.topology and getattr(array, "requires_grad", False) is True:
+            _refuse_gradients(array, name)
+        framework = framework_of(array)
+        view = framework.borrow(array, self.handle)
+        is_numpys = framework is HOST and self.site.ordinal == CPU
+        if is_numpys and self.stream.is_capturing() and is_host_copy(array, view):
             raise CaptureError(f"{name} had to be copied, so a replay would not see it change")
         for expected in shapes:
             if view.fits(expected):

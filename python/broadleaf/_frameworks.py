@@ -39,6 +39,14 @@ def _is_usable(host: NDArray[Any]) -> bool:
     return host.dtype.isnative and host.dtype.char not in _NEAREST_FLOAT and host.flags.aligned
 
 
+def is_host_copy(array: Any, view: _core.View) -> bool:
+    """Whether the view that `HOST` gave is of a copy."""
+    if isinstance(array, np.ndarray):
+        return not _is_usable(array)
+    # A second copy cannot lie where the first still does.
+    return HOST.borrow(array, 0).address != view.address
+
+
 class Framework:
     """Host arrays, and anything else that NumPy can convert."""
 
@@ -65,9 +73,9 @@ class Framework:
     def borrow_to_write(self, array: Any, stream: int) -> _core.View:
         """As `borrow`, for an array that the call will change."""
         view = self.borrow(array, stream)
-        if is_host_copy(array, view):
+        if self is HOST and is_host_copy(array, view):
             raise ArgumentError(
-                f"this {type(array).__name__} has to be copied, so a result in it would be lost"
+                f"this {type(array).__name__} is not writable in place, so a result would be lost"
             )
         return view
 
@@ -320,14 +328,6 @@ def _framework_of_type(kind: type) -> Framework | None:
         if known := _BY_BASE_CLASS.get((base.__module__.partition(".")[0], base.__name__)):
             return known
     return HOST if kind in (list, tuple) else None
-
-
-def is_host_copy(array: Any, view: _core.View) -> bool:
-    """Whether the view is of a copy that NumPy made."""
-    if isinstance(array, np.ndarray):
-        return not _is_usable(array)
-    # A second copy cannot lie where the first still does.
-    return framework_of(array) is HOST and HOST.borrow(array, 0).address != view.address
 
 
 def framework_of(array: Any) -> Framework:

@@ -6,8 +6,7 @@ use std::sync::{Mutex, OnceLock};
 
 use cudarc::driver::sys::CUstreamCaptureMode;
 
-use super::cooperative::Cooperation;
-use super::driver::{self, Driver, OLDEST_GPU};
+use super::driver::{self, Cooperation, Driver, OLDEST_GPU};
 use super::library::{call, try_call};
 use super::tracker::Tracker;
 use super::{Function, Garbage, memory};

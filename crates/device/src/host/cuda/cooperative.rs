@@ -2,34 +2,12 @@
 
 use std::ptr::null_mut;
 
-use cudarc::driver::sys::{CUdevResource, CUdevResourceType, CUdevice, CUdevice_attribute};
+use cudarc::driver::sys::{CUdevResource, CUdevResourceType};
 
-use super::driver::{Driver, attribute};
+use super::driver::Cooperation;
 use super::library::call;
 use super::{Function, Queue};
 use crate::host::{Error, Result};
-
-/// Where a GPU allows cooperative launches.
-#[derive(Clone, Copy)]
-pub(super) enum Cooperation {
-    Nowhere,
-    OutsideLoops,
-    Anywhere,
-}
-
-impl Cooperation {
-    pub fn of(device: CUdevice) -> Result<Self> {
-        use CUdevice_attribute::*;
-        Ok(if attribute(device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? == 0 {
-            Self::Nowhere
-        } else if Driver::get()?.version < 12_060 || attribute(device, CU_DEVICE_ATTRIBUTE_MPS_ENABLED)? != 0
-        {
-            Self::OutsideLoops
-        } else {
-            Self::Anywhere
-        })
-    }
-}
 
 impl Queue {
     /// The most blocks that a cooperative launch on this stream may have. Where it may have none, this fails before

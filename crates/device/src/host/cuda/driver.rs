@@ -94,6 +94,28 @@ pub fn attribute(device: CUdevice, attribute: Attribute) -> Result<u32> {
     Ok(value as u32)
 }
 
+/// Where a GPU allows cooperative launches.
+#[derive(Clone, Copy)]
+pub enum Cooperation {
+    Nowhere,
+    OutsideLoops,
+    Anywhere,
+}
+
+impl Cooperation {
+    pub fn of(device: CUdevice) -> Result<Self> {
+        use Attribute::*;
+        Ok(if attribute(device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? == 0 {
+            Self::Nowhere
+        } else if Driver::get()?.version < 12_060 || attribute(device, CU_DEVICE_ATTRIBUTE_MPS_ENABLED)? != 0
+        {
+            Self::OutsideLoops
+        } else {
+            Self::Anywhere
+        })
+    }
+}
+
 pub fn describe(ordinal: usize) -> Result<DeviceInfo> {
     let device = handle(ordinal)?;
     let (mut name, mut memory) = ([0u8; 256], 0);
