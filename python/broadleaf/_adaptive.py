@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
 from ._arguments import whole_number
-from ._array import result
-from ._call import ArrayLike, Call, Resident, Site, choose_site
-from ._cells import locate_points, particle_arrays, position_code
+from ._call import ArrayLike, Call, Site, choose_site
 from ._devices import DeviceLike, StreamLike
-from ._volume.options import build_options
+from ._pickle_format import VERSION, device_for, loader
+from ._tables import Tables
+from ._volume.options import build_options, point_arrays
 from ._volume.transform import Transform
 from ._volume.volume import Volume
 from .errors import ArgumentError
@@ -42,14 +41,13 @@ def _core_of(volume: Volume, name: str) -> _core.Volume:
     return volume._core
 
 
-class AdaptiveGrid(Resident):
-    """Cubic cells of up to eight levels that tile a region, and the faces between them. It never changes.
+class AdaptiveGrid(Tables):
+    """Cubic cells of up to eight levels that fill a region, and the faces between them. It never changes.
 
     A cell of level l is `2**l` finest voxels wide. `grading` splits cells until those that share a `"face"`, or
     even a `"vertex"`, differ by at most one level.
 
-    Tables are `int32`. A query returns `out` if it is given, leaves its spare rows alone, and can then be
-    captured in a graph.
+    A query returns `out` if it is given, and can then be captured in a graph.
     """
 
     _core: _core.AdaptiveGrid
@@ -127,35 +125,23 @@ class AdaptiveGrid(Resident):
         """
         if environments is not None and environment_count is None:
             raise ArgumentError("environments needs environment_count too")
-        finest = build_options(voxel_size, origin=origin, transform=transform)[0]
-        counts = (
-            whole_number(level_count, "level_count"),
-            None if environment_count is None else whole_number(environment_count, "environment_count"),
+        finest = build_options(voxel_size, origin=origin, transform=transform).transform
+        level_count = whole_number(level_count, "level_count")
+        if environment_count is not None:
+            environment_count = whole_number(environment_count, "environment_count")
+        site = choose_site(device, stream, points)
+        call = Call(site, stream, points, levels, mask, count, environments, topology=True)
+        particles = point_arrays(call, points, mask, count, environments=environments)
+        each = call.input(levels, "levels", particles.positions.shape[:1])
+        core = _core.AdaptiveGrid.from_points(
+            call.stream, particles, each, level_count, environment_count, finest, _checked(grading)
         )
-        call = Call(
-            choose_site(device, stream, points),
-            stream,
-            points,
-            levels,
-            mask,
-            count,
-            environments,
-            topology=True,
-        )
-        particles = particle_arrays(call, points, mask, count, environments)
-        each = call.input(levels, "levels", particles[0][0].shape[:1])
-        core = _core.AdaptiveGrid.from_points(call.stream, particles, each, counts, finest, _checked(grading))
         return cls._wrap(core, call.site)
 
     @property
     def level_count(self) -> int:
         """The number of levels, some of which may have no cells."""
-        return self._core.shape()[0]
-
-    @property
-    def environment_count(self) -> int | None:
-        """`None` if it was made without environments."""
-        return self._core.shape()[1]
+        return self._core.level_count()
 
     @property
     def transform(self) -> Transform:
@@ -164,81 +150,33 @@ class AdaptiveGrid(Resident):
 
     def counts(self) -> AdaptiveCounts:
         """The numbers of cells and of faces. It does not wait."""
-        return AdaptiveCounts._make(self._core.counts())
+        return AdaptiveCounts(**self._core.counts())
 
-    def _rows(self, call: Call, out: ArrayLike | None, code: str, of: str, *columns: int) -> tuple[Any, Any]:
-        if out is not None:
-            return out, call.output(out, "out", code, (None, *columns))
-        return result(call, None, code, (getattr(self.counts(), of), *columns))
-
-    def _table(
-        self, name: str, out: ArrayLike | None, stream: StreamLike | None, of: str, *columns: int
-    ) -> Any:
-        call = Call(self._site, stream, out)
-        table, view = self._rows(call, out, "i4", of, *columns)
-        self._core.table(call.stream, name, view)
-        return table
-
-    def cell_coords(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
-        """(cells, 3): the lowest of each cell's finest voxels, within its environment."""
-        return self._table("cell_coords", out, stream, "cells", 3)
+    def _live_rows(self, call: Call, of: str) -> int:
+        return int(self._core.counts()[of])
 
     def cell_levels(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
         """Each cell's level."""
         return self._table("cell_levels", out, stream, "cells")
 
-    def cell_environments(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
-        """Each cell's environment."""
-        return self._table("cell_environments", out, stream, "cells")
-
-    def face_cells(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
-        """(faces, 2): the inner cell, which is the lower or the only one, and the outer cell or -1."""
-        return self._table("face_cells", out, stream, "faces", 2)
-
-    def face_sides(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
-        """The side of its inner cell that each face is on: -x, +x, -y, +y, -z or +z, as 0 to 5."""
-        return self._table("face_sides", out, stream, "faces")
-
     def face_levels(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
         """Each face's level. A side is divided evenly into faces as wide as the finest cell across it."""
         return self._table("face_levels", out, stream, "faces")
-
-    def boundary_faces(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
-        """The faces that have one cell, in rising order."""
-        return self._table("boundary_faces", out, stream, "boundary_faces")
 
     def positions(
         self,
         of: Literal["cells", "faces"],
         *,
-        dtype: DTypeLike = np.float32,
+        dtype: DTypeLike | None = None,
         out: ArrayLike | None = None,
         stream: StreamLike | None = None,
     ) -> Any:
-        """World positions of the middles of the cells or faces, in the type of `out` or else `dtype`."""
+        """World positions of the middles of the cells or faces, typed as those of a `CellGrid` are."""
         if of not in ("cells", "faces"):
             raise ArgumentError(f"of must be 'cells' or 'faces', not {of!r}")
-        call = Call(self._site, stream, out)
-        positions, view = self._rows(call, out, position_code(call, dtype, out), of, 3)
-        self._core.positions(call.stream, of, view)
-        return positions
-
-    def locate(
-        self,
-        points: ArrayLike,
-        *,
-        mask: ArrayLike | None = None,
-        count: ArrayLike | None = None,
-        environments: ArrayLike | None = None,
-        out: tuple[ArrayLike, ArrayLike] | None = None,
-        stream: StreamLike | None = None,
-    ) -> tuple[Any, Any]:
-        """Each point's cell and its local coordinates there, as `CellGrid.locate` gives them."""
-        return locate_points(self._core, self._site, points, mask, count, environments, out, stream)
+        return self._positions(of, dtype, out, stream)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from ._pickles import VERSION, load_adaptive
-
         arguments = {
             "points": self.cell_coords().numpy(),
             "levels": self.cell_levels().numpy(),
@@ -251,3 +189,8 @@ class AdaptiveGrid(Resident):
 
     def __repr__(self) -> str:
         return f"AdaptiveGrid(cells={self.counts().cells}, level_count={self.level_count}, device={self.device!r})"
+
+
+@loader
+def load_adaptive(version: int, device: str, arguments: dict[str, Any]) -> AdaptiveGrid:
+    return AdaptiveGrid.from_points(**arguments, device=device_for(version, device))

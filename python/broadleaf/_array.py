@@ -13,7 +13,7 @@ from . import _core
 from ._call import ArrayLike, Call, Site, choose_site, current_streams, lent_stream
 from ._devices import CPU, DeviceLike, StreamLike, device_name
 from ._frameworks import DLPACK_CPU, DLPACK_CUDA, LEGACY_STREAM, framework_of
-from ._pickle_format import VERSION, device_for
+from ._pickle_format import VERSION, device_for, loader
 from .errors import ArgumentError, ArrayTypeError, CaptureError
 
 
@@ -143,12 +143,9 @@ class Array:
         return load_array, (VERSION, self.device, self.numpy())
 
 
+@loader
 def load_array(version: int, device: str, values: NDArray[Any]) -> Array:
     return array(values, device=device_for(version, device))
-
-
-# Pickles know it by its place among the other loaders.
-load_array.__module__ = "broadleaf._pickles"
 
 
 class _HostMemory:

@@ -106,6 +106,11 @@ def _refuse_gradients(array: ArrayLike, name: str) -> None:
         )
 
 
+def if_differentiable(*arrays: ArrayLike | None) -> ArrayLike | None:
+    """The first array that requires gradients, for `Call.refuse_detached`."""
+    return next((array for array in arrays if getattr(array, "requires_grad", False) is True), None)
+
+
 class Call:
     """One call's stream: the given one, else our own capture's, else that of the arrays' library.
 
@@ -165,6 +170,11 @@ class Call:
         if not self.topology and getattr(array, "requires_grad", False) is True:
             _refuse_gradients(array, "an array")
         return framework_of(array).borrow(array, self.handle)
+
+    def refuse_detached(self, source: ArrayLike | None) -> None:
+        """For results that depend on `source`, from which a structure was built, if that required gradients."""
+        if source is not None and not self.topology:
+            _refuse_gradients(source, "the array that it was built from")
 
     def input(self, array: ArrayLike, name: str, *shapes: Sequence[int | None]) -> _core.View:
         """The array, which must have one of the shapes. In those `None` is any length."""

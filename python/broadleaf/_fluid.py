@@ -15,6 +15,7 @@ from ._arguments import real_number, whole_number
 from ._array import Array, as_numpy, on_host
 from ._call import ArrayLike, Call, Resident, choose_site
 from ._devices import DeviceLike, StreamLike
+from ._pickle_format import VERSION, device_for, loader
 from ._volume.options import CapacityOptions, room
 from ._volume.status import Flags
 from ._volume.volume import Volume
@@ -85,17 +86,16 @@ class Solve:
 class FluidFields:
     """The grid of the last step, on the host. Pressure is over the density."""
 
-    cell_coords: NDArray[np.int32]
+    cell_coords: NDArray[np.integer]
     cell_environments: NDArray[np.int32]
     cell_vertices: NDArray[np.int32]
     cell_pressures: NDArray[np.float32]
-    vertex_positions: NDArray[np.float32]
+    vertex_positions: NDArray[np.floating]
     vertex_velocities: NDArray[np.float32]
 
 
-def _status(raw: _core.FluidStatus) -> FluidStatus:
-    (steps, total_iterations, unconverged, removed), flags, iterations, divergence = raw
-    return FluidStatus(steps, total_iterations, unconverged, removed, Flags(flags), iterations, divergence)
+def _status(named: dict[str, Any]) -> FluidStatus:
+    return FluidStatus(**{**named, "flags": Flags(named["flags"])})
 
 
 class Fluid(Resident):
@@ -155,20 +155,17 @@ class Fluid(Resident):
             "environment_count": whole_number(environment_count, "environment_count"),
         }
         self._capacity = capacity
-        arrays = [
+        particles = _core.Points(
             points,
-            call.optional(velocities, "velocities", (rows, 3)),
-            gradients,
-            call.optional(mask, "mask", (rows,)),
-            call.optional(environments, "environments", (rows,)),
-        ]
-        settings = {
-            **self._options,
-            "level_set": None if level_set is None else level_set._core,
-            "room": room(**capacity),
-        }
-        self._core = _core.Fluid(call.stream, arrays, environment_count, settings)
-        self._arrays = [Array(view, self._site) for view in self._core.arrays()]
+            mask=call.optional(mask, "mask", (rows,)),
+            groups=call.optional(environments, "environments", (rows,)),
+        )
+        solid: dict[str, Any] = {"level_set": None if level_set is None else level_set._core}
+        options = _core.FluidOptions(**self._options | solid, capacity=room(**capacity))
+        speeds = call.optional(velocities, "velocities", (rows, 3))
+        self._core = _core.Fluid(call.stream, particles, speeds, gradients, options)
+        views = self._core.arrays(points.code == "f8")
+        self._arrays = {name: Array(view, self._site) for name, view in views.items()}
         self._unconverged = 0
 
     def _warn(self, status: FluidStatus) -> None:
@@ -206,45 +203,60 @@ class Fluid(Resident):
 
     def solves(self, *, stream: StreamLike | None = None) -> list[Solve]:
         """Waits, and says how each environment's last solve went."""
-        return [Solve(*solve) for solve in self._core.solves(self._on(stream))]
+        return [Solve(**solve) for solve in self._core.solves(self._on(stream))]
 
     def fields(self, *, stream: StreamLike | None = None) -> FluidFields:
         """Waits, and copies the last step's grid, with its pressures and velocities, to the host."""
-        return FluidFields(*(as_numpy(view) for view in self._core.fields(self._on(stream))))
+        views = self._core.fields(self._on(stream))
+        origin = np.array(views.pop("origin"))
+        fields = FluidFields(**{name: as_numpy(view) for name, view in views.items()})
+        if origin.any():
+            fields.cell_coords = fields.cell_coords + np.rint(origin / self._options["voxel_size"]).astype(
+                np.int64
+            )
+            fields.vertex_positions = fields.vertex_positions + origin
+        return fields
 
     @property
     def positions(self) -> Array:
-        """(n, 3) `float32`."""
-        return self._arrays[0]
+        """(n, 3) `float32`, or `float64` if they were given so more than 4,096 cells from the origin."""
+        return self._arrays["positions"]
 
     @property
     def velocities(self) -> Array:
         """(n, 3) `float32`."""
-        return self._arrays[1]
+        return self._arrays["velocities"]
 
     @property
     def affine(self) -> Array:
         """(n, 3, 3) `float32`: row i is the gradient of component i of the velocity."""
-        return self._arrays[2]
+        return self._arrays["affine"]
 
     @property
     def alive(self) -> Array:
         """False for a particle that is masked out, which stays where it was when it left the domain."""
-        return self._arrays[3]
+        return self._arrays["mask"]
 
     @property
     def environments(self) -> Array:
         """Each particle's environment."""
-        return self._arrays[4]
+        return self._arrays["environments"]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from ._pickles import VERSION, load_fluid
-
-        names, status = ("positions", "velocities", "affine", "mask", "environments"), self.status()
-        arrays = {name: array.numpy() for name, array in zip(names, self._arrays, strict=True)}
+        self._core.check(self._on(None))
+        status, arrays = self.status(), {name: array.numpy() for name, array in self._arrays.items()}
         counters = [status.steps, status.total_iterations, status.unconverged, status.removed]
         return load_fluid, (VERSION, self.device, {**arrays, **self._options, **self._capacity}, counters)
 
     def __repr__(self) -> str:
         size, count = self._options["voxel_size"], self._options["environment_count"]
         return f"Fluid({len(self.positions)} particles, voxel_size={size}, environment_count={count}, device={self.device!r})"
+
+
+@loader
+def load_fluid(version: int, device: str, arguments: dict[str, Any], counters: list[int]) -> Fluid:
+    collider = arguments["collider"] and Collider(arguments["collider"])
+    fluid = Fluid(**{**arguments, "collider": collider}, device=device_for(version, device))
+    fluid._core.resume(fluid._on(None), counters)
+    fluid._unconverged = fluid.status().unconverged
+    return fluid

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
@@ -14,24 +13,27 @@ from numpy.typing import DTypeLike
 from . import _core
 from ._arguments import real_number, whole_number
 from ._array import Array, as_numpy, result
-from ._call import ArrayLike, Call, Resident, choose_site
+from ._call import ArrayLike, Call, Resident, choose_site, if_differentiable
 from ._contact.bvh import positions
 from ._devices import DeviceLike, StreamLike
 from ._pairs import PairList, PairStatus, Searches
-from .errors import ArgumentError, BroadleafWarning
+from ._pickle_format import VERSION, load_by_arguments
+from .errors import ArgumentError
 
 
 @dataclass
 class GridStatus:
     """What the last build skipped or clamped, and whether any build has since the reset.
 
-    `ever_lacked_rows` says that a graph has queried more of the grid's own points than its result has rows.
+    `ever_lacked_rows` says that a graph has queried more of the grid's own points than its result has rows,
+    and `ever_stale` that another library has replayed one from before `reserve`.
     """
 
     skipped: int
     count_was_clamped: bool
     ever_invalid: bool
     ever_lacked_rows: bool
+    ever_stale: bool = False
 
 
 class Neighbors(NamedTuple):
@@ -75,26 +77,21 @@ class NeighborLists(Resident):
             self._on(stream), whole_number(queries, "queries"), room, width, bool(sort)
         )
 
-    def _wrap(self, offsets: _core.View, indices: _core.View, distances: _core.View | None) -> Neighbors:
-        return Neighbors(
-            Array(offsets, self._site),
-            Array(indices, self._site),
-            None if distances is None else Array(distances, self._site),
-        )
+    def _wrap(self, views: dict[str, Any]) -> Neighbors:
+        return Neighbors(**{name: view and Array(view, self._site) for name, view in views.items()})
 
     @property
     def buffers(self) -> Neighbors:
         """All of its room, for kernels. While this is referenced it does not grow."""
-        offsets, indices, distances = self._core.arrays(None)
-        return self._wrap(offsets.held(), indices.held(), None if distances is None else distances.held())
+        return self._wrap({name: view and view.held() for name, view in self._core.arrays(None).items()})
 
     def neighbors(self, *, stream: StreamLike | None = None) -> Neighbors:
         """Waits, and gives the stored lists in place. The next search overwrites them."""
-        return self._wrap(*self._core.arrays(self._on(stream)))
+        return self._wrap(self._core.arrays(self._on(stream)))
 
     def status(self, *, stream: StreamLike | None = None) -> PairStatus:
         """Waits, and says how the searches went."""
-        return PairStatus(*self._core.status(self._on(stream)))
+        return PairStatus(**self._core.status(self._on(stream)))
 
     def reset_status(self, *, stream: StreamLike | None = None) -> None:
         """Clears what the status keeps of earlier searches."""
@@ -108,7 +105,7 @@ class NeighborLists(Resident):
         raise ArgumentError("this is room for results; pickle its neighbors() instead")
 
     def __repr__(self) -> str:
-        offsets, indices, _ = self._core.arrays(None)
+        offsets, indices, _ = self._wrap(self._core.arrays(None))
         return f"NeighborLists({offsets.shape[0] - 1}, capacity={indices.shape[0]}, device={self.device!r})"
 
 
@@ -133,7 +130,7 @@ class HashGrid(Resident):
         device: DeviceLike | None = None,
         stream: StreamLike | None = None,
     ) -> None:
-        """Builds where `points` live, or on `device`. Points that are not finite are skipped with a warning.
+        """Builds where `points` live, or on `device`. A point that is not finite raises.
 
         Args:
             mask, count: Leave points out, as for a volume.
@@ -145,8 +142,8 @@ class HashGrid(Resident):
         call = Call(self._site, stream, points, mask, groups, count, topology=True)
         cloud = self._cloud(call, points, mask, groups, count)
         self._dimension, self._code, self._has_groups = (
-            cloud[0].shape[1],
-            "f8" if cloud[0].code == "f8" else "f4",
+            cloud.positions.shape[1],
+            "f8" if cloud.positions.code == "f8" else "f4",
             groups is not None,
         )
         if np.shape(periodic) not in ((), (self._dimension,)):  # type: ignore[arg-type]
@@ -160,7 +157,7 @@ class HashGrid(Resident):
             call.stream, cloud, self._cell_size, [*self._periods, 0.0][:3], whole_number(capacity, "capacity")
         )
         self._last_lists = (0, 0.0), 0
-        self._warn(call)
+        self._differentiable = if_differentiable(points)
 
     def _cloud(
         self,
@@ -169,25 +166,15 @@ class HashGrid(Resident):
         mask: ArrayLike | None,
         groups: ArrayLike | None,
         count: ArrayLike | None,
-    ) -> _core.Cloud:
+    ) -> Any:
         view = positions(call, points, "points", self._dimension)
         rows = view.shape[:1]
-        return (
+        return _core.Points(
             view,
-            call.optional(mask, "mask", rows),
-            call.optional(groups, "groups", rows),
-            call.optional(count, "count", (1,), ()),
+            mask=call.optional(mask, "mask", rows),
+            groups=call.optional(groups, "groups", rows),
+            count=call.optional(count, "count", (1,), ()),
         )
-
-    def _warn(self, call: Call) -> None:
-        skipped, is_clamped, *_ = self._core.status(call.stream)
-        if skipped or is_clamped:
-            message = (
-                f"{skipped} points were skipped: not finite, or of a group outside int32"
-                if skipped
-                else "count was clamped"
-            )
-            warnings.warn(message, BroadleafWarning, stacklevel=3)
 
     @property
     def cell_size(self) -> float:
@@ -198,6 +185,10 @@ class HashGrid(Resident):
     def capacity(self) -> int:
         """The points that it has room for."""
         return self._core.capacity()
+
+    def reserve(self, capacity: int, *, stream: StreamLike | None = None) -> None:
+        """Moves the grid, points and all, to memory for this many points. Earlier graphs are then stale."""
+        self._core.reserve(self._on(stream), whole_number(capacity, "capacity"))
 
     def rebuild(
         self,
@@ -211,21 +202,21 @@ class HashGrid(Resident):
     ) -> None:
         """Replaces the points in place. A direct call grows the grid, unless a graph or a set relies on it.
 
-        In a capture, or with `wait=False`, skipped points show only in `status`.
+        In a capture, or with `wait=False`, invalid points are skipped, and the next call that waits raises.
         """
         call = Call(self._site, stream, points, mask, groups, count, topology=True)
-        self._core.rebuild(call.stream, self._cloud(call, points, mask, groups, count))
-        if wait and not call.stream.is_capturing():
-            self._warn(call)
+        self._core.rebuild(call.stream, self._cloud(call, points, mask, groups, count), bool(wait))
+        self._differentiable = if_differentiable(points)
 
     def _query(
         self, call: Call, radius: float | None, at: ArrayLike | None, groups: ArrayLike | None
-    ) -> tuple[_core.Query, int]:
+    ) -> tuple[Any, float, int]:
+        call.refuse_detached(self._differentiable)
         if at is None and groups is not None:
             raise ArgumentError("the grid's own points have their groups already; groups goes with at")
         others = None if at is None else self._cloud(call, at, None, groups, None)
-        rows = self._core.rows(call.stream) if others is None else others[0].shape[0]
-        return (others, self._radius(radius)), rows
+        rows = self._core.rows(call.stream) if others is None else others.positions.shape[0]
+        return others, self._radius(radius), rows
 
     def _radius(self, radius: float | None) -> float:
         return self._cell_size if radius is None else real_number(radius, "radius")
@@ -241,9 +232,9 @@ class HashGrid(Resident):
     ) -> Any:
         """The `int32` number of neighbours of each query."""
         call = Call(self._site, stream, at, groups, out, topology=True)
-        query, rows = self._query(call, radius, at, groups)
+        others, reach, rows = self._query(call, radius, at, groups)
         counts, view = result(call, out, "i4", (rows,))
-        self._core.counts(call.stream, query, view)
+        self._core.counts(call.stream, others, reach, view)
         return counts
 
     def lists(
@@ -259,7 +250,7 @@ class HashGrid(Resident):
     ) -> Any:
         """Each query's `Neighbors`, with distances in the grid's precision and sorted by index if asked."""
         call = Call(self._site, stream, at, groups, topology=not getattr(out, "_has_distances", distances))
-        query, rows = self._query(call, radius, at, groups)
+        others, reach, rows = self._query(call, radius, at, groups)
         if out is not None and (distances or sort or not isinstance(out, NeighborLists)):
             raise ArgumentError(
                 "out must be NeighborLists, which says itself whether it has distances and is sorted"
@@ -269,14 +260,14 @@ class HashGrid(Resident):
         )
         lists._site.framework = self._site.framework
         if out is not None:
-            self._core.lists(call.stream, query, out._core)
+            self._core.lists(call.stream, others, reach, out._core)
             return out
         # With room for a little more than the last such search found, a steady simulation counts only once.
-        kind = rows, query[1]
+        kind = rows, reach
         if self._last_lists[0] == kind:
             lists._core.reserve(call.stream, min(self._last_lists[1] * 9 // 8, 2**31 - 1))
-        self._core.lists(call.stream, query, lists._core)
-        neighbors = lists._wrap(*lists._core.arrays(call.stream))
+        self._core.lists(call.stream, others, reach, lists._core)
+        neighbors = lists._wrap(lists._core.arrays(call.stream))
         self._last_lists = kind, len(neighbors.indices)
         return neighbors
 
@@ -309,12 +300,12 @@ class HashGrid(Resident):
             raise ArgumentError("out must be a pair of arrays: the indices and the distances")
         given = (None, None) if out is None else out
         call, width = Call(self._site, stream, at, groups, *given), whole_number(k, "k", 1)
-        query, rows = self._query(call, radius, at, groups)
+        others, reach, rows = self._query(call, radius, at, groups)
         (indices, first), (distances, second) = (
             result(call, given[0], "i4", (rows, width)),
             result(call, given[1], self._code, (rows, width)),
         )
-        self._core.nearest(call.stream, query, width, first, second)
+        self._core.nearest(call.stream, others, reach, width, first, second)
         return indices, distances
 
     def order(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
@@ -326,7 +317,7 @@ class HashGrid(Resident):
 
     def status(self, *, stream: StreamLike | None = None) -> GridStatus:
         """Waits, and says how builds and queries went."""
-        return GridStatus(*self._core.status(self._on(stream)))
+        return GridStatus(**self._core.status(self._on(stream)))
 
     def reset_status(self, *, stream: StreamLike | None = None) -> None:
         """Clears what the status keeps of earlier builds and queries."""
@@ -337,8 +328,6 @@ class HashGrid(Resident):
         self._core.validate(self._on(stream))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from . import _pickles
-
         rows = as_numpy(self._core.points(self._on(None)))
         arguments = {
             "points": rows[:, : self._dimension].astype(self._code),
@@ -348,7 +337,7 @@ class HashGrid(Resident):
             "periodic": self._periods,
             "capacity": self.capacity,
         }
-        return _pickles.load_by_arguments, (_pickles.VERSION, self.device, HashGrid, arguments)
+        return load_by_arguments, (VERSION, self.device, HashGrid, arguments)
 
     def __repr__(self) -> str:
         return f"HashGrid({self._dimension}D, cell_size={self._cell_size}, capacity={self.capacity}, device={self.device!r})"

@@ -13,12 +13,13 @@ from ._arguments import host_view, whole_number
 from ._array import Array
 from ._call import Call, Resident, Site, choose_site
 from ._devices import DeviceLike, StreamLike, device_name
+from ._pickle_format import VERSION, device_for, loader
 from .errors import ArgumentError, CaptureError
 
 
 @dataclass
 class PairStatus:
-    """How the last search went (`found`, `overflowed`), and all since the reset.
+    """How the last search went (`found`, `overflowed`, the `skipped` queries), and all since the reset.
 
     `found` counts the pairs whether or not they fit. `ever_stale` says that another library replayed a
     graph from before `reserve`, and `retries` how often a direct search grew the list and ran again.
@@ -30,13 +31,15 @@ class PairStatus:
     ever_overflowed: bool
     ever_stale: bool
     retries: int
+    skipped: int = 0
 
 
 class PairList(Resident):
     """Room on a device for a search's pairs. Give it as `out=` to capture the search, or to save a copy.
 
     A direct search grows it as needed, unless `capacity` fixes it or a graph relies on it. In a graph,
-    pairs that do not fit leave it empty, and `status` says how many there were. With `count_only` it
+    pairs that do not fit leave it empty, and `status` says how many there were; until that is read, `pairs`
+    raises. With `count_only` it
     stores nothing.
     """
 
@@ -59,17 +62,17 @@ class PairList(Resident):
     @property
     def capacity(self) -> int:
         """The pairs that it has room for."""
-        return self._core.arrays()[0].shape[0]
+        return self._core.buffer().shape[0]
 
     @property
     def buffer(self) -> Array:
         """All of its room, (capacity, 2) `int32`, for kernels. While this is referenced it does not grow."""
-        return Array(self._core.arrays()[0].held(), self._site)
+        return Array(self._core.buffer().held(), self._site)
 
     @property
     def count(self) -> Array:
         """One `int32` on the device: how many leading rows of `buffer` are pairs."""
-        return Array(self._core.arrays()[1], self._site)
+        return Array(self._core.count(), self._site)
 
     def pairs(self, *, stream: StreamLike | None = None) -> Array:
         """Waits, and gives the stored pairs in place, as (n, 2) `int32`. The next search overwrites them."""
@@ -77,7 +80,7 @@ class PairList(Resident):
 
     def status(self, *, stream: StreamLike | None = None) -> PairStatus:
         """Waits, and says how the searches went."""
-        return PairStatus(*self._core.status(self._on(stream)))
+        return PairStatus(**self._core.status(self._on(stream)))
 
     def reset_status(self, *, stream: StreamLike | None = None) -> None:
         """Clears what the status keeps of earlier searches."""
@@ -88,27 +91,22 @@ class PairList(Resident):
         self._core.reserve(self._on(stream), whole_number(capacity, "capacity", 0, 2**63))
         self._room = self._room.replace("counting", "fixed")
 
-    @classmethod
-    def _restore(cls, device: str, room: str, capacity: int, pairs: NDArray[Any]) -> PairList:
-        restored = cls(0 if room == "fixed" else None, count_only=room == "counting", device=device)
-        if room != "counting":
-            restored.reserve(capacity)
-            restored._core.write(restored._on(None), host_view(pairs))
-        return restored
-
     def __reduce__(self) -> tuple[Any, ...]:
-        from . import _pickles
-
-        return _pickles.load_pair_list, (
-            _pickles.VERSION,
-            self.device,
-            self._room,
-            self.capacity,
-            self.pairs().numpy(),
-        )
+        return load_pair_list, (VERSION, self.device, self._room, self.capacity, self.pairs().numpy())
 
     def __repr__(self) -> str:
         return f"PairList({self._room}, capacity={self.capacity}, device={self.device!r})"
+
+
+@loader
+def load_pair_list(version: int, device: str, room: str, capacity: int, pairs: NDArray[Any]) -> PairList:
+    restored = PairList(
+        0 if room == "fixed" else None, count_only=room == "counting", device=device_for(version, device)
+    )
+    if room != "counting":
+        restored.reserve(capacity)
+        restored._core.write(restored._on(None), host_view(pairs))
+    return restored
 
 
 class Searches:
@@ -149,7 +147,7 @@ class Searches:
             self._lists[kind] = own
 
     def retries(self, stream: _core.Stream) -> int:
-        return sum(own.status(stream)[-1] for own in list(self._lists.values()))
+        return sum(own.status(stream)["retries"] for own in list(self._lists.values()))
 
     def reset(self, stream: _core.Stream) -> None:
         for own in list(self._lists.values()):

@@ -2,6 +2,8 @@
 
 import contextlib
 import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from ._devices import devices
 from .errors import BroadleafWarning, DeviceError, FormatError
@@ -20,3 +22,18 @@ def device_for(version: int, device: str) -> str:
         f"there is no {device} here, so the pickle is loaded on the CPU", BroadleafWarning, stacklevel=3
     )
     return "cpu"
+
+
+Loader = TypeVar("Loader", bound=Callable[..., Any])
+
+
+def loader(function: Loader) -> Loader:
+    """Marks a function that pickles call. They find it in `_pickles`, wherever it is defined."""
+    function.__module__ = "broadleaf._pickles"
+    return function
+
+
+@loader
+def load_by_arguments(version: int, device: str, kind: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """For the structures that their public constructor's arguments describe whole."""
+    return kind(**arguments, device=device_for(version, device))

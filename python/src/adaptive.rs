@@ -4,8 +4,8 @@ use broadleaf::adaptive::{self, AdaptiveOptions, Grading, Part, Relation};
 use broadleaf::device::ScalarType::F32;
 use pyo3::prelude::*;
 
-use crate::cells::ParticleArrays;
 use crate::error::{Result, invalid, work};
+use crate::records::{Named, Points, named};
 use crate::stream::Stream;
 use crate::transform::Transform;
 use crate::view::View;
@@ -81,33 +81,48 @@ impl AdaptiveGrid {
         })
     }
 
-    /// `counts` is the numbers of levels and of environments.
+    #[expect(clippy::too_many_arguments, reason = "they are those of the Python method")]
     #[staticmethod]
     fn from_points(
         py: Python<'_>,
         stream: &Stream,
-        particles: ParticleArrays,
+        particles: &Points,
         levels: &View,
-        counts: (u32, Option<u32>),
+        level_count: u32,
+        environment_count: Option<u32>,
         finest: &Transform,
         grading: Option<&str>,
     ) -> Result<Self> {
         work(py, || {
-            let options = counts.1.into_iter().fold(graded(grading)?, AdaptiveOptions::environment_count);
-            let (particles, levels) = (particles.on(stream)?, levels.input(&stream.0)?);
+            let options =
+                environment_count.into_iter().fold(graded(grading)?, AdaptiveOptions::environment_count);
+            let (particles, levels) = (particles.particles(stream)?, levels.input(&stream.0)?);
             Ok(Self(adaptive::AdaptiveGrid::from_points(
-                &stream.0, particles, levels, counts.0, &finest.0, &options,
+                &stream.0,
+                particles,
+                levels,
+                level_count,
+                &finest.0,
+                &options,
             )?))
         })
     }
 
-    fn shape(&self) -> (u32, Option<u32>) {
-        (self.0.level_count(), self.0.environment_count())
+    fn level_count(&self) -> u32 {
+        self.0.level_count()
     }
 
-    fn counts(&self) -> [u32; 3] {
+    fn environment_count(&self) -> Option<u32> {
+        self.0.environment_count()
+    }
+
+    fn is_far(&self, py: Python<'_>, stream: &Stream) -> Result<bool> {
+        work(py, || Ok(self.0.is_far(&stream.0)?))
+    }
+
+    fn counts<'py>(&self, py: Python<'py>) -> Result<Named<'py>> {
         let counts = self.0.counts();
-        [counts.cells, counts.faces, counts.boundary_faces]
+        Ok(named!(py, counts.{cells, faces, boundary_faces}))
     }
 
     fn transform(&self) -> Transform {
@@ -131,12 +146,12 @@ impl AdaptiveGrid {
         &self,
         py: Python<'_>,
         stream: &Stream,
-        particles: ParticleArrays,
+        particles: &Points,
         cells: &View,
         local: &View,
     ) -> Result<()> {
         work(py, || {
-            let (particles, cells) = (particles.on(stream)?, cells.buffer()?);
+            let (particles, cells) = (particles.particles(stream)?, cells.buffer()?);
             Ok(match local.scalar {
                 F32 => self.0.locate_into::<f32>(&stream.0, particles, &cells, &local.buffer()?),
                 _ => self.0.locate_into::<f64>(&stream.0, particles, &cells, &local.buffer()?),

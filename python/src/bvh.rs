@@ -1,35 +1,35 @@
 //! Trees over boxes.
 
-use broadleaf::contact::{Boxes, BuildStatus, Rays};
-use broadleaf::device::{Input, ScalarType};
+use broadleaf::contact::{self, BuildStatus, Rays};
+use broadleaf::device::ScalarType;
 use pyo3::prelude::*;
 
 use crate::error::{Result, work};
 use crate::pairs::PairList;
+use crate::records::{Named, Optional, input, named, record};
 use crate::shared::{Shared, lock_all};
 use crate::stream::Stream;
-use crate::view::{View, optional};
+use crate::view::View;
 
-pub type BuildTuple = (u32, Option<u32>, bool);
-
-pub fn build_tuple(status: BuildStatus) -> BuildTuple {
-    (status.skipped, status.first_skipped, status.ever_skipped)
+pub fn named_build_status(py: Python<'_>, status: BuildStatus) -> Result<Named<'_>> {
+    Ok(named!(py, status.{skipped, first_skipped, ever_skipped, ever_stale}))
 }
 
-/// Lower corners or origins, upper corners or directions, groups and count.
-#[derive(FromPyObject)]
-pub struct BoxArrays(Py<View>, Py<View>, Option<Py<View>>, Option<Py<View>>);
-
-impl BoxArrays {
-    fn inputs(&self, Stream(stream): &Stream) -> Result<[Input<'_>; 4]> {
-        let [a, b, c, d] = [Some(&self.0), Some(&self.1), self.2.as_ref(), self.3.as_ref()]
-            .map(|array| optional(array.map(Py::get), stream));
-        Ok([a?, b?, c?, d?])
+record! {
+    /// Rays have their origins in `lower` and their directions in `upper`.
+    Boxes {
+        lower: Py<View>,
+        upper: Py<View>,
+        groups: Optional = None,
+        count: Optional = None,
     }
+}
 
-    fn boxes(&self, stream: &Stream) -> Result<Boxes<'_>> {
-        let [lower, upper, groups, count] = self.inputs(stream)?;
-        Ok(Boxes::new(lower, upper).groups(groups).count(count))
+impl Boxes {
+    fn boxes(&self, stream: &Stream) -> Result<contact::Boxes<'_>> {
+        let boxes =
+            contact::Boxes::new(self.lower.get().input(&stream.0)?, self.upper.get().input(&stream.0)?);
+        Ok(boxes.groups(input(&self.groups, stream)?).count(input(&self.count, stream)?))
     }
 }
 
@@ -39,13 +39,13 @@ pub struct Bvh(Shared<broadleaf::Bvh>);
 #[pymethods]
 impl Bvh {
     #[new]
-    fn new(py: Python<'_>, stream: &Stream, boxes: BoxArrays, capacity: usize) -> Result<Self> {
+    fn new(py: Python<'_>, stream: &Stream, boxes: &Boxes, capacity: usize) -> Result<Self> {
         work(py, || {
             Ok(Self(Shared::new(broadleaf::Bvh::with_capacity(&stream.0, boxes.boxes(stream)?, capacity)?)))
         })
     }
 
-    fn build(&self, py: Python<'_>, stream: &Stream, boxes: BoxArrays, sorts: bool) -> Result<()> {
+    fn build(&self, py: Python<'_>, stream: &Stream, boxes: &Boxes, sorts: bool) -> Result<()> {
         let build = if sorts { broadleaf::Bvh::rebuild } else { broadleaf::Bvh::refit };
         work(py, || Ok(build(&mut *self.0.lock()?, &stream.0, boxes.boxes(stream)?)?))
     }
@@ -65,8 +65,8 @@ impl Bvh {
         &self,
         py: Python<'_>,
         stream: &Stream,
-        queries: BoxArrays,
-        ray_length: Option<f32>,
+        queries: &Boxes,
+        ray_length: Option<f64>,
         pairs: &PairList,
     ) -> Result<()> {
         work(py, || {
@@ -74,10 +74,11 @@ impl Bvh {
             let Some(length) = ray_length else {
                 return Ok(tree.query_boxes(&stream.0, queries.boxes(stream)?, pairs)?);
             };
-            let [origins, directions, groups, _] = queries.inputs(stream)?;
+            let rays =
+                Rays::new(queries.lower.get().input(&stream.0)?, queries.upper.get().input(&stream.0)?);
             Ok(tree.query_rays(
                 &stream.0,
-                Rays::new(origins, directions).groups(groups).length(length),
+                rays.groups(input(&queries.groups, stream)?).length(length),
                 pairs,
             )?)
         })
@@ -87,20 +88,25 @@ impl Bvh {
         work(py, || Ok(self.0.lock()?.capacity()))
     }
 
-    /// Rows of both corners, inverted for a box that is empty, and the groups.
-    fn boxes(&self, py: Python<'_>, stream: &Stream) -> Result<(View, View)> {
-        work(py, || {
-            let row = |held: Option<(broadleaf::contact::Aabb, i32)>| {
-                held.map_or(([[1.0f32; 3], [0.0; 3]], 0), |(bounds, group)| ([bounds.min, bounds.max], group))
-            };
-            let (corners, groups): (Vec<_>, Vec<_>) =
-                self.0.lock()?.boxes(&stream.0)?.into_iter().map(row).unzip();
-            Ok((View::of_vec(corners, ScalarType::F32)?, View::of_vec(groups, ScalarType::I32)?))
-        })
+    fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
     }
 
-    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<BuildTuple> {
-        work(py, || Ok(build_tuple(self.0.lock()?.status(&stream.0)?)))
+    /// Rows of both corners, inverted for a box that is empty, and the groups.
+    fn boxes<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        let (boxes, is_double) = work(py, || {
+            let tree = self.0.lock()?;
+            Ok((tree.exact_boxes(&stream.0)?, tree.is_double()))
+        })?;
+        let (corners, groups): (Vec<_>, Vec<_>) =
+            boxes.into_iter().map(|held| held.unwrap_or(([[1.0; 3], [0.0; 3]], 0))).unzip();
+        let (corners, groups) =
+            (View::of_vec(corners, ScalarType::F64)?, View::of_vec(groups, ScalarType::I32)?);
+        Ok(named!(py, ; corners = corners, groups = groups, is_double = is_double))
+    }
+
+    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        named_build_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
     }
 
     fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {

@@ -1,25 +1,15 @@
 //! Cell grids.
 
-use broadleaf::cells::{self, Bins, Part, Particles, Relation};
+use broadleaf::cells::{self, Bins, Part, Relation};
 use broadleaf::device::ScalarType::{F32, I32};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid, work};
+use crate::records::{Named, Points, named};
 use crate::shared::Shared;
 use crate::stream::Stream;
-use crate::view::{View, optional};
-use crate::volume::{Options, PointArrays, Room, StatusTuple, Volume, status_tuple};
-
-/// Points, and their environments.
-#[derive(FromPyObject)]
-pub struct ParticleArrays(PointArrays, Option<Py<View>>);
-
-impl ParticleArrays {
-    pub fn on(&self, stream: &Stream) -> Result<Particles<'_>> {
-        Ok(Particles::new(self.0.on(stream)?)
-            .environments(optional(self.1.as_ref().map(Py::get), &stream.0)?))
-    }
-}
+use crate::view::View;
+use crate::volume::{BuildOptions, Capacity, Volume, named_volume_status};
 
 fn relation(name: &str) -> Result<Relation> {
     Ok(match name {
@@ -96,16 +86,16 @@ impl CellGrid {
     fn from_particles(
         py: Python<'_>,
         stream: &Stream,
-        particles: ParticleArrays,
+        particles: &Points,
         environments: Option<u32>,
-        options: Options,
+        options: &BuildOptions,
     ) -> Result<Self> {
         let mut grid = work(py, || {
             Ok(match environments {
-                None => cells::CellGrid::from_points(&stream.0, particles.0.on(stream)?, &options.build()?),
+                None => cells::CellGrid::from_points(&stream.0, particles.on(stream)?, &options.build()?),
                 Some(count) => cells::CellGrid::from_environments(
                     &stream.0,
-                    particles.on(stream)?,
+                    particles.particles(stream)?,
                     count,
                     &options.build()?,
                 ),
@@ -116,39 +106,51 @@ impl CellGrid {
         Ok(Self { grid: Shared::new(grid), volume })
     }
 
-    fn rebuild(
+    fn rebuild<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         stream: &Stream,
-        particles: ParticleArrays,
+        particles: &Points,
         wait: bool,
-    ) -> Result<Option<StatusTuple>> {
-        self.with(py, |grid| {
+    ) -> Result<Option<Named<'py>>> {
+        let status = self.with(py, |grid| {
             Ok(match wait {
-                true => grid.rebuild(&stream.0, particles.on(stream)?)?.map(status_tuple),
-                false => grid.rebuild_without_waiting(&stream.0, particles.on(stream)?).map(|()| None)?,
+                true => grid.rebuild(&stream.0, particles.particles(stream)?)?,
+                false => {
+                    grid.rebuild_without_waiting(&stream.0, particles.particles(stream)?).map(|()| None)?
+                }
             })
-        })
+        })?;
+        status.map(|status| named_volume_status(py, status)).transpose()
     }
 
     fn refresh(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
         self.with(py, |grid| Ok(grid.refresh(&stream.0)?))
     }
 
-    fn reserve(&self, py: Python<'_>, stream: &Stream, room: Room) -> Result<()> {
+    fn reserve(&self, py: Python<'_>, stream: &Stream, room: &Capacity) -> Result<()> {
         self.with(py, |grid| Ok(grid.reserve(&stream.0, room.capacity())?))
     }
 
-    fn shape(&self, py: Python<'_>) -> Result<(usize, Option<u32>)> {
-        self.with(py, |grid| Ok((grid.capacity(), grid.environment_count())))
+    fn capacity(&self, py: Python<'_>) -> Result<usize> {
+        self.with(py, |grid| Ok(grid.capacity()))
+    }
+
+    fn environment_count(&self, py: Python<'_>) -> Result<Option<u32>> {
+        self.with(py, |grid| Ok(grid.environment_count()))
+    }
+
+    fn is_far(&self, py: Python<'_>, stream: &Stream) -> Result<bool> {
+        self.with(py, |grid| Ok(grid.is_far(&stream.0)?))
     }
 
     fn environment_offsets(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<Option<[i32; 3]>>> {
         self.with(py, |grid| Ok(grid.environment_offsets(&stream.0)?))
     }
 
-    fn counts(&self, py: Python<'_>, stream: &Stream) -> Result<[u32; 5]> {
-        self.with(py, |grid| Ok(bytemuck::cast(grid.counts(&stream.0)?)))
+    fn counts<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        let counts = self.with(py, |grid| Ok(grid.counts(&stream.0)?))?;
+        Ok(named!(py, counts.{cells, vertices, edges, faces, boundary_faces}))
     }
 
     fn counts_into(&self, py: Python<'_>, stream: &Stream, out: &View) -> Result<()> {
@@ -172,12 +174,12 @@ impl CellGrid {
         &self,
         py: Python<'_>,
         stream: &Stream,
-        particles: ParticleArrays,
+        particles: &Points,
         cells: &View,
         local: &View,
     ) -> Result<()> {
         self.with(py, |grid| {
-            let (particles, cells) = (particles.on(stream)?, cells.buffer()?);
+            let (particles, cells) = (particles.particles(stream)?, cells.buffer()?);
             Ok(match local.scalar {
                 F32 => grid.locate_into::<f32>(&stream.0, particles, &cells, &local.buffer()?),
                 _ => grid.locate_into::<f64>(&stream.0, particles, &cells, &local.buffer()?),
@@ -185,24 +187,24 @@ impl CellGrid {
         })
     }
 
-    fn bin(&self, py: Python<'_>, stream: &Stream, particles: ParticleArrays) -> Result<[View; 3]> {
-        self.with(py, |grid| {
-            let Bins { cells, offsets, order } = grid.bin(&stream.0, particles.on(stream)?)?;
-            Ok([View::of(&cells, I32)?, View::of(&offsets, I32)?, View::of(&order, I32)?])
-        })
+    fn bin<'py>(&self, py: Python<'py>, stream: &Stream, particles: &Points) -> Result<Named<'py>> {
+        let Bins { cells, offsets, order } =
+            self.with(py, |grid| Ok(grid.bin(&stream.0, particles.particles(stream)?)?))?;
+        Ok(
+            named!(py, ; cells = View::of(&cells, I32)?, offsets = View::of(&offsets, I32)?, order = View::of(&order, I32)?),
+        )
     }
 
     fn bin_into(
         &self,
         py: Python<'_>,
         stream: &Stream,
-        particles: ParticleArrays,
-        out: [Py<View>; 3],
+        particles: &Points,
+        cells: &View,
+        offsets: &View,
+        order: &View,
     ) -> Result<()> {
-        self.with(py, |grid| {
-            let [cells, offsets, order] = out.each_ref().map(Py::get);
-            let bins = Bins { cells: cells.buffer()?, offsets: offsets.buffer()?, order: order.buffer()? };
-            Ok(grid.bin_into(&stream.0, particles.on(stream)?, &bins)?)
-        })
+        let bins = Bins { cells: cells.buffer()?, offsets: offsets.buffer()?, order: order.buffer()? };
+        self.with(py, |grid| Ok(grid.bin_into(&stream.0, particles.particles(stream)?, &bins)?))
     }
 }

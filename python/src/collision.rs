@@ -2,13 +2,14 @@
 
 use std::cell::RefCell;
 
-use broadleaf::contact::{self, MeshOptions, Motion, PairType};
+use broadleaf::contact::{self, PairType};
 use broadleaf::device::ScalarType;
 use pyo3::prelude::*;
 
-use crate::bvh::{BuildTuple, build_tuple};
+use crate::bvh::named_build_status;
 use crate::error::{Result, work};
 use crate::pairs::PairList;
+use crate::records::{Named, Optional, named, record};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;
@@ -80,26 +81,39 @@ pub fn edges_of(py: Python<'_>, faces: &View) -> Result<View> {
     work(py, || View::of_vec(contact::edges_of(&faces.to_vec()?), ScalarType::I32))
 }
 
-/// Start, end and radius.
-#[derive(FromPyObject)]
-pub struct MotionArrays(Py<View>, Option<Py<View>>, f64);
-
-impl MotionArrays {
-    fn on(&self, Stream(stream): &Stream) -> Result<Motion<'_>> {
-        let start = self.0.get().input(stream)?;
-        Ok(match &self.1 {
-            Some(end) => Motion::between(start, end.get().input(stream)?),
-            None => Motion::at(start),
-        }
-        .inflated(self.2))
+record! {
+    Motion {
+        start: Py<View>,
+        end: Optional = None,
+        radius: Option<f64> = None,
     }
 }
 
-/// Its size, limiting pair and capped pairs.
-type StepTuple = (f64, Option<(&'static str, u32, u32)>, u32);
+impl Motion {
+    fn on(&self, Stream(stream): &Stream) -> Result<contact::Motion<'_>> {
+        let start = self.start.get().input(stream)?;
+        let motion = match &self.end {
+            Some(end) => contact::Motion::between(start, end.get().input(stream)?),
+            None => contact::Motion::at(start),
+        };
+        Ok(self.radius.into_iter().fold(motion, contact::Motion::inflated))
+    }
+}
 
-fn step_tuple(step: contact::Step) -> StepTuple {
-    (step.size, step.limiting_pair.map(|(pair_type, [a, b])| (pair_type.name(), a, b)), step.capped_pairs)
+record! {
+    MeshOptions {
+        faces: Py<View>,
+        edges: Optional,
+        filter: Option<Py<Filter>>,
+        pair_types: Option<Vec<String>>,
+        exact: bool,
+        brute_force: bool,
+    }
+}
+
+fn named_step(py: Python<'_>, step: contact::Step) -> Result<Named<'_>> {
+    let pair = step.limiting_pair.map(|(pair_type, [a, b])| (pair_type.name(), a, b));
+    Ok(named!(py, step.{size, capped_pairs}; limiting_pair = pair))
 }
 
 #[pyclass(frozen, module = "broadleaf._core")]
@@ -107,35 +121,29 @@ pub struct CollisionMesh(Shared<broadleaf::CollisionMesh>);
 
 #[pymethods]
 impl CollisionMesh {
-    /// `topology` is edges and faces, and `modes` whether it is exact and whether brute force.
     #[new]
-    fn new(
-        py: Python<'_>,
-        stream: &Stream,
-        motion: MotionArrays,
-        topology: (Option<Py<View>>, Py<View>),
-        filter: Option<&Filter>,
-        pair_types: Option<Vec<String>>,
-        modes: (bool, bool),
-    ) -> Result<Self> {
+    fn new(py: Python<'_>, stream: &Stream, motion: &Motion, given: &MeshOptions) -> Result<Self> {
         work(py, || {
-            let (edges, faces) =
-                (topology.0.map(|edges| edges.get().to_vec()).transpose()?, topology.1.get().to_vec()?);
-            let parse = |names: Vec<String>| {
+            let (edges, faces) = (
+                given.edges.as_ref().map(|edges| edges.get().to_vec()).transpose()?,
+                given.faces.get().to_vec()?,
+            );
+            let parse = |names: &Vec<String>| {
                 names.iter().map(|name| name.parse()).collect::<contact::Result<Vec<PairType>>>()
             };
-            let pair_types = pair_types.map(parse).transpose()?;
-            let mut options = MeshOptions::new().faces(&faces);
+            let pair_types = given.pair_types.as_ref().map(parse).transpose()?;
+            let mut options = contact::MeshOptions::new().faces(&faces);
             options = edges.iter().fold(options, |options, edges| options.edges(edges));
             options = pair_types.iter().fold(options, |options, types| options.pair_types(types));
-            options = filter.iter().fold(options, |options, filter| options.filter(filter.0.clone()));
-            options = if modes.0 { options.exact() } else { options };
-            options = if modes.1 { options.brute_force() } else { options };
+            options =
+                given.filter.iter().fold(options, |options, filter| options.filter(filter.get().0.clone()));
+            options = if given.exact { options.exact() } else { options };
+            options = if given.brute_force { options.brute_force() } else { options };
             Ok(Self(Shared::new(broadleaf::CollisionMesh::new(&stream.0, motion.on(stream)?, &options)?)))
         })
     }
 
-    fn build(&self, py: Python<'_>, stream: &Stream, motion: MotionArrays, sorts: bool) -> Result<()> {
+    fn build(&self, py: Python<'_>, stream: &Stream, motion: &Motion, sorts: bool) -> Result<()> {
         work(py, || {
             let (mut mesh, motion) = (self.0.lock()?, motion.on(stream)?);
             Ok(if sorts { mesh.rebuild(&stream.0, motion) } else { mesh.refit(&stream.0, motion) }?)
@@ -160,24 +168,23 @@ impl CollisionMesh {
     }
 
     /// Under one lock, so that the step read is this call's.
-    fn max_step(
+    fn max_step<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         stream: &Stream,
         min_distance: f64,
         wait: bool,
-    ) -> Result<Option<StepTuple>> {
-        filtered_work(py, || {
+    ) -> Result<Option<Named<'py>>> {
+        let step = filtered_work(py, || {
             let mut mesh = self.0.lock()?;
             mesh.submit_max_step(&stream.0, min_distance)?;
-            Ok((wait && !stream.0.is_capturing()?)
-                .then(|| mesh.last_step(&stream.0).map(step_tuple))
-                .transpose()?)
-        })
+            Ok((wait && !stream.0.is_capturing()?).then(|| mesh.last_step(&stream.0)).transpose()?)
+        })?;
+        step.map(|step| named_step(py, step)).transpose()
     }
 
-    fn last_step(&self, py: Python<'_>, stream: &Stream) -> Result<StepTuple> {
-        work(py, || Ok(step_tuple(self.0.lock()?.last_step(&stream.0)?)))
+    fn last_step<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        named_step(py, work(py, || Ok(self.0.lock()?.last_step(&stream.0)?))?)
     }
 
     fn step_size(&self, py: Python<'_>) -> Result<View> {
@@ -208,15 +215,13 @@ impl CollisionMesh {
         work(py, || View::of_vec(self.0.lock()?.edges(), ScalarType::I32))
     }
 
-    fn motion(&self, py: Python<'_>, stream: &Stream) -> Result<(View, f64)> {
-        work(py, || {
-            let (paths, radius) = self.0.lock()?.motion(&stream.0)?;
-            Ok((View::of_vec(paths, ScalarType::F64)?, radius))
-        })
+    fn motion<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        let (paths, radius) = work(py, || Ok(self.0.lock()?.motion(&stream.0)?))?;
+        Ok(named!(py, ; paths = View::of_vec(paths, ScalarType::F64)?, radius = radius))
     }
 
-    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<BuildTuple> {
-        work(py, || Ok(build_tuple(self.0.lock()?.status(&stream.0)?)))
+    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        named_build_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
     }
 
     fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {

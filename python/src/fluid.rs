@@ -1,48 +1,49 @@
 //! The fluid.
 
 use broadleaf::cells::{Part, Relation};
-use broadleaf::device::ScalarType::{Bool, F32, I32};
-use broadleaf::fluid::{self, Collider, FluidOptions, FluidStatus, Start};
+use broadleaf::device::ScalarType::{Bool, F32, F64, I32};
+use broadleaf::fluid::{self, Collider, FluidStatus, Solve, Start};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid, work};
+use crate::records::{Named, Optional, Points, input, named, record};
 use crate::shared::Shared;
 use crate::stream::Stream;
-use crate::view::{View, optional};
-use crate::volume::{Room, Volume};
+use crate::view::View;
+use crate::volume::{Capacity, Volume};
 
-type Vector = [f32; 3];
-/// The four counters, the flags, the iterations and the largest divergence.
-type StatusTuple = ([u64; 4], u32, u32, f32);
-type SolveTuple = (u32, bool, f32, f32, f32);
+type Vector = [f64; 3];
 
-fn status_tuple(status: FluidStatus) -> StatusTuple {
-    let counters = [status.steps, status.total_iterations, status.unconverged, status.removed];
-    (counters, status.flags.bits(), status.iterations, status.max_divergence)
+fn named_status(py: Python<'_>, status: FluidStatus) -> Result<Named<'_>> {
+    Ok(
+        named!(py, status.{steps, total_iterations, unconverged, removed, iterations, max_divergence}; flags = status.flags.bits()),
+    )
 }
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Settings {
-    voxel_size: f64,
-    time_step: f32,
-    gravity: Vector,
-    collider: Option<(String, Vector, Vector)>,
-    level_set: Option<Py<Volume>>,
-    domain: Option<[Vector; 2]>,
-    tolerance: f32,
-    max_iterations: u32,
-    room: Room,
+record! {
+    FluidOptions {
+        voxel_size: f64,
+        time_step: f32,
+        gravity: [f32; 3],
+        /// As pickles store it: its shape, and its two vectors.
+        collider: Option<(String, Vector, Vector)>,
+        level_set: Option<Py<Volume>>,
+        domain: Option<[Vector; 2]>,
+        tolerance: f32,
+        max_iterations: u32,
+        environment_count: u32,
+        capacity: Py<Capacity>,
+    }
 }
 
-impl Settings {
-    fn options(&self) -> Result<FluidOptions> {
-        let mut options = FluidOptions::new(self.voxel_size)
+impl FluidOptions {
+    fn options(&self) -> Result<fluid::FluidOptions> {
+        let mut options = fluid::FluidOptions::new(self.voxel_size)
             .time_step(self.time_step)
             .gravity(self.gravity)
             .tolerance(self.tolerance)
             .max_iterations(self.max_iterations)
-            .capacity(self.room.capacity());
+            .capacity(self.capacity.get().capacity());
         if let Some([min, max]) = self.domain {
             options = options.domain(min, max);
         }
@@ -66,24 +67,22 @@ pub struct Fluid(Shared<fluid::Fluid>);
 
 #[pymethods]
 impl Fluid {
-    /// The arrays are the positions, velocities, affine matrices, mask and environments.
     #[new]
     fn new(
         py: Python<'_>,
         stream: &Stream,
-        arrays: [Option<Py<View>>; 5],
-        environments: u32,
-        settings: Settings,
+        points: &Points,
+        velocities: Optional,
+        affine: Optional,
+        options: &FluidOptions,
     ) -> Result<Self> {
         work(py, || {
-            let [positions, velocities, affine, mask, ids] =
-                arrays.each_ref().map(|array| optional(array.as_ref().map(Py::get), &stream.0));
-            let start = Start::new(positions?)
-                .velocities(velocities?)
-                .affine(affine?)
-                .mask(mask?)
-                .environments(ids?, environments);
-            Ok(Self(Shared::new(fluid::Fluid::new(&stream.0, start, settings.options()?)?)))
+            let start = Start::new(points.positions.get().input(&stream.0)?)
+                .velocities(input(&velocities, stream)?)
+                .affine(input(&affine, stream)?)
+                .mask(input(&points.mask, stream)?)
+                .environments(input(&points.groups, stream)?, options.environment_count);
+            Ok(Self(Shared::new(fluid::Fluid::new(&stream.0, start, options.options()?)?)))
         })
     }
 
@@ -91,11 +90,15 @@ impl Fluid {
         work(py, || Ok(self.0.lock()?.step(&stream.0)?))
     }
 
-    fn advance(&self, py: Python<'_>, stream: &Stream, steps: u64) -> Result<StatusTuple> {
-        work(py, || Ok(status_tuple(self.0.lock()?.advance(&stream.0, steps)?)))
+    fn advance<'py>(&self, py: Python<'py>, stream: &Stream, steps: u64) -> Result<Named<'py>> {
+        named_status(py, work(py, || Ok(self.0.lock()?.advance(&stream.0, steps)?))?)
     }
 
-    fn reserve(&self, py: Python<'_>, stream: &Stream, room: Room) -> Result<()> {
+    fn check(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.check(&stream.0)?))
+    }
+
+    fn reserve(&self, py: Python<'_>, stream: &Stream, room: &Capacity) -> Result<()> {
         work(py, || Ok(self.0.lock()?.reserve(&stream.0, room.capacity())?))
     }
 
@@ -103,48 +106,59 @@ impl Fluid {
         work(py, || Ok(self.0.lock()?.resume(&stream.0, counters)?))
     }
 
-    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<StatusTuple> {
-        work(py, || Ok(status_tuple(self.0.lock()?.status(&stream.0)?)))
+    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
     }
 
-    fn solves(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<SolveTuple>> {
-        let solves = work(py, || Ok(self.0.lock()?.solves(&stream.0)?))?;
-        Ok(solves
-            .iter()
-            .map(|one| {
-                (one.iterations, one.converged(), one.initial_residual, one.residual, one.max_divergence)
-            })
-            .collect())
+    fn solves<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Vec<Named<'py>>> {
+        let name = |solve: Solve| {
+            Ok(
+                named!(py, solve.{iterations, initial_residual, residual, max_divergence}; converged = solve.converged()),
+            )
+        };
+        work(py, || Ok(self.0.lock()?.solves(&stream.0)?))?.into_iter().map(name).collect()
     }
 
-    /// Those of the constructor, in place.
-    fn arrays(&self, py: Python<'_>) -> Result<[View; 5]> {
-        work(py, || {
-            let fluid = self.0.lock()?;
-            Ok([
-                View::of(fluid.positions(), F32)?,
-                View::of(fluid.velocities(), F32)?,
-                View::shaped(fluid.affine().cast()?, F32, vec![fluid.affine().len(), 3, 3]),
-                View::of(fluid.alive(), Bool)?,
-                View::of(fluid.environments(), I32)?,
-            ])
-        })
+    /// Those of the constructor, in place. Far from the origin the positions have all their digits if `in_double`.
+    fn arrays<'py>(&self, py: Python<'py>, in_double: bool) -> Result<Named<'py>> {
+        let fluid = self.0.lock()?;
+        let positions = match fluid.precise_positions() {
+            Some(precise) if in_double => View::of(precise, F64),
+            _ => View::of(fluid.positions(), F32),
+        };
+        Ok(named!(py, ;
+            positions = positions?,
+            velocities = View::of(fluid.velocities(), F32)?,
+            affine = View::shaped(fluid.affine().cast()?, F32, vec![fluid.affine().len(), 3, 3]),
+            mask = View::of(fluid.alive(), Bool)?,
+            environments = View::of(fluid.environments(), I32)?
+        ))
     }
 
-    /// On the host: the cells' coordinates, environments, vertices and pressures, and the vertices' positions and
-    /// velocities.
-    fn fields(&self, py: Python<'_>, stream: &Stream) -> Result<[View; 6]> {
-        work(py, || {
+    /// On the host, and in the solver's frame, whose origin it gives too.
+    fn fields<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        let (origin, [coords, environments, vertices, pressures, positions, velocities]) = work(py, || {
             let (fluid, stream) = (self.0.lock()?, &stream.0);
-            let table = |relation| fluid.grid().table(stream, relation);
-            Ok([
+            let (pressures, table) =
+                (fluid.pressures(stream)?, |relation| fluid.grid().table(stream, relation));
+            let views = [
                 View::of_vec(table(Relation::CellCoords)?.cast::<[i32; 3]>()?.to_vec(stream)?, I32)?,
                 View::of_vec(table(Relation::CellEnvironments)?.to_vec(stream)?, I32)?,
                 View::of_vec(table(Relation::CellVertices)?.cast::<[i32; 8]>()?.to_vec(stream)?, I32)?,
-                View::of_vec(fluid.pressures(stream)?, F32)?,
+                View::of_vec(pressures, F32)?,
                 View::of_vec(fluid.grid().positions::<f32>(stream, Part::Vertex)?.to_vec(stream)?, F32)?,
                 View::of_vec(fluid.vertex_velocities(stream)?, F32)?,
-            ])
-        })
+            ];
+            Ok((fluid.origin(), views))
+        })?;
+        Ok(named!(py, ;
+            origin = origin,
+            cell_coords = coords,
+            cell_environments = environments,
+            cell_vertices = vertices,
+            cell_pressures = pressures,
+            vertex_positions = positions,
+            vertex_velocities = velocities
+        ))
     }
 }

@@ -11,6 +11,7 @@ mod files;
 mod fluid;
 mod neighbors;
 mod pairs;
+mod records;
 mod sampling;
 mod shared;
 mod stream;
@@ -21,30 +22,14 @@ mod volume;
 #[pyo3::pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::adaptive::AdaptiveGrid;
-    #[pymodule_export]
-    use crate::cells::CellGrid;
-    #[pymodule_export]
-    use crate::files::{read_mesh, read_points, run_command};
-    #[pymodule_export]
-    use crate::fluid::Fluid;
-    #[pymodule_export]
-    use crate::neighbors::{HashGrid, NeighborLists};
-    #[pymodule_export]
-    use crate::sampling::Field;
-    #[pymodule_export]
-    use crate::stream::{Capture, Device, Graph, Stream};
-    #[pymodule_export]
-    use crate::transform::Transform;
-    #[pymodule_export]
-    use crate::view::View;
-    #[pymodule_export]
-    use crate::volume::Volume;
-    #[pymodule_export]
     use crate::{
-        bvh::Bvh, collision::CollisionMesh, collision::Filter, collision::edges_of, pairs::PairList,
+        adaptive::AdaptiveGrid, bvh::Boxes, bvh::Bvh, cells::CellGrid, collision::CollisionMesh,
+        collision::Filter, collision::MeshOptions, collision::Motion, collision::edges_of, files::read_mesh,
+        files::read_points, files::run_command, fluid::Fluid, fluid::FluidOptions, neighbors::HashGrid,
+        neighbors::NeighborLists, pairs::PairList, records::Points, sampling::Field, stream::Capture,
+        stream::Device, stream::Graph, stream::Stream, transform::Transform, view::View,
+        volume::BuildOptions, volume::Capacity, volume::Operation, volume::RebuildOptions, volume::Volume,
     };
-
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

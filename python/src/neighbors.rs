@@ -1,35 +1,18 @@
 //! Hash grids and their lists.
 
 use broadleaf::device::ScalarType::{self, F32, F64, I32};
-use broadleaf::neighbors::{self, Cloud, Distances, GridOptions, HashGridSet, ListOptions, Query};
+use broadleaf::neighbors::{self, Distances, GridOptions, HashGridSet, ListOptions, Query};
 use pyo3::prelude::*;
 
 use crate::error::{Result, work};
-use crate::pairs::{PairList, StatusTuple, status_tuple};
+use crate::pairs::{PairList, named_status};
+use crate::records::{Named, Points, named};
 use crate::shared::{Shared, lock_all};
 use crate::stream::Stream;
-use crate::view::{View, optional};
+use crate::view::View;
 
-/// Positions, mask, groups and count.
-#[derive(FromPyObject)]
-pub struct CloudArrays(Py<View>, Option<Py<View>>, Option<Py<View>>, Option<Py<View>>);
-
-impl CloudArrays {
-    fn on(&self, Stream(stream): &Stream) -> Result<Cloud<'_>> {
-        let [mask, groups, count] =
-            [&self.1, &self.2, &self.3].map(|array| optional(array.as_ref().map(Py::get), stream));
-        Ok(Cloud::new(self.0.get().input(stream)?).mask(mask?).groups(groups?).count(count?))
-    }
-}
-
-/// Other points or none, and the radius.
-#[derive(FromPyObject)]
-pub struct QueryArrays(Option<CloudArrays>, f64);
-
-impl QueryArrays {
-    fn on(&self, stream: &Stream) -> Result<Query<'_>> {
-        self.0.as_ref().map_or(Ok(Query::own(self.1)), |others| Ok(Query::at(others.on(stream)?, self.1)))
-    }
+fn query<'a>(stream: &Stream, at: Option<&'a Points>, radius: f64) -> Result<Query<'a>> {
+    at.map_or(Ok(Query::own(radius)), |others| Ok(Query::at(others.cloud(stream)?, radius)))
 }
 
 #[pyclass(frozen, module = "broadleaf._core")]
@@ -41,13 +24,15 @@ impl HashGrid {
     fn new(
         py: Python<'_>,
         stream: &Stream,
-        points: CloudArrays,
+        points: &Points,
         cell_size: f64,
         periods: [f64; 3],
         capacity: usize,
     ) -> Result<Self> {
         let options = GridOptions::new(cell_size).periodic(periods).capacity(capacity);
-        work(py, || Ok(Self(Shared::new(broadleaf::HashGrid::new(&stream.0, points.on(stream)?, &options)?))))
+        work(py, || {
+            Ok(Self(Shared::new(broadleaf::HashGrid::new(&stream.0, points.cloud(stream)?, &options)?)))
+        })
     }
 
     #[staticmethod]
@@ -62,8 +47,14 @@ impl HashGrid {
         })
     }
 
-    fn rebuild(&self, py: Python<'_>, stream: &Stream, points: CloudArrays) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.rebuild(&stream.0, points.on(stream)?)?))
+    fn rebuild(&self, py: Python<'_>, stream: &Stream, points: &Points, wait: bool) -> Result<()> {
+        let build =
+            if wait { broadleaf::HashGrid::rebuild } else { broadleaf::HashGrid::rebuild_without_waiting };
+        work(py, || Ok(build(&mut *self.0.lock()?, &stream.0, points.cloud(stream)?)?))
+    }
+
+    fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
     }
 
     fn rows(&self, py: Python<'_>, stream: &Stream) -> Result<usize> {
@@ -74,35 +65,47 @@ impl HashGrid {
         work(py, || Ok(self.0.lock()?.capacity()))
     }
 
-    fn counts(&self, py: Python<'_>, stream: &Stream, query: QueryArrays, out: &View) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.counts_into(&stream.0, &query.on(stream)?, &out.buffer()?)?))
+    fn counts(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        at: Option<&Points>,
+        radius: f64,
+        out: &View,
+    ) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.counts_into(&stream.0, &query(stream, at, radius)?, &out.buffer()?)?))
     }
 
     fn lists(
         &self,
         py: Python<'_>,
         stream: &Stream,
-        query: QueryArrays,
+        at: Option<&Points>,
+        radius: f64,
         lists: &NeighborLists,
     ) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.lists(&stream.0, &query.on(stream)?, &mut *lists.0.lock()?)?))
+        work(py, || {
+            Ok(self.0.lock()?.lists(&stream.0, &query(stream, at, radius)?, &mut *lists.0.lock()?)?)
+        })
     }
 
     fn pairs(&self, py: Python<'_>, stream: &Stream, radius: f64, pairs: &PairList) -> Result<()> {
         work(py, || Ok(self.0.lock()?.pairs(&stream.0, radius, &mut *pairs.0.lock()?)?))
     }
 
+    #[expect(clippy::too_many_arguments, reason = "they are those of the Python method")]
     fn nearest(
         &self,
         py: Python<'_>,
         stream: &Stream,
-        query: QueryArrays,
+        at: Option<&Points>,
+        radius: f64,
         k: u32,
         indices: &View,
         distances: &View,
     ) -> Result<()> {
         work(py, || {
-            let (grid, query, indices) = (self.0.lock()?, query.on(stream)?, indices.buffer()?);
+            let (grid, query, indices) = (self.0.lock()?, query(stream, at, radius)?, indices.buffer()?);
             Ok(match distances.scalar {
                 F32 => grid.nearest_into::<f32>(&stream.0, &query, k, &indices, &distances.buffer()?),
                 _ => grid.nearest_into::<f64>(&stream.0, &query, k, &indices, &distances.buffer()?),
@@ -122,9 +125,9 @@ impl HashGrid {
         work(py, || View::of_vec(self.0.lock()?.points(&stream.0)?.into_iter().map(row).collect(), F64))
     }
 
-    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<(u32, bool, bool, bool)> {
+    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
         let status = work(py, || Ok(self.0.lock()?.status(&stream.0)?))?;
-        Ok((status.skipped, status.count_was_clamped, status.ever_invalid, status.ever_lacked_rows))
+        Ok(named!(py, status.{skipped, count_was_clamped, ever_invalid, ever_lacked_rows, ever_stale}))
     }
 
     fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
@@ -161,8 +164,8 @@ impl NeighborLists {
     }
 
     /// Offsets, indices and distances: with a stream the part that is used, and else all the room.
-    fn arrays(&self, py: Python<'_>, stream: Option<&Stream>) -> Result<(View, View, Option<View>)> {
-        work(py, || {
+    fn arrays<'py>(&self, py: Python<'py>, stream: Option<&Stream>) -> Result<Named<'py>> {
+        let (offsets, indices, distances) = work(py, || {
             let lists = self.0.lock()?;
             let used = 0..stream.map_or(Ok(lists.capacity()), |stream| lists.stored(&stream.0))?;
             let distances = match (lists.distances::<f32>(), lists.distances::<f64>()) {
@@ -171,11 +174,12 @@ impl NeighborLists {
                 _ => None,
             };
             Ok((View::of(lists.offsets(), I32)?, View::of(&lists.indices().range(used)?, I32)?, distances))
-        })
+        })?;
+        Ok(named!(py, ; offsets = offsets, indices = indices, distances = distances))
     }
 
-    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<StatusTuple> {
-        work(py, || Ok(status_tuple(self.0.lock()?.status(&stream.0)?)))
+    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
     }
 
     fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {

@@ -6,16 +6,13 @@ use broadleaf::device::ScalarType::I32;
 use pyo3::prelude::*;
 
 use crate::error::{Result, work};
+use crate::records::{Named, named};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;
 
-pub type StatusTuple = (u64, u64, bool, bool, bool, u32);
-
-pub fn status_tuple(
-    PairStatus { found, peak, overflowed, ever_overflowed, ever_stale, retries, .. }: PairStatus,
-) -> StatusTuple {
-    (found, peak, overflowed, ever_overflowed, ever_stale, retries)
+pub fn named_status(py: Python<'_>, status: PairStatus) -> Result<Named<'_>> {
+    Ok(named!(py, status.{found, peak, overflowed, ever_overflowed, ever_stale, retries, skipped}))
 }
 
 #[pyclass(frozen, module = "broadleaf._core")]
@@ -35,12 +32,12 @@ impl PairList {
         })
     }
 
-    /// All of its room, and its count.
-    fn arrays(&self, py: Python<'_>) -> Result<(View, View)> {
-        work(py, || {
-            let list = self.0.lock()?;
-            Ok((View::of(&list.buffer(), I32)?, View::of(&list.count(), I32)?))
-        })
+    fn buffer(&self, py: Python<'_>) -> Result<View> {
+        work(py, || View::of(&self.0.lock()?.buffer(), I32))
+    }
+
+    fn count(&self, py: Python<'_>) -> Result<View> {
+        work(py, || View::of(&self.0.lock()?.count(), I32))
     }
 
     fn pairs(&self, py: Python<'_>, stream: &Stream, copy: bool) -> Result<View> {
@@ -55,8 +52,8 @@ impl PairList {
         })
     }
 
-    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<StatusTuple> {
-        work(py, || Ok(status_tuple(self.0.lock()?.status(&stream.0)?)))
+    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
     }
 
     fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {

@@ -2,14 +2,15 @@
 
 use broadleaf::Buffer;
 use broadleaf::device::{Input, ScalarType, Slice, Table};
-use broadleaf::sampling::{self, FieldMut, Interpolation};
+use broadleaf::sampling::{self, FieldMut, Interpolation, Missing};
 use broadleaf::volume::{BoundingBox, Coord, Grids};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid, work};
+use crate::records::Points;
 use crate::stream::Stream;
 use crate::view::View;
-use crate::volume::{PointArrays, Volume};
+use crate::volume::Volume;
 
 /// Evaluates `$body` with `$T` as the view's type of number. Booleans are bytes.
 macro_rules! with_number_type {
@@ -59,8 +60,9 @@ pub struct Field {
 }
 
 impl Field {
-    fn grids(&self) -> Result<Grids> {
-        self.volume.get().grids()
+    /// Runs `body` while no other thread's rebuild or replay can leave the grids half written.
+    fn with<T>(&self, body: impl FnOnce(&Grids) -> Result<T>) -> Result<T> {
+        self.volume.get().query(body)
     }
 
     fn reading<'a>(&'a self, grids: &'a Grids, stream: &Stream) -> Result<sampling::Field<'a>> {
@@ -103,16 +105,17 @@ impl Field {
         &self,
         py: Python<'_>,
         stream: &Stream,
-        points: PointArrays,
+        points: &Points,
         nearest: bool,
         out: &View,
     ) -> Result<()> {
         let how = if nearest { Interpolation::Nearest } else { Interpolation::Trilinear };
         work(py, || {
+            self.with(|grids| {
             self.expect_apart(out)?;
-            let grids = self.grids()?;
-            let (field, points) = (self.reading(&grids, stream)?, points.on(stream)?);
+            let (field, points) = (self.reading(grids, stream)?, points.on(stream)?);
             Ok(with_number_type!(out, T => field.sample_into::<T>(&stream.0, points, how, &out.buffer()?))?)
+})
         })
     }
 
@@ -120,44 +123,64 @@ impl Field {
         &self,
         py: Python<'_>,
         stream: &Stream,
-        points: PointArrays,
+        points: &Points,
         out: &View,
         gradients: &View,
     ) -> Result<()> {
         work(py, || {
+            self.with(|grids| {
             self.expect_apart(out).and(self.expect_apart(gradients))?;
-            let grids = self.grids()?;
-            let (field, points) = (self.reading(&grids, stream)?, points.on(stream)?);
+            let (field, points) = (self.reading(grids, stream)?, points.on(stream)?);
             Ok(with_number_type!(out, T => {
                 field.sample_with_gradients_into::<T>(&stream.0, points, &out.buffer()?, &gradients.buffer()?)
             })?)
+})
         })
     }
 
     fn read_dense(&self, py: Python<'_>, stream: &Stream, min: Coord, max: Coord, out: &View) -> Result<()> {
         work(py, || {
+            self.with(|grids| {
             self.expect_apart(out)?;
-            let grids = self.grids()?;
-            let (field, bounds) = (self.reading(&grids, stream)?, BoundingBox { min, max });
+            let (field, bounds) = (self.reading(grids, stream)?, BoundingBox { min, max });
             Ok(with_number_type!(out, T => field.read_dense_into::<T>(&stream.0, bounds, &out.buffer()?))?)
+})
         })
     }
 
-    fn splat(&self, py: Python<'_>, stream: &Stream, points: PointArrays, values: &View) -> Result<()> {
+    fn splat(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        points: &Points,
+        values: &View,
+        missing: Option<&str>,
+    ) -> Result<()> {
+        let missing = match missing {
+            None => Missing::Refuse,
+            Some("share") => Missing::Share,
+            Some("drop") => Missing::Drop,
+            Some(other) => {
+                return Err(invalid(format!(r#"missing must be None, "share" or "drop", not {other:?}"#)));
+            }
+        };
         work(py, || {
-            self.expect_apart(values)?;
-            Ok(self.writing(&self.grids()?)?.splat(
-                &stream.0,
-                points.on(stream)?,
-                values.input(&stream.0)?,
-            )?)
+            self.with(|grids| {
+                self.expect_apart(values)?;
+                Ok(self.writing(grids)?.missing(missing).splat(
+                    &stream.0,
+                    points.on(stream)?,
+                    values.input(&stream.0)?,
+                )?)
+            })
         })
     }
 
     fn inject_from(&self, py: Python<'_>, stream: &Stream, source: &Self) -> Result<()> {
         work(py, || {
             source.channels.iter().try_for_each(|channels| self.expect_apart(channels.get()))?;
-            let (ours, theirs) = (self.grids()?, source.grids()?);
+            let (ours, theirs) = (self.volume.get().grids()?, source.volume.get().grids()?);
+            let _alone = ours.monitor().memory().exclusively_with(theirs.monitor().memory());
             Ok(self.writing(&ours)?.inject_from(&stream.0, &source.reading(&theirs, stream)?)?)
         })
     }
@@ -173,9 +196,11 @@ impl Field {
         channels: usize,
     ) -> Result<()> {
         work(py, || {
-            self.expect_apart(values)?;
-            let rows = rows_of(values, channels, &stream.0)?;
-            Ok(self.writing(&self.grids()?)?.write_dense(&stream.0, BoundingBox { min, max }, rows)?)
+            self.with(|grids| {
+                self.expect_apart(values)?;
+                let rows = rows_of(values, channels, &stream.0)?;
+                Ok(self.writing(grids)?.write_dense(&stream.0, BoundingBox { min, max }, rows)?)
+            })
         })
     }
 
@@ -183,19 +208,21 @@ impl Field {
         &self,
         py: Python<'_>,
         stream: &Stream,
-        points: Option<PointArrays>,
+        points: Option<&Points>,
         min: i32,
         max: i32,
         out: &View,
     ) -> Result<()> {
         work(py, || {
-            let (grids, out) = (self.grids()?, out.buffer()?);
-            Ok(match &points {
-                Some(points) => {
-                    sampling::neighbors_of_into(&stream.0, &grids, points.on(stream)?, min..=max, &out)
-                }
-                None => sampling::neighbors_into(&stream.0, &grids, min..=max, &out),
-            }?)
+            self.with(|grids| {
+                let out = out.buffer()?;
+                Ok(match points {
+                    Some(points) => {
+                        sampling::neighbors_of_into(&stream.0, grids, points.on(stream)?, min..=max, &out)
+                    }
+                    None => sampling::neighbors_into(&stream.0, grids, min..=max, &out),
+                }?)
+            })
         })
     }
 }

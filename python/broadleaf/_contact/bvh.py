@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,23 +14,23 @@ from .._array import as_numpy
 from .._call import ArrayLike, Call, Resident, choose_site
 from .._devices import DeviceLike, StreamLike
 from .._pairs import PairList, Searches
+from .._pickle_format import VERSION, load_by_arguments
 from ..errors import ArgumentError
-
-if TYPE_CHECKING:
-    from .._core import BoxArrays
 
 
 @dataclass
 class BuildStatus:
     """The invalid inputs that the last build skipped, and whether any build has since the reset.
 
-    `retries` counts the searches without `out=` that had to grow their list and run again.
+    `retries` counts the searches without `out=` that had to grow their list and run again. `ever_stale` says that
+    another library replayed a graph from before `reserve`.
     """
 
     skipped: int
     first_skipped: int | None
     ever_skipped: bool
     retries: int
+    ever_stale: bool = False
 
 
 def positions(call: Call, array: ArrayLike, name: str, dimension: int | None = None) -> _core.View:
@@ -56,8 +56,7 @@ class Tree(Resident):
     def status(self, *, stream: StreamLike | None = None) -> BuildStatus:
         """Waits, and says how the builds went."""
         on = self._on(stream)
-        skipped, first_skipped, ever_skipped = self._core.status(on)
-        return BuildStatus(skipped, first_skipped, ever_skipped, self._searches.retries(on))
+        return BuildStatus(**self._core.status(on), retries=self._searches.retries(on))
 
     def reset_status(self, *, stream: StreamLike | None = None) -> None:
         """Clears what the status keeps of earlier builds and searches."""
@@ -69,9 +68,7 @@ class Tree(Resident):
         self._core.validate(self._on(stream))
 
     def _pickled(self, **arguments: Any) -> tuple[Any, ...]:
-        from .. import _pickles
-
-        return _pickles.load_by_arguments, (_pickles.VERSION, self.device, type(self), arguments)
+        return load_by_arguments, (VERSION, self.device, type(self), arguments)
 
 
 class Bvh(Tree):
@@ -79,7 +76,7 @@ class Bvh(Tree):
 
     Boxes of different `groups`, any `int32`, never meet. `count`, one integer that may live on the device,
     keeps only that many leading boxes. An inverted box is empty; a NaN raises, or in a graph shows in
-    `status`. Searches give (n, 2) `int32` in no particular order unless `sort` is set, and can be captured
+    `status`. So does one in a query. Searches give (n, 2) `int32` in no particular order unless `sort` is set, and can be captured
     if they are given a `PairList` as `out`.
     """
 
@@ -100,7 +97,7 @@ class Bvh(Tree):
         self._site, self._searches, self._dimension = choose_site(device, stream, lower), Searches(), 0
         call, boxes = self._arrays(stream, lower, upper, groups, count)
         self._core = _core.Bvh(call.stream, boxes, whole_number(capacity, "capacity"))
-        self._dimension, self._has_groups = boxes[0].shape[1], groups is not None
+        self._dimension, self._has_groups = boxes.lower.shape[1], groups is not None
 
     def _arrays(
         self,
@@ -110,17 +107,25 @@ class Bvh(Tree):
         groups: ArrayLike | None,
         count: ArrayLike | None,
         names: tuple[str, str] = ("lower", "upper"),
-    ) -> tuple[Call, BoxArrays]:
+    ) -> tuple[Call, Any]:
         call = Call(self._site, stream, first, second, groups, count, topology=True)
         view = positions(call, first, names[0], self._dimension)
         rows, dimension = view.shape
-        others = call.optional(groups, "groups", (rows,)), call.optional(count, "count", (1,), ())
-        return call, (view, positions(call, second, names[1], dimension), *others)
+        return call, _core.Boxes(
+            lower=view,
+            upper=positions(call, second, names[1], dimension),
+            groups=call.optional(groups, "groups", (rows,)),
+            count=call.optional(count, "count", (1,), ()),
+        )
 
     @property
     def capacity(self) -> int:
         """The boxes that it has room for."""
         return self._core.capacity()
+
+    def reserve(self, capacity: int, *, stream: StreamLike | None = None) -> None:
+        """Moves the tree, boxes and all, to memory for this many boxes. Earlier graphs are then stale."""
+        self._core.reserve(self._on(stream), whole_number(capacity, "capacity"))
 
     def rebuild(
         self,
@@ -202,7 +207,11 @@ class Bvh(Tree):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        corners, groups = (as_numpy(view) for view in self._core.boxes(self._on(None)))
+        boxes = self._core.boxes(self._on(None))
+        corners, groups = (
+            as_numpy(boxes["corners"]).astype("f8" if boxes["is_double"] else "f4"),
+            as_numpy(boxes["groups"]),
+        )
         lower, upper = corners[:, : self.dimension], corners[:, 3 : 3 + self.dimension]
         return self._pickled(
             lower=lower, upper=upper, groups=groups if self._has_groups else None, capacity=self.capacity

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +12,12 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arguments import host_view, index_rows, real_number
 from .._array import Array, as_numpy, result
-from .._call import ArrayLike, Call, choose_site
+from .._call import ArrayLike, Call, choose_site, if_differentiable
 from .._devices import DeviceLike, StreamLike
 from .._pairs import PairList, Searches, counted
 from ..errors import ArgumentError
 from .bvh import Tree, positions
 from .filter import Filter, as_filter
-
-if TYPE_CHECKING:
-    from .._core import Motion
 
 
 @dataclass
@@ -82,10 +79,16 @@ class CollisionMesh(Tree):
             None if pair_types is None else [pair_types] if isinstance(pair_types, str) else list(pair_types)
         )
         call, motion = self._motion(stream, start, end, radius)
-        topology = None if given_edges is None else host_view(given_edges), host_view(triangles)
-        core_filter, modes = None if rule is None else rule._core, (bool(exact), bool(brute_force))
-        self._core = _core.CollisionMesh(call.stream, motion, topology, core_filter, types, modes)
-        self._vertex_count, self._dimension = motion[0].shape
+        options = _core.MeshOptions(
+            faces=host_view(triangles),
+            edges=None if given_edges is None else host_view(given_edges),
+            filter=None if rule is None else rule._core,
+            pair_types=types,
+            exact=bool(exact),
+            brute_force=bool(brute_force),
+        )
+        self._core = _core.CollisionMesh(call.stream, motion, options)
+        self._vertex_count, self._dimension = motion.start.shape
         self._options = {
             "edges": given_edges,
             "faces": triangles,
@@ -96,12 +99,15 @@ class CollisionMesh(Tree):
         }
 
     def _motion(
-        self, stream: StreamLike | None, start: ArrayLike, end: ArrayLike | None, radius: float
-    ) -> tuple[Call, Motion]:
+        self, stream: StreamLike | None, start: ArrayLike, end: ArrayLike | None, radius: float | None
+    ) -> tuple[Call, Any]:
         call = Call(self._site, stream, start, end, topology=True)
         first = positions(call, start, "start", self._dimension)
         last = None if end is None else positions(call, end, "end", first.shape[1])
-        return call, (first, last, real_number(radius, "radius"))
+        self._differentiable = if_differentiable(start, end)
+        return call, _core.Motion(
+            first, end=last, radius=None if radius is None else real_number(radius, "radius")
+        )
 
     @property
     def edges(self) -> NDArray[np.int32]:
@@ -113,12 +119,12 @@ class CollisionMesh(Tree):
         start: ArrayLike,
         end: ArrayLike | None = None,
         *,
-        radius: float = 0.0,
+        radius: float | None = None,
         stream: StreamLike | None = None,
     ) -> None:
         """Takes new positions, which move in straight lines to `end`, and widens each box by `radius`.
 
-        A vertex that is not finite raises. In a graph it shows in `status`, and makes the step 0.
+        Without a radius, the last one stays. A vertex that is not finite raises. In a graph it shows in `status`, and makes the step 0.
         """
         call, motion = self._motion(stream, start, end, radius)
         self._core.build(call.stream, motion, True)
@@ -128,7 +134,7 @@ class CollisionMesh(Tree):
         start: ArrayLike,
         end: ArrayLike | None = None,
         *,
-        radius: float = 0.0,
+        radius: float | None = None,
         stream: StreamLike | None = None,
     ) -> None:
         """`rebuild` without sorting. The answers are the same, but may come more slowly."""
@@ -177,11 +183,11 @@ class CollisionMesh(Tree):
         read `last_step` later, or `step_size` on the device.
         """
         step = self._core.max_step(self._on(stream), real_number(min_distance, "min_distance"), bool(wait))
-        return step and Step(*step)
+        return step and Step(**step)
 
     def last_step(self, *, stream: StreamLike | None = None) -> Step:
         """Waits, and gives the result of the last `max_step` that ran, in a graph or not."""
-        return Step(*self._core.last_step(self._on(stream)))
+        return Step(**self._core.last_step(self._on(stream)))
 
     @property
     def step_size(self) -> Array:
@@ -197,6 +203,7 @@ class CollisionMesh(Tree):
         stream: StreamLike | None,
     ) -> Any:
         call = Call(self._site, stream, pairs, out)
+        call.refuse_detached(self._differentiable)
         rows = call.input(pairs, "pairs", (None, 2))
         results, view = result(call, out, "f8", rows.shape[:1])
         self._core.measure(call.stream, pair_type, rows, min_distance, view)
@@ -226,8 +233,8 @@ class CollisionMesh(Tree):
         return self._measure(pair_type, pairs, real_number(min_distance, "min_distance"), out, stream)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        view, radius = self._core.motion(self._on(None))
-        paths = as_numpy(view)
+        motion = self._core.motion(self._on(None))
+        paths, radius = as_numpy(motion["paths"]), motion["radius"]
         if np.isnan(paths).any():
             raise ArgumentError("a mesh whose last build skipped vertices cannot be pickled; rebuild it")
         start, end = paths[:, : self.dimension], paths[:, 3 : 3 + self.dimension]

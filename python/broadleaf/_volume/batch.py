@@ -15,9 +15,10 @@ from .._array import as_numpy, on_host
 from .._call import ArrayLike, Call, choose_site
 from .._devices import DeviceLike, StreamLike
 from .._files import Path, size_limit
+from .._pickle_format import VERSION, device_for, loader
 from ..errors import ArgumentError
-from .grids import Grids
-from .options import BuildOptions, build_options, coord, dense_mask, dense_values, footprint, point_arrays
+from .grids import Grids, Room
+from .options import BuildOptions, build_options, coord, dense_mask, dense_values, point_arrays
 from .transform import Transform
 from .volume import Volume
 
@@ -76,13 +77,10 @@ class VolumeBatch(Grids):
         if is_listed:
             points, offsets = _joined(points)
         call = Call(site, stream, points, offsets, mask, faces, topology=True)
-        arrays = point_arrays(call, points, mask, None, offsets)
-        members = max(arrays[3].shape[0] - 1, 0) if transforms is None and arrays[3] else transforms
+        arrays = point_arrays(call, points, mask, None, offsets, nearest_eight=nearest_eight, faces=faces)
+        members = max(arrays.offsets.shape[0] - 1, 0) if transforms is None and arrays.offsets else transforms
         settings = build_options(voxel_size, members, **options)
-        return cls(
-            _core.Volume.from_points(call.stream, arrays, footprint(call, nearest_eight, faces), settings),
-            site,
-        )
+        return cls(_core.Volume.from_points(call.stream, arrays, settings), site)
 
     @classmethod
     def from_box(
@@ -98,14 +96,9 @@ class VolumeBatch(Grids):
     ) -> VolumeBatch:
         """The same box in so many members, or in one for each transform."""
         each = members if isinstance(members, Sequence) else whole_number(members, "members", 0, 1 << 15)
-        call, corners = (
-            Call(choose_site(device, stream), stream),
-            (coord(lowest, "lowest"), coord(highest, "highest")),
-        )
-        return cls(
-            _core.Volume.from_box(call.stream, *corners, None, build_options(voxel_size, each, **options)),
-            call.site,
-        )
+        call, settings = Call(choose_site(device, stream), stream), build_options(voxel_size, each, **options)
+        low, high = coord(lowest, "lowest"), coord(highest, "highest")
+        return cls(_core.Volume.from_box(call.stream, low, high, None, settings), call.site)
 
     @classmethod
     def from_mask(
@@ -174,12 +167,10 @@ class VolumeBatch(Grids):
 
     def to(self, device: DeviceLike) -> VolumeBatch:
         """A copy, with the same capacity, on a device."""
-        return self._restore(self._core.member_bytes(self._on(None)), self._core.room(), device)
+        return self._restore(self._core.member_bytes(self._on(None)), self._room(), device)
 
     @classmethod
-    def _restore(
-        cls, grids: Sequence[bytes], space: tuple[bool, Sequence[int], int], device: DeviceLike
-    ) -> VolumeBatch:
+    def _restore(cls, grids: Sequence[bytes], space: Room, device: DeviceLike) -> VolumeBatch:
         batch = cls.concatenate([Volume.from_bytes(grid, device=device) for grid in grids], device=device)
         batch._reserve_like(space)
         return batch
@@ -187,12 +178,12 @@ class VolumeBatch(Grids):
     @property
     def names(self) -> list[str]:
         """Each member's name."""
-        return [name for name, _ in self._core.members()]
+        return self._core.names()
 
     @property
     def transforms(self) -> list[Transform]:
         """Each member's map between index space and world space."""
-        return [Transform._wrap(transform) for _, transform in self._core.members()]
+        return [Transform._wrap(transform) for transform in self._core.transforms()]
 
     def voxel_offsets(self, *, stream: StreamLike | None = None) -> NDArray[np.int32]:
         """Waits, and gives where each member's voxels start in arrays by voxel, and then their total."""
@@ -217,10 +208,13 @@ class VolumeBatch(Grids):
         return (self[member] for member in range(len(self)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .. import _pickles
-
         grids = self._core.member_bytes(self._on(None))
-        return _pickles.load_batch, (_pickles.VERSION, self.device, grids, self._core.room())
+        return load_batch, (VERSION, self.device, grids, self._room())
 
     def __repr__(self) -> str:
         return self._describe(f"{len(self)} members", self.grid_type, f"device={self.device!r}")
+
+
+@loader
+def load_batch(version: int, device: str, grids: Sequence[bytes], room: Room) -> VolumeBatch:
+    return VolumeBatch._restore(grids, room, device_for(version, device))

@@ -24,15 +24,19 @@ class Channels:
 
     @property
     def channels(self) -> Mapping[str, Array]:
-        """The channels that it was loaded with or has been given, in place. `sample` takes one."""
-        return MappingProxyType({name: Array(rows, self._site) for name, rows, _ in self._core.channels()})
+        """The channels that it was loaded with or has been given, in place. `sample` takes one.
+
+        It raises if a replay has replaced the voxels that one was set for.
+        """
+        names = self._core.channel_names()
+        return MappingProxyType({name: Array(self._core.channel(name, False), self._site) for name in names})
 
     def set_channel(
         self, name: str, values: ArrayLike, *, background: ArrayLike = 0, stream: StreamLike | None = None
     ) -> None:
         """Waits, and attaches a copy of (voxels,) or (voxels, C) values until the next rebuild.
 
-        They may have spare rows, which are left out. `background` is what other NanoVDB code reads where a
+        Rebuildable grids leave out spare rows. `background` is what other NanoVDB code reads where a
         voxel has no index.
         """
         if not isinstance(name, str):
@@ -56,7 +60,5 @@ class Channels:
 
     def channel_background(self, name: str) -> Any:
         """What other NanoVDB code reads from a channel where a voxel has no index. `sample` gives zeros there."""
-        rows = {own: as_numpy(row) for own, _, row in self._core.channels()}
-        if name not in rows:
-            raise ArgumentError(f"there is no channel named {name!r}, only {list(rows)}")
-        return rows[name][0] if len(rows[name]) == 1 else rows[name]
+        row = as_numpy(self._core.channel(name, True))
+        return row[0] if len(row) == 1 else row

@@ -15,12 +15,17 @@ from .._files import Path
 from ..errors import ArgumentError
 from .channels import Channels
 from .operations import Operations
-from .options import CapacityOptions, footprint, point_arrays, room
+from .options import LEVELS, CapacityOptions, point_arrays, room
 from .sampling import Sampling
-from .status import LEVEL_FLAGS, Counts, Rebuilt, Status, make_status, warn_of_invalid_input
+from .status import LEVEL_FLAGS, Counts, Rebuilt, Status, make_status
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+Room = tuple[bool, Sequence[int], int]
+"""As pickles store it: whether grids are rebuildable, their capacity, and the flags of the fixed levels."""
+
+_PLAIN_REBUILD = _core.RebuildOptions()
 
 
 class Grids(Operations, Sampling, Channels, Resident):
@@ -39,17 +44,24 @@ class Grids(Operations, Sampling, Channels, Resident):
         if not isinstance(core, _core.Volume):
             raise ArgumentError(f"make one with a class method, such as {type(self).__name__}.from_points")
         super().__init__(core, site)
-        self._member_count, self._grid_type, self._value, first_status = core.identity()
-        if first_status[0]:
-            warn_of_invalid_input(make_status(first_status), 4)
+        identity = core.identity()
+        self._member_count: int = identity["members"]
+        self._grid_type: str = identity["grid_type"]
+        self._value = identity["code"] and (identity["code"], identity["components"])
 
-    def _reserve_like(self, space: tuple[bool, Sequence[int], int]) -> None:
+    def _room(self) -> Room:
+        return self.is_rebuildable, list(self.capacity), self._core.room()["fixed"]
+
+    def _reserve_like(self, space: Room) -> None:
         is_rebuildable, sizes, fixed = space
+        levels = dict(zip(LEVELS, sizes, strict=True))
         if is_rebuildable:
-            self._core.reserve(self._on(None), (sizes, True))
+            self._core.reserve(self._on(None), room(grow=True, **levels))
         if is_rebuildable and fixed:
-            limits = [size if fixed & level else None for size, level in zip(sizes, LEVEL_FLAGS, strict=True)]
-            self._core.reserve(self._on(None), (limits, False))
+            limits = {
+                name: levels[name] for name, flag in zip(LEVELS, LEVEL_FLAGS, strict=True) if fixed & flag
+            }
+            self._core.reserve(self._on(None), room(grow=False, **limits))
 
     def _describe(self, *parts: str) -> str:
         # It never waits for a GPU, so that it is safe to print inside a capture.
@@ -78,12 +90,12 @@ class Grids(Operations, Sampling, Channels, Resident):
     @property
     def is_rebuildable(self) -> bool:
         """Whether it can be rebuilt. `reserve` makes any volume so."""
-        return self._core.room()[0]
+        return bool(self._core.room()["is_rebuildable"])
 
     @property
     def capacity(self) -> Counts:
         """The room that it has."""
-        return Counts._make(self._core.room()[1])
+        return Counts(**self._core.room()["capacity"])
 
     def grid(self) -> Array:
         """The NanoVDB grid in place, as bytes. While it is referenced, the volume does not grow by itself."""
@@ -106,40 +118,40 @@ class Grids(Operations, Sampling, Channels, Resident):
     ) -> Rebuilt:
         """Replaces the topology in place, and lets go of any attached channels.
 
-        A direct call waits, and grows or raises `CapacityError`. In a capture, or with `wait=False`, input
-        that does not fit leaves the volume as it was and shows in `status`.
+        A direct call waits, and grows or raises `CapacityError`; invalid input raises and changes nothing. In a
+        capture, or with `wait=False`, input that does not fit leaves the volume as it was, and invalid points are
+        skipped. Each call that waits then raises, until `status` is read.
 
         Args:
             point_indices: `True`, or an `int32` array, for each point's voxel index or -1.
             carry_map: `True`, or an `int32` array with an item for each voxel of the capacity, for each
                 voxel's old index or -1.
-            keep_values: Tiles that remain keep their values, and are not reset to the background.
+            keep_values: Leaves that remain keep their values, and a level set its inside.
         """
         indices_out = None if point_indices is False or point_indices is True else point_indices
         map_out = None if carry_map is False or carry_map is True else carry_map
         call = Call(
             self._site, stream, points, mask, count, offsets, faces, indices_out, map_out, topology=True
         )
-        extras = (
-            point_indices is True
-            if indices_out is None
-            else call.output(indices_out, "point_indices", "i4", (None,)),
-            carry_map is True if map_out is None else call.output(map_out, "carry_map", "i4", (None,)),
-            bool(keep_values),
-            bool(wait),
-        )
-        arrays = point_arrays(call, points, mask, count, offsets)
-        raw, grew, indices, carried = self._core.rebuild(
-            call.stream, arrays, footprint(call, nearest_eight, faces), extras
-        )
-        status = None if raw is None else make_status(raw)
-        if status is not None and status.flags:
-            warn_of_invalid_input(status, 3)
+        options = _PLAIN_REBUILD
+        if point_indices is not False or carry_map is not False or keep_values or not wait:
+            options = _core.RebuildOptions(
+                point_indices=None
+                if indices_out is None
+                else call.output(indices_out, "point_indices", "i4", (None,)),
+                new_point_indices=point_indices is True,
+                carry_map=None if map_out is None else call.output(map_out, "carry_map", "i4", (None,)),
+                new_carry_map=carry_map is True,
+                keep_values=bool(keep_values),
+                wait=bool(wait),
+            )
+        arrays = point_arrays(call, points, mask, count, offsets, None, nearest_eight, faces)
+        rebuilt = self._core.rebuild(call.stream, arrays, options)
         return Rebuilt(
-            status,
-            grew,
-            Array(indices, self._site) if indices and indices_out is None else indices_out,
-            Array(carried, self._site) if carried and map_out is None else map_out,
+            rebuilt["status"] and make_status(rebuilt["status"]),
+            rebuilt["grew"],
+            Array(rebuilt["point_indices"], self._site) if point_indices is True else indices_out,
+            Array(rebuilt["carry_map"], self._site) if carry_map is True else map_out,
         )
 
     def reserve(self, *, stream: StreamLike | None = None, **capacity: Unpack[CapacityOptions]) -> None:
@@ -160,7 +172,7 @@ class Grids(Operations, Sampling, Channels, Resident):
 
     def counts(self, *, stream: StreamLike | None = None) -> Counts:
         """Waits, and gives the live counts."""
-        return Counts._make(self._core.counts(self._on(stream)))
+        return Counts(**self._core.counts(self._on(stream)))
 
     def validate(self, *, stream: StreamLike | None = None) -> None:
         """Waits, checks the whole grid, and raises `FormatError` at the first fault."""
@@ -194,7 +206,7 @@ class Grids(Operations, Sampling, Channels, Resident):
         """The `int32` index of each point's voxel, or -1."""
         call = Call(self._site, stream, points, mask, count, offsets, out, topology=True)
         arrays = point_arrays(call, points, mask, count, offsets)
-        indices, view = result(call, out, "i4", arrays[0].shape[:1])
+        indices, view = result(call, out, "i4", arrays.positions.shape[:1])
         self._core.index_of(call.stream, arrays, view)
         return indices
 
@@ -214,10 +226,10 @@ class Grids(Operations, Sampling, Channels, Resident):
         out: ArrayLike | None = None,
         stream: StreamLike | None = None,
     ) -> Any:
-        """The value of each point's voxel, or the background."""
+        """The value of each point's voxel, or the background. A point that is not finite gives NaN."""
         call = Call(self._site, stream, points, mask, count, offsets, out)
         arrays = point_arrays(call, points, mask, count, offsets)
-        values, view = result(call, out, *self._value_shape(arrays[0].shape[0]))
+        values, view = result(call, out, *self._value_shape(arrays.positions.shape[0]))
         self._core.lookup(call.stream, arrays, view)
         return values
 
@@ -231,11 +243,11 @@ class Grids(Operations, Sampling, Channels, Resident):
         offsets: ArrayLike | None = None,
         stream: StreamLike | None = None,
     ) -> None:
-        """Stores one value a point. One that misses the leaves raises the sticky `INVALID_INPUT`."""
+        """Stores one value a point. It waits and raises if any has no leaf, or in a graph flags that."""
         call = Call(self._site, stream, points, values, mask, count, offsets)
         arrays = point_arrays(call, points, mask, count, offsets)
         self._core.store(
-            call.stream, arrays, call.input(values, "values", self._value_shape(arrays[0].shape[0])[1])
+            call.stream, arrays, call.input(values, "values", self._value_shape(arrays.positions.shape[0])[1])
         )
 
     def _convert(
@@ -250,9 +262,8 @@ class Grids(Operations, Sampling, Channels, Resident):
         source = call.input(positions, "positions", (None, 3))
         is_single = (source if out is None else call.view(out)).code == "f4"
         converted, view = result(call, out, "f4" if is_single else "f8", source.shape)
-        self._core.convert(
-            call.stream, (source, None, None, call.optional(offsets, "offsets", (None,))), view, to_world
-        )
+        points = _core.Points(source, offsets=call.optional(offsets, "offsets", (None,)))
+        self._core.convert(call.stream, points, view, to_world)
         return converted
 
     def world_to_index(

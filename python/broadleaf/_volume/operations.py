@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _core
 from .._arguments import whole_number
 from .._call import ArrayLike, Call, Site
 from .._devices import StreamLike
 from ..errors import ArgumentError
 from .options import coord
-from .status import make_status, warn_of_invalid_input
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -28,6 +28,13 @@ def _factors(factor: int | Sequence[int]) -> list[int]:
     return [whole_number(each, "factor", 1, MOST) for each in np.broadcast_to(np.asarray(factor), 3)]
 
 
+def _reach(steps: int, connectivity: int) -> dict[str, Any]:
+    return {
+        "steps": whole_number(steps, "steps", 0, MOST),
+        "connectivity": whole_number(connectivity, "connectivity", 6, 26),
+    }
+
+
 class Operations:
     """New sets of voxels from each member's active voxels.
 
@@ -41,27 +48,21 @@ class Operations:
     def _apply(
         self,
         name: str,
-        numbers: Sequence[int],
         out: Self | None,
         stream: StreamLike | None,
         mask: ArrayLike | None = None,
         other: Operations | None = None,
+        **numbers: Any,
     ) -> Self:
         if not all(isinstance(given, Operations) for given in (out, other) if given is not None):
             raise ArgumentError("the other operand and out must be a Volume or a VolumeBatch")
         call = Call(self._site, stream, mask, topology=True)
-        operation = (
-            name,
-            numbers,
-            call.optional(mask, "mask", (None,)),
-            None if other is None else other._core,
-        )
+        operation = _core.Operation(name, mask=call.optional(mask, "mask", (None,)), **numbers)
+        second = None if other is None else other._core
         if out is None:
-            return type(self)(self._core.apply(call.stream, operation), self._site.copy())
+            return type(self)(self._core.apply(call.stream, operation, second), self._site.copy())
         out._site.framework = self._site.framework
-        raw = out._core.rebuild_from(call.stream, self._core, operation, (False, False, False, True))[0]
-        if raw is not None and raw[0]:
-            warn_of_invalid_input(make_status(raw), 4)
+        out._core.rebuild_from(call.stream, self._core, operation, second)
         return out
 
     def pad(
@@ -77,14 +78,16 @@ class Operations:
 
         Excluding the border, it is instead the voxels whose sum with every such offset is active.
         """
-        numbers = [whole_number(lowest, "lowest", -MOST, MOST), whole_number(highest, "highest", -MOST, MOST)]
-        return self._apply("pad", [*numbers, bool(exclude_border)], out, stream)
+        low, high = whole_number(lowest, "lowest", -MOST, MOST), whole_number(highest, "highest", -MOST, MOST)
+        return self._apply(
+            "pad", out, stream, lowest=[low] * 3, highest=[high] * 3, exclude_border=bool(exclude_border)
+        )
 
     def dual(
         self, *, exclude_border: bool = False, out: Self | None = None, stream: StreamLike | None = None
     ) -> Self:
         """The voxels' corners: `pad(0, 1)`, with the origin moved back by half a voxel each time."""
-        return self._apply("dual", [bool(exclude_border)], out, stream)
+        return self._apply("dual", out, stream, exclude_border=bool(exclude_border))
 
     def dilate(
         self,
@@ -95,12 +98,7 @@ class Operations:
         stream: StreamLike | None = None,
     ) -> Self:
         """Adds the voxels within so many steps to 6, 18 or 26 neighbours."""
-        return self._apply(
-            "dilate",
-            [whole_number(steps, "steps", 0, MOST), whole_number(connectivity, "connectivity", 6, 26)],
-            out,
-            stream,
-        )
+        return self._apply("dilate", out, stream, **_reach(steps, connectivity))
 
     def erode(
         self,
@@ -111,18 +109,13 @@ class Operations:
         stream: StreamLike | None = None,
     ) -> Self:
         """Removes the voxels within so many steps of an inactive one."""
-        return self._apply(
-            "erode",
-            [whole_number(steps, "steps", 0, MOST), whole_number(connectivity, "connectivity", 6, 26)],
-            out,
-            stream,
-        )
+        return self._apply("erode", out, stream, **_reach(steps, connectivity))
 
     def coarsen(
         self, factor: int | Sequence[int], *, out: Self | None = None, stream: StreamLike | None = None
     ) -> Self:
         """`ijk // factor`, in larger voxels that cover the same space."""
-        return self._apply("coarsen", _factors(factor), out, stream)
+        return self._apply("coarsen", out, stream, factors=_factors(factor))
 
     def refine(
         self,
@@ -133,29 +126,29 @@ class Operations:
         stream: StreamLike | None = None,
     ) -> Self:
         """Splits each voxel, or each that `prune(mask)` would keep, into smaller ones."""
-        return self._apply("refine", _factors(factor), out, stream, mask)
+        return self._apply("refine", out, stream, mask, factors=_factors(factor))
 
     def union(self, other: Operations, *, out: Self | None = None, stream: StreamLike | None = None) -> Self:
         """The voxels of either, member by member. The transforms must agree."""
-        return self._apply("union", [], out, stream, other=other)
+        return self._apply("union", out, stream, other=other)
 
     def intersection(
         self, other: Operations, *, out: Self | None = None, stream: StreamLike | None = None
     ) -> Self:
         """The voxels of both."""
-        return self._apply("intersection", [], out, stream, other=other)
+        return self._apply("intersection", out, stream, other=other)
 
     def difference(
         self, other: Operations, *, out: Self | None = None, stream: StreamLike | None = None
     ) -> Self:
         """The voxels that are not in `other`."""
-        return self._apply("difference", [], out, stream, other=other)
+        return self._apply("difference", out, stream, other=other)
 
     def prune(self, mask: ArrayLike, *, out: Self | None = None, stream: StreamLike | None = None) -> Self:
         """The voxels whose entry, by voxel index, is not zero."""
         if mask is None:
             raise ArgumentError("prune needs a mask")
-        return self._apply("prune", [], out, stream, mask)
+        return self._apply("prune", out, stream, mask)
 
     def clip(
         self,
@@ -166,4 +159,6 @@ class Operations:
         stream: StreamLike | None = None,
     ) -> Self:
         """The voxels between two corners, both included."""
-        return self._apply("clip", [*coord(lowest, "lowest"), *coord(highest, "highest")], out, stream)
+        return self._apply(
+            "clip", out, stream, lowest=coord(lowest, "lowest"), highest=coord(highest, "highest")
+        )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -39,21 +39,17 @@ class BuildOptions(CapacityOptions, total=False):
     name: str
 
 
-def room(
-    *,
-    max_voxels: int | None = None,
-    max_leaves: int | None = None,
-    max_lower_nodes: int | None = None,
-    max_upper_nodes: int | None = None,
-    grow: bool = False,
-) -> _core.Room:
-    sizes = zip((max_voxels, max_leaves, max_lower_nodes, max_upper_nodes), LEVELS, strict=True)
-    return [None if size is None else whole_number(size, name) for size, name in sizes], bool(grow)
+def room(*, grow: bool = False, **sizes: Any) -> _core.Capacity:
+    if unknown := set(sizes) - set(LEVELS):
+        known = ", ".join(BuildOptions.__annotations__)
+        raise TypeError(f"unknown option {min(unknown)!r}: expected any of {known}")
+    given = {name: whole_number(size, name) for name, size in sizes.items() if size is not None}
+    return _core.Capacity(**given, grow=bool(grow))
 
 
-def _background(value: ArrayLike | None, dtype: DTypeLike | None) -> tuple[str, bytes] | None:
+def _background(value: ArrayLike | None, dtype: DTypeLike | None) -> tuple[str | None, bytes]:
     if value is None and dtype is None:
-        return None
+        return None, b""
     if hasattr(value, "_type_") and hasattr(value, "value"):
         # A scalar of Warp or of ctypes.
         value = np.dtype(value._type_).type(value.value)  # type: ignore[union-attr]
@@ -79,7 +75,7 @@ def build_options(
     rebuildable: bool = False,
     name: str = "",
     **capacity: Unpack[CapacityOptions],
-) -> _core.Options:
+) -> _core.BuildOptions:
     """`members` is for a batch: its members' transforms, or their number if they share one."""
     if isinstance(members, Sequence) and not (voxel_size is None and origin is None and transform is None):
         raise ArgumentError("give either transforms, or what the members share")
@@ -89,24 +85,21 @@ def build_options(
         )
     elif voxel_size is not None or origin is not None or not isinstance(transform, Transform):
         raise ArgumentError("give either a Transform, or voxel_size and origin")
-    if unknown := set(capacity) - set(BuildOptions.__annotations__):
-        raise TypeError(
-            f"unknown option {min(unknown)!r}: expected any of {', '.join(BuildOptions.__annotations__)}"
-        )
     if not isinstance(name, str):
         raise ArgumentError(f"name must be text, not {name!r}")
-    sizes, grow = room(**capacity)
+    sizes, (code, value) = room(**capacity), _background(background, dtype)
     each = [transform] * members if isinstance(members, int) else members
     if each is not None and not all(isinstance(own, Transform) for own in each):
         raise ArgumentError("transforms must be a list of Transform")
-    is_rebuildable = rebuildable or grow or any(size is not None for size in sizes)
-    return (
-        transform._core,
-        bool(tiles),
-        _background(background, dtype),
-        (sizes, grow) if is_rebuildable else None,
-        name,
-        None if each is None else [own._core for own in each],
+    is_rebuildable = rebuildable or sizes.grow or any(capacity.get(level) is not None for level in LEVELS)
+    return _core.BuildOptions(
+        transform=transform._core,
+        whole_leaves=bool(tiles),
+        code=code,
+        background=value,
+        capacity=sizes if is_rebuildable else None,
+        name=name,
+        members=None if each is None else [own._core for own in each],
     )
 
 
@@ -116,25 +109,24 @@ def point_arrays(
     mask: ArrayLike | None,
     count: ArrayLike | None,
     offsets: ArrayLike | None = None,
+    environments: ArrayLike | None = None,
+    nearest_eight: bool = False,
+    faces: ArrayLike | None = None,
 ) -> _core.Points:
     positions = call.input(points, "points", (None, 3))
-    if mask is None and count is None and offsets is None:
-        return positions, None, None, None
-    flags = call.optional(mask, "mask", positions.shape[:1])
-    return (
-        positions,
-        flags,
-        call.optional(count, "count", (1,), ()),
-        call.optional(offsets, "offsets", (None,)),
-    )
-
-
-def footprint(call: Call, nearest_eight: bool, faces: ArrayLike | None) -> _core.Footprint:
-    if faces is None:
-        return bool(nearest_eight), None
-    if nearest_eight:
+    if mask is count is offsets is environments is faces is None and not nearest_eight:
+        return _core.Points(positions)
+    if nearest_eight and faces is not None:
         raise ArgumentError("give either faces or nearest_eight")
-    return False, call.input(faces, "faces", (None, 3))
+    return _core.Points(
+        positions,
+        mask=call.optional(mask, "mask", positions.shape[:1]),
+        count=call.optional(count, "count", (1,), ()),
+        offsets=call.optional(offsets, "offsets", (None,)),
+        groups=call.optional(environments, "environments", positions.shape[:1]),
+        nearest_eight=bool(nearest_eight),
+        faces=call.optional(faces, "faces", (None, 3)),
+    )
 
 
 def coord(values: Sequence[int], name: str) -> list[int]:

@@ -58,8 +58,8 @@ class Sampling:
     """Reads and writes values, which a valued grid stores or `channels` holds, with a row for each voxel.
 
     A write goes to the channels `out` if they are given, else to a valued grid itself, else to new channels
-    that start as zeros. It returns those channels, if any; `clear` zeroes `out` first. Channels may have
-    spare rows, and in a capture they need the capacity's.
+    that start as zeros. It returns those channels, if any; `clear` zeroes `out` first. The channels of
+    rebuildable grids may have spare rows, and in a capture they need the capacity's.
     """
 
     _core: _core.Volume
@@ -92,7 +92,7 @@ class Sampling:
     def _live_voxels(self, call: Call) -> int:
         if call.stream.is_capturing():
             raise CaptureError("allocating a result cannot be captured in a graph; give out")
-        return self._core.counts(call.stream)[0]
+        return int(self._core.counts(call.stream)["voxels"])
 
     def _member_axis(self) -> tuple[int, ...]:
         return (self._member_count,) if self._is_batch else ()
@@ -111,7 +111,8 @@ class Sampling:
     ) -> Any:
         """The grid's value, or the row of `channels`, at each point. Only floats can be trilinear.
 
-        A missing voxel, and a point that is left out or invalid, has the background, or zeros for channels.
+        A missing voxel, and a point that is left out, has the background, or zeros for channels. A point that
+        is not finite gives NaN.
         """
         if mode not in ("trilinear", "nearest"):
             raise ArgumentError(f'mode must be "trilinear" or "nearest", not {mode!r}')
@@ -119,7 +120,7 @@ class Sampling:
         arrays, (field, each) = point_arrays(call, points, mask, count, offsets), self._source(call, channels)
         if mode == "trilinear":
             each.expect_floats("trilinear sampling")
-        samples, view = result(call, out, each.code, (arrays[0].shape[0], *each.shape))
+        samples, view = result(call, out, each.code, (arrays.positions.shape[0], *each.shape))
         field.sample(call.stream, arrays, mode == "nearest", view)
         return samples
 
@@ -141,7 +142,7 @@ class Sampling:
         call = Call(self._site, stream, points, channels, mask, count, offsets, first, second)
         arrays, (field, each) = point_arrays(call, points, mask, count, offsets), self._source(call, channels)
         each.expect_floats("trilinear sampling")
-        shape = (arrays[0].shape[0], *each.shape)
+        shape = (arrays.positions.shape[0], *each.shape)
         samples, samples_view = result(call, first, each.code, shape)
         gradients, gradients_view = result(call, second, each.code, (*shape, 3))
         field.sample_with_gradients(call.stream, arrays, samples_view, gradients_view)
@@ -152,6 +153,7 @@ class Sampling:
         points: ArrayLike,
         values: ArrayLike,
         *,
+        missing: Literal["share", "drop"] | None = None,
         mask: ArrayLike | None = None,
         count: ArrayLike | None = None,
         offsets: ArrayLike | None = None,
@@ -162,13 +164,17 @@ class Sampling:
         """Adds each point's values to the eight voxels nearest it: the transpose of trilinear `sample`.
 
         It adds to the channels `out`, which `clear` zeroes first, else to a valued grid, else to new channels.
+        If weight would fall on voxels that the grid lacks, it raises and adds nothing, or in a graph flags that.
+        `missing="share"` gives that weight to the point's other voxels, and `"drop"` loses it and never waits.
         """
+        if not isinstance(missing, str | None):
+            raise ArgumentError(f'missing must be None, "share" or "drop", not {missing!r}')
         call = Call(self._site, stream, points, values, mask, count, offsets, out)
         arrays = point_arrays(call, points, mask, count, offsets)
-        view = call.input(values, "values", arrays[0].shape[:1], (arrays[0].shape[0], None))
+        view = call.input(values, "values", arrays.positions.shape[:1], (arrays.positions.shape[0], None))
         each = _Format("f8" if view.code == "f8" else "f4", tuple(view.shape[1:]))
         field, channels = self._target(call, each, out, clear)
-        field.splat(call.stream, arrays, view)
+        field.splat(call.stream, arrays, view, missing)
         return channels
 
     def inject_from(
@@ -182,7 +188,7 @@ class Sampling:
     ) -> Any:
         """Copies the values of `source`, or its `channels`, to the voxels that have the same coordinates here.
 
-        Other voxels are left alone. It writes where `splat` does.
+        The transforms must agree. Other voxels are left alone. It writes where `splat` does.
         """
         if not isinstance(source, Sampling):
             raise ArgumentError(f"source must be a Volume or a VolumeBatch, not {type(source).__name__}")
@@ -262,7 +268,7 @@ class Sampling:
         )
         arrays = None if points is None else point_arrays(call, points, mask, count, offsets)
         if arrays is not None:
-            table, view = result(call, out, "i4", (arrays[0].shape[0], *cube))
+            table, view = result(call, out, "i4", (arrays.positions.shape[0], *cube))
         elif not (mask is None and count is None and offsets is None):
             raise ArgumentError("mask, count and offsets go with points")
         elif out is not None:

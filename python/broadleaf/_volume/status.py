@@ -4,12 +4,8 @@ from __future__ import annotations
 
 import enum
 import functools
-import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-
-from .. import _core
-from ..errors import BroadleafWarning
 
 
 class Flags(enum.IntFlag):
@@ -56,11 +52,9 @@ class Status:
 _flags = functools.cache(Flags)
 
 
-def make_status(raw: _core.StatusTuple) -> Status:
-    flags, sticky, needed, peak, skipped = raw
-    return Status(
-        _flags(flags), _flags(sticky), tuple.__new__(Counts, needed), tuple.__new__(Counts, peak), skipped
-    )
+def make_status(named: dict[str, Any]) -> Status:
+    flags, sticky = _flags(named["flags"]), _flags(named["sticky"])
+    return Status(flags, sticky, Counts(**named["needed"]), Counts(**named["peak"]), named["skipped"])
 
 
 @dataclass
@@ -71,15 +65,3 @@ class Rebuilt:
     grew: bool
     point_indices: Any
     carry_map: Any
-
-
-def warn_of_invalid_input(status: Status, stacklevel: int) -> None:
-    if status.flags & Flags.UNPLACED:
-        message = "an environment was too wide to be packed beside the others, and was left out"
-    elif status.skipped:
-        message = f"{status.skipped} points were skipped for being non-finite or out of range (or triangles, or leaves of a result)"
-    elif status.flags & Flags.INVALID_INPUT:
-        message = "a count, the offsets or a mask did not fit its array, and was clamped"
-    else:
-        return
-    warnings.warn(message, BroadleafWarning, stacklevel=stacklevel)

@@ -9,15 +9,15 @@ from .. import _core
 from .._call import ArrayLike, Call, Site, choose_site
 from .._devices import CPU, DeviceLike, StreamLike
 from .._files import Path, size_limit
+from .._pickle_format import VERSION, device_for, loader
 from ..errors import ArgumentError
-from .grids import Grids
+from .grids import Grids, Room
 from .options import (
     BuildOptions,
     build_options,
     coord,
     dense_mask,
     dense_values,
-    footprint,
     point_arrays,
 )
 from .transform import Transform
@@ -48,14 +48,14 @@ class Volume(Grids):
         stream: StreamLike | None = None,
         **options: Unpack[BuildOptions],
     ) -> Volume:
-        """Builds a volume where `points` live, or on `device`. Invalid points are skipped with a warning.
+        """Builds a volume where `points` live, or on `device`. A point that is not finite raises.
 
         Keyword Args:
             nearest_eight: Each point activates the eight voxels that trilinear sampling there reads.
             faces: The points are the vertices of these triangles, which activate each voxel that they cut.
             origin, transform: The centre of voxel (0, 0, 0), or a whole `Transform`.
-            tiles: Each point activates its tile of 8³ voxels.
-            background, dtype: The tiles store values, which start as `background`: one number, or 3 or 4
+            tiles: Each point activates its whole leaf of 8³ voxels, which Warp calls a tile.
+            background, dtype: Whole leaves store values, which start as `background`: one number, or 3 or 4
                 floats. Python's numbers give `int32` or `float32` unless `dtype` says otherwise.
             rebuildable: Reserves the first build's needs plus headroom, and grows as needed.
             max_voxels, max_leaves, max_lower_nodes, max_upper_nodes: Rebuildable, with this level fixed.
@@ -64,11 +64,8 @@ class Volume(Grids):
         """
         settings = build_options(voxel_size, **options)
         call = Call(choose_site(device, stream, points), stream, points, mask, count, faces, topology=True)
-        arrays = point_arrays(call, points, mask, count)
-        return cls(
-            _core.Volume.from_points(call.stream, arrays, footprint(call, nearest_eight, faces), settings),
-            call.site,
-        )
+        arrays = point_arrays(call, points, mask, count, nearest_eight=nearest_eight, faces=faces)
+        return cls(_core.Volume.from_points(call.stream, arrays, settings), call.site)
 
     @classmethod
     def from_box(
@@ -82,14 +79,9 @@ class Volume(Grids):
         **options: Unpack[BuildOptions],
     ) -> Volume:
         """Builds the voxels between two corners, both included. The options are those of `from_points`."""
-        call, corners = (
-            Call(choose_site(device, stream), stream),
-            (coord(lowest, "lowest"), coord(highest, "highest")),
-        )
-        return cls(
-            _core.Volume.from_box(call.stream, *corners, None, build_options(voxel_size, **options)),
-            call.site,
-        )
+        call, settings = Call(choose_site(device, stream), stream), build_options(voxel_size, **options)
+        low, high = coord(lowest, "lowest"), coord(highest, "highest")
+        return cls(_core.Volume.from_box(call.stream, low, high, None, settings), call.site)
 
     @classmethod
     def from_mask(
@@ -166,17 +158,17 @@ class Volume(Grids):
 
     def to(self, device: DeviceLike) -> Volume:
         """A copy, with the same capacity, on a device."""
-        return restore(self.to_bytes(), self._core.room(), device)
+        return restore(self.to_bytes(), self._room(), device)
 
     @property
     def name(self) -> str:
         """The grid's name."""
-        return self._core.members()[0][0]
+        return self._core.names()[0]
 
     @property
     def transform(self) -> Transform:
         """The map between index space and world space."""
-        return Transform._wrap(self._core.members()[0][1])
+        return Transform._wrap(self._core.transforms()[0])
 
     @property
     def stored_type(self) -> str:
@@ -186,7 +178,7 @@ class Volume(Grids):
     @property
     def blind_data(self) -> dict[str, bytes]:
         """The arrays that it was loaded with that are not channels, by name. They are saved again."""
-        return dict(self._core.blind_data())
+        return self._core.blind_data()
 
     def active_voxel_count(self, *, stream: StreamLike | None = None) -> int:
         """Waits, and counts the active voxels, those in a loaded grid's constant tiles too."""
@@ -198,9 +190,7 @@ class Volume(Grids):
         return corners and (tuple(corners[0]), tuple(corners[1]))  # type: ignore[return-value]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .. import _pickles
-
-        return _pickles.load_volume, (_pickles.VERSION, self.device, self.to_bytes(), self._core.room())
+        return load_volume, (VERSION, self.device, self.to_bytes(), self._room())
 
     def __repr__(self) -> str:
         name = [repr(self.name)] if self.name else []
@@ -209,10 +199,15 @@ class Volume(Grids):
         )
 
 
-def restore(grid: bytes, space: tuple[bool, Sequence[int], int], device: DeviceLike) -> Volume:
+def restore(grid: bytes, space: Room, device: DeviceLike) -> Volume:
     volume = Volume.from_bytes(grid, device=device)
     volume._reserve_like(space)
     return volume
+
+
+@loader
+def load_volume(version: int, device: str, grid: bytes, room: Room) -> Volume:
+    return restore(grid, room, device_for(version, device))
 
 
 def load(

@@ -5,15 +5,13 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._array import Array
 from .._call import Call
 from .._devices import CPU
 from .._frameworks import WARP
-
-if TYPE_CHECKING:
-    from .volume import Volume
+from .grids import Grids
 
 # Warp refuses a second volume over one address, so the first is handed out again.
 _aliases: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -27,10 +25,10 @@ def _alias_class() -> Any:
     class Alias(warp.Volume):  # type: ignore[misc]
         """Warp caches the counts, and would list a rebuilt volume into an array of the old size."""
 
-        volume: Volume
+        volume: Any
         memory: Array
 
-        def _live(self) -> Volume:
+        def _live(self) -> Any:
             is_attached = self.volume._core.grid().address == self.memory._view.address
             return self.volume if is_attached else type(self.volume).from_warp(self)
 
@@ -38,10 +36,10 @@ def _alias_class() -> Any:
             return self.device.stream if self.device.is_cuda else None
 
         def get_voxel_count(self) -> int:
-            return self._live().counts(stream=self._stream()).voxels
+            return int(self._live().counts(stream=self._stream()).voxels)
 
         def get_tile_count(self) -> int:
-            return self._live().counts(stream=self._stream()).leaves
+            return int(self._live().counts(stream=self._stream()).leaves)
 
         def _listed(self, query: Any, out: Any) -> Any:
             coords = query(out=out, stream=self._stream())
@@ -56,7 +54,7 @@ def _alias_class() -> Any:
     return Alias
 
 
-def alias_of(volume: Volume) -> Any:
+def alias_of(volume: Grids) -> Any:
     alias_class, site = _alias_class(), volume._site
     with _making_alias:
         grid = volume._core.grid()

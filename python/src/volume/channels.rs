@@ -33,12 +33,11 @@ pub fn channel_of(name: String, rows: &View, background: &View) -> Result<Channe
     })
 }
 
-/// Its name, its rows in place, and its background.
-pub fn parts_of(channel: &Channel) -> Result<(String, View, View)> {
+/// Its rows in place, or its background.
+pub fn part_of(channel: &Channel, background: bool) -> Result<View> {
     let (scalar, columns) = (channel.scalar(), channel.columns());
-    with_number_type!(scalar, T => Ok((
-        channel.name().into(),
-        View::of_rows(channel.numbers::<T>()?.cast()?, scalar, columns),
-        View::of_vec(channel.background::<T>()?, scalar)?,
-    )))
+    with_number_type!(scalar, T => match background {
+        true => View::of_vec(channel.background::<T>()?, scalar),
+        false => Ok(View::of_rows(channel.numbers::<T>()?.cast()?, scalar, columns)),
+    })
 }

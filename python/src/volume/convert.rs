@@ -1,15 +1,13 @@
-//! The tuples that stand for a volume's option and result structs.
+//! A volume's options and results, by name.
 
 use broadleaf::device::ScalarType;
-use broadleaf::volume::{
-    Capacity, Contents, GridType, LoadOptions, Output, Points, RebuildOptions, Status, VolumeOptions,
-};
+use broadleaf::volume::{self, Contents, Counts, GridType, LoadOptions, Output, Status, VolumeOptions};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid};
-use crate::stream::Stream;
+use crate::records::{Named, Optional, named, record};
 use crate::transform::Transform;
-use crate::view::{View, optional, type_code};
+use crate::view::{View, type_code};
 
 /// Evaluates `$body` with `$T` as the grid's type of value.
 macro_rules! with_value_type {
@@ -29,73 +27,57 @@ macro_rules! with_value_type {
 }
 pub(super) use with_value_type;
 
-/// Positions, mask, count and offsets.
-#[derive(FromPyObject)]
-pub struct PointArrays(Py<View>, Option<Py<View>>, Option<Py<View>>, Option<Py<View>>);
-
-impl PointArrays {
-    pub fn on(&self, Stream(stream): &Stream) -> Result<Points<'_>> {
-        let [mask, count, offsets] =
-            [&self.1, &self.2, &self.3].map(|array| optional(array.as_ref().map(Py::get), stream));
-        Ok(Points::new(self.0.get().input(stream)?).mask(mask?).count(count?).offsets(offsets?))
+record! {
+    /// The size given for each level, and whether those may grow.
+    Capacity {
+        max_voxels: Option<u32> = None,
+        max_leaves: Option<u32> = None,
+        max_lower_nodes: Option<u32> = None,
+        max_upper_nodes: Option<u32> = None,
+        grow: bool = false,
     }
 }
 
-/// What a point activates: whether its nearest eight voxels, or the faces of which it is a vertex.
-#[derive(FromPyObject)]
-pub struct Footprint(bool, Option<Py<View>>);
-
-impl Footprint {
-    pub fn of<'a>(&'a self, points: Points<'a>, Stream(stream): &Stream) -> Result<Points<'a>> {
-        Ok(match self {
-            Self(_, Some(faces)) => points.surface(faces.get().input(stream)?),
-            Self(true, _) => points.nearest_eight(),
-            _ => points,
-        })
-    }
-}
-
-/// The size given for each level, and whether those may grow.
-#[derive(Clone, Copy, FromPyObject)]
-pub struct Room([Option<u32>; 4], bool);
-
-impl Room {
-    pub fn capacity(self) -> Capacity {
-        let setters = [Capacity::voxels, Capacity::leaves, Capacity::lower_nodes, Capacity::upper_nodes];
-        let start = if self.1 { Capacity::new().growable() } else { Capacity::new() };
-        setters
+impl Capacity {
+    pub fn capacity(&self) -> volume::Capacity {
+        use volume::Capacity as Room;
+        let capacity = self
+            .max_voxels
             .into_iter()
-            .zip(self.0)
-            .fold(start, |capacity, (set, size)| size.map_or(capacity, |size| set(capacity, size)))
+            .fold(if self.grow { Room::new().growable() } else { Room::new() }, Room::voxels);
+        let capacity = self.max_leaves.into_iter().fold(capacity, Room::leaves);
+        let capacity = self.max_lower_nodes.into_iter().fold(capacity, Room::lower_nodes);
+        self.max_upper_nodes.into_iter().fold(capacity, Room::upper_nodes)
     }
 }
 
-/// Transform, whether points activate tiles, the background's type code and bytes, capacity, name,
-/// and for a batch the members' transforms.
-#[derive(FromPyObject)]
-pub struct Options(
-    Py<Transform>,
-    bool,
-    Option<(String, Vec<u8>)>,
-    Option<Room>,
-    String,
-    Option<Vec<Py<Transform>>>,
-);
+record! {
+    BuildOptions {
+        transform: Py<Transform>,
+        whole_leaves: bool,
+        /// The type code and the bytes of the background, for a valued grid.
+        code: Option<String>,
+        background: Vec<u8>,
+        capacity: Option<Py<Capacity>>,
+        name: String,
+        /// For a batch, each member's transform.
+        members: Option<Vec<Py<Transform>>>,
+    }
+}
 
-impl Options {
-    pub fn members(&self) -> Option<Vec<broadleaf::Transform>> {
-        self.5.as_ref().map(|transforms| transforms.iter().map(|transform| transform.get().0).collect())
+impl BuildOptions {
+    pub fn transforms(&self) -> Option<Vec<broadleaf::Transform>> {
+        self.members.as_ref().map(|transforms| transforms.iter().map(|transform| transform.get().0).collect())
     }
 
     pub fn build(&self) -> Result<VolumeOptions> {
-        let Self(transform, tiles, background, room, name, _) = self;
-        let contents = match background {
-            Some((code, bytes)) => valued(code, bytes)?,
-            None if *tiles => Contents::tiles(),
+        let contents = match &self.code {
+            Some(code) => valued(code, &self.background)?,
+            None if self.whole_leaves => Contents::tiles(),
             None => Contents::voxels(),
         };
-        let options = VolumeOptions::new(transform.get().0).contents(contents).name(name);
-        Ok(room.iter().fold(options, |options, room| options.capacity(room.capacity())))
+        let options = VolumeOptions::new(self.transform.get().0).contents(contents).name(&self.name);
+        Ok(self.capacity.iter().fold(options, |options, room| options.capacity(room.get().capacity())))
     }
 }
 
@@ -112,53 +94,52 @@ fn valued(code: &str, bytes: &[u8]) -> Result<Contents> {
     with_value_type!(grid_type, T => Ok(Contents::values(bytemuck::pod_read_unaligned::<T>(bytes))))
 }
 
-/// An optional result of a rebuild.
-#[derive(FromPyObject)]
-pub enum Wanted {
-    New(bool),
-    Into(Py<View>),
-}
-
-impl Wanted {
-    fn output(&self) -> Result<Option<Output>> {
-        Ok(match self {
-            Self::New(wanted) => wanted.then_some(Output::New),
-            Self::Into(view) => Some(Output::Into(view.get().buffer()?)),
-        })
+record! {
+    /// Each optional result goes to the array that is given for it, or on request to a new one.
+    RebuildOptions {
+        point_indices: Optional = None,
+        new_point_indices: bool = false,
+        carry_map: Optional = None,
+        new_carry_map: bool = false,
+        keep_values: bool = false,
+        wait: bool = true,
     }
 }
 
-/// A rebuild's point indices and carry map, whether it keeps values, and whether it waits.
-#[derive(FromPyObject)]
-pub struct Extras(Wanted, Wanted, bool, bool);
-
-impl Extras {
-    pub fn options(&self) -> Result<RebuildOptions> {
-        let mut options =
-            self.0.output()?.into_iter().fold(RebuildOptions::new(), RebuildOptions::point_indices);
-        options = self.1.output()?.into_iter().fold(options, RebuildOptions::carry_map);
-        options = if self.2 { options.keep_values() } else { options };
-        Ok(if self.3 { options } else { options.without_waiting() })
+impl RebuildOptions {
+    pub fn options(&self) -> Result<volume::RebuildOptions> {
+        use volume::RebuildOptions as Options;
+        let output = |given: &Optional, is_new: bool| match given {
+            Some(view) => view.get().buffer().map(|buffer| Some(Output::Into(buffer))),
+            None => Ok(is_new.then_some(Output::New)),
+        };
+        let options = output(&self.point_indices, self.new_point_indices)?
+            .into_iter()
+            .fold(Options::new(), Options::point_indices);
+        let options =
+            output(&self.carry_map, self.new_carry_map)?.into_iter().fold(options, Options::carry_map);
+        let options = if self.keep_values { options.keep_values() } else { options };
+        Ok(if self.wait { options } else { options.without_waiting() })
     }
 }
 
-/// Status, whether it grew, point indices and carry map.
-pub type Rebuilt = (Option<StatusTuple>, bool, Option<View>, Option<View>);
-
-pub fn rebuilt_tuple(rebuilt: broadleaf::volume::Rebuilt) -> Result<Rebuilt> {
+pub fn named_rebuilt(py: Python<'_>, rebuilt: volume::Rebuilt) -> Result<Named<'_>> {
     let view = |indices: Option<_>| indices.map(|indices| View::of(&indices, ScalarType::I32)).transpose();
-    Ok((
-        rebuilt.status.map(status_tuple),
-        rebuilt.grew,
-        view(rebuilt.point_indices)?,
-        view(rebuilt.carry_map)?,
-    ))
+    let status = rebuilt.status.map(|status| named_volume_status(py, status)).transpose()?;
+    Ok(
+        named!(py, rebuilt.{grew}; status = status, point_indices = view(rebuilt.point_indices)?, carry_map = view(rebuilt.carry_map)?),
+    )
 }
 
-pub type StatusTuple = (u32, u32, [u32; 4], [u32; 4], u32);
+pub fn named_counts(py: Python<'_>, counts: Counts) -> Result<Named<'_>> {
+    Ok(named!(py, counts.{voxels, leaves, lower_nodes, upper_nodes}))
+}
 
-pub fn status_tuple(Status { flags, sticky, needed, peak, skipped, .. }: Status) -> StatusTuple {
-    (flags.bits(), sticky.bits(), bytemuck::cast(needed), bytemuck::cast(peak), skipped)
+pub fn named_volume_status(py: Python<'_>, status: Status) -> Result<Named<'_>> {
+    let (needed, peak) = (named_counts(py, status.needed)?, named_counts(py, status.peak)?);
+    Ok(
+        named!(py, status.{skipped}; flags = status.flags.bits(), sticky = status.sticky.bits(), needed = needed, peak = peak),
+    )
 }
 
 pub fn load_options(name: Option<String>, max_bytes: Option<u64>) -> LoadOptions {

@@ -4,6 +4,7 @@ mod channels;
 mod convert;
 mod operation;
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 
@@ -12,13 +13,14 @@ use broadleaf::volume::{BoundingBox, Coord, Grids, VolumeBatch};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid, work};
+use crate::records::{Named, Points, named};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::transform::Transform;
 use crate::view::{View, optional, type_code};
 use convert::*;
-pub use convert::{Options, PointArrays, Room, StatusTuple, status_tuple};
-use operation::Named;
+pub use convert::{BuildOptions, Capacity, RebuildOptions, named_volume_status};
+pub use operation::Operation;
 
 #[pyclass(frozen, module = "broadleaf._core")]
 pub struct Volume(Shared<Either>);
@@ -80,6 +82,13 @@ impl Volume {
         Ok(self.0.lock()?.snapshot())
     }
 
+    /// Runs `body` while no other thread's rebuild or replay can leave the grids half written.
+    pub fn query<T>(&self, body: impl FnOnce(&Grids) -> Result<T>) -> Result<T> {
+        let grids = self.0.lock()?;
+        let _alone = grids.monitor().memory().exclusively();
+        body(&grids)
+    }
+
     /// Runs `body` on a single volume, under its lock.
     pub fn with_single<T>(&self, body: impl FnOnce(&mut broadleaf::Volume) -> Result<T>) -> Result<T> {
         match &mut *self.0.lock()? {
@@ -93,22 +102,13 @@ fn snapshots(volumes: &[Py<Volume>]) -> Result<Vec<Grids>> {
     volumes.iter().map(|volume| volume.get().grids()).collect()
 }
 
-/// Members, grid type, for a valued grid its type code and components, and the first build's status.
-type Identity = (usize, &'static str, Option<(&'static str, u32)>, StatusTuple);
-
 #[pymethods]
 impl Volume {
     #[staticmethod]
-    fn from_points(
-        py: Python<'_>,
-        stream: &Stream,
-        points: PointArrays,
-        footprint: Footprint,
-        options: Options,
-    ) -> Result<Self> {
+    fn from_points(py: Python<'_>, stream: &Stream, points: &Points, options: &BuildOptions) -> Result<Self> {
         work(py, || {
-            let (points, settings) = (footprint.of(points.on(stream)?, stream)?, options.build()?);
-            Ok(match options.members() {
+            let (points, settings) = (points.on(stream)?, options.build()?);
+            Ok(match options.transforms() {
                 Some(transforms) => {
                     VolumeBatch::from_points(&stream.0, points, &transforms, &settings)?.into()
                 }
@@ -124,12 +124,12 @@ impl Volume {
         min: Coord,
         max: Coord,
         mask: Option<&View>,
-        options: Options,
+        options: &BuildOptions,
     ) -> Result<Self> {
         work(py, || {
             let (bounds, mask, settings) =
                 (BoundingBox { min, max }, optional(mask, &stream.0)?, options.build()?);
-            Ok(match options.members() {
+            Ok(match options.transforms() {
                 Some(transforms) => {
                     VolumeBatch::from_mask(&stream.0, bounds, mask, &transforms, &settings)?.into()
                 }
@@ -153,9 +153,15 @@ impl Volume {
         work(py, || Ok(self.0.lock()?.batch()?.member(&stream.0, member)?.into()))
     }
 
-    fn apply(&self, py: Python<'_>, stream: &Stream, operation: Named) -> Result<Self> {
+    fn apply(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        operation: &Operation,
+        other: Option<&Self>,
+    ) -> Result<Self> {
         work(py, || {
-            let other = operation.other()?;
+            let other = other.map(Self::grids).transpose()?;
             let operation = operation.on(stream, other.as_ref())?;
             Ok(match &*self.0.lock()? {
                 Either::Single(volume) => volume.apply(&stream.0, &operation)?.into(),
@@ -169,13 +175,13 @@ impl Volume {
         py: Python<'_>,
         stream: &Stream,
         source: &Self,
-        operation: Named,
-        extras: Extras,
-    ) -> Result<Rebuilt> {
+        operation: &Operation,
+        other: Option<&Self>,
+    ) -> Result<()> {
         work(py, || {
-            let (source, other) = (source.grids()?, operation.other()?);
+            let (source, other) = (source.grids()?, other.map(Self::grids).transpose()?);
             let operation = operation.on(stream, other.as_ref())?;
-            rebuilt_tuple(self.0.lock()?.rebuild_from(&stream.0, &source, &operation, &extras.options()?)?)
+            Ok(self.0.lock()?.rebuild_from(&stream.0, &source, &operation, &Default::default()).map(drop)?)
         })
     }
 
@@ -234,11 +240,15 @@ impl Volume {
     }
 
     fn member_bytes(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<Vec<u8>>> {
-        work(py, || Ok(self.0.lock()?.member_bytes(&stream.0)?))
+        work(py, || self.query(|grids| Ok(grids.member_bytes(&stream.0)?)))
     }
 
-    fn channels(&self, py: Python<'_>) -> Result<Vec<(String, View, View)>> {
-        work(py, || self.0.lock()?.channels().iter().map(channels::parts_of).collect())
+    fn channel_names(&self, py: Python<'_>) -> Result<Vec<String>> {
+        work(py, || Ok(self.0.lock()?.channels().iter().map(|channel| channel.name().into()).collect()))
+    }
+
+    fn channel(&self, py: Python<'_>, name: &str, background: bool) -> Result<View> {
+        work(py, || channels::part_of(self.0.lock()?.channel(name)?, background))
     }
 
     fn set_channel(
@@ -258,7 +268,7 @@ impl Volume {
         work(py, || Ok(self.0.lock()?.remove_channel(name).map(drop)?))
     }
 
-    fn blind_data(&self, py: Python<'_>) -> Result<Vec<(String, Vec<u8>)>> {
+    fn blind_data(&self, py: Python<'_>) -> Result<BTreeMap<String, Vec<u8>>> {
         work(py, || {
             Ok(self
                 .0
@@ -275,20 +285,23 @@ impl Volume {
         work(py, || Ok(self.0.lock()?.single()?.stored_type()))
     }
 
-    fn identity(&self, py: Python<'_>) -> Result<Identity> {
-        work(py, || {
-            let grids = self.0.lock()?;
-            let value = grids.grid_type().components().map(|(scalar, count)| (type_code(scalar), count));
-            Ok((grids.member_count(), grids.grid_type().name(), value, status_tuple(grids.first_status())))
-        })
+    /// The type code and the number of components are for a valued grid.
+    fn identity<'py>(&self, py: Python<'py>) -> Result<Named<'py>> {
+        let (members, grid_type) =
+            work(py, || self.0.lock().map(|grids| (grids.member_count(), grids.grid_type())))?;
+        let (code, components) =
+            grid_type.components().map(|(scalar, count)| (type_code(scalar), count)).unzip();
+        Ok(
+            named!(py, ; members = members, grid_type = grid_type.name(), code = code, components = components),
+        )
     }
 
-    /// Each member's name and transform.
-    fn members(&self, py: Python<'_>) -> Result<Vec<(String, Transform)>> {
-        work(py, || {
-            let grids = self.0.lock()?;
-            Ok(grids.names().iter().cloned().zip(grids.transforms().iter().copied().map(Transform)).collect())
-        })
+    fn names(&self, py: Python<'_>) -> Result<Vec<String>> {
+        work(py, || Ok(self.0.lock()?.names().into()))
+    }
+
+    fn transforms(&self, py: Python<'_>) -> Result<Vec<Transform>> {
+        work(py, || Ok(self.0.lock()?.transforms().iter().copied().map(Transform).collect()))
     }
 
     fn offsets(&self, py: Python<'_>, stream: &Stream) -> Result<View> {
@@ -302,46 +315,48 @@ impl Volume {
         })
     }
 
-    /// Whether it is rebuildable, its capacity, and the flags of the fixed levels.
-    fn room(&self, py: Python<'_>) -> Result<(bool, [u32; 4], u32)> {
-        work(py, || {
-            let volume = self.0.lock()?;
-            Ok((volume.is_rebuildable(), bytemuck::cast(volume.capacity()), volume.fixed_levels().bits()))
-        })
+    fn room<'py>(&self, py: Python<'py>) -> Result<Named<'py>> {
+        let (is_rebuildable, capacity, fixed) = work(py, || {
+            self.0.lock().map(|grids| (grids.is_rebuildable(), grids.capacity(), grids.fixed_levels()))
+        })?;
+        Ok(
+            named!(py, ; is_rebuildable = is_rebuildable, capacity = named_counts(py, capacity)?, fixed = fixed.bits()),
+        )
     }
 
     fn grid(&self, py: Python<'_>) -> Result<View> {
         work(py, || View::of(self.0.lock()?.grid(), ScalarType::U8))
     }
 
-    fn rebuild(
+    fn rebuild<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         stream: &Stream,
-        points: PointArrays,
-        footprint: Footprint,
-        extras: Extras,
-    ) -> Result<Rebuilt> {
-        work(py, || {
-            let points = footprint.of(points.on(stream)?, stream)?;
-            rebuilt_tuple(self.0.lock()?.rebuild_with(&stream.0, points, &extras.options()?)?)
-        })
+        points: &Points,
+        options: &RebuildOptions,
+    ) -> Result<Named<'py>> {
+        named_rebuilt(
+            py,
+            work(py, || {
+                Ok(self.0.lock()?.rebuild_with(&stream.0, points.on(stream)?, &options.options()?)?)
+            })?,
+        )
     }
 
-    fn reserve(&self, py: Python<'_>, stream: &Stream, room: Room) -> Result<()> {
+    fn reserve(&self, py: Python<'_>, stream: &Stream, room: &Capacity) -> Result<()> {
         work(py, || Ok(self.0.lock()?.reserve(&stream.0, room.capacity())?))
     }
 
-    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<StatusTuple> {
-        work(py, || Ok(status_tuple(self.0.lock()?.status(&stream.0)?)))
+    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        named_volume_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
     }
 
     fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
         work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
     }
 
-    fn counts(&self, py: Python<'_>, stream: &Stream) -> Result<[u32; 4]> {
-        work(py, || Ok(bytemuck::cast(self.0.lock()?.counts(&stream.0)?)))
+    fn counts<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        named_counts(py, work(py, || Ok(self.0.lock()?.counts(&stream.0)?))?)
     }
 
     fn active_voxel_count(&self, py: Python<'_>, stream: &Stream) -> Result<u64> {
@@ -360,39 +375,44 @@ impl Volume {
 
     fn coords(&self, py: Python<'_>, stream: &Stream, of_leaves: bool) -> Result<View> {
         let list = if of_leaves { Grids::leaves } else { Grids::voxels };
-        work(py, || View::of(&list(&**self.0.lock()?, &stream.0)?, ScalarType::I32))
+        work(py, || self.query(|grids| View::of(&list(grids, &stream.0)?, ScalarType::I32)))
     }
 
     fn coords_into(&self, py: Python<'_>, stream: &Stream, of_leaves: bool, out: &View) -> Result<()> {
         let list = if of_leaves { Grids::leaves_into } else { Grids::voxels_into };
-        work(py, || Ok(list(&**self.0.lock()?, &stream.0, &out.buffer()?)?))
+        work(py, || self.query(|grids| Ok(list(grids, &stream.0, &out.buffer()?)?)))
     }
 
-    fn index_of(&self, py: Python<'_>, stream: &Stream, points: PointArrays, out: &View) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.index_of_into(&stream.0, points.on(stream)?, &out.buffer()?)?))
-    }
-
-    fn lookup(&self, py: Python<'_>, stream: &Stream, points: PointArrays, out: &View) -> Result<()> {
+    fn index_of(&self, py: Python<'_>, stream: &Stream, points: &Points, out: &View) -> Result<()> {
         work(py, || {
-            let volume = self.0.lock()?;
-            with_value_type!(volume.grid_type(), T => Ok(volume.lookup_into::<T>(&stream.0, points.on(stream)?, &out.buffer()?)?))
+            self.query(|grids| Ok(grids.index_of_into(&stream.0, points.on(stream)?, &out.buffer()?)?))
         })
     }
 
-    fn store(&self, py: Python<'_>, stream: &Stream, points: PointArrays, values: &View) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.store(&stream.0, points.on(stream)?, values.input(&stream.0)?)?))
+    fn lookup(&self, py: Python<'_>, stream: &Stream, points: &Points, out: &View) -> Result<()> {
+        work(py, || {
+            self.query(|grids| {
+with_value_type!(grids.grid_type(), T => Ok(grids.lookup_into::<T>(&stream.0, points.on(stream)?, &out.buffer()?)?))
+})
+        })
+    }
+
+    fn store(&self, py: Python<'_>, stream: &Stream, points: &Points, values: &View) -> Result<()> {
+        work(py, || {
+            self.query(|grids| Ok(grids.store(&stream.0, points.on(stream)?, values.input(&stream.0)?)?))
+        })
     }
 
     fn convert(
         &self,
         py: Python<'_>,
         stream: &Stream,
-        from: PointArrays,
+        source: &Points,
         out: &View,
         to_world: bool,
     ) -> Result<()> {
         work(py, || {
-            let (volume, stream, from) = (self.0.lock()?, &stream.0, from.on(stream)?);
+            let (volume, stream, from) = (self.0.lock()?, &stream.0, source.on(stream)?);
             Ok(match (to_world, out.scalar) {
                 (true, ScalarType::F32) => volume.index_to_world_into::<f32>(stream, from, &out.buffer()?),
                 (true, _) => volume.index_to_world_into::<f64>(stream, from, &out.buffer()?),

@@ -1,47 +1,52 @@
 //! Topology operations, by name.
 
-use broadleaf::volume::{BoundingBox, Connectivity, Grids, Operation};
+use broadleaf::volume::{self, BoundingBox, Connectivity, Coord, Grids};
 use pyo3::prelude::*;
 
-use super::Volume;
 use crate::error::{Result, invalid};
+use crate::records::{Optional, input, record};
 use crate::stream::Stream;
-use crate::view::{View, optional};
 
-/// Its name, its numbers, its mask and its second operand.
-#[derive(FromPyObject)]
-pub struct Named(String, Vec<i32>, Option<Py<View>>, Option<Py<Volume>>);
-
-impl Named {
-    pub fn other(&self) -> Result<Option<Grids>> {
-        self.3.as_ref().map(|other| other.get().grids()).transpose()
+record! {
+    /// Each operation reads the fields that its Python method has as parameters.
+    Operation {
+        name: String,
+        lowest: Option<Coord> = None,
+        highest: Option<Coord> = None,
+        exclude_border: bool = false,
+        steps: u32 = 0,
+        connectivity: u32 = 26,
+        factors: Option<[u32; 3]> = None,
+        mask: Optional = None,
     }
+}
 
-    pub fn on<'a>(&'a self, Stream(stream): &Stream, other: Option<&'a Grids>) -> Result<Operation<'a>> {
-        let mask = optional(self.2.as_ref().map(Py::get), stream)?;
-        let connectivity = |neighbours| match neighbours {
-            6 => Ok(Connectivity::Faces),
-            18 => Ok(Connectivity::Edges),
-            26 => Ok(Connectivity::Corners),
-            _ => Err(invalid(format!("connectivity must be 6, 18 or 26, not {neighbours}"))),
+impl Operation {
+    pub fn on<'a>(&'a self, stream: &Stream, other: Option<&'a Grids>) -> Result<volume::Operation<'a>> {
+        use volume::Operation as Is;
+        let connectivity = match self.connectivity {
+            6 => Connectivity::Faces,
+            18 => Connectivity::Edges,
+            26 => Connectivity::Corners,
+            other => return Err(invalid(format!("connectivity must be 6, 18 or 26, not {other}"))),
         };
-        Ok(match (self.0.as_str(), &self.1[..], other) {
-            ("pad", &[min, max, 0], _) => Operation::pad(min, max),
-            ("pad", &[min, max, _], _) => Operation::pad_excluding_border(min, max),
-            ("dual", &[0], _) => Operation::dual(),
-            ("dual", _, _) => Operation::dual_excluding_border(),
-            ("dilate", &[steps, neighbours], _) => Operation::dilate(steps as u32, connectivity(neighbours)?),
-            ("erode", &[steps, neighbours], _) => Operation::erode(steps as u32, connectivity(neighbours)?),
-            ("coarsen", &[x, y, z], _) => Operation::coarsen([x, y, z].map(i32::cast_unsigned)),
-            ("refine", &[x, y, z], _) => Operation::refine_masked([x, y, z].map(i32::cast_unsigned), mask),
-            ("union", _, Some(other)) => Operation::union(other),
-            ("intersection", _, Some(other)) => Operation::intersection(other),
-            ("difference", _, Some(other)) => Operation::difference(other),
-            ("prune", _, _) => Operation::prune(mask),
-            ("clip", &[a, b, c, x, y, z], _) => {
-                Operation::clip(BoundingBox { min: [a, b, c], max: [x, y, z] })
-            }
-            (name, ..) => return Err(invalid(format!("wrong arguments for the operation {name:?}"))),
+        let (min, max) = (self.lowest.unwrap_or_default(), self.highest.unwrap_or_default());
+        let (factors, mask) = (self.factors.unwrap_or([1; 3]), input(&self.mask, stream)?);
+        Ok(match (self.name.as_str(), other) {
+            ("pad", _) if self.exclude_border => Is::pad_excluding_border(min[0], max[0]),
+            ("pad", _) => Is::pad(min[0], max[0]),
+            ("dual", _) if self.exclude_border => Is::dual_excluding_border(),
+            ("dual", _) => Is::dual(),
+            ("dilate", _) => Is::dilate(self.steps, connectivity),
+            ("erode", _) => Is::erode(self.steps, connectivity),
+            ("coarsen", _) => Is::coarsen(factors),
+            ("refine", _) => Is::refine_masked(factors, mask),
+            ("union", Some(other)) => Is::union(other),
+            ("intersection", Some(other)) => Is::intersection(other),
+            ("difference", Some(other)) => Is::difference(other),
+            ("prune", _) => Is::prune(mask),
+            ("clip", _) => Is::clip(BoundingBox { min, max }),
+            (name, _) => return Err(invalid(format!("wrong arguments for the operation {name:?}"))),
         })
     }
 }

@@ -230,6 +230,25 @@ impl CellGrid {
         Ok(self.tables.header.get(stream, 0)?.counts)
     }
 
+    /// Waits, and says whether `f32` positions would be too coarse: whether the first or the last cell is more than 4,096
+    /// cells from the world's origin, beyond which an `f32` has fewer than 11 bits within a cell.
+    pub fn is_far(&self, stream: &Stream) -> Result<bool> {
+        self.is_far_at(stream, 1.0)
+    }
+
+    /// [`is_far`](Self::is_far) where each cell stands for so many voxels along each axis.
+    pub(crate) fn is_far_at(&self, stream: &Stream, scale: f64) -> Result<bool> {
+        let (cells, transform) = (self.counts(stream)?.cells as usize, self.volume.transform());
+        let reach = 4096.0 * transform.voxel_size().into_iter().fold(f64::MAX, f64::min);
+        for cell in [0, cells.wrapping_sub(1)].into_iter().filter(|&cell| cell < cells) {
+            let coord = self.tables.cells.get(stream, cell)?.coord;
+            if transform.index_to_world(coord.map(|c| scale * f64::from(c))).iter().any(|c| c.abs() > reach) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// The live counts on the device, in the order of [`CellCounts`], until the grid grows. One item of it
     /// can be the count of a [launch](Stream::launch_counted).
     pub fn live_counts(&self) -> Result<Buffer<u32>> {

@@ -77,6 +77,11 @@ impl AdaptiveGrid {
         self.trees.roots.volume().transform()
     }
 
+    /// See [`CellGrid::is_far`].
+    pub fn is_far(&self, stream: &Stream) -> Result<bool> {
+        self.trees.roots.is_far_at(stream, (1 << self.trees.root_level).into())
+    }
+
     /// A table, row after row.
     pub fn table(&self, stream: &Stream, relation: Relation) -> Result<Buffer<i32>> {
         let table = Buffer::for_overwrite(
