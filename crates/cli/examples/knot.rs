@@ -40,7 +40,7 @@ fn ring(index: usize) -> impl Iterator<Item = Vector> {
 
 fn main() -> Result<()> {
     let path = std::env::args_os().nth(1).context("usage: knot OUT.ply")?;
-    Ok(broadleaf_output::write_atomically(Path::new(&path), |file| {
+    Ok(broadleaf::io::output::write_atomically(Path::new(&path), |file| {
         writeln!(file, "ply\nformat binary_little_endian 1.0\ncomment A tube around a trefoil knot")?;
         writeln!(file, "element vertex {}", RINGS * POINTS_PER_RING)?;
         writeln!(file, "property float x\nproperty float y\nproperty float z\nend_header")?;

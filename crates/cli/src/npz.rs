@@ -48,7 +48,7 @@ impl<'a> NamedArray<'a> {
 }
 
 pub fn save(path: &Path, arrays: &[NamedArray<'_>]) -> Result<()> {
-    let written = broadleaf_output::write_atomically(path, |file| {
+    let written = broadleaf::io::output::write_atomically(path, |file| {
         let mut archive = ZipWriter::new_stream(file);
         for array in arrays {
             let options = SimpleFileOptions::default().large_file(array.bytes.len() >= 1 << 31);

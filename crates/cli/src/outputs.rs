@@ -4,12 +4,14 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use broadleaf::io::output::{check_extension, write_atomically};
 
-/// Refuses an output that is a folder, has no folder, or would replace an input or another output.
-pub fn check<'a>(inputs: &[&Path], outputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+/// Each output, if it is asked for, comes with the extension of its format. One is refused if it is a folder, has no
+/// folder, would replace an input or another output, is named as another format, or cannot be written.
+pub fn check(inputs: &[&Path], outputs: &[(Option<&PathBuf>, &str)]) -> Result<()> {
     let inputs: Vec<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
     let mut claimed = Vec::new();
-    for output in outputs {
+    for (output, extension) in outputs.iter().filter_map(|&(output, extension)| Some((output?, extension))) {
         let name = output.display();
         ensure!(!output.is_dir(), "{name}: this is a folder, and an output needs a file's name");
         let folder = output.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
@@ -20,19 +22,21 @@ pub fn check<'a>(inputs: &[&Path], outputs: impl IntoIterator<Item = &'a PathBuf
         };
         ensure!(!inputs.contains(&target), "{name}: the output would replace the input");
         ensure!(!claimed.contains(&target), "{name}: two outputs have this name");
+        check_extension(output, extension).with_context(|| name.to_string())?;
+        probe(output)?;
         claimed.push(target);
     }
     Ok(())
 }
 
 /// Refuses an output that cannot be created, by starting to write it and giving up.
-pub fn probe(output: &Path) -> Result<()> {
+fn probe(output: &Path) -> Result<()> {
     // Closing a pipe would end its reader's input.
     if output.exists() && !output.is_file() {
         return Ok(());
     }
     let mut was_opened = false;
-    let attempt = broadleaf_output::write_atomically(output, |_| {
+    let attempt = write_atomically(output, |_| {
         was_opened = true;
         Err(ErrorKind::Interrupted.into())
     });

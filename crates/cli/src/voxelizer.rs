@@ -20,12 +20,29 @@ pub struct Voxelizer<'a> {
 }
 
 /// Sums over all the files so far.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Tally {
     pub points: u64,
     /// Points, or the triangles of surfaces.
     pub skipped: u64,
     pub reading_time: Duration,
+}
+
+fn is_finite(point: &[f64; 3]) -> bool {
+    point.iter().all(|coordinate| coordinate.is_finite())
+}
+
+/// Scanners mark a missing return with NaN or a huge number, so a few skipped points are ordinary. When the range of
+/// voxels takes most of the finite ones, the voxel size is wrong and the volume would not stand for the file.
+fn check_losses(items: &str, count: u64, skipped: u64, not_finite: u64) -> Result<()> {
+    let (kept, too_far) = (count.saturating_sub(skipped), skipped.saturating_sub(not_finite));
+    ensure!(
+        too_far <= kept,
+        "{too_far} of the {count} {items} are more than 2^31 voxels from the origin; \
+         give a larger --voxel-size, or move them nearer"
+    );
+    ensure!(kept > 0 || count == 0, "none of the {count} {items} is finite");
+    Ok(())
 }
 
 impl Voxelizer<'_> {
@@ -40,19 +57,40 @@ impl Voxelizer<'_> {
             "{}: there are no triangles or lines, so it has no surface",
             path.display()
         );
-        self.build(&vertices, Some(&faces)).with_context(|| self.describe(path))
+        let before = self.tally.skipped;
+        let volume = self.build(&vertices, Some(&faces)).with_context(|| self.describe(path))?;
+        let not_finite = if self.tally.skipped == before {
+            0
+        } else {
+            let vertices = vertices.into_f64();
+            faces
+                .iter()
+                .filter(|face| !face.iter().all(|&corner| is_finite(&vertices[corner as usize])))
+                .count()
+        };
+        check_losses("triangles", faces.len() as u64, self.tally.skipped - before, not_finite as u64)
+            .with_context(|| self.describe(path))?;
+        Ok(volume)
     }
 
     pub fn points(&mut self, path: &Path) -> Result<Volume> {
         let (mut parts, mut resumed) = (Vec::new(), Instant::now());
+        let (Tally { points, skipped, .. }, mut not_finite) = (self.tally, 0);
         self.reading.clone().read_chunks(path, CHUNK_POINTS, |chunk| {
             self.tally.reading_time += resumed.elapsed();
+            let before = self.tally.skipped;
             let added = self.build(chunk, None).and_then(|part| self.add(&mut parts, part));
+            if self.tally.skipped > before {
+                not_finite +=
+                    chunk.clone().into_f64().iter().filter(|point| !is_finite(point)).count() as u64;
+            }
             resumed = Instant::now();
             added.with_context(|| self.describe(path))
         })?;
         self.tally.reading_time += resumed.elapsed();
-        self.unite(parts).with_context(|| self.describe(path))
+        check_losses("points", self.tally.points - points, self.tally.skipped - skipped, not_finite)
+            .and_then(|()| self.unite(parts))
+            .with_context(|| self.describe(path))
     }
 
     fn describe(&self, path: &Path) -> String {

@@ -65,6 +65,7 @@ impl<'a> Collector<'a> {
     pub fn expect(&mut self, count: u64) -> Result<(), Fault> {
         self.allow(count)?;
         self.mesh.vertices.reserve(count.min(self.room() as u64) as usize)?;
+        #[cfg(target_os = "linux")]
         self.mesh.vertices.ask_for_huge_pages();
         Ok(())
     }

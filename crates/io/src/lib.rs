@@ -8,7 +8,7 @@
 //! | OFF | the vertices | also the faces |
 //! | NPY, in C or Fortran order | the first three columns, or the fields `x`, `y` and `z` | |
 //! | LAS and LAZ | the scaled coordinates | |
-//! | XYZ, CSV, TSV, TXT and PTS | the columns named x, y and z, or the first three | |
+//! | XYZ, CSV, TSV, TXT, PTS and ASC | the columns named x, y and z, or the first three | |
 //!
 //! PLY, NPY, LAS and LAZ are known by their first bytes, and the others by their extension in any case.
 //! Text may have any line ending, a byte-order mark (UTF-8 or UTF-16) and decimal commas.
@@ -19,6 +19,7 @@
 //! # Ok::<(), broadleaf_io::Error>(())
 //! ```
 
+pub mod blosc;
 mod collector;
 mod error;
 mod format;
@@ -28,6 +29,7 @@ mod npy;
 mod obj;
 mod off;
 mod options;
+pub mod output;
 mod ply;
 mod polygon;
 mod positions;

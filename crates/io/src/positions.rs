@@ -8,9 +8,9 @@ use crate::scalar::{ByteOrder, Scalar};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Positions {
-    /// The file declares all three coordinates as 32-bit floats.
+    /// The file is binary, and has all three coordinates as 32-bit floats.
     F32(Vec<[f32; 3]>),
-    /// The file has 64-bit floats, integers, mixed types, or text of no declared type.
+    /// The file has 64-bit floats, integers, mixed types, or text.
     F64(Vec<[f64; 3]>),
 }
 
@@ -59,12 +59,17 @@ impl Positions {
         }
     }
 
-    /// For room that is about to be filled.
+    /// For room that is about to be filled. Page faults would otherwise take most of the time of a binary file.
+    #[cfg(target_os = "linux")]
     pub(crate) fn ask_for_huge_pages(&mut self) {
-        match self {
-            Self::F32(rows) => broadleaf_pages::ask_for_huge_pages(rows.spare_capacity_mut()),
-            Self::F64(rows) => broadleaf_pages::ask_for_huge_pages(rows.spare_capacity_mut()),
-        }
+        const HUGE_PAGE: usize = 2 << 20;
+        let (start, size) = match self {
+            Self::F32(rows) => (rows.as_mut_ptr() as usize, rows.capacity() * self.row_size()),
+            Self::F64(rows) => (rows.as_mut_ptr() as usize, rows.capacity() * self.row_size()),
+        };
+        let (first, end) = (start.next_multiple_of(HUGE_PAGE), (start + size) / HUGE_PAGE * HUGE_PAGE);
+        // SAFETY: the range is empty or inside the vector's allocation, and advice changes no contents.
+        unsafe { libc::madvise(first as _, end.saturating_sub(first), libc::MADV_HUGEPAGE) };
     }
 
     pub(crate) fn clear(&mut self) {

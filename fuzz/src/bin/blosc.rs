@@ -1,7 +1,7 @@
 //! The input is a frame, except for the length in its header, and is also data to compress.
 #![no_main]
 
-use broadleaf_blosc::{Frame, compress};
+use broadleaf_io::blosc::{Frame, compress};
 
 fn decompressed(frame: &[u8]) -> Option<Vec<u8>> {
     let frame = Frame::new(frame).ok().filter(|frame| frame.decompressed_size() <= 1 << 16)?;

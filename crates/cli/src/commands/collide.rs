@@ -61,7 +61,7 @@ fn parse_length(text: &str) -> Result<f64> {
 
 impl Collide {
     pub fn run(&self) -> Result<Report> {
-        outputs::check(&[&self.t0, self.t1.as_ref().unwrap_or(&self.t0)], &self.output)?;
+        outputs::check(&[&self.t0, self.t1.as_ref().unwrap_or(&self.t0)], &[(self.output.as_ref(), "npz")])?;
         let mut stages = Stages::default();
         let stream = stages.run("start", "Starting the device", || self.device.open())?;
         let Frames { start, end, edges, faces } = stages.run("read", "Reading the mesh", || {

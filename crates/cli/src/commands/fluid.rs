@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use broadleaf::io::output::check_extension;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
@@ -143,14 +144,17 @@ impl Fluid {
 
     /// The folder comes first, since the animation may be inside it.
     fn prepare_outputs(&self) -> Result<Option<Series>> {
-        let series = self.output.as_ref().map(|folder| Series::create(folder, self.frames)).transpose()?;
-        let mut paths = Vec::from_iter(self.gif.clone());
-        if let Some(series) = &series {
-            paths.push(series.list_path());
-            paths.extend(self.collider.iter().chain(&self.gif).filter_map(|path| series.namesake(path)));
+        if let Some(gif) = &self.gif {
+            check_extension(gif, "gif").with_context(|| gif.display().to_string())?;
         }
-        outputs::check(self.collider.as_deref().as_slice(), &paths)?;
-        paths.iter().try_for_each(|path| outputs::probe(path))?;
+        let series = self.output.as_ref().map(|folder| Series::create(folder, self.frames)).transpose()?;
+        let list = series.as_ref().map(Series::list_path);
+        let grids = series
+            .as_ref()
+            .zip(self.collider.as_ref())
+            .and_then(|(series, path)| series.grids_named_as(path));
+        let outputs = [(self.gif.as_ref(), "gif"), (list.as_ref(), "pvd"), (grids.as_ref(), "nvdb")];
+        outputs::check(self.collider.as_deref().as_slice(), &outputs)?;
         Ok(series)
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use broadleaf::device::math::Real;
 use broadleaf::io::Positions;
 use broadleaf::neighbors::{GridOptions, Query};
@@ -18,7 +18,7 @@ use crate::{console, outputs};
 
 #[derive(clap::Args)]
 pub struct Neighbors {
-    /// A PLY, OBJ, STL, OFF, NPY, LAS, LAZ, XYZ, CSV or TXT file
+    /// A PLY, OBJ, STL, OFF, NPY, LAS, LAZ, XYZ, CSV, TXT, PTS or ASC file
     input: PathBuf,
 
     /// Points at most this far apart are neighbours
@@ -59,7 +59,7 @@ fn parse_periods(text: &str) -> Result<[f64; 3]> {
 
 impl Neighbors {
     pub fn run(&self) -> Result<Report> {
-        outputs::check(&[&self.input], &self.output)?;
+        outputs::check(&[&self.input], &[(self.output.as_ref(), "npz")])?;
         let mut stages = Stages::default();
         let stream = stages.run("start", "Starting the device", || self.device.open())?;
         let positions =
@@ -68,6 +68,7 @@ impl Neighbors {
         let (grid, skipped) = stages.run("build", "Building the grid", || self.build(&stream, positions))?;
         if skipped > 0 {
             let (name, all) = (self.input.display(), counted(points, "point", "points"));
+            ensure!(u64::from(skipped) < points, "{name}: no point is finite, among {all}");
             console::tell("warning", &format!("{name}: skipped {skipped} of {all}: not finite"));
         }
 

@@ -20,7 +20,7 @@ const TILE_BITS: u32 = 3;
 
 #[derive(clap::Args)]
 pub struct Voxelize {
-    /// PLY, OBJ, STL, OFF, NPY, LAS, LAZ, XYZ, CSV or TXT files. Several make one batch, with a grid for each
+    /// PLY, OBJ, STL, OFF, NPY, LAS, LAZ, XYZ, CSV, TXT, PTS or ASC files. Several make one batch, with a grid for each
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
@@ -74,7 +74,7 @@ fn parse_voxel_size(text: &str) -> Result<Transform> {
 impl Voxelize {
     pub fn run(&self) -> Result<Report> {
         let inputs: Vec<_> = self.inputs.iter().map(PathBuf::as_path).collect();
-        outputs::check(&inputs, self.output.iter().chain(&self.png))?;
+        outputs::check(&inputs, &[(self.output.as_ref(), "nvdb"), (self.png.as_ref(), "png")])?;
         let mut stages = Stages::default();
         let stream = stages.run("start", "Starting the device", || self.device.open())?;
         let (volume, Tally { points: point_count, skipped, reading_time }) =

@@ -1,7 +1,5 @@
 //! Refusing a run that cannot fit, before the system ends it for want of memory.
 
-use std::fs;
-
 use anyhow::{Result, ensure};
 use broadleaf::Device;
 use indicatif::{HumanBytes, HumanCount};
@@ -51,12 +49,10 @@ pub fn check_size(scene: &Scene, device: &Device, saves_grids: bool) -> Result<(
     Ok(())
 }
 
-/// Known on Linux, which grants memory that it does not have. A container may have less than its machine.
+/// Linux grants memory that it does not have. A container may have less than its machine.
 fn host_memory() -> Option<u64> {
-    let table = fs::read_to_string("/proc/meminfo").ok()?;
-    let total = table.lines().find_map(|line| line.strip_prefix("MemTotal:")?.strip_suffix("kB"))?;
-    let total = total.trim().parse::<u64>().ok()? * 1024;
-    let limit =
-        fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
-    Some(total.min(limit.unwrap_or(total)))
+    let mut system = sysinfo::System::new().ok()?;
+    system.refresh_memory();
+    let total = Some(system.total_memory()).filter(|&total| total > 0)?;
+    Some(system.cgroup_limits().map_or(total, |limits| limits.total_memory.min(total)))
 }

@@ -2,6 +2,7 @@
 
 mod budget;
 mod grids;
+mod particles;
 mod scene;
 mod series;
 mod simulation;
@@ -9,7 +10,8 @@ mod solid;
 mod vtk;
 
 pub use budget::check_size;
+pub use particles::Particles;
 pub use scene::{Container, Scene, SceneKind};
 pub use series::Series;
-pub use simulation::{Particles, Simulation};
+pub use simulation::Simulation;
 pub use solid::Solid;

@@ -12,6 +12,9 @@ use super::scene::FRAME_TIME;
 use super::{Particles, Scene, grids, vtk};
 
 const LIST: &str = "fluid.pvd";
+/// Whoever gives a new folder one of these extensions expects a file.
+const FILE_EXTENSIONS: [&str; 13] =
+    ["nvdb", "vdb", "vtu", "vtk", "pvd", "gif", "png", "mp4", "npy", "npz", "ply", "obj", "csv"];
 /// The list is kept about this fresh, so that a run can be looked at while it goes on or after it was stopped.
 const LIST_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -35,6 +38,12 @@ impl Series {
     pub fn create(folder: &Path, frames: u32) -> Result<Self> {
         let name = folder.display();
         ensure!(folder.is_dir() || !folder.exists(), "{name}: this is a file, and -o needs a folder");
+        let is_named_as =
+            |extension| folder.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+        ensure!(
+            folder.is_dir() || !FILE_EXTENSIONS.into_iter().any(is_named_as),
+            "{name}: this is a file's name, and -o writes a folder of frames; --gif writes an animation"
+        );
         fs::create_dir_all(folder).with_context(|| format!("{name}: cannot make this folder"))?;
         Ok(Self { folder: folder.to_owned(), frames, written: 0, listed_at: None })
     }
@@ -43,12 +52,11 @@ impl Series {
         self.folder.join(LIST)
     }
 
-    /// The file of this run, if any, that has the same name as `other`, and so might be it.
-    pub fn namesake(&self, other: &Path) -> Option<PathBuf> {
+    /// The file of grids of this run, if any, that has the same name as `other`, and so might be it.
+    pub fn grids_named_as(&self, other: &Path) -> Option<PathBuf> {
         let name = other.file_name()?.to_str()?;
         let frame = name.trim_matches(|character: char| !character.is_ascii_digit()).parse().ok()?;
-        let is_ours = [particles_name(frame), grids_name(frame)].iter().any(|ours| ours == name);
-        (is_ours && (1..=self.frames).contains(&frame)).then(|| self.folder.join(name))
+        (grids_name(frame) == name && (1..=self.frames).contains(&frame)).then(|| self.folder.join(name))
     }
 
     pub fn add(
@@ -72,6 +80,6 @@ impl Series {
 
     fn write(&self, name: &str, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let path = self.folder.join(name);
-        broadleaf_output::write_atomically(&path, contents).with_context(|| path.display().to_string())
+        broadleaf::io::output::write_atomically(&path, contents).with_context(|| path.display().to_string())
     }
 }

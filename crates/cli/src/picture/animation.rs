@@ -68,7 +68,7 @@ impl Animation {
 
     pub fn save(self, path: &Path) -> Result<()> {
         let bytes = self.encoder.into_inner()?;
-        broadleaf_output::write_atomically(path, |file| file.write_all(&bytes))
+        broadleaf::io::output::write_atomically(path, |file| file.write_all(&bytes))
             .with_context(|| path.display().to_string())
     }
 }

@@ -2,10 +2,16 @@
 
 use broadleaf::volume::Coord;
 
-use super::Up;
 use super::camera::Vector;
 
 const MOST_ACROSS: i64 = 400;
+
+/// The axis that points up.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Up {
+    Y,
+    Z,
+}
 
 /// Unit cubes centred on whole coordinates from 0, with y up.
 pub struct Cubes {

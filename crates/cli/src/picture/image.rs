@@ -34,7 +34,7 @@ impl Image {
     }
 
     pub fn save_png(&self, path: &Path) -> Result<()> {
-        broadleaf_output::write_atomically(path, |file| {
+        broadleaf::io::output::write_atomically(path, |file| {
             let mut encoder = png::Encoder::new(file, self.size[0] as u32, self.size[1] as u32);
             encoder.set_color(png::ColorType::Rgb);
             let mut writer = encoder.write_header()?;

@@ -12,6 +12,7 @@ use broadleaf::volume::Coord;
 
 use camera::Camera;
 use cubes::Cubes;
+pub use cubes::Up;
 use depth::DepthMap;
 pub use image::Image;
 use shade::Shader;
@@ -24,13 +25,6 @@ const VIEW_AZIMUTH: f32 = 0.5;
 const VIEW_ELEVATION: f32 = 0.5;
 /// The share of the picture's width or height that the voxels span.
 const FILL: f32 = 0.9;
-
-/// The axis that points up.
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Up {
-    Y,
-    Z,
-}
 
 /// Draws each voxel as a cube, from above and to the right, coloured by height.
 pub fn draw(voxels: &[Coord], up: Up) -> Image {

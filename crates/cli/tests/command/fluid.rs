@@ -210,7 +210,9 @@ fn absurd_arguments_fail_before_the_run() {
     for (output, message) in [
         ("--gif absent/a.gif", "there is no folder absent"),
         ("--gif .", "this is a folder"),
-        ("-o . --gif particles_0002.vtu", "two outputs have this name"),
+        ("-o out --gif particles_0002.vtu", "end the name with .gif"),
+        ("--gif knot.ply", "end the name with .gif"),
+        ("-o water.NVDB", "-o writes a folder of frames"),
         ("-o knot.ply", "-o needs a folder"),
         ("-o knot.ply/out", "cannot make this folder"),
         ("-o out --envs 40000", "grids of 32767 environments"),

@@ -52,10 +52,11 @@ fn the_pairs_are_those_of_brute_force() {
 #[test]
 fn the_nearest_are_padded_and_keep_the_precision_of_the_file() {
     let folder = Folder::new();
-    let header =
-        "ply\nformat ascii 1.0\nelement vertex 5\nproperty float x\nproperty float y\nproperty float z";
-    let rows = [0.0, 1.0, 1.5, 2.0, 9.0].map(|x| format!("{x} 0 0\n"));
-    folder.write("line.ply", format!("{header}\nend_header\n{}", rows.concat()));
+    let header = "ply\nformat binary_little_endian 1.0\nelement vertex 5\n\
+                  property float x\nproperty float y\nproperty float z\nend_header\n";
+    let xs = [0.0f32, 1.0, 1.5, 2.0, 9.0];
+    folder.write("line.ply", [header.as_bytes(), bytemuck::bytes_of(&xs.map(|x| [x, 0.0, 0.0]))].concat());
+    let rows = xs.map(|x| format!("{x} 0 0\n"));
     folder.write("line.obj", rows.map(|row| format!("v {row}")).concat());
     let distances = [1.0, f32::INFINITY, 0.5, 1.0, 0.5, 0.5, 0.5, 1.0, f32::INFINITY, f32::INFINITY];
     for device in devices() {

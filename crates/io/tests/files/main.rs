@@ -1,11 +1,13 @@
 //! Reading point and mesh files, sound and damaged.
 
 mod any_format;
+mod blosc;
 mod las;
 mod limits;
 mod npy;
 mod obj;
 mod off;
+mod output;
 mod ply;
 mod polygons;
 mod real;

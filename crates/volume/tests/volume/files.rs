@@ -145,7 +145,21 @@ fn a_bare_grid_whose_checksum_looks_like_a_version_is_not_a_segment() -> Outcome
     let mut grid = Volume::from_points(&stream, &[[1, 2, 3]], &unit_voxels())?.to_bytes(&stream)?;
     put(&mut grid, 8, 32u32 << 21);
     fs::write(&file, grid)?;
-    assert_holds(&stream, &Volume::load(&stream, &file)?, &[[1, 2, 3]])
+    assert_fails!(Volume::load(&stream, &file), "grid 0 (\"\"): its header does not match its checksum");
+    Ok(())
+}
+
+#[test]
+fn a_name_of_another_format_is_refused_before_anything_is_replaced() -> Outcome {
+    let (stream, folder) = (cpu_stream(), tempfile::tempdir()?);
+    let (volume, scan) =
+        (Volume::from_points(&stream, &[[0; 3]], &unit_voxels())?, folder.path().join("scan.ply"));
+    fs::write(&scan, "ply")?;
+    for path in [&scan, &folder.path().join("knot.vdb")] {
+        assert_fails!(volume.save(&stream, path, Codec::None), "end the name with .nvdb");
+    }
+    assert_eq!((fs::read_to_string(&scan)?, fs::read_dir(&folder)?.count()), ("ply".into(), 1));
+    Ok(volume.save(&stream, folder.path().join("scan.NVDB"), Codec::None)?)
 }
 
 #[cfg(target_os = "linux")]

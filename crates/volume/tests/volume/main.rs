@@ -3,6 +3,7 @@
 mod batches;
 mod building;
 mod channels;
+mod checksums;
 mod damage;
 mod files;
 mod foreign;

@@ -56,7 +56,7 @@ fn parse_voxel(text: &str) -> Result<Coord> {
 
 impl Info {
     pub fn run(&self) -> Result<Report> {
-        outputs::check(&[&self.file], &self.png)?;
+        outputs::check(&[&self.file], &[(self.png.as_ref(), "png")])?;
         let (stream, mut stages, file) =
             (Stream::new(&Device::cpu())?, Stages::default(), self.file.display());
         let options = self.limit.load_options();

@@ -6,7 +6,7 @@
 use std::io::{self, Read, Write};
 use std::str::FromStr;
 
-use broadleaf_blosc::Frame;
+use broadleaf_io::blosc::{self, Frame};
 use flate2::Compression;
 use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
@@ -65,7 +65,7 @@ impl Codec {
                 payload[..LENGTH].copy_from_slice(&length.to_le_bytes());
             }
             Self::Blosc => {
-                for frame in grid.chunks(broadleaf_blosc::MOST_BYTES).map(broadleaf_blosc::compress) {
+                for frame in grid.chunks(blosc::MOST_BYTES).map(blosc::compress) {
                     payload.extend((frame.len() as u64).to_le_bytes());
                     payload.extend(frame);
                 }
@@ -147,9 +147,9 @@ fn inflate(piece: &[u8], size: u64) -> Result<Vec<u8>> {
 }
 
 fn append_frame(piece: &[u8], most: u64, grid: &mut Vec<u8>) -> Result<()> {
-    let described = |error: broadleaf_blosc::Error| match error {
-        broadleaf_blosc::Error::Damaged(_) => Error::Malformed(error.to_string()),
-        broadleaf_blosc::Error::Unsupported(_) => Error::Unsupported(error.to_string()),
+    let described = |error: blosc::Error| match error {
+        blosc::Error::Damaged(_) => Error::Malformed(error.to_string()),
+        blosc::Error::Unsupported(_) => Error::Unsupported(error.to_string()),
     };
     let frame = Frame::new(piece).map_err(described)?;
     let (start, size) = (grid.len(), frame.decompressed_size());

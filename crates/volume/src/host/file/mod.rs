@@ -8,6 +8,7 @@ mod write;
 use std::path::Path;
 
 use broadleaf_device::{Device, Stream};
+use broadleaf_io::output::{check_extension, write_atomically};
 use bytemuck::{Pod, Zeroable};
 
 use super::error::require;
@@ -53,7 +54,8 @@ fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
 }
 
 impl Grids {
-    /// Waits, and writes the live nodes and the channels of every member to a `.nvdb` file. A failure leaves an existing file as it was.
+    /// Waits, and writes the live nodes and the channels of every member to a `.nvdb` file, with checksums. A name
+    /// with another extension is refused. A failure leaves an existing file as it was.
     pub fn save(&self, stream: &Stream, path: impl AsRef<Path>, codec: Codec) -> Result<()> {
         Volume::save_all(stream, &[self], path, codec)
     }
@@ -82,12 +84,13 @@ impl Volume {
     pub fn save_all(stream: &Stream, volumes: &[&Grids], path: impl AsRef<Path>, codec: Codec) -> Result<()> {
         let (path, count) = (path.as_ref(), volumes.iter().map(|grids| grids.member_count()).sum::<usize>());
         require!(count <= u16::MAX.into(), Invalid, "a file can hold 65,535 grids, not {count}");
+        check_extension(path, "nvdb")
+            .map_err(|cause| Error::Invalid(format!("{}: {cause}", path.display())))?;
         let mut grids = Vec::new();
         for volume in volumes {
             grids.extend(volume.names().iter().zip(volume.member_bytes(stream)?));
         }
-        broadleaf_output::write_atomically(path, |file| write::write_segment(file, grids, codec))
-            .map_err(at(path))
+        write_atomically(path, |file| write::write_segment(file, grids, codec)).map_err(at(path))
     }
 
     /// Reads a `.nvdb` file that holds one grid, as a volume of exact size on the stream's device.

@@ -6,7 +6,7 @@ use super::source::Source;
 use super::{Codec, Record, SegmentHeader};
 use crate::host::blind::{MOST_NAME_BYTES, text_in};
 use crate::host::error::require;
-use crate::host::import::{Budget, check_version, is_grid_magic, is_our_version};
+use crate::host::import::{Budget, check_version, is_grid_magic, is_our_version, verify_checksum};
 use crate::layout::{GridHeader, MAGIC, ROOT};
 use crate::{Error, LoadOptions, Result, Volume};
 
@@ -35,6 +35,8 @@ pub fn read_grids(
             if options.name.as_ref().is_none_or(|wanted| may_be_named(&name, wanted)) {
                 let bytes = codec.decode(source, size, &mut budget).map_err(place)?;
                 let volume = Volume::import(stream, &bytes, &mut budget).map_err(place)?;
+                // It comes second, since a broken tree has an error that says more.
+                verify_checksum(&bytes, budget).map_err(place)?;
                 match &options.name {
                     None => volumes.push(volume),
                     Some(wanted) if *wanted == name || wanted == volume.name() => {

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::{Codec, Record, SegmentHeader};
 use crate::host::grid::Summary;
+use crate::host::import::write_checksum;
 use crate::layout::{HAS_LONG_NAME, MAGIC, VERSION};
 
 fn name_hash(name: &[u8]) -> u64 {
@@ -25,6 +26,7 @@ pub fn write_segment(file: &mut dyn Write, grids: Vec<(&String, Vec<u8>)>, codec
         let mut summary: Summary = bytemuck::pod_read_unaligned(&grid[..size_of::<Summary>()]);
         (summary.header.grid_index, summary.header.grid_count) = (index, grid_count.into());
         grid[..size_of::<Summary>()].copy_from_slice(bytemuck::bytes_of(&summary));
+        write_checksum(&mut grid);
         let payload = codec.encode(grid)?;
 
         let Summary { header, tree, bounds, .. } = summary;

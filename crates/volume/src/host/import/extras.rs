@@ -20,7 +20,7 @@ const STORED_INDEX: &str = "stored_index";
 
 pub struct Entry<'a> {
     record: Record,
-    name: String,
+    pub name: String,
     payload: &'a [u8],
 }
 

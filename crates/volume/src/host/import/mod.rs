@@ -3,6 +3,7 @@
 //! Every grid is rewritten on the host in the one form that kernels know, and the result must then pass the
 //! validator before it reaches a device.
 
+mod checksum;
 mod encoding;
 mod extras;
 mod limit;
@@ -22,6 +23,7 @@ use super::validate::{Checked, check_grid};
 use crate::batch_view::Span;
 use crate::layout::{NodeLayout, ROOT};
 use crate::{Contents, Error, Grids, Result, Transform, Volume};
+pub(crate) use checksum::{verify_checksum, write_checksum};
 pub use limit::LoadOptions;
 pub(crate) use limit::{Budget, with_room};
 use numbering::Numbering;

@@ -4,9 +4,22 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+/// Refuses a name whose extension promises another format than `extension`. A name without one, as a pipe's or a
+/// temporary file's often is, promises nothing.
+pub fn check_extension(path: &Path, extension: &str) -> io::Result<()> {
+    match path.extension().filter(|found| !found.eq_ignore_ascii_case(extension)) {
+        Some(found) => Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            format!("this output cannot be written as .{}; end the name with .{extension}", found.display()),
+        )),
+        None => Ok(()),
+    }
+}
+
 /// Gives `contents` a temporary file beside `path`, which replaces `path` only when all is on disk.
 ///
-/// A symbolic link is followed and permissions are kept. A device or a pipe is written directly.
+/// A symbolic link is followed and permissions are kept. A read-only file is refused. A device or a pipe is
+/// written directly.
 pub fn write_atomically(
     path: &Path,
     contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -20,6 +33,10 @@ pub fn write_atomically(
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
         return write_to(&File::options().write(true).open(path)?);
     }
+    // Renaming over a file needs only the folder's permission.
+    if existing.as_ref().is_some_and(|metadata| metadata.permissions().readonly()) {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
+    }
     let target = if existing.is_some() { path.canonicalize()? } else { std::path::absolute(path)? };
     let directory = target.parent().unwrap_or(&target);
     // Opened by hand so that it gets a new file's usual permissions, and not a temporary file's.
@@ -32,33 +49,4 @@ pub fn write_atomically(
     temporary.as_file().sync_all()?;
     temporary.persist(&target)?;
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_failure_leaves_the_old_file_and_nothing_else() {
-        let directory = tempfile::tempdir().unwrap();
-        let path = directory.path().join("out");
-        write_atomically(&path, |file| file.write_all(b"old")).unwrap();
-        let failed =
-            write_atomically(&path, |file| file.write_all(&[0; 100_000]).and(Err(io::Error::other("full"))));
-        assert!(failed.is_err());
-        assert_eq!(fs::read(&path).unwrap(), b"old");
-        assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
-    }
-
-    #[cfg(unix)]
-    #[test]
-    fn a_link_is_written_through() {
-        let directory = tempfile::tempdir().unwrap();
-        let (file, link) = (directory.path().join("file"), directory.path().join("link"));
-        fs::write(&file, "old").unwrap();
-        std::os::unix::fs::symlink(&file, &link).unwrap();
-        write_atomically(&link, |file| file.write_all(b"new")).unwrap();
-        assert!(link.is_symlink());
-        assert_eq!(fs::read(&file).unwrap(), b"new");
-    }
 }

@@ -1,6 +1,6 @@
 //! Writing a frame as NanoVDB does: LZ4 over the shuffled bytes of 4-byte elements.
 
-use crate::*;
+use super::layout::*;
 
 /// The most input that NanoVDB gives one frame.
 pub const MOST_BYTES: usize = 1 << 30;

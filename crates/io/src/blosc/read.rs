@@ -1,7 +1,20 @@
 //! Reading a frame, none of whose numbers is trusted.
 
-use crate::Error::{Damaged, Unsupported};
-use crate::*;
+use Error::{Damaged, Unsupported};
+
+use super::blosclz;
+use super::layout::*;
+
+/// Why a frame cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It is not a valid frame.
+    #[error("its Blosc data is damaged: {0}")]
+    Damaged(&'static str),
+    /// It needs a compressor or a filter that NanoVDB's writers do not use.
+    #[error("Blosc data with {0} cannot be read, only with LZ4 or BloscLZ and a byte shuffle")]
+    Unsupported(&'static str),
+}
 
 /// A frame whose header has been checked.
 pub struct Frame<'a> {
