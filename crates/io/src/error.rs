@@ -34,7 +34,7 @@ pub enum Error {
 }
 
 /// Where in a file an error is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 #[non_exhaustive]
 pub enum Place {
     /// A line of text, counted from 1.

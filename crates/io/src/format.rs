@@ -27,7 +27,7 @@ const FORMATS: [Format; 7] = [
         read: las::read,
     },
     Format {
-        extensions: &["xyz", "csv", "tsv", "txt", "pts"],
+        extensions: &["xyz", "csv", "tsv", "txt", "pts", "asc", "xyzn", "xyzrgb", "extxyz"],
         signature: None,
         has_faces: false,
         read: table::read,
@@ -35,8 +35,9 @@ const FORMATS: [Format; 7] = [
 ];
 
 /// What is often found under a mesh's name in place of the mesh.
-const IMPOSTORS: [(&[u8], &str); 3] = [
+const IMPOSTORS: [(&[u8], &str); 4] = [
     (b"version https://git-lfs", "this is a Git LFS pointer; fetch the file itself with `git lfs pull`"),
+    (b"ncols", "this is an Esri raster, which has heights and no coordinates; export its cells as XYZ"),
     (b"\x1f\x8b", "this is a gzip file; unpack it first"),
     (b"PK\x03\x04", "this is a zip, .npz or .xlsx archive; unpack it, or save it in another format"),
 ];
@@ -54,7 +55,8 @@ pub(crate) fn read(path: &Path, source: &mut Source, out: &mut Collector) -> Res
     if start.is_empty() {
         return Err(Place::Byte(0).fault("the file is empty"));
     }
-    if let Some((_, advice)) = IMPOSTORS.iter().find(|(signature, _)| start.starts_with(signature)) {
+    let starts_with = |text: &[u8]| start.get(..text.len()).is_some_and(|own| own.eq_ignore_ascii_case(text));
+    if let Some((_, advice)) = IMPOSTORS.iter().find(|(signature, _)| starts_with(signature)) {
         return Err(Fault::unsupported(*advice));
     }
     // A table's title may start with the letters of a signature.

@@ -1,10 +1,9 @@
 //! Wavefront OBJ: `v`, `f` and `l`. Groups, materials, normals and texture coordinates are passed over.
 
-use crate::Place;
 use crate::collector::{Collector, Shape};
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 use crate::source::Source;
-use crate::text::{coordinates, number, quoted, uncommented, words};
+use crate::text::{coordinates, integer, number, quoted, uncommented, words};
 
 /// What a file may hold though it has no vertices.
 const PREAMBLE: [&[u8]; 5] = [b"mtllib", b"usemtl", b"o", b"g", b"s"];
@@ -35,7 +34,7 @@ pub(crate) fn read(source: &mut Source, out: &mut Collector) -> Result<(), Fault
 fn vertex<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Result<[f64; 3], String> {
     let position = coordinates(&mut words)?;
     // A weight or a colour may follow. Anything else is a statement that lost its line break.
-    words.try_for_each(|word| number::<f64>(word).map(drop))?;
+    words.try_for_each(|word| number(word).map(drop))?;
     Ok(position)
 }
 
@@ -105,7 +104,7 @@ impl Reader {
 /// The vertex of a corner such as `7`, `7/2/5` or `-1//3`. Negative ids count back from the latest vertex.
 fn vertex_index(corner: &[u8], defined: u64) -> Result<u32, String> {
     let id = corner.split(|&byte| byte == b'/').next().unwrap_or_default();
-    let id: i64 = number(id).map_err(|_| format!("{} is not a vertex index", quoted(corner)))?;
+    let id: i64 = integer(id).ok_or_else(|| format!("{} is not a vertex index", quoted(corner)))?;
     let index = match id {
         0 => return Err("there is no vertex 0: OBJ counts from 1".into()),
         1.. => id - 1,

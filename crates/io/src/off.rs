@@ -1,10 +1,9 @@
 //! Geomview's OFF: counts, then a line for each vertex and each face. Normals and colours are passed over.
 
-use crate::Place;
 use crate::collector::{Collector, Shape};
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 use crate::source::Source;
-use crate::text::{coordinates, number, quoted, uncommented, vertex_index, words};
+use crate::text::{coordinates, integer, number, quoted, uncommented, vertex_index, words};
 
 pub(crate) fn read(source: &mut Source, out: &mut Collector) -> Result<(), Fault> {
     let mut lines = Lines { source, text: Vec::new() };
@@ -69,8 +68,8 @@ fn read_counts(lines: &mut Lines) -> Result<[usize; 2], Fault> {
     if lines.text.is_empty() {
         place = lines.expect(|| "the counts".into())?;
     }
-    match words(&lines.text).map(number).collect::<Result<Vec<usize>, _>>().as_deref() {
-        Ok(&[vertices, faces] | &[vertices, faces, _]) => Ok([vertices, faces]),
+    match words(&lines.text).map(integer).collect::<Option<Vec<usize>>>().as_deref() {
+        Some(&[vertices, faces] | &[vertices, faces, _]) => Ok([vertices, faces]),
         _ => {
             Err(place
                 .fault(format!("{} is not the counts of vertices, faces and edges", quoted(&lines.text))))
@@ -82,7 +81,7 @@ fn read_face(line: &[u8], vertex_count: usize, corners: &mut Vec<u32>) -> Result
     let mut words = words(line);
     let first = words.next().unwrap_or_default();
     let count: usize =
-        number(first).map_err(|_| format!("{} is not a face's count of corners", quoted(first)))?;
+        integer(first).ok_or_else(|| format!("{} is not a face's count of corners", quoted(first)))?;
     corners.clear();
     for word in words.take(count) {
         corners.push(vertex_index(number(word)?, vertex_count)?);

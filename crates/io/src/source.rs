@@ -6,8 +6,7 @@ use std::path::Path;
 
 use encoding_rs::{Decoder, Encoding, UTF_8};
 
-use crate::Place;
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 
 /// Small enough to stay in the cache between being read and being decoded.
 pub(crate) const WINDOW: usize = 1 << 18;

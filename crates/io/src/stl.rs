@@ -5,9 +5,8 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use crate::Place;
 use crate::collector::{Collector, Shape};
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 use crate::scalar::{ByteOrder, Scalar};
 use crate::source::Source;
 use crate::text::{coordinates, quoted, words};
@@ -44,8 +43,16 @@ fn read_binary(source: &mut Source, welder: &mut Welder) -> Result<(), Fault> {
     let mut previous = None;
     loop {
         let (start, surplus) = (source.byte_place(), source.remaining());
-        let count = facet_count(source.take(HEADER_SIZE)?);
-        let (needed, held) = (count * FACET_SIZE as u64, source.remaining());
+        let (mut count, held) = (facet_count(source.take(HEADER_SIZE)?), source.remaining());
+        // A writer that streams its facets cannot come back to count them.
+        if count == 0
+            && previous.is_none()
+            && held.is_multiple_of(FACET_SIZE as u64)
+            && !is_padding(source.peek(HEADER_SIZE)?)
+        {
+            count = held / FACET_SIZE as u64;
+        }
+        let needed = count * FACET_SIZE as u64;
         // Whole facets after a header that counts too few would otherwise pass for the next solid.
         if let Some(declared) = previous.filter(|_| needed > held || count == 0) {
             return Err(undeclared(start, surplus, declared));
@@ -63,15 +70,24 @@ fn read_binary(source: &mut Source, welder: &mut Welder) -> Result<(), Fault> {
             }
             welder.end_facet(place)?;
         }
-        let rest = source.peek(HEADER_SIZE)?;
-        if rest.len() < FACET_SIZE && rest.iter().all(|&byte| byte == 0 || byte.is_ascii_whitespace()) {
+        let (end, surplus) = (source.byte_place(), source.remaining());
+        while source.remaining() > 0 && is_padding(source.peek(HEADER_SIZE)?) {
+            source.take(source.remaining().min(HEADER_SIZE as u64) as usize)?;
+        }
+        // What is too short for a facet holds no geometry, whatever its bytes are, unless it follows no facet at all.
+        if source.remaining() == 0 || count > 0 && surplus < FACET_SIZE as u64 {
             return Ok(());
         }
-        if rest.len() < HEADER_SIZE {
-            return Err(undeclared(source.byte_place(), source.remaining(), count));
+        if source.remaining() < surplus.max(HEADER_SIZE as u64) {
+            return Err(undeclared(end, surplus, count));
         }
         previous = Some(count);
     }
+}
+
+/// What writers and transfer programs fill the last block of a file with.
+fn is_padding(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| matches!(byte, 0 | 0x1a | 0xff) || byte.is_ascii_whitespace())
 }
 
 fn undeclared(place: Place, surplus: u64, declared: u64) -> Fault {
@@ -94,6 +110,7 @@ fn read_ascii(source: &mut Source, welder: &mut Welder) -> Result<(), Fault> {
         while let Some(word) = words.next() {
             match (within, word) {
                 (_, [b'#', ..]) => break,
+                (Within::File, _) if is_padding(word) => {}
                 (Within::File, b"solid") => {
                     // The name is the rest of the line, unless the whole file is one line.
                     let mut previous = word;

@@ -8,10 +8,30 @@ pub(crate) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
-/// Parses a number. Exporters that follow the user's locale write a decimal comma.
-pub(crate) fn number<T: FromStr>(word: &[u8]) -> Result<T, String> {
-    let parse = |text: &str| text.parse().ok().or_else(|| text.replacen(',', ".", 1).parse().ok());
-    from_utf8(word).ok().and_then(parse).ok_or_else(|| format!("{} is not a valid number", quoted(word)))
+pub(crate) fn integer<T: FromStr>(word: &[u8]) -> Option<T> {
+    from_utf8(word).ok()?.parse().ok()
+}
+
+/// A number may have a decimal comma, a typographic minus or Fortran's exponent.
+pub(crate) fn real(word: &[u8]) -> Option<f64> {
+    let text = from_utf8(word).ok()?;
+    // Whole files have decimal commas, so those are spared the other replacements.
+    text.parse().ok().or_else(|| text.replacen(',', ".", 1).parse().ok()).or_else(|| respelled(text))
+}
+
+#[cold]
+fn respelled(text: &str) -> Option<f64> {
+    // Microsoft's C library has words of its own for what is not finite.
+    match text.to_ascii_lowercase().trim_start_matches('-').trim_end_matches('0') {
+        "nan(ind)" | "1.#ind" | "1.#qnan" => Some(f64::NAN),
+        "1.#inf" => Some(if text.starts_with('-') { f64::NEG_INFINITY } else { f64::INFINITY }),
+        _ => text.trim().replacen(',', ".", 1).replace('\u{2212}', "-").replace(['D', 'd'], "e").parse().ok(),
+    }
+}
+
+/// [`real`], or a message.
+pub(crate) fn number(word: &[u8]) -> Result<f64, String> {
+    real(word).ok_or_else(|| format!("{} is not a valid number", quoted(word)))
 }
 
 /// Text from a file, made short and safe to print.
@@ -29,9 +49,10 @@ pub(crate) fn vertex_index(value: f64, vertex_count: usize) -> Result<u32, Strin
     Ok(index)
 }
 
-/// A line up to its first `#`.
+/// A line up to its first `#` that is not part of a number such as `1.#INF`.
 pub(crate) fn uncommented(line: &[u8]) -> &[u8] {
-    line.split(|&byte| byte == b'#').next().unwrap_or_default()
+    let end = (0..line.len()).find(|&at| line[at] == b'#' && !line[..at].ends_with(b"1."));
+    &line[..end.unwrap_or(line.len())]
 }
 
 /// Reads the next three words as a vertex.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::folder::Folder;
+use crate::folder::{Folder, KNOT, devices};
 
 fn stl(facets: &[[&str; 3]]) -> String {
     let facet = |[a, b, c]: &[&str; 3]| {
@@ -18,7 +18,10 @@ fn survey_coordinates_keep_their_precision_in_every_subcommand() {
     folder.write("a.stl", stl(&[corners]));
     folder.write("a.off", format!("OFF 3 1 0\n{a}\n{b}\n{c}\n3 0 1 2\n"));
     folder.write("a.csv", format!("x y z\n{a}\n{b}\n{c}\n").replace(' ', ";").replace('.', ","));
-    for name in ["a.stl", "a.off", "a.csv"] {
+    let header =
+        "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z";
+    folder.write("a.ply", format!("{header}\nend_header\n{a}\n{b}\n{c}\n"));
+    for name in ["a.stl", "a.off", "a.csv", "a.ply"] {
         folder.text(&format!("voxelize {name} --voxel-size 0.01 -o a.nvdb"));
         let bounds = json!({ "min": [50_000_001, 540_000_001, 0], "max": [50_000_002, 540_000_004, 0] });
         assert_eq!(folder.json("info a.nvdb --details")["grids"][0]["bounds"], bounds);
@@ -26,6 +29,55 @@ fn survey_coordinates_keep_their_precision_in_every_subcommand() {
     }
     assert_eq!(folder.json("collide a.stl a.off")["step"], 1.0);
     folder.expect_error(1, "collide a.csv", "a.csv: this format has no faces");
+}
+
+#[test]
+fn no_output_is_written_under_another_formats_name() {
+    let folder = Folder::new();
+    folder.write("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n");
+    folder.text("voxelize a.obj --voxel-size 1 -o a.NVDB");
+    let saved = folder.read("a.NVDB");
+    for (job, extension) in [
+        ("voxelize a.obj --voxel-size 1 -o", "nvdb"),
+        ("voxelize a.obj --voxel-size 2 -o a.NVDB --png", "png"),
+        ("collide a.obj -o", "npz"),
+        ("neighbors a.obj --radius 1 -o", "npz"),
+        ("info a.NVDB --png", "png"),
+        ("fluid --gif", "gif"),
+    ] {
+        for name in ["knot.ply", "new.vdb"] {
+            folder.expect_error(1, &format!("{job} {name}"), &format!("end the name with .{extension}"));
+        }
+    }
+    assert!(folder.read("knot.ply") == KNOT && folder.read("a.NVDB") == saved);
+    assert_eq!(std::fs::read_dir(&folder.0).unwrap().count(), 3);
+}
+
+#[test]
+fn an_input_that_is_lost_to_skipping_is_an_error_and_replaces_nothing() {
+    let folder = Folder::new();
+    folder.write("kept", "as it was");
+    folder.write("nan.obj", "v nan 0 0\nv 0 inf 0\nv 0 nan 0\nf 1 2 3\n");
+    folder.write("survey.obj", "v 0 0 0\nv 500000 5400000 0\nv 500001 5400000 0\nf 1 2 3\n");
+    for device in devices() {
+        for (job, message) in [
+            ("voxelize knot.ply --voxel-size 1e-12", "23920 of the 23920 points are more than 2^31 voxels"),
+            ("voxelize survey.obj --voxel-size 0.001", "2 of the 3 points are more than 2^31 voxels"),
+            (
+                "voxelize survey.obj --voxel-size 0.001 --surface",
+                "1 of the 1 triangles are more than 2^31 voxels",
+            ),
+            (
+                "voxelize knot.ply nan.obj --voxel-size 1",
+                "nan.obj at voxel size 1.0: none of the 3 points is finite",
+            ),
+            ("voxelize nan.obj --voxel-size 1 --surface", "none of the 1 triangles is finite"),
+            ("neighbors nan.obj --radius 1", "nan.obj: no point is finite"),
+        ] {
+            folder.expect_error(1, &format!("{job} -o kept --device {device}"), message);
+        }
+    }
+    assert_eq!(folder.read("kept"), b"as it was");
 }
 
 #[test]

@@ -8,11 +8,9 @@ use std::{panic, thread};
 use laz::laszip::ChunkTable;
 
 use super::codec::{Codec, check_start, guarded};
-use super::field;
-use super::header::Header;
-use crate::Place;
+use super::header::{Header, field};
 use crate::collector::Collector;
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 use crate::source::Source;
 
 /// A block with more points than this is decoded straight into the result, and not into memory of its own.

@@ -7,11 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use laz::record::{LayeredPointRecordDecompressor, RecordDecompressor, SequentialPointRecordDecompressor};
 use laz::{DecompressionSelection, LazItem, LazItemType, LazVlr};
 
-use super::header::Header;
+use super::header::{Header, field, steps_of};
 use super::times::SkippedTimes;
-use super::{field, steps_of};
-use crate::Place;
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 use crate::source::Source;
 
 /// The part of a record of formats 6 to 10 that has the coordinates, and the layers that it is stored in.

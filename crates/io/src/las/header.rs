@@ -1,9 +1,9 @@
 //! The header of a LAS file, and the variable-length records after it.
 
-use super::{SIGNATURE, field};
-use crate::Place;
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 use crate::source::Source;
+
+pub(crate) const SIGNATURE: &[u8] = b"LASF";
 
 /// The offsets of the header's fields.
 mod at {
@@ -139,4 +139,15 @@ impl Header {
         }
         Ok(None)
     }
+}
+
+/// Every kind of record starts with x, y and z, in steps of the header's scale.
+#[inline]
+pub(super) fn steps_of(record: &[u8]) -> [i32; 3] {
+    [0, 4, 8].map(|at| i32::from_le_bytes(field(record, at)))
+}
+
+#[inline]
+pub(super) fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+    crate::scalar::ByteOrder::Little.little(&bytes[at..])
 }

@@ -5,14 +5,12 @@ mod codec;
 mod header;
 mod times;
 
-use header::Header;
+pub(crate) use header::SIGNATURE;
+use header::{Header, steps_of};
 
-use crate::Place;
 use crate::collector::Collector;
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 use crate::source::{Source, WINDOW};
-
-pub(crate) const SIGNATURE: &[u8] = b"LASF";
 
 pub(crate) fn read(source: &mut Source, out: &mut Collector) -> Result<(), Fault> {
     let header = Header::read(source)?;
@@ -38,15 +36,4 @@ pub(crate) fn read(source: &mut Source, out: &mut Collector) -> Result<(), Fault
         }
     }
     Ok(())
-}
-
-/// Every kind of record starts with x, y and z, in steps of the header's scale.
-#[inline]
-fn steps_of(record: &[u8]) -> [i32; 3] {
-    [0, 4, 8].map(|at| i32::from_le_bytes(field(record, at)))
-}
-
-#[inline]
-fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
-    crate::scalar::ByteOrder::Little.little(&bytes[at..])
 }

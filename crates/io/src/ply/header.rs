@@ -1,10 +1,12 @@
 //! The text at the start of a PLY file, which declares its elements and their properties.
 
-use crate::Place;
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 use crate::scalar::{ByteOrder, Scalar};
 use crate::source::Source;
-use crate::text::{number, quoted, words};
+use crate::text::{integer, quoted, words};
+
+pub(crate) const SIGNATURE: &[u8] = b"ply";
+pub(super) const VERTEX: &[u8] = b"vertex";
 
 #[derive(Clone, Copy)]
 pub(super) enum Encoding {
@@ -35,7 +37,7 @@ pub(super) struct Property {
 impl Header {
     /// Reads a header, and refuses one that declares more than the rest of the file can hold.
     pub fn read(source: &mut Source) -> Result<Self, Fault> {
-        if !source.line()?.is_some_and(|(_, line)| line.trim_ascii().eq_ignore_ascii_case(super::SIGNATURE)) {
+        if !source.line()?.is_some_and(|(_, line)| line.trim_ascii().eq_ignore_ascii_case(SIGNATURE)) {
             return Err(Place::Line(1).fault("this is not a PLY file: its first line is not \"ply\""));
         }
         let (mut encoding, mut elements) = (None, Vec::<Element>::new());
@@ -45,7 +47,8 @@ impl Header {
             };
             let lower_case = line.to_ascii_lowercase();
             match words(&lower_case).collect::<Vec<_>>()[..] {
-                [] | [b"comment" | b"obj_info", ..] => {}
+                // Old versions of Blender leave out the keyword before `Created by`.
+                [] | [b"comment" | b"comment:" | b"obj_info" | b"created", ..] => {}
                 [b"end_header"] => break,
                 [b"format", b"ascii", _] => encoding = Some(Encoding::Ascii),
                 [b"format", b"binary_little_endian", _] => {
@@ -53,8 +56,8 @@ impl Header {
                 }
                 [b"format", b"binary_big_endian", _] => encoding = Some(Encoding::Binary(ByteOrder::Big)),
                 [b"element", name, count] => {
-                    let count = number(count)
-                        .map_err(|_| place.fault(format!("{} is not a count of rows", quoted(count))))?;
+                    let count = integer(count)
+                        .ok_or_else(|| place.fault(format!("{} is not a count of rows", quoted(count))))?;
                     elements.push(Element { name: name.into(), count, properties: Vec::new(), place });
                 }
                 [b"property", ref declaration @ ..] => {

@@ -3,7 +3,8 @@
 mod header;
 mod row;
 
-use header::{Element, Encoding, Header};
+pub(crate) use header::SIGNATURE;
+use header::{Element, Encoding, Header, VERTEX};
 use row::Row;
 
 use crate::collector::{Collector, Shape};
@@ -12,8 +13,6 @@ use crate::positions::Columns;
 use crate::source::Source;
 use crate::text::vertex_index;
 
-pub(crate) const SIGNATURE: &[u8] = b"ply";
-const VERTEX: &[u8] = b"vertex";
 const CORNER_LISTS: [&str; 2] = ["vertex_indices", "vertex_index"];
 const END_OF_STRIP: f64 = -1.0;
 
@@ -47,7 +46,10 @@ fn read_vertices(
     let axes = [element.find(&["x"], false)?, element.find(&["y"], false)?, element.find(&["z"], false)?];
     let properties = &element.properties;
     let scalars = axes.map(|axis| properties[axis].scalar);
-    out.set_precision(scalars);
+    // Text keeps all its digits: writers declare `float` whatever they go on to print.
+    if matches!(encoding, Encoding::Binary(_)) {
+        out.set_precision(scalars);
+    }
     out.expect(element.count as u64)?;
     match encoding {
         Encoding::Binary(order) if properties.iter().all(|property| property.list_length.is_none()) => {

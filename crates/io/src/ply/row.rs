@@ -1,9 +1,8 @@
 //! One row of an element, from text or from bytes.
 
-use super::header::{Element, Encoding, Property};
-use crate::Place;
-use crate::error::Fault;
-use crate::scalar::{ByteOrder, Scalar};
+use super::header::{Element, Encoding, Property, VERTEX};
+use crate::error::{Fault, Place};
+use crate::scalar::ByteOrder;
 use crate::source::Source;
 use crate::text::{number, words};
 
@@ -21,7 +20,7 @@ impl<'a> Row<'a> {
     pub fn new(element: &'a Element, encoding: Encoding, kept: &[usize]) -> Self {
         let kept = (0..element.properties.len()).map(|property| kept.contains(&property).then(Vec::new));
         // Mesh editors append undeclared colours to faces. In a vertex, the coordinates would be in doubt.
-        Self { element, encoding, kept: kept.collect(), allows_surplus: element.name != super::VERTEX }
+        Self { element, encoding, kept: kept.collect(), allows_surplus: element.name != VERTEX }
     }
 
     /// A kept property's one value, or its list.
@@ -90,13 +89,8 @@ impl<'a> Row<'a> {
             let length = if property.list_length.is_some() { whole(number(next()?)?)? } else { 1 };
             for _ in 0..length {
                 let word = next()?;
-                match kept {
-                    // Going through `f64` would round twice.
-                    Some(values) if property.scalar == Scalar::F32 => {
-                        values.push(number::<f32>(word)?.into())
-                    }
-                    Some(values) => values.push(number(word)?),
-                    None => {}
+                if let Some(values) = kept {
+                    values.push(number(word)?);
                 }
             }
         }

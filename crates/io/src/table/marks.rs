@@ -1,7 +1,6 @@
 //! Telling a decimal comma from one that separates thousands, by the other coordinates of the file.
 
-use crate::Place;
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 use crate::text::quoted;
 
 /// The first coordinate that was written each way.

@@ -1,46 +1,48 @@
 //! Tables of text with a row for each point: XYZ, CSV and their kin.
 
-mod cells;
 mod layout;
 mod marks;
 mod names;
+mod record;
 
-use cells::{Cells, SEPARATORS, SPACES, comment, is_blank, number};
-use layout::{Layout, Line, is_plain_row, names_in};
+use layout::{Layout, Line};
 use marks::Marks;
 use names::{AXES, is_summary};
+use record::{Record, Records, SEPARATORS, SPACES, comment, is_blank};
 
-use crate::Place;
 use crate::collector::Collector;
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 use crate::source::Source;
 use crate::text::quoted;
 
 /// The layout is worked out from so many lines, not counting comments and blank ones.
 const LINES_AHEAD: usize = 100;
 
-/// The most lines that a quoted cell may span.
-const LINES_OF_A_ROW: usize = 100;
-
-/// A line takes up to 16 bytes for each of its own once it is split, and no table has lines near this long.
+/// A line takes about 12 bytes for each of its own once it is split, and no table has lines near this long.
 const LONGEST_LINE: usize = 1 << 20;
 
 pub(crate) fn read(source: &mut Source, out: &mut Collector) -> Result<(), Fault> {
     if let Some(at) = source.peek(256)?.iter().position(|&byte| byte == 0) {
         return Err(Place::Byte(at as u64).fault("this is not text, or is UTF-16 without a byte-order mark"));
     }
-    let Ahead { lines, named_in_comment, hashed_rows } = look_ahead(source)?;
-    let Some(layout) = Layout::find(&lines, named_in_comment.as_ref())? else {
-        return hashed_rows.first().map_or(Ok(()), |line| Err(row_or_comment(line.place, &line.text)));
+    let ahead = look_ahead(source)?;
+    let Some(layout) = Layout::find(&ahead)? else {
+        let mut splits =
+            ahead.iter().flat_map(|(place, text)| SEPARATORS.map(|mark| Record::split(*place, text, mark)));
+        return splits.try_for_each(|record| check_comment(&record, record.has_numbers(1..4)));
     };
-    let mut rows = Rows { layout, cells: Cells::default(), unclosed: None, marks: Marks::default() };
-    for line in hashed_rows.iter().chain(&lines[rows.layout.first_row..]) {
-        rows.add_line(line.place, &line.text, out)?;
-    }
+    let mut records = Records::new(layout.first_row.separator);
+    let mut rows = Rows { scan: layout.declared, scan_start: 0, layout, marks: Marks::default() };
+    let mut add_line =
+        |place, text: &[u8]| records.add_line(place, text)?.map_or(Ok(()), |record| rows.add(record, out));
+    ahead.iter().try_for_each(|(place, text)| add_line(*place, text))?;
     while let Some((place, text)) = next_line(source)? {
-        rows.add_line(place, text, out)?;
+        add_line(place, text)?;
     }
-    rows.finish(out.vertex_count())
+    records.finish()?;
+    rows.end_scan(out.vertex_count())?;
+    // Semicolons are the separator of the countries that write a decimal comma.
+    if rows.layout.first_row.separator == b';' { Ok(()) } else { rows.marks.finish() }
 }
 
 fn next_line(source: &mut Source) -> Result<Option<(Place, &[u8])>, Fault> {
@@ -56,155 +58,116 @@ fn next_line(source: &mut Source) -> Result<Option<(Place, &[u8])>, Fault> {
     }
 }
 
-struct Ahead {
-    lines: Vec<Line>,
-    /// The last comment above the rows that names the axes, as NumPy and CloudCompare write a header.
-    named_in_comment: Option<Line>,
-    /// The comments that the layout may yet show to be rows.
-    hashed_rows: Vec<Line>,
-}
-
-fn look_ahead(source: &mut Source) -> Result<Ahead, Fault> {
-    let (mut lines, mut named, mut has_row, mut is_quoted) = (Vec::new(), None, false, false);
-    let (mut hashed_rows, mut bytes, mut hashed_bytes) = (Vec::new(), 0, 0);
-    while lines.len() < LINES_AHEAD
+/// The first lines, with as many of the comments among them as fit the length of one line.
+fn look_ahead(source: &mut Source) -> Result<Vec<Line>, Fault> {
+    let (mut lines, mut count, mut bytes, mut comment_bytes) = (Vec::new(), 0, 0, 0);
+    while count < LINES_AHEAD
         && bytes < LONGEST_LINE
         && let Some((place, text)) = next_line(source)?
     {
-        let has_odd_quotes = text.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
-        // The line that closes a cell of several lines may look like anything.
-        if is_quoted && has_odd_quotes || comment(text).is_none() && !is_blank(text) {
-            (has_row, is_quoted) = (has_row || is_plain_row(text), is_quoted != has_odd_quotes);
-            bytes += text.len();
-            lines.push(Line { place, text: text.into() });
-        } else if let Some(text) = comment(text).filter(|text| !has_row && names_in(text, SPACES).is_some()) {
-            named = Some(Line { place, text: text.into() });
-        } else if hashed_bytes < LONGEST_LINE
-            && SEPARATORS.iter().any(|&mark| hashed_row(text, mark).is_some())
-        {
-            hashed_bytes += text.len();
-            hashed_rows.push(Line { place, text: text.into() });
+        let is_counted = comment(text).is_none() && !is_blank(text);
+        *if is_counted { &mut bytes } else { &mut comment_bytes } += text.len() + 1;
+        count += usize::from(is_counted);
+        if is_counted || comment_bytes < LONGEST_LINE {
+            lines.push((place, text.into()));
         }
     }
-    Ok(Ahead { lines, named_in_comment: named, hashed_rows })
+    Ok(lines)
 }
 
-/// The cells of a comment that is also a label, such as `#7` or `#ff0000`, with three numbers among what follows.
-fn hashed_row(text: &[u8], separator: u8) -> Option<Cells> {
-    matches!(text.trim_ascii_start(), [b'#', next, ..] if next.is_ascii_alphanumeric())
-        .then(|| Cells::of(text, separator))
-        .filter(|cells| cells.number_count() >= 3)
+/// Refuses a comment that would be a whole row with a label such as `#7` or `#ff0000`.
+fn check_comment(record: &Record, is_row: bool) -> Result<(), Fault> {
+    if is_row && matches!(record.text.trim_ascii_start(), [b'#', next, ..] if next.is_ascii_alphanumeric()) {
+        let advice = "quote its first cell, or put a space after the #";
+        return Err(record
+            .place
+            .fault(format!("{} may be a row or a comment; {advice}", quoted(&record.text))));
+    }
+    Ok(())
 }
 
 struct Rows {
     layout: Layout,
-    cells: Cells,
-    /// Where a row started whose quotes are still open, and its lines so far.
-    unclosed: Option<(Place, usize)>,
+    /// The latest count of points, and how many points came before it.
+    scan: Option<(Place, u64)>,
+    scan_start: u64,
     marks: Marks,
 }
 
 impl Rows {
-    fn add_line(&mut self, place: Place, text: &[u8], out: &mut Collector) -> Result<(), Fault> {
-        let (place, earlier_lines) = self.unclosed.take().unwrap_or((place, 0));
-        if earlier_lines > 0 {
-            self.cells.line.push(b'\n');
-        } else if comment(text).is_some() || is_blank(text) || self.layout.header.as_deref() == Some(text) {
-            return self.pass_over(place, text);
-        } else {
-            self.cells.line.clear();
+    fn add(&mut self, record: &Record, out: &mut Collector) -> Result<(), Fault> {
+        let (&Layout { columns, ref first_row, ref header, .. }, place) = (&self.layout, record.place);
+        if comment(&record.text).is_some() {
+            let is_row =
+                record.len() == first_row.len() && !columns.contains(&0) && record.has_numbers(columns);
+            return check_comment(record, is_row);
         }
-        self.cells.line.extend_from_slice(text);
-        if !self.cells.split(self.layout.separator) {
-            self.unclosed = Some((place, earlier_lines + 1));
-            return if earlier_lines < LINES_OF_A_ROW { Ok(()) } else { Err(unclosed_quote(place)) };
+        if place < first_row.place || header.as_ref() == Some(&record.text) {
+            return Ok(());
         }
-        // A quote that opened by mistake would take whole rows into a cell, up to the next quote.
-        if earlier_lines > 0 && self.cells.line.split(|&byte| byte == b'\n').skip(1).any(is_plain_row) {
-            return Err(unclosed_quote(place));
+        // A laser scanner's file has a count before each scan. A chemist's has one before each moment in time.
+        if let Some(count) = self.scan.and_then(|_| record.count()) {
+            self.end_scan(out.vertex_count())?;
+            if !columns.contains(&0) {
+                return Err(place
+                    .fault("a second frame starts here; save the frame that you want in a file of its own"));
+            }
+            (self.scan, self.scan_start) = (Some((place, count)), out.vertex_count());
+            return Ok(());
         }
-        let position = self.position().or_else(|cause| self.position_between_spaces().ok_or(cause));
-        let position = position.map_err(|cause| place.fault(cause))?;
-        for column in self.layout.columns {
-            self.marks.note(self.cells.get(column), place)?;
-        }
+        let spaced;
+        let (row, position) = match self.position(record) {
+            Ok(position) => (record, position),
+            Err(cause) => {
+                // People mix tabs with spaces.
+                spaced = Record::split(place, &record.text, SPACES);
+                let is_whole = record.separator == b'\t' && spaced.extent() == first_row.extent();
+                (&spaced, self.position(&spaced).ok().filter(|_| is_whole).ok_or_else(|| place.fault(cause))?)
+            }
+        };
+        columns.into_iter().try_for_each(|column| self.marks.note(row.get(column), place))?;
         out.push(position)
     }
 
-    fn pass_over(&self, place: Place, text: &[u8]) -> Result<(), Fault> {
-        let Layout { separator, columns, width, .. } = self.layout;
-        let is_row =
-            |cells: Cells| cells.len() == width && columns.iter().all(|&column| cells.is_number(column));
-        if hashed_row(text, separator).is_some_and(is_row) {
-            Err(row_or_comment(place, text))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn position(&self) -> Result<[f64; 3], String> {
-        let (cells, &Layout { columns, width, extent, ref label, .. }) = (&self.cells, &self.layout);
+    fn position(&self, row: &Record) -> Result<[f64; 3], String> {
+        let Layout { columns, first_row: first, header, .. } = &self.layout;
         // Notes at the end of a row may come and go. If numbers do, the others may have changed columns.
-        if cells.len() != width && cells.extent() != extent {
+        if row.len() != first.len() && row.extent() != first.extent() {
             return Err(format!(
-                "the row {} has {} values, and the first has {width}",
-                quoted(&cells.line),
-                cells.len()
+                "the row {} has {} values, and the first has {}",
+                quoted(&row.text),
+                row.len(),
+                first.len()
             ));
         }
-        if let Some(label) = label.as_ref().filter(|_| cells.is_number(0)) {
+        if header.is_none() && *columns == [1, 2, 3] && row.number(0).is_some() && first.number(0).is_none() {
+            let label = format!("{} on {}", quoted(first.get(0)), first.place);
             return Err(format!(
                 "this row starts with a number, and {label} is not one; correct it, or name the columns in a header"
             ));
         }
         let mut position = [0.0; 3];
-        for ((coordinate, column), axis) in position.iter_mut().zip(columns).zip(AXES) {
-            *coordinate = number(cells.get(column)).ok_or_else(|| match cells.get(column) {
+        for ((coordinate, &column), axis) in position.iter_mut().zip(columns).zip(AXES) {
+            *coordinate = row.number(column).ok_or_else(|| match row.get(column) {
                 [] => format!("{axis} is missing from column {}", column + 1),
                 cell => {
                     format!("{} is not a valid number, for {axis} in column {}", quoted(cell), column + 1)
                 }
             })?;
         }
-        if is_summary(cells.get(0)) {
-            return Err(format!(
-                "a row named {} may sum up the others; delete it, or rename it if it is a point",
-                quoted(cells.get(0))
-            ));
+        if is_summary(row.get(0)) {
+            let advice = "delete it, or rename it if it is a point";
+            return Err(format!("a row named {} may sum up the others; {advice}", quoted(row.get(0))));
         }
         Ok(position)
     }
 
-    /// People mix tabs with spaces.
-    #[cold]
-    fn position_between_spaces(&mut self) -> Option<[f64; 3]> {
-        let is_whole = self.layout.separator == b'\t'
-            && self.cells.split(SPACES)
-            && self.cells.len() >= self.layout.extent;
-        self.position().ok().filter(|_| is_whole && self.cells.extent() == self.layout.extent)
-    }
-
-    fn finish(self, count: u64) -> Result<(), Fault> {
-        if let Some((place, _)) = self.unclosed {
-            return Err(unclosed_quote(place));
+    fn end_scan(&self, total: u64) -> Result<(), Fault> {
+        match (self.scan, total - self.scan_start) {
+            (Some((place, declared)), found) if declared != found => {
+                Err(place.fault(format!("this line declares {declared} points, and {found} follow it")))
+            }
+            _ => Ok(()),
         }
-        if let Some((place, declared)) = self.layout.declared.filter(|&(_, declared)| declared != count) {
-            return Err(
-                place.fault(format!("this line declares {declared} points, and the file has {count}"))
-            );
-        }
-        // Semicolons are the separator of the countries that write a decimal comma.
-        if self.layout.separator == b';' { Ok(()) } else { self.marks.finish() }
     }
-}
-
-fn unclosed_quote(place: Place) -> Fault {
-    place.fault("a quote opens in this row and is not closed")
-}
-
-fn row_or_comment(place: Place, text: &[u8]) -> Fault {
-    place.fault(format!(
-        "{} may be a row or a comment; quote its first cell, or put a space after the #",
-        quoted(text)
-    ))
 }

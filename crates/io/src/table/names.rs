@@ -1,6 +1,7 @@
 //! Finding x, y and z among the names of a table's columns.
 
-use super::cells::{Cells, SPACES, number};
+use super::record::{Record, SEPARATORS, SPACES};
+use crate::text::{integer, real, words};
 
 pub(super) const AXES: [&str; 3] = ["x", "y", "z"];
 
@@ -12,23 +13,8 @@ const SYNONYMS: [&[&str]; 3] = [
 ];
 
 /// What may stand beside an axis in a name. Anything else, as in `normal_x`, makes it another quantity.
-const QUALIFIERS: [&str; 15] = [
-    "pos",
-    "position",
-    "p",
-    "point",
-    "points",
-    "coord",
-    "coords",
-    "coordinate",
-    "coordinates",
-    "vertex",
-    "location",
-    "center",
-    "centre",
-    "centroid",
-    "world",
-];
+const QUALIFIERS: &str = "pos position p point points coord coords coordinate coordinates vertex location center centre \
+    centroid world";
 
 const UNITS: [&str; 21] = [
     "m", "mm", "cm", "km", "um", "µm", "nm", "ft", "in", "deg", "meter", "meters", "metre", "metres", "feet",
@@ -44,14 +30,39 @@ pub(super) struct Names {
     pub columns: [Vec<usize>; 3],
     /// The number of columns.
     pub width: usize,
+    /// Whether spaces separate the names, so that a name of two words passes for two.
+    pub is_spaced: bool,
+    /// Whether they come from the free line of an extended XYZ file, which has a count above it.
+    pub is_declared: bool,
 }
 
 impl Names {
-    pub fn of(line: &[u8], separator: u8) -> Self {
-        let cells = Cells::of(line, separator);
-        let names: Vec<_> = cells.iter().collect();
+    /// The names of a line that has all the axes. One that was typed in later may not have the separator of the rows.
+    pub fn find(line: &Record) -> Option<Self> {
+        let others =
+            SEPARATORS.into_iter().map(|mark| Self::of(&Record::split(line.place, &line.text, mark)));
+        let mut readings = Self::declared(&line.text).into_iter().chain([Self::of(line)]).chain(others);
+        readings.find(|names| names.columns.iter().all(|columns| !columns.is_empty()))
+    }
+
+    /// From a list of names, types and widths such as `Properties=species:S:1:pos:R:3`.
+    fn declared(line: &[u8]) -> Option<Self> {
+        let list = words(line).find_map(|word| word.strip_prefix(b"Properties="))?;
+        let parts: Vec<_> =
+            list.split(|byte| b":\"".contains(byte)).filter(|part| !part.is_empty()).collect();
+        let (mut first, mut width) = (None, 0);
+        for [name, _, count] in parts.as_chunks().0 {
+            first = first.or((name == b"pos").then_some(width));
+            width += usize::from(integer::<u16>(count)?);
+        }
+        let columns = first.map(|first| [0, 1, 2].map(|axis| vec![first + axis]))?;
+        Some(Self { columns, width, is_spaced: true, is_declared: true })
+    }
+
+    pub fn of(line: &Record) -> Self {
+        let names: Vec<_> = line.iter().collect();
         let whole = Self::among(&names, line);
-        if separator != SPACES {
+        if line.separator != SPACES {
             return whole;
         }
         // In `Columns: X (m), Y (m) and Z (m) of the scan` three words are names.
@@ -59,7 +70,7 @@ impl Names {
         let names: Vec<_> = names.into_iter().filter(is_name).collect();
         let ends_phrase = |word: &&[u8]| {
             matches!(word, [.., b':' | b'='])
-                || number(word).is_some()
+                || real(word).is_some()
                 || PROSE.iter().any(|prose| word.eq_ignore_ascii_case(prose.as_bytes()))
         };
         let phrases = names.split(ends_phrase).map(|phrase| Self::among(phrase, line));
@@ -68,19 +79,16 @@ impl Names {
             .unwrap_or(whole)
     }
 
-    fn among(names: &[&[u8]], line: &[u8]) -> Self {
+    fn among(names: &[&[u8]], line: &Record) -> Self {
         // Bare numbers name columns only after the empty name of an index.
-        let is_indexed = names.starts_with(&[b"", b"0", b"1", b"2"]) && line.starts_with(b",");
+        let is_indexed =
+            names.starts_with(&[b"", b"0", b"1", b"2"]) && line.text.starts_with(&[line.separator]);
         let fits: Vec<_> = names.iter().map(|name| fit(name, is_indexed)).collect();
         let columns = [0, 1, 2].map(|axis| {
             let best = fits.iter().flatten().filter(|fit| fit.0 == axis).min();
             (0..fits.len()).filter(|&column| best.is_some() && fits[column].as_ref() == best).collect()
         });
-        Self { columns, width: names.len() }
-    }
-
-    pub fn has_all_axes(&self) -> bool {
-        self.columns.iter().all(|columns| !columns.is_empty())
+        Self { columns, width: names.len(), is_spaced: line.separator == SPACES, is_declared: false }
     }
 }
 
@@ -91,8 +99,9 @@ fn fit(name: &[u8], is_indexed: bool) -> Option<(usize, u8)> {
     let name = name.split(['(', '[']).next()?.rsplit(": ").next()?;
     let words: Vec<_> =
         name.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let is_qualified = words.iter().any(|word| QUALIFIERS.contains(word));
-    let mut telling = words.iter().filter(|word| !QUALIFIERS.contains(word) && !UNITS.contains(word));
+    let is_qualifier = |word: &str| QUALIFIERS.split(' ').any(|qualifier| qualifier == word);
+    let is_qualified = words.iter().any(|word| is_qualifier(word));
+    let mut telling = words.iter().filter(|word| !is_qualifier(word) && !UNITS.contains(word));
     let (word, None) = (telling.next()?, telling.next()) else { return None };
     if let Some(axis) = AXES.iter().position(|axis| axis == word) {
         return Some((axis, is_qualified.into()));

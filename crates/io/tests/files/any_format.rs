@@ -35,6 +35,15 @@ fn text_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn microsofts_words_for_what_is_not_finite_are_numbers() {
+    for (name, start) in [("a.obj", "v"), ("a.off", "OFF 1 0 0\n"), ("a.xyz", "")] {
+        let [x, y, z] =
+            points_of(name, format!("{start} -nan(ind) -1.#INF00 1.#QNAN")).unwrap().into_f64()[0];
+        assert!(x.is_nan() && y == f64::NEG_INFINITY && z.is_nan(), "{name}");
+    }
+}
+
+#[test]
 fn lines_are_counted_across_windows() {
     // Lines of 9 bytes put a CRLF across the edge of a window for one of these comments.
     for padding in 0..9 {
@@ -64,6 +73,7 @@ fn other_files_are_named_for_what_they_are() {
     assert_fails!(points_of("a.ply", ""), "a.ply: byte 0: the file is empty");
     assert_fails!(points_of("a.obj", "version https://git-lfs.github.com/spec/v1\n"), "Git LFS pointer");
     assert_fails!(points_of("a.npy", b"PK\x03\x04"), ".npz");
+    assert_fails!(points_of("a.asc", "NCOLS 3\nNROWS 1\ncellsize 5\n1 2 3\n"), "Esri raster");
     assert_fails!(points_of("a.fbx", "Kaydara"), "a.fbx: unknown format");
     let directory = tempfile::tempdir().unwrap();
     assert!(matches!(read_points(directory.path()), Err(Error::Io { .. })));

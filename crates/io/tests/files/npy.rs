@@ -80,7 +80,10 @@ fn arrays_that_are_not_points_are_refused() {
         ("'<c8'", "(2, 3)", "\"<c8\""),
         ("'|O'", "(2, 3)", "\"|O\""),
         ("[('x', '<f4')]", "(12,)", "record array"),
-        ("'<f4'", "(-4, 3)", "byte 10: the header has no valid \"shape\""),
+        ("'<f4'", "(-4, 3)", "byte 0: the header does not describe an array"),
+        ("'<f4'", "(18446744073709551615, 18446744073709551615)", "does not describe an array"),
+        ("'<f4'", &"(1,".repeat(5000), "does not describe an array"),
+        ("[('x', '<f4'), ('y', '<f4'), ('z', '<f4'), ('note', '|O')]", "(2,)", "has objects"),
     ] {
         assert_fails!(points_of("a.npy", file(descr, "False", shape, &[0; 48])), message);
     }
@@ -89,7 +92,7 @@ fn arrays_that_are_not_points_are_refused() {
 
 #[test]
 fn sizes_that_lie_are_refused() {
-    for shape in ["(3, 3)", "(5, 3)", "(4000000000, 3)", "(18446744073709551615, 18446744073709551615)"] {
+    for shape in ["(3, 3)", "(5, 3)", "(4000000000, 3)"] {
         assert_fails!(points_of("a.npy", file("'<f4'", "False", shape, &[0; 48])), "and 48 remain");
     }
     assert_fails!(

@@ -48,18 +48,30 @@ fn every_number_type_reads_in_every_encoding() {
         let rows: Vec<Row> = points_for(code).iter().map(|point| point.map(|c| (code, c)).into()).collect();
         for format in FORMATS {
             let points = points_of("a.ply", file(format, &declarations, &rows)).unwrap();
-            assert_eq!(matches!(points, Positions::F32(_)), code == "f4", "{name} {format}");
+            assert_eq!(
+                matches!(points, Positions::F32(_)),
+                code == "f4" && format != "ascii",
+                "{name} {format}"
+            );
             assert_eq!(points.into_f64(), points_for(code), "{name} {format}");
         }
     }
 }
 
 #[test]
+fn text_keeps_its_digits_though_it_declares_float() {
+    let points = vec![[500_000.01, 5_400_000.02, 12.5], [500_000.01, 5_400_000.22, 12.5]];
+    let rows: Vec<_> = points.iter().copied().map(floats).collect();
+    let bytes = file("ascii", &format!("Created by a modeller\nelement vertex 2\n{XYZ}"), &rows);
+    assert_eq!(points_of("a.ply", bytes).unwrap(), Positions::F64(points));
+}
+
+#[test]
 fn coordinates_are_found_by_name_among_other_properties() {
     let declarations = "element vertex 1\nproperty double Z\nproperty uchar scalar_Deviation (m)\n\
                         property short x\nproperty float y\n";
-    let row = vec![("f8", 5_400_000.123_456), ("u1", 9.0), ("i2", -3.0), ("f4", 0.1)];
-    let expected = Positions::F64(vec![[-3.0, 0.1f32.into(), 5_400_000.123_456]]);
+    let row = vec![("f8", 5_400_000.123_456), ("u1", 9.0), ("i2", -3.0), ("f4", 0.5)];
+    let expected = Positions::F64(vec![[-3.0, 0.5, 5_400_000.123_456]]);
     for format in FORMATS {
         assert_eq!(
             points_of("a.ply", file(format, declarations, std::slice::from_ref(&row))).unwrap(),
@@ -84,7 +96,7 @@ fn elements_come_in_any_order_and_vertices_may_have_lists() {
     ];
     for format in FORMATS {
         let mesh = mesh_of("a.ply", file(format, &declarations, &rows)).unwrap();
-        assert_eq!(mesh.vertices, Positions::F32(vec![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0]]));
+        assert_eq!(mesh.vertices.into_f64(), [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0]]);
         assert_eq!(mesh.triangles, [[2, 1, 0]]);
     }
 }

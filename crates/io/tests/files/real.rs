@@ -9,7 +9,7 @@ fn counts_and_precision_are_the_files_own() {
         ("mesh-formats/cube.ply", 8, 12, false),
         ("mesh-formats/tet.ply", 4, 4, true),
         ("mesh-formats/fuze.ply", 502, 1000, true),
-        ("mesh-formats/fuze_ascii.ply", 502, 1000, true),
+        ("mesh-formats/fuze_ascii.ply", 502, 1000, false),
         ("mesh-formats/negative_indices.obj", 8, 12, false),
         ("mesh-formats/20mm-xyz-cube.stl", 132, 260, true),
         ("mesh-formats/angle_block.STL", 398, 704, true),

@@ -59,6 +59,26 @@ fn binary_files_are_welded_whatever_their_title() {
 }
 
 #[test]
+fn padding_after_the_last_facet_is_passed_over() {
+    for padding in [&[0; 50][..], &[0; 328], &[b' '; 100], &[0x1a; 72], &[0xff; 4096], b"endsolid part\n"] {
+        assert_welded(&[&binary(), padding].concat(), true);
+    }
+    assert_welded((ascii().replacen("part", &"part".repeat(40), 1) + "\0\0\x1a").as_bytes(), false);
+    let hidden = [binary(), vec![0; 168], binary()].concat();
+    assert_fails!(mesh_of("a.stl", hidden), "byte 184: 352 bytes follow the 2 facets");
+}
+
+#[test]
+fn a_count_of_zero_gives_way_to_a_length_that_fits() {
+    let mut bytes = binary();
+    bytes[80] = 0;
+    assert_welded(&bytes, true);
+    for (length, message) in [(183, "99 bytes follow the 0 facets"), (100, "16 bytes follow the 0 facets")] {
+        assert_fails!(mesh_of("a.stl", &bytes[..length]), message);
+    }
+}
+
+#[test]
 fn text_is_welded_however_it_is_spelled() {
     for text in [
         ascii(),
@@ -86,9 +106,7 @@ fn every_truncation_is_refused() {
 
 #[test]
 fn counts_that_lie_are_refused() {
-    for (count, message) in
-        [(0, "100 bytes follow the 0 facets"), (1, "50 bytes follow the 1"), (u32::MAX, "claims 4294967295")]
-    {
+    for (count, message) in [(1, "50 bytes follow the 1"), (u32::MAX, "claims 4294967295")] {
         let mut bytes = binary();
         bytes[80..84].copy_from_slice(&count.to_le_bytes());
         assert_fails!(mesh_of("a.stl", bytes), message);
@@ -102,7 +120,7 @@ fn a_message_names_the_line_and_the_cause() {
         ("vertex 0 0 0\n", "", "line 7: a facet needs 3 vertices, not 2"),
         ("1.5 0 0", "1.5 0", "line 5: a vertex needs 3 coordinates"),
         ("1.5 0 0", "1.5 0 0 0", "line 5: expected vertex or endfacet, and found \"0\""),
-        ("1.5 0 0", "1.5 0 1.#INF", "line 5: \"1.#inf\" is not a valid number"),
+        ("1.5 0 0", "1.5 0 one", "line 5: \"one\" is not a valid number"),
         ("endfacet\n", "", "line 8: expected vertex or endfacet"),
     ] {
         assert_fails!(mesh_of("a.stl", ascii().replacen(from, to, 1)), message);

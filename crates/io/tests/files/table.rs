@@ -99,6 +99,83 @@ fn columns_are_found_by_name() {
 }
 
 #[test]
+fn a_quoted_cell_may_have_line_breaks_and_separators_anywhere() {
+    assert_reads(&rows("X,Y,Z,\"one\n\ntwo, \"\"three\"\"\""));
+    assert_reads(&rows("\"oak\ntree\",X,Y,Z"));
+    assert_reads(&format!("\"a\nnote\",\"Z\n(m)\",x,y\n{}", rows("\"b\n#c\",Z,X,Y")));
+    assert_reads(&format!("id, note, x, y, z\n{}", rows("7, \"a, b\", X, Y, Z")));
+    assert_reads(&format!("\"point id\" x y z\n{}", rows("\"tree #4\" X Y Z")));
+}
+
+#[test]
+fn the_names_of_rs_rows_have_no_column_in_the_header() {
+    for (header, pattern) in [
+        ("\"x\" \"y\" \"z\"", "\"17\" X Y Z"),
+        ("\"z\",\"x\",\"y\",\"kind\"", "\"17\",Z,X,Y,\"oak\""),
+        ("\"x\" \"kind\" \"y\" \"z\"", "\"17\" X \"\" Y Z"),
+        ("y\tx\tz", "oak\tY\tX\tZ"),
+    ] {
+        assert_reads(&format!("{header}\n{}", rows(pattern)));
+    }
+    assert_reads("x y z\n1 1.5 -2 3\n2 500000.01 5400000.02 6\n");
+}
+
+#[test]
+fn the_numbers_that_pandas_gives_to_columns_are_no_point() {
+    for separator in [",", "\t", " "] {
+        let text = ("0,1,2\n".to_owned() + &"0.5,1.0,1e-05\n".repeat(3)).replace(',', separator);
+        assert_eq!(points_of("a.csv", text).unwrap().into_f64(), [[0.5, 1.0, 1e-5]; 3]);
+    }
+    assert_reads(&format!("\t0\t1\t2\n{}", rows("5\tX\tY\tZ")));
+}
+
+#[test]
+fn a_whole_x_is_read_where_it_numbers_nothing() {
+    for (text, last) in [
+        ("1 2 3 255\n4 5 6 255\n7 8 9 255", [7.0, 8.0, 9.0]),
+        ("1 9 0.5 7.5\n2 9 0.5 7.5\n3 9 0.5 7.5", [3.0, 9.0, 0.5]),
+        ("0 0.5 0.5 7.5\n0 0.5 1.5 7.5", [0.0, 0.5, 1.5]),
+        ("1 0.5 0.5\n2 1.5 0.5\n3 2.5 0.5", [3.0, 2.5, 0.5]),
+    ] {
+        assert_eq!(points_of("a.xyz", text).unwrap().into_f64().last(), Some(&last));
+    }
+}
+
+#[test]
+fn a_chemists_free_line_may_hold_anything() {
+    for free in [
+        "Lattice=\"9 0 0 0 9 0 0 0 9\"",
+        "9.0 9.0 9.0",
+        "",
+        "0 1",
+        "7",
+        "-76.4",
+        "x y z in angstroms, relaxed",
+        "box 9 9 9 90 90 90",
+    ] {
+        assert_reads(&format!("2\n{free}\n{}", rows("O X Y Z")));
+    }
+    for (properties, pattern) in [
+        ("species:S:1:pos:R:3:forces:R:3", "O X Y Z 1 1 1"),
+        ("id:I:1:species:S:1:Z:I:1:pos:R:3", "1 O 8 X Y Z"),
+    ] {
+        let free = format!("Lattice=\"9 0 0 0 9 0 0 0 9\" Properties={properties} pbc=\"T T T\"");
+        assert_reads(&format!("2\n{free}\n{}", rows(pattern)));
+        assert_fails!(points_of("a.extxyz", format!("3\n{free}\n{}", rows(pattern))), "declares 3 points");
+    }
+    assert_reads(&format!("2\n{}", rows("P1 X Y Z")));
+}
+
+#[test]
+fn scanners_count_the_points_of_each_scan() {
+    let scans = "1\n1.5 -2 3 -900 1 2 3\n0\n1\n500000.01 5400000.02 6 -900 1 2 3\n";
+    assert_reads(scans);
+    assert_reads(&format!("y,x,z\n2\n{}", rows("Y,X,Z")));
+    let exported = format!("//X Y Z Intensity\n2\n{}", rows("X Y Z 0.5"));
+    assert_eq!(points_of("a.ASC", exported).unwrap(), points_of("a.pts", scans).unwrap());
+}
+
+#[test]
 fn no_rows_and_numbers_that_are_not_finite_are_ordinary() {
     for text in ["x,y,z\n", "# nothing\n", "\n"] {
         assert!(points_of("a.xyz", text).unwrap().is_empty());
@@ -167,11 +244,27 @@ fn what_is_in_doubt_is_refused_with_its_cause() {
         ("1,2,a\n3,4,5", "line 1: \"1,2,a\" is not a row"),
         ("1.5\n3 4 5", "line 1: \"1.5\" is not a row"),
         ("1,2,,4\n3,4,5,6", "line 1: \"1,2,,4\" is not a row"),
-        ("1,2,3\n4;5;6", "line 2: the row"),
+        ("1,2,3\n4;5;6", "line 1: \"1,2,3\" is not a row"),
+        ("1,2,3\n1,2,3\n4;5;6", "line 3: the row"),
         ("Origin 1 2 3\n4 5 6 7", "line 2: this row starts with a number, and \"Origin\" on line 1 is not"),
-        ("3\n1 2 3", "line 1: this line declares 3 points, and the file has 1"),
-        ("1 .5 .5 .5\n2 .5 .5 .5\n3 .5 .5 .5", "the first column may be x or may number the points"),
-        ("0,1,2\n.5,.5,.5\n.5,.5,.5\n.5,.5,.5", "may number the columns"),
+        ("3\n1 2 3", "line 1: this line declares 3 points, and 1 follow it"),
+        ("1 .5 .5 .5\n2 .5 .5 .5\n3 .5 .5 .5", "may be x or may number the points"),
+        ("100,5400000.02,500000.01,12.5,TREE", "line 1: the first column of numbers may be x or may number"),
+        ("205,5400000.02,500000.01,12\n17,5400001.02,500000.01,12", "may number the points"),
+        ("0,1.5,2.5,3.5\n1,4.5,5.5,6.5", "may number the points"),
+        ("1 10 20 30\n2 40 50 60\n3 70 80 90", "may number the points"),
+        ("A,7,1.5,2.5,3.5", "may number the points"),
+        ("2\nhydroxyl\n8 0 0 0.1\n1 0 0 1.1", "may number the points"),
+        ("0,1,2\n.5,.5,.5", "line 1: this line may be a point or may number the columns"),
+        ("0,1,2\n3,4,5\n6,7,8\n9,10,11", "may number the columns"),
+        ("500000,01,5400000,02,12,5", "the commas may separate columns or may mark decimals"),
+        ("x y z\n1 2 3 255", "the header has 3 names, and the first row has 4"),
+        ("x y z kind\n7 1.5 2.5 3.5 oak", "the header has 4 names, and the first row has 5"),
+        ("2\n1 2 3\n1\n4 5 6", "line 1: this line declares 2 points, and 1 follow it"),
+        ("1\n1 2 3\n2\n4 5 6", "line 3: this line declares 2 points, and 1 follow it"),
+        ("1\nt=0\nO 0 0 0\n1\nt=1\nO 0 0 1", "line 4: a second frame starts here"),
+        ("x,y,z\n5", "y is missing"),
+        ("x,y,z\n1,2,3 4", "\"3 4\" is not a valid number"),
         ("1.234;2;3\n1,5;2;3", "line 2: \"1,5\" and \"1.234\" on line 1 have different decimal marks"),
         ("1,234 567 89", "the comma in \"1,234\" may mark decimals or thousands"),
         ("x;y;z\n1.234,5;2;3", "\"1.234,5\" is not a valid number"),
