@@ -31,10 +31,11 @@ def size_limit(max_bytes: int | None) -> int | None:
 
 
 def read_points(path: Path, *, max_bytes: int | None = None) -> NDArray[Any]:
-    """The points or vertices of a file, as (n, 3) `float32` or `float64`: the file's own precision.
+    """The points or vertices of a file, as (n, 3) `float32` or `float64`: a binary file's own precision.
 
-    The formats are PLY, OBJ, STL, OFF, NPY, LAS, LAZ and tables of text (XYZ, CSV, TSV, TXT and PTS). A file
-    whose points would take more than `max_bytes`, by default 16 GiB, raises `FormatError`.
+    The formats are PLY, OBJ, STL, OFF, NPY, LAS, LAZ and tables of text (XYZ, CSV, TSV, TXT, PTS and ASC).
+    Text gives `float64`. A file whose points would take more than `max_bytes`, by default 16 GiB, raises
+    `FormatError`.
     """
     return as_numpy(_core.read_points(path, size_limit(max_bytes)))
 

@@ -89,6 +89,21 @@ def test_what_numpy_saves_keeps_survey_precision(tmp_path):
         assert np.array_equal(bl.read_points(path), points), path
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("index", [False, True])
+def test_what_pandas_saves_has_no_extra_point(tmp_path, separator, index):
+    pandas, path, points = pytest.importorskip("pandas"), tmp_path / "a.csv", SURVEY[:200]
+    pandas.DataFrame(points).to_csv(path, sep=separator, index=index)
+    assert np.array_equal(bl.read_points(path), points)
+    notes = pandas.DataFrame(points, columns=list("xyz"))
+    notes.insert(0, "a\nnote", 'two\nlines; "quoted",\tto')
+    notes.to_csv(path, sep=separator, index=index)
+    assert np.array_equal(bl.read_points(path), points)
+    pandas.DataFrame(points).to_csv(path, sep=separator, header=False)
+    with pytest.raises(bl.FormatError, match="may number the points"):
+        bl.read_points(path)
+
+
 @pytest.mark.parametrize("read", [bl.read_points, bl.read_mesh])
 def test_the_size_limit_can_be_set(tmp_path, read):
     path = tmp_path / "a.obj"

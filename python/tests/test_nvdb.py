@@ -3,6 +3,7 @@
 import pathlib
 import pickle
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -173,3 +174,26 @@ def test_a_damaged_pickle_is_a_format_error():
     damaged = grid[:840] + b"\xff" * 8 + grid[848:]
     with pytest.raises(bl.FormatError, match="child offset"):
         pickle.loads(pickle.dumps(volume).replace(grid, damaged))
+
+
+def test_a_name_of_another_format_is_refused(tmp_path):
+    scan = tmp_path / "scan.ply"
+    scan.write_text("ply")
+    with pytest.raises(bl.ArgumentError, match=r"end the name with \.nvdb"):
+        bl.Volume.from_points(along_x(1), device="cpu").save(scan)
+    assert scan.read_text() == "ply"
+
+
+def test_a_saved_grid_has_nanovdbs_full_checksum(tmp_path):
+    path = tmp_path / "a.nvdb"
+    bl.Volume.from_points(along_x(1), background=1.0, device="cpu").save(path)
+    saved = bytearray(path.read_bytes())
+    grid = saved[16 + 176 + 1 :]
+    starts = range(736, len(grid) - 4095, 4096)
+    sums = [zlib.crc32(grid[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    expected = [zlib.crc32(grid[16:736]), zlib.crc32(np.array(sums, "<u4").tobytes())]
+    assert np.frombuffer(grid[8:16], "<u4").tolist() == expected
+    saved[-4] ^= 1
+    path.write_bytes(saved)
+    with pytest.raises(bl.FormatError, match="checksum"):
+        bl.load(path)
