@@ -15,8 +15,16 @@ pub(crate) fn integer<T: FromStr>(word: &[u8]) -> Option<T> {
 /// A number may have a decimal comma, a typographic minus or Fortran's exponent.
 pub(crate) fn real(word: &[u8]) -> Option<f64> {
     let text = from_utf8(word).ok()?;
-    // Whole files have decimal commas, so those are spared the other replacements.
-    text.parse().ok().or_else(|| text.replacen(',', ".", 1).parse().ok()).or_else(|| respelled(text))
+    text.parse().ok().or_else(|| with_decimal_comma(word)).or_else(|| respelled(text))
+}
+
+/// Whole files are written so, which is worth sparing them the allocations of [`respelled`].
+fn with_decimal_comma(word: &[u8]) -> Option<f64> {
+    let mut room = [0; 32];
+    let copy = room.get_mut(..word.len())?;
+    copy.copy_from_slice(word);
+    *copy.iter_mut().find(|byte| **byte == b',')? = b'.';
+    from_utf8(copy).ok()?.parse().ok()
 }
 
 #[cold]

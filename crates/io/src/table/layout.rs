@@ -108,7 +108,7 @@ impl Layout {
                         .fault(format!("this line may be a point or may number the columns; {NAME_THEM}")));
                 }
             }
-            check_unnamed(rows, labels, matches!(titles, [count, _] if count.count().is_some()))?;
+            check_unnamed(titles, rows, labels)?;
         }
         Ok(Self {
             columns,
@@ -196,18 +196,26 @@ fn named_columns(header: &Record, names: Names, rows: &[Record]) -> Result<[usiz
 
 /// Refuses rows whose three numbers from column `first` may not be the coordinates. Under a count and a free line,
 /// a whole number may stand for an element.
-fn check_unnamed(rows: &[Record], first: usize, may_be_atoms: bool) -> Result<(), Fault> {
+fn check_unnamed(titles: &[Record], rows: &[Record], first: usize) -> Result<(), Fault> {
     let is_padded =
         |row: &Record, column| is_whole(row.get(column)) && matches!(row.get(column), [b'0', _, ..]);
     let has_padding = |column| rows.iter().any(|row| is_padded(row, column));
+    // A title such as `Exported 2024 05 03` looks like a labelled row, though not quite like the others.
+    let is_dated = matches!(rows, [top, next, ..] if first == 1
+        && (1..4).all(|column| is_whole(top.get(column)))
+        && (top.len() != next.len() || (1..4).any(|column| is_padded(top, column) && !is_padded(next, column))));
+    let is_counted = titles.first().is_some_and(|title| title.count().is_some());
     let is_numbered = |row: &Record| is_whole(row.get(0)) && row.has_numbers(1..4);
-    let doubt = if may_number_rows(rows, first) || may_be_atoms && rows.iter().all(is_numbered) {
-        "the first column of numbers may be x or may number the points"
-    } else if rows[0].separator == b',' && has_padding(first + 1) && !has_padding(first) {
-        "the commas may separate columns or may mark decimals"
-    } else {
-        return Ok(());
-    };
+    let doubt =
+        if may_number_rows(rows, first) || is_counted && titles.len() == 2 && rows.iter().all(is_numbered) {
+            "the first column of numbers may be x or may number the points"
+        } else if rows[0].separator == b',' && has_padding(first + 1) && !has_padding(first) {
+            "the commas may separate columns or may mark decimals"
+        } else if is_dated && !is_counted {
+            "this line may be a point or may be a title"
+        } else {
+            return Ok(());
+        };
     Err(rows[0].place.fault(format!("{doubt}; {NAME_THEM}")))
 }
 

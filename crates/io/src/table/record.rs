@@ -159,6 +159,8 @@ impl Records {
                 input.push(SPACES);
             }
             input.pop();
+        } else if !text.contains(&b'"') {
+            input.extend_from_slice(text);
         } else {
             for piece in text.split_inclusive(|&byte| byte == b'"') {
                 input.extend_from_slice(piece);

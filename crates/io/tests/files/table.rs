@@ -263,6 +263,8 @@ fn what_is_in_doubt_is_refused_with_its_cause() {
         ("2\n1 2 3\n1\n4 5 6", "line 1: this line declares 2 points, and 1 follow it"),
         ("1\n1 2 3\n2\n4 5 6", "line 3: this line declares 2 points, and 1 follow it"),
         ("1\nt=0\nO 0 0 0\n1\nt=1\nO 0 0 1", "line 4: a second frame starts here"),
+        ("Exported 2024 05 03\nP1 1.5 2 3", "line 1: this line may be a point or may be a title"),
+        ("Exported 2024 11 23\nP1 1.5 2 3 oak", "line 1: this line may be a point or may be a title"),
         ("x,y,z\n5", "y is missing"),
         ("x,y,z\n1,2,3 4", "\"3 4\" is not a valid number"),
         ("1.234;2;3\n1,5;2;3", "line 2: \"1,5\" and \"1.234\" on line 1 have different decimal marks"),
