@@ -14,6 +14,7 @@ from harness import Work, figure
 from workloads import cube
 
 import broadleaf as bl
+from broadleaf import _core
 from broadleaf._call import Call
 from broadleaf._volume.options import point_arrays
 
@@ -48,12 +49,7 @@ def added_us(points: Any) -> float:
     """A direct rebuild, less the same call with its stream and arrays prepared beforehand."""
     volume = bl.Volume.from_points(points, rebuildable=True)
     call = Call(volume._site, None, points)
-    arguments = (
-        call.stream,
-        point_arrays(call, points, None, None),
-        (False, None),
-        (False, False, False, True),
-    )
+    arguments = call.stream, point_arrays(call, points, None, None), _core.RebuildOptions()
     return median_us(lambda: volume.rebuild(points)) - median_us(lambda: volume._core.rebuild(*arguments))
 
 

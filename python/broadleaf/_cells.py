@@ -67,6 +67,7 @@ class CellGrid(Tables):
         count: ArrayLike | None = None,
         environments: ArrayLike | None = None,
         environment_count: int | None = None,
+        skip_invalid: bool = False,
         device: DeviceLike | None = None,
         stream: StreamLike | None = None,
         **options: Unpack[BuildOptions],
@@ -85,7 +86,7 @@ class CellGrid(Tables):
         grid = cls.__new__(cls)
         grid._core = _core.CellGrid.from_particles(
             call.stream,
-            point_arrays(call, points, mask, count, environments=environments),
+            point_arrays(call, points, mask, count, environments=environments, skip_invalid=skip_invalid),
             None if environment_count is None else whole_number(environment_count, "environment_count"),
             settings,
         )
@@ -113,13 +114,16 @@ class CellGrid(Tables):
         mask: ArrayLike | None = None,
         count: ArrayLike | None = None,
         environments: ArrayLike | None = None,
+        skip_invalid: bool = False,
         wait: bool = True,
         stream: StreamLike | None = None,
     ) -> Status | None:
         """Replaces the cells as `Volume.rebuild` does the voxels, and gives the status if it waited."""
         call = Call(self._site, stream, points, mask, count, environments, topology=True)
         raw = self._core.rebuild(
-            call.stream, point_arrays(call, points, mask, count, environments=environments), bool(wait)
+            call.stream,
+            point_arrays(call, points, mask, count, environments=environments, skip_invalid=skip_invalid),
+            bool(wait),
         )
         return None if raw is None else make_status(raw)
 

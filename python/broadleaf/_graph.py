@@ -92,4 +92,4 @@ def repeat_while(
         finally:
             recording.site, recording.stream = outer
 
-    call.stream.repeat_while(view, one_round)
+    view.repeat_while(call.stream, one_round)

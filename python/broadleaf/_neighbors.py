@@ -125,6 +125,7 @@ class HashGrid(Resident):
         mask: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         count: ArrayLike | None = None,
+        skip_invalid: bool = False,
         periodic: float | Sequence[float] | None = None,
         capacity: int = 0,
         device: DeviceLike | None = None,
@@ -133,14 +134,14 @@ class HashGrid(Resident):
         """Builds where `points` live, or on `device`. A point that is not finite raises.
 
         Args:
-            mask, count: Leave points out, as for a volume.
+            mask, count, skip_invalid: Leave points out, as for a volume.
             groups: Any `int32` for each point, which sees only its own group.
             periodic: The box's length, for all axes or for each; 0 leaves an axis open.
             capacity: Room for at least this many points.
         """
         self._site, self._searches, self._dimension = choose_site(device, stream, points), Searches(), 0
         call = Call(self._site, stream, points, mask, groups, count, topology=True)
-        cloud = self._cloud(call, points, mask, groups, count)
+        cloud = self._cloud(call, points, mask, groups, count, skip_invalid)
         self._dimension, self._code, self._has_groups = (
             cloud.positions.shape[1],
             "f8" if cloud.positions.code == "f8" else "f4",
@@ -166,6 +167,7 @@ class HashGrid(Resident):
         mask: ArrayLike | None,
         groups: ArrayLike | None,
         count: ArrayLike | None,
+        skip_invalid: bool = False,
     ) -> Any:
         view = positions(call, points, "points", self._dimension)
         rows = view.shape[:1]
@@ -174,6 +176,7 @@ class HashGrid(Resident):
             mask=call.optional(mask, "mask", rows),
             groups=call.optional(groups, "groups", rows),
             count=call.optional(count, "count", (1,), ()),
+            skip_invalid=bool(skip_invalid),
         )
 
     @property
@@ -197,6 +200,7 @@ class HashGrid(Resident):
         mask: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         count: ArrayLike | None = None,
+        skip_invalid: bool = False,
         wait: bool = True,
         stream: StreamLike | None = None,
     ) -> None:
@@ -205,7 +209,9 @@ class HashGrid(Resident):
         In a capture, or with `wait=False`, invalid points are skipped, and the next call that waits raises.
         """
         call = Call(self._site, stream, points, mask, groups, count, topology=True)
-        self._core.rebuild(call.stream, self._cloud(call, points, mask, groups, count), bool(wait))
+        self._core.rebuild(
+            call.stream, self._cloud(call, points, mask, groups, count, skip_invalid), bool(wait)
+        )
         self._differentiable = if_differentiable(points)
 
     def _query(

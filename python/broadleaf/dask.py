@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._call import Call, choose_site
-from ._volume.options import build_options, footprint, point_arrays
-from ._volume.status import make_status
 from ._volume.transform import Transform
 from ._volume.volume import Volume
-from .errors import ArgumentError, ArrayTypeError, BroadleafWarning
+from .errors import ArgumentError, ArrayTypeError
 
 try:
     import dask
@@ -26,28 +21,20 @@ except ImportError as error:
 __all__ = ["voxelize"]
 
 
-class _Part(NamedTuple):
-    """The voxels of some chunks, as a grid that any worker can load on any device."""
-
-    grid: bytes
-    skipped: int
-
-    def load(self, device: str | None) -> Volume:
-        # The size limit guards against other people's files, and these bytes are our own.
-        return Volume.from_bytes(self.grid, max_bytes=sys.maxsize, device=device)
+def _build(points: Any, transform: Transform, skip_invalid: bool, device: str | None) -> bytes:
+    """The voxels of a chunk, as a grid that any worker can load on any device."""
+    return Volume.from_points(
+        points, transform=transform, skip_invalid=skip_invalid, device=device
+    ).to_bytes()
 
 
-def _build(points: Any, transform: Transform, device: str | None) -> _Part:
-    # `Volume.from_points` would warn of skipped points on the worker, where nobody sees it.
-    call = Call(choose_site(device, None, points), None, points, topology=True)
-    arrays, options = point_arrays(call, points, None, None), build_options(None, transform=transform)
-    core = _core.Volume.from_points(call.stream, arrays, footprint(call, False, None), options)
-    return _Part(core.member_bytes(call.stream)[0], make_status(core.status(call.stream)).skipped)
+def _load(grid: bytes, device: str | None) -> Volume:
+    # The size limit guards against other people's files, and these bytes are our own.
+    return Volume.from_bytes(grid, max_bytes=sys.maxsize, device=device)
 
 
-def _unite(first: _Part, second: _Part, device: str | None) -> _Part:
-    one, other = (part.load(device) for part in (first, second))
-    return _Part(one.union(other).to_bytes(), first.skipped + second.skipped)
+def _unite(first: bytes, second: bytes, device: str | None) -> bytes:
+    return _load(first, device).union(_load(second, device)).to_bytes()
 
 
 def voxelize(
@@ -56,6 +43,7 @@ def voxelize(
     *,
     origin: Sequence[float] | None = None,
     transform: Transform | None = None,
+    skip_invalid: bool = False,
     device: str | None = None,
 ) -> Volume:
     """Computes the volume that `Volume.from_points` would give for an (n, 3) Dask array, on the CPU.
@@ -65,6 +53,7 @@ def voxelize(
 
     Keyword Args:
         origin, transform: The centre of voxel (0, 0, 0), or a whole `Transform`.
+        skip_invalid: Points that are not finite or are out of range are left out, and are no error.
         device: Where each worker computes. By default it builds where its chunk lives, and joins on the CPU.
     """
     if not isinstance(points, dask.array.Array):
@@ -73,12 +62,10 @@ def voxelize(
         raise ArgumentError(f"points must have shape (n, 3), not {points.shape}")
     transform = Volume.from_points(np.empty((0, 3)), voxel_size, origin=origin, transform=transform).transform
     rows = points if points.numblocks[1] == 1 else points.rechunk({1: -1})
-    parts = [dask.delayed(_build)(chunk, transform, device) for chunk in rows.to_delayed().ravel()]
+    parts = [
+        dask.delayed(_build)(chunk, transform, skip_invalid, device) for chunk in rows.to_delayed().ravel()
+    ]
     while len(parts) > 1:
         pairs = zip(parts[::2], parts[1::2], strict=False)
         parts = [dask.delayed(_unite)(*pair, device) for pair in pairs] + parts[len(parts) // 2 * 2 :]
-    whole: _Part = parts[0].compute()
-    if whole.skipped:
-        message = f"{whole.skipped} points were skipped for being non-finite or out of range"
-        warnings.warn(message, BroadleafWarning, stacklevel=2)
-    return whole.load(None)
+    return _load(parts[0].compute(), None)

@@ -62,6 +62,7 @@ record! {
         groups: Optional = None,
         nearest_eight: bool = false,
         faces: Optional = None,
+        skip_invalid: bool = false,
     }
 }
 
@@ -71,6 +72,7 @@ impl Points {
             .mask(input(&self.mask, stream)?)
             .count(input(&self.count, stream)?)
             .offsets(input(&self.offsets, stream)?);
+        let points = if self.skip_invalid { points.skip_invalid() } else { points };
         Ok(match self.faces {
             Some(_) => points.surface(input(&self.faces, stream)?),
             None if self.nearest_eight => points.nearest_eight(),
@@ -83,9 +85,10 @@ impl Points {
     }
 
     pub fn cloud(&self, stream: &Stream) -> Result<Cloud<'_>> {
-        Ok(Cloud::new(self.positions.get().input(&stream.0)?)
+        let cloud = Cloud::new(self.positions.get().input(&stream.0)?)
             .mask(input(&self.mask, stream)?)
             .groups(input(&self.groups, stream)?)
-            .count(input(&self.count, stream)?))
+            .count(input(&self.count, stream)?);
+        Ok(if self.skip_invalid { cloud.skip_invalid() } else { cloud })
     }
 }

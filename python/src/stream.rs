@@ -5,8 +5,7 @@ use std::sync::Mutex;
 use broadleaf::device::DeviceInfo;
 use pyo3::prelude::*;
 
-use crate::error::{Failure, Result, invalid, work};
-use crate::view::View;
+use crate::error::{Result, invalid, work};
 
 /// The fields of the package's `DeviceInfo`, as a dictionary.
 #[derive(IntoPyObject)]
@@ -106,13 +105,6 @@ impl Stream {
 
     fn wait_for(&self, py: Python<'_>, other: &Self) -> Result<()> {
         work(py, || Ok(self.0.wait_for(&other.0)?))
-    }
-
-    fn repeat_while(&self, py: Python<'_>, condition: &View, body: Py<PyAny>) -> Result<()> {
-        let round = |stream: &broadleaf::Stream| {
-            Python::attach(|py| body.call1(py, (Self(stream.clone()),)).map(drop).map_err(Failure::from))
-        };
-        work(py, || self.0.repeat_while(&condition.buffer()?, round))
     }
 }
 

@@ -298,4 +298,11 @@ impl View {
     fn acquire(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
         work(py, || Ok(stream.0.acquire(&self.memory)?))
     }
+
+    fn repeat_while(&self, py: Python<'_>, stream: &Stream, body: Py<PyAny>) -> Result<()> {
+        let round = |stream: &broadleaf::Stream| {
+            Python::attach(|py| body.call1(py, (Stream(stream.clone()),)).map(drop).map_err(Failure::from))
+        };
+        work(py, || stream.0.repeat_while(&self.buffer()?, round))
+    }
 }

@@ -57,6 +57,12 @@ impl Rejects {
         self.count | self.bad_extent != 0
     }
 
+    /// Those that are still a failure where the user may have asked for invalid items to be skipped.
+    #[inline(always)]
+    pub fn unless_skipping(self, skips_invalid: bool) -> Self {
+        if skips_invalid { Self { bad_extent: self.bad_extent, ..Self::zeroed() } } else { self }
+    }
+
     #[inline(always)]
     fn and(self, other: Self) -> Self {
         Self {
@@ -118,7 +124,9 @@ pub struct Outcome {
     pub skipped: Rejects,
     /// The overflows that the host will mend at once by growing. If there are no others, none becomes sticky.
     pub will_grow: Flags,
-    /// Whether skipped input makes it keep the previous contents, as an overflow does.
+    /// Whether the user has asked for invalid items to be skipped. They are then counted and flagged, and are no error.
+    pub skips_invalid: bool,
+    /// Whether other skipped input makes it keep the previous contents, as an overflow does.
     pub is_all_or_nothing: bool,
     /// Whether its result builds on the previous contents. If not, what earlier failures left behind is gone.
     pub inherits: bool,
@@ -215,7 +223,7 @@ impl<'a> Reporter<'a> {
             peak.store(peak.load().max(outcome.needed[level]));
         };
         _ = (level(0), level(1), level(2), level(3));
-        let is_refused = outcome.is_all_or_nothing && skipped.any();
+        let is_refused = outcome.is_all_or_nothing && skipped.unless_skipping(outcome.skips_invalid).any();
         let commits = !outcome.flags.intersects(Flags::OVERFLOW) && !is_refused;
         if commits {
             field!(record, version).store(field!(record, version).load().wrapping_add(1));
@@ -227,20 +235,21 @@ impl<'a> Reporter<'a> {
         field!(record, flags).store(outcome.flags);
         field!(record, skipped).store(Rejects::zeroed());
         let is_mended = outcome.flags.without(outcome.will_grow) == Flags::NONE;
-        self.amend(outcome.flags.when(!is_mended), skipped);
+        self.amend(outcome.flags.when(!is_mended), skipped, outcome.skips_invalid);
         commits
     }
 
     /// Adds to the last run what went wrong in a stage round it. For one thread.
     #[inline(always)]
-    pub fn amend(&self, flags: Flags, skipped: Rejects) {
+    pub fn amend(&self, flags: Flags, skipped: Rejects, skips_invalid: bool) {
         let (record, flags) = (self.record(), flags | Flags::INVALID_INPUT.when(skipped.any()));
         if flags != Flags::NONE && !self.check_stale() {
             let unread = field!(field!(record, unread), skipped);
-            unread.store(unread.load().and(skipped));
+            unread.store(unread.load().and(skipped.unless_skipping(skips_invalid)));
             field!(record, skipped).store(field!(record, skipped).load().and(skipped));
             flags.raise(field!(record, flags));
-            self.raise(flags);
+            flags.raise(field!(record, sticky));
+            flags.without(Flags::INVALID_INPUT).raise(field!(field!(record, unread), flags));
         }
     }
 }

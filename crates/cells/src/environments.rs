@@ -70,6 +70,7 @@ pub(crate) struct PackingState {
     arrivals: u32,
     skipped: Rejects,
     unplaced: u32,
+    skips_invalid: u32,
 }
 
 #[derive(Clone, Copy, KernelArg)]
@@ -96,8 +97,8 @@ impl Packing<'_> {
     #[inline(always)]
     pub fn report(&self, volume: &VolumeView<'_>) {
         if !self.is_absent() {
-            let PackingState { skipped, unplaced, .. } = self.state.load(0u32);
-            volume.status().amend(Flags::UNPLACED.when(unplaced != 0), skipped);
+            let PackingState { skipped, unplaced, skips_invalid, .. } = self.state.load(0u32);
+            volume.status().amend(Flags::UNPLACED.when(unplaced != 0), skipped, skips_invalid != 0);
         }
     }
 }
@@ -207,7 +208,8 @@ impl BlockKernel for BoundEnvironments<'_> {
         );
         let unplaced = (wanted > ROW).into();
         block.once(|| {
-            state.store(0u32, PackingState { unplaced, ..Zeroable::zeroed() });
+            let skips_invalid = self.particles.points.skips_invalid.into();
+            state.store(0u32, PackingState { unplaced, skips_invalid, ..Zeroable::zeroed() });
             if is_clamped {
                 Rejects::flag_extent(field!(state.at(0u32), skipped));
             }

@@ -115,7 +115,7 @@ impl Voxelizer<'_> {
                 Points::new(&converted)
             }
         };
-        let points = faces.into_iter().fold(points, Points::surface);
+        let points = faces.into_iter().fold(points.skip_invalid(), Points::surface);
         let volume = Volume::from_points(self.stream, points, &self.options())?;
         self.tally.points += positions.len() as u64;
         self.tally.skipped += u64::from(volume.status(self.stream)?.skipped);
@@ -140,7 +140,7 @@ impl Voxelizer<'_> {
         if !self.tiles || whole.grid_type() == GridType::Index {
             return Ok(whole);
         }
-        // A union is a grid of voxels, so the tiles are made again from its leaves.
+        // A union is a grid of voxels, so whole leaves are made again from its own.
         let leaves = whole.leaves(self.stream)?;
         drop(whole);
         Ok(Volume::from_points(self.stream, &leaves, &self.options())?)

@@ -44,6 +44,7 @@ extern crate self as broadleaf_device;
 mod arg;
 mod atomic;
 mod block;
+mod element;
 mod fill;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
@@ -63,6 +64,7 @@ pub use block::spare::SpareShared;
 pub use block::{Block, Lane, LaneRow, Lanes, PerLane, in_step};
 pub use broadleaf_derive::KernelArg;
 pub use bytemuck::{Pod, Zeroable};
+pub use element::{Element, Position};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
     Arena, Buffer, Capture, Declared, DeclaredRounds, Device, DeviceInfo, Error, Graph, Hold, Input, Module,
@@ -71,7 +73,7 @@ pub use host::{
 pub use kernel::{BlockKernel, Kernel};
 pub use place::Place;
 pub use rounds::{Barrier, RoundKernel};
-pub use slice::{Element, Position, Slice, SliceMut};
+pub use slice::{Slice, SliceMut};
 pub use table::{Scalar, ScalarType, Table};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use views::ViewArray;

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::slice::{Element, Position, check_bounds};
+use crate::element::{Element, Position, check_bounds};
 
 /// One value in device or block-shared memory. Integers and floats also have atomic operations.
 ///

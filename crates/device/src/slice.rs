@@ -4,40 +4,9 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use crate::arg::{KernelArg, Layout, Owner};
+use crate::element::{Element, Position, check_bounds};
 use crate::place::{Place, access};
 use crate::space::in_global;
-
-/// Plain data that a buffer can hold.
-pub trait Element: bytemuck::Pod + Send + Sync {}
-impl<T: bytemuck::Pod + Send + Sync> Element for T {}
-
-/// An index into a view: `u32`, which is cheapest on a GPU, or `usize`.
-pub trait Position: Copy {
-    #[doc(hidden)]
-    fn get(self) -> usize;
-}
-
-impl Position for u32 {
-    #[inline(always)]
-    fn get(self) -> usize {
-        self as usize
-    }
-}
-
-impl Position for usize {
-    #[inline(always)]
-    fn get(self) -> usize {
-        self
-    }
-}
-
-#[inline(always)]
-pub(crate) fn check_bounds(index: usize, len: usize) {
-    assert!(
-        index < len,
-        "index {index} is outside a view of {len} reachable items (the host reaches no GPU memory)"
-    );
-}
 
 /// A read-only view of a [`Buffer`](crate::Buffer) or, on the CPU, of a host slice.
 ///

@@ -1,8 +1,8 @@
 //! Input arrays whose number type and strides are known only at run time.
 
 use crate::arg::{KernelArg, Layout};
+use crate::element::check_bounds;
 use crate::place::access;
-use crate::slice::check_bounds;
 use crate::space::in_global;
 use crate::{Element, Slice};
 

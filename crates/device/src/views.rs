@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use crate::Slice;
 use crate::arg::{KernelArg, Layout, Owner};
-use crate::slice::check_bounds;
+use crate::element::check_bounds;
 use crate::space::in_global;
 
 /// An array of views in device memory. A launch that has it keeps, and is ordered by, all that they show.

@@ -7,30 +7,9 @@ use broadleaf_device::{Block, Kernel, KernelArg, RoundKernel, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::element::{dot, fused};
-use crate::pressure::Solver;
+use crate::pressure::{Iteration, Solver, TURNS};
 use crate::sums::{RUN, fold_by_environment, sum};
 use crate::work::{Live, Quad, Search};
-
-/// The iterations that take turns in an environment's [`Iteration`]s: one is read while the next is summed
-/// and the one after that can be cleared.
-pub(crate) const TURNS: u32 = 3;
-
-/// One environment's numbers for one iteration. Every thread derives the coefficients from them, which
-/// saves a round between the sums and their use.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(32))]
-pub(crate) struct Iteration {
-    pub squared_residual: f32,
-    /// The residual times its preconditioned form.
-    product: f32,
-    earlier_product: f32,
-    /// The search direction times the matrix times the direction.
-    curvature: f32,
-    pub squared_target: f32,
-    pub number: u32,
-    limit: u32,
-    unused: u32,
-}
 
 impl Iteration {
     #[inline(always)]

@@ -6,7 +6,7 @@ use broadleaf_device::{Block, BlockKernel, Element, Kernel, KernelArg, Place, Sl
 use bytemuck::{Pod, Zeroable};
 
 use crate::element::*;
-use crate::iterations::{Iteration, TURNS};
+
 use crate::sums::{RUN, fold_by_environment, sum};
 use crate::work::*;
 
@@ -122,3 +122,24 @@ impl Kernel for ApplyPressure<'_> {
         vertices.velocities.store(vertex, Quad(by_axis(|axis| velocity[axis] + change[axis]), mass));
     }
 }
+
+/// One environment's numbers for one iteration. Every thread derives the coefficients from them, which
+/// saves a round between the sums and their use.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(32))]
+pub(crate) struct Iteration {
+    pub squared_residual: f32,
+    /// The residual times its preconditioned form.
+    pub product: f32,
+    pub earlier_product: f32,
+    /// The search direction times the matrix times the direction.
+    pub curvature: f32,
+    pub squared_target: f32,
+    pub number: u32,
+    pub limit: u32,
+    pub unused: u32,
+}
+
+/// The iterations that take turns in an environment's [`Iteration`]s: one is read while the next is summed
+/// and the one after that can be cleared.
+pub(crate) const TURNS: u32 = 3;

@@ -7,7 +7,7 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 use crate::HashGridView;
 use crate::cells::{SPARE_BUCKETS, bucket_of, buckets_for};
 use crate::cloud::{CloudSource, Reading};
-use crate::view::{Double, Single};
+use crate::layout::{Double, Single};
 
 /// For a build's first kernel. Returns the live points and the buckets.
 #[inline(always)]
@@ -33,7 +33,9 @@ pub(crate) fn begin_header(block: Block, grid: &HashGridView<'_>, cloud: &CloudS
 pub(crate) fn finish_header(block: Block, grid: &HashGridView<'_>, cloud: &CloudSource<'_>) -> (u32, u32) {
     let header = grid.header.at(0u32);
     if block.index() == 0 {
-        block.once(|| _ = cloud.status.finish(Outcome::default()));
+        block.once(|| {
+            _ = cloud.status.finish(Outcome { skips_invalid: cloud.skips_invalid, ..Outcome::default() })
+        });
     }
     (field!(header, live).load(), field!(header, buckets).load())
 }

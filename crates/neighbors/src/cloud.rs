@@ -15,6 +15,7 @@ pub(crate) struct CloudSource<'a> {
     pub count: Table<'a>,
     /// Who is told of invalid points, if anyone.
     pub status: Reporter<'a>,
+    pub skips_invalid: bool,
 }
 
 pub(crate) enum Reading {

@@ -9,6 +9,7 @@ mod cells;
 mod cloud;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
+mod layout;
 mod pairs;
 mod queries;
 

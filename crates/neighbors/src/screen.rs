@@ -4,7 +4,7 @@ use broadleaf_device::math::by_axis;
 use broadleaf_device::{Lanes, Slice};
 
 use crate::cells::Point;
-use crate::view::Single;
+use crate::layout::Single;
 
 /// Entries are read four at a time, so their array has this many to spare.
 pub(crate) const OVERREAD: u32 = 3;

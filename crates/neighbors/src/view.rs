@@ -2,37 +2,10 @@
 
 use broadleaf_device::math::{by_axis, is_finite};
 use broadleaf_device::{KernelArg, SliceMut, field};
-use bytemuck::{Pod, Zeroable};
 
 use crate::cells::{Lattice, NARROW, Point, bucket_of};
+use crate::layout::{Double, Header, Single};
 use crate::screen::Screen;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub(crate) struct Single {
-    pub position: [f32; 3],
-    pub index: u32,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub(crate) struct Double {
-    pub position: Point,
-    pub index: u64,
-}
-
-/// What a build leaves on the device besides the arrays.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Header {
-    pub buckets: u32,
-    /// The entries, those that are left out included.
-    pub live: u32,
-    /// The counters to scan.
-    pub counters: u32,
-    /// Those of the array that it was built from.
-    pub rows: u32,
-}
 
 /// A point within the radius of a query.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -24,6 +24,8 @@ pub struct PointSource<'a> {
     pub(crate) maps: Slice<'a, Map>,
     /// Without them, the one transform.
     pub(crate) transform: Transform,
+    /// See [`Points::skip_invalid`](crate::Points::skip_invalid).
+    pub skips_invalid: bool,
 }
 
 impl PointSource<'_> {

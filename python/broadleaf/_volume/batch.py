@@ -62,6 +62,7 @@ class VolumeBatch(Grids):
         mask: ArrayLike | None = None,
         nearest_eight: bool = False,
         faces: ArrayLike | None = None,
+        skip_invalid: bool = False,
         device: DeviceLike | None = None,
         stream: StreamLike | None = None,
         **options: Unpack[BuildOptions],
@@ -77,7 +78,7 @@ class VolumeBatch(Grids):
         if is_listed:
             points, offsets = _joined(points)
         call = Call(site, stream, points, offsets, mask, faces, topology=True)
-        arrays = point_arrays(call, points, mask, None, offsets, nearest_eight=nearest_eight, faces=faces)
+        arrays = point_arrays(call, points, mask, None, offsets, None, nearest_eight, faces, skip_invalid)
         members = max(arrays.offsets.shape[0] - 1, 0) if transforms is None and arrays.offsets else transforms
         settings = build_options(voxel_size, members, **options)
         return cls(_core.Volume.from_points(call.stream, arrays, settings), site)

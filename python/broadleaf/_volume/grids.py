@@ -110,6 +110,7 @@ class Grids(Operations, Sampling, Channels, Resident):
         offsets: ArrayLike | None = None,
         nearest_eight: bool = False,
         faces: ArrayLike | None = None,
+        skip_invalid: bool = False,
         point_indices: ArrayLike | bool = False,
         carry_map: ArrayLike | bool = False,
         keep_values: bool = False,
@@ -145,7 +146,7 @@ class Grids(Operations, Sampling, Channels, Resident):
                 keep_values=bool(keep_values),
                 wait=bool(wait),
             )
-        arrays = point_arrays(call, points, mask, count, offsets, None, nearest_eight, faces)
+        arrays = point_arrays(call, points, mask, count, offsets, None, nearest_eight, faces, skip_invalid)
         rebuilt = self._core.rebuild(call.stream, arrays, options)
         return Rebuilt(
             rebuilt["status"] and make_status(rebuilt["status"]),

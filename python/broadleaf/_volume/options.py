@@ -112,9 +112,10 @@ def point_arrays(
     environments: ArrayLike | None = None,
     nearest_eight: bool = False,
     faces: ArrayLike | None = None,
+    skip_invalid: bool = False,
 ) -> _core.Points:
     positions = call.input(points, "points", (None, 3))
-    if mask is count is offsets is environments is faces is None and not nearest_eight:
+    if mask is count is offsets is environments is faces is None and not (nearest_eight or skip_invalid):
         return _core.Points(positions)
     if nearest_eight and faces is not None:
         raise ArgumentError("give either faces or nearest_eight")
@@ -126,6 +127,7 @@ def point_arrays(
         groups=call.optional(environments, "environments", positions.shape[:1]),
         nearest_eight=bool(nearest_eight),
         faces=call.optional(faces, "faces", (None, 3)),
+        skip_invalid=bool(skip_invalid),
     )
 
 

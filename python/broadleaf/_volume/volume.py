@@ -44,15 +44,17 @@ class Volume(Grids):
         count: ArrayLike | None = None,
         nearest_eight: bool = False,
         faces: ArrayLike | None = None,
+        skip_invalid: bool = False,
         device: DeviceLike | None = None,
         stream: StreamLike | None = None,
         **options: Unpack[BuildOptions],
     ) -> Volume:
-        """Builds a volume where `points` live, or on `device`. A point that is not finite raises.
+        """Builds a volume where `points` live, or on `device`. An invalid point raises.
 
         Keyword Args:
             nearest_eight: Each point activates the eight voxels that trilinear sampling there reads.
             faces: The points are the vertices of these triangles, which activate each voxel that they cut.
+            skip_invalid: Points that are not finite or are out of range are left out, and counted in `status`.
             origin, transform: The centre of voxel (0, 0, 0), or a whole `Transform`.
             tiles: Each point activates its whole leaf of 8³ voxels, which Warp calls a tile.
             background, dtype: Whole leaves store values, which start as `background`: one number, or 3 or 4
@@ -64,7 +66,9 @@ class Volume(Grids):
         """
         settings = build_options(voxel_size, **options)
         call = Call(choose_site(device, stream, points), stream, points, mask, count, faces, topology=True)
-        arrays = point_arrays(call, points, mask, count, nearest_eight=nearest_eight, faces=faces)
+        arrays = point_arrays(
+            call, points, mask, count, nearest_eight=nearest_eight, faces=faces, skip_invalid=skip_invalid
+        )
         return cls(_core.Volume.from_points(call.stream, arrays, settings), call.site)
 
     @classmethod

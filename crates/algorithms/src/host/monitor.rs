@@ -121,14 +121,15 @@ impl Monitor {
         self.was_deferred.load(Relaxed)
     }
 
-    /// Ends a call that has submitted a run. Unless it is captured or is not to wait, it waits, and fails if the run
+    /// Ends a call that has submitted a run which always takes effect. Unless it is captured or is not to wait, it waits, and fails if the run
     /// skipped input.
     pub fn settle(&self, stream: &Stream, may_wait: bool) -> Result<()> {
         if !may_wait || stream.is_capturing()? {
             self.defer();
             return Ok(());
         }
-        self.subject.refuse(&self.read(stream)?.skipped)
+        // A run that does not inherit has replaced what earlier ones left unread.
+        self.subject.refuse(&self.read(stream)?.unread.skipped)
     }
 
     /// Waits, and fails if a write has [lost](Reporter::lose) values or [refused](Reporter::refuse_extent) its count.

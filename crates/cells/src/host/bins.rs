@@ -3,6 +3,7 @@
 use broadleaf_algorithms::require;
 use broadleaf_device::{Arena, BlockKernel, Buffer, Stream};
 
+use super::grid::BinScratch;
 use super::particles::Particles;
 use super::queries::expect_item_each;
 use crate::bins::{CountParticles, PlaceParticles, Sorting, SumBins};
@@ -34,14 +35,6 @@ impl Bins {
     pub fn view(&self) -> BinsView<'_> {
         BinsView { cells: self.cells.slice(), offsets: self.offsets.slice(), order: self.order.slice() }
     }
-}
-
-pub(crate) struct BinScratch {
-    ranks: Buffer<u32>,
-    counters: Buffer<u32>,
-    within_chunk: Buffer<u32>,
-    chunk_starts: Buffer<[u32; 1]>,
-    state: Buffer<u32>,
 }
 
 impl CellGrid {

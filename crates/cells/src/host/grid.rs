@@ -6,7 +6,6 @@ use broadleaf_algorithms::{Flags, Subject, require};
 use broadleaf_device::{Arena, BlockKernel, Buffer, Device, SliceMut, Stream};
 use broadleaf_volume::{Capacity, Coord, Counts, Points, RebuildOptions, Status, Volume, VolumeOptions};
 
-use super::bins::BinScratch;
 use super::packer::Packer;
 use super::particles::Particles;
 use crate::Result;
@@ -47,6 +46,15 @@ impl Tables {
     fn holds(&self, capacity: Counts) -> bool {
         capacity.voxels as usize <= self.cells.len() && capacity.leaves as usize <= self.leaves.len()
     }
+}
+
+/// For sorting particles by cell.
+pub(crate) struct BinScratch {
+    pub ranks: Buffer<u32>,
+    pub counters: Buffer<u32>,
+    pub within_chunk: Buffer<u32>,
+    pub chunk_starts: Buffer<[u32; 1]>,
+    pub state: Buffer<u32>,
 }
 
 /// The voxels of a volume as hexahedral cells, with numbered vertices, edges and faces.
@@ -105,7 +113,8 @@ impl CellGrid {
         stream: &Stream,
         particles: impl Into<Particles<'a>>,
     ) -> Result<Option<Status>> {
-        let status = self.rebuild_as(stream, &particles.into(), &RebuildOptions::new())?;
+        let particles = particles.into();
+        let status = self.rebuild_as(stream, &particles, &RebuildOptions::new())?;
         if status.is_none() || self.packer.is_none() {
             return Ok(status);
         }
@@ -116,8 +125,9 @@ impl CellGrid {
             "the environments are too wide: along x they span more than 2^31 cells between them"
         );
         let fault =
-            "is not finite, or its voxel or its environment is out of range; leave it out with a mask";
-        Subject { item: "point", fault }.refuse(&record.skipped)?;
+            "is not finite, or its voxel or its environment is out of range; mask it, or use skip_invalid";
+        Subject { item: "point", fault }
+            .refuse(&record.skipped.unless_skipping(particles.points.skips_invalid()))?;
         Ok(Some(record.into()))
     }
 

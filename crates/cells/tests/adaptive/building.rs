@@ -1,7 +1,7 @@
 //! The cells and faces that each kind of input gives.
 
-use broadleaf_adaptive::{AdaptiveCounts, AdaptiveGrid, AdaptiveOptions, Grading, Relation};
 use broadleaf_cells::Particles;
+use broadleaf_cells::adaptive::{AdaptiveCounts, AdaptiveGrid, AdaptiveOptions, Grading, Relation};
 use broadleaf_device::{Graph, Stream};
 use broadleaf_testkit::{Outcome, Rng, assert_fails, cpu_stream, on_both_devices};
 use broadleaf_volume::{Contents, Coord, Points, Volume, VolumeOptions};

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use broadleaf_adaptive::{AdaptiveGrid, AdaptiveOptions, Grading, Part, Relation};
 use broadleaf_cells::Particles;
+use broadleaf_cells::adaptive::{AdaptiveGrid, AdaptiveOptions, Grading, Part, Relation};
 use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_testkit::{Outcome, Rng, assert_fails, cpu_stream, cube, on_both_devices};
 use broadleaf_volume::Transform;

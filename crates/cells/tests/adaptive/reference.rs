@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use broadleaf_adaptive::{AdaptiveGrid, AdaptiveOptions, Grading, Part, Relation};
 use broadleaf_cells::Particles;
+use broadleaf_cells::adaptive::{AdaptiveGrid, AdaptiveOptions, Grading, Part, Relation};
 use broadleaf_device::Stream;
 use broadleaf_testkit::{Outcome, Rng};
 use broadleaf_volume::{Coord, Transform, Volume, VolumeOptions};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use broadleaf::device::math::Real;
 use broadleaf::io::Positions;
-use broadleaf::neighbors::{GridOptions, Query};
+use broadleaf::neighbors::{Cloud, GridOptions, Query};
 use broadleaf::{HashGrid, PairList, Stream};
 use serde_json::json;
 
@@ -103,8 +103,8 @@ impl Neighbors {
     fn build(&self, stream: &Stream, positions: Positions) -> Result<(HashGrid, u32)> {
         let options = GridOptions::new(self.radius).periodic(self.periodic.unwrap_or_default());
         let grid = match positions {
-            Positions::F32(points) => HashGrid::new(stream, &points, &options),
-            other => HashGrid::new(stream, &other.into_f64(), &options),
+            Positions::F32(points) => HashGrid::new(stream, Cloud::new(&points).skip_invalid(), &options),
+            other => HashGrid::new(stream, Cloud::new(&other.into_f64()).skip_invalid(), &options),
         }?;
         let skipped = grid.status(stream)?.skipped;
         Ok((grid, skipped))

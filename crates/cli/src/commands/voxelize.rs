@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use broadleaf::volume::{Codec, Connectivity, Counts};
 use broadleaf::{Operation, Stream, Transform, Volume, VolumeBatch};
 use serde_json::json;
@@ -138,10 +138,6 @@ impl Voxelize {
         let dilation = self.dilate.map(|steps| Operation::dilate(steps, Connectivity::Corners));
         for operation in dilation.into_iter().chain(self.dual.then(Operation::dual)) {
             batch = batch.apply(stream, &operation)?;
-            ensure!(
-                batch.status(stream)?.skipped == 0,
-                "the result would reach past 2^31 voxels from the origin"
-            );
         }
         Ok(batch)
     }

@@ -2,16 +2,13 @@
 
 use std::f32::consts::FRAC_PI_2;
 
+pub use broadleaf::geometry::vector::dot;
+
 pub type Vector = [f32; 3];
 
 /// A unit vector, as angles in radians: about y from z towards x, and above the horizon.
 pub fn direction(azimuth: f32, elevation: f32) -> Vector {
     [azimuth.sin() * elevation.cos(), elevation.sin(), azimuth.cos() * elevation.cos()]
-}
-
-#[inline]
-pub fn dot(a: Vector, b: Vector) -> f32 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
 pub struct Camera {

@@ -13,5 +13,5 @@ mod view;
 pub(crate) use fit::FitNodes;
 pub(crate) use keys::MortonKeys;
 pub(crate) use node::*;
-pub(crate) use pairs::{Backlog, Counters, Deferred, Join, TreePairs};
+pub(crate) use pairs::{Backlog, Counters, Deferred, TreePairs};
 pub use view::BvhView;

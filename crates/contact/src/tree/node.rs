@@ -255,3 +255,14 @@ impl Walk {
         (self.level, self.node) = (self.level - 1, self.node * WIDTH + child);
     }
 }
+
+/// Which pairs are wanted.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Join {
+    /// Both sides are the same leaves: each pair comes once, the lower id first.
+    pub is_self: bool,
+    pub excludes_shared_vertices: bool,
+    pub has_faces: bool,
+    pub only_loose: bool,
+}

@@ -5,19 +5,8 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, SliceMut, fi
 use bytemuck::{Pod, Zeroable};
 
 use super::leaf_pairs::{LeafPairs, Probes, Side};
-use super::{LOOSE, Shape, Tree, WIDTH, Walk};
+use super::{Join, LOOSE, Shape, Tree, WIDTH, Walk};
 use crate::sink::Sink;
-
-/// Which pairs are wanted.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct Join {
-    /// Both sides are the same leaves: each pair comes once, the lower id first.
-    pub is_self: bool,
-    pub excludes_shared_vertices: bool,
-    pub has_faces: bool,
-    pub only_loose: bool,
-}
 
 impl Join {
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use core::arch::{asm, global_asm};
 
-use crate::slice::check_bounds;
+use crate::element::check_bounds;
 use crate::space::in_shared;
 use crate::{Element, Place};
 

@@ -4,12 +4,25 @@ use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::cuda::Garbage;
-use super::{Device, Error, Result, cpu};
+use super::{Error, Result, cpu};
 use crate::KernelArg;
 
+/// What was dropped, and that none of our work uses any more.
+pub enum Garbage {
+    Memory { address: usize, bytes: usize },
+    Lender(#[expect(dead_code, reason = "it is here to be dropped")] Box<dyn Any + Send + Sync>),
+    Executable(usize),
+}
+
+/// What an allocation needs of the GPU that it is on.
+pub(super) trait Gpu: Sync {
+    fn ordinal(&self) -> usize;
+    fn discard(&self, garbage: Garbage);
+}
+
 pub(super) struct Allocation {
-    pub device: Device,
+    /// `None` for host memory.
+    gpu: Option<&'static dyn Gpu>,
     pub address: usize,
     pub bytes: usize,
     /// Set for memory that someone else allocated, and keeps it alive.
@@ -25,13 +38,13 @@ pub(super) struct Allocation {
 
 impl Allocation {
     pub fn new(
-        device: Device,
+        gpu: Option<&'static dyn Gpu>,
         address: usize,
         bytes: usize,
         lender: Option<Box<dyn Any + Send + Sync>>,
     ) -> Arc<Self> {
         let (holds, retired, last_batch, sequence) = Default::default();
-        Arc::new(Self { device, address, bytes, lender, holds, retired, last_batch, sequence })
+        Arc::new(Self { gpu, address, bytes, lender, holds, retired, last_batch, sequence })
     }
 
     pub fn is_held(&self) -> bool {
@@ -42,7 +55,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         // This may run in a driver callback or during a capture, where CUDA calls are forbidden.
-        match (self.device.cuda, self.lender.take()) {
+        match (self.gpu, self.lender.take()) {
             (Some(context), Some(lender)) => context.discard(Garbage::Lender(lender)),
             (Some(context), None) => {
                 context.discard(Garbage::Memory { address: self.address, bytes: self.bytes })
@@ -122,10 +135,19 @@ impl Uses {
         uses
     }
 
-    pub fn check_device(&self, device: &Device) -> Result<()> {
-        if self.borrows_host && device.is_cuda() {
-            return Err(Error::WrongDevice { expected: device.to_string(), found: "the host".into() });
-        }
-        self.allocations.iter().try_for_each(|allocation| device.expect_same(&allocation.device))
+    /// `gpu` is the ordinal of the device that the work runs on, or `None` for the CPU.
+    pub fn check_device(&self, gpu: Option<usize>) -> Result<()> {
+        let name = |gpu: Option<usize>| gpu.map_or("cpu".into(), |ordinal| format!("cuda:{ordinal}"));
+        let found = match self
+            .allocations
+            .iter()
+            .map(|allocation| allocation.gpu.map(Gpu::ordinal))
+            .find(|&found| found != gpu)
+        {
+            _ if self.borrows_host && gpu.is_some() => "the host".into(),
+            Some(found) => name(found),
+            None => return Ok(()),
+        };
+        Err(Error::WrongDevice { expected: name(gpu), found })
     }
 }

@@ -30,14 +30,15 @@ const POISON: u8 = 0x7b;
 #[derive(Clone)]
 pub struct Buffer<T> {
     allocation: Arc<Allocation>,
+    device: Device,
     address: usize,
     len: usize,
     items: PhantomData<T>,
 }
 
 impl<T: Element> Buffer<T> {
-    fn over(allocation: Arc<Allocation>, len: usize) -> Self {
-        Self { address: allocation.address, allocation, len, items: PhantomData }
+    fn over(device: Device, allocation: Arc<Allocation>, len: usize) -> Self {
+        Self { address: allocation.address, allocation, device, len, items: PhantomData }
     }
 
     /// Allocates `len` items for a caller that writes each before reading it. Until then they are
@@ -60,9 +61,9 @@ impl<T: Element> Buffer<T> {
         let out_of_memory = || Error::OutOfMemory { device: device.to_string(), bytes: wanted };
         let bytes = isize::try_from(wanted).map_err(|_| out_of_memory())? as usize;
         let allocation = match stream.backend() {
-            _ if bytes == 0 => Some(Allocation::new(device, ALIGNMENT, 0, Some(Box::new(())))),
+            _ if bytes == 0 => Some(Allocation::new(device.gpu(), ALIGNMENT, 0, Some(Box::new(())))),
             Backend::Cpu(_) => {
-                cpu::allocate(bytes).map(|address| Allocation::new(device, address, bytes, None))
+                cpu::allocate(bytes).map(|address| Allocation::new(device.gpu(), address, bytes, None))
             }
             Backend::Cuda(queue) => {
                 // No capture comes before the allocation of the memory that it uses.
@@ -70,7 +71,7 @@ impl<T: Element> Buffer<T> {
                 queue.allocate(bytes)?
             }
         };
-        Ok(Self::over(allocation.ok_or_else(out_of_memory)?, len))
+        Ok(Self::over(device, allocation.ok_or_else(out_of_memory)?, len))
     }
 
     /// Allocates `len` items of zero bits. Not capturable.
@@ -104,7 +105,11 @@ impl<T: Element> Buffer<T> {
         lender: impl Any + Send + Sync,
     ) -> Self {
         let address = if len == 0 { ALIGNMENT } else { address };
-        Self::over(Allocation::new(*device, address, len * size_of::<T>(), Some(Box::new(lender))), len)
+        Self::over(
+            *device,
+            Allocation::new(device.gpu(), address, len * size_of::<T>(), Some(Box::new(lender))),
+            len,
+        )
     }
 
     /// The number of items.
@@ -124,7 +129,7 @@ impl<T: Element> Buffer<T> {
 
     /// The device that holds it.
     pub fn device(&self) -> Device {
-        self.allocation.device
+        self.device
     }
 
     /// The address of the first item on its device.
@@ -167,7 +172,7 @@ impl<T: Element> Buffer<T> {
             )));
         }
         let (allocation, len) = (self.allocation.clone(), bytes / size_of::<U>());
-        Ok(Buffer { allocation, address: self.address, len, items: PhantomData })
+        Ok(Buffer { allocation, device: self.device, address: self.address, len, items: PhantomData })
     }
 
     fn expect_len(&self, len: usize) -> Result<()> {

@@ -3,29 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::allocation::Gpu;
 use super::cuda::{self, Context};
-use super::{Error, Result, cpu};
+use super::{DeviceInfo, Error, Result, cpu};
 
 /// The CPU's threads or one CUDA GPU. It parses from `auto`, `cpu`, `cuda` and `cuda:N`.
 #[derive(Clone, Copy)]
 pub struct Device {
     pub(super) cuda: Option<&'static Context>,
-}
-
-/// What a device is.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct DeviceInfo {
-    /// The name that selects it: `cpu` or `cuda:N`.
-    pub id: String,
-    /// The hardware's name.
-    pub name: String,
-    /// CPU threads, or GPU multiprocessors.
-    pub processors: u32,
-    /// A GPU's memory in bytes.
-    pub memory: Option<usize>,
-    /// A GPU's compute capability, major and minor.
-    pub compute_capability: Option<(u32, u32)>,
 }
 
 impl Device {
@@ -62,6 +47,10 @@ impl Device {
     /// The GPU's ordinal, or `None` for the CPU.
     pub fn cuda_ordinal(&self) -> Option<usize> {
         self.cuda.map(|context| context.ordinal)
+    }
+
+    pub(super) fn gpu(&self) -> Option<&'static dyn Gpu> {
+        self.cuda.map(|context| context as _)
     }
 
     /// Whether this is a GPU.

@@ -54,7 +54,7 @@ impl<'a> Input<'a> {
                 return table.over(self.upload(stream, table.bytes())?);
             }
         }
-        uses.check_device(&stream.device())?;
+        uses.check_device(stream.device().cuda_ordinal())?;
         Ok(table)
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::allocation::Uses;
 use super::cpu::{self, Recorder};
 use super::cuda::Queue;
-use super::{Buffer, Device, Error, Result};
+use super::{Device, Error, Result};
 use crate::{Slice, SliceMut};
 
 /// A queue of work on one device. Clones are the same stream.
@@ -49,7 +49,7 @@ impl Stream {
         Ok(Self::from_queue(Queue::lent(context, handle)))
     }
 
-    fn from_queue(queue: Queue) -> Self {
+    pub(super) fn from_queue(queue: Queue) -> Self {
         Self::of(Backend::Cuda(queue))
     }
 
@@ -138,46 +138,6 @@ impl Stream {
         }
     }
 
-    /// Declares that another library's next work on this stream uses `buffer`, so that it comes after
-    /// our work on it, and a capture in progress keeps the buffer alive.
-    pub fn acquire<T: crate::Element>(&self, buffer: &Buffer<T>) -> Result<()> {
-        let uses = self.checked_uses(&buffer.slice())?;
-        match self.backend() {
-            Backend::Cpu(recorder) => recorder.submit(uses, || ()),
-            Backend::Cuda(queue) => queue.submit(&uses.allocations, || Ok(())),
-        }
-    }
-
-    /// Repeats `body` while the first item of `condition` is not zero, testing before each round.
-    ///
-    /// In a capture `body` is recorded once and the device runs the loop, which needs a CUDA 12.4
-    /// driver. Otherwise the host reads the condition each round. `body` must submit its work to the
-    /// stream that it is given.
-    pub fn repeat_while<E: From<Error>>(
-        &self,
-        condition: &Buffer<u32>,
-        mut body: impl FnMut(&Stream) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let condition = condition.range(0..1)?;
-        let uses = self.checked_uses(&condition.slice())?;
-        if !self.is_capturing()? {
-            while condition.get(self, 0)? != 0 {
-                body(self)?;
-            }
-            return Ok(());
-        }
-        match self.backend() {
-            Backend::Cpu(recorder) => recorder.record_loop(condition, uses, || body(self)),
-            Backend::Cuda(queue) => {
-                let inner = Self::from_queue(queue.begin_loop(condition.address(), &uses.allocations)?);
-                let Backend::Cuda(inner_queue) = inner.backend() else { unreachable!("made from a queue") };
-                let recorded = body(&inner);
-                inner_queue.end_loop(recorded.is_ok())?;
-                recorded
-            }
-        }
-    }
-
     pub(crate) fn hold_all(&self, view: &impl crate::KernelArg) -> Result<Vec<super::Hold>> {
         let uses = self.checked_uses(view)?;
         if uses.borrows_host {
@@ -188,7 +148,7 @@ impl Stream {
 
     pub(super) fn checked_uses(&self, argument: &impl crate::KernelArg) -> Result<Uses> {
         let uses = Uses::of(argument);
-        uses.check_device(&self.device())?;
+        uses.check_device(self.device().cuda_ordinal())?;
         Ok(uses)
     }
 

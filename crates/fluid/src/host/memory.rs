@@ -9,9 +9,9 @@ use bytemuck::{Pod, Zeroable};
 use crate::collider::Mobility;
 use crate::element::Vector;
 use crate::frame::SyncPositions;
-use crate::iterations::{Iteration, TURNS};
+
 use crate::particles::ParticleArrays;
-use crate::pressure::{Solver, Sums};
+use crate::pressure::{Iteration, Solver, Sums, TURNS};
 use crate::work::*;
 use crate::{FluidStatus, Result, Solve};
 

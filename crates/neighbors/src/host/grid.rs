@@ -12,8 +12,10 @@ use crate::cells::Lattice;
 use crate::cloud::CloudSource;
 use crate::{Cloud, HashGridView, Result};
 
-const POINT: Subject =
-    Subject { item: "point", fault: "is not finite, or has a group outside i32; leave it out with a mask" };
+const POINT: Subject = Subject {
+    item: "point",
+    fault: "is not finite, or has a group outside i32; mask it, or use skip_invalid",
+};
 const MOST_POINTS: usize = i32::MAX as usize;
 
 /// How to build a [`HashGrid`].

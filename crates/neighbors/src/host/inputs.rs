@@ -13,6 +13,7 @@ pub struct Cloud<'a> {
     mask: Input<'a>,
     groups: Input<'a>,
     count: Input<'a>,
+    skips_invalid: bool,
 }
 
 impl<'a> Cloud<'a> {
@@ -23,6 +24,7 @@ impl<'a> Cloud<'a> {
             mask: Input::absent(),
             groups: Input::absent(),
             count: Input::absent(),
+            skips_invalid: false,
         }
     }
 
@@ -41,6 +43,11 @@ impl<'a> Cloud<'a> {
         Self { count: count.into(), ..self }
     }
 
+    /// In a build, invalid points are no error. They are left out, and the status counts and flags them.
+    pub fn skip_invalid(self) -> Self {
+        Self { skips_invalid: true, ..self }
+    }
+
     pub(crate) fn rows(&self) -> Result<usize> {
         Ok(self.positions.table()?.rows() as usize)
     }
@@ -56,6 +63,7 @@ impl<'a> Cloud<'a> {
             count: self.count.resolve_integers(stream, "count", 1)?,
             positions: self.positions.resolve(stream)?,
             status,
+            skips_invalid: self.skips_invalid,
         })
     }
 }

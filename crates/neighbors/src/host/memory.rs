@@ -8,9 +8,9 @@ use broadleaf_device::{Arena, BlockKernel, Buffer, Element, Stream};
 use crate::build::{CountPoints, PlacePoints};
 use crate::cells::{Lattice, SPARE_BUCKETS, buckets_for};
 use crate::cloud::CloudSource;
+use crate::layout::{Double, Header, Single};
 use crate::screen::OVERREAD;
 use crate::sections::*;
-use crate::view::{Double, Header, Single};
 use crate::{HashGridView, Result};
 
 /// About the entries that a large GPU's cache holds.

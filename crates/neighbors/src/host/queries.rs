@@ -50,6 +50,7 @@ impl HashGrid {
             groups: absent,
             count: absent,
             status: Reporter::absent(),
+            skips_invalid: false,
         };
         if let Some(cloud) = &query.others {
             others = cloud.resolve(stream, Reporter::absent())?;

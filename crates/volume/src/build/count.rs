@@ -22,7 +22,8 @@ pub(crate) struct CountVoxels<'a> {
 
     /// The overflows that the host will mend at once by growing, which so do not become sticky.
     pub will_grow: Flags,
-    /// See [`Outcome`] for these two.
+    /// See [`Outcome`] for these three.
+    pub skips_invalid: bool,
     pub is_all_or_nothing: bool,
     pub inherits: bool,
     pub is_sparse: bool,
@@ -166,12 +167,13 @@ impl CountVoxels<'_> {
             // The leaves are the only limit here.
             overflow = overflow.without(Flags::VOXEL_OVERFLOW);
         }
-        let Self { will_grow, is_all_or_nothing, inherits, .. } = *self;
+        let Self { will_grow, skips_invalid, is_all_or_nothing, inherits, .. } = *self;
         let commits = self.status.finish(Outcome {
             needed: needed.as_needs(),
             flags: overflow,
             skipped: plan.skipped,
             will_grow,
+            skips_invalid,
             is_all_or_nothing,
             inherits,
         });

@@ -29,6 +29,6 @@ pub(crate) use rank::RankNodes;
 pub(crate) use scratch::*;
 pub(crate) use signs::KeepSigns;
 pub(crate) use sources::{FillMany, FillPoints, MarkPoints};
-pub(crate) use target::{Target, Template};
-pub(crate) use values::{Quad, StashValues, WriteValues};
+pub(crate) use target::{Quad, Target, Template};
+pub(crate) use values::{StashValues, WriteValues};
 pub(crate) use write::WriteNodes;

@@ -3,10 +3,15 @@
 use broadleaf_device::{KernelArg, SliceMut};
 use bytemuck::{Pod, Zeroable};
 
-use super::{Nodes, Quad};
+use super::Nodes;
 use crate::Counts;
 use crate::batch_view::Span;
 use crate::layout::{GridHeader, Levels, NodeLayout};
+
+/// The widest load or store of a GPU thread.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Quad(pub [u64; 2]);
 
 /// What no build changes about a member.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -1,17 +1,12 @@
 //! The values of a rebuilt valued grid.
 
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 
-use super::{Leaves, Nodes, Target};
+use super::{Leaves, Nodes, Quad, Target};
 use crate::BatchView;
 use crate::layout::{LEAF_VOXELS, LeafHead};
 use crate::view::Found;
-
-/// The widest load or store of a GPU thread.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub(crate) struct Quad(pub [u64; 2]);
 
 /// Copies what the old grid holds at each new leaf, because leaves move within one buffer. Its work
 /// items are the new leaves.

@@ -19,6 +19,7 @@ pub struct Points<'a> {
     count: Input<'a>,
     offsets: Input<'a>,
     footprint: Footprint<'a>,
+    skips_invalid: bool,
 }
 
 /// What a point activates in a build.
@@ -38,6 +39,7 @@ impl<'a> Points<'a> {
             count: Input::absent(),
             offsets: Input::absent(),
             footprint: Footprint::Voxel,
+            skips_invalid: false,
         }
     }
 
@@ -55,6 +57,11 @@ impl<'a> Points<'a> {
     /// `offsets[m + 1]`. They rise from 0, are read when the work runs, and take the place of a count.
     pub fn offsets(self, offsets: impl Into<Input<'a>>) -> Self {
         Self { offsets: offsets.into(), ..self }
+    }
+
+    /// In a build, invalid points and triangles are no error. They are left out, and the status counts and flags them.
+    pub fn skip_invalid(self) -> Self {
+        Self { skips_invalid: true, ..self }
     }
 
     /// In a build, each point activates the eight voxels nearest it, which trilinear sampling there reads.
@@ -84,6 +91,11 @@ impl<'a> Points<'a> {
         })
     }
 
+    /// Whether [`skip_invalid`](Self::skip_invalid) was called.
+    pub fn skips_invalid(&self) -> bool {
+        self.skips_invalid
+    }
+
     /// The rows of the array, whether or not they are live.
     pub fn rows(&self) -> Result<usize> {
         Ok(self.positions.table()?.rows() as usize)
@@ -102,6 +114,7 @@ impl<'a> Points<'a> {
             count: self.count.resolve_integers(stream, "point count", 1)?,
             mask: self.mask.resolve_integers(stream, "mask", rows)?,
             positions: self.positions.resolve(stream)?,
+            skips_invalid: self.skips_invalid,
             maps: identity.maps.slice(),
             transform: identity.transforms.first().copied().map_or_else(|| Transform::uniform(1.0), Ok)?,
         };

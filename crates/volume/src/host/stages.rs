@@ -29,6 +29,21 @@ pub(crate) enum Source<'a> {
     },
 }
 
+impl<'a> Source<'a> {
+    fn points(&self) -> Option<PointSource<'a>> {
+        match *self {
+            Self::Points(points)
+            | Self::Corners(Corners { points })
+            | Self::Surface(Surface { vertices: points, .. }) => Some(points),
+            _ => None,
+        }
+    }
+
+    fn skips_invalid(&self) -> bool {
+        self.points().is_some_and(|points| points.skips_invalid)
+    }
+}
+
 /// What a rebuild takes over from the grid that it replaces.
 pub(crate) struct Inheritance<'a> {
     pub old: BatchView<'a>,
@@ -63,11 +78,11 @@ impl Build<'_> {
             }
             _ => (
                 "point",
-                "is not finite, or its voxel is outside the range of int32; leave it out with a mask",
+                "is not finite, or its voxel is outside the range of int32; mask it, or use skip_invalid",
             ),
         };
         let record = self.identity.monitor.read(self.stream)?;
-        Subject { item, fault }.refuse(&record.skipped)?;
+        Subject { item, fault }.refuse(&record.skipped.unless_skipping(self.source.skips_invalid()))?;
         Ok(record.into())
     }
 
@@ -186,6 +201,7 @@ impl Build<'_> {
             nodes,
             leaves,
             status: monitor.reporter(),
+            skips_invalid: self.source.skips_invalid(),
             is_all_or_nothing: self.waits,
             inherits: self.inherits,
             capacity,
@@ -265,12 +281,7 @@ impl Build<'_> {
         workspace: &Workspace,
         indices: &Buffer<i32>,
     ) -> Result<()> {
-        let (Source::Points(points)
-        | Source::Corners(Corners { points })
-        | Source::Surface(Surface { vertices: points, .. })) = self.source
-        else {
-            return Ok(());
-        };
+        let Some(points) = self.source.points() else { return Ok(()) };
         let (plan, volume) = (workspace.nodes.plan.slice_mut(), self.identity.view(storage));
         Ok(self
             .stream

@@ -28,8 +28,8 @@ fn outgrown<G: std::ops::Deref<Target = Grids>>(
     let (before, result, after) = (stream.launches_and_waits(), apply()?, stream.launches_and_waits());
     assert!(after[0] - before[0] >= LAUNCHES_OF_TWO_PLANS, "the first scratch was enough");
     assert_eq!(after[1] - before[1], 1);
-    assert_eq!((result.capacity(), result.first_status()), (result.counts(stream)?, result.status(stream)?));
-    assert!(!result.first_status().sticky.intersects(Flags::OVERFLOW));
+    let (status, counts) = (result.status(stream)?, result.counts(stream)?);
+    assert_eq!((result.capacity(), status.needed, status.sticky), (counts, counts, Flags::NONE));
     Ok(result)
 }
 
@@ -67,16 +67,17 @@ fn too_many_leaves_take_one_wait(stream: &Stream) -> Outcome {
 
 fn too_many_nodes_take_one_wait(stream: &Stream) -> Outcome {
     let cube: Vec<_> = in_box([-1; 3], [1; 3]).collect();
-    // Each reaches into eight lower nodes, or eight upper ones. The last leaves the range, and is flagged.
+    // Each reaches into eight lower nodes, or eight upper ones. A voxel whose neighbours leave the range is an error.
     for (spacing, last) in [(256, [8; 3]), (8192, [3, 3, 4])] {
         let corners = in_box([0; 3], last).map(|node| node.map(|c| spacing * (c - 1)));
-        let corners: Vec<_> = corners.chain([[i32::MAX, 4, 4]]).collect();
+        let mut corners: Vec<_> = corners.collect();
         let volume = Volume::from_points(stream, &corners, &unit_voxels())?;
         let dilated = outgrown(stream, || volume.apply(stream, &Operation::dilate(1, Corners)))?;
-        let mut expected = padded(&corners[..corners.len() - 1].iter().copied().collect(), &cube);
-        expected.extend(in_box([i32::MAX - 1, 3, 3], [i32::MAX, 5, 5]));
-        assert_holds(stream, &dilated, &expected)?;
-        assert_eq!(dilated.first_status().flags, Flags::INVALID_INPUT);
+        assert_holds(stream, &dilated, &padded(&corners.iter().copied().collect(), &cube))?;
+        corners.push([i32::MAX, 4, 4]);
+        let refused = Volume::from_points(stream, &corners, &unit_voxels())?
+            .apply(stream, &Operation::dilate(1, Corners));
+        assert!(refused.unwrap_err().to_string().contains("outside the range"));
     }
 
     // A shift alone takes each of these blocks from one lower node into eight.

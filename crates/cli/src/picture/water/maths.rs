@@ -1,28 +1,12 @@
-//! Arithmetic on vectors and colours.
+//! Blending vectors and colours.
 
-use crate::picture::camera::{Vector, dot};
+pub use broadleaf::geometry::vector::{add_scaled, normalized, scale};
 
-#[inline]
-pub fn scaled([x, y, z]: Vector, factor: f32) -> Vector {
-    [factor * x, factor * y, factor * z]
-}
-
-/// `start + distance * direction`.
-#[inline]
-pub fn moved(start: Vector, direction: Vector, distance: f32) -> Vector {
-    let [x, y, z] = scaled(direction, distance);
-    [start[0] + x, start[1] + y, start[2] + z]
-}
+use crate::picture::camera::Vector;
 
 #[inline]
 pub fn mix(from: Vector, to: Vector, share: f32) -> Vector {
-    moved(scaled(from, 1.0 - share), to, share)
-}
-
-/// Zero stays zero.
-#[inline]
-pub fn unit(vector: Vector) -> Vector {
-    scaled(vector, dot(vector, vector).sqrt().max(f32::MIN_POSITIVE).recip())
+    add_scaled(scale(from, 1.0 - share), share, to)
 }
 
 /// Rises smoothly from 0 where `value` is `from` to 1 where it is `to`.

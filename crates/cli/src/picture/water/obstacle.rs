@@ -3,7 +3,7 @@
 use anyhow::Result;
 use broadleaf::Stream;
 
-use super::maths::{moved, unit};
+use super::maths::{add_scaled, normalized};
 use crate::flow::{Container, Solid};
 use crate::picture::camera::Vector;
 
@@ -21,12 +21,12 @@ pub struct Obstacle {
 impl Obstacle {
     pub fn sample(stream: &Stream, solid: &Solid, container: Container) -> Result<Self> {
         let [first, last] = container.bounds();
-        let extent = moved(last, first, -1.0);
+        let extent = add_scaled(last, -1.0, first);
         let spacing = extent[0].max(extent[1]) / NODES_ACROSS;
         let counts @ [length, height, width] = extent.map(|side| (side / spacing) as usize + 2);
         let node = |index: usize| {
             let steps = [index / (height * width), index / width % height, index % width];
-            moved(first, steps.map(|step| step as f32), spacing)
+            add_scaled(first, spacing, steps.map(|step| step as f32))
         };
         let distances = solid.distances(stream, &Vec::from_iter((0..length * height * width).map(node)))?;
         Ok(Self { first, spacing, counts, distances })
@@ -34,7 +34,7 @@ impl Obstacle {
 
     /// The greatest `t` of the span for which `origin + t * toward` is solid.
     pub fn hit(&self, origin: Vector, toward: Vector, [far, near]: [f32; 2]) -> Option<f32> {
-        let distance_at = |t: f32| self.distance(moved(origin, toward, t));
+        let distance_at = |t: f32| self.distance(add_scaled(origin, t, toward));
         let (mut t, mut distance) = (near, distance_at(near));
         if distance <= 0.0 {
             return Some(near);
@@ -52,8 +52,8 @@ impl Obstacle {
 
     pub fn normal(&self, point: Vector) -> Vector {
         let axes = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-        let beside = |axis: Vector, side: f32| self.distance(moved(point, axis, side * self.spacing));
-        unit(axes.map(|axis| beside(axis, 1.0) - beside(axis, -1.0)))
+        let beside = |axis: Vector, side: f32| self.distance(add_scaled(point, side * self.spacing, axis));
+        normalized(axes.map(|axis| beside(axis, 1.0) - beside(axis, -1.0)))
     }
 
     /// Trilinear. Beyond the lattice it is that of the nearest point in it.

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::maths::{mix, moved, ramp, scaled, unit};
+use super::maths::{add_scaled, mix, normalized, ramp, scale};
 use super::scenery::{SUN, Scenery};
 use crate::picture::camera::{Camera, Vector, dot};
 use crate::picture::image::Colour;
@@ -38,7 +38,7 @@ impl Water {
     /// Thin and slow water is the likeliest.
     pub fn any(rng: &mut Rng, camera: &Camera) -> Self {
         Self {
-            normal: unit(moved(camera.toward, unit([(); 3].map(|()| rng.f32() - 0.5)), 1.0)),
+            normal: normalized(add_scaled(camera.toward, 1.0, normalized([(); 3].map(|()| rng.f32() - 0.5)))),
             thickness: 16.0 * rng.f32().powi(2),
             speed: FASTEST * rng.f32().powi(2),
             pressed: 0.0,
@@ -79,7 +79,7 @@ fn leaving(water: &Water, behind: Colour) -> Colour {
 
 fn with_reflections(water: &Water, inner: Colour, toward: Vector) -> Colour {
     let (facing, free) = (dot(water.normal, toward).clamp(0.0, 1.0), 1.0 - 0.8 * water.pressed);
-    let mirrored = moved(scaled(toward, -1.0), water.normal, 2.0 * facing);
+    let mirrored = add_scaled(scale(toward, -1.0), 2.0 * facing, water.normal);
     // Schlick's approximation, with a lower power so that waves show from above.
     let fresnel = 0.02 + 0.7 * (1.0 - facing).powi(3);
     let glint = |light: Vector| ramp(dot(mirrored, light), 0.97, 1.0).powi(3);

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::maths::{mix, moved, ramp, scaled};
+use super::maths::{add_scaled, mix, ramp, scale};
 use super::obstacle::Obstacle;
 use crate::flow::Container;
 use crate::picture::camera::{Camera, Vector, direction, dot};
@@ -46,7 +46,7 @@ pub struct Sight {
 
 impl Sight {
     pub fn through_front(&self, colour: Colour) -> Colour {
-        moved(self.front, colour, 1.0 - self.opacity)
+        add_scaled(self.front, 1.0 - self.opacity, colour)
     }
 }
 
@@ -68,7 +68,7 @@ impl Scenery {
             let rays = RAYS.map(|[x, y]| trace(&camera, container, obstacle, [left + x, top + y]));
             let share = 1.0 / RAYS.len() as f32;
             let mean = |colour: fn(&Sight) -> Colour| {
-                rays.iter().fold([0.0; 3], |sum, ray| moved(sum, colour(ray), share))
+                rays.iter().fold([0.0; 3], |sum, ray| add_scaled(sum, share, colour(ray)))
             };
             Sight {
                 behind: mean(|ray| ray.behind),
@@ -91,7 +91,7 @@ impl Scenery {
 
 fn trace(camera: &Camera, container: Container, obstacle: Option<&Obstacle>, [x, y]: [f32; 2]) -> Sight {
     let (origin, toward) = (camera.unproject([x, y, 0.0]), camera.toward);
-    let (point, [floor, rim]) = (|t: f32| moved(origin, toward, t), container.bounds());
+    let (point, [floor, rim]) = (|t: f32| add_scaled(origin, t, toward), container.bounds());
     let at_height = |corner: Vector| (corner[1] - origin[1]) / toward[1];
     let ground =
         mix(backdrop(y / camera.size[1] as f32), SHADOW, 0.6 * container.shadow(point(at_height(floor))));
@@ -104,7 +104,7 @@ fn trace(camera: &Camera, container: Container, obstacle: Option<&Obstacle>, [x,
     let mut behind = match back.tiles {
         _ if back.from_frame < FRAME_WIDTH => mix(FRAME, ground, 0.15),
         _ if back.is_open => ground,
-        Some(place) => lit(tiled(place), scaled(back.normal, -1.0), 0.68),
+        Some(place) => lit(tiled(place), scale(back.normal, -1.0), 0.68),
         None => mix(ground, GLASS, 0.06 + glass(back.normal)),
     };
     let (entry, mut is_solid) = (near.min(at_height(rim)), false);
@@ -128,7 +128,7 @@ fn trace(camera: &Camera, container: Container, obstacle: Option<&Obstacle>, [x,
         near,
         normal: front.normal,
         inside: 1.0,
-        front: scaled(colour, opacity),
+        front: scale(colour, opacity),
         opacity,
     }
 }
@@ -139,5 +139,5 @@ fn tiled(place: [f32; 2]) -> Colour {
 }
 
 fn lit(paint: Colour, normal: Vector, ambient: f32) -> Colour {
-    scaled(paint, ambient + (1.05 - ambient) * ramp(dot(normal, SUN), -0.4, 1.1))
+    scale(paint, ambient + (1.05 - ambient) * ramp(dot(normal, SUN), -0.4, 1.1))
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::maths::{mix, moved, ramp, unit};
+use super::maths::{add_scaled, mix, normalized, ramp};
 use super::optics::Water;
 use super::scenery::Scenery;
 use crate::picture::camera::{Vector, dot};
@@ -150,11 +150,12 @@ impl<'a> Surface<'a> {
                 * if before.abs() < after.abs() { before } else { after }.clamp(-self.grain, self.grain)
         };
         let (across, down) = (slope(x > 0 && x + 1 < width, 1), slope(y > 0 && y + 1 < height, width));
-        let free = unit(moved(moved(camera.toward, camera.right, -across), camera.down, -down));
+        let free =
+            normalized(add_scaled(add_scaled(camera.toward, -across, camera.right), -down, camera.down));
         let pressed =
             ramp((sight.near - nearness) * dot(sight.normal, camera.toward) / self.grain, WETTING, 0.0);
         Some(Water {
-            normal: unit(mix(free, sight.normal, pressed)),
+            normal: normalized(mix(free, sight.normal, pressed)),
             thickness: self.thickness[at].min(room),
             speed: self.speed[at],
             pressed,

@@ -2,7 +2,7 @@
 
 use std::f32::consts::{FRAC_PI_2, TAU};
 
-use super::maths::unit;
+use super::maths::normalized;
 use crate::flow::Container;
 use crate::picture::camera::{Vector, dot};
 
@@ -82,7 +82,7 @@ impl Container {
                 let rows = (FRAC_PI_2 * radius / TILE).round();
                 let latitude = (y / radius).clamp(-1.0, 1.0).asin();
                 Wall {
-                    normal: unit([x, y.min(0.0), z]),
+                    normal: normalized([x, y.min(0.0), z]),
                     tiles: (y < 0.0)
                         .then(|| [x.atan2(z) / TAU * TILES_AROUND_BOWL, latitude / FRAC_PI_2 * rows]),
                     from_frame: above_rim.abs(),

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use crate::host::allocation::{Holds, Uses};
-use crate::host::{Buffer, Error, Result, lock};
+use crate::host::{Error, Result, lock};
 
 type Step<'a> = Box<dyn Fn() + Send + Sync + 'a>;
 
@@ -64,7 +64,7 @@ impl Recorder {
     /// Turns the steps that `body` records into one step that repeats them.
     pub fn record_loop<E: From<Error>>(
         &self,
-        condition: Buffer<u32>,
+        goes_on: impl Fn() -> bool + Send + Sync + 'static,
         uses: Uses,
         body: impl FnOnce() -> Result<(), E>,
     ) -> Result<(), E> {
@@ -74,7 +74,7 @@ impl Recorder {
         recorded?;
         let steps = steps.ok_or_else(|| Error::Invalid("the capture was ended inside a loop".into()))?;
         Ok(self.submit(uses, move || {
-            while condition.slice().load(0u32) != 0 {
+            while goes_on() {
                 steps.run();
             }
         })?)

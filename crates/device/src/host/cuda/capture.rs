@@ -1,73 +1,17 @@
 //! Stream capture, and keeping alive what a captured graph uses.
 
-use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
-use std::sync::{Arc, Mutex, Weak};
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex};
 
-use cudarc::driver::sys::{self, CUgraph, CUgraphNode, CUresult, CUstreamCaptureStatus};
+use cudarc::driver::sys::{self};
 
-use super::library::{call, check, try_call};
+use super::library::call;
 use super::queue::Used;
-use super::{Context, Garbage, Queue};
-use crate::host::allocation::Holds;
-use crate::host::{Error, Result, lock};
-
-pub(super) type SharedHolds = Arc<Mutex<Holds>>;
-
-/// The captures that we have begun or put work in.
-#[derive(Default)]
-pub struct Captures {
-    /// By the capture's id.
-    holds: Vec<(u64, Weak<Mutex<Holds>>)>,
-    /// The stream of each living queue that has been in one, by the queue's id.
-    streams: BTreeMap<u64, usize>,
-}
-
-impl Captures {
-    /// The default stream also tells of a capture on any blocking stream, whoever began it.
-    pub(super) fn is_any_open(&self) -> bool {
-        let is_open = |stream| matches!(capture_of(stream), Ok(Some(_)) | Err(Error::NotCapturable(_)));
-        self.streams.values().copied().chain([0]).any(is_open)
-    }
-
-    pub(super) fn forget_queue(&mut self, queue: &Queue) {
-        self.streams.remove(&queue.id);
-    }
-}
-
-pub(super) struct CaptureInfo {
-    id: u64,
-    pub graph: CUgraph,
-    /// The nodes that the next one must follow; valid until the next call on the stream.
-    pub frontier: (*const CUgraphNode, usize),
-}
-
-/// The capture that `stream` is in. The context must be current.
-pub(super) fn capture_of(stream: usize) -> Result<Option<CaptureInfo>> {
-    let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-    let mut info = CaptureInfo { id: 0, graph: null_mut(), frontier: (null(), 0) };
-    // SAFETY: the stream is alive, and the rest are outputs.
-    let result = unsafe {
-        try_call!(cuStreamGetCaptureInfo_v2(
-            stream as _,
-            &mut status,
-            &mut info.id,
-            &mut info.graph,
-            &mut info.frontier.0,
-            &mut info.frontier.1,
-        ))
-    };
-    if result == CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
-        return Err(Error::NotCapturable("work on the default stream"));
-    }
-    check("cuStreamGetCaptureInfo", result)?;
-    match status {
-        CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE => Ok(None),
-        CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE => Ok(Some(info)),
-        _ => Err(Error::Invalid("an earlier call has broken the capture on this stream".into())),
-    }
-}
+use super::recording::{CaptureInfo, Captures, SharedHolds, capture_of};
+use super::{Context, Queue};
+use crate::host::allocation::{Garbage, Gpu, Holds};
+use crate::host::{Result, lock};
 
 /// An instantiated graph.
 pub struct Executable {
@@ -123,7 +67,7 @@ impl Queue {
         let _entered = self.context.enter()?;
         let _no_device_wait = lock(&self.context.device_wait);
         let mut tracker = lock(&self.context.tracker);
-        tracker.close_queue(self);
+        tracker.close_queue(self.key());
         tracker.captures.streams.insert(self.id, self.handle);
         // SAFETY: the stream is alive. The relaxed mode leaves other threads and libraries free to work.
         unsafe {

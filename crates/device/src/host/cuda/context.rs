@@ -7,9 +7,10 @@ use std::sync::{Mutex, OnceLock};
 use cudarc::driver::sys::CUstreamCaptureMode;
 
 use super::driver::{self, Cooperation, Driver, OLDEST_GPU};
+use super::function::Function;
 use super::library::{call, try_call};
 use super::tracker::Tracker;
-use super::{Function, Garbage, memory};
+use crate::host::allocation::Garbage;
 use crate::host::{DeviceInfo, Error, Result, lock};
 
 /// It lives as long as the process. Handles are kept as integers, which threads may share.
@@ -84,7 +85,7 @@ impl Context {
             loop_test,
         };
         let _entered = context.enter()?;
-        context.pool = memory::create_pool(device, &context.info)?;
+        context.pool = driver::create_pool(device, &context.info)?;
         Ok(context)
     }
 

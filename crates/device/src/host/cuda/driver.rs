@@ -135,3 +135,26 @@ pub fn describe(ordinal: usize) -> Result<DeviceInfo> {
         )),
     })
 }
+
+/// The pool keeps up to this fraction of the GPU's memory for reuse.
+const CACHED_FRACTION: usize = 16;
+
+/// A pool of our own, so that its release threshold does not change other libraries' pools.
+pub(super) fn create_pool(device: CUdevice, info: &DeviceInfo) -> Result<Option<usize>> {
+    if attribute(device, sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? == 0 {
+        return Ok(None);
+    }
+    let (mut pool, mut threshold) =
+        (std::ptr::null_mut(), (info.memory.unwrap_or(0) / CACHED_FRACTION) as u64);
+    // SAFETY: zero is valid for every field of the properties, and the threshold is a `u64`.
+    unsafe {
+        let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
+        properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+        properties.location.type_ = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
+        properties.location.id = device;
+        call!(cuMemPoolCreate(&mut pool, &properties))?;
+        let release_threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        call!(cuMemPoolSetAttribute(pool, release_threshold, (&raw mut threshold).cast()))?;
+    }
+    Ok(Some(pool as usize))
+}

@@ -1,53 +1,27 @@
 //! Allocating GPU memory, and freeing it later at a safe moment.
 
-use std::any::Any;
-use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use cudarc::driver::sys::{self, CUdevice, CUresult};
+use cudarc::driver::sys::CUresult;
 
-use super::driver::attribute;
 use super::library::{call, check, try_call};
 use super::{Context, Queue};
-use crate::host::allocation::Allocation;
-use crate::host::{Device, DeviceInfo, Result, lock};
+use crate::host::allocation::{Allocation, Garbage, Gpu};
+use crate::host::{Result, lock};
 
-/// The pool keeps up to this fraction of the GPU's memory for reuse.
-const CACHED_FRACTION: usize = 16;
-
-/// What was dropped, and that none of our work uses any more.
-pub enum Garbage {
-    Memory { address: usize, bytes: usize },
-    Lender(#[expect(dead_code, reason = "it is here to be dropped")] Box<dyn Any + Send + Sync>),
-    Executable(usize),
-}
-
-/// A pool of our own, so that its release threshold does not change other libraries' pools.
-pub(super) fn create_pool(device: CUdevice, info: &DeviceInfo) -> Result<Option<usize>> {
-    if attribute(device, sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? == 0 {
-        return Ok(None);
+impl Gpu for Context {
+    fn ordinal(&self) -> usize {
+        self.ordinal
     }
-    let (mut pool, mut threshold) = (null_mut(), (info.memory.unwrap_or(0) / CACHED_FRACTION) as u64);
-    // SAFETY: zero is valid for every field of the properties, and the threshold is a `u64`.
-    unsafe {
-        let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
-        properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-        properties.location.type_ = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
-        properties.location.id = device;
-        call!(cuMemPoolCreate(&mut pool, &properties))?;
-        let release_threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        call!(cuMemPoolSetAttribute(pool, release_threshold, (&raw mut threshold).cast()))?;
+
+    /// Makes no driver call, so it is safe in a callback, a capture or a forked child.
+    fn discard(&self, garbage: Garbage) {
+        lock(&self.garbage).push(garbage);
     }
-    Ok(Some(pool as usize))
 }
 
 impl Context {
-    /// Makes no driver call, so it is safe in a callback, a capture or a forked child.
-    pub fn discard(&self, garbage: Garbage) {
-        lock(&self.garbage).push(garbage);
-    }
-
     /// Hands borrowed memory back, which needs no driver call. A caller that only launches, and never
     /// allocates or waits, would otherwise keep every input alive.
     pub(super) fn release_lenders(&self) {
@@ -106,7 +80,7 @@ impl Queue {
             return Ok(None);
         }
         let _entered = context.enter()?;
-        lock(&context.tracker).release_dropped(self);
+        lock(&context.tracker).release_dropped(self.key());
         context.collect_garbage(self.handle)?;
         let mut address = self.try_allocate(bytes)?;
         if address.is_none() {
@@ -116,7 +90,7 @@ impl Queue {
         }
         let Some(address) = address else { return Ok(None) };
         context.allocated.fetch_add(bytes, Ordering::Relaxed);
-        let allocation = Allocation::new(Device { cuda: Some(context) }, address, bytes, None);
+        let allocation = Allocation::new(Some(context), address, bytes, None);
         // The memory exists in this stream's order only, so other streams must wait for this point.
         self.submit(std::slice::from_ref(&allocation), || Ok(()))?;
         Ok(Some(allocation))

@@ -6,8 +6,10 @@ mod cooperative;
 mod driver;
 mod function;
 mod library;
+mod loading;
 mod memory;
 mod queue;
+mod recording;
 mod tracker;
 mod while_node;
 
@@ -15,5 +17,5 @@ pub(super) use capture::Executable;
 pub(super) use context::Context;
 pub(super) use driver::{describe, device_count, ordinal_holding};
 pub(super) use function::Function;
-pub(super) use memory::Garbage;
+
 pub(super) use queue::{Queue, Start};

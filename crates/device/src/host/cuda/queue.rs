@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use cudarc::driver::sys;
 
-use super::capture::capture_of;
 use super::library::{call, try_call};
-use super::while_node::LoopBody;
+use super::recording::{LoopBody, capture_of};
+use super::tracker::QueueKey;
 use super::{Context, Function};
 use crate::host::allocation::Allocation;
 use crate::host::{Result, lock};
@@ -54,6 +54,10 @@ impl Queue {
         Self { context, handle, id, owned: false, submissions: AtomicU64::new(0), loop_body: None }
     }
 
+    pub(super) fn key(&self) -> QueueKey {
+        QueueKey { id: self.id, handle: self.handle }
+    }
+
     pub fn is_capturing(&self) -> Result<bool> {
         let _entered = self.context.enter()?;
         Ok(capture_of(self.handle)?.is_some())
@@ -68,12 +72,12 @@ impl Queue {
             lock(&holds).add(used);
             return enqueue();
         }
-        tracker.register(self, used)?;
+        tracker.register(self.key(), used)?;
         self.submissions.fetch_add(1, Relaxed);
         let outcome = enqueue();
         if self.handle == PER_THREAD_STREAM {
             // On another thread this handle means another stream, so the batch cannot be closed there.
-            tracker.close_queue(self);
+            tracker.close_queue(self.key());
         }
         outcome
     }
@@ -88,15 +92,15 @@ impl Queue {
         unsafe { call!(cuStreamSynchronize(self.handle as _))? };
         let mut tracker = lock(&self.context.tracker);
         if self.submissions.load(Relaxed) == submitted {
-            tracker.forget_queue(self);
+            tracker.forget_queue(self.key());
         }
-        tracker.close_queue(self);
+        tracker.close_queue(self.key());
         drop(tracker);
         if self.context.collect_garbage(self.handle)? {
             // An event marks the frees, so that `release_cached_memory` can wait for them.
             let mut tracker = lock(&self.context.tracker);
-            tracker.register(self, &[])?;
-            tracker.close_queue(self);
+            tracker.register(self.key(), &[])?;
+            tracker.close_queue(self.key());
         }
         Ok(())
     }
@@ -207,7 +211,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         let Ok(_entered) = self.context.enter() else { return };
-        lock(&self.context.tracker).abandon(self);
+        lock(&self.context.tracker).abandon(self.key());
         self.context.release_lenders();
         if self.owned {
             // SAFETY: the stream is ours; the driver finishes its work before destroying it. A loop

@@ -11,9 +11,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cudarc::driver::sys::{self, CUresult};
 
-use super::Queue;
-use super::capture::capture_of;
 use super::library::{call, try_call};
+use super::recording::{Captures, capture_of};
 use crate::host::Result;
 use crate::host::allocation::Allocation;
 
@@ -33,6 +32,13 @@ enum State {
     Orphaned,
 }
 
+/// What tells a queue from the others.
+#[derive(Clone, Copy)]
+pub struct QueueKey {
+    pub id: u64,
+    pub handle: usize,
+}
+
 struct Batch {
     id: u64,
     queue: u64,
@@ -46,13 +52,13 @@ pub struct Tracker {
     last_id: u64,
     batches: Vec<Batch>,
     spare_events: Vec<usize>,
-    pub captures: super::capture::Captures,
+    pub captures: Captures,
 }
 
 impl Tracker {
     /// Orders `queue` after the last use of each allocation, and keeps them for its next work. The
     /// caller submits that work before it unlocks the tracker.
-    pub fn register(&mut self, queue: &Queue, used: &[Arc<Allocation>]) -> Result<()> {
+    pub fn register(&mut self, queue: QueueKey, used: &[Arc<Allocation>]) -> Result<()> {
         if self
             .open_batch(queue)
             .is_some_and(|open| self.batches[open].used.len() > LONGEST_BATCH.max(2 * used.len()))
@@ -86,7 +92,7 @@ impl Tracker {
         Ok(())
     }
 
-    fn open_batch(&self, queue: &Queue) -> Option<usize> {
+    fn open_batch(&self, queue: QueueKey) -> Option<usize> {
         self.batches
             .iter()
             .rposition(|batch| batch.queue == queue.id && matches!(batch.state, State::Open { .. }))
@@ -118,7 +124,7 @@ impl Tracker {
     }
 
     /// Closes the queue's batch, and forgets the batches that are done.
-    pub fn close_queue(&mut self, queue: &Queue) {
+    pub fn close_queue(&mut self, queue: QueueKey) {
         // SAFETY: the events are alive.
         let has_passed = |event| unsafe { try_call!(cuEventQuery(event as _)) } == CUresult::CUDA_SUCCESS;
         self.forget(|batch| matches!(batch.state, State::Closed { event } if has_passed(event)));
@@ -128,7 +134,7 @@ impl Tracker {
     }
 
     /// Lets the memory go that only finished work still holds.
-    pub fn release_dropped(&mut self, queue: &Queue) {
+    pub fn release_dropped(&mut self, queue: QueueKey) {
         let is_dropped = |allocation: &Arc<Allocation>| Arc::strong_count(allocation) == 1;
         if self.batches.iter().any(|batch| {
             batch.state != State::Open { stream: queue.handle } || batch.used.iter().any(is_dropped)
@@ -137,8 +143,8 @@ impl Tracker {
         }
     }
 
-    pub fn abandon(&mut self, queue: &Queue) {
-        self.captures.forget_queue(queue);
+    pub fn abandon(&mut self, queue: QueueKey) {
+        self.captures.forget_queue(queue.id);
         self.close_queue(queue);
         if let Some(open) = self.open_batch(queue) {
             self.batches[open].state = State::Orphaned;
@@ -163,7 +169,7 @@ impl Tracker {
     }
 
     /// After a wait for the queue, in which nothing more was submitted to it.
-    pub fn forget_queue(&mut self, queue: &Queue) {
+    pub fn forget_queue(&mut self, queue: QueueKey) {
         self.forget(|batch| batch.queue == queue.id);
     }
 

@@ -4,10 +4,10 @@ use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys;
 
-use super::capture::{SharedHolds, capture_of};
 use super::driver::Driver;
 use super::library::call;
 use super::queue::Used;
+use super::recording::{LoopBody, capture_of};
 use super::{Queue, Start};
 use crate::host::{Error, Result, lock};
 
@@ -38,13 +38,6 @@ const LOOP_TEST: &str = "
     ret;
 }
 ";
-
-pub(super) struct LoopBody {
-    /// The enclosing graph's holds.
-    pub holds: SharedHolds,
-    handle: u64,
-    condition: usize,
-}
 
 impl Queue {
     /// Sets the loop's handle from the `u32` at `condition`, or to stop if that address is 0.

@@ -1,0 +1,32 @@
+//! How a grid lies in memory.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::cells::Point;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Single {
+    pub position: [f32; 3],
+    pub index: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Double {
+    pub position: Point,
+    pub index: u64,
+}
+
+/// What a build leaves on the device besides the arrays.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Header {
+    pub buckets: u32,
+    /// The entries, those that are left out included.
+    pub live: u32,
+    /// The counters to scan.
+    pub counters: u32,
+    /// Those of the array that it was built from.
+    pub rows: u32,
+}
