@@ -14,6 +14,8 @@ ORACLES_IMPORTED_BY_MODULES = ("scipy", "warp")
 # JAX would take most of the GPU's memory, and it needs two devices to shard an array.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_force_host_platform_device_count=2"
+# Memory that is allocated without being cleared then does not happen to be zero.
+os.environ["BROADLEAF_POISON"] = "1"
 
 
 class ModuleWithOracles(pytest.Module):

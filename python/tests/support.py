@@ -1,5 +1,7 @@
 import numpy as np
 
+import broadleaf as bl
+
 
 def cloud(seed, count=2000, side=60.0):
     return ((np.random.default_rng(seed).random((count, 3)) - 0.5) * side).astype(np.float32)
@@ -18,3 +20,7 @@ def voxels_of(points):
 
 def along_x(*xs):
     return [[x, 0, 0] for x in xs]
+
+
+def on(device, values):
+    return bl.array(values, device=device)

@@ -102,3 +102,29 @@ fn a_table_reads_any_strides_and_refuses_those_that_leave_its_memory() -> Outcom
     assert_fails!(table(0, [20, 8]), "not aligned");
     Ok(())
 }
+
+#[test]
+#[cfg(debug_assertions)]
+fn memory_that_is_not_cleared_is_poisoned() -> Outcome {
+    let stream = broadleaf_testkit::cpu_stream();
+    assert!(!Buffer::<u32>::for_overwrite(&stream, 100)?.to_vec(&stream)?.contains(&0));
+    Ok(())
+}
+
+#[test]
+fn an_argument_hash_covers_the_names_and_types_of_its_fields() {
+    use broadleaf_device::{KernelArg, Slice};
+    macro_rules! hash {
+        ($field:ident: $type:ty) => {{
+            #[derive(Clone, Copy, KernelArg)]
+            #[repr(C)]
+            struct Argument<'a> {
+                $field: Slice<'a, $type>,
+            }
+            Argument::LAYOUT.0
+        }};
+    }
+    assert_eq!(hash!(mass: f32), hash!(mass: f32));
+    assert_ne!(hash!(mass: f32), hash!(heat: f32));
+    assert_ne!(hash!(mass: f32), hash!(mass: u32));
+}

@@ -4,7 +4,7 @@
 //! from there. That warm start cannot make the error larger.
 
 use broadleaf_device::{Block, Kernel, KernelArg, RoundKernel, field};
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 
 use crate::element::{dot, fused};
 use crate::pressure::{Iteration, Solver, TURNS};

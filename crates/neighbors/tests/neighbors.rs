@@ -316,7 +316,9 @@ fn a_grid_beyond_the_cache_is_whole(stream: &Stream) -> Outcome {
     let doubles: Vec<_> = points.iter().map(|point| point.map(f64::from)).collect();
     let groups: Vec<_> = (0..points.len() as i32).map(|at| at % 3 - 1).collect();
     for has_groups in [false, true] {
-        let cloud = || if has_groups { Cloud::new(&doubles).groups(&groups) } else { Cloud::new(&points) };
+        let cloud = || {
+            if has_groups { Cloud::new(&doubles).groups(&groups) } else { Cloud::new(&points) }.skip_invalid()
+        };
         let options = GridOptions::new(1.0).periodic([0.0, if has_groups { 90.0 } else { 0.0 }, 0.0]);
         let mut grid = HashGrid::new(stream, cloud(), &options)?;
         for count in [70, 2_150_000] {
@@ -334,7 +336,9 @@ fn a_grid_beyond_the_cache_is_whole(stream: &Stream) -> Outcome {
 
 fn bad_input_is_named_or_skipped(stream: &Stream) -> Outcome {
     let (points, unit) = ([[0.0f32, 0.0], [f32::NAN, 0.0], [0.0, 0.5], [0.0, 0.0]], GridOptions::new(1.0));
-    let mut grid = HashGrid::new(stream, Cloud::new(&points).groups(&[0, 0, 0, 1i64 << 32]), &unit)?;
+    let cloud = Cloud::new(&points).groups(&[0, 0, 0, 1i64 << 32]);
+    assert_fails!(HashGrid::new(stream, cloud.clone(), &unit), "point 1 is not finite");
+    let mut grid = HashGrid::new(stream, cloud.skip_invalid(), &unit)?;
     assert_eq!(
         (grid.status(stream)?.skipped, grid.counts(stream, &Query::own(1.0))?.to_vec(stream)?),
         (2, vec![1, 0, 1, 0])

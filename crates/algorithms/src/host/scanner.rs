@@ -29,6 +29,11 @@ impl Scanner {
         Sums { counts: self.counts.slice_mut().cast(), before: self.sums.slice() }
     }
 
+    /// The counts, for a caller that copies them in.
+    pub fn counts(&self) -> Result<Buffer<u32>> {
+        self.counts.cast()?.range(0..self.sums.len() - 1)
+    }
+
     /// After a run, the sum before each count and then the total, which saturates.
     pub fn sums(&self) -> &Buffer<u32> {
         &self.sums

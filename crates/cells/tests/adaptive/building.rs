@@ -215,7 +215,7 @@ fn bad_input_names_its_cause(stream: &Stream) -> Outcome {
     assert_fails!(build(Particles::new(&[[0.0, f32::NAN, 0.0]]), &[0], &plain), "point 0 is not finite");
     assert_fails!(
         build(Points::new(&[[0; 3]]).count(&[2]).into(), &[0], &plain),
-        "count must be from 0 to 1"
+        "count must be from 0 to the 1 points"
     );
     assert_fails!(build(two().environments(&[0, 2]), &[0, 0], &several), "environment of point 1");
     assert_fails!(build(two(), &[0, 0], &several), "each point needs one");

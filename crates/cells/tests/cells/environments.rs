@@ -3,7 +3,7 @@
 use broadleaf_cells::{CellGrid, Particles, Relation};
 use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_testkit::{Outcome, Rng, assert_fails, cube, on_both_devices};
-use broadleaf_volume::{Capacity, Coord, Flags};
+use broadleaf_volume::{Capacity, Coord, Flags, Points};
 
 use crate::reference::*;
 
@@ -63,12 +63,12 @@ fn an_overflow_keeps_the_offsets(stream: &Stream) -> Outcome {
 
 fn bad_ids_and_wide_environments_are_flagged(stream: &Stream) -> Outcome {
     let cells = [[i32::MIN, 0, 0], [i32::MAX, 0, 0], [1, i32::MIN, 0], [1, i32::MAX, 0], [i32::MAX, 2, 2]];
-    let mut grid = CellGrid::from_environments(
-        stream,
-        Particles::new(&cells).environments(&[0, 0, 1, 1, 2]),
-        3,
-        &unit(),
-    )?;
+    let wide = Particles::new(&cells).environments(&[0, 0, 1, 1, 2]);
+    assert_fails!(CellGrid::from_environments(stream, wide.clone(), 3, &unit()), "too wide");
+    let mut grid =
+        CellGrid::from_environments(stream, Particles::new(&[[0; 3]]).environments(&[0]), 3, &unit())?;
+    grid.rebuild_without_waiting(stream, wide)?;
+    assert_fails!(grid.counts(stream), "too wide");
     let status = grid.status(stream)?;
     assert_eq!((status.flags, status.skipped), (Flags::UNPLACED | Flags::INVALID_INPUT, 2));
     assert_eq!(
@@ -77,8 +77,10 @@ fn bad_ids_and_wide_environments_are_flagged(stream: &Stream) -> Outcome {
     );
     check(stream, &grid, [(1, cells[2]), (1, cells[3]), (2, cells[4])])?;
 
+    let ids = [-1i64, 3, 0, 1 << 32, 1];
+    assert_fails!(grid.rebuild(stream, Particles::new(&cells).environments(&ids)), "point 0 ");
     let status =
-        grid.rebuild(stream, Particles::new(&cells).environments(&[-1i64, 3, 0, 1 << 32, 1]))?.unwrap();
+        grid.rebuild(stream, Particles::new(Points::new(&cells).skip_invalid()).environments(&ids))?.unwrap();
     assert_eq!((status.flags, status.skipped), (Flags::INVALID_INPUT, 3));
     assert_fails!(grid.rebuild(stream, &cells), "each point needs one");
     assert_fails!(grid.rebuild(stream, Particles::new(&cells).environments(&[0])), "must be 5 integers");

@@ -76,8 +76,9 @@ fn replays_follow_the_points_and_overflow_keeps_the_grid(stream: &Stream) -> Out
 
     mask.write(stream, &[1, 0, 1, 0, 1, 0])?;
     step.launch(stream)?;
-    check(stream, &grid, alone(&[[0, 0, 0], [4, 0, 0], [8, 0, 0]]))?;
+    assert_fails!(grid.counts(stream), "more rows than the array");
     assert_eq!(grid.status(stream)?.sticky, Flags::VOXEL_OVERFLOW | Flags::TRUNCATED);
+    check(stream, &grid, alone(&[[0, 0, 0], [4, 0, 0], [8, 0, 0]]))?;
     assert_fails!(grid.table_into(stream, Relation::BoundaryFaces, &boundary), "there are 18");
 
     grid.reserve(stream, Capacity::new().voxels(100))?;

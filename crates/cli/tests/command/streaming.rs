@@ -33,7 +33,7 @@ fn chunks_give_the_bytes_of_one_build() -> Outcome {
         let options = VolumeOptions::new(transform).contents(contents);
         let whole = VolumeBatch::from_points(
             &stream,
-            Points::new(&all).offsets(&offsets),
+            Points::new(&all).offsets(&offsets).skip_invalid(),
             &[transform; 2],
             &options,
         )?;

@@ -154,7 +154,8 @@ fn a_replay_follows_the_count_and_reports_what_it_lost(stream: &Stream) -> Outco
 
     corners.range(1..2)?.write(stream, &[[f32::NAN; 3]])?;
     step.launch(stream)?;
-    assert_eq!((pairs.to_vec(stream)?, tree.status(stream)?.first_skipped), (vec![[0, 2]], Some(1)));
+    assert_fails!(pairs.to_vec(stream), "box 1 has a NaN");
+    assert_eq!((tree.status(stream)?.first_skipped, pairs.to_vec(stream)?), (Some(1), vec![[0, 2]]));
     pairs.reserve(stream, 10)?;
     assert_eq!(pairs.to_vec(stream)?, [[0, 2]]);
     assert_fails!(step.launch(stream), "stale");

@@ -87,7 +87,7 @@ fn an_overflow_loses_no_step(stream: &Stream) -> Outcome {
         let status = fluid.status(stream)?;
         assert_eq!((status.steps, status.flags), (steps, Flags::VOXEL_OVERFLOW));
         assert_eq!(fluid.positions().to_vec(stream)?, positions);
-        assert_fails!(fluid.step(stream), "a graph relies on its memory");
+        assert_fails!(fluid.step(stream), "relies on its memory");
         fluid.reserve(stream, Capacity::new())?;
         assert_fails!(step.launch(stream), "stale");
         fluid.step(stream)?;
@@ -116,7 +116,8 @@ fn particles_that_leave_are_masked_out(stream: &Stream) -> Outcome {
     let start = [[0.0f32, -0.99, 0.0], [3.0, 0.9, 0.0], [0.0, 7.0, 0.0], [6.0, 0.9, 0.0]];
     let mut fluid = Fluid::new(stream, &start, free().domain([-9.0, -1.0, -9.0], [9.0, 1.0, 9.0]))?;
     fluid.positions().range(3..4)?.write(stream, &[[f32::NAN; 3]])?;
-    let status = fluid.advance(stream, 10)?;
+    assert_fails!(fluid.advance(stream, 10), "particle 3 was masked out");
+    let status = fluid.status(stream)?;
     assert_eq!((status.removed, fluid.alive().to_vec(stream)?), (3, vec![0, 1, 0, 0]));
     assert_near(&fluid.positions().to_vec(stream)?[..1], &[[0.0, -0.99 - 60.0 / 3600.0, 0.0]], 1e-5);
     assert_eq!((fluid.advance(stream, 40)?.steps, fluid.grid().counts(stream)?.cells), (50, 0));
@@ -134,7 +135,7 @@ fn a_failed_solve_is_reported(stream: &Stream) -> Outcome {
         bowl(),
     )?;
     fluid.velocities().range(0..1)?.write(stream, &[[f32::NAN; 3]])?;
-    fluid.step(stream)?;
+    assert_fails!(fluid.step(stream), "particle 0 was masked out");
     assert_eq!(
         fluid.solves(stream)?.iter().map(|solve| solve.converged()).collect::<Vec<_>>(),
         [false, true]

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use broadleaf_device::Stream;
 use broadleaf_sampling::Interpolation::{Nearest, Trilinear};
-use broadleaf_sampling::{Field, FieldMut, Stencil, zero_channels};
+use broadleaf_sampling::{Field, FieldMut, Missing, Stencil, zero_channels};
 use broadleaf_testkit::{Outcome, Rng, assert_fails, on_both_devices};
 use broadleaf_volume::{Contents, Points, Transform, Volume};
 
@@ -104,7 +104,11 @@ fn splatting_is_the_transpose(stream: &Stream) -> Outcome {
             );
             let samples = Field::channels(batch, &rows)?.sample::<f64>(stream, probes.points(), Trilinear)?;
             let sums = zero_channels::<f64>(stream, batch, 3)?;
-            FieldMut::channels(batch, &sums, 3)?.splat(stream, probes.points(), &values)?;
+            FieldMut::channels(batch, &sums, 3)?.missing(Missing::Drop).splat(
+                stream,
+                probes.points(),
+                &values,
+            )?;
             let sums = sums.to_vec(stream)?;
             let forward = dot(&samples.to_vec(stream)?, values.as_flattened());
             assert_close(&[dot(&sums, rows.as_flattened())], &[forward], 1e-11);
@@ -112,9 +116,9 @@ fn splatting_is_the_transpose(stream: &Stream) -> Outcome {
             let singles = zero_channels::<f32>(stream, batch, 3)?;
             let target = FieldMut::channels(batch, &singles, 3)?;
             if batch.grid_type().is_index() {
-                target.splat(stream, probes.points(), &values)?;
+                target.missing(Missing::Drop).splat(stream, probes.points(), &values)?;
             } else {
-                FieldMut::stored(batch)?.splat(stream, probes.points(), &values)?;
+                FieldMut::stored(batch)?.missing(Missing::Drop).splat(stream, probes.points(), &values)?;
                 target.inject_from(stream, &Field::stored(batch)?)?;
             }
             assert_close(&singles.to_vec(stream)?, &sums, 1e-5);
@@ -131,14 +135,20 @@ fn points_left_out_or_invalid_get_the_background(stream: &Stream) -> Outcome {
     let world = [0.0, 0.0, f32::NAN, f32::INFINITY, 3e9, 0.0].map(|x| [x, 0.0, 0.0]);
     let points = Points::new(&world).mask(&[1, 0, 1, 1, 1, 1]).count(&[5]);
     let (field, mut expected) = (Field::stored(&volume)?, [background; 6]);
-    expected[0] = [9.0; 4];
+    (expected[0], expected[2], expected[3]) = ([9.0; 4], [f32::NAN; 4], [f32::NAN; 4]);
+    let text = |numbers: &[f32]| format!("{numbers:?}");
     for interpolation in [Nearest, Trilinear] {
         let samples = field.sample::<f32>(stream, points.clone(), interpolation)?;
-        assert_eq!(samples.to_vec(stream)?, expected.as_flattened());
+        assert_eq!(text(&samples.to_vec(stream)?), text(expected.as_flattened()));
     }
     let (_, gradients) = field.sample_with_gradients::<f32>(stream, points.clone())?;
-    assert_eq!(gradients.to_vec(stream)?[4..], [[0.0; 3]; 20]);
-    FieldMut::stored(&volume)?.splat(stream, points, &[[1.0f32; 4]; 6])?;
+    let slopes = [0.0, f32::NAN, f32::NAN, 0.0, 0.0].map(|slope| [slope; 12]);
+    assert_eq!(text(gradients.to_vec(stream)?[4..].as_flattened()), text(slopes.as_flattened()));
+    assert_fails!(
+        FieldMut::stored(&volume)?.splat(stream, points.clone(), &[[1.0f32; 4]; 6]),
+        "75.0% of the weight: point 2 "
+    );
+    FieldMut::stored(&volume)?.missing(Missing::Drop).splat(stream, points, &[[1.0f32; 4]; 6])?;
     assert_eq!(volume.lookup::<[f32; 4]>(stream, &[[0; 3]])?.to_vec(stream)?, [[10.0; 4]]);
     Ok(())
 }

@@ -62,8 +62,13 @@ fn neighbors_do_not_wrap(stream: &Stream) -> Outcome {
 }
 
 fn injection_leaves_absent_voxels_alone(stream: &Stream) -> Outcome {
-    let [whole, selected] = Scene::both(stream, 6, Contents::voxels())?;
-    for (source, target) in [(&whole, &selected), (&selected, &whole)] {
+    let ([whole, selected], [other, other_selected]) =
+        (Scene::both(stream, 6, Contents::voxels())?, Scene::both(stream, 16, Contents::voxels())?);
+    let numbers = zero_channels::<i64>(stream, &whole.batch, 1)?;
+    let rows = vec![0i64; selected.voxels.len()];
+    let source = Field::channels(&selected.batch, &rows)?;
+    assert_fails!(FieldMut::channels(&whole.batch, &numbers, 1)?.inject_from(stream, &source), "transforms");
+    for (source, target) in [(&whole, &other), (&other_selected, &selected)] {
         let rows: Vec<_> = (0..source.voxels.len() as i64).map(|index| [index, -index << 33]).collect();
         let copied = zero_channels::<i64>(stream, &target.batch, 2)?;
         copied.fill(stream, 7)?;
@@ -92,7 +97,7 @@ fn injection_between_valued_grids(stream: &Stream) -> Outcome {
 
     assert_fails!(field.inject_from(stream, &Field::channels(&empty, &[1.0f32])?), "1 x f32");
     let [scene, _] = Scene::both(stream, 7, Contents::values(0))?;
-    assert_fails!(field.inject_from(stream, &Field::stored(&scene.batch)?), "5 members");
+    assert_fails!(field.inject_from(stream, &Field::stored(&scene.batch)?), "5 and 1 members");
     assert_fails!(field.cleared(), "only channels");
     Ok(())
 }

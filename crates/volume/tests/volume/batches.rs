@@ -1,6 +1,6 @@
 //! Batches, their views and their builders.
 
-use broadleaf_device::Stream;
+use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_testkit::{Outcome, Rng, assert_fails, cpu_stream, cube, on_both_devices};
 use broadleaf_volume::*;
 
@@ -163,7 +163,7 @@ fn a_rebuild_carries_indices_and_values_across_members(stream: &Stream) -> Outco
 
     let mut valued =
         batch_of(stream, &before, &unit_voxels().contents(Contents::values(0.0f32)).rebuildable())?;
-    valued.store(stream, points(), &[1.0, 2.0, 3.0])?;
+    assert_fails!(valued.store(stream, points(), &[1.0, 2.0, 3.0]), "(2 in all)");
     valued.rebuild_with(stream, points(), &RebuildOptions::new().keep_values())?;
     assert_eq!(valued.lookup::<f32>(stream, points())?.to_vec(stream)?, [0.0, 0.0, 3.0]);
     Ok(())
@@ -173,11 +173,31 @@ fn bad_offsets_are_refused_or_flagged(stream: &Stream) -> Outcome {
     let (points, transforms) = (along_x(&[1, 2, 3]), [Transform::uniform(1.0)?; 2]);
     let build = |points: Points<'_>| VolumeBatch::from_points(stream, points, &transforms, &unit_voxels());
     assert_fails!(build(Points::new(&points)), "need offsets");
-    assert_fails!(build(Points::new(&points).offsets(&[0, 3])), "3 entries");
+    assert_fails!(build(Points::new(&points).offsets(&[0, 3])), "must be 3 integers");
+    let (points, stored) = (Buffer::from_slice(stream, &points)?, Buffer::from_slice(stream, &[0, 1, 3])?);
+    let mut batch = VolumeBatch::from_points(
+        stream,
+        Points::new(&points).offsets(&stored),
+        &transforms,
+        &unit_voxels().rebuildable(),
+    )?;
+    let indices = Buffer::zeros(stream, 3)?;
+    let rebuild = Graph::capture(stream, |stream| {
+        batch.rebuild(stream, Points::new(&points).offsets(&stored)).map(drop)
+    })?;
+    let query = Graph::capture(stream, |stream| {
+        batch.index_of_into(stream, Points::new(&points).offsets(&stored), &indices)
+    })?;
     for offsets in [[1, 2, 3], [0, 3, 2], [0, 2, 4], [0, -1, 3]] {
-        let batch = build(Points::new(&points).offsets(&offsets))?;
-        batch.validate(stream)?;
-        assert_eq!(batch.status(stream)?.flags, Flags::INVALID_INPUT);
+        assert_fails!(build(Points::new(&points).offsets(&offsets)), "offset");
+        stored.write(stream, &offsets)?;
+        assert_fails!(build(Points::new(&points).offsets(&stored)), "offset");
+        for graph in [&rebuild, &query] {
+            graph.launch(stream)?;
+            batch.validate(stream)?;
+            assert_fails!(batch.counts(stream), "offsets");
+            assert_eq!(batch.status(stream)?.flags, Flags::INVALID_INPUT);
+        }
     }
     Ok(())
 }
@@ -205,7 +225,7 @@ fn masks_and_invalid_points_stay_in_their_own_members(stream: &Stream) -> Outcom
         };
         let batch = VolumeBatch::from_points(
             stream,
-            points.offsets(&offsets).mask(&mask),
+            points.offsets(&offsets).mask(&mask).skip_invalid(),
             &transforms,
             &unit_voxels(),
         )?;
@@ -270,7 +290,7 @@ fn a_surface_has_the_voxels_that_its_triangles_cut(stream: &Stream) -> Outcome {
     };
     let expected = [&faces[..4], &faces[4..]]
         .map(|faces| in_box([-19; 3], [19; 3]).filter(|&voxel| is_cut(faces, voxel)).collect());
-    let meshes = Points::new(&vertices).offsets(&[0, 7, 12]).surface(&faces);
+    let meshes = Points::new(&vertices).offsets(&[0, 7, 12]).skip_invalid().surface(&faces);
     assert_members(
         stream,
         &VolumeBatch::from_points(stream, meshes, &[Transform::uniform(1.0)?; 2], &unit_voxels())?,
@@ -280,7 +300,7 @@ fn a_surface_has_the_voxels_that_its_triangles_cut(stream: &Stream) -> Outcome {
     let on_a_side = [[0.0, 0.0, 0.5], [0.4, 0.0, 0.5], [0.0, 0.4, 0.5], [f64::NAN; 3]];
     let volume = Volume::from_points(
         stream,
-        Points::new(&on_a_side).surface(&[[0, 1, 2], [0, 1, 3], [0, 1, 4], [-1, 1, 2]]),
+        Points::new(&on_a_side).skip_invalid().surface(&[[0, 1, 2], [0, 1, 3], [0, 1, 4], [-1, 1, 2]]),
         &unit_voxels(),
     )?;
     assert_eq!(volume.status(stream)?.skipped, 3);

@@ -11,7 +11,7 @@ on_both_devices!(
     voxels_are_in_signed_tree_order,
     the_ends_of_i32_are_voxels,
     invalid_points_are_skipped_and_flagged,
-    a_count_outside_its_array_is_clamped_and_flagged,
+    a_count_outside_its_array_is_refused,
     empty_input_gives_a_valid_volume,
     a_small_cloud_takes_a_few_megabytes,
     transforms_place_the_voxels,
@@ -56,7 +56,10 @@ fn invalid_points_are_skipped_and_flagged(stream: &Stream) -> Outcome {
     let floats = [[1.0, 0.0, 0.0], [f32::NAN, 0.0, 0.0], [0.0, f32::INFINITY, 0.0], [0.0, 0.0, 3e9]];
     let wide = [[1i64, 0, 0], [1 << 31, 0, 0], [0, -(1 << 31) - 1, 0], [0, 0, 1 << 32]];
     for points in [Points::new(&floats), Points::new(&wide)] {
-        let mut volume = Volume::from_points(stream, points.clone(), &unit_voxels().rebuildable())?;
+        let mut volume = Volume::from_points(stream, &[[5; 3]], &unit_voxels().rebuildable())?;
+        assert_fails!(volume.rebuild(stream, points.clone()), "point 1 is not finite");
+        assert_holds(stream, &volume, &[[5; 3]])?;
+        volume.rebuild(stream, points.clone().skip_invalid())?;
         assert_holds(stream, &volume, &[[1, 0, 0]])?;
         let status = volume.status(stream)?;
         assert_eq!((status.skipped, status.flags.bits()), (3, 16));
@@ -68,12 +71,14 @@ fn invalid_points_are_skipped_and_flagged(stream: &Stream) -> Outcome {
     Ok(())
 }
 
-fn a_count_outside_its_array_is_clamped_and_flagged(stream: &Stream) -> Outcome {
+fn a_count_outside_its_array_is_refused(stream: &Stream) -> Outcome {
     let coords = along_x(&[1, 2]);
-    for (count, live) in [([3], 2), ([-1], 0)] {
-        let volume = Volume::from_points(stream, Points::new(&coords).count(&count), &unit_voxels())?;
-        assert_holds(stream, &volume, &coords[..live])?;
-        assert_eq!(volume.status(stream)?.flags, Flags::INVALID_INPUT);
+    for count in [[3], [-1]] {
+        let stored = broadleaf_device::Buffer::from_slice(stream, &count)?;
+        for points in [Points::new(&coords).count(&count), Points::new(&coords).count(&stored).skip_invalid()]
+        {
+            assert_fails!(Volume::from_points(stream, points, &unit_voxels()), "count");
+        }
     }
     Ok(())
 }
@@ -122,7 +127,10 @@ fn bad_arguments_are_named(stream: &Stream) -> Outcome {
     assert_fails!(Transform::uniform(1e-50), "range of f32");
     let (one, options) = ([[0; 3]], unit_voxels());
     assert_fails!(Volume::from_points(stream, &[[0; 2]], &options), "3 columns");
-    assert_fails!(Volume::from_points(stream, Points::new(&one).mask(&[1, 1]), &options), "1 entries");
+    assert_fails!(
+        Volume::from_points(stream, Points::new(&one).mask(&[1, 1]), &options),
+        "must be 1 integers"
+    );
     assert_fails!(Volume::from_points(stream, &one, &options)?.rebuild(stream, &one), "exact size");
     let everything = BoundingBox { min: [i32::MIN; 3], max: [i32::MAX; 3] };
     assert_fails!(Volume::from_box(stream, everything, &options), "no volume can be larger");

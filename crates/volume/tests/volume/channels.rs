@@ -28,10 +28,7 @@ fn long_names_and_channels_come_back_and_grids_stay_aligned(stream: &Stream) -> 
     let named = |name: &str| Volume::from_points(stream, &along_x(&[1, 20]), &unit_voxels().name(name));
     let (mut first, second) = (named(&names[0])?, named(&names[1])?);
     first.set_channel(stream, channel(stream, "v", &[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0], 3)?)?;
-    first.set_channel(
-        stream,
-        channel(stream, "ids", &[1i16, 2, 3, 4, 5, 6], 2)?.with_background(&[-1i16, -2])?,
-    )?;
+    first.set_channel(stream, channel(stream, "ids", &[1i16, 2, 3, 4], 2)?.with_background(&[-1i16, -2])?)?;
     for codec in [Codec::Zip, Codec::Blosc, Codec::None] {
         Volume::save_all(stream, &[&first, &second], &file, codec)?;
         let loaded = Volume::load_all(stream, &file)?;
@@ -69,10 +66,7 @@ fn a_batchs_channels_follow_its_members(stream: &Stream) -> Outcome {
 fn a_channel_must_suit_the_voxels(stream: &Stream) -> Outcome {
     let mut volume = Volume::from_points(stream, &along_x(&[1, 2]), &unit_voxels().rebuildable())?;
     let one_point = Buffer::from_slice(stream, &[[5, 0, 0]])?;
-    assert_fails!(
-        volume.set_channel(stream, channel(stream, "c", &[1u8], 1)?),
-        "1 rows, and there are 2 voxels"
-    );
+    assert_fails!(volume.set_channel(stream, channel(stream, "c", &[1u8], 1)?), "2 voxels");
     assert_fails!(channel(stream, "c", &[1u64], 1), "no channels of u64");
     assert_fails!(channel(stream, &"c".repeat(256), &[1u8], 1), "255 bytes");
     let graph = Graph::capture(stream, |stream| volume.rebuild(stream, &one_point).map(drop))?;

@@ -31,8 +31,9 @@ fn an_overflow_in_a_replay_loses_nothing_and_is_remembered(stream: &Stream) -> O
         points.write(stream, &along_x(&xs))?;
         count.write(stream, &[live])?;
         step.launch(stream)?;
-        assert_holds(stream, &volume, &along_x(&held))?;
+        assert_eq!(volume.voxels(stream).is_ok(), flags == Flags::NONE);
         assert_eq!(volume.status(stream)?.flags, flags);
+        assert_holds(stream, &volume, &along_x(&held))?;
         assert_eq!(indices.to_vec(stream)?, point_indices);
         assert_eq!(map.to_vec(stream)?[..3], carried);
     }

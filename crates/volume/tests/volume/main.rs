@@ -13,6 +13,7 @@ mod operations;
 mod outgrown;
 mod random;
 mod reference;
+mod surfaces;
 mod surgery;
 mod tiles;
 mod values;

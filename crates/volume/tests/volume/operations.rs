@@ -175,13 +175,19 @@ fn transforms_follow_the_voxels(stream: &Stream) -> Outcome {
 fn voxels_past_the_range_are_flagged_and_not_wrapped(stream: &Stream) -> Outcome {
     let ends = [[i32::MAX; 3], [i32::MIN; 3]];
     let volume = Volume::from_points(stream, &ends, &unit_voxels())?;
-    let dilated = volume.apply(stream, &Operation::dilate(1, Corners))?;
+    let unwatched = |operation: Operation<'_>| -> Outcome<Volume> {
+        assert_fails!(volume.apply(stream, &operation), "outside the range");
+        let options = VolumeOptions::new(operation.transform(volume.transform())?).rebuildable();
+        let mut result = Volume::from_points(stream, &[[0; 3]], &options)?;
+        result.rebuild_from(stream, &volume, &operation, &RebuildOptions::new().without_waiting())?;
+        assert_eq!(result.status(stream)?.flags, Flags::INVALID_INPUT);
+        Ok(result)
+    };
+    let dilated = unwatched(Operation::dilate(1, Corners))?;
     let expected: Vec<_> =
         in_box([i32::MAX - 1; 3], ends[0]).chain(in_box(ends[1], [i32::MIN + 1; 3])).collect();
     assert_holds(stream, &dilated, &expected)?;
-    let refined = volume.apply(stream, &Operation::refine([2; 3]))?;
-    assert_holds(stream, &refined, &[])?;
-    assert_eq!([dilated.status(stream)?.flags, refined.status(stream)?.flags], [Flags::INVALID_INPUT; 2]);
+    assert_holds(stream, &unwatched(Operation::refine([2; 3]))?, &[])?;
     assert_holds(stream, &dilated.apply(stream, &Operation::erode(1, Faces))?, &[])
 }
 
@@ -206,8 +212,8 @@ fn an_operation_replays_into_a_target(stream: &Stream) -> Outcome {
     for (given, flags) in [([0, 0, 2], Flags::NONE), ([0, 1, 3], Flags::VOXEL_OVERFLOW)] {
         offsets.write(stream, &given)?;
         step.launch(stream)?;
-        assert_members(stream, &dual, &[corners(&[0, 50]), Vec::new()])?;
         assert_eq!(dual.status(stream)?.flags, flags);
+        assert_members(stream, &dual, &[corners(&[0, 50]), Vec::new()])?;
     }
     assert_fails!(
         dual.rebuild_from(stream, &reversed, &Operation::pad(0, 1), &RebuildOptions::new()),

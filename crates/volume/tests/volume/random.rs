@@ -129,7 +129,14 @@ fn many_points_in_few_members_or_many_match_a_set(stream: &Stream) -> Outcome {
 
     // Stages that disagreed on a point's member would leave a leaf empty.
     rng.shuffle(&mut offsets[1..44]);
-    let flawed = build(&offsets)?;
+    let mut flawed = build(&vec![0; offsets.len()])?;
+    flawed.reserve(
+        stream,
+        broadleaf_volume::Capacity::new().leaves(300_000).lower_nodes(4096).upper_nodes(512),
+    )?;
+    let (coords, offsets) = (Buffer::from_slice(stream, &coords)?, Buffer::from_slice(stream, &offsets)?);
+    let rebuild = |stream: &Stream| flawed.rebuild(stream, Points::new(&coords).offsets(&offsets)).map(drop);
+    Graph::capture(stream, rebuild)?.launch(stream)?;
     flawed.validate(stream)?;
     assert_eq!(flawed.status(stream)?.flags, Flags::INVALID_INPUT);
     Ok(())

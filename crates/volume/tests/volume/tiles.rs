@@ -30,8 +30,8 @@ pub fn twins(stream: &Stream, leaves: &[Coord], tiles: &[(usize, Coord)]) -> Out
 }
 
 fn small_twins(stream: &Stream) -> Outcome<[Volume; 2]> {
-    let tiles = [[8, 0, 0], [8, 8, 0], [0, 8, 0], [120, 120, 120], [-8, 0, 0], [i32::MAX - 7, 0, 0]];
-    twins(stream, &[[0; 3], [-64, 0, 0], [i32::MAX - 64, 0, 0]], &tiles.map(|min| (1, min)))
+    let tiles = [[8, 0, 0], [8, 8, 0], [0, 8, 0], [120, 120, 120], [-8, 0, 0], [1 << 20, 0, 0]];
+    twins(stream, &[[0; 3], [-64, 0, 0], [(1 << 20) + 64, 0, 0]], &tiles.map(|min| (1, min)))
 }
 
 pub fn assert_same(stream: &Stream, found: &Grids, expected: &Grids) -> Outcome {

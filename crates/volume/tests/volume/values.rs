@@ -66,8 +66,12 @@ fn values_survive_growth(stream: &Stream) -> Outcome {
 fn a_store_that_misses_is_flagged(stream: &Stream) -> Outcome {
     let volume = Volume::from_points(stream, &[[0; 3]], &unit_voxels().contents(Contents::values(0.0f32)))?;
     let (coords, values) = (along_x(&[7, 8]), Buffer::from_slice(stream, &[1.0f32, 2.0])?);
-    volume.store(stream, &coords, &values)?;
+    assert_fails!(volume.store(stream, &coords, &values), "point 1 was not stored");
     assert_eq!(volume.lookup::<f32>(stream, &coords)?.to_vec(stream)?, [1.0, 0.0]);
+    let coords = Buffer::from_slice(stream, &coords)?;
+    broadleaf_device::Graph::capture(stream, |stream| volume.store(stream, &coords, &values))?
+        .launch(stream)?;
+    assert_fails!(volume.to_bytes(stream), "value 1 of a store");
     assert_eq!(volume.status(stream)?.sticky, Flags::INVALID_INPUT);
     assert_fails!(volume.store(stream, &coords, &[[0.0; 3]; 2]), "has 1 components, not 3");
     assert_fails!(volume.lookup::<f64>(stream, &coords), "has no double values");
@@ -77,9 +81,8 @@ fn a_store_that_misses_is_flagged(stream: &Stream) -> Outcome {
 fn integers_are_never_wrapped(stream: &Stream) -> Outcome {
     let (options, coords) = (unit_voxels().contents(Contents::values(9u32)), along_x(&[0, 1, 2]));
     let volume = Volume::from_points(stream, &coords, &options)?;
-    volume.store(stream, &coords, &[-1i64, u32::MAX.into(), 1 << 32])?;
+    assert_fails!(volume.store(stream, &coords, &[-1i64, u32::MAX.into(), 1 << 32]), "(2 in all)");
     assert_eq!(volume.lookup::<u32>(stream, &coords)?.to_vec(stream)?, [9, u32::MAX, 9]);
-    assert_eq!(volume.status(stream)?.sticky, Flags::INVALID_INPUT);
     assert_fails!(volume.store(stream, &coords, &[0.5; 3]), "cannot store floats");
     Ok(())
 }
