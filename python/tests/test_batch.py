@@ -98,7 +98,7 @@ def test_every_operation_on_a_volume(device):
         assert (type(result), result.voxels().tolist()) == (bl.Volume, expected)
     with pytest.raises(bl.ArgumentError, match="6, 18 or 26"):
         volume.dilate(1, 8)
-    with pytest.warns(bl.BroadleafWarning, match="out of range"):
+    with pytest.raises(bl.ArgumentError, match="outside the range of int32"):
         bl.Volume.from_points(along_x(2**31 - 1), device=device).dilate()
 
 

@@ -131,8 +131,11 @@ def test_an_overflow_keeps_the_grid_until_it_reserves(device):
     assert grid.status().sticky == bl.Flags.VOXEL_OVERFLOW
     assert grid.positions("cells").tolist() == along_x(0)
     grid.reserve(max_voxels=2)
-    with pytest.warns(bl.BroadleafWarning, match="skipped"):
-        grid.rebuild([[np.nan, 0, 0], [3, 0, 0], [7, 0, 0]])
+    points = [[np.nan, 0, 0], [3, 0, 0], [7, 0, 0]]
+    with pytest.raises(bl.ArgumentError, match="point 0 is not finite"):
+        grid.rebuild(points)
+    assert grid.positions("cells").tolist() == along_x(0)
+    grid.rebuild(points, skip_invalid=True)
     assert grid.positions("cells").tolist() == along_x(3, 7)
 
 
@@ -142,7 +145,7 @@ def test_environments_overlap_and_share_nothing(device):
     assert grid.counts() == (4, 24, 40, 22, 20)
     assert (grid.cell_coords().tolist(), grid.cell_environments().tolist()) == (points.tolist(), ids.tolist())
     assert grid.locate(points, environments=[2, 2, 1, 0])[0].tolist() == [-1, 2, -1, -1]
-    with pytest.warns(bl.BroadleafWarning, match="too wide"):
+    with pytest.raises(bl.ArgumentError, match="too wide"):
         grid.rebuild(along_x(-(2**31), 2**31 - 1, 5, 6), environments=ids)
     assert grid.environment_offsets() == [None, (0, 0, 0), (0, 0, 0)]
     assert grid.status().flags & bl.Flags.UNPLACED

@@ -40,10 +40,11 @@ def test_survey_points_may_be_filtered_to_chunks_of_unknown_size():
         assert voxelize(points[points[:, 2] > least], transform=transform).to_bytes() == expected.to_bytes()
 
 
-def test_the_caller_hears_of_all_skipped_points():
+def test_invalid_points_are_skipped_only_on_request():
     points = da.from_array(np.array([[np.nan, 0, 0], [1, 2, 3], [0, 1e30, 0]]), chunks=(1, 3))
-    with pytest.warns(bl.BroadleafWarning, match="^2 points were skipped"):
-        assert voxelize(points).voxels().tolist() == [[1, 2, 3]]
+    with pytest.raises(bl.ArgumentError, match="is not finite"):
+        voxelize(points)
+    assert voxelize(points, skip_invalid=True).voxels().tolist() == [[1, 2, 3]]
 
 
 def test_bad_arguments_are_refused():

@@ -49,7 +49,9 @@ def test_boxes_overlap_only_where_they_do(device):
         assert as_set(same.self_pairs()) == {(a, b) for a, b in overlaps(*boxes, *boxes) if a < b}
     for given in others, singles:
         second = bl.Bvh(*given, device=device)
-        assert as_set(tree.pairs_with(second)) == as_set(second.query_boxes(*boxes)) == overlaps(*boxes, *given)
+        assert (
+            as_set(tree.pairs_with(second)) == as_set(second.query_boxes(*boxes)) == overlaps(*boxes, *given)
+        )
         assert as_set(second.pairs_with(tree)) == as_set(tree.query_boxes(*given)) == overlaps(*given, *boxes)
 
 

@@ -34,10 +34,10 @@ def test_answers_are_scipys(device, dtype, dimension, period, radius):
 
 
 def test_groups_masks_and_pickles(device):
-    with pytest.warns(bl.BroadleafWarning, match="1 points were skipped"):
-        grid = bl.HashGrid(
-            [[0, 0]] * 4 + [[np.nan, 0]], 1, groups=[5, -1, 5, 5, 5], mask=[1, 1, 1, 0, 1], device=device
-        )
+    points, options = [[0, 0]] * 4 + [[np.nan, 0]], {"groups": [5, -1, 5, 5, 5], "mask": [1, 1, 1, 0, 1]}
+    with pytest.raises(bl.ArgumentError, match="point 4 is not finite"):
+        bl.HashGrid(points, 1, **options, device=device)
+    grid = bl.HashGrid(points, 1, **options, skip_invalid=True, device=device)
     for copy in (grid, pickle.loads(pickle.dumps(bl.HashGridSet([grid])))[0]):
         assert copy.pairs().tolist() == [[0, 2]]
         assert copy.counts(at=[[0, 0]] * 3, groups=[5, -1, 0]).tolist() == [2, 1, 0]

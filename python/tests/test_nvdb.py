@@ -120,7 +120,7 @@ def test_a_loaded_channel_is_sampled_as_the_grid_that_it_came_from(device, data)
 
 def test_pickles_and_copies_carry_names_and_channels(device):
     batch = bl.VolumeBatch.from_points([along_x(1, 2), [], along_x(3)], name="é" * 200, device=device)
-    batch.set_channel("heat", [1.0, 2.0, 3.0, 99.0], background=0.5)
+    batch.set_channel("heat", [1.0, 2.0, 3.0], background=0.5)
     batch.reserve()
     for copy in (pickle.loads(pickle.dumps(batch)), batch.to("cpu"), batch.compact()):
         assert (copy.names, copy.channels["heat"].tolist()) == (["é" * 200] * 3, [1, 2, 3])
@@ -139,7 +139,8 @@ def test_pickles_and_copies_carry_names_and_channels(device):
 def test_bad_channels_are_refused(device):
     volume = bl.Volume.from_points(along_x(1, 2), device=device)
     for values, background, cause in [
-        ([1.0], 0, "1 rows, and there are 2 voxels"),
+        ([1.0], 0, "each of the 2 voxels, not 1 rows"),
+        ([1.0] * 3, 0, "each of the 2 voxels, not 3 rows"),
         (np.zeros((2, 2, 2)), 0, "must have shape"),
         (np.zeros((2, 0)), 0, "columns"),
         ([True, False], 0, "a channel must hold"),

@@ -41,13 +41,13 @@ def test_sampling_and_splatting_are_one_matrix_and_its_transpose(device, dtype, 
     channels, values = rng.random((7, matrix.shape[1]), dtype).T, rng.random((300, 7), dtype)
     samples, sums = (
         batch.sample(points, channels, offsets=offsets),
-        batch.splat(points, values, offsets=offsets),
+        batch.splat(points, values, missing="drop", offsets=offsets),
     )
     assert (samples.dtype, sums.dtype, sums.device) == (dtype, dtype, device)
     assert matrix.sum() > 20
     np.testing.assert_allclose(samples, matrix @ channels, atol=tolerance)
     np.testing.assert_allclose(sums, matrix.T @ values, atol=tolerance)
-    assert batch.splat(points, values, offsets=offsets, out=sums) is sums
+    assert batch.splat(points, values, missing="drop", offsets=offsets, out=sums) is sums
     np.testing.assert_allclose(sums, 2 * matrix.T @ values, atol=2 * tolerance)
 
 
@@ -66,7 +66,8 @@ def test_nearest_rounds_as_building_does_and_moves_any_type(device, dtype):
     points = np.array(along_x(-2.5, -1.5, -0.5, 0.5, 2.5, 1.5, np.nan), np.float32)
     volume, channels = bl.Volume.from_points(points[:5], device=device), np.arange(1, 6).astype(dtype)
     samples = volume.sample(points, channels, mode="nearest")
-    assert (samples.dtype, samples.tolist()) == (dtype, [*channels.tolist(), 0, 0])
+    assert samples.dtype == dtype
+    np.testing.assert_array_equal(samples, [*channels.tolist(), 0, np.nan if dtype is np.float32 else 0])
 
 
 @wp.kernel
@@ -178,14 +179,14 @@ def test_bad_arguments_say_what_is_wrong(device):
     for message, call in {
         "channels are needed": lambda: volume.sample(points),
         "mode must be": lambda: volume.sample(points, floats, mode="cubic"),
-        "1 rows, and there can be 2 voxels": lambda: volume.sample(points, [1.0]),
+        "each of the 2 voxels, not 1 rows": lambda: volume.sample(points, [1.0]),
         "channels, not 0": lambda: volume.sample(points, np.zeros((2, 0))),
         "a pair of arrays": lambda: volume.sample_with_gradients(points, floats, out=floats),
         "values must have shape": lambda: volume.splat(points, [1.0]),
         "writable": lambda: volume.splat(points, [1.0, 2.0], out=[0.0, 0.0]),
         "need offsets": lambda: batch.splat(points, floats),
         "share memory": lambda: volume.inject_from(volume, floats, out=floats),
-        "1 members": lambda: batch.inject_from(volume, floats),
+        "1 and 3 members": lambda: batch.inject_from(volume, floats),
         "source must be": lambda: volume.inject_from(floats),
         "beyond the range": lambda: volume.read_dense((2**31 - 1, 0, 0), (2, 1, 1), floats),
         "cells": lambda: volume.read_dense((0, 0, 0), (2000, 2000, 2000), floats),

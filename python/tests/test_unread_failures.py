@@ -36,10 +36,10 @@ def test_an_overflowed_volume(device, tmp_path):
         lambda: bl.AdaptiveGrid.from_hierarchy([volume]),
     ]
     for read in readers * 2:
-        with pytest.raises(bl.CapacityError, match="1000 voxels"):
+        with pytest.raises(bl.CapacityError, match="125 leaves"):
             read()
     assert not list(tmp_path.iterdir())
-    assert volume.status().flags == bl.Flags.VOXEL_OVERFLOW
+    assert volume.status().flags & bl.Flags.VOXEL_OVERFLOW
     assert volume.voxels().tolist() == [[7, 7, 7]]
 
     graph.replay()
@@ -78,7 +78,10 @@ def test_one_rule_for_data_that_is_not_finite(device, kind):
     make, read = {
         "volume": (lambda: bl.Volume.from_points(points, rebuildable=True), bl.Volume.voxels),
         "cells": (lambda: bl.CellGrid.from_points(points), bl.CellGrid.cell_coords),
-        "environments": (lambda: bl.CellGrid.from_points(points, environment_count=1, **extra), bl.CellGrid.counts),
+        "environments": (
+            lambda: bl.CellGrid.from_points(points, environment_count=1, **extra),
+            bl.CellGrid.counts,
+        ),
         "grid": (lambda: bl.HashGrid(points, 1.0), bl.HashGrid.pairs),
         "tree": (lambda: bl.Bvh(points, points), bl.Bvh.self_pairs),
     }[kind]

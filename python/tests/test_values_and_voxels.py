@@ -54,7 +54,9 @@ def test_a_level_set_keeps_its_inside(device, data):
     before = sphere.read_dense(*box).numpy()
     assert before.min() == -sphere.background and sphere.index_of([(low + high) // 2]).tolist() == [-1]
 
-    larger = bl.Volume.from_box(low - 20, high + 20, transform=sphere.transform, background=sphere.background, device=device)
+    larger = bl.Volume.from_box(
+        low - 20, high + 20, transform=sphere.transform, background=sphere.background, device=device
+    )
     larger.inject_from(sphere)
     assert np.array_equal(larger.read_dense(*box), before)
 
@@ -96,7 +98,10 @@ def test_channels_and_offsets_must_suit_a_batch(device):
     points = np.random.default_rng(4).uniform(0, 1, (9000, 3))
     batch = bl.VolumeBatch.from_points(points, 0.1, offsets=[0, 3000, 6000, 9000], device=device)
     rows = on(device, np.ones(batch.counts().voxels + 500, "f4"))
-    for use in lambda: batch.sample(points, rows, offsets=[0, 3000, 6000, 9000]), lambda: batch.set_channel("a", rows):
+    for use in (
+        lambda: batch.sample(points, rows, offsets=[0, 3000, 6000, 9000]),
+        lambda: batch.set_channel("a", rows),
+    ):
         with pytest.raises(bl.ArgumentError, match="a row for each"):
             use()
     for offsets in [0, 6000, 3000, 9000], [0, 3000, 6000, 12000]:

@@ -87,13 +87,15 @@ def test_a_fixed_capacity_raises_or_flags(device):
     assert volume.rebuild(along_x(1, 2, 3, 4)).status.sticky == bl.Flags.NONE
 
 
-def test_skipped_points_warn(device):
-    with pytest.warns(bl.BroadleafWarning, match="2 points were skipped"):
-        volume = bl.Volume.from_points(along_x(1.0, np.nan, 3e9), rebuildable=True, device=device)
-    with pytest.warns(bl.BroadleafWarning, match="1 points were skipped"):
-        volume.rebuild(along_x(2, 2**40))
-    with pytest.warns(bl.BroadleafWarning, match="clamped"):
-        volume.rebuild(along_x(2), count=5)
+def test_invalid_points_are_skipped_only_on_request(device):
+    points = along_x(2.0, np.nan, 3e9)
+    with pytest.raises(bl.ArgumentError, match=r"point 1 is not finite.*\(2 in all\)"):
+        bl.Volume.from_points(points, device=device)
+    volume = bl.Volume.from_points(points, rebuildable=True, skip_invalid=True, device=device)
+    with pytest.raises(bl.ArgumentError, match="point 1 "):
+        volume.rebuild(along_x(3, 2**40))
+    with pytest.raises(bl.ArgumentError, match="from 0 to the 1 points, not 5"):
+        volume.rebuild(along_x(3), count=5)
     assert volume.voxels().tolist() == along_x(2)
 
 
@@ -135,7 +137,7 @@ def test_copies_keep_contents_and_capacity(device, clone):
         ({"points": np.zeros((1, 3), complex)}, bl.ArrayTypeError, "complex"),
         ({"points": np.ma.zeros((1, 3))}, bl.ArrayTypeError, "masked"),
         ({"mask": [True, True]}, bl.ArgumentError, r"mask must have shape \(1,\)"),
-        ({"mask": [0.5]}, bl.ArgumentError, "not floats"),
+        ({"mask": [0.5]}, bl.ArgumentError, "not 1 x 1 floats"),
         ({"voxel_size": -1}, bl.ArgumentError, "positive"),
         ({"voxel_size": 1, "transform": bl.Transform()}, bl.ArgumentError, "either"),
         ({"max_leaves": -1}, bl.ArgumentError, "max_leaves must be from 0"),

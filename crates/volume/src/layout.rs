@@ -203,6 +203,9 @@ impl Levels {
     }
 }
 
+/// The grid class of a level set.
+pub const LEVEL_SET_CLASS: u32 = 1;
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -247,5 +250,3 @@ mod tests {
         }
     }
 }
-
-pub const LEVEL_SET_CLASS: u32 = 1;

@@ -76,7 +76,7 @@ fn a_channel_must_suit_the_voxels(stream: &Stream) -> Outcome {
     assert_eq!((volume.channels().len(), numbers::<u8>(stream, &volume, "c")?), (1, vec![3, 4]));
     assert_fails!(numbers::<f32>(stream, &volume, "c"), "holds U8");
     graph.launch(stream)?;
-    assert_fails!(volume.to_bytes(stream), "a rebuild has since left 1 voxels");
+    assert_fails!(volume.to_bytes(stream), "replaced");
 
     let removed = volume.remove_channel("c")?;
     assert_fails!(volume.channel("c"), "no channel named");

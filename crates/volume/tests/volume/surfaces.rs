@@ -47,7 +47,7 @@ fn a_large_triangle_has_the_voxels_of_its_pieces(stream: &Stream) -> Outcome {
 }
 
 fn a_long_line_is_whole(stream: &Stream) -> Outcome {
-    let end = [30_000.3, 20_000.2, -10_000.1];
+    let end = [30_000.317, 20_000.123, -10_000.271];
     assert_eq!(voxels_of(stream, &[[[0.0; 3], end, end]])?.len(), 60_001);
     assert_fails!(voxels_of(stream, &[[[0.0; 3], [1e6, 0.0, 0.0], [0.0, 1e6, 0.0]]]), "triangle 0");
     Ok(())
