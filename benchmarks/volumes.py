@@ -48,7 +48,7 @@ def compare_tiles(table: Table, points: Any) -> None:
     ours = bl.Volume.from_points(points, background=1.0, **sizes)
     limits = {"max_tiles": leaves, "max_lower_nodes": lowers, "max_upper_nodes": uppers}
     theirs = wp.Volume.allocate_by_tiles(points, 1.0, bg_value=1.0, rebuildable=True, **limits)
-    row = "f32 tiles, graph replay" if points.device.is_cuda else "f32 tiles, rebuild"
+    row = "f32 leaves, graph replay" if points.device.is_cuda else "f32 leaves, rebuild"
     table.compare(row, captured(lambda: ours.rebuild(points)), captured(lambda: theirs.rebuild(points)))
     table.add("Their floor", floor_ms(points.capacity + 2144 * ours.counts().leaves, launches=5))
     table.add("Their peak, MiB", held_mib(lambda: bl.Volume.from_points(points, background=1.0, **sizes)))

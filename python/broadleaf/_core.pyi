@@ -2,6 +2,40 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final
 
+__all__ = [
+    "AdaptiveGrid",
+    "Boxes",
+    "BuildOptions",
+    "Bvh",
+    "Capacity",
+    "Capture",
+    "CellGrid",
+    "CollisionMesh",
+    "Device",
+    "Field",
+    "Filter",
+    "Fluid",
+    "FluidOptions",
+    "Graph",
+    "HashGrid",
+    "MeshOptions",
+    "Motion",
+    "NeighborLists",
+    "Operation",
+    "PairList",
+    "Points",
+    "RebuildOptions",
+    "Stream",
+    "Transform",
+    "VERSION",
+    "View",
+    "Volume",
+    "edges_of",
+    "read_mesh",
+    "read_points",
+    "run_command",
+]
+
 VERSION: str
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -116,7 +150,7 @@ class FluidOptions:
     ) -> FluidOptions: ...
 
 def read_points(path: _Path, max_bytes: int | None) -> View: ...
-def read_mesh(path: _Path, max_bytes: int | None, weld: float | None) -> tuple[View, View, View]: ...
+def read_mesh(path: _Path, max_bytes: int | None, weld: float | None) -> dict[str, View]: ...
 def run_command(arguments: Sequence[str]) -> int: ...
 
 @final
@@ -235,7 +269,7 @@ class Volume:
     def reset_status(self, stream: Stream) -> None: ...
     def counts(self, stream: Stream) -> _Named: ...
     def active_voxel_count(self, stream: Stream) -> int: ...
-    def bounding_box(self, stream: Stream) -> tuple[list[int], list[int]] | None: ...
+    def bounding_box(self, stream: Stream) -> _Named | None: ...
     def validate(self, stream: Stream) -> None: ...
     def coords(self, stream: Stream, of_leaves: bool) -> View: ...
     def coords_into(self, stream: Stream, of_leaves: bool, out: View) -> None: ...

@@ -49,4 +49,5 @@ def read_mesh(path: Path, *, weld: float | None = None, max_bytes: int | None = 
     """
     if weld is not None and not 0 <= (weld := real_number(weld, "weld")) < np.inf:
         raise ArgumentError(f"weld must be a finite distance that is not negative, not {weld}")
-    return Mesh(*map(as_numpy, _core.read_mesh(path, size_limit(max_bytes), weld)))
+    arrays = _core.read_mesh(path, size_limit(max_bytes), weld)
+    return Mesh(**{name: as_numpy(array) for name, array in arrays.items()})

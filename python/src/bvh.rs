@@ -18,6 +18,7 @@ pub fn named_build_status(py: Python<'_>, status: BuildStatus) -> Result<Named<'
 record! {
     /// Rays have their origins in `lower` and their directions in `upper`.
     Boxes {
+        #[pyo3(get)]
         lower: Py<View>,
         upper: Py<View>,
         groups: Optional = None,

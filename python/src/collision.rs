@@ -83,6 +83,7 @@ pub fn edges_of(py: Python<'_>, faces: &View) -> Result<View> {
 
 record! {
     Motion {
+        #[pyo3(get)]
         start: Py<View>,
         end: Optional = None,
         radius: Option<f64> = None,

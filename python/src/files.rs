@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use broadleaf::device::ScalarType;
-use broadleaf::io::{self, Positions, ReadOptions};
+use broadleaf::io::{Positions, ReadOptions};
 use pyo3::prelude::*;
 
 use crate::error::{Result, work};
+use crate::records::{Named, named};
 use crate::view::View;
 
 fn view_of(positions: Positions) -> Result<View> {
@@ -26,23 +27,20 @@ pub fn read_points(py: Python<'_>, path: PathBuf, max_bytes: Option<u64>) -> Res
     work(py, || view_of(limited(max_bytes).read_points(path)?))
 }
 
-/// Vertices, triangles and edges.
 #[pyfunction]
 pub fn read_mesh(
     py: Python<'_>,
     path: PathBuf,
     max_bytes: Option<u64>,
     weld: Option<f64>,
-) -> Result<(View, View, View)> {
-    work(py, || {
-        let options = weld.into_iter().fold(limited(max_bytes), ReadOptions::weld);
-        let io::Mesh { vertices, triangles, edges, .. } = options.read_mesh(path)?;
-        Ok((
-            view_of(vertices)?,
-            View::of_vec(triangles, ScalarType::I32)?,
-            View::of_vec(edges, ScalarType::I32)?,
-        ))
-    })
+) -> Result<Named<'_>> {
+    let options = weld.into_iter().fold(limited(max_bytes), ReadOptions::weld);
+    let mesh = work(py, || Ok(options.read_mesh(path)?))?;
+    Ok(named!(py,;
+        vertices = view_of(mesh.vertices)?,
+        triangles = View::of_vec(mesh.triangles, ScalarType::I32)?,
+        edges = View::of_vec(mesh.edges, ScalarType::I32)?
+    ))
 }
 
 #[pyfunction]

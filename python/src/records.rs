@@ -14,7 +14,7 @@ use crate::view::{View, optional};
 macro_rules! record {
     ($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $type:ty $(= $default:tt)?,)* }) => {
         $(#[$doc])*
-        #[pyclass(frozen, get_all, module = "broadleaf._core")]
+        #[pyclass(frozen, module = "broadleaf._core")]
         pub struct $name {
             $($(#[$note])* pub $field: $type,)*
         }
@@ -54,9 +54,11 @@ pub fn input<'a>(array: &'a Optional, Stream(stream): &Stream) -> Result<Input<'
 record! {
     /// Points, and the arrays that go with them. Each structure uses those that it knows.
     Points {
+        #[pyo3(get)]
         positions: Py<View>,
         mask: Optional = None,
         count: Optional = None,
+        #[pyo3(get)]
         offsets: Optional = None,
         /// The groups of a hash grid, or the environments of a cell grid.
         groups: Optional = None,

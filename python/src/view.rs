@@ -69,6 +69,12 @@ fn c_strides(shape: &[usize], scalar: ScalarType) -> Vec<isize> {
 }
 
 impl View {
+    fn is_contiguous(&self) -> bool {
+        let expected = c_strides(&self.shape, self.scalar);
+        self.memory.is_empty()
+            || (0..self.shape.len()).all(|axis| self.shape[axis] == 1 || self.strides[axis] == expected[axis])
+    }
+
     /// Items of several numbers become rows.
     pub fn of<T: Element>(items: &Buffer<T>, scalar: ScalarType) -> Result<Self> {
         Ok(Self::of_rows(items.cast()?, scalar, size_of::<T>() / scalar.size()))
@@ -232,12 +238,6 @@ impl View {
     fn fits(&self, shape: Vec<Option<usize>>) -> bool {
         shape.len() == self.shape.len()
             && shape.iter().zip(&self.shape).all(|(wanted, &len)| wanted.unwrap_or(len) == len)
-    }
-
-    fn is_contiguous(&self) -> bool {
-        let expected = c_strides(&self.shape, self.scalar);
-        self.memory.is_empty()
-            || (0..self.shape.len()).all(|axis| self.shape[axis] == 1 || self.strides[axis] == expected[axis])
     }
 
     /// A view of the same memory that also keeps its owner from moving.

@@ -21,8 +21,9 @@ pub(crate) const CHUNK: u32 = 2048;
 /// The entries of a section that are ordered in shared memory. Any others are scattered.
 const ORDERED: u32 = 6144;
 
-/// The last in use, of this and of the bands, is for the points that are left out.
+/// A number for each section. One more, after the last section in use, is for the points that are left out.
 type BySection = [u32; MOST_SECTIONS as usize + 1];
+/// The same for each band.
 type ByBand = [u32; MOST_BANDS as usize + 1];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -31,7 +32,7 @@ pub(crate) struct Tally {
     /// Zero between builds.
     counts: BySection,
     starts: BySection,
-    /// Where the next points of each go.
+    /// The next free entry of each section.
     section_cursors: BySection,
     band_cursors: ByBand,
     arrivals: u32,
@@ -41,9 +42,9 @@ pub(crate) struct Tally {
 #[repr(C)]
 pub(crate) struct Sections<'a> {
     pub cloud: CloudSource<'a>,
-    /// Its entries hold the points by band for a while.
+    /// The grid to build. The first pass borrows its entries to hold the points in order of band.
     pub grid: HashGridView<'a>,
-    /// The same grid with other entries, for the points by section.
+    /// The same grid with scratch for its entries, where the second pass puts the points in order of section.
     pub grouped: HashGridView<'a>,
     pub tally: SliceMut<'a, Tally>,
 }

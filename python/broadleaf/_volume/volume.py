@@ -191,7 +191,7 @@ class Volume(Grids):
     def bounding_box(self, *, stream: StreamLike | None = None) -> tuple[Coord, Coord] | None:
         """Waits, and gives the lowest and highest active coordinates, or `None` if it is empty."""
         corners = self._core.bounding_box(self._on(stream))
-        return corners and (tuple(corners[0]), tuple(corners[1]))  # type: ignore[return-value]
+        return None if corners is None else (tuple(corners["min"]), tuple(corners["max"]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load_volume, (VERSION, self.device, self.to_bytes(), self._room())

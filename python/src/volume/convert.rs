@@ -34,6 +34,7 @@ record! {
         max_leaves: Option<u32> = None,
         max_lower_nodes: Option<u32> = None,
         max_upper_nodes: Option<u32> = None,
+        #[pyo3(get)]
         grow: bool = false,
     }
 }
@@ -53,6 +54,7 @@ impl Capacity {
 
 record! {
     BuildOptions {
+        #[pyo3(get)]
         transform: Py<Transform>,
         whole_leaves: bool,
         /// The type code and the bytes of the background, for a valued grid.

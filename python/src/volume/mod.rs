@@ -363,10 +363,9 @@ impl Volume {
         work(py, || Ok(self.0.lock()?.single()?.active_voxel_count(&stream.0)?))
     }
 
-    fn bounding_box(&self, py: Python<'_>, stream: &Stream) -> Result<Option<(Coord, Coord)>> {
-        work(py, || {
-            Ok(self.0.lock()?.single()?.bounding_box(&stream.0)?.map(|bounds| (bounds.min, bounds.max)))
-        })
+    fn bounding_box<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Option<Named<'py>>> {
+        let bounds = work(py, || Ok(self.0.lock()?.single()?.bounding_box(&stream.0)?))?;
+        bounds.map(|bounds| Ok(named!(py, bounds.{min, max}))).transpose()
     }
 
     fn validate(&self, py: Python<'_>, stream: &Stream) -> Result<()> {

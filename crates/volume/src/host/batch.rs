@@ -35,7 +35,7 @@ impl VolumeBatch {
             .map(Self)
     }
 
-    /// [`Volume::from_box`] for each of `transforms`.
+    /// [`Volume::from_box`](crate::Volume::from_box) for each of `transforms`.
     pub fn from_box(
         stream: &Stream,
         bounds: BoundingBox,
@@ -45,7 +45,7 @@ impl VolumeBatch {
         Self::from_mask(stream, bounds, Input::absent(), transforms, options)
     }
 
-    /// [`Volume::from_mask`] for each of `transforms`, with the members' masks one after another.
+    /// [`Volume::from_mask`](crate::Volume::from_mask) for each of `transforms`, with the members' masks one after another.
     pub fn from_mask<'a>(
         stream: &Stream,
         bounds: BoundingBox,
@@ -57,7 +57,7 @@ impl VolumeBatch {
             .map(Self)
     }
 
-    /// [`Volume::apply`] for every member.
+    /// [`Volume::apply`](crate::Volume::apply) for every member.
     pub fn apply(&self, stream: &Stream, operation: &Operation<'_>) -> Result<Self> {
         self.derive(stream, operation).map(Self)
     }

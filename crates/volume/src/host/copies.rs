@@ -159,6 +159,7 @@ impl Grids {
                 .iter()
                 .flat_map(|part| (0..part.member_count()).map(|member| part.storage.tile_voxels.of(member)))
                 .collect(),
+            root_has_values: any(|storage| storage.root_has_values),
             root_is_sorted: !any(|storage| !storage.root_is_sorted),
             selection: None,
         };

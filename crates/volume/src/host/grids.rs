@@ -11,8 +11,8 @@ use super::workspace::Workspace;
 use crate::batch_view::{SelectSpans, Span};
 use crate::{BatchView, Counts, Error, Flags, GridType, Result, Status, Transform, Value};
 
-/// NanoVDB grids of one type in one buffer. [`Volume`] and [`VolumeBatch`] dereference to it, and so share
-/// its methods.
+/// NanoVDB grids of one type in one buffer. [`Volume`](crate::Volume) and [`VolumeBatch`](crate::VolumeBatch)
+/// dereference to it, and so share its methods.
 ///
 /// A member's voxels are numbered in NanoVDB's order: by upper node, lower node, leaf and voxel, each by
 /// signed x, then y, then z. Indices start at 0 and run on through the members.

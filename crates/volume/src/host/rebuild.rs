@@ -188,6 +188,10 @@ impl Grids {
             !(keep_values && identity.layout.is_index),
             "an index grid has no values to keep; ask for the carry map"
         );
+        require!(
+            !(keep_values && storage.root_has_values && identity.has_inside(storage)),
+            "the level set's inside fills a whole upper node of 4,096³ voxels, which a rebuild cannot keep"
+        );
         let is_new_map = matches!(options.carry_map, Some(Output::New));
         require!(
             !(is_new_map && options.without_waiting),
@@ -258,7 +262,7 @@ impl Grids {
         if !self.identity.attachments.is_empty() {
             self.identity.attachments = Default::default();
         }
-        self.storage.tile_voxels = Default::default();
+        (self.storage.tile_voxels, self.storage.root_has_values) = Default::default();
         if is_new_map {
             carry_map = carry_map.map(|map| map.range(0..status.needed.voxels as usize)).transpose()?;
         }

@@ -140,6 +140,7 @@ impl Build<'_> {
             capacity,
             policy,
             is_foreign: false,
+            root_has_values: false,
             tile_voxels: Default::default(),
             root_is_sorted: true,
             selection: None,

@@ -18,13 +18,16 @@ pub(crate) enum Source<'a> {
     Corners(Corners<'a>),
     Surface(Surface<'a>),
     Dense(Dense<'a>),
-    /// With the most leaves that its source can have, and that each draws. The other operand may be drawn
-    /// too, with up to `second` leaves, and then the constant tiles of each, in so many work items.
+    /// The result of a topology operation.
     Derived {
         shape: Derived<'a>,
+        /// The most leaves that the source can have.
         leaves: u32,
+        /// The most leaves of the result that one leaf of the source reaches.
         fan_out: u32,
+        /// The most leaves that the second operand can have, if its voxels are added too, as in a union.
         second: Option<u32>,
+        /// The work items for the constant tiles of each operand.
         tiles: [u32; 2],
     },
 }

@@ -19,6 +19,8 @@ pub(crate) struct Storage {
     /// The grids may have come from another writer, with constant tiles and loose bounding boxes.
     pub is_foreign: bool,
     pub tile_voxels: TileVoxels,
+    /// A constant tile of a root may differ from the background. No build makes such a tile.
+    pub root_has_values: bool,
     pub root_is_sorted: bool,
     pub selection: Option<Arc<Selection>>,
 }

@@ -20,6 +20,8 @@ pub(crate) struct Checked {
     pub active_voxels: u64,
     pub active_tiles: [u32; 3],
     pub tile_voxels: u64,
+    /// Whether a constant tile of the root differs from the background.
+    pub root_has_values: bool,
     pub bounds: BoundingBox,
 }
 
@@ -43,9 +45,10 @@ pub(crate) fn check_grid(bytes: &[u8], is_ours: bool) -> Result<Checked> {
         active_voxels: 0,
         active_tiles: [0; 3],
         tile_voxels: 0,
+        root_has_values: false,
     };
     let (root_is_sorted, bounds) = walk.root()?;
-    let Walk { seen, indexed, active_voxels, active_tiles, tile_voxels, .. } = walk;
+    let Walk { seen, indexed, active_voxels, active_tiles, tile_voxels, root_has_values, .. } = walk;
     let declared = summary.tree.node_counts;
     require!(
         seen == declared,
@@ -72,7 +75,7 @@ pub(crate) fn check_grid(bytes: &[u8], is_ours: bool) -> Result<Checked> {
             "the header does not describe the {active_voxels} voxels of the tree"
         );
     }
-    Ok(Checked { summary, root_is_sorted, active_voxels, active_tiles, tile_voxels, bounds })
+    Ok(Checked { summary, root_is_sorted, active_voxels, active_tiles, tile_voxels, root_has_values, bounds })
 }
 
 fn check_header(header: &GridHeader) -> Result<GridType> {
@@ -144,6 +147,7 @@ struct Walk<'a> {
     indexed: u64,
     active_voxels: u64,
     tile_voxels: u64,
+    root_has_values: bool,
 }
 
 fn include(bounds: &mut BoundingBox, other: BoundingBox) {
@@ -205,7 +209,12 @@ impl Walk<'_> {
             if self.read::<i64>(tile + TILE_CHILD) != 0 {
                 let upper = self.next_child(2, self.layout.upper.size, ROOT, tile + TILE_CHILD)?;
                 include(&mut bounds, self.internal(2, upper, origin)?);
-            } else if self.read::<u32>(tile + TILE_ACTIVE) != 0 {
+                continue;
+            }
+            let value = |at: usize| &self.bytes[at..][..self.layout.value_size as usize];
+            self.root_has_values |= value(tile + self.layout.tile_value as usize)
+                != value(ROOT + self.layout.background as usize);
+            if self.read::<u32>(tile + TILE_ACTIVE) != 0 {
                 include(&mut bounds, self.add_tile(2, origin, UPPER.side()));
             }
         }

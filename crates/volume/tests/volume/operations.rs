@@ -243,7 +243,7 @@ fn launches_and_waits_do_not_grow_with_the_batch(stream: &Stream) -> Outcome {
         Ok([after[0] - before[0], after[1] - before[1]])
     };
     let ([launches, waits], large) = (cost(2)?, cost(70)?);
-    // Only a larger batch's dilation can outgrow its scratch, and so has a census.
+    // Only a larger batch's dilation can outgrow its scratch, and so has a recount.
     assert_eq!((large, cost(200)?), ([launches + 1, waits], large));
 
     let volume = Volume::from_points(stream, &[[0; 3]], &unit_voxels().rebuildable())?;

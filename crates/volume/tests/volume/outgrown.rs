@@ -17,7 +17,7 @@ on_both_devices!(
     a_result_beyond_the_limit_takes_one_wait,
 );
 
-/// Mark, rank, fill and count, twice over, a census and the write.
+/// Mark, rank, fill and count, twice over, a recount and the write.
 const LAUNCHES_OF_TWO_PLANS: u64 = 10;
 
 /// The result of `apply`, which must outgrow its scratch, wait once, and know its exact size all the same.

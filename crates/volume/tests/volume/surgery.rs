@@ -8,6 +8,7 @@ use crate::reference::unit_voxels;
 
 pub const FLAGS: usize = 20;
 pub const SIZE: usize = 32;
+pub const CLASS: usize = 632;
 pub const TYPE: usize = 636;
 pub const VALUE_COUNT: usize = 656;
 pub const TREE: usize = 672;

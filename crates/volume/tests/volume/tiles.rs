@@ -13,6 +13,7 @@ on_both_devices!(
     a_batch_and_its_selections_have_their_members_tiles,
     a_root_tile_is_clipped_and_coarsened_and_never_expanded,
     a_graph_sees_that_a_rebuild_removed_the_tiles,
+    a_rebuild_refuses_to_lose_an_inside_that_is_a_root_tile,
     a_real_fog_volume_keeps_its_interior,
 );
 
@@ -130,5 +131,16 @@ fn a_real_fog_volume_keeps_its_interior(stream: &Stream) -> Outcome {
     let Some(path) = data("nvdb/fog_tiles_zip.nvdb") else { return Ok(()) };
     let active = Volume::load(stream, path)?.apply(stream, &Operation::pad(0, 0))?;
     assert_eq!((active.counts(stream)?.voxels, active.counts(stream)?.leaves), (57_777, 152 + 32));
+    Ok(())
+}
+
+fn a_rebuild_refuses_to_lose_an_inside_that_is_a_root_tile(stream: &Stream) -> Outcome {
+    let mut grid = grid_of(&[[0; 3]], Contents::values(3.0f32))?;
+    add_root_tiles(&mut grid, &[[-4096, 0, 0]], -3.0);
+    put(&mut grid, CLASS, 1u32);
+    let mut level_set = Volume::from_bytes(stream, &grid)?;
+    level_set.reserve(stream, Capacity::new())?;
+    let keeping = RebuildOptions::new().keep_values();
+    assert_fails!(level_set.rebuild_with(stream, &[[0; 3]], &keeping), "inside fills a whole upper node");
     Ok(())
 }

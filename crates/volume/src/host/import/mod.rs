@@ -84,6 +84,7 @@ impl Volume {
             policy: None,
             is_foreign: true,
             tile_voxels: [checked.tile_voxels].into_iter().collect(),
+            root_has_values: checked.root_has_values,
             root_is_sorted: checked.root_is_sorted,
             selection: None,
         };
