@@ -288,7 +288,7 @@ class HashGrid(Resident):
         """Each pair of the grid's points once, the lower index first, as (n, 2) `int32`."""
         call, reach = Call(self._site, stream), self._radius(radius)
         return self._searches.run(
-            call, "pairs", out, sort, lambda pairs: self._core.pairs(call.stream, reach, pairs)
+            call, "pairs", out, False, lambda pairs: self._core.pairs(call.stream, reach, bool(sort), pairs)
         )
 
     def nearest(

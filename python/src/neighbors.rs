@@ -89,8 +89,16 @@ impl HashGrid {
         })
     }
 
-    fn pairs(&self, py: Python<'_>, stream: &Stream, radius: f64, pairs: &PairList) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.pairs(&stream.0, radius, &mut *pairs.0.lock()?)?))
+    fn pairs(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        radius: f64,
+        sort: bool,
+        pairs: &PairList,
+    ) -> Result<()> {
+        let search = if sort { neighbors::HashGrid::sorted_pairs } else { neighbors::HashGrid::pairs };
+        work(py, || Ok(search(&*self.0.lock()?, &stream.0, radius, &mut *pairs.0.lock()?)?))
     }
 
     #[expect(clippy::too_many_arguments, reason = "they are those of the Python method")]

@@ -71,10 +71,9 @@ impl<'a> PairWriter<'a> {
         self.capacity
     }
 
-    /// The memory of a list of two columns, whose first has items of `width` bytes and whose second has words.
-    pub fn columns(&self, width: usize) -> [SliceMut<'a, u8>; 2] {
-        let (bytes, capacity) = (self.pairs.cast::<u8>(), self.capacity as usize);
-        [bytes.range(0..width * capacity), bytes.range(width * capacity..(width + 4) * capacity)]
+    /// All its memory. In a list of two columns, the second starts after the first one's items for the whole capacity.
+    pub fn words(&self) -> SliceMut<'a, u32> {
+        self.pairs.cast()
     }
 
     /// Takes room for `count` pairs, and returns the first one's position.

@@ -22,7 +22,17 @@ pub(crate) fn place_of([x, y, z]: [i32; 3]) -> u32 {
 
 #[inline(always)]
 pub(crate) fn offset_of(place: u32) -> [i32; 3] {
-    by_axis(|axis| (place / STRIDES[axis] % 3) as i32 - 1)
+    // Two bits for each place, which spare the divisions.
+    const fn packed(axis: usize) -> u64 {
+        let (mut bits, mut place) = (0, 0);
+        while place < 27 {
+            bits |= ((place / STRIDES[axis] % 3) as u64) << (2 * place);
+            place += 1;
+        }
+        bits
+    }
+    const PACKED: [u64; 3] = [packed(0), packed(1), packed(2)];
+    by_axis(|axis| (PACKED[axis] >> (2 * place % 64) & 3) as i32 - 1)
 }
 
 #[inline(always)]

@@ -1,8 +1,9 @@
 //! The kernels behind a cell grid's array queries.
 
 use broadleaf_device::math::by_axis;
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, SliceMut};
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, SliceMut, field};
 use broadleaf_volume::Flags;
+use bytemuck::{Pod, Zeroable};
 
 use crate::around::*;
 use crate::environments::ParticleSource;
@@ -99,9 +100,20 @@ impl Relation {
     }
 }
 
-/// Runs `write` for each live row that there is room for, and flags the rest.
+const THREADS: u32 = 256;
+
+/// The parts that a run of cells numbers, in order: each one's cell within the run, above five bits for its place.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Parts {
+    owners: [[u16; THREADS as usize]; 12],
+    /// The numbers of the first, and of the one after the last.
+    range: [u32; 2],
+}
+
+/// The live rows that there is room for. It flags the rest.
 #[inline(always)]
-fn write_rows(block: Block, grid: &CellView<'_>, live: u32, room: usize, write: impl Fn(u32)) {
+fn fitting_rows(block: Block, grid: &CellView<'_>, live: u32, room: usize) -> u32 {
     if block.index() == 0 {
         block.once(|| {
             if grid.flags() != Flags::STALE && live as usize > room {
@@ -109,10 +121,54 @@ fn write_rows(block: Block, grid: &CellView<'_>, live: u32, room: usize, write: 
             }
         });
     }
-    block.share(room.min(live as usize) as u32, write);
+    room.min(live as usize) as u32
 }
 
-/// Its work items are runs of as many rows as a block has threads.
+/// Gives `write` each of the first `rows` parts of a kind, with its cell and its place there. Cells list their own parts,
+/// which spares each part a search.
+#[inline(always)]
+fn for_each_part(
+    block: Block,
+    parts: Place<'_, Parts>,
+    grid: &CellView<'_>,
+    (kind, rows): (Kind, u32),
+    write: impl Fn(u32, (u32, u32)),
+) {
+    let (owners, range) =
+        (field!(parts, owners).cast::<[u16; 12 * THREADS as usize]>(), field!(parts, range));
+    let cells = grid.counts().cells;
+    for first in block.items(cells.div_ceil(THREADS)).map(|run| run * THREADS) {
+        let count = THREADS.min(cells - first);
+        block.for_each(
+            count,
+            #[inline(always)]
+            |cell| {
+                let (start, numbers) =
+                    (grid.first(kind, first, &grid.numbers.load(first)), grid.numbers.load(first + cell));
+                let (mut part, mut places) =
+                    (grid.first(kind, first + cell, &numbers), kind.numbered(numbers.around));
+                while places != 0 {
+                    owners.at(part - start).store((cell << 5 | places.trailing_zeros()) as u16);
+                    (part, places) = (part + 1, places & (places - 1));
+                }
+                if cell == count - 1 {
+                    range.store([start, part]);
+                }
+            },
+        );
+        let [start, end] = range.load();
+        block.for_each(
+            end.min(rows).saturating_sub(start),
+            #[inline(always)]
+            |part| {
+                let owner = u32::from(owners.at(part).load());
+                write(start + part, (first + (owner >> 5), owner & 31));
+            },
+        );
+    }
+}
+
+/// Its work items are runs of as many cells as a block has threads.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct WriteRelation<'a> {
@@ -121,69 +177,92 @@ pub(crate) struct WriteRelation<'a> {
     pub relation: u32,
 }
 
-impl BlockKernel for WriteRelation<'_> {
-    type Shared = ();
+impl WriteRelation<'_> {
+    /// A table with a row for each cell, a thread for each number.
+    #[inline(always)]
+    fn by_cell<const COLUMNS: u32>(&self, block: Block, rows: u32, number: impl Fn(u32, u32) -> u32) {
+        for first in block.items(rows.div_ceil(THREADS)).map(|run| run * THREADS) {
+            block.for_each_part::<COLUMNS>(
+                THREADS.min(rows - first),
+                #[inline(always)]
+                |cell, column| {
+                    self.table.store((first + cell) * COLUMNS + column, number(first + cell, column) as i32)
+                },
+            );
+        }
+    }
 
     #[inline(always)]
-    fn run(&self, block: Block, _: Place<'_, ()>) {
+    fn store<const COLUMNS: usize>(&self, row: u32, numbers: [u32; COLUMNS]) {
+        self.table.cast().store(row, numbers);
+    }
+
+    #[inline(always)]
+    fn face_vertices(&self, Face { inner, side, .. }: Face) -> [u32; 4] {
+        // The two axes after a face's own make a right-handed frame with it.
+        let (axis, is_high) = (side / 2, side & 1);
+        let (along, across) = (4 >> ((axis + 2 - is_high) % 3), 4 >> ((axis + 1 + is_high) % 3));
+        macro_rules! vertices {
+            ($($offset:expr),*) => { [$(self.grid.vertex_of(inner, is_high * (4 >> axis) + $offset)),*] };
+        }
+        vertices!(0, along, along + across, across)
+    }
+}
+
+impl BlockKernel for WriteRelation<'_> {
+    type Shared = Parts;
+    const REGISTERS: u32 = 40;
+
+    #[inline(always)]
+    fn run(&self, block: Block, parts: Place<'_, Parts>) {
         let (grid, relation) = (&self.grid, const { &Relation::ALL }[self.relation as usize]);
-        let columns = relation.columns();
-        write_rows(
+        let rows = fitting_rows(
             block,
             grid,
             relation.rows(&grid.counts()),
-            self.table.len() / columns as usize,
-            #[inline(always)]
-            |row| {
-                let put = |column: u32, value: u32| {
-                    self.table.store(row as usize * columns as usize + column as usize, value as i32)
-                };
-                match relation {
-                    Relation::CellCoords => {
-                        let [x, y, z] = grid.coord(row);
-                        _ = (put(0, x as u32), put(1, y as u32), put(2, z as u32));
-                    }
-                    Relation::CellEnvironments => put(0, grid.environment(row)),
-                    Relation::CellVertices => {
-                        for corner in 0..columns {
-                            put(corner, grid.vertex_of(row, corner))
-                        }
-                    }
-                    Relation::CellEdges => {
-                        for edge in 0..columns {
-                            put(edge, grid.edge_of(row, edge))
-                        }
-                    }
-                    Relation::CellFaces => {
-                        for side in 0..columns {
-                            put(side, grid.face_of(row, side))
-                        }
-                    }
-                    Relation::EdgeVertices => {
-                        let [low, high] = grid.edge(row);
-                        _ = (put(0, low), put(1, high));
-                    }
-                    Relation::FaceCells => {
-                        let face = grid.face(row);
-                        _ = (put(0, face.inner), put(1, face.outer.unwrap_or(u32::MAX)));
-                    }
-                    Relation::FaceVertices => {
-                        let Face { inner, side, .. } = grid.face(row);
-                        let (axis, is_high) = (side / 2, side & 1);
-                        for turn in 0..columns {
-                            // The two axes after a face's own make a right-handed frame with it.
-                            let (along, across) =
-                                (4 >> ((axis + 2 - is_high) % 3), 4 >> ((axis + 1 + is_high) % 3));
-                            let corner =
-                                is_high * (4 >> axis) + ((turn + 1) >> 1 & 1) * along + (turn >> 1) * across;
-                            put(turn, grid.vertex_of(inner, corner));
-                        }
-                    }
-                    Relation::FaceSides => put(0, grid.face(row).side),
-                    Relation::BoundaryFaces => put(0, grid.boundary_face(row)),
-                }
-            },
+            self.table.len() / relation.columns() as usize,
         );
+        macro_rules! by_cell {
+            ($columns:literal, |$cell:ident, $column:pat_param| $number:expr) => {
+                self.by_cell::<$columns>(
+                    block,
+                    rows,
+                    #[inline(always)]
+                    |$cell, $column| $number,
+                )
+            };
+        }
+        macro_rules! by_part {
+            ($kind:ident, |$owner:ident| $row:expr) => {
+                for_each_part(
+                    block,
+                    parts,
+                    grid,
+                    (Kind::$kind, rows),
+                    #[inline(always)]
+                    |row, $owner| self.store(row, $row),
+                )
+            };
+        }
+        match relation {
+            Relation::CellCoords => {
+                by_cell!(3, |cell, axis| field!(grid.cells.at(cell), coord).at(axis).load() as u32)
+            }
+            Relation::CellEnvironments => by_cell!(1, |cell, _| grid.environment(cell)),
+            Relation::CellVertices => by_cell!(8, |cell, corner| grid.vertex_of(cell, corner)),
+            Relation::CellEdges => by_cell!(12, |cell, edge| grid.edge_of(cell, edge)),
+            Relation::CellFaces => by_cell!(6, |cell, side| grid.face_of(cell, side)),
+            Relation::EdgeVertices => by_part!(Edge, |owner| grid.edge_at(owner)),
+            Relation::FaceCells => by_part!(Face, |owner| {
+                let face = grid.face_at(owner);
+                [face.inner, face.outer.unwrap_or(u32::MAX)]
+            }),
+            Relation::FaceVertices => by_part!(Face, |owner| self.face_vertices(grid.face_at(owner))),
+            Relation::FaceSides => by_part!(Face, |owner| [grid.face_at(owner).side]),
+            Relation::BoundaryFaces => {
+                by_part!(Boundary, |owner| [grid.number(Kind::Face, owner.0, owner.1)])
+            }
+        }
     }
 }
 
@@ -212,7 +291,7 @@ impl Vectors<'_> {
     }
 }
 
-/// Its work items are runs of as many rows as a block has threads.
+/// Its work items are runs of as many cells as a block has threads.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct WritePositions<'a> {
@@ -221,29 +300,41 @@ pub(crate) struct WritePositions<'a> {
     pub part: u32,
 }
 
+impl WritePositions<'_> {
+    #[inline(always)]
+    fn write(&self, row: u32, (cell, place): (u32, u32)) {
+        let offset = offset_of(place);
+        self.positions
+            .store(row, self.grid.position(cell, by_axis(|axis| 0.5 + 0.5 * f64::from(offset[axis]))));
+    }
+}
+
 impl BlockKernel for WritePositions<'_> {
-    type Shared = ();
+    type Shared = Parts;
 
     #[inline(always)]
-    fn run(&self, block: Block, _: Place<'_, ()>) {
+    fn run(&self, block: Block, parts: Place<'_, Parts>) {
         let (grid, part) = (&self.grid, const { &Part::ALL }[self.part as usize]);
-        write_rows(
+        let rows = fitting_rows(block, grid, part.count(&grid.counts()), self.positions.len());
+        let kind = match part {
+            Part::Cell => {
+                return block.share(
+                    rows,
+                    #[inline(always)]
+                    |cell| self.write(cell, (cell, CENTRE)),
+                );
+            }
+            Part::Vertex => Kind::Vertex,
+            Part::Edge => Kind::Edge,
+            Part::Face => Kind::Face,
+        };
+        for_each_part(
             block,
+            parts,
             grid,
-            part.count(&grid.counts()),
-            self.positions.len(),
+            (kind, rows),
             #[inline(always)]
-            |row| {
-                let (cell, place) = match part {
-                    Part::Cell => (row, CENTRE),
-                    Part::Vertex => grid.owner(Kind::Vertex, row),
-                    Part::Edge => grid.owner(Kind::Edge, row),
-                    Part::Face => grid.owner(Kind::Face, row),
-                };
-                let offset = offset_of(place);
-                self.positions
-                    .store(row, grid.position(cell, by_axis(|axis| 0.5 + 0.5 * f64::from(offset[axis]))));
-            },
+            |row, owner| self.write(row, owner),
         );
     }
 }

@@ -228,7 +228,11 @@ impl<'a> CellView<'a> {
     /// The vertices of an edge, the one with the lower coordinate first.
     #[inline(always)]
     pub fn edge(&self, edge: u32) -> [u32; 2] {
-        let (cell, place) = self.owner(Kind::Edge, edge);
+        self.edge_at(self.owner(Kind::Edge, edge))
+    }
+
+    #[inline(always)]
+    pub(crate) fn edge_at(&self, (cell, place): (u32, u32)) -> [u32; 2] {
         let [x, y, _] = offset_of(place);
         let step = stride(if x == 0 { 0 } else { 2 - u32::from(y == 0) });
         [self.number(Kind::Vertex, cell, place - step), self.number(Kind::Vertex, cell, place + step)]
@@ -237,7 +241,11 @@ impl<'a> CellView<'a> {
     /// The cells of a face.
     #[inline(always)]
     pub fn face(&self, face: u32) -> Face {
-        let (cell, place) = self.owner(Kind::Face, face);
+        self.face_at(self.owner(Kind::Face, face))
+    }
+
+    #[inline(always)]
+    pub(crate) fn face_at(&self, (cell, place): (u32, u32)) -> Face {
         match self.neighbor(cell, offset_of(place)) {
             // An owner is the higher of two cells.
             Some(lower) => Face { inner: lower, outer: Some(cell), side: side_of(place) + 1 },
@@ -265,7 +273,7 @@ impl<'a> CellView<'a> {
 
     /// The number of the first part of this kind that a cell numbers.
     #[inline(always)]
-    fn first(&self, kind: Kind, cell: u32, numbers: &Numbers) -> u32 {
+    pub(crate) fn first(&self, kind: Kind, cell: u32, numbers: &Numbers) -> u32 {
         let pair = if (kind as u32) < 2 { numbers.before[0] } else { numbers.before[1] };
         self.chunks.at(cell / CHUNK).at(kind as u32).load() + (pair >> (kind as u32 % 2 * 16) & 0xffff)
     }

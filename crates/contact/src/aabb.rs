@@ -39,6 +39,17 @@ impl Aabb {
         along(0) & along(1) & along(2)
     }
 
+    /// Whether they would still overlap if each bound moved by two ulps.
+    #[inline(always)]
+    pub(crate) fn overlaps_deeply(&self, other: &Self) -> bool {
+        let clears = |low: f32, high: f32| {
+            high - low > 4.0 * f32::EPSILON * (low.abs() + high.abs()) + f32::MIN_POSITIVE
+        };
+        let along =
+            |axis: usize| clears(self.min[axis], other.max[axis]) & clears(other.min[axis], self.max[axis]);
+        along(0) & along(1) & along(2)
+    }
+
     #[inline(always)]
     pub(crate) fn centre(&self) -> [f32; 3] {
         by_axis(|axis| 0.5 * self.min[axis] + 0.5 * self.max[axis])
@@ -115,5 +126,55 @@ impl<R: Real> Ray<R> {
             }
         }
         (is_hit && entry <= exit * wider).then_some(entry)
+    }
+}
+
+/// A ray made ready for many boxes, with no division. It meets every box that the ray [enters](Ray::enters), and a few more.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct RayProbe<R> {
+    origin: [R; 3],
+    /// The direction's reciprocals, a little too small for where it enters a slab and a little too large for where it leaves.
+    entry_scale: [R; 3],
+    exit_scale: [R; 3],
+    length: R,
+}
+
+// SAFETY: every field is made of `R`, so there is no padding.
+unsafe impl<R: Pod> Zeroable for RayProbe<R> {}
+// SAFETY: as for `Zeroable`.
+unsafe impl<R: Pod> Pod for RayProbe<R> {}
+
+impl<R: Real> RayProbe<R> {
+    #[inline(always)]
+    pub fn new(ray: &Ray<R>) -> Self {
+        let (zero, one, slack) = (R::from(0.0), R::from(1.0), R::from(16.0) * R::EPSILON);
+        let inverse = by_axis(|axis| one / ray.direction[axis]);
+        // A reciprocal that has overflowed is no lower bound, unless the direction is zero.
+        let entry_scale = by_axis(|axis| match ray.direction[axis] == zero || inverse[axis] * zero == zero {
+            true => inverse[axis] * (one - slack),
+            false => zero,
+        });
+        let exit_scale = by_axis(|axis| inverse[axis] * (one + slack));
+        Self { origin: ray.origin, entry_scale, exit_scale, length: zero }.shortened(ray.length)
+    }
+
+    #[inline(always)]
+    pub fn shortened(self, length: R) -> Self {
+        Self { length: length * (R::from(1.0) + R::from(16.0) * R::EPSILON), ..self }
+    }
+
+    /// It has no branch. A product that is not a number, of a ray in a side's plane, decides nothing.
+    #[inline(always)]
+    pub fn meets(&self, bounds: &Aabb) -> bool {
+        let slab = |(entry, exit): (R, R), axis: usize| {
+            let is_forward = self.exit_scale[axis] > R::from(0.0);
+            let side = |is_low: bool| R::from(if is_low { bounds.min[axis] } else { bounds.max[axis] });
+            let near = (side(is_forward) - self.origin[axis]) * self.entry_scale[axis];
+            let far = (side(!is_forward) - self.origin[axis]) * self.exit_scale[axis];
+            (if near > entry { near } else { entry }, if far < exit { far } else { exit })
+        };
+        let (entry, exit) = slab(slab(slab((R::from(0.0), self.length), 0), 1), 2);
+        (entry <= exit) & (bounds.min[0] <= bounds.max[0])
     }
 }

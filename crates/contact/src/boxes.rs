@@ -39,7 +39,7 @@ impl BoxSource<'_> {
         }
     }
 
-    #[cfg(not(target_arch = "nvptx64"))]
+    #[inline(always)]
     pub fn is_double(&self) -> bool {
         self.lower.scalar() == broadleaf_device::ScalarType::F64
             || self.upper.scalar() == broadleaf_device::ScalarType::F64

@@ -26,10 +26,10 @@ pub use {
 use boxes::{BoxSource, ExactOverlaps, GroupKeys, KeepBoxes};
 use mesh::{Candidates, FinishStep, Intersections, LimitStep, LoadVertices, Measure, MeshSource, PlainPairs};
 use sink::Everything;
-use tree::{FitNodes, MortonKeys, TreePairs};
+use tree::{CurveKeys, FitNodes, TreePairs};
 
-type BoxKeys<'a> = MortonKeys<'a, BoxSource<'a>>;
-type MeshKeys<'a> = MortonKeys<'a, MeshSource<'a>>;
+type BoxKeys<'a> = CurveKeys<'a, BoxSource<'a>>;
+type MeshKeys<'a> = CurveKeys<'a, MeshSource<'a>>;
 type FitBoxes<'a> = FitNodes<'a, BoxSource<'a>>;
 type FitMesh<'a> = FitNodes<'a, MeshSource<'a>>;
 type TreeOverlaps<'a> = TreePairs<'a, Everything<'a>>;

@@ -1,11 +1,17 @@
 //! What becomes of the overlapping pairs that a search finds.
 
-use broadleaf_algorithms::{PairWriter, Staged, unpack};
-use broadleaf_device::{Block, KernelArg, Lanes, Place};
+use broadleaf_algorithms::{PairWriter, STAGED, Staged, unpack};
+use broadleaf_device::{Block, KernelArg, Lane, Lanes, Place};
+
+/// No index has this bit, which a staged pair may have. See [`Sink::MARKS_DEPTH`].
+pub(crate) const DEEP: u32 = 1 << 31;
 
 pub(crate) trait Sink: KernelArg {
     /// See [`BlockKernel::REGISTERS`](broadleaf_device::BlockKernel::REGISTERS).
     const REGISTERS: u32 = 128;
+
+    /// Whether a pair whose boxes overlap by more than their rounding comes with [`DEEP`] set.
+    const MARKS_DEPTH: bool = false;
 
     /// Takes the first `count` staged pairs, which it may change.
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32);
@@ -43,17 +49,32 @@ pub(crate) fn retain(
     count: u32,
     passes: impl Fn([u32; 2]) -> bool,
 ) -> u32 {
+    retain_map(
+        lanes,
+        staged,
+        count,
+        #[inline(always)]
+        |pair| passes(unpack(pair)).then_some(pair),
+    )
+}
+
+/// [`retain`] that can also change a packed pair.
+#[inline(always)]
+pub(crate) fn retain_map(
+    lanes: Lanes,
+    staged: Place<'_, Staged>,
+    count: u32,
+    map: impl Fn(u64) -> Option<u64>,
+) -> u32 {
     let mut kept = 0;
     for first in (0..count).step_by(32) {
-        let pairs =
-            lanes.each(
-                |lane| if first + lane.index() < count { staged.at(first + lane.index()).load() } else { 0 },
-            );
+        let place = |lane: Lane| staged.at((first + lane.index()) % STAGED);
         let passed = lanes.filter(
             Lanes::first(count - first),
             #[inline(always)]
-            |lane| passes(unpack(pairs.of(lane))),
+            |lane| map(place(lane).load()).map(|pair| place(lane).store(pair)).is_some(),
         );
+        let pairs = lanes.each(|lane| if passed >> lane.index() & 1 != 0 { place(lane).load() } else { 0 });
         lanes.sync();
         lanes.for_each(passed, |lane, rank| staged.at(kept + rank).store(pairs.of(lane)));
         kept += passed.count_ones();

@@ -28,6 +28,37 @@ pub fn last_where(len: u32, holds: impl Fn(u32) -> bool) -> u32 {
     found
 }
 
+/// Division by a number that is known before the launch, in two multiplications. A GPU has no instruction for it.
+#[derive(Clone, Copy, crate::KernelArg)]
+#[repr(C)]
+pub struct Divisor {
+    /// `(2⁶⁴ - 1) / divisor`, which is exact for 32-bit numbers (Lemire, Kaser and Kurz 2019).
+    reciprocal: u64,
+    divisor: u32,
+}
+
+impl Divisor {
+    /// Zero is taken as one.
+    pub fn new(divisor: u32) -> Self {
+        Self { reciprocal: u64::MAX / u64::from(divisor.max(1)), divisor: divisor.max(1) }
+    }
+
+    /// The number that it divides by.
+    #[inline(always)]
+    pub fn get(&self) -> u32 {
+        self.divisor
+    }
+
+    /// The quotient and the remainder of a number below `u32::MAX`.
+    #[inline(always)]
+    pub fn split(&self, number: u32) -> (u32, u32) {
+        let next = u64::from(number + 1);
+        let low = (self.reciprocal as u32 as u64 * next) >> 32;
+        let quotient = (((self.reciprocal >> 32) * next + low) >> 32) as u32;
+        (quotient, number - quotient * self.divisor)
+    }
+}
+
 /// `f32` or `f64`. Call these as `Real::sqrt(x)`: the inherent methods do not exist on the GPU.
 pub trait Real:
     Scalar
@@ -111,3 +142,14 @@ macro_rules! real {
 }
 real!(f32, sqrtf32, floorf32, fmaf32);
 real!(f64, sqrtf64, floorf64, fmaf64);
+
+#[cfg(test)]
+#[test]
+fn a_divisor_divides_exactly() {
+    for divisor in [1, 2, 3, 7, 27, 641, 65_536, (1 << 31) + 1, u32::MAX] {
+        let last_multiple = (u32::MAX - 1) / divisor * divisor;
+        for number in [0, 1, divisor - 1, last_multiple.saturating_sub(1), last_multiple, u32::MAX - 1] {
+            assert_eq!(Divisor::new(divisor).split(number), (number / divisor, number % divisor));
+        }
+    }
+}

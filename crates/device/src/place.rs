@@ -42,6 +42,14 @@ impl<'a, T: Element> Place<'a, T> {
         self.pointer
     }
 
+    /// The same memory as a type that is no larger and no more aligned.
+    #[inline(always)]
+    pub fn cast<U: Element>(self) -> Place<'a, U> {
+        const { assert!(size_of::<U>() <= size_of::<T>() && align_of::<U>() <= align_of::<T>()) };
+        // SAFETY: it is an aligned part of this place, and any bits make an element.
+        unsafe { Place::from_raw(self.pointer.cast()) }
+    }
+
     /// Reads the value.
     #[inline(always)]
     pub fn load(self) -> T {

@@ -49,6 +49,7 @@ impl<'a, T: Element> Slice<'a, T> {
     }
 
     /// A view of nothing, valid on every device. Kernels take it for an absent optional array.
+    #[inline(always)]
     pub fn empty() -> Self {
         Self::from(&[][..])
     }
@@ -98,7 +99,26 @@ impl<'a, T: Element> Slice<'a, T> {
     /// The one check before a loop of [`load_unchecked`](Self::load_unchecked) below `end`.
     #[inline(always)]
     pub fn expect_reachable(&self, end: usize) {
-        check_bounds(end, self.reachable() + 1);
+        assert!(
+            end <= self.reachable(),
+            "{end} items are needed, and the view can reach {}",
+            self.reachable()
+        );
+    }
+
+    /// Starts fetching an item into the cache, if there is one at this index.
+    #[inline(always)]
+    pub fn prefetch(&self, #[allow(unused_variables, reason = "a CPU sees it coming")] index: u32) {
+        #[cfg(target_arch = "nvptx64")]
+        if (index as usize) < self.len {
+            // SAFETY: a prefetch changes nothing.
+            unsafe {
+                core::arch::asm!(
+                    "prefetch.L1 [{}];",
+                    in(reg64) self.pointer.add(index as usize), options(nomem, nostack),
+                );
+            }
+        }
     }
 
     /// Reads eight items after one check. A GPU then waits for them together, where checks in between would keep
@@ -196,6 +216,7 @@ impl<'a, T: Element> SliceMut<'a, T> {
     }
 
     /// A view of nothing, valid on every device.
+    #[inline(always)]
     pub fn empty() -> Self {
         // SAFETY: there is no memory.
         unsafe { Self::new(Slice::empty()) }
@@ -250,6 +271,37 @@ impl<'a> SliceMut<'a, u8> {
         assert!(pointer.is_aligned(), "byte offset {offset} is misaligned");
         // SAFETY: just checked.
         unsafe { Place::from_raw(pointer) }
+    }
+
+    /// The bytes from `offset` on, of which there must be at least `least`. Neither is above `isize::MAX`.
+    #[inline(always)]
+    pub fn tail(&self, offset: usize, least: usize) -> Self {
+        const LARGEST: usize = isize::MAX as usize;
+        self.items.expect_reachable((offset & LARGEST) + (least & LARGEST));
+        let (Slice { pointer, len, host_len, .. }, offset) = (self.items, offset & LARGEST);
+        let pointer = pointer.wrapping_add(offset);
+        Self {
+            items: Slice {
+                pointer,
+                len: len - offset,
+                host_len: host_len.wrapping_sub(offset),
+                ..self.items
+            },
+        }
+    }
+
+    /// [`at_byte`](Self::at_byte) without its checks, except in debug builds.
+    ///
+    /// # Safety
+    ///
+    /// The `T` must be in bounds and aligned, and the caller must run on the device that holds the memory.
+    #[inline(always)]
+    pub unsafe fn at_byte_unchecked<T: Element>(&self, offset: usize) -> Place<'a, T> {
+        if cfg!(debug_assertions) {
+            return self.at_byte(offset);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { Place::from_raw(in_global(self.items.pointer).add(offset).cast_mut().cast()) }
     }
 }
 

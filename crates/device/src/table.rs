@@ -162,6 +162,25 @@ impl<'a> Table<'a> {
         numbers
     }
 
+    /// One column's numbers in eight rows, with zero for a row that it does not have. `T` must have their size.
+    #[inline(always)]
+    pub fn gather_or_zero<T: Element>(&self, rows: [u32; 8], column: u32) -> [T; 8] {
+        assert!(size_of::<T>() == self.scalar.size() && (self.bytes.reachable() > 0 || self.shape[0] == 0));
+        let first = self.column(column).first as isize;
+        let number = |at: usize| match rows[at] < self.shape[0] {
+            // SAFETY: the row and the column are in range, so the table's invariant applies.
+            true => unsafe {
+                access::load(
+                    in_global(self.bytes.pointer())
+                        .offset(first + rows[at] as isize * self.strides[0])
+                        .cast(),
+                )
+            },
+            false => T::zeroed(),
+        };
+        [number(0), number(1), number(2), number(3), number(4), number(5), number(6), number(7)]
+    }
+
     /// The first `N` numbers of a row of integers or booleans. A `u64` beyond `i64` saturates.
     #[inline(always)]
     pub fn integers<const N: usize>(&self, row: u32) -> [i64; N] {

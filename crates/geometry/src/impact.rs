@@ -120,6 +120,20 @@ pub fn time_of_impact(
     }
 }
 
+/// The first and cheapest test of [`time_of_impact`]: where it is false, that gives `None`.
+#[inline(always)]
+pub fn may_have_impact(
+    kind: Primitives,
+    start: [Point; 4],
+    end: [Point; 4],
+    min_distance: f64,
+    latest: f64,
+) -> bool {
+    let sweep = Sweep::new(kind, start, end);
+    let is_far = sweep.start.axis_gap() > min_distance + sweep.first_step_reach(min(latest, 1.0));
+    !is_far
+}
+
 /// A pair over the whole step.
 #[derive(Clone, Copy)]
 struct Sweep {

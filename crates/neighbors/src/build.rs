@@ -20,7 +20,7 @@ pub(crate) fn begin_header(block: Block, grid: &HashGridView<'_>, cloud: &CloudS
             field!(header, live).store(live);
             field!(header, rows).store(cloud.positions.rows());
             field!(header, counters).store(buckets + SPARE_BUCKETS);
-            if is_clamped {
+            if is_clamped && !cloud.are_queries {
                 cloud.status.skip_extent();
             }
         });
@@ -32,7 +32,7 @@ pub(crate) fn begin_header(block: Block, grid: &HashGridView<'_>, cloud: &CloudS
 #[inline(always)]
 pub(crate) fn finish_header(block: Block, grid: &HashGridView<'_>, cloud: &CloudSource<'_>) -> (u32, u32) {
     let header = grid.header.at(0u32);
-    if block.index() == 0 {
+    if block.index() == 0 && !cloud.are_queries {
         block.once(|| {
             _ = cloud.status.finish(Outcome { skips_invalid: cloud.skips_invalid, ..Outcome::default() })
         });

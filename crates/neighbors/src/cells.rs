@@ -49,7 +49,7 @@ impl Lattice {
 
     /// It never falls as a coordinate rises, which is all that a search needs of it.
     #[inline(always)]
-    fn unwrapped(&self, point: Point) -> [i64; 3] {
+    pub fn unwrapped(&self, point: Point) -> [i64; 3] {
         const FURTHEST: f64 = (1u64 << 61) as f64;
         let scaled = by_axis(|axis| point[axis] * self.density[axis]);
         let is_near = |axis: usize| scaled[axis].abs() < f64::from(i32::MAX);
@@ -60,20 +60,40 @@ impl Lattice {
         by_axis(|axis| Real::floor(scaled[axis]).clamp(-FURTHEST, FURTHEST) as i64)
     }
 
+    /// Along each axis, the whole periods before a cell, and its place in the next. An open axis has no periods.
     #[inline(always)]
-    pub fn wrapped(&self, cell: [i64; 3]) -> [i64; 3] {
-        if !self.is_periodic() {
-            return cell;
-        }
+    pub fn split(&self, cell: [i64; 3]) -> [(i64, i64); 3] {
+        by_axis(
+            #[inline(always)]
+            |axis| match (self.turns[axis], i32::try_from(cell[axis])) {
+                (turn, _) if turn <= 0 || (0..turn).contains(&cell[axis]) => (0, cell[axis]),
+                // A GPU divides 32-bit numbers several times as fast. A period has at most a million cells.
+                (turn, Ok(near)) => {
+                    let periods = i64::from(near.div_euclid((turn as i32).max(1)));
+                    (periods, cell[axis] - periods * turn)
+                }
+                (turn, _) => (cell[axis].div_euclid(turn), cell[axis].rem_euclid(turn)),
+            },
+        )
+    }
+
+    /// A point less `anchor`, or along a periodic axis less so many periods.
+    #[inline(always)]
+    pub fn relative(&self, point: Point, anchor: Point, split: [(i64, i64); 3]) -> Point {
         by_axis(|axis| match self.turns[axis] {
-            turn if turn > 0 && !(0..turn).contains(&cell[axis]) => cell[axis].rem_euclid(turn),
-            _ => cell[axis],
+            0 => point[axis] - anchor[axis],
+            _ => Real::mul_add(-split[axis].0 as f64, self.periods[axis], point[axis]),
         })
     }
 
     #[inline(always)]
     pub fn cell(&self, point: Point) -> [i64; 3] {
-        self.wrapped(self.unwrapped(point))
+        let cell = self.unwrapped(point);
+        if !self.is_periodic() {
+            return cell;
+        }
+        let split = self.split(cell);
+        by_axis(|axis| split[axis].1)
     }
 
     /// The first cell, unwrapped, and the number along each axis, of a box that holds all within `radius`.

@@ -16,6 +16,8 @@ pub(crate) struct CloudSource<'a> {
     /// Who is told of invalid points, if anyone.
     pub status: Reporter<'a>,
     pub skips_invalid: bool,
+    /// Whether they are queries, whose sorting is no run of a grid.
+    pub are_queries: bool,
 }
 
 pub(crate) enum Reading {

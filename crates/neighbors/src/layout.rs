@@ -29,4 +29,6 @@ pub(crate) struct Header {
     pub counters: u32,
     /// Those of the array that it was built from.
     pub rows: u32,
+    /// What [rounded](crate::rounded) positions are measured from, along axes that are not periodic.
+    pub anchor: Point,
 }

@@ -10,11 +10,14 @@ mod cloud;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 mod layout;
+mod lists;
 mod pairs;
 mod queries;
 
+mod rounded;
 mod screen;
 mod sections;
+mod sort;
 mod view;
 
 pub use view::{HashGridView, Neighbor};
@@ -28,6 +31,8 @@ pub use {
 
 use build::{CountPoints, PlacePoints};
 use queries::{CountInParts, ListOrder};
+use rounded::RoundEntries;
+use sort::SortLists;
 
 type CountSectionsPlain<'a> = sections::CountSections<'a, true>;
 type CountSectionsAny<'a> = sections::CountSections<'a, false>;
@@ -39,8 +44,12 @@ type SortSectionsPlain<'a> = sections::SortSections<'a, true>;
 type SortSectionsAny<'a> = sections::SortSections<'a, false>;
 type CountPlain<'a> = queries::CountNeighbors<'a, true>;
 type CountAny<'a> = queries::CountNeighbors<'a, false>;
-type FillPlain<'a> = queries::FillLists<'a, true>;
-type FillAny<'a> = queries::FillLists<'a, false>;
+type IndicesPlain<'a> = lists::FillLists<'a, true, { lists::INDICES }>;
+type IndicesAny<'a> = lists::FillLists<'a, false, { lists::INDICES }>;
+type DistancesPlain<'a> = lists::FillLists<'a, true, { lists::DISTANCES }>;
+type DistancesAny<'a> = lists::FillLists<'a, false, { lists::DISTANCES }>;
+type SortedPairsPlain<'a> = lists::FillLists<'a, true, { lists::PAIRS }>;
+type SortedPairsAny<'a> = lists::FillLists<'a, false, { lists::PAIRS }>;
 type NearestPlain<'a> = queries::FindNearest<'a, true>;
 type NearestAny<'a> = queries::FindNearest<'a, false>;
 type PairsPlain<'a> = pairs::FindPairs<'a, true>;
@@ -48,9 +57,12 @@ type PairsAny<'a> = pairs::FindPairs<'a, false>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [CountPlain, CountAny, FillPlain, FillAny, NearestPlain, NearestAny, ListOrder];
+    per_index: [
+        CountPlain, CountAny, IndicesPlain, IndicesAny, DistancesPlain, DistancesAny, SortedPairsPlain, SortedPairsAny,
+        NearestPlain, NearestAny, ListOrder, RoundEntries,
+    ];
     per_block: [
-        CountPoints, PlacePoints,  PairsPlain, PairsAny, CountInParts,
+        CountPoints, PlacePoints, PairsPlain, PairsAny, CountInParts, SortLists,
         CountSectionsPlain, CountSectionsAny, GroupByBandPlain, GroupByBandAny, GroupBySectionPlain,
         GroupBySectionAny, SortSectionsPlain, SortSectionsAny,
     ];

@@ -2,37 +2,42 @@
 
 use broadleaf_algorithms::{Flags, Reporter};
 use broadleaf_device::math::Real;
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table, field};
-use bytemuck::{Pod, Zeroable};
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, Table, field};
 
 use crate::HashGridView;
 use crate::cloud::{CloudSource, Reading};
-use crate::view::{Probe, for_each_bit};
+use crate::view::{Probe, for_each_bit, retain};
 
-/// The grid's own points, taken in cell order, or other points.
+/// The grid's own points, or other points.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Queries<'a> {
     pub grid: HashGridView<'a>,
-    /// Its positions are absent for the grid's own.
+    /// The queries in cell order, in which neighbouring threads read the same entries: the grid itself, or one over the others.
+    pub sorted: HashGridView<'a>,
+    /// Its positions are absent unless the queries are taken from there, as they come.
     pub others: CloudSource<'a>,
     /// The grid's.
     pub status: Reporter<'a>,
     pub radius: f64,
     pub rows: u32,
+    pub are_own: bool,
+    /// Whether an own point's neighbours are only those with a higher index.
+    pub only_higher: bool,
 }
 
 impl Queries<'_> {
     pub fn is_plain(&self) -> bool {
-        self.others.positions.is_absent() && self.grid.is_plain(self.radius)
+        self.others.positions.is_absent() && !self.sorted.is_double() && self.grid.is_plain(self.radius)
     }
 
     /// See [`HashGridView::as_plain`].
     #[inline(always)]
-    fn as_plain<const IS_PLAIN: bool>(&self) -> Self {
+    pub fn as_plain<const IS_PLAIN: bool>(&self) -> Self {
         let positions = if IS_PLAIN { Table::absent() } else { self.others.positions };
         Self {
             grid: self.grid.as_plain::<IS_PLAIN>(),
+            sorted: self.sorted.as_plain::<IS_PLAIN>(),
             others: CloudSource { positions, ..self.others },
             ..*self
         }
@@ -41,12 +46,13 @@ impl Queries<'_> {
     /// Reports a stale graph, a count that does not suit the queries, and a grid that has outgrown the rows.
     #[inline(always)]
     fn report_flaws(&self) {
-        let is_own = self.others.positions.is_absent();
-        if !self.status.check_stale() && is_own && field!(self.grid.header.at(0u32), live).load() > self.rows
+        if !self.status.check_stale()
+            && self.are_own
+            && field!(self.grid.header.at(0u32), live).load() > self.rows
         {
             self.status.raise(Flags::TRUNCATED);
         }
-        if !is_own && self.others.live().1 {
+        if self.others.count.count_within(self.rows).1 {
             self.status.refuse_extent();
         }
     }
@@ -54,8 +60,8 @@ impl Queries<'_> {
     /// The row of an item's answer, and its search if it has one.
     #[inline(always)]
     pub fn probe(&self, item: u32) -> (u32, Option<Probe>) {
-        let (grid, probe) =
-            (&self.grid, |centre, group| Probe { centre, radius: self.radius, group, from: 0 });
+        let (sorted, probe) =
+            (&self.sorted, |centre, group| Probe { centre, radius: self.radius, group, from: 0 });
         if item == 0 {
             self.report_flaws();
         }
@@ -70,17 +76,17 @@ impl Queries<'_> {
                 if let Reading::Usable(centre, group) = reading { Some(probe(centre, group)) } else { None },
             );
         }
-        if item >= grid.live_within(self.rows) {
+        if item >= sorted.live_within(self.rows) {
             return (item, None);
         }
-        let (centre, index) = grid.entry(item);
-        (index, (item < grid.placed()).then(|| probe(centre, grid.group(item))))
+        let (centre, index) = sorted.entry(item);
+        (index, (item < sorted.placed()).then(|| probe(centre, sorted.group(item))))
     }
 
     /// Calls `visit` with each neighbour's entry. A point is not its own neighbour.
     #[inline(always)]
-    fn for_each<const IS_PLAIN: bool>(&self, item: u32, probe: Probe, mut visit: impl FnMut(u32)) {
-        let own = if self.others.positions.is_absent() { item } else { u32::MAX };
+    pub fn for_each<const IS_PLAIN: bool>(&self, item: u32, probe: Probe, mut visit: impl FnMut(u32)) {
+        let own = if self.are_own { item } else { u32::MAX };
         self.grid.search::<IS_PLAIN>(
             probe,
             #[inline(always)]
@@ -107,7 +113,7 @@ pub(crate) struct CountNeighbors<'a, const IS_PLAIN: bool> {
 }
 
 impl<const IS_PLAIN: bool> Kernel for CountNeighbors<'_, IS_PLAIN> {
-    const REGISTERS: u32 = if IS_PLAIN { 64 } else { 128 };
+    const REGISTERS: u32 = if IS_PLAIN { 64 } else { 80 };
     const GRAIN: u32 = 512;
 
     #[inline(always)]
@@ -115,9 +121,18 @@ impl<const IS_PLAIN: bool> Kernel for CountNeighbors<'_, IS_PLAIN> {
         let queries = self.queries.as_plain::<IS_PLAIN>();
         let ((row, probe), mut count) = (queries.probe(item), 0u32);
         if let Some(probe) = probe {
-            queries.grid.search::<IS_PLAIN>(probe, |_, hits| count += hits.count_ones());
+            queries.grid.search::<IS_PLAIN>(
+                probe,
+                #[inline(always)]
+                |first, mut hits| {
+                    if queries.only_higher {
+                        hits = retain(hits, |at| queries.grid.index(first + at) > row);
+                    }
+                    count += hits.count_ones();
+                },
+            );
         }
-        self.counts.store(row, count.saturating_sub(queries.others.positions.is_absent().into()));
+        self.counts.store(row, count.saturating_sub((queries.are_own && !queries.only_higher).into()));
     }
 }
 
@@ -165,7 +180,8 @@ impl BlockKernel for CountInParts<'_> {
                 #[inline(always)]
                 |query| {
                     let count: u32 = (0..PARTS).map(|part| found.at(part).at(query).load()).sum();
-                    self.counts.store(queries.probe(first + query).0, count.saturating_sub(1));
+                    self.counts
+                        .store(queries.probe(first + query).0, count.saturating_sub(queries.are_own.into()));
                 },
             );
         }
@@ -213,78 +229,20 @@ impl Rows<'_> {
         }
     }
 
-    /// Moves `item` down from `at`, in steps of `gap`, past the entries that it precedes.
+    /// Moves `item` down from `at`, past the entries that it precedes.
     #[inline(always)]
-    fn insert(
-        &self,
-        start: usize,
-        mut at: usize,
-        gap: usize,
-        item: (i32, f64),
-        precedes: impl Fn((i32, f64), (i32, f64)) -> bool,
-    ) {
-        while at >= start + gap && precedes(item, self.load(at - gap)) {
-            self.store(at, self.load(at - gap));
-            at -= gap;
+    fn insert(&self, start: usize, mut at: usize, item: (i32, f64)) {
+        while at > start && precedes(item, self.load(at - 1)) {
+            self.store(at, self.load(at - 1));
+            at -= 1;
         }
         self.store(at, item);
     }
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(16))]
-struct Quad([i32; 4]);
-
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct FillLists<'a, const IS_PLAIN: bool> {
-    pub queries: Queries<'a>,
-    pub offsets: Slice<'a, u32>,
-    pub rows: Rows<'a>,
-    pub sorts: bool,
-}
-
-impl<const IS_PLAIN: bool> Kernel for FillLists<'_, IS_PLAIN> {
-    const REGISTERS: u32 = if IS_PLAIN { 64 } else { 128 };
-    const GRAIN: u32 = 256;
-
-    #[inline(always)]
-    fn run(&self, item: u32) {
-        let queries = self.queries.as_plain::<IS_PLAIN>();
-        let (row, Some(probe)) = queries.probe(item) else { return };
-        let (start, end) = (self.offsets.load(row) as usize, self.offsets.load(row + 1) as usize);
-        let mut at = start;
-        if start >= end {
-            return;
-        }
-        // Each thread writes far from the others, so a GPU's time goes by the number of stores and not their size.
-        let is_bare = self.rows.singles.is_empty() && self.rows.doubles.is_empty();
-        let (mut latest, quads) = ([0; 4], start.next_multiple_of(4)..end / 4 * 4);
-        queries.for_each::<IS_PLAIN>(
-            item,
-            probe,
-            #[inline(always)]
-            |slot| {
-                if is_bare && quads.contains(&at) {
-                    latest = [latest[1], latest[2], latest[3], queries.grid.index(slot) as i32];
-                    if at % 4 == 3 {
-                        self.rows.indices.cast().store(at / 4, Quad(latest));
-                    }
-                } else if at < end {
-                    self.rows.store(at, self.rows.describe(&queries.grid, &probe, slot));
-                }
-                at += 1;
-            },
-        );
-        // Shell's sort needs no memory, and is quick for short lists and bearable for long ones.
-        let mut gap = if self.sorts { end - start } else { 0 };
-        while gap > 1 {
-            gap = (gap * 3 / 8) | 1;
-            for at in start + gap..end {
-                self.rows.insert(start, at, gap, self.rows.load(at), |a, b| a.0 < b.0);
-            }
-        }
-    }
+#[inline(always)]
+fn precedes(a: (i32, f64), b: (i32, f64)) -> bool {
+    a.1 < b.1 || a.1 == b.1 && a.0 < b.0
 }
 
 #[derive(Clone, Copy, KernelArg)]
@@ -303,7 +261,7 @@ impl<const IS_PLAIN: bool> Kernel for FindNearest<'_, IS_PLAIN> {
         let queries = self.queries.as_plain::<IS_PLAIN>();
         let ((row, probe), k, mut kept) = (queries.probe(item), self.k as usize, 0);
         let (start, mut furthest) = (row as usize * k, (i32::MAX, f64::INFINITY));
-        let precedes = |a: (i32, f64), b: (i32, f64)| a.1 < b.1 || a.1 == b.1 && a.0 < b.0;
+
         if let Some(probe) = probe {
             queries.for_each::<IS_PLAIN>(
                 item,
@@ -313,7 +271,7 @@ impl<const IS_PLAIN: bool> Kernel for FindNearest<'_, IS_PLAIN> {
                     let neighbor = self.rows.describe(&queries.grid, &probe, slot);
                     if precedes(neighbor, furthest) {
                         kept = k.min(kept + 1);
-                        self.rows.insert(start, start + kept - 1, 1, neighbor, precedes);
+                        self.rows.insert(start, start + kept - 1, neighbor);
                         furthest = if kept == k { self.rows.load(start + k - 1) } else { furthest };
                     }
                 },

@@ -17,20 +17,28 @@ pub(crate) struct Screen {
 }
 
 impl Screen {
-    /// `None` where `f32` cannot hold the centre, or the square of the radius.
+    /// Whether `f32` can hold the squares of distances near this one.
     #[inline(always)]
-    pub fn new(centre: Point, radius: f64) -> Option<Self> {
-        let is_held = |axis: usize| f64::from(centre[axis] as f32) == centre[axis];
-        (is_held(0) & is_held(1) & is_held(2) & (1e-15..1e15).contains(&radius))
-            .then_some(Self::unchecked(centre, radius))
+    pub fn can_square(distance: f64) -> bool {
+        (1e-15..1e15).contains(&distance)
     }
 
+    /// `slack` bounds how far rounding the centre and the entries to `f32` has changed a distance.
     #[inline(always)]
-    pub fn unchecked(centre: Point, radius: f64) -> Self {
+    pub fn new(centre: Point, radius: f64, slack: f64) -> Self {
         // A squared distance in `f32` has five roundings, and a limit one more.
         const DOUBT: f64 = 8.0 * f32::EPSILON as f64 / 2.0;
-        let limit = |factor: f64| (radius * radius * factor) as f32;
-        Self { centre: by_axis(|axis| centre[axis] as f32), limits: [limit(1.0 - DOUBT), limit(1.0 + DOUBT)] }
+        let (inner, outer) = (radius - slack, radius + slack);
+        let inner =
+            if slack == 0.0 || Self::can_square(inner) { inner * inner * (1.0 - DOUBT) } else { -1.0 };
+        let limits = [inner as f32, (outer * outer * (1.0 + DOUBT)) as f32];
+        Self { centre: by_axis(|axis| centre[axis] as f32), limits }
+    }
+
+    /// The same for entries that lie this much further along each axis than they are stored.
+    #[inline(always)]
+    pub fn beyond(&self, periods: [f32; 3]) -> Self {
+        Self { centre: by_axis(|axis| self.centre[axis] - periods[axis]), ..*self }
     }
 
     #[inline(always)]
@@ -103,7 +111,7 @@ fn the_simd_form_agrees_with_the_plain_one() {
     let mut entries: Vec<_> =
         points.into_iter().map(|position| Single { position, index: u32::MAX }).collect();
     entries[100].position = [1.0, 0.0, 0.0];
-    let (screen, entries) = (Screen::new([0.0; 3], 1.0).unwrap(), Slice::from(&entries[..]));
+    let (screen, entries) = (Screen::new([0.0; 3], 1.0, 0.0), Slice::from(&entries[..]));
     for first in 0..360 {
         assert_eq!(screen.test(entries, first, first % 33), screen.test_plainly(entries, first, first % 33));
     }

@@ -27,6 +27,8 @@ pub struct HashGridView<'a> {
     /// The entries in bucket order are in one of these two.
     pub(crate) singles: SliceMut<'a, Single>,
     pub(crate) doubles: SliceMut<'a, Double>,
+    /// The same entries for the screen: `singles` itself, unless they had to be [rounded](crate::rounded).
+    pub(crate) rounded: SliceMut<'a, Single>,
     /// Each entry's group; empty without groups.
     pub(crate) groups: SliceMut<'a, i32>,
     /// Each bucket's first entry.
@@ -111,11 +113,7 @@ impl HashGridView<'_> {
 
     #[inline(always)]
     pub(crate) fn index(&self, slot: u32) -> u32 {
-        if self.is_double() {
-            field!(self.doubles.at(slot), index).load() as u32
-        } else {
-            field!(self.singles.at(slot), index).load()
-        }
+        field!(self.rounded.at(slot), index).load()
     }
 
     #[inline(always)]
@@ -130,20 +128,24 @@ impl HashGridView<'_> {
         Neighbor { index, offset, distance_squared: x * x + y * y + z * z }
     }
 
-    /// Whether searches round its own points are of the commonest kind, which has kernels of its own that
+    /// Whether searches round points in `f32` are of the commonest kind, which has kernels of its own that
     /// need far fewer registers: in `f32`, not periodic, and narrow.
     pub(crate) fn is_plain(&self, radius: f64) -> bool {
         !self.is_double()
             && !self.lattice.is_periodic()
             && radius * self.lattice.density[0] <= 1.4
-            && Screen::new([0.0; 3], radius).is_some()
+            && Screen::can_square(radius)
     }
 
     /// The same view, from which the compiler can see what a plain search is.
     #[inline(always)]
     pub(crate) fn as_plain<const IS_PLAIN: bool>(&self) -> Self {
         let lattice = Lattice { periods: [0.0; 3], turns: [0; 3], ..self.lattice };
-        if IS_PLAIN { Self { doubles: self.doubles.range(0..0), lattice, ..*self } } else { *self }
+        if IS_PLAIN {
+            Self { doubles: self.doubles.range(0..0), rounded: self.singles, lattice, ..*self }
+        } else {
+            *self
+        }
     }
 
     /// Calls `found` with an entry and the bits of the neighbours among the 32 from there. Each comes once.
@@ -161,7 +163,7 @@ impl HashGridView<'_> {
         mut found: impl FnMut(u32, u32),
     ) {
         let (buckets, screen) =
-            (field!(self.header.at(0u32), buckets).load(), Screen::unchecked(probe.centre, probe.radius));
+            (field!(self.header.at(0u32), buckets).load(), Screen::new(probe.centre, probe.radius, 0.0));
         let ((first, sides), own) =
             (self.lattice.reach(probe.centre, probe.radius), self.lattice.cell(probe.centre));
         // A box is wider only where cells are finer than `f64`. Neighbours then have the very same coordinate.
@@ -225,50 +227,74 @@ impl HashGridView<'_> {
         if self.groups.is_empty() { hits } else { retain(hits, |at| self.groups.load(slot + at) == group) }
     }
 
+    /// Reads a box of cells a row at a time. A row that crosses the end of a period is read as two.
     #[inline(always)]
     fn search_any(&self, probe: Probe, mut found: impl FnMut(u32, u32)) {
-        let (lattice, buckets) = (&self.lattice, field!(self.header.at(0u32), buckets).load());
+        let (lattice, header) = (&self.lattice, self.header.at(0u32));
         let (group, radius) =
             (if self.groups.is_empty() { 0 } else { probe.group }, probe.radius.min(f64::MAX / 8.0));
-        let (first, mut sides) = lattice.reach(probe.centre, radius);
-        // A narrow box is read a row at a time. In another, cells may share a bucket, so each is read alone
-        // and gives only its own points. One with more cells than the table has buckets reads all at once.
-        let is_narrow = !lattice.is_periodic() && sides[0].max(sides[1]).max(sides[2]) <= NARROW;
+        let (buckets, (first, sides)) = (field!(header, buckets).load(), lattice.reach(probe.centre, radius));
+        // In a box that is not narrow, rows may share buckets, so each gives only its own points. One with more cells
+        // than the table has buckets reads all at once.
+        let is_narrow = sides[0].max(sides[1]).max(sides[2]) <= NARROW;
         let is_whole = !is_narrow && sides[0] as f64 * sides[1] as f64 * sides[2] as f64 >= buckets.into();
-        let width = if is_whole {
-            buckets
-        } else if is_narrow {
-            sides[0] as u32
-        } else {
-            1
+        // Where the box spans a period, a cell's points may be nearest in either of two images.
+        let [x, y, z] =
+            by_axis(|axis| lattice.turns[axis] > 0 && (is_whole || sides[axis] >= lattice.turns[axis]));
+        let split = lattice.split(first);
+        let centre = lattice.relative(probe.centre, field!(header, anchor).load(), split);
+        // The periodic part is as in the lattice's reach.
+        let slack = |axis: usize| {
+            f64::from(f32::EPSILON) * (centre[axis].abs() + radius) + 1.3e-6 * lattice.periods[axis]
         };
-        sides = if is_whole { [1; 3] } else { [if is_narrow { 1 } else { sides[0] }, sides[1], sides[2]] };
-        let screen =
-            Screen::new(probe.centre, radius).filter(|_| !self.is_double() && !lattice.is_periodic());
-
-        let (sides, mut step) = (by_axis(|axis| sides[axis] as u32), [0u32; 3]);
+        let slack = slack(0) + slack(1) + slack(2);
+        let (screen, can_screen) =
+            (Screen::new(centre, radius, slack), !(x | y | z) && Screen::can_square(radius + slack));
+        let (first, periods) =
+            (by_axis(|axis| split[axis].1 as u32), by_axis(|axis| lattice.periods[axis] as f32));
+        let before_end = by_axis(|axis| {
+            if lattice.turns[axis] > 0 { lattice.turns[axis] as u32 - first[axis] } else { u32::MAX }
+        });
+        let (sides, mut step) = (by_axis(|axis| if is_whole { 1 } else { sides[axis] as u32 }), [0u32; 3]);
         while step[2] < sides[2] {
-            let cell = lattice.wrapped(by_axis(|axis| first[axis] + i64::from(step[axis])));
+            let is_beyond = by_axis(|axis| step[axis] >= before_end[axis]);
+            let cell = by_axis(|axis| {
+                if is_beyond[axis] {
+                    step[axis] - before_end[axis]
+                } else {
+                    first[axis].wrapping_add(step[axis])
+                }
+            });
+            let width = if is_beyond[0] { sides[0] - step[0] } else { sides[0].min(before_end[0]) };
+            let screen = screen.beyond(by_axis(|axis| if is_beyond[axis] { periods[axis] } else { 0.0 }));
+            let is_of_row = |slot: u32| {
+                let [x, y, z] = lattice.cell(self.entry(slot).0);
+                ((x as u32).wrapping_sub(cell[0]) < width) & (y as u32 == cell[1]) & (z as u32 == cell[2])
+            };
             self.read_buckets(
-                bucket_of(cell, group, buckets),
-                width,
+                bucket_of(by_axis(|axis| cell[axis].into()), group, buckets),
+                if is_whole { buckets } else { width },
                 buckets,
                 probe.from,
                 #[inline(always)]
                 |slot, count| {
-                    let (mut hits, is_doubtful) = match &screen {
-                        Some(screen) => screen.test(*self.singles, slot, count),
-                        None => (broadleaf_device::Lanes::first(count), true),
+                    let (mut hits, is_doubtful) = match can_screen {
+                        true => screen.test(*self.rounded, slot, count),
+                        false => (broadleaf_device::Lanes::first(count), true),
                     };
+                    // Rows on either side of a period's end may share buckets too. The screen tells them apart, as it
+                    // moves one of them by the period, but a test of the nearest image does not.
                     if is_doubtful || !(is_narrow || is_whole) {
                         hits = retain(
                             hits,
                             #[inline(always)]
                             |at| {
-                                self.neighbor(probe.centre, slot + at).distance_squared <= radius * radius
-                                    && (is_narrow
-                                        || is_whole
-                                        || is_same(lattice.cell(self.entry(slot + at).0), cell))
+                                (!is_doubtful
+                                    || self.neighbor(probe.centre, slot + at).distance_squared
+                                        <= radius * radius)
+                                    && (is_whole
+                                        || is_narrow && !lattice.is_periodic()
+                                        || is_of_row(slot + at))
                             },
                         );
                     }
@@ -276,7 +302,7 @@ impl HashGridView<'_> {
                 },
             );
             step = match step {
-                [x, y, z] if x + 1 < sides[0] => [x + 1, y, z],
+                [x, y, z] if x + width < sides[0] => [x + width, y, z],
                 [_, y, z] if y + 1 < sides[1] => [0, y + 1, z],
                 [_, _, z] => [0, 0, z + 1],
             };
@@ -285,12 +311,7 @@ impl HashGridView<'_> {
 }
 
 #[inline(always)]
-fn is_same(a: [i64; 3], b: [i64; 3]) -> bool {
-    (a[0] == b[0]) & (a[1] == b[1]) & (a[2] == b[2])
-}
-
-#[inline(always)]
-fn retain(bits: u32, passes: impl Fn(u32) -> bool) -> u32 {
+pub(crate) fn retain(bits: u32, passes: impl Fn(u32) -> bool) -> u32 {
     let mut kept = 0;
     for_each_bit(
         bits,

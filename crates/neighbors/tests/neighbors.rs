@@ -6,6 +6,9 @@ use broadleaf_testkit::{Outcome, Rng, assert_fails, cpu_stream, cube, on_both_de
 
 on_both_devices!(
     every_query_matches_brute_force,
+    many_queries_have_the_answers_that_they_have_alone,
+    rounding_to_f32_decides_no_distance,
+    lists_of_any_length_are_sorted,
     small_cases_have_their_known_answers,
     a_replay_follows_points_groups_and_count,
     lists_that_overflow_in_a_replay_are_empty_and_say_so,
@@ -142,10 +145,92 @@ fn every_query_matches_brute_force(stream: &Stream) -> Outcome {
                 .zip(&within)
                 .flat_map(|(a, list)| list.iter().map(move |&(b, _)| [a, b]))
                 .filter(|[a, b]| a < b);
+            assert!(pairs.to_vec(stream)?.into_iter().eq(expected.clone()));
+            grid.sorted_pairs(stream, radius, &mut pairs)?;
             assert!(pairs.to_vec(stream)?.into_iter().eq(expected));
         }
     }
     Ok(())
+}
+
+/// So many are sorted by cell first.
+fn many_queries_have_the_answers_that_they_have_alone(stream: &Stream) -> Outcome {
+    let mut rng = Rng::with_seed(1);
+    for round in 0..6 {
+        let options = GridOptions::new(0.25).periodic([if round < 4 { 0.0 } else { 4.0 }, 0.0, 0.0]);
+        let grid = Sample::new(&mut rng, 900, round % 3 == 2)
+            .as_cloud(round, |own| HashGrid::new(stream, own, &options))?;
+        let (few, mut lists) = (Sample::new(&mut rng, 500, round % 3 == 2), ListOptions::new().sorted());
+        lists = lists.distances(Distances::Double);
+        let mut lists = NeighborLists::new(stream, 0, &lists)?;
+        few.as_cloud(round, |at| grid.lists(stream, &Query::at(at, 0.25), &mut lists))?;
+        let items: Vec<_> = lists
+            .indices()
+            .to_vec(stream)?
+            .into_iter()
+            .zip(lists.distances::<f64>()?.to_vec(stream)?)
+            .collect();
+        let offsets = lists.offsets().to_vec(stream)?;
+        let alone = offsets.windows(2).map(|ends| items[ends[0] as usize..ends[1] as usize].to_vec());
+        let many = Sample {
+            points: few.points.repeat(70),
+            groups: few.groups.repeat(70),
+            mask: few.mask.repeat(70),
+        };
+        let expected: Vec<_> = alone.cycle().take(35_000).collect();
+        many.as_cloud(round, |at| assert_answers(stream, &grid, &Query::at(at, 0.25), &expected))?;
+    }
+
+    let mut points = cube(&mut rng, 40_000, 20.0);
+    let (grid, mut lists) = (
+        HashGrid::new(stream, &points, &GridOptions::new(1.0))?,
+        NeighborLists::new(stream, 0, &ListOptions::new())?,
+    );
+    let (expected, counts) =
+        (grid.counts(stream, &Query::own(1.0))?.to_vec(stream)?, Buffer::zeros(stream, 40_000)?);
+    let (at, live) = (Buffer::from_slice(stream, &points)?, Buffer::from_slice(stream, &[30_000])?);
+    let query = Query::at(Cloud::new(&at).count(&live), 1.0);
+    Graph::capture(stream, |stream| grid.counts_into(stream, &query, &counts))?.launch(stream)?;
+    let with_itself = (0..40_000).map(|point| if point < 30_000 { expected[point] + 1 } else { 0 });
+    assert!(counts.to_vec(stream)?.into_iter().eq(with_itself));
+    points[777][1] = f32::NAN;
+    assert_fails!(grid.lists(stream, &Query::at(&points, 1.0), &mut lists), "777");
+    Ok(())
+}
+
+/// Each point has one partner just inside the radius and one just outside, by far less than `f32` resolves there.
+fn rounding_to_f32_decides_no_distance(stream: &Stream) -> Outcome {
+    for (offset, spacing, period) in
+        [(5.4e6, 4.0, 0.0), (0.0, 1e5, 0.0), (-3e3, 4.0, 400.0), (5.4e6, 4.0, 400.0)]
+    {
+        let triple = |at: u32| {
+            let [x, y] = [at % 100, at / 100].map(|step| offset + spacing * f64::from(step) + 0.123_456_789);
+            [[x, y, 0.0], [x - (1.0 - 1e-8), y, 0.0], [x + (1.0 + 1e-8), y, 0.0]]
+        };
+        let points: Vec<_> = (0..2000).flat_map(triple).collect();
+        let grid = HashGrid::new(stream, &points, &GridOptions::new(1.0).periodic([period; 3]))?;
+        assert!(grid.counts(stream, &Query::own(1.0))?.to_vec(stream)? == [1, 1, 0].repeat(2000));
+    }
+    Ok(())
+}
+
+fn lists_of_any_length_are_sorted(stream: &Stream) -> Outcome {
+    let points: Vec<_> = (0..3000).map(|at| [(at * 1237 % 3000) as f32, 0.0]).collect();
+    let grid = HashGrid::new(stream, &points, &GridOptions::new(500.0))?;
+    let queries: Vec<_> = (0..100).map(|at| [31.0 * at as f32 - 2600.0, 0.0]).collect();
+    let within = |[x, _]: [f32; 2]| {
+        (0..)
+            .zip(&points)
+            .map(|(index, point)| (index, f64::from((point[0] - x).abs())))
+            .filter(|item| item.1 <= 2600.0)
+            .collect()
+    };
+    assert_answers(
+        stream,
+        &grid,
+        &Query::at(&queries, 2600.0),
+        &queries.iter().copied().map(within).collect::<Vec<_>>(),
+    )
 }
 
 fn small_cases_have_their_known_answers(stream: &Stream) -> Outcome {

@@ -3,15 +3,22 @@
 //! Numbers that are only moved travel as the low bits of a `u64`, so one kernel serves every type.
 
 use broadleaf_device::math::Real;
-use broadleaf_device::{KernelArg, ScalarType, SliceMut, Table};
-use broadleaf_volume::{BatchView, Coord, Precision, VolumeView};
+use broadleaf_device::{Element, KernelArg, Place, ScalarType, SliceMut, Table};
+use broadleaf_volume::{Accessor, BatchView, Coord};
 
-use crate::Stencil;
-use crate::stencil::each_corner;
+/// The threads of a block, in the kernels that [share rows](broadleaf_device::Block::share_rows).
+pub(crate) const THREADS: usize = 256;
 
-/// A byte offset in a member's grid, a row of channels, or [`MISSING`].
-pub(crate) type Slot = usize;
-pub(crate) const MISSING: Slot = usize::MAX;
+/// Where a voxel's numbers are: a byte offset in the grids, a row of channels, or one of the two marks below.
+pub(crate) type Slot = u64;
+pub(crate) const MISSING: Slot = u64::MAX;
+const NOT_FINITE: Slot = u64::MAX - 1;
+
+/// That of a point without a voxel.
+#[inline(always)]
+pub(crate) fn no_slot(is_not_finite: bool) -> Slot {
+    if is_not_finite { NOT_FINITE } else { MISSING }
+}
 
 /// What one voxel has.
 #[derive(Clone, Copy, PartialEq, KernelArg)]
@@ -67,35 +74,6 @@ pub(crate) fn number<R: Real>(column: &Table<'_>, row: u32) -> R {
     }
 }
 
-/// One member of a batch, with the index of its first voxel.
-#[derive(Clone, Copy)]
-pub(crate) struct Member<'a> {
-    pub number: u32,
-    pub volume: VolumeView<'a>,
-    pub first: u32,
-}
-
-impl<'a> Member<'a> {
-    #[inline(always)]
-    pub fn of(grids: &BatchView<'a>, number: u32) -> Self {
-        Self { number, volume: grids.member(number), first: grids.first(number).voxels }
-    }
-
-    #[inline(always)]
-    pub fn index_of(&self, voxel: Coord) -> Option<u32> {
-        Some(self.first + self.volume.index_of(voxel)?)
-    }
-
-    /// The host has checked `rows`, but a rebuild on another stream could outgrow them.
-    #[inline(always)]
-    fn row_of(&self, voxel: Coord, rows: u32) -> Slot {
-        match self.index_of(voxel) {
-            Some(index) if index < rows => index as Slot,
-            _ => MISSING,
-        }
-    }
-}
-
 /// A [`Field`](crate::Field) as a kernel sees it.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -110,111 +88,50 @@ pub(crate) struct Reader<'a> {
 
 impl Reader<'_> {
     #[inline(always)]
-    fn slot(&self, member: &Member<'_>, voxel: Coord) -> Slot {
+    pub fn slot(&self, volume: &Accessor<'_>, voxel: Coord) -> Slot {
         if self.rows.is_absent() {
-            member.volume.value_offset(voxel).0
-        } else {
-            member.row_of(voxel, self.rows.rows())
+            return volume.value_offset(voxel).0 as Slot;
         }
+        // The host has checked the rows, but a rebuild on another stream could outgrow them.
+        volume.index_of(voxel).filter(|&row| row < self.rows.rows()).map_or(MISSING, Slot::from)
     }
 
     /// As `slot`, but the background counts as missing, and so do inactive tiles that equal it. The others are a
     /// level set's inside.
     #[inline(always)]
-    pub fn own_slot(&self, member: &Member<'_>, voxel: Coord) -> Slot {
+    pub fn own_slot(&self, volume: &Accessor<'_>, voxel: Coord) -> Slot {
         if !self.rows.is_absent() {
-            return member.row_of(voxel, self.rows.rows());
+            return self.slot(volume, voxel);
         }
-        let (offset, in_leaf) = member.volume.value_offset(voxel);
-        let differs = |channel| self.bits(member, offset, channel) != self.background(channel);
-        if in_leaf || (0..self.format.channels).any(differs) || member.volume.is_active(voxel) {
-            offset
-        } else {
-            MISSING
-        }
-    }
-
-    /// Gives `visit` each channel's numbers at the corners. `R` must be their type.
-    ///
-    /// Each kind of field has its own loop, so that a GPU does not keep the addresses of both in registers.
-    #[inline(always)]
-    pub fn for_each_channel<R: Precision>(
-        &self,
-        member: &Member<'_>,
-        stencil: &Stencil<R>,
-        visit: impl Fn(u32, [R; 8]),
-    ) {
-        if self.rows.is_absent() {
-            let offsets = self.corner_offsets(member, stencil);
-            for channel in 0..self.format.channels {
-                let within = size_of::<R>() * channel as usize;
-                visit(channel, each_corner!(corner => member.volume.read(offsets[corner] + within)));
-            }
-            return;
-        }
-        let rows = stencil.gather(
-            #[inline(always)]
-            |voxel| member.index_of(voxel).unwrap_or(u32::MAX),
-        );
-        for channel in 0..self.format.channels {
-            let column = self.rows.column(channel);
-            let numbers = each_corner!(corner => match rows[corner] {
-                row if row < column.rows() => column.row::<R, 1>(row)[0],
-                _ => R::from(0.0),
-            });
-            visit(channel, numbers);
-        }
-    }
-
-    #[inline(always)]
-    fn corner_offsets<R: Precision>(&self, member: &Member<'_>, stencil: &Stencil<R>) -> [usize; 8] {
-        let [x, y, z] = stencil.lowest;
-        if (x & 7 == 7) | (y & 7 == 7) | (z & 7 == 7) {
-            return stencil.gather(
-                #[inline(always)]
-                |voxel| member.volume.value_offset(voxel).0,
-            );
-        }
-        // Two stencils in three lie within one leaf, and need only one descent.
-        let (offset, in_leaf) = member.volume.value_offset(stencil.lowest);
-        let step = if in_leaf { self.format.offset(1, 0) } else { 0 };
-        each_corner!(corner => offset + step * (64 * (corner >> 2) + 8 * (corner >> 1 & 1) + (corner & 1)))
+        let (offset, in_leaf, is_active) = volume.value_offset(voxel);
+        let differs = |channel| self.bits(offset as Slot, channel) != self.background(channel);
+        if in_leaf || is_active || (0..self.format.channels).any(differs) { offset as Slot } else { MISSING }
     }
 
     /// By masks, because an index would put the array in GPU local memory.
     #[inline(always)]
-    pub fn background(&self, channel: u32) -> u64 {
+    fn background(&self, channel: u32) -> u64 {
         let only = |component: u32| u64::from(channel == component).wrapping_neg();
         let [a, b, c, d] = self.background;
         a & only(0) | b & only(1) | c & only(2) | d & only(3)
     }
 
-    /// What a point without a voxel gets: NaN if it is not finite and the numbers are floats, and else the background.
+    /// A point without a voxel gets NaN if it is not finite and the numbers are floats, and else the background.
     #[inline(always)]
-    pub fn miss(&self, channel: u32, is_not_finite: bool) -> u64 {
-        // With all bits set, a float of either size is NaN.
-        if is_not_finite && self.format.scalar.is_float() { u64::MAX } else { self.background(channel) }
-    }
-
-    #[inline(always)]
-    pub fn bits(&self, member: &Member<'_>, slot: Slot, channel: u32) -> u64 {
-        if slot == MISSING {
-            0
-        } else if !self.rows.is_absent() {
-            self.format.load(&self.rows, slot as u32, channel)
-        } else if self.format.size == 4 {
-            member.volume.read::<u32>(slot + 4 * channel as usize).into()
-        } else {
-            member.volume.read(slot + 8 * channel as usize)
+    pub fn bits(&self, slot: Slot, channel: u32) -> u64 {
+        if slot >= NOT_FINITE {
+            // With all bits set, a float of either size is NaN.
+            let is_nan = slot == NOT_FINITE && self.format.scalar.is_float();
+            return if is_nan { u64::MAX } else { self.background(channel) };
         }
-    }
-
-    /// Copies a voxel's numbers to a row of `out`.
-    #[inline(always)]
-    pub fn copy_out(&self, member: &Member<'_>, voxel: Coord, out: &SliceMut<'_, u8>, row: u32) {
-        let slot = self.slot(member, voxel);
-        for channel in 0..self.format.channels {
-            self.format.store(out, row as usize, channel, self.bits(member, slot, channel));
+        if !self.rows.is_absent() {
+            return self.format.load(&self.rows, slot as u32, channel);
+        }
+        let offset = slot as usize + self.format.offset(0, channel);
+        if self.format.size == 4 {
+            self.grids.place::<u32>(offset).load().into()
+        } else {
+            self.grids.place(offset).load()
         }
     }
 }
@@ -231,50 +148,30 @@ pub(crate) struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    /// The live voxels that it can write.
     #[inline(always)]
-    pub fn slot(&self, member: &Member<'_>, voxel: Coord) -> Slot {
-        if self.is_stored {
-            member.volume.prepare_store(voxel).unwrap_or(MISSING)
-        } else {
-            member.row_of(voxel, self.rows)
-        }
+    pub fn voxels(&self) -> u32 {
+        let live = self.grids.first(self.grids.member_count()).voxels;
+        if self.is_stored { live } else { live.min(self.rows) }
     }
 
-    /// Sets every number of a voxel whose index is known.
+    /// The place of one number of the voxel with this index, which is one of those. `T` has the size of the numbers.
     #[inline(always)]
-    pub fn set(&self, member: &Member<'_>, voxel: Coord, index: u32, bits_of: impl Fn(u32) -> u64) {
-        let slot = match self.is_stored {
-            true => member.volume.prepare_store(voxel),
-            false => (index < self.rows).then_some(index as Slot),
-        };
-        let Some(slot) = slot else { return };
-        for channel in 0..self.format.channels {
-            let bits = bits_of(channel);
-            if !self.is_stored {
-                self.format.store(&self.bytes, slot, channel, bits);
-            } else if self.format.size == 4 {
-                member.volume.place(slot + 4 * channel as usize).store(bits as u32);
-            } else {
-                member.volume.place(slot + 8 * channel as usize).store(bits);
-            }
+    fn place<T: Element>(&self, member: u32, index: u32, channel: u32) -> Place<'_, T> {
+        if !self.is_stored {
+            return self.bytes.cast().at(index as usize * self.format.channels as usize + channel as usize);
         }
+        let volume = self.grids.member(member);
+        let offset = volume.prepare_store_at(index - self.grids.first(member).voxels);
+        volume.place(offset + size_of::<T>() * channel as usize)
     }
 
-    /// Adds a share of each channel's value to a voxel. `R` must be the type of the numbers.
     #[inline(always)]
-    pub fn add<R: Real>(&self, member: &Member<'_>, slot: Slot, weight: R, value_of: impl Fn(u32) -> R) {
-        for channel in 0..self.format.channels {
-            let term = weight * value_of(channel);
-            macro_rules! add_as {
-                ($type:ty) => {
-                    match self.is_stored {
-                        true => member.volume.place::<$type>(slot + size_of::<R>() * channel as usize),
-                        false => self.bytes.at_byte::<$type>(self.format.offset(slot, channel)),
-                    }
-                    .accumulate(bytemuck::cast(term))
-                };
-            }
-            if size_of::<R>() == size_of::<f32>() { add_as!(f32) } else { add_as!(f64) }
+    pub fn set(&self, member: u32, index: u32, channel: u32, bits: u64) {
+        match self.format.size {
+            4 => self.place(member, index, channel).store(bits as u32),
+            8 => self.place(member, index, channel).store(bits),
+            _ => self.format.store(&self.bytes, index as usize, channel, bits),
         }
     }
 }

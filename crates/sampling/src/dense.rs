@@ -1,10 +1,10 @@
 //! The kernels that go between dense boxes and voxels.
 
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, Table};
+use broadleaf_device::math::Divisor;
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, Table};
 use broadleaf_volume::Coord;
 
-use crate::access::{Member, Reader, Writer};
-use crate::walk::Walk;
+use crate::access::{Reader, Slot, THREADS, Writer};
 
 /// A box for each member, with cells in the order member, x, y, z. Their number fits an `i32`.
 #[derive(Clone, Copy, KernelArg)]
@@ -12,14 +12,17 @@ use crate::walk::Walk;
 pub(crate) struct Boxes {
     pub lowest: Coord,
     pub shape: [u32; 3],
+    pub divisors: [Divisor; 3],
+    pub cells: u32,
 }
 
 impl Boxes {
     #[inline(always)]
     fn voxel(&self, cell: u32) -> (u32, Coord) {
-        let ([x, y, z], [width, height, depth]) = (self.lowest, self.shape);
-        let (line, plane) = (cell / depth, cell / depth / height);
-        (plane / width, [x + (plane % width) as i32, y + (line % height) as i32, z + (cell % depth) as i32])
+        let (line, z) = self.divisors[2].split(cell);
+        let (plane, y) = self.divisors[1].split(line);
+        let (member, x) = self.divisors[0].split(plane);
+        (member, [self.lowest[0] + x as i32, self.lowest[1] + y as i32, self.lowest[2] + z as i32])
     }
 
     #[inline(always)]
@@ -39,12 +42,27 @@ pub(crate) struct ReadDense<'a> {
     pub cells: SliceMut<'a, u8>,
 }
 
-impl Kernel for ReadDense<'_> {
+impl BlockKernel for ReadDense<'_> {
+    type Shared = [Slot; THREADS];
+    const REGISTERS: u32 = 64;
+
     #[inline(always)]
-    fn run(&self, cell: u32) {
-        self.field.grids.report_if_stale(cell);
-        let (member, voxel) = self.boxes.voxel(cell);
-        self.field.copy_out(&Member::of(&self.field.grids, member), voxel, &self.cells, cell);
+    fn run(&self, block: Block, staged: Place<'_, Self::Shared>) {
+        let (Self { field, boxes, cells }, grids) = (self, self.field.grids.accessor());
+        block.once(|| field.grids.report_if_stale(block.index()));
+        block.share_rows(
+            [boxes.cells, field.format.channels],
+            staged,
+            #[inline(always)]
+            |cell| {
+                let (member, voxel) = boxes.voxel(cell);
+                field.slot(grids.select(member), voxel)
+            },
+            #[inline(always)]
+            |cell, slot, channel| {
+                field.format.store(cells, cell as usize, channel, field.bits(slot, channel))
+            },
+        );
     }
 }
 
@@ -54,29 +72,30 @@ pub(crate) struct WriteDense<'a> {
     pub field: Writer<'a>,
     pub boxes: Boxes,
     pub cells: Table<'a>,
-    pub walk: Walk,
 }
 
 impl BlockKernel for WriteDense<'_> {
-    type Shared = ();
-    const GRAIN: u32 = 2;
+    type Shared = [[u32; 2]; THREADS];
+    const REGISTERS: u32 = 64;
 
     #[inline(always)]
-    fn run(&self, block: Block, _: Place<'_, ()>) {
-        let Self { field, boxes, cells, walk } = self;
-        walk.for_each(
-            block,
-            &field.grids,
+    fn run(&self, block: Block, staged: Place<'_, Self::Shared>) {
+        const OUTSIDE: u32 = u32::MAX;
+        let (Self { field, boxes, cells }, cursor) = (self, self.field.grids.cursor());
+        block.once(|| field.grids.report_if_stale(block.index()));
+        block.share_rows(
+            [field.voxels(), field.format.channels],
+            staged,
             #[inline(always)]
-            |member, voxel| {
-                let Some(cell) = boxes.cell(member.number, voxel.coord) else { return };
-                field.set(
-                    member,
-                    voxel.coord,
-                    voxel.index,
-                    #[inline(always)]
-                    |channel| field.format.load(cells, cell, channel),
-                );
+            |index| {
+                let (member, voxel) = cursor.voxel(index);
+                [member, boxes.cell(member, voxel).unwrap_or(OUTSIDE)]
+            },
+            #[inline(always)]
+            |index, [member, cell], channel| {
+                if cell != OUTSIDE {
+                    field.set(member, index, channel, field.format.load(cells, cell, channel));
+                }
             },
         );
     }

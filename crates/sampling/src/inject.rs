@@ -2,8 +2,7 @@
 
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place};
 
-use crate::access::{MISSING, Member, Reader, Writer};
-use crate::walk::Walk;
+use crate::access::{MISSING, Reader, THREADS, Writer};
 
 /// It walks the target, so that a source's active constant tiles are copied too.
 #[derive(Clone, Copy, KernelArg)]
@@ -11,35 +10,35 @@ use crate::walk::Walk;
 pub(crate) struct Inject<'a> {
     pub source: Reader<'a>,
     pub target: Writer<'a>,
-    pub walk: Walk,
 }
 
 impl BlockKernel for Inject<'_> {
-    type Shared = ();
-    const GRAIN: u32 = 2;
+    type Shared = [[u64; 2]; THREADS];
+    const REGISTERS: u32 = 64;
 
     #[inline(always)]
-    fn run(&self, block: Block, _: Place<'_, ()>) {
-        let Self { source, target, walk } = self;
+    fn run(&self, block: Block, staged: Place<'_, Self::Shared>) {
+        let Self { source, target } = self;
+        let (grids, cursor) = (source.grids.accessor(), target.grids.cursor());
         block.once(
             #[inline(always)]
-            || source.grids.report_if_stale(block.index()),
+            || {
+                source.grids.report_if_stale(block.index());
+                target.grids.report_if_stale(block.index());
+            },
         );
-        walk.for_each(
-            block,
-            &target.grids,
+        block.share_rows(
+            [target.voxels(), target.format.channels],
+            staged,
             #[inline(always)]
-            |member, voxel| {
-                let from = Member::of(&source.grids, member.number);
-                let slot = source.own_slot(&from, voxel.coord);
+            |index| {
+                let (member, voxel) = cursor.voxel(index);
+                [source.own_slot(grids.select(member), voxel), member.into()]
+            },
+            #[inline(always)]
+            |index, [slot, member], channel| {
                 if slot != MISSING {
-                    target.set(
-                        member,
-                        voxel.coord,
-                        voxel.index,
-                        #[inline(always)]
-                        |channel| source.bits(&from, slot, channel),
-                    );
+                    target.set(member as u32, index, channel, source.bits(slot, channel));
                 }
             },
         );

@@ -29,11 +29,11 @@ mod dense;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 mod inject;
+mod located;
 mod neighbors;
 mod sample;
 mod splat;
 mod stencil;
-mod walk;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
@@ -49,20 +49,30 @@ use inject::Inject;
 use neighbors::{PointNeighbors, VoxelNeighbors};
 use sample::Nearest;
 
-type SampleSingle<'a> = sample::Trilinear<'a, f32, false>;
-type SampleDouble<'a> = sample::Trilinear<'a, f64, false>;
-type GradientSingle<'a> = sample::Trilinear<'a, f32, true>;
-type GradientDouble<'a> = sample::Trilinear<'a, f64, true>;
-type SplatSingle<'a> = splat::Splat<'a, f32>;
-type SplatDouble<'a> = splat::Splat<'a, f64>;
+type ScalarsStored<'a> = sample::Scalars<'a, true>;
+type ScalarsChannel<'a> = sample::Scalars<'a, false>;
+type SamplePlainStored<'a> = sample::Trilinear<'a, f32, true, true>;
+type SamplePlainChannels<'a> = sample::Trilinear<'a, f32, false, true>;
+type SampleSingleStored<'a> = sample::Trilinear<'a, f32, true, false>;
+type SampleSingleChannels<'a> = sample::Trilinear<'a, f32, false, false>;
+type SampleDoubleStored<'a> = sample::Trilinear<'a, f64, true, false>;
+type SampleDoubleChannels<'a> = sample::Trilinear<'a, f64, false, false>;
+type SplatPlainStored<'a> = splat::Splat<'a, f32, true, true>;
+type SplatPlainChannels<'a> = splat::Splat<'a, f32, false, true>;
+type SplatSingleStored<'a> = splat::Splat<'a, f32, true, false>;
+type SplatSingleChannels<'a> = splat::Splat<'a, f32, false, false>;
+type SplatDoubleStored<'a> = splat::Splat<'a, f64, true, false>;
+type SplatDoubleChannels<'a> = splat::Splat<'a, f64, false, false>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [
-        Nearest, SampleSingle, SampleDouble, GradientSingle, GradientDouble, SplatSingle, SplatDouble, ReadDense,
-        PointNeighbors,
+    per_index: [];
+    per_block: [
+        Nearest, ScalarsStored, ScalarsChannel, SamplePlainStored, SamplePlainChannels, SampleSingleStored,
+        SampleSingleChannels, SampleDoubleStored, SampleDoubleChannels, SplatPlainStored, SplatPlainChannels,
+        SplatSingleStored, SplatSingleChannels, SplatDoubleStored, SplatDoubleChannels, ReadDense, WriteDense,
+        Inject, VoxelNeighbors, PointNeighbors,
     ];
-    per_block: [Inject, WriteDense, VoxelNeighbors];
 }
 
 #[cfg(test)]

@@ -1,78 +1,88 @@
-//! The kernels that make neighbour tables.
+//! The kernel that makes neighbour tables.
 
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut};
-use broadleaf_volume::PointSource;
-use broadleaf_volume::{BatchView, Coord};
+use broadleaf_device::math::{Divisor, by_axis};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut};
+use broadleaf_volume::{BatchView, Coord, PointSource};
+use bytemuck::{Pod, Zeroable};
 
-use crate::access::Member;
-use crate::walk::{Walk, set_below};
+use crate::access::THREADS;
+
+/// The voxel that a row is round.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Centre {
+    voxel: Coord,
+    /// [`NO_MEMBER`] for a point that has no voxel.
+    member: u32,
+}
+
+const NO_MEMBER: u32 = u32::MAX;
 
 /// Rows of `side`³ indices, for the offsets from `lowest` on each axis.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct NeighborTable<'a> {
+    pub grids: BatchView<'a>,
     pub indices: SliceMut<'a, i32>,
+    /// Those that the indices have room for.
+    pub rows: u32,
     pub lowest: i32,
-    pub side: u32,
+    pub side: Divisor,
 }
 
 impl NeighborTable<'_> {
     #[inline(always)]
-    fn fill_row(&self, row: u32, [x, y, z]: Coord, index_of: impl Fn(Coord) -> Option<u32>) {
-        let columns = (self.side * self.side * self.side) as usize;
-        let mut at = row as usize * columns;
-        if at + columns > self.indices.len() {
-            return;
-        }
-        let moved = |coordinate: i32, step: u32| coordinate.checked_add(self.lowest + step as i32);
-        for i in 0..self.side {
-            for j in 0..self.side {
-                for k in 0..self.side {
-                    let index = match (moved(x, i), moved(y, j), moved(z, k)) {
-                        (Some(x), Some(y), Some(z)) => index_of([x, y, z]),
-                        _ => None,
-                    };
-                    self.indices.store(at, index.map_or(-1, |index| index as i32));
-                    at += 1;
-                }
-            }
-        }
+    fn fill(
+        &self,
+        block: Block,
+        staged: Place<'_, [Centre; THREADS]>,
+        rows: u32,
+        centre: impl Fn(u32) -> Centre,
+    ) {
+        let (columns, grids) = (self.side.get() * self.side.get() * self.side.get(), self.grids.accessor());
+        block.share_rows(
+            [rows.min(self.rows), columns],
+            staged,
+            centre,
+            #[inline(always)]
+            |row, Centre { voxel, member }, column| {
+                let (line, z) = self.side.split(column);
+                let (x, y) = self.side.split(line);
+                let moved = by_axis(|axis| voxel[axis].overflowing_add(self.lowest + [x, y, z][axis] as i32));
+                let index = match moved[0].1 | moved[1].1 | moved[2].1 | (member == NO_MEMBER) {
+                    true => None,
+                    false => grids.select(member).index_of(by_axis(|axis| moved[axis].0)),
+                };
+                let at = row as usize * columns as usize + column as usize;
+                self.indices.store(at, index.map_or(-1, u32::cast_signed));
+            },
+        );
     }
 }
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct VoxelNeighbors<'a> {
-    pub grids: BatchView<'a>,
     pub table: NeighborTable<'a>,
-    pub walk: Walk,
 }
 
 impl BlockKernel for VoxelNeighbors<'_> {
-    type Shared = ();
-    const GRAIN: u32 = 1;
+    type Shared = [Centre; THREADS];
+    const REGISTERS: u32 = 64;
+    const GRAIN: u32 = 2;
 
     #[inline(always)]
-    fn run(&self, block: Block, _: Place<'_, ()>) {
-        self.walk.for_each(
+    fn run(&self, block: Block, staged: Place<'_, Self::Shared>) {
+        let (grids, cursor) = (&self.table.grids, self.table.grids.cursor());
+        block.once(|| grids.report_if_stale(block.index()));
+        self.table.fill(
             block,
-            &self.grids,
+            staged,
+            grids.first(grids.member_count()).voxels,
             #[inline(always)]
-            |member, voxel| {
-                self.table.fill_row(
-                    voxel.index,
-                    voxel.coord,
-                    #[inline(always)]
-                    |[x, y, z]| {
-                        if ((x ^ voxel.coord[0]) | (y ^ voxel.coord[1]) | (z ^ voxel.coord[2])) >> 3 != 0 {
-                            return member.index_of([x, y, z]);
-                        }
-                        // Most neighbours are in the voxel's own leaf, and need no descent.
-                        let (bits, first) = member.volume.leaf_plane(voxel.leaf, x as u32 % 8);
-                        let bit = y as u32 % 8 * 8 + z as u32 % 8;
-                        (bits >> bit & 1 != 0).then_some(member.first + first + set_below(bits, bit))
-                    },
-                );
+            |index| {
+                let (member, voxel) = cursor.voxel(index);
+                Centre { voxel, member }
             },
         );
     }
@@ -81,26 +91,28 @@ impl BlockKernel for VoxelNeighbors<'_> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct PointNeighbors<'a> {
-    pub grids: BatchView<'a>,
-    pub points: PointSource<'a>,
     pub table: NeighborTable<'a>,
+    pub points: PointSource<'a>,
 }
 
-impl Kernel for PointNeighbors<'_> {
-    const GRAIN: u32 = 512;
+impl BlockKernel for PointNeighbors<'_> {
+    type Shared = [Centre; THREADS];
+    const REGISTERS: u32 = 64;
+    const GRAIN: u32 = 2;
 
     #[inline(always)]
-    fn run(&self, point: u32) {
-        self.points.report_flaws(self.grids.status(), point);
-        let Some((member, voxel)) = self.points.live_voxel(point) else {
-            return self.table.fill_row(point, [0; 3], |_| None);
-        };
-        let member = Member::of(&self.grids, member);
-        self.table.fill_row(
-            point,
-            voxel,
+    fn run(&self, block: Block, staged: Place<'_, Self::Shared>) {
+        let Self { table, points } = self;
+        points.report_flaws_once(block, table.grids.status());
+        table.fill(
+            block,
+            staged,
+            points.positions.rows(),
             #[inline(always)]
-            |neighbor| member.index_of(neighbor),
+            |point| {
+                let (member, voxel) = points.live_voxel(point).unwrap_or((NO_MEMBER, [0; 3]));
+                Centre { voxel, member }
+            },
         );
     }
 }

@@ -2,106 +2,172 @@
 
 use core::marker::PhantomData;
 
-use broadleaf_device::{Kernel, KernelArg, ScalarType, SliceMut};
-use broadleaf_volume::PointSource;
-use broadleaf_volume::{BatchView, Precision};
+use broadleaf_device::math::by_axis;
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut};
+use broadleaf_volume::{Coord, PointSource, Precision};
 
-use crate::Stencil;
-use crate::access::{Member, Reader};
+use crate::access::{Reader, Slot, THREADS, no_slot};
+use crate::located::{Located, Point};
+use crate::stencil::each_corner;
 
-/// Sampling and splatting both get their weights here, which is what makes one the other's transpose.
-#[inline(always)]
-pub(crate) fn locate<'a, R: Precision>(
-    grids: &BatchView<'a>,
-    points: &PointSource<'_>,
-    point: u32,
-) -> Option<(Member<'a>, Stencil<R>)> {
-    let member = Member::of(grids, points.live_member(point)?);
-    let (transform, positions) = (member.volume.transform(), &points.positions);
-    let stencil = match positions.scalar() {
-        ScalarType::F32 => Stencil::at::<f32>(transform, positions.row(point))?,
-        ScalarType::F64 => Stencil::at::<f64>(transform, positions.row(point))?,
-        _ => {
-            let [x, y, z] = positions.integers(point).map(|c| i32::try_from(c).ok());
-            Stencil::on_voxel(transform, [x?, y?, z?])
-        }
-    };
-    Some((member, stencil))
+/// Sampling's arguments. The kernels' work items are runs of as many points as a block has threads.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Sampling<'a> {
+    pub field: Reader<'a>,
+    pub points: PointSource<'a>,
+    pub samples: SliceMut<'a, u8>,
+    /// Empty where none are wanted.
+    pub gradients: SliceMut<'a, u8>,
 }
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Nearest<'a> {
-    pub field: Reader<'a>,
-    pub points: PointSource<'a>,
-    pub samples: SliceMut<'a, u8>,
+    pub sampling: Sampling<'a>,
 }
 
-impl Kernel for Nearest<'_> {
-    const GRAIN: u32 = 4096;
+impl BlockKernel for Nearest<'_> {
+    type Shared = [Slot; THREADS];
+    const REGISTERS: u32 = 64;
 
     #[inline(always)]
-    fn run(&self, point: u32) {
-        let Self { field, points, samples } = self;
-        points.report_flaws(field.grids.status(), point);
-        if let Some((member, voxel)) = points.live_voxel(point) {
-            return field.copy_out(&Member::of(&field.grids, member), voxel, samples, point);
-        }
-        for channel in 0..field.format.channels {
-            field.format.store(
-                samples,
-                point as usize,
-                channel,
-                field.miss(channel, points.is_not_finite(point)),
-            );
-        }
+    fn run(&self, block: Block, staged: Place<'_, Self::Shared>) {
+        let Sampling { field, points, samples, .. } = &self.sampling;
+        let grids = field.grids.accessor();
+        points.report_flaws_once(block, field.grids.status());
+        block.share_rows(
+            [points.positions.rows(), field.format.channels],
+            staged,
+            #[inline(always)]
+            |point| match points.live_voxel(point) {
+                Some((member, voxel)) => field.slot(grids.select(member), voxel),
+                None => no_slot(points.is_not_finite(point)),
+            },
+            #[inline(always)]
+            |point, slot, channel| {
+                field.format.store(samples, point as usize, channel, field.bits(slot, channel))
+            },
+        );
     }
 }
 
+/// Trilinear sampling of any points and channels. One thread finds a point's voxels, and then one takes each channel.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct Trilinear<'a, R, const GRADIENTS: bool> {
-    pub field: Reader<'a>,
-    pub points: PointSource<'a>,
-    pub samples: SliceMut<'a, u8>,
-    pub gradients: SliceMut<'a, u8>,
+pub(crate) struct Trilinear<'a, R, const IS_STORED: bool, const IS_PLAIN: bool> {
+    pub sampling: Sampling<'a>,
     pub precision: PhantomData<R>,
 }
 
-impl<R: Precision, const GRADIENTS: bool> Kernel for Trilinear<'_, R, GRADIENTS> {
-    const GRAIN: u32 = 1024;
+impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> BlockKernel
+    for Trilinear<'_, R, IS_STORED, IS_PLAIN>
+{
+    type Shared = [Located<R>; THREADS];
+    const REGISTERS: u32 = if IS_PLAIN { 64 } else { 96 };
+    const GRAIN: u32 = 4;
 
     #[inline(always)]
-    fn run(&self, point: u32) {
-        let Self { field, points, samples, gradients, .. } = self;
-        points.report_flaws(field.grids.status(), point);
-        let Some((member, stencil)) = locate::<R>(&field.grids, points, point) else {
-            for channel in 0..field.format.channels {
-                field.format.store(
-                    samples,
-                    point as usize,
-                    channel,
-                    field.miss(channel, points.is_not_finite(point)),
-                );
-                if GRADIENTS {
-                    gradients
-                        .at_byte(3 * field.format.offset(point as usize, channel))
-                        .store([R::from(if points.is_not_finite(point) { f32::NAN } else { 0.0 }); 3]);
+    fn run(&self, block: Block, staged: Place<'_, Self::Shared>) {
+        let Sampling { field, points, samples, gradients } = &self.sampling;
+        let (grids, samples, gradients) =
+            (field.grids.accessor(), samples.cast::<R>(), gradients.cast::<[R; 3]>());
+        points.report_flaws_once(block, field.grids.status());
+        let live = points.live().0;
+        block.share_rows([points.positions.rows(), field.format.channels], staged, #[inline(always)] |point| {
+let point = Point::<R>::read::<IS_PLAIN>(points, live, point);
+                let (volume, lowest) = (grids.select(point.member), point.stencil.lowest());
+                if IS_STORED {
+                    return Located::new(&point, volume.corner_offsets(lowest).0);
                 }
-            }
-            return;
-        };
-        field.for_each_channel(
-            &member,
-            &stencil,
+                let indices = volume.corner_indices(lowest);
+                Located::new(&point, each_corner!(corner => indices[corner] as usize))
+            },
             #[inline(always)]
-            |channel, values| {
-                let offset = field.format.offset(point as usize, channel);
-                samples.at_byte(offset).store(stencil.interpolate(values));
-                if GRADIENTS {
-                    gradients.at_byte(3 * offset).store(stencil.gradient(values));
+            |point, located, channel| {
+                let at = point as usize * field.format.channels as usize + channel as usize;
+                if let Some(is_not_finite) = located.miss() {
+                    let bits = field.bits(no_slot(is_not_finite), channel);
+                    field.format.store(&self.sampling.samples, point as usize, channel, bits);
+                    if !gradients.is_empty() {
+                        gradients.store(at, [R::from(if is_not_finite { f32::NAN } else { 0.0 }); 3]);
+                    }
+                    return;
+                }
+                let values = if IS_STORED {
+                    each_corner!(corner => field.grids.place(located.offset(corner) + size_of::<R>() * channel as usize).load())
+                } else {
+                    field.rows.gather_or_zero(located.indices, channel)
+                };
+                samples.store(at, located.stencil().interpolate(values));
+                if !gradients.is_empty() {
+                    let transform = if IS_PLAIN { points.plain_floats().1 } else { points.transform_of(located.member) };
+let stencil = located.stencil().under(&transform);
+                    gradients.store(at, stencil.gradient(values));
                 }
             },
         );
+    }
+}
+
+/// [`Trilinear`] for the commonest case, a thread a point: [plain](PointSource::are_plain_floats) points, and one `f32`.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Scalars<'a, const IS_STORED: bool> {
+    pub sampling: Sampling<'a>,
+}
+
+impl<const IS_STORED: bool> Scalars<'_, IS_STORED> {
+    #[inline(always)]
+    fn run_with(&self, block: Block, corners: impl Fn(Coord) -> [f32; 8]) {
+        let Sampling { field, points, samples, gradients } = &self.sampling;
+        let (live, samples, gradients) =
+            (points.live().0, samples.cast::<f32>(), gradients.cast::<[f32; 3]>());
+        let background = f32::from_bits(field.background[0] as u32);
+        block.share_in_runs(
+            points.positions.rows(),
+            #[inline(always)]
+            |row| {
+                let point = Point::<f32>::read::<true>(points, live, row);
+                let (values, is_poisoned) = (corners(point.stencil.lowest()), point.is_poisoned());
+                let or_miss = |found: f32, miss: f32| match point.has_stencil {
+                    true => found,
+                    false if is_poisoned => f32::NAN,
+                    false => miss,
+                };
+                samples.store(row, or_miss(point.stencil.interpolate(values), background));
+                if !gradients.is_empty() {
+                    let gradient = point.stencil.gradient(values);
+                    gradients.store(row, by_axis(|axis| or_miss(gradient[axis], 0.0)));
+                }
+            },
+        );
+    }
+}
+
+impl<const IS_STORED: bool> BlockKernel for Scalars<'_, IS_STORED> {
+    type Shared = ();
+    const REGISTERS: u32 = 64;
+    const GRAIN: u32 = 4;
+
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let Sampling { field, points, .. } = &self.sampling;
+        points.report_flaws_once(block, field.grids.status());
+        let volume = field.grids.accessor();
+        if IS_STORED {
+            let values = volume.values::<f32>();
+            self.run_with(
+                block,
+                #[inline(always)]
+                |lowest| values.corners(lowest),
+            );
+        } else {
+            self.run_with(
+                block,
+                #[inline(always)]
+                |lowest| field.rows.gather_or_zero(volume.corner_indices(lowest), 0),
+            );
+        }
     }
 }

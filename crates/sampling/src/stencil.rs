@@ -29,7 +29,7 @@ pub(crate) use each_corner;
 /// #[inline(always)]
 /// fn sample(grid: &ValueView<'_, f32>, position: [f32; 3]) -> Option<(f32, [f32; 3])> {
 ///     let stencil = Stencil::at(grid.volume().transform(), position)?;
-///     let values = stencil.gather(#[inline(always)] |voxel| grid.lookup(voxel));
+///     let values = grid.accessor().corners(stencil.lowest());
 ///     Some((stencil.interpolate(values), stencil.gradient(values)))
 /// }
 ///
@@ -45,8 +45,8 @@ pub(crate) use each_corner;
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Stencil<R> {
-    pub(crate) lowest: Coord,
-    fraction: [R; 3],
+    lowest: Coord,
+    pub(crate) fraction: [R; 3],
     /// Row `a` is the world-space gradient of index coordinate `a`.
     slopes: [[R; 3]; 3],
 }
@@ -56,15 +56,44 @@ impl<R: Precision> Stencil<R> {
     /// finite, or is beyond the centres of the last voxels that `i32` can name.
     #[inline(always)]
     pub fn at<P: Precision>(transform: &Transform, world: [P; 3]) -> Option<Self> {
+        let (stencil, exists) = Self::at_or_anywhere(transform, world);
+        exists.then_some(stencil)
+    }
+
+    /// The same with no branch, and whether the stencil means anything.
+    #[inline(always)]
+    pub(crate) fn at_or_anywhere<P: Precision>(transform: &Transform, world: [P; 3]) -> (Self, bool) {
         let [x, y, z] = transform.world_to_index(world);
-        let (x, y, z) = (split(x)?, split(y)?, split(z)?);
-        Some(Self { lowest: [x.0, y.0, z.0], fraction: [x.1, y.1, z.1], slopes: transform.inverse() })
+        let (x, y, z) = (split(x), split(y), split(z));
+        (
+            Self { lowest: [x.0, y.0, z.0], fraction: [x.1, y.1, z.1], slopes: transform.inverse() },
+            x.2 & y.2 & z.2,
+        )
+    }
+
+    /// Its gradients need [`under`](Self::under).
+    #[inline(always)]
+    pub(crate) fn on_voxel([x, y, z]: Coord) -> Self {
+        let (x, y, z) = (on_centre(x), on_centre(y), on_centre(z));
+        Self { lowest: [x.0, y.0, z.0], ..Self::of_fraction([x.1, y.1, z.1]) }
+    }
+
+    /// Its gradients need [`under`](Self::under).
+    #[inline(always)]
+    pub(crate) fn of_fraction(fraction: [R; 3]) -> Self {
+        Self { lowest: [0; 3], fraction, slopes: [[R::from(0.0); 3]; 3] }
     }
 
     #[inline(always)]
-    pub(crate) fn on_voxel(transform: &Transform, [x, y, z]: Coord) -> Self {
-        let (x, y, z) = (on_centre(x), on_centre(y), on_centre(z));
-        Self { lowest: [x.0, y.0, z.0], fraction: [x.1, y.1, z.1], slopes: transform.inverse() }
+    pub(crate) fn under(self, transform: &Transform) -> Self {
+        Self { slopes: transform.inverse(), ..self }
+    }
+
+    /// The voxel of corner 0. An [`Accessor`](broadleaf_volume::Accessor) reads all eight from it, several times as fast
+    /// as [`gather`](Self::gather) does.
+    #[inline(always)]
+    pub fn lowest(&self) -> Coord {
+        self.lowest
     }
 
     #[inline(always)]
@@ -79,7 +108,7 @@ impl<R: Precision> Stencil<R> {
     }
 
     #[inline(always)]
-    fn weight(&self, corner: usize) -> R {
+    pub(crate) fn weight(&self, corner: usize) -> R {
         let side = |[lower, upper]: [R; 2], bit: usize| if corner & bit == 0 { lower } else { upper };
         side(self.sides(0), 4) * side(self.sides(1), 2) * side(self.sides(2), 1)
     }
@@ -148,10 +177,12 @@ fn on_centre<R: Real>(coordinate: i32) -> (i32, R) {
 }
 
 #[inline(always)]
-fn split<P: Real, R: Real>(index: P) -> Option<(i32, R)> {
-    let (lower, fraction) = (index.floor_to_i32()?, index - Real::floor(index));
-    if lower == i32::MAX {
-        return (fraction == P::from(0.0)).then_some(on_centre(lower));
+fn split<P: Real, R: Real>(index: P) -> (i32, R, bool) {
+    let (lower, fraction) = (index.floor_to_i32(), index - Real::floor(index));
+    // No `f32` is that number.
+    if size_of::<P>() > size_of::<f32>() && lower == Some(i32::MAX) {
+        let (lower, side) = on_centre(i32::MAX);
+        return (lower, side, fraction == P::from(0.0));
     }
-    Some((lower, R::from_f64(fraction.into())))
+    (lower.unwrap_or(0), R::from_f64(fraction.into()), lower.is_some())
 }

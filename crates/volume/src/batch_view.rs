@@ -2,7 +2,7 @@
 
 use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::last_where;
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, Element, KernelArg, Place, Slice, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::layout::{GridHeader, NodeLayout};
@@ -48,6 +48,12 @@ impl<'a> BatchView<'a> {
         let grid = self.grid.range(start..self.grid.len());
         let transform = Transform::of(field!(grid.at_byte::<GridHeader>(0), map).load());
         VolumeView { grid, status, transform, layout, root_is_sorted }
+    }
+
+    /// The place at a byte offset that its [`accessor`](Self::accessor) gave. Only values may be changed through it.
+    #[inline(always)]
+    pub fn place<T: Element>(&self, offset: usize) -> Place<'a, T> {
+        self.grid.at_byte(offset)
     }
 
     /// The status that the members share.

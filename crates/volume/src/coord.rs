@@ -1,5 +1,6 @@
 //! Voxel coordinates, and their places in the tree.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, Place, field};
 use bytemuck::{Pod, Zeroable};
 
@@ -87,6 +88,32 @@ impl Level {
             ((slot >> (self.bits * (2 - axis as u32)) & ((1 << self.bits) - 1)) << self.slot_bits) as i32
         };
         [origin[0] | along(0), origin[1] | along(1), origin[2] | along(2)]
+    }
+}
+
+/// Visits each leaf that holds some of the eight voxels from `lowest`. Two such cells in three lie in one leaf.
+///
+/// `visit` gets the first of those voxels, a bit for each of them as corner `4 x + 2 y + z`, and along which axes the leaf
+/// is beyond that of `lowest`.
+#[inline(always)]
+pub(crate) fn for_each_leaf_of_cell(lowest: Coord, mut visit: impl FnMut(Coord, u32, [bool; 3])) {
+    let [x, y, z] = by_axis(|axis| u32::from(lowest[axis] & 7 == 7));
+    let crossed = x << 2 | y << 1 | z;
+    // A byte for each set of crossed axes, with the corners that stay in the lowest leaf.
+    let staying = (0x0103_050f_1133_55ffu64 >> (8 * crossed)) as u32 & 0xff;
+    let mut corner = 0u32;
+    loop {
+        let is_beyond = by_axis(|axis| corner & 4 >> axis != 0);
+        visit(
+            by_axis(|axis| lowest[axis].wrapping_add(is_beyond[axis].into())),
+            staying << corner,
+            is_beyond,
+        );
+        // The next subset of the crossed axes.
+        corner = corner.wrapping_sub(crossed) & crossed;
+        if corner == 0 {
+            return;
+        }
     }
 }
 

@@ -22,6 +22,8 @@ pub const TREE: usize = size_of::<GridHeader>();
 /// The format lets the root move; in a `Volume` it is always here.
 pub const ROOT: usize = TREE + size_of::<TreeHeader>();
 pub const ROOT_TILE_COUNT: usize = 24;
+/// All of a root's tiles are then within 2³¹ bytes.
+pub const MOST_ROOT_TILES: u32 = (1 << 25) - 1;
 pub const TILE_CHILD: usize = 8;
 pub const TILE_ACTIVE: usize = 16;
 /// In upper and lower nodes; the child mask follows it.

@@ -4,9 +4,11 @@
 //! same for many at once, and an [`Operation`] makes new topology from either.
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+mod accessor;
 mod batch_view;
 mod build;
 mod coord;
+mod cursor;
 mod grid_type;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
@@ -22,9 +24,11 @@ mod status;
 mod transform;
 mod view;
 
+pub use accessor::{Accessor, NO_INDEX, ValueAccessor};
 pub use batch_view::BatchView;
 pub use broadleaf_algorithms::Flags;
 pub use coord::{BoundingBox, Coord};
+pub use cursor::VoxelCursor;
 pub use grid_type::{GridType, Value};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
@@ -37,7 +41,10 @@ pub use transform::{Precision, Transform};
 pub use view::{ValueView, VolumeView};
 
 use batch_view::{CopyMembers, SelectSpans};
-use build::{CarryMap, CountVoxels, IndexPoints, KeepSigns, RankNodes, StashValues, WriteNodes, WriteValues};
+use build::{
+    CarryMap, CountVoxels, DrawSurface, IndexPoints, KeepSigns, RankNodes, StashValues, WriteNodes,
+    WriteValues,
+};
 use query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
 use relocate::ShiftChildren;
 use shapes::{Draw, Recount};
@@ -46,7 +53,8 @@ type RecountOperands<'a> = Recount<'a, shapes::Operands<'a>>;
 type RecountPadding<'a> = Recount<'a, shapes::Padding<'a>>;
 type RecountScaling<'a> = Recount<'a, shapes::Scaling<'a>>;
 type RecountSpreading<'a> = Recount<'a, shapes::Spreading<'a>>;
-type DrawCorners<'a> = Draw<'a, shapes::Corners<'a>>;
+type CornersPlain<'a> = build::DrawCorners<'a, true>;
+type CornersAny<'a> = build::DrawCorners<'a, false>;
 type DrawDense<'a> = Draw<'a, shapes::Dense<'a>>;
 type DrawPadding<'a> = Draw<'a, shapes::Padding<'a>>;
 type DrawPaddingMarks<'a> = Draw<'a, shapes::PaddingMarks<'a>>;
@@ -60,7 +68,6 @@ type FillPlain<'a> = build::FillPoints<'a, true>;
 type FillAny<'a> = build::FillPoints<'a, false>;
 type FillManyPlain<'a> = build::FillMany<'a, true>;
 type FillManyAny<'a> = build::FillMany<'a, false>;
-type DrawSurface<'a> = Draw<'a, shapes::Surface<'a>>;
 type DrawTiles<'a> = Draw<'a, shapes::Tiles<'a>>;
 
 broadleaf_device::kernels! {
@@ -68,7 +75,7 @@ broadleaf_device::kernels! {
     per_index: [IndexPoints, Convert, IndexOf, ListLeaves, LookUp, Store];
     per_block: [
         MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, FillManyPlain, FillManyAny, CountVoxels, CarryMap, KeepSigns, StashValues, WriteNodes, WriteValues, ListVoxels,
-        ShiftChildren, SelectSpans, CopyMembers, DrawCorners, DrawDense, DrawScaling, DrawSelecting,
+        ShiftChildren, SelectSpans, CopyMembers, CornersPlain, CornersAny, DrawDense, DrawScaling, DrawSelecting,
         DrawPadding, DrawPaddingMarks, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles,
     ];
     per_round: [RecountOperands, RecountPadding, RecountScaling, RecountSpreading];

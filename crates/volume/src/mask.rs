@@ -60,3 +60,23 @@ pub(crate) fn set_bits(mut word: u64) -> impl Iterator<Item = u32> {
         bit
     })
 }
+
+/// The position of the set bit that has `rank` others below it.
+#[inline(always)]
+pub(crate) fn nth_set_bit(word: u64, mut rank: u32) -> u32 {
+    let (mut bits, mut position) = (word, 0);
+    let mut halve = |width: u32| {
+        let below = ((bits & ((1 << width) - 1)) as u32).count_ones();
+        if below <= rank {
+            (bits, position, rank) = (bits >> width, position + width, rank - below);
+        }
+    };
+    _ = (halve(32), halve(16), halve(8), halve(4), halve(2), halve(1));
+    position
+}
+
+/// A value for each plane of a leaf, or corner of a cell. It has no loop, so on a GPU the array stays in registers.
+#[inline(always)]
+pub(crate) fn by_eight<T>(value: impl Fn(usize) -> T) -> [T; 8] {
+    [value(0), value(1), value(2), value(3), value(4), value(5), value(6), value(7)]
+}

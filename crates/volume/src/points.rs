@@ -28,7 +28,7 @@ pub struct PointSource<'a> {
     pub skips_invalid: bool,
 }
 
-impl PointSource<'_> {
+impl<'a> PointSource<'a> {
     /// How many leading points are live, and whether that had to be clamped to the array.
     #[inline(always)]
     pub fn live(&self) -> (u32, bool) {
@@ -60,6 +60,19 @@ impl PointSource<'_> {
                 status.refuse_extent();
             }
             at += self.positions.rows();
+        }
+    }
+
+    /// [`report_flaws`](Self::report_flaws) for a block kernel, every block of which calls it.
+    #[inline(always)]
+    pub fn report_flaws_once(&self, block: Block, status: &Reporter<'_>) {
+        let is_flawed = self.is_flawed(block);
+        if block.index() == 0 {
+            block.once(|| {
+                if !status.check_stale() && is_flawed {
+                    status.refuse_extent();
+                }
+            });
         }
     }
 
@@ -120,8 +133,9 @@ impl PointSource<'_> {
         if point < self.live().0 { self.enabled_member(point) } else { None }
     }
 
+    /// The transform of a member's points.
     #[inline(always)]
-    pub(crate) fn transform_of(&self, member: u32) -> Transform {
+    pub fn transform_of(&self, member: u32) -> Transform {
         if self.offsets.is_absent() { self.transform } else { Transform::of(self.maps.load(member)) }
     }
 
@@ -148,6 +162,19 @@ impl PointSource<'_> {
         }
     }
 
+    /// A point in index space, transformed in its own precision.
+    #[inline(always)]
+    pub(crate) fn index_position(&self, member: u32, point: u32) -> [f64; 3] {
+        let positions = &self.positions;
+        match positions.scalar() {
+            ScalarType::F32 => {
+                self.transform_of(member).world_to_index::<f32>(positions.row(point)).map(f64::from)
+            }
+            ScalarType::F64 => self.transform_of(member).world_to_index::<f64>(positions.row(point)),
+            _ => positions.floats(point),
+        }
+    }
+
     /// The commonest inputs get kernels of their own, without tests of strides and transform.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
@@ -155,6 +182,20 @@ impl PointSource<'_> {
             && (self.mask.is_absent() || self.mask.scalar().size() == 1)
             && self.offsets.is_absent()
             && self.transform.is_diagonal
+    }
+
+    /// Whether the points are of the commonest kind: packed `f32` of one volume, with no mask and no rotation.
+    pub fn are_plain_floats(&self) -> bool {
+        self.is_plain() && self.positions.scalar() == ScalarType::F32 && self.mask.is_absent()
+    }
+
+    /// The positions of [such](Self::are_plain_floats) points, and their transform, in forms that need no tests.
+    #[inline(always)]
+    pub fn plain_floats(&self) -> (Slice<'a, [f32; 3]>, Transform) {
+        (
+            self.positions.packed_rows().expect("the points are plain"),
+            Transform { is_diagonal: true, ..self.transform },
+        )
     }
 
     #[inline(always)]

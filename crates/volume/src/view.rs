@@ -4,10 +4,9 @@ use core::marker::PhantomData;
 use core::mem::offset_of;
 
 use broadleaf_algorithms::{Rejects, Reporter};
-use broadleaf_device::math::last_where;
 use broadleaf_device::{Element, KernelArg, Place, SliceMut, field};
 
-use crate::coord::{BoundingBox, Coord, LEAF, LOWER, Level, UPPER, root_key, root_order};
+use crate::coord::{BoundingBox, Coord, LEAF};
 use crate::layout::*;
 use crate::mask::unpack_prefix;
 
@@ -182,12 +181,27 @@ impl<'a> VolumeView<'a> {
     #[inline(always)]
     pub fn prepare_store(&self, coord: Coord) -> Option<usize> {
         let (offset, in_leaf) = self.value_offset(coord);
-        // The statistics of a loaded grid stop being true.
-        let flags = field!(self.grid.at_byte::<GridHeader>(0), flags);
-        if in_leaf && flags.load() & HAS_STATISTICS != 0 {
-            flags.fetch_and(!HAS_STATISTICS);
+        if in_leaf {
+            self.drop_statistics();
         }
         in_leaf.then_some(offset)
+    }
+
+    /// [`prepare_store`](Self::prepare_store) for the voxel of a live index.
+    #[inline(always)]
+    pub fn prepare_store_at(&self, index: u32) -> usize {
+        self.drop_statistics();
+        self.leaf_offset(index / LEAF_VOXELS)
+            + (self.layout.leaf_values + index % LEAF_VOXELS * self.layout.value_size) as usize
+    }
+
+    /// Call it before changing a value at an offset that was found otherwise: a loaded grid's statistics stop being true.
+    #[inline(always)]
+    pub fn drop_statistics(&self) {
+        let flags = field!(self.grid.at_byte::<GridHeader>(0), flags);
+        if flags.load() & HAS_STATISTICS != 0 {
+            flags.fetch_and(!HAS_STATISTICS);
+        }
     }
 
     #[inline(always)]
@@ -196,42 +210,8 @@ impl<'a> VolumeView<'a> {
     }
 
     #[inline(always)]
-    fn root_tile(&self, key: u64) -> Option<usize> {
-        let tiles = self.read::<u32>(ROOT + ROOT_TILE_COUNT);
-        let key_of = |tile| self.read::<u64>(self.layout.tile(tile));
-        let tile = if self.root_is_sorted {
-            Some(last_where(tiles, |tile| root_order(key_of(tile)) <= root_order(key)))
-                .filter(|&tile| tile < tiles && key_of(tile) == key)
-        } else {
-            (0..tiles).find(|&tile| key_of(tile) == key)
-        };
-        tile.map(|tile| self.layout.tile(tile))
-    }
-
-    #[inline(always)]
-    fn child(&self, node: usize, internal: &Internal, level: Level, coord: Coord) -> Result<usize, Found> {
-        let slot = level.slot(coord);
-        if self.bit(node + internal.child_mask as usize, slot) {
-            return Ok(node.wrapping_add(self.read::<u64>(node + internal.slot(slot)) as usize));
-        }
-        Err(Found::Constant(node + internal.slot(slot), self.bit(node + VALUE_MASK, slot)))
-    }
-
-    #[inline(always)]
     pub(crate) fn descend(&self, coord: Coord) -> Found {
-        let Some(tile) = self.root_tile(root_key(coord)) else {
-            return Found::Constant(ROOT + self.layout.background as usize, false);
-        };
-        let upper = self.read::<u64>(tile + TILE_CHILD) as usize;
-        if upper == 0 {
-            return Found::Constant(
-                tile + self.layout.tile_value as usize,
-                self.read::<u32>(tile + TILE_ACTIVE) != 0,
-            );
-        }
-        self.child(ROOT + upper, &self.layout.upper, UPPER, coord)
-            .and_then(|lower| self.child(lower, &self.layout.lower, LOWER, coord))
-            .map_or_else(|constant| constant, Found::Leaf)
+        self.accessor().descend(coord)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use broadleaf_algorithms::{Flags, Monitor};
+use broadleaf_algorithms::{Flags, Monitor, Reporter};
 use broadleaf_device::Declared;
 use broadleaf_device::{Arena, BlockKernel, Buffer, Sorter, Stream};
 
@@ -12,7 +12,7 @@ use crate::sink::Sink;
 use crate::tree::*;
 
 /// About the blocks that a large GPU runs at once.
-const FULL_GPU: usize = 1 << 12;
+pub(crate) const FULL_GPU: usize = 1 << 12;
 /// No search has more blocks than this, which is more than any GPU runs at once.
 pub(crate) const MOST_BLOCKS: usize = 1 << 13;
 const CODE_BYTES: [u8; 4] = [32, 40, 48, 56];
@@ -124,17 +124,30 @@ impl Trees {
         Tree { forest: self.forest(), index: index as u32, shape: self.shapes[index] }
     }
 
-    /// Puts the leaves in Morton order.
-    pub fn sort<'a, S: Source>(&'a self, stream: &Stream, source: S, is_flat: bool) -> Result<()>
+    /// Puts the leaves in Hilbert order. A tree over queries reports to their `search`, and not to its own status.
+    pub fn sort<'a, S: Source>(
+        &'a self,
+        stream: &Stream,
+        source: S,
+        is_flat: bool,
+        search: Option<Reporter<'a>>,
+    ) -> Result<()>
     where
-        MortonKeys<'a, S>: Declared,
+        CurveKeys<'a, S>: Declared,
     {
         let (shapes, keys, live) =
             (self.stored_shapes.slice_mut(), self.keys.slice_mut(), self.live.slice_mut());
-        let runs = keys.len().div_ceil(MortonKeys::<S>::THREADS as usize);
+        let runs = keys.len().div_ceil(CurveKeys::<S>::THREADS as usize);
         stream.launch_blocks(
             runs,
-            MortonKeys { source, shapes, keys, live, status: self.monitor.reporter(), is_flat },
+            CurveKeys {
+                source,
+                shapes,
+                keys,
+                live,
+                status: search.unwrap_or(self.monitor.reporter()),
+                is_flat,
+            },
         )?;
         Ok(self.sorter.sort(stream, &self.keys, *live, code_bytes(self.capacity())).map(drop)?)
     }
@@ -152,7 +165,12 @@ impl Trees {
     }
 
     /// Fills in the nodes over the sorted leaves, and publishes the status.
-    pub fn fit<'a, S: Source>(&'a self, stream: &Stream, source: S) -> Result<()>
+    pub fn fit<'a, S: Source>(
+        &'a self,
+        stream: &Stream,
+        source: S,
+        search: Option<Reporter<'a>>,
+    ) -> Result<()>
     where
         FitNodes<'a, S>: Declared,
     {
@@ -166,7 +184,8 @@ impl Trees {
                 order,
                 live,
                 arrivals,
-                status: self.monitor.reporter(),
+                status: search.unwrap_or(self.monitor.reporter()),
+                ends_run: search.is_none(),
             },
         )?)
     }

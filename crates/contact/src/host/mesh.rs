@@ -181,9 +181,9 @@ impl CollisionMesh {
         let _alone = self.trees.exclusively();
         stream.launch(paths.len(), kernel)?;
         if sorts && self.trees.capacity() > 0 {
-            self.trees.sort(stream, self.source(), self.dimension == 2)?;
+            self.trees.sort(stream, self.source(), self.dimension == 2, None)?;
         }
-        self.trees.fit(stream, self.source())?;
+        self.trees.fit(stream, self.source(), None)?;
         Ok(self.trees.monitor.settle(stream, true)?)
     }
 

@@ -18,14 +18,10 @@ pub(crate) struct Path {
 }
 
 impl Path {
-    /// The box under the `f64` rule.
+    /// The box along one axis, under the `f64` rule.
     #[inline(always)]
-    pub fn bounds(&self, radius: f64) -> [Point; 2] {
-        let Self { start, end } = self;
-        [
-            by_axis(|axis| (start[axis].min(end[axis]) - radius).next_down()),
-            by_axis(|axis| (start[axis].max(end[axis]) + radius).next_up()),
-        ]
+    pub fn range(start: f64, end: f64, radius: f64) -> [f64; 2] {
+        [(start.min(end) - radius).next_down(), (start.max(end) + radius).next_up()]
     }
 }
 
@@ -72,10 +68,10 @@ impl Kernel for LoadVertices<'_> {
             path = Path { start: [f64::NAN; 3], end: [f64::NAN; 3] };
         }
         // To the nearest and then always a step outward, which is not the same as rounding outward.
-        let [low, high] = path.bounds(self.radius);
+        let ranges = by_axis(|axis| Path::range(path.start[axis], path.end[axis], self.radius));
         let bounds = Aabb {
-            min: by_axis(|axis| (low[axis] as f32).next_down()),
-            max: by_axis(|axis| (high[axis] as f32).next_up()),
+            min: by_axis(|axis| (ranges[axis][0] as f32).next_down()),
+            max: by_axis(|axis| (ranges[axis][1] as f32).next_up()),
         };
         self.paths.store(vertex, path);
         self.boxes.store(vertex, VertexBox { bounds, padding: [0; 2] });

@@ -1,15 +1,15 @@
 //! The tests that follow the overlap of two primitives' boxes.
 
-use broadleaf_algorithms::{PairWriter, Staged};
+use broadleaf_algorithms::{PairWriter, Staged, unpack};
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, Kernel, KernelArg, Place, Slice, SliceMut, Table};
 use broadleaf_geometry::{
-    DEFAULT_MAX_ITERATIONS, Impact, Point, Primitives, distance_squared, segment_meets_triangle,
-    segments_meet_2d, time_of_impact,
+    DEFAULT_MAX_ITERATIONS, Impact, Point, Primitives, distance_squared, may_have_impact, ranges_are_apart,
+    segment_meets_triangle, segments_meet_2d, time_of_impact,
 };
 
 use super::{FilterView, Path, Primitive};
-use crate::sink::{Sink, retain};
+use crate::sink::{DEEP, Sink, retain, retain_map};
 
 /// The two kinds of primitive in a type of pair.
 #[derive(Clone, Copy, KernelArg)]
@@ -53,6 +53,23 @@ impl Sides<'_> {
         [[a.start, b.start, c.start, d.start], [a.end, b.end, c.end, d.end]]
     }
 
+    /// False for most pairs that have no [`impact`](Self::impact), and for no other.
+    #[inline(always)]
+    pub fn may_have_impact(&self, vertices: [[u32; 3]; 2], min_distance: f64, latest: f64) -> bool {
+        let [start, end] = self.points(vertices);
+        may_have_impact(self.primitives(), start, end, min_distance, latest)
+    }
+
+    /// Whether the boxes of an edge and another primitive overlap at the start.
+    #[inline(always)]
+    fn overlap_at_start(&self, [first, second]: [[u32; 3]; 2]) -> bool {
+        let start = |vertex: u32| self.paths.load(vertex).start;
+        let ([p, q], [a, b, c]) =
+            ([start(first[0]), start(first[1])], by_axis(|corner| start(second[corner])));
+        let [x, y, z] = by_axis(|axis| !ranges_are_apart([p[axis], q[axis]], [a[axis], b[axis], c[axis]]));
+        x & y & z
+    }
+
     #[inline(always)]
     pub fn impact(&self, vertices: [[u32; 3]; 2], min_distance: f64, latest: f64) -> Option<Impact> {
         let [start, end] = self.points(vertices);
@@ -78,22 +95,27 @@ impl PairRule<'_> {
 
     #[inline(always)]
     fn overlap_exactly(&self, first: [u32; 3], second: [u32; 3]) -> bool {
-        let ([low, high], [other_low, other_high]) = (self.exact_bounds(first), self.exact_bounds(second));
-        by_axis(|axis| (low[axis] <= other_high[axis]) & (other_low[axis] <= high[axis])) == [true; 3]
+        // An axis at a time, so that this rare test takes few of the kernel's registers.
+        (0..3).all(
+            #[inline(always)]
+            |axis| {
+                let ([low, high], [other_low, other_high]) =
+                    (self.exact_range(first, axis), self.exact_range(second, axis));
+                (low <= other_high) & (other_low <= high)
+            },
+        )
     }
 
-    /// Rounding keeps order, so the box of the extreme positions is the union of the vertices' boxes.
+    /// Rounding keeps order, so the range of the extreme positions is the union of the vertices' ranges.
     #[inline(always)]
-    fn exact_bounds(&self, vertices: [u32; 3]) -> [Point; 2] {
-        let [a, b, c] = by_axis(
-            #[inline(always)]
-            |corner| self.sides.paths.load(vertices[corner]),
-        );
-        let all =
-            |axis: usize| [a.end[axis], b.start[axis], b.end[axis], c.start[axis], c.end[axis]].into_iter();
-        let start = by_axis(|axis| all(axis).fold(a.start[axis], f64::min));
-        let end = by_axis(|axis| all(axis).fold(a.start[axis], f64::max));
-        Path { start, end }.bounds(self.exact_radius.load(0u32))
+    fn exact_range(&self, vertices: [u32; 3], axis: usize) -> [f64; 2] {
+        let (numbers, mut range) = (self.sides.paths.cast::<f64>(), [f64::INFINITY, f64::NEG_INFINITY]);
+        let mut add = |vertex: u32| {
+            let [start, end] = [0, 3].map(|offset| numbers.load(6 * vertex as usize + offset + axis));
+            range = [range[0].min(start).min(end), range[1].max(start).max(end)];
+        };
+        _ = (add(vertices[0]), add(vertices[1]), add(vertices[2]));
+        Path::range(range[0], range[1], self.exact_radius.load(0u32))
     }
 }
 
@@ -106,14 +128,25 @@ pub(crate) struct Candidates<'a> {
 }
 
 impl Sink for Candidates<'_> {
+    const REGISTERS: u32 = 64;
+    const MARKS_DEPTH: bool = true;
+
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
-        let kept = retain(
+        let kept = retain_map(
             block.lanes(),
             staged,
             count,
             #[inline(always)]
-            |pair| self.rule.passes(self.rule.sides.vertices(pair)),
+            |marked| {
+                let (pair, is_deep) = (marked & !u64::from(DEEP), marked as u32 & DEEP != 0);
+                // Boxes that overlap deeply do so in `f64` too.
+                let exact_radius =
+                    if is_deep { self.rule.exact_radius.range(0..0) } else { self.rule.exact_radius };
+                let rule = PairRule { exact_radius, ..self.rule };
+                let is_settled = exact_radius.is_empty() && rule.filter.truth.is_empty();
+                (is_settled || rule.passes(rule.sides.vertices(unpack(pair)))).then_some(pair)
+            },
         );
         self.list.append(block.lanes(), staged, kept);
     }
@@ -136,6 +169,14 @@ impl Sink for Intersections<'_> {
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
         let sides = &self.rule.sides;
+        // The quick test comes first for all, so that the few pairs which it leaves keep the lanes busy.
+        let count = retain(
+            block.lanes(),
+            staged,
+            count,
+            #[inline(always)]
+            |pair| sides.overlap_at_start(sides.vertices(pair)),
+        );
         let kept = retain(
             block.lanes(),
             staged,

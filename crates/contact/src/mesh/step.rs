@@ -5,7 +5,7 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, Slice, Slice
 use bytemuck::{Pod, Zeroable};
 
 use super::PairRule;
-use crate::sink::Sink;
+use crate::sink::{Sink, retain};
 
 /// The two halves of a time's bits, a type of pair, and the pair, all complemented. The largest is then the
 /// earliest, ties go the same way on every run, and zero is no impact.
@@ -57,9 +57,21 @@ impl Sink for LimitStep<'_> {
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
         let (lanes, state) = (block.lanes(), self.state.at(0u32));
+        let latest = || match field!(state, bound).load_latest() {
+            0 => 1.0,
+            bound => f64::from_bits(!bound),
+        };
+        // The quick test comes first for all, so that the few pairs which it leaves keep the lanes busy.
+        let (sides, at_first) = (&self.rule.sides, latest());
+        let count = retain(
+            lanes,
+            staged,
+            count,
+            #[inline(always)]
+            |pair| sides.may_have_impact(sides.vertices(pair), self.min_distance, at_first),
+        );
         for first in (0..count).step_by(32) {
-            let bound = field!(state, bound).load_latest();
-            let latest = if bound == 0 { 1.0 } else { f64::from_bits(!bound) };
+            let latest = latest();
             let times = lanes.each(
                 #[inline(always)]
                 |lane| {

@@ -18,6 +18,8 @@ pub(crate) struct FitNodes<'a, S> {
     /// One counter, for `Block::finishes_last`.
     pub arrivals: SliceMut<'a, u32>,
     pub status: Reporter<'a>,
+    /// False for a tree over queries, whose status is that of a search that goes on.
+    pub ends_run: bool,
 }
 
 impl<S: Source> BlockKernel for FitNodes<'_, S> {
@@ -60,7 +62,9 @@ impl<S: Source> BlockKernel for FitNodes<'_, S> {
             for tree in 0..trees {
                 field!(self.forest.shapes.at(tree), live).store(self.shape(tree).live);
             }
-            self.status.finish(Outcome::default());
+            if self.ends_run {
+                self.status.finish(Outcome::default());
+            }
         });
     }
 }

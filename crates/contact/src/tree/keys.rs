@@ -1,4 +1,4 @@
-//! Morton codes.
+//! The keys that leaves are sorted by.
 
 use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::by_axis;
@@ -8,11 +8,11 @@ use super::{Shape, Source};
 
 const SAMPLERS: u32 = 256;
 
-/// Gives each live leaf a key: its tree and its Morton code, above its item. Its work items are runs of as
+/// Gives each live leaf a key: its tree and its place on the curve, above its item. Its work items are runs of as
 /// many leaves as a block has threads.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct MortonKeys<'a, S> {
+pub(crate) struct CurveKeys<'a, S> {
     pub source: S,
     pub shapes: SliceMut<'a, Shape>,
     pub keys: SliceMut<'a, u64>,
@@ -20,22 +20,6 @@ pub(crate) struct MortonKeys<'a, S> {
     pub live: SliceMut<'a, u32>,
     pub status: Reporter<'a>,
     pub is_flat: bool,
-}
-
-/// Moves each of the low 10 bits to three times its position.
-#[inline(always)]
-fn spread_thrice(bits: u32) -> u32 {
-    [(16, 0x0300_00ff), (8, 0x0300_f00f), (4, 0x030c_30c3), (2, 0x0924_9249)]
-        .into_iter()
-        .fold(bits, |bits, (by, keep)| (bits | bits << by) & keep)
-}
-
-/// Moves each of the low 16 bits to twice its position.
-#[inline(always)]
-fn spread_twice(bits: u32) -> u32 {
-    [(8, 0x00ff_00ff), (4, 0x0f0f_0f0f), (2, 0x3333_3333), (1, 0x5555_5555)]
-        .into_iter()
-        .fold(bits, |bits, (by, keep)| (bits | bits << by) & keep)
 }
 
 /// The lowest corner, and the negated highest, so that a minimum combines both.
@@ -72,7 +56,7 @@ fn extent_over(block: Block, count: u32, extent: impl Fn(u32) -> Extent) -> Exte
     ))
 }
 
-impl<S: Source> MortonKeys<'_, S> {
+impl<S: Source> CurveKeys<'_, S> {
     /// The tree and the item of a key's position.
     #[inline(always)]
     fn item(&self, position: u32) -> (u32, u32) {
@@ -115,7 +99,7 @@ impl<S: Source> MortonKeys<'_, S> {
     }
 }
 
-impl<S: Source> BlockKernel for MortonKeys<'_, S> {
+impl<S: Source> BlockKernel for CurveKeys<'_, S> {
     type Shared = [[f32; 3]; 3 * SAMPLERS as usize];
     const THREADS: u32 = 3 * SAMPLERS;
     const GRAIN: u32 = 16;
@@ -141,13 +125,10 @@ impl<S: Source> BlockKernel for MortonKeys<'_, S> {
             |position| {
                 let (tree, item) = self.item(position);
                 let centre = self.centre(item);
-                let [x, y, z] = by_axis(|axis| {
+                let cell = by_axis(|axis| {
                     (((centre[axis] - region[axis] + margin) * scale) as u32).min(cells as u32 - 1)
                 });
-                let code = match self.is_flat {
-                    true => spread_twice(x) << 1 | spread_twice(y),
-                    false => spread_thrice(x) << 2 | spread_thrice(y) << 1 | spread_thrice(z),
-                };
+                let code = super::curve::position(cell, self.is_flat);
                 let key = if self.shapes.len() > 1 { tree << 30 | code } else { code << 2 };
                 self.keys.store(position, u64::from(key) << 32 | u64::from(item));
             },

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Items, Join, Labels, NodeAt, share_a_vertex};
 use crate::Aabb;
-use crate::sink::Sink;
+use crate::sink::{DEEP, Sink};
 
 /// What every lane reads of a leaf, in two loads.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -120,7 +120,11 @@ impl<S: Sink> LeafPairs<'_, S> {
                 #[inline(always)]
                 |lane| {
                     let (own, other) = (ids.of(lane), field!(rest(lane), id).load());
-                    if is_swapped { join.ordered(own, other) } else { join.ordered(other, own) }
+                    let [first, second] =
+                        if is_swapped { join.ordered(own, other) } else { join.ordered(other, own) };
+                    let probe = field!(probes, probes).at(hits.of(lane).trailing_zeros() % 32);
+                    let is_deep = S::MARKS_DEPTH && boxes.of(lane).overlaps_deeply(&probe.load().bounds);
+                    [first | if is_deep { DEEP } else { 0 }, second]
                 },
             );
             if stager.is_full() {

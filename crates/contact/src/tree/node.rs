@@ -1,5 +1,7 @@
 //! How trees lie in memory.
 
+use core::mem::offset_of;
+
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, Lane, LaneRow, Lanes, PerLane, Place, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
@@ -65,6 +67,11 @@ pub(crate) struct Node {
     /// The same bounds for each eight children, which save a lone thread most of its tests.
     pub octets: [[f32; 4]; 6],
 }
+
+/// Four numbers of a row, which a GPU reads in one load.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+struct Quad([f32; 4]);
 
 /// The primitives that a packet's leaves stand for.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -153,10 +160,40 @@ impl NodeAt<'_> {
         [row(0), row(1)]
     }
 
+    /// [`children_met`](Self::children_met) for a thread that has no lanes.
     #[inline(always)]
-    pub fn octet(self, octet: u32) -> Aabb {
-        let row = |row: usize| field!(self.0, octets).at(row).at(octet).load();
-        Aabb { min: by_axis(row), max: by_axis(|axis| row(3 + axis)) }
+    pub fn children_met_alone(self, meets: impl Fn(&Aabb) -> bool) -> u32 {
+        const OCTETS: u32 = (offset_of!(Node, octets) / size_of::<Quad>()) as u32;
+        let quads = self.0.cast::<[Quad; size_of::<Node>() / size_of::<Quad>()]>();
+        let four = |first: u32, stride: u32| {
+            let row = |row: usize| quads.at(first + row as u32 * stride).load().0;
+            let (min, max) = (by_axis(row), by_axis(|axis| row(3 + axis)));
+            macro_rules! bits {
+                ($($at:literal)*) => {
+                    0 $(| u32::from(meets(&Aabb { min: by_axis(|axis| min[axis][$at]), max: by_axis(|axis| max[axis][$at]) })) << $at)*
+                };
+            }
+            bits!(0 1 2 3)
+        };
+        // Two bits for each octet, so that the loop takes four children at a time.
+        let octets = four(OCTETS, 1);
+        let (mut left, mut children) =
+            (3 * (octets & 1 | (octets & 2) << 1 | (octets & 4) << 2 | (octets & 8) << 3), 0);
+        while left != 0 {
+            let quad = left.trailing_zeros() % 8;
+            (children, left) = (children | four(quad, WIDTH / 4) << (4 * quad), left & (left - 1));
+        }
+        children
+    }
+
+    /// The children whose boxes pass a test that has no branches.
+    #[inline(always)]
+    pub fn children_met(self, lanes: Lanes, meets: impl Fn(&Aabb) -> bool) -> u32 {
+        let children = self.children(lanes);
+        lanes.mask(
+            #[inline(always)]
+            |lane| meets(&children.of(lane)),
+        )
     }
 
     #[inline(always)]
@@ -180,7 +217,13 @@ impl NodeAt<'_> {
         if !labels.exist() {
             return u32::MAX;
         }
-        let (rows, theirs) = (field!(self.0, labels), other.labels(child));
+        self.allowing(lanes, labels, other.labels(child))
+    }
+
+    /// The children whose labels allow a pair with a leaf or node that has these.
+    #[inline(always)]
+    pub fn allowing(self, lanes: Lanes, labels: Labels, theirs: [i32; 2]) -> u32 {
+        let rows = field!(self.0, labels);
         let (lowest, highest) = (lanes.load(rows.at(0u32)), lanes.load(rows.at(1u32)));
         lanes.mask(
             #[inline(always)]
@@ -265,4 +308,22 @@ pub(crate) struct Join {
     pub excludes_shared_vertices: bool,
     pub has_faces: bool,
     pub only_loose: bool,
+}
+
+#[cfg(test)]
+#[test]
+fn a_lone_thread_meets_the_children_that_lanes_do() -> broadleaf_testkit::Outcome {
+    use broadleaf_testkit::{Rng, cpu_stream, cube};
+    let lower = cube(&mut Rng::with_seed(0), 1000, 10.0);
+    let upper: Vec<_> = lower.iter().map(|corner| corner.map(|c| c + 1.0)).collect();
+    let tree = crate::Bvh::new(&cpu_stream(), crate::Boxes::new(&lower, &upper))?;
+    let (lanes, mut met) = (Lanes::of_one_thread().unwrap(), 0);
+    for (packet, (&min, &max)) in (0..32).cycle().zip(lower.iter().zip(&upper)) {
+        let (node, query) = (tree.view().tree.node(0, packet), Aabb { min, max });
+        let expected = node.children_met(lanes, |bounds| bounds.overlaps(&query));
+        assert_eq!(node.children_met_alone(|bounds| bounds.overlaps(&query)), expected);
+        met += expected.count_ones();
+    }
+    assert!(met > 100);
+    Ok(())
 }

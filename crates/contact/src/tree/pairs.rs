@@ -162,7 +162,7 @@ impl<S: Sink> TreePairs<'_, S> {
             }
             let Some(child) = walk.next(top) else { return };
             let node = targets.node(walk.level, walk.node);
-            // A packet across a jump of the Morton curve has a large and mostly empty box, so its leaves decide.
+            // A packet's box may be mostly empty, so its leaves decide.
             let near = own.near
                 & leaves.overlapping(lanes, node.bounds(child))
                 & own.node.allowed(lanes, labels, node, child);

@@ -3,10 +3,10 @@
 use core::ops::ControlFlow;
 
 use broadleaf_device::math::Real;
-use broadleaf_device::{KernelArg, Slice, field};
+use broadleaf_device::{KernelArg, Lanes, Slice, field};
 
 use super::{NodeAt, Tree, Walk};
-use crate::aabb::{Aabb, ExactBox, Ray};
+use crate::aabb::{Aabb, ExactBox, Ray, RayProbe};
 
 /// A [`Bvh`](crate::Bvh) as a kernel sees it. It follows the rebuilds before it in a graph.
 ///
@@ -26,29 +26,16 @@ impl BvhView<'_> {
         &self,
         bounds: Aabb,
         group: Option<i32>,
-        visit: impl FnMut(u32) -> ControlFlow<()>,
-    ) {
-        self.for_each_exact_overlap(bounds.exact(), group, visit);
-    }
-
-    #[inline(always)]
-    pub(crate) fn for_each_exact_overlap(
-        &self,
-        bounds: ExactBox,
-        group: Option<i32>,
         mut visit: impl FnMut(u32) -> ControlFlow<()>,
     ) {
         self.walk(
-            Aabb::round(&bounds),
+            bounds,
             group,
             Aabb::overlaps,
             #[inline(always)]
-            |_, rounded, index| {
-                let overlaps = if self.exact.is_empty() {
-                    bounds.overlaps(&rounded.exact())
-                } else {
-                    bounds.overlaps(&self.exact.load(index))
-                };
+            |_, _, _, index| {
+                // The tree's own boxes are exact unless it has others beside them.
+                let overlaps = self.exact.is_empty() || bounds.exact().overlaps(&self.exact.load(index));
                 if overlaps { visit(index) } else { ControlFlow::Continue(()) }
             },
         );
@@ -60,37 +47,58 @@ impl BvhView<'_> {
     #[inline(always)]
     pub fn for_each_hit<R: Real>(
         &self,
-        ray: Ray<R>,
+        mut ray: Ray<R>,
         group: Option<i32>,
         mut visit: impl FnMut(u32, R) -> ControlFlow<(), R>,
     ) {
-        let enters = |ray: &Ray<R>, bounds: &Aabb| ray.enters(bounds).is_some();
         self.walk(
-            ray,
+            RayProbe::new(&ray),
             group,
-            enters,
+            RayProbe::meets,
             #[inline(always)]
-            |ray, bounds, index| {
-                let entry = if self.exact.is_empty() {
-                    ray.enters(&bounds)
-                } else {
-                    ray.enters_exactly(&self.exact.load(index))
-                };
-                if let Some(entry) = entry {
+            |probe, packet, leaf, index| {
+                if let Some(entry) = self.entry(&ray, packet, leaf, index) {
                     ray.length = visit(index, entry)?;
+                    *probe = probe.shortened(ray.length);
                 }
                 ControlFlow::Continue(())
             },
         );
     }
 
+    /// Where a ray enters a leaf of a packet, whose box has this index.
     #[inline(always)]
-    pub(crate) fn walk<Q>(
+    pub(crate) fn entry<R: Real>(
+        &self,
+        ray: &Ray<R>,
+        packet: NodeAt<'_>,
+        leaf: u32,
+        index: u32,
+    ) -> Option<R> {
+        if self.exact.is_empty() {
+            ray.enters(&packet.bounds(leaf))
+        } else {
+            ray.enters_exactly(&self.exact.load(index))
+        }
+    }
+
+    /// Whether a box overlaps that leaf.
+    #[inline(always)]
+    pub(crate) fn overlaps(&self, bounds: &ExactBox, packet: NodeAt<'_>, leaf: u32, index: u32) -> bool {
+        bounds.overlaps(&if self.exact.is_empty() {
+            packet.bounds(leaf).exact()
+        } else {
+            self.exact.load(index)
+        })
+    }
+
+    #[inline(always)]
+    fn walk<Q>(
         &self,
         mut query: Q,
         group: Option<i32>,
         meets: impl Fn(&Q, &Aabb) -> bool,
-        mut visit: impl FnMut(&mut Q, Aabb, u32) -> ControlFlow<()>,
+        mut visit: impl FnMut(&mut Q, NodeAt<'_>, u32, u32) -> ControlFlow<()>,
     ) {
         let (tree, top) = (&self.tree, self.tree.shape.top);
         let (mut walk, mut is_new) = (Walk::at_root(top, 0), true);
@@ -106,7 +114,7 @@ impl BvhView<'_> {
                 continue;
             }
             let index = field!(tree.items(walk.node), ids).lane(child).load();
-            if visit(&mut query, tree.node(0, walk.node).bounds(child), index).is_break() {
+            if visit(&mut query, tree.node(0, walk.node), child, index).is_break() {
                 return;
             }
         }
@@ -114,14 +122,17 @@ impl BvhView<'_> {
 
     #[inline(always)]
     fn children_met(&self, node: NodeAt<'_>, group: Option<i32>, meets: impl Fn(&Aabb) -> bool) -> u32 {
-        let (labels, mut children) = (self.tree.forest.labels, 0);
-        let is_allowed =
-            |child| group.is_none_or(|group| !labels.exist() || labels.allow(node.labels(child), [group; 2]));
-        for octet in 0..4 {
-            if meets(&node.octet(octet)) {
-                for child in 8 * octet..8 * octet + 8 {
-                    children |= u32::from(meets(&node.bounds(child)) && is_allowed(child)) << child;
-                }
+        let labels = self.tree.forest.labels;
+        let mut children = match Lanes::of_one_thread() {
+            Some(lanes) => node.children_met(lanes, meets),
+            None => node.children_met_alone(meets),
+        };
+        if let Some(group) = group.filter(|_| labels.exist()) {
+            let mut left = children;
+            while left != 0 {
+                let child = left.trailing_zeros();
+                children ^= u32::from(!labels.allow(node.labels(child), [group; 2])) << child;
+                left &= left - 1;
             }
         }
         children

@@ -8,6 +8,8 @@ use crate::{all_pairs, sorted};
 
 on_both_devices!(
     searches_match_plain_loops,
+    many_query_boxes_have_the_answers_that_they_have_alone,
+    a_search_finds_each_box_that_a_ray_enters,
     a_few_huge_boxes_are_shared_out,
     parents_contain_their_children_after_many_builds,
     a_refit_moves_a_box,
@@ -73,6 +75,66 @@ fn searches_match_plain_loops(stream: &Stream) -> Outcome {
     Ok(())
 }
 
+/// So many get a tree of their own.
+fn many_query_boxes_have_the_answers_that_they_have_alone(stream: &Stream) -> Outcome {
+    let mut rng = Rng::with_seed(2);
+    let (own, few) = (Sample::new(&mut rng, 300, 14.0), Sample::new(&mut rng, 1000, 14.0));
+    let mut many =
+        Sample { lower: few.lower.repeat(140), upper: few.upper.repeat(140), groups: few.groups.repeat(140) };
+    for (tree_has_groups, grouped) in [(false, false), (true, false), (true, true)] {
+        let alone = all_pairs(1000, 300, |i, j| few.meets(i, &own, j, grouped));
+        let expected =
+            (0..140).flat_map(|copy| alone.iter().map(move |&[query, index]| [1000 * copy + query, index]));
+        let tree = Bvh::new(stream, own.boxes(tree_has_groups))?;
+        assert!(
+            sorted(stream, |pairs| tree.query_boxes(stream, many.boxes(grouped), pairs))?
+                .into_iter()
+                .eq(expected)
+        );
+    }
+
+    let far = |corners: &[[f32; 3]], by: f64| {
+        corners.iter().map(|corner| corner.map(|c| f64::from(c) + by)).collect::<Vec<_>>()
+    };
+    let tree = Bvh::new(stream, Boxes::new(&far(&own.lower, 1e8), &far(&own.upper, 1e8)))?;
+    let (lower, upper) = (
+        Buffer::from_slice(stream, &far(&many.lower, 1e8))?,
+        Buffer::from_slice(stream, &far(&many.upper, 1e8))?,
+    );
+    let (live, expected) =
+        (Buffer::from_slice(stream, &[1000])?, all_pairs(1000, 300, |i, j| few.meets(i, &own, j, false)));
+    let mut pairs = PairList::with_capacity(stream, expected.len())?;
+    Graph::capture(stream, |stream| {
+        tree.query_boxes(stream, Boxes::new(&lower, &upper).count(&live), &mut pairs)
+    })?
+    .launch(stream)?;
+    pairs.sort(stream)?;
+    assert!(pairs.to_vec(stream)? == expected);
+
+    many.upper[77][2] = f32::NAN;
+    let tree = Bvh::new(stream, own.boxes(false))?;
+    assert_fails!(tree.query_boxes(stream, many.boxes(false), &mut PairList::new(stream)?), "77");
+    Ok(())
+}
+
+/// The nodes are tested with reciprocals, which must lose nothing that a division finds.
+fn a_search_finds_each_box_that_a_ray_enters(stream: &Stream) -> Outcome {
+    let mut rng = Rng::with_seed(3);
+    let (own, origins) = (Sample::new(&mut rng, 2000, 12.0), Sample::new(&mut rng, 600, 12.0).lower);
+    let components = [0.0, -0.0, 1.0, -3.0, 0.1, 7.0, -0.7, 1e-42, -1e-39, 3e38f32];
+    let directions: Vec<_> = (0..600).map(|_| [(); 3].map(|()| rng.choice(components).unwrap())).collect();
+    let tree = Bvh::new(stream, own.boxes(false))?;
+    for length in [0.0, 1.0, f32::INFINITY] {
+        let expected = all_pairs(600, 2000, |ray, index| {
+            let bounds = Aabb { min: own.lower[index], max: own.upper[index] };
+            Ray { origin: origins[ray], direction: directions[ray], length }.enters(&bounds).is_some()
+        });
+        let rays = Rays::new(&origins, &directions).length(length);
+        assert!(sorted(stream, |pairs| tree.query_rays(stream, rays, pairs))? == expected);
+    }
+    Ok(())
+}
+
 /// Enough leaves for three levels, and for a query to exceed its budget on both back ends.
 fn a_few_huge_boxes_are_shared_out(stream: &Stream) -> Outcome {
     const COUNT: u32 = 150_000;
@@ -93,7 +155,7 @@ fn a_few_huge_boxes_are_shared_out(stream: &Stream) -> Outcome {
             .eq((0..COUNT).map(|other| [0, other]))
     );
 
-    // The one long query is cut into more slices than this tree has tiles.
+    // The one long query is cut into more slices than this tree has packets.
     let (shifted, queries) = (
         lower[1..30_000].iter().map(|&[x, y]| [x + 0.5, y]).collect::<Vec<_>>(),
         Bvh::new(stream, Boxes::new(&lower[..40_000], &upper[..40_000]))?,

@@ -47,6 +47,28 @@ impl Threads {
     }
 
     #[inline(always)]
+    pub fn share_in_runs(self, block: u32, blocks: u32, total: u32, body: impl Fn(u32)) {
+        self.share(block, blocks, total, body);
+    }
+
+    #[inline(always)]
+    pub fn share_rows<T: Copy, S>(
+        self,
+        [block, blocks]: [u32; 2],
+        [rows, columns]: [u32; 2],
+        _staged: S,
+        row: impl Fn(u32) -> T,
+        cell: impl Fn(u32, T, u32),
+    ) {
+        for index in run_of(block, blocks, rows) {
+            let result = row(index);
+            for column in 0..columns {
+                cell(index, result, column);
+            }
+        }
+    }
+
+    #[inline(always)]
     pub fn scan(self, count: u32, value: impl Fn(u32) -> u32, before: impl Fn(u32, u32)) -> u32 {
         let mut sum = 0u32;
         for index in 0..count {

@@ -2,7 +2,8 @@
 
 use core::arch::{asm, nvptx};
 
-use super::{Block, warp};
+use super::{Block, run_of, warp};
+use crate::{Element, Place};
 
 #[derive(Clone, Copy)]
 pub(super) struct Threads {
@@ -64,6 +65,67 @@ impl Threads {
         apply: impl Fn(T),
     ) {
         self.share(block, blocks, total, |index| prepare(index).into_iter().for_each(&apply));
+    }
+
+    /// Gives `body` the first index of each group of 32 in this warp's run of those below `total`.
+    #[inline(always)]
+    fn warp_run(self, block: u32, blocks: u32, total: u32, body: impl Fn(u32)) {
+        barrier();
+        // A block's warps are numbered far apart, so that the longer runs are spread over all blocks.
+        for group in run_of(thread() / 32 * blocks + block, self.count / 32 * blocks, total.div_ceil(32)) {
+            body(32 * group);
+            warp::sync();
+        }
+        barrier();
+    }
+
+    #[inline(always)]
+    pub fn share_in_runs(self, block: u32, blocks: u32, total: u32, body: impl Fn(u32)) {
+        self.warp_run(
+            block,
+            blocks,
+            total,
+            #[inline(always)]
+            |first| {
+                if first + warp::lane() < total {
+                    body(first + warp::lane());
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    pub fn share_rows<T: Element, const THREADS: usize>(
+        self,
+        [block, blocks]: [u32; 2],
+        [rows, columns]: [u32; 2],
+        staged: Place<'_, [T; THREADS]>,
+        row: impl Fn(u32) -> T,
+        cell: impl Fn(u32, T, u32),
+    ) {
+        let (lane, width) = (warp::lane(), columns.max(1));
+        let (start, step) = ((lane / width, lane % width), (32 / width, 32 % width));
+        self.warp_run(
+            block,
+            blocks,
+            rows,
+            #[inline(always)]
+            |first| {
+                let count = (rows - first).min(32);
+                if lane < count {
+                    staged.at(thread()).store(row(first + lane));
+                }
+                warp::sync();
+                let (mut at, mut column) = start;
+                while at < count && columns > 0 {
+                    cell(first + at, staged.at((thread() - lane + at) % THREADS as u32).load(), column);
+                    (at, column) = (at + step.0, column + step.1);
+                    if column >= width {
+                        (at, column) = (at + 1, column - width);
+                    }
+                }
+            },
+        );
     }
 
     /// Takes the value of each warp's last lane, and gives lane `n` of every warp that of warp `n`.

@@ -56,6 +56,12 @@ impl<T: Copy> PerLane<T> {
 pub struct Lanes(pub(super) ());
 
 impl Lanes {
+    /// The lanes that one thread has to itself: its SIMD registers on a CPU, and none on a GPU.
+    #[inline(always)]
+    pub fn of_one_thread() -> Option<Self> {
+        cfg!(not(target_arch = "nvptx64")).then_some(Self(()))
+    }
+
     /// A value for each lane.
     #[inline(always)]
     pub fn each<T: Element>(self, value: impl Fn(Lane) -> T) -> PerLane<T> {

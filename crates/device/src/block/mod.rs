@@ -19,7 +19,7 @@ pub use lanes::{Lane, LaneRow, Lanes, PerLane};
 
 use core::ops::Range;
 
-use crate::Place;
+use crate::{Element, Place};
 
 #[inline(always)]
 fn run_of(block: u32, blocks: u32, total: u32) -> Range<u32> {
@@ -155,6 +155,28 @@ impl Block {
     #[inline(always)]
     pub fn share_staged<T: Copy>(&self, total: u32, prepare: impl Fn(u32) -> Option<T>, apply: impl Fn(T)) {
         self.threads.share_staged(self.index, self.count, total, prepare, apply);
+    }
+
+    /// Works through this block's share of a table. `row` runs once for each row below `rows`, and `cell` then gets the
+    /// row, its result and each column. A thread's rows rise and lie close together, so it may cache what it found for one.
+    ///
+    /// On a GPU a warp takes 32 rows at a time, and passes their results through `staged`, which has an item for each
+    /// thread. Neighbouring threads then get neighbouring cells, and so read and write whole cache lines.
+    #[inline(always)]
+    pub fn share_rows<T: Element, const THREADS: usize>(
+        &self,
+        [rows, columns]: [u32; 2],
+        staged: Place<'_, [T; THREADS]>,
+        row: impl Fn(u32) -> T,
+        cell: impl Fn(u32, T, u32),
+    ) {
+        self.threads.share_rows([self.index, self.count], [rows, columns], staged, row, cell);
+    }
+
+    /// [`share`](Self::share) in the order of [`share_rows`](Self::share_rows), for a body that caches.
+    #[inline(always)]
+    pub fn share_in_runs(&self, total: u32, body: impl Fn(u32)) {
+        self.threads.share_in_runs(self.index, self.count, total, body);
     }
 
     /// An exclusive prefix sum: calls `value` once for each index below `count`, then `before` with the

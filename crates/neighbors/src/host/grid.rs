@@ -6,7 +6,8 @@ use std::sync::Arc;
 use broadleaf_algorithms::{Flags, Monitor, Reporter, Room, Subject, require};
 use broadleaf_device::{Device, Stream};
 
-use super::memory::{Entries, Memory};
+use super::memory::{Entries, Kind, Memory};
+use super::scratch::Scratch;
 
 use crate::cells::Lattice;
 use crate::cloud::CloudSource;
@@ -97,6 +98,7 @@ pub struct HashGrid {
     pub(crate) dimension: u32,
     rows: Rows,
     pub(crate) lattice: Lattice,
+    pub(crate) scratch: Scratch,
 }
 
 /// What the host knows of the rows of the array that the grid holds.
@@ -121,11 +123,21 @@ impl HashGrid {
         let (rows, dimension) = (cloud.positions.rows() as usize, cloud.positions.columns());
         let (lattice, capacity) = (options.lattice(dimension)?, rows.max(options.capacity));
         require!(capacity <= MOST_POINTS, "a grid can have {MOST_POINTS} points, not {capacity}");
-        let memory = Memory::new(stream, capacity, cloud.is_double(), !cloud.groups.is_absent())?;
+        let is_rounded = cloud.is_double() || lattice.is_periodic();
+        let kind = Kind { is_double: cloud.is_double(), has_groups: !cloud.groups.is_absent(), is_rounded };
+        let memory = Memory::new(stream, capacity, kind)?;
         memory.build(stream, cloud, lattice)?;
         monitor.settle(stream, true)?;
         let rows = Rows { latest: rows, is_recorded: false, vary: false };
-        Ok(Self { memory, monitor, membership: Arc::default(), dimension, rows, lattice })
+        Ok(Self {
+            memory,
+            monitor,
+            membership: Arc::default(),
+            dimension,
+            rows,
+            lattice,
+            scratch: Scratch::default(),
+        })
     }
 
     /// Replaces the points in place. A direct call grows the grid if it must, unless a graph or a set relies on it.
@@ -162,7 +174,7 @@ impl HashGrid {
             "a set has the grid, and could not follow it; drop the set first"
         );
         self.room().expect_reservable("points", self.rows(stream)?, capacity)?;
-        let memory = Memory::new(stream, capacity, self.is_double(), self.has_groups())?;
+        let memory = Memory::new(stream, capacity, self.memory.kind())?;
         memory.copy_from(stream, &self.memory)?;
         self.rows = Rows { latest: self.rows(stream)?, is_recorded: false, vary: false };
         self.monitor.leave(stream, &self.memory.header)?;
@@ -180,7 +192,7 @@ impl HashGrid {
         );
         let room = Room { is_held: self.memory.header.is_held() || stream.is_capturing()?, ..self.room() };
         if let Some(capacity) = room.growth_for("points", rows as u64)? {
-            self.memory = Memory::new(stream, capacity, self.is_double(), self.has_groups())?;
+            self.memory = Memory::new(stream, capacity, self.memory.kind())?;
         }
         let is_recorded = stream.is_capturing()? || self.rows.is_recorded && self.memory.header.is_held();
         let vary = is_recorded && (self.rows.vary || rows != self.rows.latest);
@@ -216,12 +228,12 @@ impl HashGrid {
 
     /// Whether it holds `f64` points, and not `f32`.
     pub fn is_double(&self) -> bool {
-        self.memory.entries.singles.is_empty()
+        self.memory.kind().is_double
     }
 
     /// Whether its points have groups.
     pub fn has_groups(&self) -> bool {
-        !self.memory.entries.groups.is_empty()
+        self.memory.kind().has_groups
     }
 
     /// The rows of the array that it was last built from, which results for its own points have too.

@@ -64,6 +64,7 @@ impl<'a> Cloud<'a> {
             positions: self.positions.resolve(stream)?,
             status,
             skips_invalid: self.skips_invalid,
+            are_queries: false,
         })
     }
 }

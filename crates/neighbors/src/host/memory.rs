@@ -3,12 +3,13 @@
 use std::mem::offset_of;
 
 use broadleaf_algorithms::{PairWriter, Scanner};
-use broadleaf_device::{Arena, BlockKernel, Buffer, Element, Stream};
+use broadleaf_device::{Arena, BlockKernel, Buffer, Element, Slice, Stream};
 
 use crate::build::{CountPoints, PlacePoints};
 use crate::cells::{Lattice, SPARE_BUCKETS, buckets_for};
 use crate::cloud::CloudSource;
 use crate::layout::{Double, Header, Single};
+use crate::rounded::RoundEntries;
 use crate::screen::OVERREAD;
 use crate::sections::*;
 use crate::{HashGridView, Result};
@@ -41,8 +42,17 @@ impl Entries {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Kind {
+    pub is_double: bool,
+    pub has_groups: bool,
+    pub is_rounded: bool,
+}
+
 pub(crate) struct Memory {
     pub entries: Entries,
+    /// Empty unless the screen needs a [copy](crate::rounded) of the entries.
+    rounded: Buffer<Single>,
     pub header: Buffer<Header>,
     pub ranks: Buffer<u32>,
     pub buckets: Scanner,
@@ -51,7 +61,11 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub fn new(stream: &Stream, capacity: usize, is_double: bool, has_groups: bool) -> Result<Self> {
+    pub fn new(
+        stream: &Stream,
+        capacity: usize,
+        Kind { is_double, has_groups, is_rounded }: Kind,
+    ) -> Result<Self> {
         // Which arrays are empty says what kind of grid it is, so there is always room for a point.
         let room = capacity.max(1);
 
@@ -64,7 +78,8 @@ impl Memory {
             };
             let buckets = Scanner::take(arena, (buckets_for(capacity as u32) + SPARE_BUCKETS) as usize)?;
             let entries = Entries::take(arena, room, is_double, has_groups)?;
-            Ok(Self { entries, header: arena.take(1)?, ranks: arena.take(room)?, buckets, sections })
+            let rounded = arena.take(if is_rounded { room + OVERREAD as usize } else { 0 })?;
+            Ok(Self { entries, rounded, header: arena.take(1)?, ranks: arena.take(room)?, buckets, sections })
         })?)
     }
 
@@ -76,9 +91,25 @@ impl Memory {
         }
         shared_part(stream, &self.entries.singles, &old.entries.singles)?;
         shared_part(stream, &self.entries.doubles, &old.entries.doubles)?;
+        shared_part(stream, &self.rounded, &old.rounded)?;
         shared_part(stream, &self.entries.groups, &old.entries.groups)?;
         shared_part(stream, self.buckets.sums(), old.buckets.sums())?;
         shared_part(stream, &self.header, &old.header)
+    }
+
+    pub fn kind(&self) -> Kind {
+        let Entries { singles, groups, .. } = &self.entries;
+        Kind {
+            is_double: singles.is_empty(),
+            has_groups: !groups.is_empty(),
+            is_rounded: !self.rounded.is_empty(),
+        }
+    }
+
+    /// One number of the header, for a launch that it limits.
+    pub fn header_word(&self, offset: usize) -> Slice<'_, u32> {
+        let word = offset / size_of::<u32>();
+        self.header.slice().cast().range(word..word + 1)
     }
 
     pub fn view(&self, lattice: Lattice) -> HashGridView<'_> {
@@ -89,6 +120,7 @@ impl Memory {
         HashGridView {
             singles: entries.singles.slice_mut(),
             doubles: entries.doubles.slice_mut(),
+            rounded: if self.rounded.is_empty() { &entries.singles } else { &self.rounded }.slice_mut(),
             groups: entries.groups.slice_mut(),
             starts: self.buckets.sums().slice_mut(),
             header: self.header.slice_mut(),
@@ -97,9 +129,18 @@ impl Memory {
     }
 
     pub fn build(&self, stream: &Stream, cloud: CloudSource<'_>, lattice: Lattice) -> Result<()> {
+        let _alone = self.header.exclusively();
+        self.sort(stream, cloud, lattice)?;
+        if !self.rounded.is_empty() {
+            let (rows, live) = (cloud.positions.rows() as usize, self.header_word(offset_of!(Header, live)));
+            stream.launch_counted(rows, live, RoundEntries { grid: self.view(lattice) })?;
+        }
+        Ok(())
+    }
+
+    fn sort(&self, stream: &Stream, cloud: CloudSource<'_>, lattice: Lattice) -> Result<()> {
         let (rows, grid, ranks) =
             (cloud.positions.rows() as usize, self.view(lattice), self.ranks.slice_mut());
-        let _alone = self.header.exclusively();
         if let Some((entries, tally)) = self.sections.as_ref().filter(|_| is_sorted_by_sections(rows)) {
             let (grouped, tally) = (self.view_of(entries, lattice), tally.slice_mut());
             let sections = Sections { cloud, grid, grouped, tally };
@@ -112,10 +153,9 @@ impl Memory {
         let runs = rows.div_ceil(CountPoints::THREADS as usize);
         let counters = self.buckets.view().counts;
         stream.launch_blocks(runs, CountPoints { cloud, grid, counters, ranks })?;
-        let word = offset_of!(Header, counters) / size_of::<u32>();
         self.buckets.run_with(
             stream,
-            self.header.slice().cast().range(word..word + 1),
+            self.header_word(offset_of!(Header, counters)),
             PairWriter::absent(),
         )?;
         Ok(stream.launch_blocks(runs, PlacePoints { cloud, grid, ranks })?)

@@ -12,7 +12,7 @@ mod inputs;
 mod lists;
 mod memory;
 mod queries;
-
+mod scratch;
 mod set;
 
 pub use grid::{GridOptions, GridStatus, HashGrid};

@@ -1,13 +1,45 @@
 //! What can be asked of a grid. Each query that allocates its result has an `_into` form for graphs.
 
+use std::mem::offset_of;
+
 use broadleaf_algorithms::{Reporter, Scanner, require};
 use broadleaf_device::math::Real;
 use broadleaf_device::{Arena, BlockKernel, Buffer, Slice, SliceMut, Stream, Table};
 
+use super::memory::Kind;
 use crate::cloud::CloudSource;
+use crate::layout::Header;
+use crate::lists::{DISTANCES, FillLists, INDICES, Lists, PAIRS};
 use crate::pairs::FindPairs;
 use crate::queries::*;
+use crate::sort::SortLists;
 use crate::{HashGrid, NeighborLists, PairList, Query, Result};
+
+/// From this many other points on, sorting them by cell saves more time than it takes.
+const MANY_QUERIES: u32 = 1 << 15;
+
+/// Fills the lists with one kind of item.
+macro_rules! fill {
+    ($stream:ident, $live:expr, $items:ident, $queries:ident, $lists:ident) => {
+        match $queries.is_plain() {
+            true => $stream.launch_counted(
+                $queries.rows as usize,
+                $live,
+                FillLists::<true, $items> { $queries, $lists },
+            ),
+            false => $stream.launch_counted(
+                $queries.rows as usize,
+                $live,
+                FillLists::<false, $items> { $queries, $lists },
+            ),
+        }
+    };
+}
+
+fn sort_lists(stream: &Stream, lists: Lists<'_>, live: Slice<'_, u32>) -> Result<()> {
+    Ok(stream
+        .launch_blocks(SortLists::runs(lists.offsets.len() as u32 - 1) as usize, SortLists { lists, live })?)
+}
 
 fn expect_radius(radius: f64) -> Result<()> {
     require!(radius >= 0.0, "the radius cannot be {radius}");
@@ -51,9 +83,10 @@ impl HashGrid {
             count: absent,
             status: Reporter::absent(),
             skips_invalid: false,
+            are_queries: true,
         };
         if let Some(cloud) = &query.others {
-            others = cloud.resolve(stream, Reporter::absent())?;
+            others = CloudSource { are_queries: true, ..cloud.resolve(stream, Reporter::absent())? };
             self.expect_like(stream, &others)?;
         }
         if !others.count.is_absent() || stream.is_capturing()? {
@@ -61,6 +94,9 @@ impl HashGrid {
         }
         Ok(Queries {
             grid: self.view(),
+            sorted: self.view(),
+            are_own: query.others.is_none(),
+            only_higher: false,
             status: self.monitor.reporter(),
             others,
             radius: query.radius,
@@ -68,9 +104,27 @@ impl HashGrid {
         })
     }
 
+    /// Gives `search` the queries, in cell order if there are many.
+    fn in_order(
+        &self,
+        stream: &Stream,
+        queries: Queries<'_>,
+        search: impl FnOnce(Queries<'_>) -> Result<()>,
+    ) -> Result<()> {
+        if queries.are_own || queries.rows < MANY_QUERIES {
+            return search(queries);
+        }
+        let kind =
+            Kind { is_double: queries.others.is_double(), has_groups: self.has_groups(), is_rounded: false };
+        let memory = self.scratch.for_queries(stream, queries.rows as usize, kind)?;
+        memory.build(stream, queries.others, self.lattice)?;
+        let others = CloudSource { positions: Table::absent(), ..queries.others };
+        search(Queries { sorted: memory.view(self.lattice), others, ..queries })
+    }
+
     /// A query of no rows launches nothing, and so could not notice in a replay that it lacks some.
     fn check_if_empty(&self, stream: &Stream, queries: &Queries<'_>) -> Result<()> {
-        if queries.rows == 0 && queries.others.positions.is_absent() {
+        if queries.rows == 0 && queries.are_own {
             stream.launch(1, ListOrder { queries: *queries, order: SliceMut::empty() })?;
         }
         Ok(())
@@ -88,7 +142,7 @@ impl HashGrid {
         expect_len("counts", counts.len(), queries.rows as usize)?;
         let _alone = self.memory.header.exclusively();
         self.check_if_empty(stream, &queries)?;
-        count(stream, queries, counts.slice_mut())
+        self.in_order(stream, queries, |queries| count(stream, queries, counts.slice_mut()))
     }
 
     /// Each query's neighbours. Capturable if the lists are for this many queries.
@@ -108,17 +162,24 @@ impl HashGrid {
         self.check_if_empty(stream, &queries)?;
         items.fill(stream, &[&self.monitor], 0, |list| {
             let others = CloudSource { status: *list.status(), ..queries.others };
-            count(stream, Queries { others, ..queries }, scanner.view().counts)?;
-            scanner.run_with(stream, Slice::empty(), list)?;
-            let width = options.distances.map_or(0, |precision| precision as usize);
-            let ([distances, indices], offsets, sorts) =
-                (list.columns(width), scanner.sums().slice(), options.is_sorted);
-            let filled = rows_of(indices.cast(), distances, width);
-            Ok(launch!(stream.launch(
-                rows,
-                queries.is_plain(),
-                FillLists { queries, offsets, rows: filled, sorts }
-            ))?)
+            self.in_order(stream, Queries { others, ..queries }, |queries| {
+                count(stream, queries, scanner.view().counts)?;
+                scanner.run_with(stream, Slice::empty(), list)?;
+                let distance_words = options.distances.map_or(0, |precision| precision as u32 / 4);
+                let first_item = distance_words as usize * list.capacity() as usize;
+                let (offsets, words) = (scanner.sums().slice(), list.words());
+                let lists = Lists { offsets, words, distance_words, item_words: 1, first_item };
+                // The count has reported the invalid ones.
+                let queries = Queries {
+                    others: CloudSource { status: Reporter::absent(), ..queries.others },
+                    ..queries
+                };
+                match distance_words {
+                    0 => fill!(stream, Slice::empty(), INDICES, queries, lists),
+                    _ => fill!(stream, Slice::empty(), DISTANCES, queries, lists),
+                }?;
+                if options.is_sorted { sort_lists(stream, lists, Slice::empty()) } else { Ok(()) }
+            })
         })?;
         // The search itself may have found fault with the count of the queries.
         if !queries.others.count.is_absent() && !stream.is_capturing()? {
@@ -135,6 +196,26 @@ impl HashGrid {
         let grid = self.view();
         pairs.fill(stream, &[&self.monitor], self.capacity(), |list| {
             Ok(launch!(stream.launch_blocks(runs, grid.is_plain(radius), FindPairs { grid, list, radius }))?)
+        })
+    }
+
+    /// [`pairs`](Self::pairs) in rising order, in half the time of sorting them afterwards. Capturable.
+    pub fn sorted_pairs(&self, stream: &Stream, radius: f64, pairs: &mut PairList) -> Result<()> {
+        let (own, _alone) = (Query::own(radius), self.memory.header.exclusively());
+        let queries =
+            Queries { rows: self.capacity() as u32, only_higher: true, ..self.resolve(stream, &own)? };
+        let (scanner, rows) = (self.scratch.for_counts(stream, self.capacity())?, self.capacity());
+        let (live, counts) = (self.memory.header_word(offset_of!(Header, live)), scanner.view().counts);
+        pairs.fill(stream, &[&self.monitor], rows, |list| {
+            match queries.is_plain() {
+                true => stream.launch_counted(rows, live, CountNeighbors::<true> { queries, counts }),
+                false => stream.launch_counted(rows, live, CountNeighbors::<false> { queries, counts }),
+            }?;
+            scanner.run_with(stream, live, list)?;
+            let (offsets, words) = (scanner.sums().slice(), list.words());
+            let lists = Lists { offsets, words, distance_words: 0, item_words: 2, first_item: 0 };
+            fill!(stream, live, PAIRS, queries, lists)?;
+            sort_lists(stream, lists, live)
         })
     }
 
@@ -169,11 +250,13 @@ impl HashGrid {
             rows_of(indices.slice_mut(), distances.slice_mut().cast(), size_of::<R>()),
         );
         self.check_if_empty(stream, &queries)?;
-        Ok(launch!(stream.launch(
-            queries.rows as usize,
-            queries.is_plain(),
-            FindNearest { queries, rows, k }
-        ))?)
+        self.in_order(stream, queries, |queries| {
+            Ok(launch!(stream.launch(
+                queries.rows as usize,
+                queries.is_plain(),
+                FindNearest { queries, rows, k }
+            ))?)
+        })
     }
 
     /// A permutation of the rows that puts the points of a hash bucket together, and those that were left out

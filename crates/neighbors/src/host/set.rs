@@ -16,7 +16,7 @@ pub struct HashGridSet {
 impl HashGridSet {
     /// The grids must be on the stream's device. Not capturable.
     pub fn new(stream: &Stream, grids: &[&HashGrid]) -> Result<Self> {
-        const { assert!(size_of::<HashGridView<'_>>() == 5 * 32 + 9 * 8) };
+        const { assert!(size_of::<HashGridView<'_>>() == 6 * 32 + 9 * 8) };
         let views: Vec<_> = grids.iter().map(|grid| grid.view()).collect();
         // SAFETY: a view is slices and 64-bit numbers, with no padding.
         let views = Arc::new(unsafe { ViewArray::new(stream, &views)? });

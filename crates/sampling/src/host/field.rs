@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use broadleaf_device::{Buffer, Input, Scalar, ScalarType, SliceMut, Stream};
 use broadleaf_volume::{BoundingBox, Error, GridType, Grids, Points, Result};
 
+use super::sizes::runs;
 use crate::access::{Format, Reader};
 use crate::dense::{Boxes, ReadDense};
-use crate::sample::{Nearest, Trilinear};
+use crate::sample::{Nearest, Sampling, Scalars, Trilinear};
 
 /// How a sample is made from the voxels round a point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,12 +108,7 @@ impl<'a> Field<'a> {
         let points = points.into();
         let count = points.rows()?;
         self.format.expect_output("samples", samples, count)?;
-        let samples = samples.slice_mut().cast();
-        if interpolation == Interpolation::Trilinear {
-            return self.trilinear(stream, &points, samples, None);
-        }
-        let points = self.grids.resolve(stream, &points)?;
-        Ok(stream.launch(count, Nearest { field: self.reader(stream)?, points, samples })?)
+        self.launch(stream, &points, interpolation, samples.slice_mut().cast(), SliceMut::empty())
     }
 
     /// Trilinear samples, and the world-space gradient of each of their numbers. A point that is left out or
@@ -141,40 +137,47 @@ impl<'a> Field<'a> {
         let points = points.into();
         self.format.expect_output("samples", samples, points.rows()?)?;
         self.format.expect_output("gradients", &gradients.cast::<T>()?, 3 * points.rows()?)?;
-        self.trilinear(stream, &points, samples.slice_mut().cast(), Some(gradients.slice_mut().cast()))
+        let (samples, gradients) = (samples.slice_mut().cast(), gradients.slice_mut().cast());
+        self.launch(stream, &points, Interpolation::Trilinear, samples, gradients)
     }
 
-    fn trilinear(
+    fn launch(
         &self,
         stream: &Stream,
         points: &Points<'_>,
+        interpolation: Interpolation,
         samples: SliceMut<'_, u8>,
-        gradients: Option<SliceMut<'_, u8>>,
+        gradients: SliceMut<'_, u8>,
     ) -> Result<()> {
-        self.format.expect_floats("trilinear sampling")?;
-        let count = points.rows()?;
-        let points = self.grids.resolve(stream, points)?;
-        let field = self.reader(stream)?;
-        let (wanted, gradients) = (gradients.is_some(), gradients.unwrap_or_else(SliceMut::empty));
-        macro_rules! launch {
-            ($R:ty, $wanted:literal) => {
-                stream.launch(
-                    count,
-                    Trilinear::<$R, $wanted> { field, points, samples, gradients, precision: PhantomData },
+        if interpolation == Interpolation::Trilinear {
+            self.format.expect_floats("trilinear sampling")?;
+        }
+        let (runs, points) = (runs(points.rows()?), self.grids.resolve(stream, points)?);
+        let sampling = Sampling { field: self.reader(stream)?, points, samples, gradients };
+        let Format { scalar, channels, .. } = self.format;
+        let are_scalars = (scalar, channels) == (ScalarType::F32, 1) && points.are_plain_floats();
+        macro_rules! trilinear {
+            ($R:ty, $is_stored:literal, $is_plain:literal) => {
+                stream.launch_blocks(
+                    runs,
+                    Trilinear::<$R, $is_stored, $is_plain> { sampling, precision: PhantomData },
                 )
             };
         }
-        Ok(match (self.format.scalar, wanted) {
-            (ScalarType::F32, false) => launch!(f32, false),
-            (ScalarType::F32, true) => launch!(f32, true),
-            (_, false) => launch!(f64, false),
-            (_, true) => launch!(f64, true),
+        Ok(match sampling.field.rows.is_absent() {
+            _ if interpolation == Interpolation::Nearest => stream.launch_blocks(runs, Nearest { sampling }),
+            true if are_scalars => stream.launch_blocks(runs, Scalars::<true> { sampling }),
+            false if are_scalars => stream.launch_blocks(runs, Scalars::<false> { sampling }),
+            is_stored => by_kind!(trilinear, scalar, is_stored, points),
         }?)
     }
 
     /// The value of every voxel of a box, in the order member, x, y, z, channel.
     pub fn read_dense<T: Scalar>(&self, stream: &Stream, bounds: BoundingBox) -> Result<Buffer<T>> {
-        let cells = Buffer::for_overwrite(stream, self.format.numbers_in(Boxes::new(self.grids, bounds)?.1))?;
+        let cells = Buffer::for_overwrite(
+            stream,
+            self.format.numbers_in(Boxes::new(self.grids, bounds)?.cells as usize),
+        )?;
         self.read_dense_into(stream, bounds, &cells)?;
         Ok(cells)
     }
@@ -186,9 +189,10 @@ impl<'a> Field<'a> {
         bounds: BoundingBox,
         cells: &Buffer<T>,
     ) -> Result<()> {
-        let (boxes, count) = Boxes::new(self.grids, bounds)?;
+        let boxes = Boxes::new(self.grids, bounds)?;
+        let count = boxes.cells as usize;
         self.format.expect_output("dense values", cells, count)?;
         let field = self.reader(stream)?;
-        Ok(stream.launch(count, ReadDense { field, boxes, cells: cells.slice_mut().cast() })?)
+        Ok(stream.launch_blocks(runs(count), ReadDense { field, boxes, cells: cells.slice_mut().cast() })?)
     }
 }

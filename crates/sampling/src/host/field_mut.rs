@@ -3,15 +3,16 @@
 use std::marker::PhantomData;
 
 use broadleaf_algorithms::{Monitor, Subject, require};
-use broadleaf_device::{Buffer, Input, Scalar, ScalarType, SliceMut, Stream, Table};
+use broadleaf_device::math::Divisor;
+use broadleaf_device::{Buffer, Input, Scalar, SliceMut, Stream, Table};
 use broadleaf_volume::{BoundingBox, Error, Grids, PointSource, Points, Result, Transform};
 
+use super::sizes::runs;
 use crate::Field;
 use crate::access::{Format, Writer};
 use crate::dense::{Boxes, WriteDense};
 use crate::inject::Inject;
 use crate::splat::{Missing, Splat};
-use crate::walk::Walk;
 
 /// Waits, and allocates `channels` zeros for each live voxel, for a [`FieldMut`] to fill.
 pub fn zero_channels<T: Scalar>(stream: &Stream, grids: &Grids, channels: usize) -> Result<Buffer<T>> {
@@ -122,17 +123,32 @@ impl<'a> FieldMut<'a> {
         values: Table<'_>,
         weights: SliceMut<'_, f64>,
     ) -> Result<()> {
-        let (count, missing) = (points.positions.rows() as usize, self.missing as u32);
-        Ok(match self.format.scalar {
-            ScalarType::F32 => stream.launch(
-                count,
-                Splat::<f32> { field, points, values, weights, missing, precision: PhantomData },
-            ),
-            _ => stream.launch(
-                count,
-                Splat::<f64> { field, points, values, weights, missing, precision: PhantomData },
-            ),
-        }?)
+        let (runs, missing) = (runs(points.positions.rows() as usize), self.missing as u32);
+        let channels = Divisor::new(self.format.channels);
+        // Eight channels fill a sector by themselves.
+        let by_corner = stream.device().is_cuda() && self.format.channels < 8;
+        macro_rules! splat {
+            ($R:ty, $is_stored:literal, $is_plain:literal) => {{
+                let precision = PhantomData::<$R>;
+                let kernel = Splat::<_, $is_stored, $is_plain> {
+                    field,
+                    points,
+                    values,
+                    weights,
+                    missing,
+                    channels,
+                    by_corner,
+                    precision,
+                };
+                stream.launch_blocks(runs, kernel)
+            }};
+        }
+        Ok(by_kind!(splat, self.format.scalar, field.is_stored, points)?)
+    }
+
+    /// The work items of a kernel that goes through its voxels.
+    fn voxel_runs(&self) -> usize {
+        runs(self.grids.capacity().voxels as usize)
     }
 
     /// Waits, and fails if a splat of these points would lose weight.
@@ -175,10 +191,9 @@ impl<'a> FieldMut<'a> {
             source.format,
             self.format
         );
-        let (source, (walk, blocks)) = (source.reader(stream)?, Walk::over::<Inject>(self.grids));
-        let target = self.writer(stream)?;
+        let (source, target) = (source.reader(stream)?, self.writer(stream)?);
         self.begin(stream)?;
-        Ok(stream.launch_blocks(blocks, Inject { source, target, walk })?)
+        Ok(stream.launch_blocks(self.voxel_runs(), Inject { source, target })?)
     }
 
     /// Sets the voxels in a box from `values`, whose rows are in the order member, x, y, z, and leaves the others
@@ -189,11 +204,10 @@ impl<'a> FieldMut<'a> {
         bounds: BoundingBox,
         values: impl Into<Input<'v>>,
     ) -> Result<()> {
-        let ((boxes, count), values) = (Boxes::new(self.grids, bounds)?, values.into());
-        self.format.expect_input(&values.table()?, count)?;
-        let (cells, (walk, blocks)) = (values.resolve(stream)?, Walk::over::<WriteDense>(self.grids));
-        let field = self.writer(stream)?;
+        let (boxes, values) = (Boxes::new(self.grids, bounds)?, values.into());
+        self.format.expect_input(&values.table()?, boxes.cells as usize)?;
+        let (cells, field) = (values.resolve(stream)?, self.writer(stream)?);
         self.begin(stream)?;
-        Ok(stream.launch_blocks(blocks, WriteDense { field, boxes, cells, walk })?)
+        Ok(stream.launch_blocks(self.voxel_runs(), WriteDense { field, boxes, cells })?)
     }
 }

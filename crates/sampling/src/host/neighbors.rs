@@ -3,11 +3,12 @@
 use std::ops::RangeInclusive;
 
 use broadleaf_algorithms::require;
+use broadleaf_device::math::Divisor;
 use broadleaf_device::{Buffer, Stream};
 use broadleaf_volume::{Grids, Points, Result};
 
+use super::sizes::runs;
 use crate::neighbors::{NeighborTable, PointNeighbors, VoxelNeighbors};
-use crate::walk::Walk;
 
 /// Its cube fits an `i32`.
 const MOST_OFFSETS: i64 = 1024;
@@ -26,15 +27,28 @@ fn columns(reach: &RangeInclusive<i32>) -> Result<usize> {
     Ok(side(reach)?.pow(3) as usize)
 }
 
-fn table<'a>(reach: &RangeInclusive<i32>, indices: &'a Buffer<i32>) -> Result<NeighborTable<'a>> {
-    Ok(NeighborTable { indices: indices.slice_mut(), lowest: *reach.start(), side: side(reach)? })
+fn table<'a>(
+    stream: &Stream,
+    grids: &'a Grids,
+    reach: &RangeInclusive<i32>,
+    indices: &'a Buffer<i32>,
+) -> Result<NeighborTable<'a>> {
+    let (rows, side) =
+        ((indices.len() / columns(reach)?).try_into().unwrap_or(u32::MAX), Divisor::new(side(reach)?));
+    Ok(NeighborTable {
+        grids: grids.members(stream)?,
+        indices: indices.slice_mut(),
+        rows,
+        lowest: *reach.start(),
+        side,
+    })
 }
 
 /// Waits, and gives for each voxel the index of its member's voxel at each offset in `reach`³, or -1. The order
 /// is voxel, x, y, z.
 pub fn neighbors(stream: &Stream, grids: &Grids, reach: RangeInclusive<i32>) -> Result<Buffer<i32>> {
     let indices = Buffer::for_overwrite(stream, columns(&reach)? * grids.live(stream)?.voxels as usize)?;
-    list(stream, grids, table(&reach, &indices)?)?;
+    list(stream, grids, table(stream, grids, &reach, &indices)?)?;
     Ok(indices)
 }
 
@@ -48,12 +62,11 @@ pub fn neighbors_into(
 ) -> Result<()> {
     grids
         .expect_room(stream, "indices", indices.len() / columns(&reach)?, "voxels", |counts| counts.voxels)?;
-    list(stream, grids, table(&reach, indices)?)
+    list(stream, grids, table(stream, grids, &reach, indices)?)
 }
 
 fn list(stream: &Stream, grids: &Grids, table: NeighborTable<'_>) -> Result<()> {
-    let (walk, blocks) = Walk::over::<VoxelNeighbors>(grids);
-    Ok(stream.launch_blocks(blocks, VoxelNeighbors { grids: grids.members(stream)?, table, walk })?)
+    Ok(stream.launch_blocks(runs(grids.capacity().voxels as usize), VoxelNeighbors { table })?)
 }
 
 /// [`neighbors`] of each point's voxel, which need not be in the grid. A point that is left out or invalid has
@@ -82,6 +95,6 @@ pub fn neighbors_of_into<'a>(
     let (count, found) = (points.rows()?, indices.len());
     let needed = columns(&reach)? * count;
     require!(found == needed, "the indices must have {needed} numbers, not {found}");
-    let (points, table) = (grids.resolve(stream, &points)?, table(&reach, indices)?);
-    Ok(stream.launch(count, PointNeighbors { grids: grids.members(stream)?, points, table })?)
+    let (points, table) = (grids.resolve(stream, &points)?, table(stream, grids, &reach, indices)?);
+    Ok(stream.launch_blocks(runs(count), PointNeighbors { table, points })?)
 }

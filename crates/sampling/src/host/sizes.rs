@@ -3,12 +3,12 @@
 use std::fmt;
 
 use broadleaf_algorithms::require;
-use broadleaf_device::{BlockKernel, Buffer, Scalar, ScalarType, Table};
+use broadleaf_device::math::Divisor;
+use broadleaf_device::{Buffer, Scalar, ScalarType, Table};
 use broadleaf_volume::{BoundingBox, Error, Grids, Result};
 
-use crate::access::Format;
+use crate::access::{Format, THREADS};
 use crate::dense::Boxes;
-use crate::walk::Walk;
 
 /// Booleans are moved as bytes.
 fn as_moved(scalar: ScalarType) -> ScalarType {
@@ -72,22 +72,17 @@ impl fmt::Display for Format {
 }
 
 impl Boxes {
-    /// Also gives the number of cells.
-    pub fn new(grids: &Grids, BoundingBox { min, max }: BoundingBox) -> Result<(Self, usize)> {
+    pub fn new(grids: &Grids, BoundingBox { min, max }: BoundingBox) -> Result<Self> {
         let shape = [0, 1, 2].map(|axis| (i64::from(max[axis]) - i64::from(min[axis]) + 1).max(0) as usize);
         let (cells, most) =
             (shape.into_iter().fold(grids.member_count(), usize::saturating_mul), Table::MAX_ROWS);
         require!(cells <= most, "a box of {shape:?} for each member makes more than {most} cells");
-        Ok((Self { lowest: min, shape: shape.map(|length| length as u32) }, cells))
+        let shape = shape.map(|length| length as u32);
+        Ok(Self { lowest: min, shape, divisors: shape.map(Divisor::new), cells: cells as u32 })
     }
 }
 
-impl Walk {
-    /// Also gives the most blocks that it can keep busy.
-    pub fn over<K: BlockKernel>(grids: &Grids) -> (Self, usize) {
-        // Rows give more threads work. Once all have some, planes find their leaf an eighth as often.
-        let (leaves, enough) = (grids.capacity().leaves, if grids.device().is_cuda() { 1 << 17 } else { 64 });
-        let walk = Self { by_rows: leaves < enough };
-        (walk, walk.items(leaves).div_ceil(K::THREADS) as usize)
-    }
+/// The work items of a kernel that takes so many rows.
+pub(super) fn runs(rows: usize) -> usize {
+    rows.div_ceil(THREADS)
 }

@@ -12,23 +12,28 @@
 //! build a batch of members in one go; a single volume is member 0 of a batch of one.
 
 mod carry;
+mod corners;
 mod count;
-
+mod plotter;
 mod rank;
 mod scratch;
 mod signs;
 mod sources;
+mod surface;
+mod sweep;
 mod target;
 mod values;
 mod write;
 
 pub(crate) use carry::{CarryMap, IndexPoints};
+pub(crate) use corners::DrawCorners;
 pub(crate) use count::CountVoxels;
-
+pub(crate) use plotter::Stage;
 pub(crate) use rank::RankNodes;
 pub(crate) use scratch::*;
 pub(crate) use signs::KeepSigns;
 pub(crate) use sources::{FillMany, FillPoints, MarkPoints};
+pub(crate) use surface::{DrawSurface, Surface};
 pub(crate) use target::{Quad, Target, Template};
 pub(crate) use values::{StashValues, WriteValues};
 pub(crate) use write::WriteNodes;

@@ -4,8 +4,8 @@ use broadleaf_device::{Input, ScalarType, Stream, Table};
 
 use super::identity::Identity;
 use super::stages::Source;
+use crate::build::Surface;
 use crate::points::PointSource;
-use crate::shapes::{Corners, Surface};
 use crate::{Error, Grids, Result, Transform};
 use broadleaf_algorithms::require;
 
@@ -79,7 +79,7 @@ impl<'a> Points<'a> {
         let points = self.resolve(stream, identity)?;
         Ok(match &self.footprint {
             Footprint::Voxel => Source::Points(points),
-            Footprint::Corners => Source::Corners(Corners { points }),
+            Footprint::Corners => Source::Corners(points),
             Footprint::Surface(faces) => {
                 let table = faces.table()?;
                 require!(

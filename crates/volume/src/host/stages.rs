@@ -15,7 +15,7 @@ use crate::{BatchView, Counts, Flags, Result, Status};
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
     Points(PointSource<'a>),
-    Corners(Corners<'a>),
+    Corners(PointSource<'a>),
     Surface(Surface<'a>),
     Dense(Dense<'a>),
     /// The result of a topology operation.
@@ -36,7 +36,7 @@ impl<'a> Source<'a> {
     fn points(&self) -> Option<PointSource<'a>> {
         match *self {
             Self::Points(points)
-            | Self::Corners(Corners { points })
+            | Self::Corners(points)
             | Self::Surface(Surface { vertices: points, .. }) => Some(points),
             _ => None,
         }
@@ -99,16 +99,27 @@ impl Build<'_> {
     pub(super) fn mark(&self, scratch: &NodeScratch) -> Result<()> {
         let leaves =
             Leaves { leaves: SliceMut::empty(), masks: SliceMut::empty(), chunk_starts: SliceMut::empty() };
-        self.draw(BuildSink { nodes: scratch.view(), leaves, is_filling: false })
+        self.draw(Stage { nodes: scratch.view(), leaves, is_filling: false })
     }
 
     /// The source's mark or fill stage.
-    fn draw(&self, sink: BuildSink<'_>) -> Result<()> {
+    fn draw(&self, sink: Stage<'_>) -> Result<()> {
         match self.source {
             Source::Points(points) if points.is_plain() => self.draw_points::<true>(sink, points),
             Source::Points(points) => self.draw_points::<false>(sink, points),
-            Source::Corners(shape) => self.draw_shape(sink, shape, shape.points.positions.rows(), 1),
-            Source::Surface(shape) => self.draw_shape(sink, shape, shape.faces.rows(), 1024),
+            Source::Corners(points) => {
+                let runs = points.positions.rows().div_ceil(DrawCorners::<true>::THREADS) as usize;
+                Ok(match points.are_plain_floats() {
+                    true => self.stream.launch_blocks(runs, DrawCorners::<true> { points, stage: sink }),
+                    false => self.stream.launch_blocks(runs, DrawCorners::<false> { points, stage: sink }),
+                }?)
+            }
+            Source::Surface(surface) => {
+                let threads = if self.stream.device().is_cuda() { 1 << 20 } else { 1 << 7 };
+                let slice_bits = slice_bits(threads, surface.faces.rows(), 1024);
+                let kernel = DrawSurface { surface, stage: sink, slice_bits };
+                Ok(self.stream.launch_blocks(kernel.items() as usize, kernel)?)
+            }
             Source::Dense(shape) => self.draw_shape(sink, shape, shape.items(), 1),
             Source::Derived { shape: derived, leaves, fan_out, second, tiles } => {
                 match derived.rule {
@@ -121,7 +132,7 @@ impl Build<'_> {
                         }
                     }
                     Rule::SPREAD => self.draw_shape(sink, Spreading { derived }, leaves, fan_out),
-                    Rule::SHRINK => self.draw_shape(sink, Shrinking { derived }, leaves, fan_out),
+                    Rule::SHRINK => self.draw_shape(sink, Shrinking { derived }, leaves, 8 * fan_out),
                     Rule::COARSEN | Rule::REFINE => {
                         self.draw_shape(sink, Scaling { derived }, leaves, fan_out)
                     }
@@ -146,17 +157,13 @@ impl Build<'_> {
         }
     }
 
-    fn draw_points<'a, const IS_PLAIN: bool>(
-        &self,
-        sink: BuildSink<'a>,
-        points: PointSource<'a>,
-    ) -> Result<()>
+    fn draw_points<'a, const IS_PLAIN: bool>(&self, sink: Stage<'a>, points: PointSource<'a>) -> Result<()>
     where
         MarkPoints<'a, IS_PLAIN>: Declared,
         FillPoints<'a, IS_PLAIN>: Declared,
         FillMany<'a, IS_PLAIN>: Declared,
     {
-        let (BuildSink { nodes, leaves, is_filling }, rows) = (sink, points.positions.rows());
+        let (Stage { nodes, leaves, is_filling }, rows) = (sink, points.positions.rows());
         let (runs, fill) =
             (rows.div_ceil(MarkPoints::<IS_PLAIN>::THREADS) as usize, FillPoints { points, nodes, leaves });
         // Each block gathers the masks of all the members that it meets. The room for leaves stands in for their number.
@@ -174,11 +181,11 @@ impl Build<'_> {
     }
 
     /// Few items are each shared among up to `fan_out` threads, so that they fill the device.
-    fn draw_shape<'a, S: Shape>(&self, sink: BuildSink<'a>, shape: S, items: u32, fan_out: u32) -> Result<()>
+    fn draw_shape<'a, S: Shape>(&self, sink: Stage<'a>, shape: S, items: u32, fan_out: u32) -> Result<()>
     where
         Draw<'a, S>: Declared,
     {
-        let wanted = if self.stream.device().is_cuda() { 1 << 17 } else { 1 << 12 };
+        let wanted = if self.stream.device().is_cuda() { S::FULL_GPU } else { 1 << 12 };
         let slice_bits = slice_bits(wanted, items, fan_out);
         let runs = (items << slice_bits).div_ceil(Draw::<S>::THREADS);
         Ok(self.stream.launch_blocks(runs as usize, Draw { shape, sink, slice_bits })?)
@@ -198,7 +205,7 @@ impl Build<'_> {
         let Identity { monitor, layout, .. } = self.identity;
         let (nodes, leaves, is_sparse) = (workspace.nodes.view(), workspace.leaves.view(), layout.is_sparse);
         if is_sparse {
-            self.draw(BuildSink { nodes, leaves, is_filling: true })?;
+            self.draw(Stage { nodes, leaves, is_filling: true })?;
         }
         let kernel = CountVoxels {
             nodes,

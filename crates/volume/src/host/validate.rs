@@ -101,6 +101,11 @@ fn check_levels(summary: &Summary, layout: &NodeLayout) -> Result<[usize; 3]> {
         "the count of {} root tiles reaches past the end of the grid",
         summary.root_tiles
     );
+    require!(
+        summary.root_tiles <= MOST_ROOT_TILES,
+        Unsupported,
+        "the root has more than {MOST_ROOT_TILES} tiles"
+    );
     let mut starts = [0; 3];
     for (level, name, node_size) in [
         (2, "upper nodes", layout.upper.size),

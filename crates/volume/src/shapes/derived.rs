@@ -7,7 +7,7 @@ use super::{Element, LeafPosition, LeafRange, LeafSink, Shape, box_plane, retain
 use crate::layout::LEAF_MASK;
 use crate::mask::LeafMask;
 use crate::view::Found;
-use crate::{BatchView, BoundingBox, VolumeView};
+use crate::{Accessor, BatchView, BoundingBox, VolumeView};
 
 #[derive(Clone, Copy, Debug, PartialEq, KernelArg)]
 #[repr(C)]
@@ -35,6 +35,8 @@ pub(crate) struct ByRule<'a, const FIRST: u32, const LAST: u32> {
 }
 
 impl<const FIRST: u32, const LAST: u32> Shape for ByRule<'_, FIRST, LAST> {
+    const FULL_GPU: u32 = if FIRST == Rule::SHRINK.number { 1 << 20 } else { 1 << 17 };
+
     #[inline(always)]
     fn items(&self) -> u32 {
         self.derived.source.totals().leaves
@@ -95,8 +97,13 @@ impl<'a, 'b> Planes<'a, 'b> {
 
     #[inline(always)]
     pub fn at(volume: &'b VolumeView<'a>, position: LeafPosition) -> Self {
+        Self::near(&volume.accessor(), volume, position)
+    }
+
+    #[inline(always)]
+    fn near(accessor: &Accessor<'_>, volume: &'b VolumeView<'a>, position: LeafPosition) -> Self {
         let Some(origin) = super::origin_of(position) else { return Self::absent(volume) };
-        match volume.descend(origin) {
+        match accessor.descend(origin) {
             Found::Leaf(leaf) => Self { volume, leaf: Some(leaf), is_full: false },
             Found::Constant(_, is_full) => Self { volume, leaf: None, is_full },
         }
@@ -179,6 +186,9 @@ impl Derived<'_> {
             }
             _ => reached(leaf, &element),
         };
+        if rule == Rule::SHRINK {
+            return self.shrink(sink, member, own, leaf, [slice, slices]);
+        }
         targets.for_each(
             slice,
             slices,
@@ -225,16 +235,36 @@ impl Derived<'_> {
                                 box_plane(min.map(i64::from), max.map(i64::from), target, x),
                             )
                         }
-                        _ => {
-                            let plane = element.spread(gap(leaf, target), x, |x| own.plane(x));
-                            if rule == Rule::SHRINK {
-                                self.unblocked(&volume, target, x, plane)
-                            } else {
-                                plane
-                            }
-                        }
+                        _ => element.spread(gap(leaf, target), x, |x| own.plane(x)),
                     },
                 );
+            },
+        );
+    }
+
+    /// Each plane looks at the leaves all round it, so slices divide the planes first and the leaves second.
+    #[inline(always)]
+    fn shrink(
+        &self,
+        sink: &impl LeafSink,
+        member: u32,
+        own: Planes<'_, '_>,
+        leaf: LeafPosition,
+        [slice, slices]: [u32; 2],
+    ) {
+        let (moves, accessor, stride) = (self.moves(Rule::SHRINK), own.volume.accessor(), slices.min(8));
+        reached(leaf, &moves).for_each(
+            slice / 8,
+            slices / stride,
+            #[inline(always)]
+            |target| {
+                let mut x = if sink.wants(member, target) { slice % 8 } else { 8 };
+                while x < 8 {
+                    let candidates = moves.spread(gap(leaf, target), x, |x| own.plane(x));
+                    let plane = self.unblocked(own.volume, &accessor, target, x, candidates);
+                    sink.leaf(member, target, |at| if at == x { plane } else { 0 });
+                    x += stride;
+                }
             },
         );
     }
@@ -261,20 +291,23 @@ impl Derived<'_> {
     pub(super) fn unblocked(
         &self,
         volume: &VolumeView<'_>,
+        accessor: &Accessor<'_>,
         target: LeafPosition,
         x: u32,
         mut plane: u64,
     ) -> u64 {
-        let (neighbours, reflected, mut number) =
-            (reached(target, &self.element), self.element.reflected(), 0);
-        while plane != 0 && number < neighbours.count() {
-            let position = neighbours.at(number);
-            let along_x = x as i32 + gap(position, target)[0];
-            if along_x >= reflected.min[0] && along_x - 7 <= reflected.max[0] {
-                let active = Planes::at(volume, position);
-                plane &= !reflected.spread(gap(position, target), x, |x| !active.plane(x));
-            }
-            number += 1;
+        let (Element { min, max, .. }, reflected) = (self.element, self.element.reflected());
+        // In leaves from the target.
+        let first = [(x as i32 + min[0]) >> 3, min[1] >> 3, min[2] >> 3];
+        let (last, mut step) = ([(x as i32 + max[0]) >> 3, (7 + max[1]) >> 3, (7 + max[2]) >> 3], first);
+        while plane != 0 && step[0] <= last[0] {
+            let active = Planes::near(accessor, volume, by_axis(|axis| target[axis] + i64::from(step[axis])));
+            plane &= !reflected.spread(by_axis(|axis| -8 * step[axis]), x, |x| !active.plane(x));
+            step = match step {
+                [x, y, z] if z < last[2] => [x, y, z + 1],
+                [x, y, _] if y < last[1] => [x, y + 1, first[2]],
+                [x, ..] => [x + 1, first[1], first[2]],
+            };
         }
         plane
     }

@@ -5,19 +5,10 @@ use broadleaf_device::in_step;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
 use super::{LastLower, LeafPosition, LeafSink, Shape, add_planes, origin_of};
-use crate::build::{Leaves, Nodes};
+use crate::build::Stage;
 use crate::coord::LOWER;
 
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct BuildSink<'a> {
-    pub nodes: Nodes<'a>,
-    /// Unused while marking.
-    pub leaves: Leaves<'a>,
-    pub is_filling: bool,
-}
-
-impl LeafSink for BuildSink<'_> {
+impl LeafSink for Stage<'_> {
     #[inline(always)]
     fn wants(&self, _: u32, _: LeafPosition) -> bool {
         true
@@ -71,13 +62,6 @@ impl LeafSink for BuildSink<'_> {
             add_planes(self.leaves.masks.cast().at(rank), planes);
         }
     }
-
-    #[inline(always)]
-    fn skip(&self, item: u32) {
-        if !self.is_filling {
-            Rejects::add(field!(self.nodes.plan(), skipped), item);
-        }
-    }
 }
 
 /// Its work items are runs of as many slices as a block has threads.
@@ -85,7 +69,7 @@ impl LeafSink for BuildSink<'_> {
 #[repr(C)]
 pub(crate) struct Draw<'a, S> {
     pub shape: S,
-    pub sink: BuildSink<'a>,
+    pub sink: Stage<'a>,
     /// The base-2 logarithm of the threads that share an item.
     pub slice_bits: u32,
 }

@@ -25,6 +25,16 @@ pub(super) fn shift_z(plane: u64, by: i32) -> u64 {
     (plane << up >> down) & ((0xff << up >> down & 0xff) * EACH_ROW)
 }
 
+/// The union of a plane for each shift from the first to the last.
+#[inline(always)]
+fn union_over((mut by, last): (i32, i32), shifted: impl Fn(i32) -> u64) -> u64 {
+    let mut union = 0;
+    while by <= last {
+        (union, by) = (union | shifted(by), by + 1);
+    }
+    union
+}
+
 impl Element {
     #[inline(always)]
     pub const fn single(offset: [i32; 3]) -> Self {
@@ -32,8 +42,10 @@ impl Element {
     }
 
     /// Whether the reach leaves all of the box.
+    #[inline(always)]
     pub fn is_box(&self) -> bool {
-        (0..3).map(|axis| self.max[axis].max(-self.min[axis])).sum::<i32>() <= self.reach
+        let [x, y, z] = super::by_axis(|axis| self.max[axis].max(-self.min[axis]));
+        x + y + z <= self.reach
     }
 
     /// The opposite of one of the offsets. A voxel of a shrunken set has an active voxel at every offset, so
@@ -64,6 +76,13 @@ impl Element {
         };
         let (mut result, (mut along_x, last_x)) = (0, shifts(0, self.reach));
         along_x = along_x.max(x as i32 - 7);
+        if self.is_box() {
+            // A box is three intervals, which can be added one after another.
+
+            let plane = union_over((along_x, last_x.min(x as i32)), |by| source((x as i32 - by) as u32));
+            let plane = union_over(shifts(1, self.reach), |by| shift_y(plane, by));
+            return union_over(shifts(2, self.reach), |by| shift_z(plane, by));
+        }
         while along_x <= last_x.min(x as i32) {
             let (plane, room) = (source((x as i32 - along_x) as u32), self.reach - (gap[0] + along_x).abs());
             let (mut along_y, last_y) = shifts(1, room);

@@ -9,8 +9,6 @@ mod element;
 mod operands;
 mod padding;
 mod recount;
-mod surface;
-mod sweep;
 mod tiles;
 
 use broadleaf_device::in_step;
@@ -20,12 +18,11 @@ use broadleaf_device::{Block, KernelArg, Place};
 use crate::coord::{Coord, LOWER};
 pub(crate) use dense::Dense;
 pub(crate) use derived::{Derived, Rule, Scaling, Selecting, Shrinking, Spreading};
-pub(crate) use draw::{BuildSink, Draw};
+pub(crate) use draw::Draw;
 pub(crate) use element::Element;
 pub(crate) use operands::Operands;
 pub(crate) use padding::{Padding, PaddingMarks};
 pub(crate) use recount::{Progress, Recount, Tally};
-pub(crate) use surface::{Corners, Surface};
 pub(crate) use tiles::Tiles;
 
 /// The position of a leaf in units of leaves, which may be outside the range of a grid.
@@ -41,6 +38,8 @@ fn origin_of(position: LeafPosition) -> Option<Coord> {
 pub(crate) trait Shape: KernelArg {
     /// See [`BlockKernel::REGISTERS`](broadleaf_device::BlockKernel::REGISTERS).
     const REGISTERS: u32 = 128;
+    /// The threads that a GPU should have before items stop being shared among several.
+    const FULL_GPU: u32 = 1 << 17;
 
     fn items(&self) -> u32;
 
@@ -64,9 +63,6 @@ pub(crate) trait LeafSink {
 
     /// [`leaf`](Self::leaf) for a mask that is at hand, and not empty.
     fn whole_leaf(&self, member: u32, position: LeafPosition, planes: [u64; 8], last_lower: &mut LastLower);
-
-    /// Counts an item that is invalid or out of range.
-    fn skip(&self, item: u32);
 }
 
 /// The origin and slot of the lower node that a member's last leaf was in, which spare the hash sets a second look.

@@ -8,7 +8,7 @@ use broadleaf_device::math::by_axis;
 use super::element::{EACH_ROW, shift_y, shift_z};
 use super::{Element, LastLower, LeafSink, Shape};
 use crate::layout::LEAF_MASK;
-use crate::mask::LeafMask;
+use crate::mask::{LeafMask, by_eight};
 use crate::{BatchView, Coord};
 
 /// Its items are the leaves of the source.
@@ -19,17 +19,12 @@ pub(crate) struct Padding<'a> {
     pub element: Element,
 }
 
-#[inline(always)]
-fn by_plane(plane: impl Fn(usize) -> u64) -> [u64; 8] {
-    [plane(0), plane(1), plane(2), plane(3), plane(4), plane(5), plane(6), plane(7)]
-}
-
 /// The union of the planes moved by each shift of an interval.
 #[inline(always)]
 fn smeared(planes: [u64; 8], [first, last]: [i32; 2], shift: impl Fn(u64, i32) -> u64) -> [u64; 8] {
     let mut result = [0; 8];
     for by in first..last + 1 {
-        result = by_plane(
+        result = by_eight(
             #[inline(always)]
             |x| result[x] | shift(planes[x], by),
         );
@@ -101,9 +96,9 @@ impl Shape for Padding<'_> {
             #[inline(always)]
             |x, [first, last]| {
                 let keeps = |by: i32| u64::from((first <= by) & (by <= last)).wrapping_neg();
-                let planes = by_plane(
+                let planes = by_eight(
                     #[inline(always)]
-                    |to| union(by_plane(|from| walk.own[from] & keeps(to as i32 - from as i32))),
+                    |to| union(by_eight(|from| walk.own[from] & keeps(to as i32 - from as i32))),
                 );
                 walk.along(
                     1,
@@ -159,7 +154,7 @@ impl Shape for PaddingMarks<'_> {
             #[inline(always)]
             |x, [first, last]| {
                 let plane =
-                    union(by_plane(
+                    union(by_eight(
                         |x| if (-last..=7 - first).contains(&(x as i32)) { walk.own[x] } else { 0 },
                     ));
                 walk.along(

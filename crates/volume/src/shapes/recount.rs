@@ -142,10 +142,6 @@ impl LeafSink for PartSink<'_> {
             add_planes(mask, planes);
         }
     }
-
-    /// The mark stage has counted it.
-    #[inline(always)]
-    fn skip(&self, _: u32) {}
 }
 
 /// After a plan whose nodes did not fit, puts the exact needs in the status. After any other it does nothing.

@@ -139,7 +139,7 @@ impl Tiles<'_> {
                         steps(0, x) + steps(1, bit / 8) + steps(2, bit % 8) <= element.reach.into()
                     })
                 } else if may_be_blocked {
-                    self.derived.unblocked(&volume, target, x, plane)
+                    self.derived.unblocked(&volume, &volume.accessor(), target, x, plane)
                 } else if *rule == Rule::INTERSECT {
                     plane & theirs.plane(x)
                 } else {

@@ -1,18 +1,18 @@
 //! The owner of a tree over boxes.
 
 use std::fmt;
-use std::mem::offset_of;
+use std::sync::Mutex;
 
-use broadleaf_algorithms::{Monitor, PairWriter, Room, Subject, require};
-use broadleaf_device::{BlockKernel, Buffer, Declared, Device, Input, ScalarType, Sorter, Stream, Table};
+use broadleaf_algorithms::{Monitor, Reporter, Room, Subject, require};
+use broadleaf_device::{Buffer, Device, Sorter, Stream};
 
 use super::forest::Trees;
 use crate::aabb::ExactBox;
-use crate::boxes::{BoxSource, ExactOverlaps, KeepBoxes};
-use crate::queries::{Entered, Overlapping, QueryEach, Question};
-use crate::sink::Everything;
-use crate::tree::{Join, Labels};
-use crate::{Boxes, BuildStatus, BvhView, PairList, Rays, Result};
+use crate::boxes::{BoxSource, KeepBoxes};
+use crate::tree::Labels;
+use crate::{Boxes, BuildStatus, BvhView, Result};
+
+mod searches;
 
 const BOX: Subject = Subject { item: "box", fault: "has a NaN, or a group outside i32" };
 
@@ -32,6 +32,8 @@ pub struct Bvh {
     dimension: u32,
     /// The rows of the last rebuild, which a refit must have too.
     rows: u32,
+    /// The memory of the tree over the last large array of query boxes.
+    query_tree: Mutex<Option<Box<Bvh>>>,
 }
 
 impl Bvh {
@@ -66,6 +68,7 @@ impl Bvh {
             exact: Buffer::zeros(stream, if is_double { capacity.max(1) } else { 0 })?,
             dimension,
             rows,
+            query_tree: Mutex::default(),
         })
     }
 
@@ -119,12 +122,15 @@ impl Bvh {
 
     fn build(&mut self, stream: &Stream, source: BoxSource<'_>) -> Result<()> {
         let _alone = self.trees.exclusively();
-        self.trees.sort(stream, source, self.dimension == 2)?;
-        if self.has_groups() {
-            self.trees.sort_groups(stream, source)?;
-        }
+        self.sort(stream, source, None)?;
         self.rows = source.lower.rows();
-        self.fit(stream, source)
+        self.fit(stream, source, None)?;
+        Ok(self.trees.monitor.settle(stream, true)?)
+    }
+
+    fn sort(&self, stream: &Stream, source: BoxSource<'_>, search: Option<Reporter<'_>>) -> Result<()> {
+        self.trees.sort(stream, source, self.dimension == 2, search)?;
+        if self.has_groups() { self.trees.sort_groups(stream, source) } else { Ok(()) }
     }
 
     /// Moves the boxes of the last rebuild, and keeps their order. The answers are as exact as after a
@@ -135,16 +141,16 @@ impl Bvh {
         require!(rows == self.rows, "a refit needs the {} boxes of the last rebuild, not {rows}", self.rows);
         require!(source.count.is_absent(), "a refit keeps the count of the last rebuild, and takes none");
         let _alone = self.trees.exclusively();
-        self.fit(stream, source)
+        self.fit(stream, source, None)?;
+        Ok(self.trees.monitor.settle(stream, true)?)
     }
 
-    fn fit(&self, stream: &Stream, source: BoxSource<'_>) -> Result<()> {
+    fn fit(&self, stream: &Stream, source: BoxSource<'_>, search: Option<Reporter<'_>>) -> Result<()> {
         if self.is_double() {
             stream
                 .launch(source.lower.rows() as usize, KeepBoxes { source, exact: self.exact.slice_mut() })?;
         }
-        self.trees.fit(stream, source)?;
-        Ok(self.trees.monitor.settle(stream, true)?)
+        self.trees.fit(stream, source, search)
     }
 
     fn own_boxes<'a>(&mut self, stream: &Stream, boxes: &'a Boxes<'_>) -> Result<BoxSource<'a>> {
@@ -169,103 +175,6 @@ impl Bvh {
         );
         require!(has_groups == self.has_groups(), "the tree and its input must both have groups, or neither");
         Ok(())
-    }
-
-    /// Finds each pair of overlapping boxes once, the lower index first.
-    pub fn self_pairs(&self, stream: &Stream, pairs: &mut PairList) -> Result<()> {
-        self.join(stream, self, true, pairs)
-    }
-
-    /// Finds each overlap of a box of this tree, which comes first, and a box of `other`.
-    pub fn pairs_with(&self, stream: &Stream, other: &Bvh, pairs: &mut PairList) -> Result<()> {
-        self.join(stream, other, false, pairs)
-    }
-
-    fn join(&self, stream: &Stream, other: &Bvh, is_self: bool, pairs: &mut PairList) -> Result<()> {
-        self.expect_like(stream, other.dimension, other.has_groups())?;
-        let sources = [&self.trees.monitor, &other.trees.monitor];
-        let _alone = sources[0].memory().exclusively_with(sources[1].memory());
-        let join = Join { is_self, excludes_shared_vertices: false, has_faces: false, only_loose: false };
-        let (targets, first, second) = (other.trees.tree(0), self.exact.slice(), other.exact.slice());
-        pairs.fill(stream, &sources, self.capacity().max(other.capacity()), |list| {
-            match (self.is_double(), other.is_double()) {
-                (false, false) => self.trees.search(stream, 0, targets, join, Everything { list }),
-                (true, true) => {
-                    self.trees.search(stream, 0, targets, join, ExactOverlaps { list, first, second })
-                }
-                // Only the `f64` tree has its boxes by index, so they are the queries.
-                (true, false) => {
-                    other.launch_queries(stream, self.as_queries()?, Overlapping { is_reversed: false }, list)
-                }
-                (false, true) => {
-                    self.launch_queries(stream, other.as_queries()?, Overlapping { is_reversed: true }, list)
-                }
-            }
-        })
-    }
-
-    /// The exact boxes as an input.
-    fn as_queries(&self) -> Result<BoxSource<'_>> {
-        let (bytes, strides) = (self.exact.slice().cast(), [size_of::<ExactBox>() as isize, 8]);
-        let field = |scalar, offset, columns| {
-            Table::strided(bytes, scalar, offset, [self.capacity(), columns], strides)
-        };
-        Ok(BoxSource {
-            lower: field(ScalarType::F64, offset_of!(ExactBox, min), 3)?,
-            upper: field(ScalarType::F64, offset_of!(ExactBox, max), 3)?,
-            groups: field(ScalarType::I64, offset_of!(ExactBox, group), 1)?,
-            count: Input::from(&self.trees.live).table()?,
-        })
-    }
-
-    /// Finds each query, which comes first, with each box that it overlaps. Queries without groups see every group.
-    /// One with a NaN is an error, or in a graph is skipped and shows in the list's status.
-    pub fn query_boxes(&self, stream: &Stream, queries: Boxes<'_>, pairs: &mut PairList) -> Result<()> {
-        self.query(stream, queries.resolve(stream)?, Overlapping { is_reversed: false }, pairs)
-    }
-
-    /// Finds each ray, which comes first, with each box that it enters. One that is not finite is treated as a query
-    /// box with a NaN is.
-    pub fn query_rays(&self, stream: &Stream, rays: Rays<'_>, pairs: &mut PairList) -> Result<()> {
-        let (queries, length) = (rays.resolve(stream)?, rays.length);
-        if queries.is_double() {
-            return self.query(stream, queries, Entered { length }, pairs);
-        }
-        // Rounding up loses no hit.
-        let length =
-            if f64::from(length as f32) < length { (length as f32).next_up() } else { length as f32 };
-        self.query(stream, queries, Entered { length }, pairs)
-    }
-
-    fn query<Q: Question>(
-        &self,
-        stream: &Stream,
-        queries: BoxSource<'_>,
-        question: Q,
-        pairs: &mut PairList,
-    ) -> Result<()>
-    where
-        for<'a> QueryEach<'a, Q>: Declared,
-    {
-        self.expect_like(stream, queries.lower.columns(), self.has_groups() || !queries.groups.is_absent())?;
-        let (_alone, bound) = (self.trees.exclusively(), self.capacity().max(queries.lower.rows() as usize));
-        pairs.fill(stream, &[&self.trees.monitor], bound, |list| {
-            self.launch_queries(stream, queries, question, list)
-        })
-    }
-
-    fn launch_queries<Q: Question>(
-        &self,
-        stream: &Stream,
-        queries: BoxSource<'_>,
-        question: Q,
-        list: PairWriter<'_>,
-    ) -> Result<()>
-    where
-        for<'a> QueryEach<'a, Q>: Declared,
-    {
-        let runs = queries.lower.rows().div_ceil(QueryEach::<Q>::THREADS);
-        Ok(stream.launch_blocks(runs as usize, QueryEach { tree: self.view(), queries, list, question })?)
     }
 
     /// A view for kernels. That of a CPU tree also answers on the host.
