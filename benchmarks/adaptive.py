@@ -4,19 +4,15 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from harness import Table, check, median_ms
+from harness import Table, median_ms
+from timing import check
 from warp import fem
+from workloads import sphere_field
 
 import broadleaf as bl
 
 LEVELS = 5
 CORNERS = np.array(list(np.ndindex(2, 2, 2)), np.int32)
-
-
-def sphere_field(roots: int) -> Any:
-    """Two values along each coarse cell, which ask for the finest level on a sphere."""
-    middles = np.moveaxis(np.indices((2 * roots,) * 3), 0, -1) + 0.5 - roots
-    return (np.abs(np.linalg.norm(middles, axis=-1) - 0.75 * roots) / 2).astype(np.float32)
 
 
 def with_our_faces(grid: bl.AdaptiveGrid) -> tuple[bl.AdaptiveGrid, Any]:

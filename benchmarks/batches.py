@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from harness import Table, captured, check, floor_ms, median_ms
+from harness import Table, captured, floor_ms, median_ms
+from timing import check
 from workloads import random128, shell64
 
 import broadleaf as bl

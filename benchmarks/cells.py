@@ -5,7 +5,8 @@ from typing import Any
 import adaptive
 import numpy as np
 import warp as wp
-from harness import Table, captured, check, floor_ms, held_mib, median_ms, our_room, warp_room
+from harness import Table, captured, floor_ms, held_mib, median_ms, our_room, warp_room
+from timing import check
 from warp import fem
 from workloads import CLOUDS, bowl, environments
 

@@ -1,25 +1,14 @@
 """Collision: against Warp's BVH on a GPU, and against IPC Toolkit on the CPU."""
 
-import os
-import pathlib
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import warp as wp
-from harness import Table, captured, check, floor_ms, held_mib, median_ms
-from workloads import sheets
+from harness import Table, captured, floor_ms, held_mib, median_ms
+from timing import check
+from workloads import SCENES, scene, sheets
 
 import broadleaf as bl
-
-SCENES = ["cloth-funnel", "armadillo-rollers", "cloth-ball"]
-
-
-def scenes() -> Iterator[tuple[Any, Any, Any]]:
-    data = pathlib.Path(os.environ.get("BROADLEAF_DATA", pathlib.Path(__file__).parents[2] / "shared/data"))
-    for name in SCENES:
-        first, second = map(bl.read_mesh, sorted((data / name / "frames").glob("*.ply")))
-        yield first.vertices.astype(float), second.vertices.astype(float), first.triangles
 
 
 def edge_boxes(start: Any, end: Any, edges: Any) -> tuple[Any, Any]:
@@ -100,10 +89,10 @@ def compare_with_ipctk(table: Table, start: Any, end: Any, faces: Any) -> None:
 def run(device: str) -> None:
     if device == "cpu":
         table = Table("Collision, ms: ours / IPC Toolkit", SCENES)
-        for scene in scenes():
-            compare_with_ipctk(table, *scene)
+        for name in SCENES:
+            compare_with_ipctk(table, *scene(name))
     else:
         table = Table("Collision, graph replay, ms: ours / Warp", [*SCENES, "sheets"])
-        for scene in [*scenes(), sheets()]:
-            compare_with_warp(table, *scene)
+        for frames in [*map(scene, SCENES), sheets()]:
+            compare_with_warp(table, *frames)
     table.print()

@@ -6,8 +6,9 @@ import tempfile
 from typing import Any
 
 import numpy as np
-from harness import Table, check
+from harness import Table
 from numpy.typing import NDArray
+from timing import check
 
 import broadleaf as bl
 

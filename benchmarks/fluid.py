@@ -9,8 +9,9 @@ from unittest import mock
 
 import numpy as np
 import warp as wp
-from harness import Table, check, figure, floor_ms, our_room, warp_room
+from harness import Table, floor_ms, our_room, warp_room
 from scipy.sparse import csr_matrix
+from timing import check, figure
 from warp.examples.fem import example_apic_fluid as example
 from warp.optim.linear import cr, preconditioner
 

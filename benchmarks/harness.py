@@ -1,32 +1,22 @@
-"""Timing, and printing tables. Both sides of a comparison go through the same code here."""
+"""Timing beside Warp, and printing tables."""
 
 import functools
 import gc
 import statistics
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import warp as wp
+from timing import Work, figure, timed_ms
 
 import broadleaf as bl
 
-Work = Callable[[], object]
-
 
 def median_ms(work: Work, seconds: float = 0.15) -> float:
-    """The median of at least five runs after a warm-up, each timed on the host until the device is idle."""
+    """Timed until Warp's current stream is idle."""
     device = wp.get_device()
     wait = functools.partial(wp.synchronize_stream, device.stream) if device.is_cuda else lambda: None
-    times: list[float] = []
-    while len(times) < 7 or (sum(times[2:]) < seconds and len(times) < 1000):
-        wait()
-        start = time.perf_counter()
-        kept = work()
-        wait()
-        times.append(time.perf_counter() - start)
-        del kept
-    return 1000 * statistics.median(times[2:])
+    return timed_ms(work, wait, seconds)
 
 
 def captured(*steps: Work) -> Work:
@@ -86,10 +76,6 @@ def warp_room(counts: Iterable[int], factor: int = 2) -> dict[str, Any]:
     return {limit: factor * count for limit, count in zip(limits, counts, strict=True)}
 
 
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
-
-
 class Table:
     """A Markdown table with a column for each workload."""
 
@@ -116,8 +102,3 @@ class Table:
             ratios = [peer / ours for ours, peer in pairs if peer is not None]
             mean = f"**{statistics.geometric_mean(ratios):.1f}x**" if ratios else ""
             print(f"| {row} | {' | '.join(cells)} | {mean} |", flush=True)
-
-
-def check(agrees: object, what: str) -> None:
-    if not agrees:
-        raise SystemExit(f"the answers differ: {what}")

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from harness import Table, captured, check, floor_ms, held_mib, median_ms
+from harness import Table, captured, floor_ms, held_mib, median_ms
+from timing import check
 from workloads import CLOUDS, Points, clustered, cube, environments
 
 import broadleaf as bl

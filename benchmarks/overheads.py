@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from harness import Work, figure
+from timing import Work, figure
 from workloads import cube
 
 import broadleaf as bl

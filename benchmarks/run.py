@@ -9,7 +9,18 @@ from harness import bytes_a_ms
 
 import broadleaf as bl
 
-SUITES = ["volumes", "batches", "collision", "neighbors", "cells", "fluid", "files", "scaling", "overheads"]
+SUITES = [
+    "calls",
+    "volumes",
+    "batches",
+    "collision",
+    "neighbors",
+    "cells",
+    "fluid",
+    "files",
+    "scaling",
+    "overheads",
+]
 
 
 def run_suite(suite: str, device: str) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from harness import figure, held_mib, median_ms
+from harness import held_mib, median_ms
+from timing import figure
 from workloads import cube, sheets
 
 import broadleaf as bl

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from harness import Table, captured, check, floor_ms, held_mib, median_ms, our_room, warp_room
+from harness import Table, captured, floor_ms, held_mib, median_ms, our_room, warp_room
+from timing import check
 from workloads import CLOUDS
 
 import broadleaf as bl

@@ -50,11 +50,18 @@ class Neighbors:
     def build(self) -> None:
         self.grid.build(self.points, 1.0)
 
-    def count(self) -> None:
-        self.build()
+    def count_built(self) -> None:
         wp.launch(COUNT, len(self.points), [self.grid.id, self.points, self.counts, self.indices])
 
-    def lists(self) -> None:
-        self.count()
+    def count(self) -> None:
+        self.build()
+        self.count_built()
+
+    def search(self) -> None:
+        self.count_built()
         wp.utils.array_scan(self.counts, self.starts, inclusive=False)
         wp.launch(FILL, len(self.points), [self.grid.id, self.points, self.starts, self.indices])
+
+    def lists(self) -> None:
+        self.build()
+        self.search()

@@ -1,11 +1,17 @@
 """The inputs. Every run draws new random numbers."""
 
+import os
+import pathlib
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
+import broadleaf as bl
+
 Points = NDArray[np.float32]
+Frames = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int32]]
+SCENES = ["cloth-funnel", "armadillo-rollers", "cloth-ball"]
 rng = np.random.default_rng()
 
 
@@ -32,7 +38,38 @@ CLOUDS: dict[str, Callable[[], Points]] = {
 }
 
 
-def sheets(side: int = 500) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int32]]:
+def in_cell_order(points: Points) -> Points:
+    return points[np.lexsort(np.floor(points + 0.5).T[::-1])]
+
+
+def scene(name: str) -> Frames:
+    """Where a scene's vertices start and end, and its faces."""
+    data = pathlib.Path(os.environ.get("BROADLEAF_DATA", pathlib.Path(__file__).parents[2] / "shared/data"))
+    first, second = map(bl.read_mesh, sorted((data / name / "frames").glob("*.ply")))
+    return first.vertices.astype(float), second.vertices.astype(float), first.triangles
+
+
+def scaled(vertices: NDArray[np.float64], across: float) -> Points:
+    return np.asarray(vertices * (across / np.ptp(vertices, axis=0).max()), np.float32)
+
+
+def on_surface(vertices: Points, faces: NDArray[np.int32], count: int) -> Points:
+    """Points that are spread by area, in the order of the faces."""
+    a, b, c = vertices[faces].swapaxes(0, 1)
+    areas = np.linalg.norm(np.cross(b - a, c - a), axis=1).astype(float)
+    face = np.repeat(np.arange(len(faces)), rng.multinomial(count, areas / areas.sum()))
+    u, v = rng.random((2, count, 1), np.float32)
+    u, v = np.where(u + v > 1, [1 - u, 1 - v], [u, v])
+    return np.asarray(a[face] + u * (b - a)[face] + v * (c - a)[face], np.float32)
+
+
+def sphere_field(roots: int) -> Points:
+    """Two values along each coarse cell of an adaptive grid, which ask for the finest level on a sphere."""
+    middles = np.moveaxis(np.indices((2 * roots,) * 3), 0, -1) + 0.5 - roots
+    return np.asarray(np.abs(np.linalg.norm(middles, axis=-1) - 0.75 * roots) / 2, np.float32)
+
+
+def sheets(side: int = 500) -> Frames:
     """Four stacked, wavy, triangulated sheets: where they start and end, and their faces."""
     layer, i, j = np.indices((4, side, side)).reshape(3, -1)
     start = np.column_stack(

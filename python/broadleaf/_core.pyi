@@ -3,6 +3,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final
 
 __all__ = [
+    "VERSION",
     "AdaptiveGrid",
     "Boxes",
     "BuildOptions",
@@ -27,7 +28,6 @@ __all__ = [
     "RebuildOptions",
     "Stream",
     "Transform",
-    "VERSION",
     "View",
     "Volume",
     "edges_of",

@@ -2,10 +2,10 @@
 
 use core::ops::ControlFlow;
 
-use broadleaf_contact::{BvhView, Ray};
+use broadleaf_contact::{Aabb, BvhView, Ray};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut};
 use broadleaf_sampling::Stencil;
-use broadleaf_volume::{BatchView, Flags, ValueView};
+use broadleaf_volume::{BatchView, Flags, NO_INDEX, ValueView};
 
 /// Adds one to each point's voxel, unless the rebuild before it overflowed, and reports the live leaves.
 #[derive(Clone, Copy, KernelArg)]
@@ -70,11 +70,75 @@ impl Kernel for SampleMembers<'_> {
     #[inline(always)]
     fn run(&self, member: u32) {
         let Some(stencil) = Stencil::at(self.batch.member(member).transform(), self.position) else { return };
-        let values = stencil.gather(
-            #[inline(always)]
-            |voxel| self.batch.index_of(member, voxel).map_or(0.0, |index| self.channel.load(index)),
-        );
+        let [a, b, c, d, e, f, g, h] = self.batch.accessor().select(member).corner_indices(stencil.lowest());
+        let value = |index: u32| if index == NO_INDEX { 0.0 } else { self.channel.load(index) };
+        let values = [value(a), value(b), value(c), value(d), value(e), value(f), value(g), value(h)];
         let [x, y, z] = stencil.gradient(values);
         self.samples.store(member, [stencil.interpolate(values), x, y, z]);
+    }
+}
+
+/// Each point's trilinear value, through an accessor or else voxel by voxel.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub struct SampleGrid<'a> {
+    pub grid: ValueView<'a, f32>,
+    pub points: Slice<'a, [f32; 3]>,
+    pub samples: SliceMut<'a, f32>,
+    pub has_accessor: bool,
+}
+
+impl Kernel for SampleGrid<'_> {
+    #[inline(always)]
+    fn run(&self, point: u32) {
+        let Some(stencil) = Stencil::at(self.grid.volume().transform(), self.points.load(point)) else {
+            return;
+        };
+        let values = match self.has_accessor {
+            true => self.grid.accessor().corners(stencil.lowest()),
+            false => stencil.gather(
+                #[inline(always)]
+                |voxel| self.grid.lookup(voxel),
+            ),
+        };
+        self.samples.store(point, stencil.interpolate(values));
+    }
+}
+
+/// How many boxes each query meets: a box from one corner to another, or a ray from an origin in a direction.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub struct CountMet<'a, const ARE_RAYS: bool> {
+    pub tree: BvhView<'a>,
+    pub first: Slice<'a, [f32; 3]>,
+    pub second: Slice<'a, [f32; 3]>,
+    pub counts: SliceMut<'a, u32>,
+}
+
+pub type CountOverlaps<'a> = CountMet<'a, false>;
+pub type CountHits<'a> = CountMet<'a, true>;
+
+impl<const ARE_RAYS: bool> Kernel for CountMet<'_, ARE_RAYS> {
+    const GRAIN: u32 = 256;
+
+    #[inline(always)]
+    fn run(&self, query: u32) {
+        let (first, second, mut count) = (self.first.load(query), self.second.load(query), 0);
+        if ARE_RAYS {
+            self.tree.for_each_hit(
+                Ray { origin: first, direction: second, length: f32::INFINITY },
+                None,
+                |_, _| {
+                    count += 1;
+                    ControlFlow::Continue(f32::INFINITY)
+                },
+            );
+        } else {
+            self.tree.for_each_overlap(Aabb { min: first, max: second }, None, |_| {
+                count += 1;
+                ControlFlow::Continue(())
+            });
+        }
+        self.counts.store(query, count);
     }
 }

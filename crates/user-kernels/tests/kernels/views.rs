@@ -1,13 +1,16 @@
-use broadleaf_contact::{Boxes, Bvh};
+use broadleaf_contact::{Boxes, Bvh, PairList, Rays};
 use broadleaf_device::{Buffer, Graph, Stream};
-use broadleaf_testkit::{Outcome, on_both_devices};
-use broadleaf_user_kernels::{NearestBox, SampleMembers, Splat};
+use broadleaf_sampling::{Field, Interpolation};
+use broadleaf_testkit::{Outcome, Rng, cube, on_both_devices};
+use broadleaf_user_kernels::{CountHits, CountOverlaps, NearestBox, SampleGrid, SampleMembers, Splat};
 use broadleaf_volume::{
     BoundingBox, Capacity, Contents, Error, Transform, Volume, VolumeBatch, VolumeOptions,
 };
 
 on_both_devices!(
     a_kernel_casts_rays,
+    a_kernel_meets_the_boxes_that_the_searches_do,
+    an_accessor_reads_the_corners_that_lookups_do,
     a_kernel_samples_the_members_of_a_selection,
     a_kernel_follows_the_rebuild_before_it_and_stands_still_after_an_overflow
 );
@@ -66,5 +69,48 @@ fn a_kernel_samples_the_members_of_a_selection(stream: &Stream) -> Outcome {
         },
     )?;
     assert_eq!(samples.to_vec(stream)?, [[-0.875, 0.5, 0.0, 2.0], [96.5, 2.0, 0.0, 8.0]]);
+    Ok(())
+}
+
+fn a_kernel_meets_the_boxes_that_the_searches_do(stream: &Stream) -> Outcome {
+    let (mut rng, mut pairs) = (Rng::with_seed(0), PairList::new(stream)?);
+    let lower = cube(&mut rng, 5000, 20.0);
+    let upper: Vec<_> = lower.iter().map(|corner| corner.map(|c| c + 1.0)).collect();
+    let (lower, upper) = (Buffer::from_slice(stream, &lower)?, Buffer::from_slice(stream, &upper)?);
+    let (bvh, found) = (Bvh::new(stream, Boxes::new(&lower, &upper))?, Buffer::zeros(stream, 5000)?);
+    let (tree, first, second, counts) = (bvh.view(), lower.slice(), upper.slice(), found.slice_mut());
+    for are_rays in [false, true] {
+        if are_rays {
+            bvh.query_rays(stream, Rays::new(&lower, &upper), &mut pairs)?;
+            stream.launch(5000, CountHits { tree, first, second, counts })?;
+        } else {
+            bvh.query_boxes(stream, Boxes::new(&lower, &upper), &mut pairs)?;
+            stream.launch(5000, CountOverlaps { tree, first, second, counts })?;
+        }
+        let mut expected = vec![0; 5000];
+        pairs.to_vec(stream)?.into_iter().for_each(|[query, _]| expected[query as usize] += 1);
+        assert!(found.to_vec(stream)? == expected && expected.iter().sum::<u32>() > 10_000);
+    }
+    Ok(())
+}
+
+/// Round the origin, cells cross the sides of leaves and of both levels above them, and some leaves are missing.
+fn an_accessor_reads_the_corners_that_lookups_do(stream: &Stream) -> Outcome {
+    let mut rng = Rng::with_seed(1);
+    let options = VolumeOptions::new(Transform::uniform(1.0)?).contents(Contents::values(-2.0f32));
+    let volume = Volume::from_points(stream, &cube(&mut rng, 60, 32.0), &options)?;
+    let voxels = volume.voxels(stream)?;
+    volume.store(stream, &voxels, &(0..voxels.len()).map(|_| rng.f32()).collect::<Vec<_>>())?;
+    let points = Buffer::from_slice(stream, &cube(&mut rng, 50_000, 36.0))?;
+    let expected =
+        Field::stored(&volume)?.sample::<f32>(stream, &points, Interpolation::Trilinear)?.to_vec(stream)?;
+    for has_accessor in [false, true] {
+        let (grid, samples) = (volume.values()?, Buffer::zeros(stream, points.len())?);
+        stream.launch(
+            points.len(),
+            SampleGrid { grid, points: points.slice(), samples: samples.slice_mut(), has_accessor },
+        )?;
+        assert!(samples.to_vec(stream)? == expected);
+    }
     Ok(())
 }
