@@ -29,10 +29,10 @@ def searches(
     peer = (lambda peers: peers.lists(points, total)) if is_open and at is None else None
     yield row("lists", partial(grid.lists, at=at, out=lists), [counts, 4 * total], 4 + sorting, peer)
     nearest = grid.nearest(8, at=at)
+    # CuPy's tree takes too long in a periodic box.
+    has_peer = not options or ("periodic" in options and bench.device == "cpu")
     peer = (
-        (lambda peers: peers.nearest(points, at, nearest[0], options.get("periodic")))
-        if "groups" not in options
-        else None
+        (lambda peers: peers.nearest(points, at, nearest[0], options.get("periodic"))) if has_peer else None
     )
     yield row("nearest, 8", partial(grid.nearest, 8, at=at, out=nearest), [*nearest], 1 + sorting, peer)
     if at is None:

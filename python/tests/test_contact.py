@@ -127,6 +127,11 @@ def test_intersections_are_ipctks(device, ipctk):
     ]
     assert mesh.intersections(sort=True).tolist() == crossing != []
 
+    swept = bl.CollisionMesh(start, start[::-1], faces=faces, radius=0.01, device=device)
+    before = swept.candidates("ee", sort=True).tolist()
+    assert swept.intersections(sort=True).tolist() == crossing
+    assert swept.candidates("ee", sort=True).tolist() == before
+
 
 def test_only_different_components_pair(device):
     rule = bl.Filter.different_components()

@@ -71,14 +71,18 @@ def test_a_distant_fluid_is_the_one_at_the_origin_moved(device, solid):
             "level set": {"level_set": level_set},
         }
         fluid = bl.Fluid(block() + at, 0.25, device=device, **options[solid])
-        assert fluid.advance(15).removed == 0
+        assert fluid.advance(10).removed == 0
+        falling = fluid.positions.numpy() - at
         fluid = pickle.loads(pickle.dumps(fluid))
-        fluid.advance(10)
-        return fluid.positions.numpy() - at, fluid.fields().vertex_positions.min(axis=0) - at
+        fluid.advance(15)
+        return falling, fluid.positions.numpy() - at, fluid.fields().vertex_positions.min(axis=0) - at
 
-    (near, near_corner), (far, far_corner) = run(np.zeros(3)), run(SURVEY)
+    (near_falling, near, near_corner), (far_falling, far, far_corner) = run(np.zeros(3)), run(SURVEY)
     assert np.ptp(near[:, 1]) < 0.85, "it has landed"
-    np.testing.assert_allclose(far, near, atol=2e-3)
+    np.testing.assert_allclose(far_falling, near_falling, atol=1e-5)
+    # The splash magnifies the order of a GPU's sums, so two runs in one place also end up to 0.06 apart.
+    np.testing.assert_allclose(far.mean(axis=0), near.mean(axis=0), atol=5e-3)
+    assert np.median(np.abs(far - near)) < 5e-3
     np.testing.assert_allclose(far_corner, near_corner, atol=1e-5)
 
 

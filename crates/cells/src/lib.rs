@@ -13,6 +13,7 @@ mod environments;
 mod host;
 mod numbering;
 
+mod positions;
 mod tables;
 mod view;
 
@@ -32,7 +33,8 @@ use adaptive::{
 use bins::{CountParticles, PlaceParticles, SumBins};
 use environments::{BoundEnvironments, PackParticles};
 use numbering::{LinkLeaves, NumberParts};
-use tables::{Locate, WritePositions, WriteRelation};
+use positions::{Locate, WritePositions};
+use tables::WriteRelation;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");

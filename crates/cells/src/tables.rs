@@ -1,13 +1,11 @@
-//! The kernels behind a cell grid's array queries.
+//! The kernel that writes a cell grid's tables.
 
-use broadleaf_device::math::by_axis;
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Quad, SliceMut, field};
 use broadleaf_volume::Flags;
 use bytemuck::{Pod, Zeroable};
 
 use crate::around::*;
-use crate::environments::ParticleSource;
-use crate::view::{CellCounts, CellView, Face, Kind};
+use crate::view::{CellCounts, CellView, Kind};
 
 /// A cell, or a part of cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +18,7 @@ pub enum Part {
 }
 
 impl Part {
-    const ALL: [Self; 4] = [Self::Cell, Self::Vertex, Self::Edge, Self::Face];
+    pub(crate) const ALL: [Self; 4] = [Self::Cell, Self::Vertex, Self::Edge, Self::Face];
 
     /// How many there are.
     #[inline(always)]
@@ -111,9 +109,17 @@ pub(crate) struct Parts {
     range: [u32; 2],
 }
 
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Workbench {
+    parts: Parts,
+    /// By column, the rows of a run of cells. The padding puts the numbers that a warp reads in different banks.
+    columns: [[u32; THREADS as usize + 4]; 12],
+}
+
 /// The live rows that there is room for. It flags the rest.
 #[inline(always)]
-fn fitting_rows(block: Block, grid: &CellView<'_>, live: u32, room: usize) -> u32 {
+pub(crate) fn fitting_rows(block: Block, grid: &CellView<'_>, live: u32, room: usize) -> u32 {
     if block.index() == 0 {
         block.once(|| {
             if grid.flags() != Flags::STALE && live as usize > room {
@@ -125,13 +131,14 @@ fn fitting_rows(block: Block, grid: &CellView<'_>, live: u32, room: usize) -> u3
 }
 
 /// Gives `write` each of the first `rows` parts of a kind, with its cell and its place there. Cells list their own parts,
-/// which spares each part a search.
+/// which spares each part a search. `prepare` first gets each cell of a run.
 #[inline(always)]
-fn for_each_part(
+pub(crate) fn for_each_part(
     block: Block,
     parts: Place<'_, Parts>,
     grid: &CellView<'_>,
     (kind, rows): (Kind, u32),
+    prepare: impl Fn(u32),
     write: impl Fn(u32, (u32, u32)),
 ) {
     let (owners, range) =
@@ -151,6 +158,7 @@ fn for_each_part(
                     owners.at(part - start).store((cell << 5 | places.trailing_zeros()) as u16);
                     (part, places) = (part + 1, places & (places - 1));
                 }
+                prepare(first + cell);
                 if cell == count - 1 {
                     range.store([start, part]);
                 }
@@ -178,10 +186,21 @@ pub(crate) struct WriteRelation<'a> {
 }
 
 impl WriteRelation<'_> {
-    /// A table with a row for each cell, a thread for each number.
+    /// A table with a row for each cell. `prepare` gets each cell of a run, and then a thread takes each number.
     #[inline(always)]
-    fn by_cell<const COLUMNS: u32>(&self, block: Block, rows: u32, number: impl Fn(u32, u32) -> u32) {
+    fn by_cell<const COLUMNS: u32>(
+        &self,
+        block: Block,
+        rows: u32,
+        prepare: impl Fn(u32),
+        number: impl Fn(u32, u32) -> u32,
+    ) {
         for first in block.items(rows.div_ceil(THREADS)).map(|run| run * THREADS) {
+            block.for_each(
+                THREADS.min(rows - first),
+                #[inline(always)]
+                |cell| prepare(first + cell),
+            );
             block.for_each_part::<COLUMNS>(
                 THREADS.min(rows - first),
                 #[inline(always)]
@@ -194,27 +213,44 @@ impl WriteRelation<'_> {
 
     #[inline(always)]
     fn store<const COLUMNS: usize>(&self, row: u32, numbers: [u32; COLUMNS]) {
-        self.table.cast().store(row, numbers);
-    }
-
-    #[inline(always)]
-    fn face_vertices(&self, Face { inner, side, .. }: Face) -> [u32; 4] {
-        // The two axes after a face's own make a right-handed frame with it.
-        let (axis, is_high) = (side / 2, side & 1);
-        let (along, across) = (4 >> ((axis + 2 - is_high) % 3), 4 >> ((axis + 1 + is_high) % 3));
-        macro_rules! vertices {
-            ($($offset:expr),*) => { [$(self.grid.vertex_of(inner, is_high * (4 >> axis) + $offset)),*] };
+        // A row that is one aligned vector is one store.
+        match COLUMNS {
+            4 if self.table.is_aligned_for::<Quad<u32>>() => {
+                self.table.cast().store(row, Quad::<u32>(core::array::from_fn(|at| numbers[at])))
+            }
+            2 if self.table.is_aligned_for::<u64>() => {
+                self.table.cast().store(row, u64::from(numbers[0]) | u64::from(numbers[1]) << 32)
+            }
+            _ => self.table.cast().store(row, numbers),
         }
-        vertices!(0, along, along + across, across)
     }
 }
 
+/// The corners of the cell that owns the face at `place`, in the order of [`Relation::FaceVertices`].
+#[inline(always)]
+fn face_corners(place: u32, has_neighbor: bool) -> [u32; 4] {
+    // An owner is the higher of two cells, and so the outer one. The two axes after a face's own make a right-handed frame.
+    let (axis, is_high) = (side_of(place) / 2, side_of(place) & 1);
+    let faces_up = is_high | u32::from(has_neighbor);
+    let (along, across) = (4 >> ((axis + 2 - faces_up) % 3), 4 >> ((axis + 1 + faces_up) % 3));
+    let first = is_high * (4 >> axis);
+    [first, first + along, first + along + across, first + across]
+}
+
+/// The corners of a cell at the ends of its edge at `place`, the lower first.
+#[inline(always)]
+fn edge_corners(place: u32) -> [u32; 2] {
+    let [x, y, z] = offset_of(place);
+    let corner = |least: i32| 4 * u32::from(x >= least) + 2 * u32::from(y >= least) + u32::from(z >= least);
+    [corner(1), corner(0)]
+}
+
 impl BlockKernel for WriteRelation<'_> {
-    type Shared = Parts;
-    const REGISTERS: u32 = 40;
+    type Shared = Workbench;
+    const REGISTERS: u32 = 48;
 
     #[inline(always)]
-    fn run(&self, block: Block, parts: Place<'_, Parts>) {
+    fn run(&self, block: Block, shared: Place<'_, Workbench>) {
         let (grid, relation) = (&self.grid, const { &Relation::ALL }[self.relation as usize]);
         let rows = fitting_rows(
             block,
@@ -222,148 +258,64 @@ impl BlockKernel for WriteRelation<'_> {
             relation.rows(&grid.counts()),
             self.table.len() / relation.columns() as usize,
         );
-        macro_rules! by_cell {
-            ($columns:literal, |$cell:ident, $column:pat_param| $number:expr) => {
-                self.by_cell::<$columns>(
-                    block,
-                    rows,
-                    #[inline(always)]
-                    |$cell, $column| $number,
-                )
+        let staged = |cell: u32, column: u32| field!(shared, columns).at(column).at(cell % THREADS);
+        // With each column written out, the places round a cell are constants.
+        macro_rules! stage {
+            ($method:ident: $($column:literal)*) => {
+                #[inline(always)]
+                |cell: u32| {
+                    let numbers = [$(grid.$method(cell, $column)),*];
+                    $(staged(cell, $column).store(numbers[$column]);)*
+                }
             };
         }
+        let (vertices, read) =
+            (stage!(vertex_of: 0 1 2 3 4 5 6 7), |cell, column| staged(cell, column).load());
         macro_rules! by_part {
-            ($kind:ident, |$owner:ident| $row:expr) => {
+            ($kind:ident, $prepare:expr, |$owner:pat_param| $row:expr) => {
                 for_each_part(
                     block,
-                    parts,
+                    field!(shared, parts),
                     grid,
                     (Kind::$kind, rows),
+                    $prepare,
                     #[inline(always)]
                     |row, $owner| self.store(row, $row),
                 )
             };
         }
         match relation {
-            Relation::CellCoords => {
-                by_cell!(3, |cell, axis| field!(grid.cells.at(cell), coord).at(axis).load() as u32)
+            Relation::CellCoords => self.by_cell::<3>(
+                block,
+                rows,
+                |_| (),
+                |cell, axis| field!(grid.cells.at(cell), coord).at(axis).load() as u32,
+            ),
+            Relation::CellEnvironments => {
+                self.by_cell::<1>(block, rows, |_| (), |cell, _| grid.environment(cell))
             }
-            Relation::CellEnvironments => by_cell!(1, |cell, _| grid.environment(cell)),
-            Relation::CellVertices => by_cell!(8, |cell, corner| grid.vertex_of(cell, corner)),
-            Relation::CellEdges => by_cell!(12, |cell, edge| grid.edge_of(cell, edge)),
-            Relation::CellFaces => by_cell!(6, |cell, side| grid.face_of(cell, side)),
-            Relation::EdgeVertices => by_part!(Edge, |owner| grid.edge_at(owner)),
-            Relation::FaceCells => by_part!(Face, |owner| {
+            Relation::CellVertices => self.by_cell::<8>(block, rows, vertices, read),
+            Relation::CellEdges => {
+                self.by_cell::<12>(block, rows, stage!(edge_of: 0 1 2 3 4 5 6 7 8 9 10 11), read)
+            }
+            Relation::CellFaces => self.by_cell::<6>(block, rows, stage!(face_of: 0 1 2 3 4 5), read),
+            Relation::EdgeVertices => by_part!(Edge, vertices, |(cell, place)| {
+                let [low, high] = edge_corners(place);
+                [read(cell, low), read(cell, high)]
+            }),
+            Relation::FaceCells => by_part!(Face, |_| (), |owner| {
                 let face = grid.face_at(owner);
                 [face.inner, face.outer.unwrap_or(u32::MAX)]
             }),
-            Relation::FaceVertices => by_part!(Face, |owner| self.face_vertices(grid.face_at(owner))),
-            Relation::FaceSides => by_part!(Face, |owner| [grid.face_at(owner).side]),
+            Relation::FaceVertices => by_part!(Face, vertices, |(cell, place)| {
+                let [a, b, c, d] =
+                    face_corners(place, field!(grid.numbers.at(cell), around).load() >> place & 1 != 0);
+                [read(cell, a), read(cell, b), read(cell, c), read(cell, d)]
+            }),
+            Relation::FaceSides => by_part!(Face, |_| (), |owner| [grid.face_at(owner).side]),
             Relation::BoundaryFaces => {
-                by_part!(Boundary, |owner| [grid.number(Kind::Face, owner.0, owner.1)])
+                by_part!(Boundary, |_| (), |owner| [grid.number(Kind::Face, owner.0, owner.1)])
             }
         }
-    }
-}
-
-/// Rows of three `f32` or `f64`.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct Vectors<'a> {
-    pub(crate) bytes: SliceMut<'a, u8>,
-    pub(crate) is_double: bool,
-}
-
-impl Vectors<'_> {
-    #[inline(always)]
-    fn len(&self) -> usize {
-        self.bytes.len() / if self.is_double { 24 } else { 12 }
-    }
-
-    /// Writes a row, rounded to their precision.
-    #[inline(always)]
-    pub fn store(&self, row: u32, vector: [f64; 3]) {
-        if self.is_double {
-            self.bytes.cast().store(row, vector);
-        } else {
-            self.bytes.cast().store(row, by_axis(|axis| vector[axis] as f32));
-        }
-    }
-}
-
-/// Its work items are runs of as many cells as a block has threads.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct WritePositions<'a> {
-    pub grid: CellView<'a>,
-    pub positions: Vectors<'a>,
-    pub part: u32,
-}
-
-impl WritePositions<'_> {
-    #[inline(always)]
-    fn write(&self, row: u32, (cell, place): (u32, u32)) {
-        let offset = offset_of(place);
-        self.positions
-            .store(row, self.grid.position(cell, by_axis(|axis| 0.5 + 0.5 * f64::from(offset[axis]))));
-    }
-}
-
-impl BlockKernel for WritePositions<'_> {
-    type Shared = Parts;
-
-    #[inline(always)]
-    fn run(&self, block: Block, parts: Place<'_, Parts>) {
-        let (grid, part) = (&self.grid, const { &Part::ALL }[self.part as usize]);
-        let rows = fitting_rows(block, grid, part.count(&grid.counts()), self.positions.len());
-        let kind = match part {
-            Part::Cell => {
-                return block.share(
-                    rows,
-                    #[inline(always)]
-                    |cell| self.write(cell, (cell, CENTRE)),
-                );
-            }
-            Part::Vertex => Kind::Vertex,
-            Part::Edge => Kind::Edge,
-            Part::Face => Kind::Face,
-        };
-        for_each_part(
-            block,
-            parts,
-            grid,
-            (kind, rows),
-            #[inline(always)]
-            |row, owner| self.write(row, owner),
-        );
-    }
-}
-
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct Locate<'a> {
-    pub grid: CellView<'a>,
-    pub particles: ParticleSource<'a>,
-    pub cells: SliceMut<'a, i32>,
-    pub local: Vectors<'a>,
-}
-
-impl Kernel for Locate<'_> {
-    #[inline(always)]
-    fn run(&self, particle: u32) {
-        let (grid, positions) = (&self.grid, &self.particles.points.positions);
-        self.particles.points.report_flaws(grid.volume.status(), particle);
-        let cell = self.particles.read(particle).and_then(
-            #[inline(always)]
-            |(environment, voxel)| grid.cell_at(environment, voxel),
-        );
-        self.cells.store(particle, cell.map_or(-1, |cell| cell as i32));
-        let local = match positions.scalar() {
-            _ if cell.is_none() => [0.0; 3],
-            ScalarType::F32 => grid.local::<f32>(positions.row(particle)).map(f64::from),
-            ScalarType::F64 => grid.local::<f64>(positions.row(particle)),
-            _ => [0.5; 3],
-        };
-        self.local.store(particle, local);
     }
 }

@@ -228,11 +228,7 @@ impl<'a> CellView<'a> {
     /// The vertices of an edge, the one with the lower coordinate first.
     #[inline(always)]
     pub fn edge(&self, edge: u32) -> [u32; 2] {
-        self.edge_at(self.owner(Kind::Edge, edge))
-    }
-
-    #[inline(always)]
-    pub(crate) fn edge_at(&self, (cell, place): (u32, u32)) -> [u32; 2] {
+        let (cell, place) = self.owner(Kind::Edge, edge);
         let [x, y, _] = offset_of(place);
         let step = stride(if x == 0 { 0 } else { 2 - u32::from(y == 0) });
         [self.number(Kind::Vertex, cell, place - step), self.number(Kind::Vertex, cell, place + step)]

@@ -172,7 +172,7 @@ impl<R: Real> RayProbe<R> {
             let side = |is_low: bool| R::from(if is_low { bounds.min[axis] } else { bounds.max[axis] });
             let near = (side(is_forward) - self.origin[axis]) * self.entry_scale[axis];
             let far = (side(!is_forward) - self.origin[axis]) * self.exit_scale[axis];
-            (if near > entry { near } else { entry }, if far < exit { far } else { exit })
+            (entry.at_least(near), exit.at_most(far))
         };
         let (entry, exit) = slab(slab(slab((R::from(0.0), self.length), 0), 1), 2);
         (entry <= exit) & (bounds.min[0] <= bounds.max[0])

@@ -10,6 +10,9 @@ pub(crate) trait Sink: KernelArg {
     /// See [`BlockKernel::REGISTERS`](broadleaf_device::BlockKernel::REGISTERS).
     const REGISTERS: u32 = 128;
 
+    /// The work items for each block that a backlog is sliced into. The more their times vary, the more it needs.
+    const PIECES: u32 = 8;
+
     /// Whether a pair whose boxes overlap by more than their rounding comes with [`DEEP`] set.
     const MARKS_DEPTH: bool = false;
 
@@ -28,7 +31,7 @@ pub(crate) struct Everything<'a> {
 }
 
 impl Sink for Everything<'_> {
-    const REGISTERS: u32 = 64;
+    const REGISTERS: u32 = 80;
 
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {

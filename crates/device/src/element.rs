@@ -31,3 +31,18 @@ pub(crate) fn check_bounds(index: usize, len: usize) {
         "index {index} is outside a view of {len} reachable items (the host reaches no GPU memory)"
     );
 }
+
+/// Four words, which a GPU's thread moves in one load or store: the most that it can.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct Quad<T>(pub [T; 4]);
+
+macro_rules! quads {
+    ($($type:ty),*) => {$(
+        // SAFETY: four numbers of four bytes leave no padding.
+        unsafe impl bytemuck::Zeroable for Quad<$type> {}
+        // SAFETY: as for `Zeroable`.
+        unsafe impl bytemuck::Pod for Quad<$type> {}
+    )*};
+}
+quads!(u32, f32);

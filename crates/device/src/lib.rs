@@ -64,7 +64,7 @@ pub use block::spare::SpareShared;
 pub use block::{Block, Lane, LaneRow, Lanes, PerLane, in_step};
 pub use broadleaf_derive::KernelArg;
 pub use bytemuck::{Pod, Zeroable};
-pub use element::{Element, Position};
+pub use element::{Element, Position, Quad};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
     Arena, Buffer, Capture, Declared, DeclaredRounds, Device, DeviceInfo, Error, Graph, Hold, Input, Module,

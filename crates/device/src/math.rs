@@ -80,6 +80,10 @@ pub trait Real:
     fn floor(self) -> Self;
     /// `self * factor + term` with one rounding.
     fn mul_add(self, factor: Self, term: Self) -> Self;
+    /// The larger of this, which is a number, and another, which counts for nothing if it is not.
+    fn at_least(self, other: Self) -> Self;
+    /// The smaller, in the same way.
+    fn at_most(self, other: Self) -> Self;
     /// The nearest number to an integer.
     fn from_i32(integer: i32) -> Self;
     /// The nearest number to an `f64`.
@@ -115,6 +119,29 @@ macro_rules! real {
                 return core::intrinsics::$fma(self, factor, term);
                 #[cfg(not(target_arch = "nvptx64"))]
                 <$type>::mul_add(self, factor, term)
+            }
+
+            // Each form is one instruction on its own device.
+            #[inline(always)]
+            fn at_least(self, other: Self) -> Self {
+                if cfg!(target_arch = "nvptx64") {
+                    self.max(other)
+                } else if other > self {
+                    other
+                } else {
+                    self
+                }
+            }
+
+            #[inline(always)]
+            fn at_most(self, other: Self) -> Self {
+                if cfg!(target_arch = "nvptx64") {
+                    self.min(other)
+                } else if other < self {
+                    other
+                } else {
+                    self
+                }
             }
 
             #[inline(always)]

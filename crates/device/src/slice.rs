@@ -121,6 +121,14 @@ impl<'a, T: Element> Slice<'a, T> {
         }
     }
 
+    /// An item, or zero for an index beyond the end.
+    #[inline(always)]
+    pub fn load_or_zero(&self, index: usize) -> T {
+        self.expect_reachable(self.len);
+        // SAFETY: just checked.
+        if index < self.len { unsafe { self.load_unchecked(index) } } else { T::zeroed() }
+    }
+
     /// Reads eight items after one check. A GPU then waits for them together, where checks in between would keep
     /// it from starting one before it has used the last.
     #[inline(always)]
@@ -178,14 +186,17 @@ impl<'a, T: Element> Slice<'a, T> {
         }
     }
 
+    /// Whether its alignment suits a [`cast`](Self::cast) to this type.
+    #[inline(always)]
+    pub fn is_aligned_for<U>(&self) -> bool {
+        self.len == 0 || self.pointer.cast::<U>().is_aligned()
+    }
+
     /// The same memory as items of another type, which must suit its alignment. Bytes that do not
     /// make a whole item are left out.
     #[inline(always)]
     pub fn cast<U: Element>(&self) -> Slice<'a, U> {
-        assert!(
-            self.len == 0 || self.pointer.cast::<U>().is_aligned(),
-            "the view is misaligned for the new type"
-        );
+        assert!(self.is_aligned_for::<U>(), "the view is misaligned for the new type");
         let convert = |len| len * size_of::<T>() / size_of::<U>();
         let (len, host_len) = (convert(self.len), convert(self.host_len));
         Slice { pointer: self.pointer.cast(), len, host_len, owner: self.owner, borrow: PhantomData }

@@ -134,6 +134,15 @@ impl<'a> Table<'a> {
             .then(|| self.bytes.range(self.first..self.first + self.shape[0] as usize * strides[0]).cast())
     }
 
+    /// The rows as one run of quads, if they have no gaps and each is a whole number of aligned quads.
+    pub fn packed_quads(&self) -> Option<Slice<'a, crate::Quad<u32>>> {
+        let (size, row) = (self.scalar.size(), self.shape[1] as usize * self.scalar.size());
+        let is_whole =
+            row.is_multiple_of(16) && (self.bytes.pointer().addr() + self.first).is_multiple_of(16);
+        (is_whole && self.shape[0] > 0 && self.strides == [row as isize, size as isize])
+            .then(|| self.bytes.range(self.first..self.first + self.shape[0] as usize * row).cast())
+    }
+
     /// The table of one column, which must exist.
     #[inline(always)]
     pub fn column(&self, column: u32) -> Self {

@@ -114,6 +114,6 @@ fn next_axes([x, y, z]: Point) -> Point {
 
 /// Whether a segment and a triangle have no coordinate in common along one axis.
 #[inline(always)]
-pub fn ranges_are_apart([p, q]: [f64; 2], [a, b, c]: [f64; 3]) -> bool {
+fn ranges_are_apart([p, q]: [f64; 2], [a, b, c]: [f64; 3]) -> bool {
     max(p, q) < min(min(a, b), c) || min(p, q) > max(max(a, b), c)
 }

@@ -16,7 +16,7 @@ pub mod vector;
 
 pub use distance::distance_squared;
 pub use impact::{DEFAULT_MAX_ITERATIONS, Impact, may_have_impact, time_of_impact};
-pub use intersection::{ranges_are_apart, segment_meets_triangle, segments_meet_2d};
+pub use intersection::{segment_meets_triangle, segments_meet_2d};
 
 /// A position in space.
 pub type Point = [f64; 3];

@@ -28,16 +28,21 @@ pub(crate) fn begin_header(block: Block, grid: &HashGridView<'_>, cloud: &CloudS
     (live, buckets)
 }
 
-/// For a later kernel, with the same results. It ends the run in the status.
+/// For a later kernel, with the same results.
 #[inline(always)]
-pub(crate) fn finish_header(block: Block, grid: &HashGridView<'_>, cloud: &CloudSource<'_>) -> (u32, u32) {
+pub(crate) fn read_header(grid: &HashGridView<'_>) -> (u32, u32) {
     let header = grid.header.at(0u32);
-    if block.index() == 0 && !cloud.are_queries {
+    (field!(header, live).load(), field!(header, buckets).load())
+}
+
+/// Ends the run in the status, after the kernel that reported invalid points. The last block has the least else to do.
+#[inline(always)]
+pub(crate) fn end_run(block: Block, cloud: &CloudSource<'_>) {
+    if block.index() == block.count() - 1 && !cloud.are_queries {
         block.once(|| {
             _ = cloud.status.finish(Outcome { skips_invalid: cloud.skips_invalid, ..Outcome::default() })
         });
     }
-    (field!(header, live).load(), field!(header, buckets).load())
 }
 
 #[inline(always)]
@@ -94,7 +99,8 @@ impl BlockKernel for PlacePoints<'_> {
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        let (grid, (live, buckets)) = (&self.grid, finish_header(block, &self.grid, &self.cloud));
+        end_run(block, &self.cloud);
+        let (grid, (live, buckets)) = (&self.grid, read_header(&self.grid));
         block.share(
             live,
             #[inline(always)]

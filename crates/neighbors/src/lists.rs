@@ -1,8 +1,7 @@
 //! Filling lists whose lengths have been counted.
 
 use broadleaf_device::math::Real;
-use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut};
-use bytemuck::{Pod, Zeroable};
+use broadleaf_device::{Kernel, KernelArg, Quad, Slice, SliceMut};
 
 use crate::queries::Queries;
 
@@ -19,10 +18,6 @@ pub(crate) struct Lists<'a> {
     /// Where that column starts.
     pub first_item: usize,
 }
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(16))]
-struct Quad([u32; 4]);
 
 /// Writes one list's run of a column. Each thread writes far from the others, so a GPU's time goes by the number of stores and
 /// not their size, and words wait until there are four.
@@ -71,7 +66,7 @@ pub(crate) struct FillLists<'a, const IS_PLAIN: bool, const ITEMS: u8> {
 }
 
 impl<const IS_PLAIN: bool, const ITEMS: u8> Kernel for FillLists<'_, IS_PLAIN, ITEMS> {
-    const REGISTERS: u32 = if IS_PLAIN && ITEMS != DISTANCES { 64 } else { 80 };
+    const REGISTERS: u32 = if ITEMS != DISTANCES { 64 } else { 80 };
     const GRAIN: u32 = 256;
 
     #[inline(always)]

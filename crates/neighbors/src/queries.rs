@@ -113,7 +113,7 @@ pub(crate) struct CountNeighbors<'a, const IS_PLAIN: bool> {
 }
 
 impl<const IS_PLAIN: bool> Kernel for CountNeighbors<'_, IS_PLAIN> {
-    const REGISTERS: u32 = if IS_PLAIN { 64 } else { 80 };
+    const REGISTERS: u32 = 64;
     const GRAIN: u32 = 512;
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
-use crate::build::{begin_header, finish_header, place};
+use crate::build::{begin_header, end_run, place, read_header};
 use crate::cells::bucket_of;
 use crate::cloud::{CloudSource, Reading};
 
@@ -234,7 +234,7 @@ impl<const IS_PLAIN: bool> BlockKernel for GroupByBand<'_, IS_PLAIN> {
     #[inline(always)]
     fn run(&self, block: Block, shared: Place<'_, ChunkOrder>) {
         let Sections { cloud, grid, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
-        let (live, buckets) = finish_header(block, grid, &self.sections.cloud);
+        let (live, buckets) = read_header(grid);
         let (division, cursors) = (Division::of(buckets), field!(tally.at(0u32), band_cursors));
         for first in block.items(live.div_ceil(CHUNK)).map(|chunk| chunk * CHUNK) {
             deal(
@@ -265,6 +265,7 @@ impl<const IS_PLAIN: bool> BlockKernel for GroupBySection<'_, IS_PLAIN> {
 
     #[inline(always)]
     fn run(&self, block: Block, shared: Place<'_, ChunkOrder>) {
+        end_run(block, &self.sections.cloud);
         let Sections { grid, grouped, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
         let (division, tally) = (Division::of(field!(grid.header.at(0u32), buckets).load()), tally.at(0u32));
         let start_of = |section: u32| field!(tally, starts).at(section).load();

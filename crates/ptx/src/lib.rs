@@ -15,6 +15,7 @@
 
 mod arrange;
 mod compile;
+mod initialise;
 mod stamp;
 
 use std::fs;
@@ -128,8 +129,8 @@ impl KernelCrate {
     fn compile(&self) -> Result<(String, String), Error> {
         let directory = self.directory.canonicalize().map_err(at(&self.directory))?;
         let compiled = compile::compile(&directory)?;
-        let ptx =
-            format!("{HEADER}{}\n{}", compile::compiler(&directory)?, arrange::by_kernel(&compiled.ptx));
+        let code = initialise::registers(&arrange::by_kernel(&compiled.ptx));
+        let ptx = format!("{HEADER}{}\n{code}", compile::compiler(&directory)?);
         let stamp = stamp::of(&ptx, &directory, &compiled.sources)?;
         Ok((ptx, stamp))
     }

@@ -3,7 +3,7 @@
 //! Numbers that are only moved travel as the low bits of a `u64`, so one kernel serves every type.
 
 use broadleaf_device::math::Real;
-use broadleaf_device::{Element, KernelArg, Place, ScalarType, SliceMut, Table};
+use broadleaf_device::{Element, KernelArg, Place, Quad, ScalarType, Slice, SliceMut, Table};
 use broadleaf_volume::{Accessor, BatchView, Coord};
 
 /// The threads of a block, in the kernels that [share rows](broadleaf_device::Block::share_rows).
@@ -81,6 +81,8 @@ pub(crate) struct Reader<'a> {
     pub grids: BatchView<'a>,
     /// Absent where the values are in the grids.
     pub rows: Table<'a>,
+    /// Empty, or the same rows where they and their target can be moved in quads.
+    pub quads: Slice<'a, Quad<u32>>,
     pub format: Format,
     /// The bits of each component. Zero for channels.
     pub background: [u64; 4],
@@ -103,7 +105,7 @@ impl Reader<'_> {
         if !self.rows.is_absent() {
             return self.slot(volume, voxel);
         }
-        let (offset, in_leaf, is_active) = volume.value_offset(voxel);
+        let (offset, in_leaf, is_active) = volume.value_state(voxel);
         let differs = |channel| self.bits(offset as Slot, channel) != self.background(channel);
         if in_leaf || is_active || (0..self.format.channels).any(differs) { offset as Slot } else { MISSING }
     }
@@ -114,6 +116,34 @@ impl Reader<'_> {
         let only = |component: u32| u64::from(channel == component).wrapping_neg();
         let [a, b, c, d] = self.background;
         a & only(0) | b & only(1) | c & only(2) | d & only(3)
+    }
+
+    /// The pieces in which [`copy`](Self::copy) moves a voxel's numbers: channels, or quads.
+    #[inline(always)]
+    pub fn pieces(&self) -> u32 {
+        if self.quads.is_empty() { self.format.channels } else { (self.format.offset(1, 0) / 16) as u32 }
+    }
+
+    /// Copies a piece of a voxel's numbers to one of the packed rows of `target`.
+    #[inline(always)]
+    pub fn copy(&self, slot: Slot, piece: u32, target: &SliceMut<'_, u8>, row: u32) {
+        let at = |row: u32| row as usize * self.pieces() as usize + piece as usize;
+        if !self.quads.is_empty() {
+            let quad = if slot < NOT_FINITE {
+                self.quads.load(at(slot as u32))
+            } else {
+                Quad([self.bits(slot, 0) as u32; 4])
+            };
+            target.cast().store(at(row), quad);
+        } else if self.format.size == 4 && slot < NOT_FINITE {
+            let word = match self.rows.is_absent() {
+                true => self.grids.place(slot as usize + 4 * piece as usize).load(),
+                false => self.rows.column(piece).row::<u32, 1>(slot as u32)[0],
+            };
+            target.cast::<u32>().store(at(row), word);
+        } else {
+            self.format.store(target, row as usize, piece, self.bits(slot, piece));
+        }
     }
 
     /// A point without a voxel gets NaN if it is not finite and the numbers are floats, and else the background.

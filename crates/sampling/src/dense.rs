@@ -50,8 +50,19 @@ impl BlockKernel for ReadDense<'_> {
     fn run(&self, block: Block, staged: Place<'_, Self::Shared>) {
         let (Self { field, boxes, cells }, grids) = (self, self.field.grids.accessor());
         block.once(|| field.grids.report_if_stale(block.index()));
+        if field.rows.is_absent() && field.format.offset(1, 0) == size_of::<u32>() {
+            let words = cells.cast::<u32>();
+            return block.share_in_runs(
+                boxes.cells,
+                #[inline(always)]
+                |cell| {
+                    let (member, voxel) = boxes.voxel(cell);
+                    words.store(cell, field.grids.place(grids.select(member).value_offset(voxel).0).load());
+                },
+            );
+        }
         block.share_rows(
-            [boxes.cells, field.format.channels],
+            [boxes.cells, field.pieces()],
             staged,
             #[inline(always)]
             |cell| {
@@ -59,9 +70,7 @@ impl BlockKernel for ReadDense<'_> {
                 field.slot(grids.select(member), voxel)
             },
             #[inline(always)]
-            |cell, slot, channel| {
-                field.format.store(cells, cell as usize, channel, field.bits(slot, channel))
-            },
+            |cell, slot, piece| field.copy(slot, piece, cells, cell),
         );
     }
 }

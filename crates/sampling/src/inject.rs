@@ -28,7 +28,7 @@ impl BlockKernel for Inject<'_> {
             },
         );
         block.share_rows(
-            [target.voxels(), target.format.channels],
+            [target.voxels(), source.pieces()],
             staged,
             #[inline(always)]
             |index| {
@@ -36,10 +36,10 @@ impl BlockKernel for Inject<'_> {
                 [source.own_slot(grids.select(member), voxel), member.into()]
             },
             #[inline(always)]
-            |index, [slot, member], channel| {
-                if slot != MISSING {
-                    target.set(member as u32, index, channel, source.bits(slot, channel));
-                }
+            |index, [slot, member], piece| match target.is_stored {
+                _ if slot == MISSING => (),
+                true => target.set(member as u32, index, piece, source.bits(slot, piece)),
+                false => source.copy(slot, piece, &target.bytes, index),
             },
         );
     }

@@ -51,6 +51,8 @@ use sample::Nearest;
 
 type ScalarsStored<'a> = sample::Scalars<'a, true>;
 type ScalarsChannel<'a> = sample::Scalars<'a, false>;
+type QuadsPlain<'a> = sample::Quads<'a, true>;
+type QuadsAny<'a> = sample::Quads<'a, false>;
 type SamplePlainStored<'a> = sample::Trilinear<'a, f32, true, true>;
 type SamplePlainChannels<'a> = sample::Trilinear<'a, f32, false, true>;
 type SampleSingleStored<'a> = sample::Trilinear<'a, f32, true, false>;
@@ -71,7 +73,7 @@ broadleaf_device::kernels! {
         Nearest, ScalarsStored, ScalarsChannel, SamplePlainStored, SamplePlainChannels, SampleSingleStored,
         SampleSingleChannels, SampleDoubleStored, SampleDoubleChannels, SplatPlainStored, SplatPlainChannels,
         SplatSingleStored, SplatSingleChannels, SplatDoubleStored, SplatDoubleChannels, ReadDense, WriteDense,
-        Inject, VoxelNeighbors, PointNeighbors,
+        Inject, VoxelNeighbors, PointNeighbors, QuadsPlain, QuadsAny,
     ];
 }
 

@@ -1,8 +1,8 @@
 //! What one thread finds out about a point, for the threads that take its channels.
 
-use broadleaf_device::ScalarType;
 use broadleaf_device::math::by_axis;
-use broadleaf_volume::{PointSource, Precision, Transform};
+use broadleaf_device::{Place, ScalarType, field};
+use broadleaf_volume::{Accessor, PointSource, Precision, Transform};
 use bytemuck::{Pod, Zeroable};
 
 use crate::Stencil;
@@ -64,23 +64,49 @@ impl<R: Precision> Point<R> {
     }
 }
 
-/// In `f32` it has 80 bytes, at which stride a warp's threads use different banks of shared memory.
-#[derive(Clone, Copy)]
+/// Where a cell's eight voxels are: indices of channels, or byte offsets in the grids.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
-pub(crate) struct Located<R> {
-    /// The corners' indices, or the low words of their offsets.
+pub(crate) struct Corners {
+    /// The indices, or the low words of the offsets.
     pub indices: [u32; 8],
     /// The next 16 bits of each offset.
-    high_words: [u32; 4],
+    high: [u16; 8],
+}
+
+impl Corners {
+    #[inline(always)]
+    pub fn new(offsets: [usize; 8]) -> Self {
+        Self {
+            indices: each_corner!(corner => offsets[corner] as u32),
+            high: each_corner!(corner => (offsets[corner] >> 32) as u16),
+        }
+    }
+
+    #[inline(always)]
+    pub fn offset(&self, corner: usize) -> usize {
+        usize::from(self.high[corner]) << 32 | self.indices[corner] as usize
+    }
+
+    /// [`offset`](Self::offset) for a corner that is known only at run time, which cannot index a GPU's registers.
+    #[inline(always)]
+    pub fn offset_in<const IS_STORED: bool>(corners: Place<'_, Self>, corner: u32) -> usize {
+        let high = if IS_STORED { field!(corners, high).at(corner).load() } else { 0 };
+        usize::from(high) << 32 | field!(corners, indices).at(corner).load() as usize
+    }
+}
+
+/// A point to sample at. In `f32` it has 80 bytes, at which stride a warp's threads use different banks of shared memory.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Located<R> {
+    pub corners: Corners,
     pub member: u32,
     /// 0 for a point that has a stencil, 1 for one that has none, and 2 if that is because it is not finite.
     miss: u32,
-    /// For a splat, a bit for each corner that gets a share.
-    pub corners: u32,
-    padding: u32,
-    fraction: [R; 3],
-    /// What a splat multiplies the weights by.
-    pub scale: R,
+    padding: [u32; 2],
+    /// The last is padding.
+    fraction: [R; 4],
 }
 
 // SAFETY: 64 bytes of integers and four floats of either size leave no padding.
@@ -89,23 +115,16 @@ unsafe impl<R: Precision> Zeroable for Located<R> {}
 unsafe impl<R: Precision> Pod for Located<R> {}
 
 impl<R: Precision> Located<R> {
-    /// `offsets` are indices, where the values are in channels.
     #[inline(always)]
-    pub fn new(point: &Point<R>, offsets: [usize; 8]) -> Self {
-        Self {
-            indices: each_corner!(corner => offsets[corner] as u32),
-            high_words: [0, 1, 2, 3]
-                .map(|pair| (offsets[2 * pair] >> 32) as u32 | ((offsets[2 * pair + 1] >> 32) as u32) << 16),
-            member: point.member,
-            miss: u32::from(!point.has_stencil) + u32::from(point.is_poisoned()),
-            fraction: point.stencil.fraction,
-            ..Self::zeroed()
-        }
-    }
-
-    #[inline(always)]
-    pub fn shared_among(self, corners: u32, scale: R) -> Self {
-        Self { corners, scale, ..self }
+    pub fn find<const IS_STORED: bool>(grids: &Accessor<'_>, point: &Point<R>) -> Self {
+        let (volume, lowest, [x, y, z]) =
+            (grids.select(point.member), point.stencil.lowest(), point.stencil.fraction);
+        let corners = match IS_STORED {
+            true => Corners::new(volume.corner_offsets(lowest).0),
+            false => Corners { indices: volume.corner_indices(lowest), high: [0; 8] },
+        };
+        let miss = u32::from(!point.has_stencil) + u32::from(point.is_poisoned());
+        Self { corners, member: point.member, miss, padding: [0; 2], fraction: [x, y, z, R::from(0.0)] }
     }
 
     /// For a point without a stencil, whether it is not finite.
@@ -114,25 +133,23 @@ impl<R: Precision> Located<R> {
         (self.miss != 0).then_some(self.miss == 2)
     }
 
-    #[inline(always)]
-    pub fn offset(&self, corner: usize) -> usize {
-        ((self.high_words[corner / 2] >> (corner % 2 * 16) & 0xffff) as usize) << 32
-            | self.indices[corner] as usize
-    }
-
-    /// [`offset`](Self::offset) for a corner that is known only at run time. An index would put the arrays in GPU local memory.
-    #[inline(always)]
-    pub fn offset_by_masks(&self, corner: u32) -> usize {
-        let pick = |bit: u32, low: u32, high: u32| low ^ (low ^ high) & (corner >> bit & 1).wrapping_neg();
-        let of_four = |[a, b, c, d]: [u32; 4]| pick(2, pick(1, a, b), pick(1, c, d));
-        let [a, b, c, d, e, f, g, h] = self.indices;
-        let low = of_four([pick(0, a, b), pick(0, c, d), pick(0, e, f), pick(0, g, h)]);
-        ((of_four(self.high_words) >> (corner % 2 * 16) & 0xffff) as usize) << 32 | low as usize
-    }
-
     /// The weights alone.
     #[inline(always)]
     pub fn stencil(&self) -> Stencil<R> {
-        Stencil::of_fraction(self.fraction)
+        Stencil::of_fraction(by_axis(|axis| self.fraction[axis]))
     }
 }
+
+/// A point to splat, of the same size in `f32`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Shares<R> {
+    pub corners: Corners,
+    /// Zero for a corner that gets nothing.
+    pub weights: [R; 8],
+}
+
+// SAFETY: 48 bytes of integers and eight floats of either size leave no padding.
+unsafe impl<R: Precision> Zeroable for Shares<R> {}
+// SAFETY: as for `Zeroable`.
+unsafe impl<R: Precision> Pod for Shares<R> {}

@@ -1,6 +1,6 @@
 //! The kernel that makes neighbour tables.
 
-use broadleaf_device::math::{Divisor, by_axis};
+use broadleaf_device::math::Divisor;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut};
 use broadleaf_volume::{BatchView, Coord, PointSource};
 use bytemuck::{Pod, Zeroable};
@@ -39,22 +39,28 @@ impl NeighborTable<'_> {
         rows: u32,
         centre: impl Fn(u32) -> Centre,
     ) {
-        let (columns, grids) = (self.side.get() * self.side.get() * self.side.get(), self.grids.accessor());
+        let (side, grids) = (self.side.get(), self.grids.accessor());
+        // A thread takes a whole line along z if that is short enough for neighbouring threads still to share sectors.
+        let (run, columns) = (if side <= 4 { side } else { 1 }, side * side * side);
         block.share_rows(
-            [rows.min(self.rows), columns],
+            [rows.min(self.rows), columns / run],
             staged,
             centre,
             #[inline(always)]
-            |row, Centre { voxel, member }, column| {
-                let (line, z) = self.side.split(column);
-                let (x, y) = self.side.split(line);
-                let moved = by_axis(|axis| voxel[axis].overflowing_add(self.lowest + [x, y, z][axis] as i32));
-                let index = match moved[0].1 | moved[1].1 | moved[2].1 | (member == NO_MEMBER) {
-                    true => None,
-                    false => grids.select(member).index_of(by_axis(|axis| moved[axis].0)),
-                };
-                let at = row as usize * columns as usize + column as usize;
-                self.indices.store(at, index.map_or(-1, u32::cast_signed));
+            |row, Centre { voxel, member }, part| {
+                let (line, z) = if run == 1 { self.side.split(part) } else { (part, 0) };
+                let ((x, y), first) =
+                    (self.side.split(line), row as usize * columns as usize + (part * run) as usize);
+                let moved = |axis: usize, by: u32| voxel[axis].overflowing_add(self.lowest + by as i32);
+                let (x, y) = (moved(0, x), moved(1, y));
+                for step in 0..run {
+                    let z = moved(2, z + step);
+                    let index = match x.1 | y.1 | z.1 | (member == NO_MEMBER) {
+                        true => None,
+                        false => grids.select(member).index_of([x.0, y.0, z.0]),
+                    };
+                    self.indices.store(first + step as usize, index.map_or(-1, u32::cast_signed));
+                }
             },
         );
     }
@@ -102,7 +108,7 @@ impl BlockKernel for PointNeighbors<'_> {
 
     #[inline(always)]
     fn run(&self, block: Block, staged: Place<'_, Self::Shared>) {
-        let Self { table, points } = self;
+        let (Self { table, points }, live) = (self, self.points.live().0);
         points.report_flaws_once(block, table.grids.status());
         table.fill(
             block,
@@ -110,7 +116,7 @@ impl BlockKernel for PointNeighbors<'_> {
             points.positions.rows(),
             #[inline(always)]
             |point| {
-                let (member, voxel) = points.live_voxel(point).unwrap_or((NO_MEMBER, [0; 3]));
+                let (member, voxel) = points.valid_voxel(live, point).unwrap_or((NO_MEMBER, [0; 3]));
                 Centre { voxel, member }
             },
         );

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 use broadleaf_device::math::by_axis;
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Quad, SliceMut};
 use broadleaf_volume::{Coord, PointSource, Precision};
 
 use crate::access::{Reader, Slot, THREADS, no_slot};
@@ -29,25 +29,24 @@ pub(crate) struct Nearest<'a> {
 
 impl BlockKernel for Nearest<'_> {
     type Shared = [Slot; THREADS];
-    const REGISTERS: u32 = 64;
+    const REGISTERS: u32 = 80;
 
     #[inline(always)]
     fn run(&self, block: Block, staged: Place<'_, Self::Shared>) {
         let Sampling { field, points, samples, .. } = &self.sampling;
         let grids = field.grids.accessor();
         points.report_flaws_once(block, field.grids.status());
+        let live = points.live().0;
         block.share_rows(
-            [points.positions.rows(), field.format.channels],
+            [points.positions.rows(), field.pieces()],
             staged,
             #[inline(always)]
-            |point| match points.live_voxel(point) {
+            |point| match points.valid_voxel(live, point) {
                 Some((member, voxel)) => field.slot(grids.select(member), voxel),
                 None => no_slot(points.is_not_finite(point)),
             },
             #[inline(always)]
-            |point, slot, channel| {
-                field.format.store(samples, point as usize, channel, field.bits(slot, channel))
-            },
+            |point, slot, piece| field.copy(slot, piece, samples, point),
         );
     }
 }
@@ -64,7 +63,7 @@ impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> BlockKernel
     for Trilinear<'_, R, IS_STORED, IS_PLAIN>
 {
     type Shared = [Located<R>; THREADS];
-    const REGISTERS: u32 = if IS_PLAIN { 64 } else { 96 };
+    const REGISTERS: u32 = if IS_PLAIN { 80 } else { 96 };
     const GRAIN: u32 = 4;
 
     #[inline(always)]
@@ -74,17 +73,13 @@ impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> BlockKernel
             (field.grids.accessor(), samples.cast::<R>(), gradients.cast::<[R; 3]>());
         points.report_flaws_once(block, field.grids.status());
         let live = points.live().0;
-        block.share_rows([points.positions.rows(), field.format.channels], staged, #[inline(always)] |point| {
-let point = Point::<R>::read::<IS_PLAIN>(points, live, point);
-                let (volume, lowest) = (grids.select(point.member), point.stencil.lowest());
-                if IS_STORED {
-                    return Located::new(&point, volume.corner_offsets(lowest).0);
-                }
-                let indices = volume.corner_indices(lowest);
-                Located::new(&point, each_corner!(corner => indices[corner] as usize))
-            },
+        block.share_rows(
+            [points.positions.rows(), field.format.channels],
+            staged,
             #[inline(always)]
-            |point, located, channel| {
+            |point| Located::find::<IS_STORED>(&grids, &Point::read::<IS_PLAIN>(points, live, point)),
+            #[inline(always)]
+            |point, located: Located<R>, channel| {
                 let at = point as usize * field.format.channels as usize + channel as usize;
                 if let Some(is_not_finite) = located.miss() {
                     let bits = field.bits(no_slot(is_not_finite), channel);
@@ -94,17 +89,60 @@ let point = Point::<R>::read::<IS_PLAIN>(points, live, point);
                     }
                     return;
                 }
-                let values = if IS_STORED {
-                    each_corner!(corner => field.grids.place(located.offset(corner) + size_of::<R>() * channel as usize).load())
-                } else {
-                    field.rows.gather_or_zero(located.indices, channel)
+                let skipped = size_of::<R>() * channel as usize;
+                let values = match IS_STORED {
+                    true => each_corner!(corner => field.grids.place(located.corners.offset(corner) + skipped).load()),
+                    false => field.rows.gather_or_zero(located.corners.indices, channel),
                 };
                 samples.store(at, located.stencil().interpolate(values));
                 if !gradients.is_empty() {
                     let transform = if IS_PLAIN { points.plain_floats().1 } else { points.transform_of(located.member) };
-let stencil = located.stencil().under(&transform);
-                    gradients.store(at, stencil.gradient(values));
+                    gradients.store(at, located.stencil().under(&transform).gradient(values));
                 }
+            },
+        );
+    }
+}
+
+/// [`Trilinear`] for `f32` channels that lie in quads, a thread a quad, without gradients.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Quads<'a, const IS_PLAIN: bool> {
+    pub sampling: Sampling<'a>,
+}
+
+impl<const IS_PLAIN: bool> BlockKernel for Quads<'_, IS_PLAIN> {
+    type Shared = [Located<f32>; THREADS];
+    const REGISTERS: u32 = 80;
+    const GRAIN: u32 = 4;
+
+    #[inline(always)]
+    fn run(&self, block: Block, staged: Place<'_, Self::Shared>) {
+        let Sampling { field, points, samples, .. } = &self.sampling;
+        let (grids, quads, samples) =
+            (field.grids.accessor(), field.quads.cast::<Quad<f32>>(), samples.cast());
+        let (live, pieces) = (points.live().0, field.pieces());
+        points.report_flaws_once(block, field.grids.status());
+        block.share_rows(
+            [points.positions.rows(), pieces],
+            staged,
+            #[inline(always)]
+            |point| Located::find::<false>(&grids, &Point::read::<IS_PLAIN>(points, live, point)),
+            #[inline(always)]
+            |point, located: Located<f32>, piece| {
+                let at = |row: u32| row as usize * pieces as usize + piece as usize;
+                let found = each_corner!(corner => quads.load_or_zero(at(located.corners.indices[corner])).0);
+                let channel = |at: usize| match located.miss() {
+                    Some(is_not_finite) => {
+                        if is_not_finite {
+                            f32::NAN
+                        } else {
+                            0.0
+                        }
+                    }
+                    None => located.stencil().interpolate(each_corner!(corner => found[corner][at])),
+                };
+                samples.store(at(point), Quad([channel(0), channel(1), channel(2), channel(3)]));
             },
         );
     }
@@ -124,7 +162,7 @@ impl<const IS_STORED: bool> Scalars<'_, IS_STORED> {
         let (live, samples, gradients) =
             (points.live().0, samples.cast::<f32>(), gradients.cast::<[f32; 3]>());
         let background = f32::from_bits(field.background[0] as u32);
-        block.share_in_runs(
+        block.share(
             points.positions.rows(),
             #[inline(always)]
             |row| {
@@ -147,7 +185,7 @@ impl<const IS_STORED: bool> Scalars<'_, IS_STORED> {
 
 impl<const IS_STORED: bool> BlockKernel for Scalars<'_, IS_STORED> {
     type Shared = ();
-    const REGISTERS: u32 = 64;
+    const REGISTERS: u32 = 80;
     const GRAIN: u32 = 4;
 
     #[inline(always)]

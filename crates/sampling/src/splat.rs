@@ -3,11 +3,11 @@
 use core::marker::PhantomData;
 
 use broadleaf_device::math::Divisor;
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, ScalarType, SliceMut, Table};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, ScalarType, SliceMut, Table, field};
 use broadleaf_volume::{Accessor, PointSource, Precision};
 
 use crate::access::{THREADS, Writer, number};
-use crate::located::{Located, Point};
+use crate::located::{Corners, Point, Shares};
 use crate::stencil::each_corner;
 
 /// What becomes of the part of a splatted value that falls on voxels which are not in the grid.
@@ -60,7 +60,7 @@ impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> Splat<'_, R, IS_
 
     /// Finds a point's voxels, and reports the weight of those that are missing.
     #[inline(always)]
-    fn weigh(&self, grids: &Accessor<'_>, live: u32, row: u32) -> Located<R> {
+    fn weigh(&self, grids: &Accessor<'_>, live: u32, row: u32) -> Shares<R> {
         let (Self { field, points, .. }, zero, one) = (self, R::from(0.0), R::from(1.0));
         let point = Point::<R>::read::<IS_PLAIN>(points, live, row);
         let (volume, stencil) = (grids.select(point.member), &point.stencil);
@@ -72,16 +72,13 @@ impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> Splat<'_, R, IS_
             each_corner!(corner => present |= u32::from(indices[corner] < field.rows) << corner);
             (each_corner!(corner => indices[corner] as usize), present)
         };
-        let (weights, mut kept, mut lost, mut corners) = (stencil.weights(), zero, zero, 0);
-        each_corner!(corner => if present >> corner & 1 != 0 {
-            (kept, corners) = (kept + weights[corner], corners | u32::from(weights[corner] != zero) << corner);
-        } else {
-            lost = lost + weights[corner];
-        });
+        let (weights, present) = (stencil.weights(), if point.has_stencil { present } else { 0 });
+        let (has, mut kept, mut lost) = (|corner: usize| present >> corner & 1 != 0, zero, zero);
+        each_corner!(corner => if has(corner) { kept = kept + weights[corner] } else { lost = lost + weights[corner] });
         if !point.has_stencil {
-            (kept, lost, corners) = (zero, one, 0);
+            lost = one;
         }
-        if IS_STORED && corners != 0 && !self.values.is_absent() {
+        if IS_STORED && kept > zero && !self.values.is_absent() {
             field.grids.member(point.member).drop_statistics();
         }
         let shares = self.missing == Missing::Share as u32 && lost > zero && kept > zero;
@@ -93,12 +90,17 @@ impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> Splat<'_, R, IS_
         if point.is_live {
             self.report(row, if shares || lost <= rounding { zero } else { lost });
         }
-        Located::new(&point, offsets).shared_among(corners, if shares { one / kept } else { one })
+        let scale = if shares { one / kept } else { one };
+        let weights = each_corner!(corner => if has(corner) { scale * weights[corner] } else { zero });
+        Shares { corners: Corners::new(offsets), weights }
     }
 
     /// `offset` is an index, where the values are in channels.
     #[inline(always)]
-    fn add(&self, offset: usize, channel: u32, term: R) {
+    fn add(&self, offset: usize, channel: u32, weight: R, value: R) {
+        if weight == R::from(0.0) {
+            return;
+        }
         let Writer { grids, bytes, format, .. } = &self.field;
         macro_rules! add_as {
             ($type:ty) => {
@@ -108,7 +110,7 @@ impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> Splat<'_, R, IS_
                         .cast::<$type>()
                         .at(offset as u32 as usize * format.channels as usize + channel as usize),
                 }
-                .accumulate(bytemuck::cast(term))
+                .accumulate(bytemuck::cast(weight * value))
             };
         }
         if size_of::<R>() == size_of::<f32>() { add_as!(f32) } else { add_as!(f64) }
@@ -118,8 +120,8 @@ impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> Splat<'_, R, IS_
 impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> BlockKernel
     for Splat<'_, R, IS_STORED, IS_PLAIN>
 {
-    type Shared = [Located<R>; THREADS];
-    const REGISTERS: u32 = if IS_PLAIN { 64 } else { 96 };
+    type Shared = [Shares<R>; THREADS];
+    const REGISTERS: u32 = if IS_PLAIN { 80 } else { 96 };
     const GRAIN: u32 = 4;
 
     #[inline(always)]
@@ -127,27 +129,22 @@ impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> BlockKernel
         let (Self { field, points, values, .. }, grids) = (self, self.field.grids.accessor());
         points.report_flaws_once(block, field.grids.status());
         let live = points.live().0;
-        block.share_rows(
+        block.share_staged_rows(
             [points.positions.rows(), values.columns() * if self.by_corner { 8 } else { 1 }],
             staged,
             #[inline(always)]
             |point| self.weigh(&grids, live, point),
             #[inline(always)]
-            |point, located, column| {
+            |point, shares, column| {
                 let (corner, channel) =
                     if self.by_corner { self.channels.split(column) } else { (0, column) };
-                let (value, stencil) = (number::<R>(&values.column(channel), point), located.stencil());
-                macro_rules! add {
-                    ($corner:expr, $offset:expr) => {
-                        if located.corners >> $corner & 1 != 0 {
-                            self.add($offset, channel, located.scale * stencil.weight($corner) * value);
-                        }
-                    };
-                }
+                let value = number::<R>(&values.column(channel), point);
                 if self.by_corner {
-                    add!(corner as usize, located.offset_by_masks(corner));
+                    let offset = Corners::offset_in::<IS_STORED>(field!(shares, corners), corner % 8);
+                    self.add(offset, channel, field!(shares, weights).at(corner % 8).load(), value);
                 } else {
-                    each_corner!(corner => add!(corner, located.offset(corner)));
+                    let Shares { corners, weights } = shares.load();
+                    each_corner!(corner => self.add(corners.offset(corner), channel, weights[corner], value));
                 }
             },
         );

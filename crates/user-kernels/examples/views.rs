@@ -30,13 +30,21 @@ fn sampling(stream: &Stream, name: &str, points: &[Point]) -> Outcome {
     let (points, found) = (Buffer::from_slice(stream, points)?, Buffer::zeros(stream, points.len())?);
     let options = VolumeOptions::new(Transform::uniform(1.0)?).contents(Contents::values(1.0f32));
     let volume = Volume::from_points(stream, Points::new(&points).nearest_eight(), &options)?;
-    let (field, grid) = (Field::stored(&volume)?, volume.values()?);
+    let field = Field::stored(&volume)?;
     let call = time_ms(stream, |stream| {
         Ok(field.sample_into(stream, &points, Interpolation::Trilinear, &found)?)
     })?;
-    for (way, has_accessor) in [("an accessor", true), ("eight lookups", false)] {
-        let kernel = SampleGrid { grid, points: points.slice(), samples: found.slice_mut(), has_accessor };
-        let view = time_ms(stream, |stream| Ok(stream.launch(points.len(), kernel)?))?;
+    for (way, has_accessor, reads) in [
+        ("an accessor and a directory", true, 8 * points.len()),
+        ("an accessor", true, 0),
+        ("eight lookups", false, 0),
+    ] {
+        let view = time_ms(stream, |stream| {
+            let grid = volume.values_for(stream, reads)?;
+            let kernel =
+                SampleGrid { grid, points: points.slice(), samples: found.slice_mut(), has_accessor };
+            Ok(stream.launch(points.len(), kernel)?)
+        })?;
         println!("| Trilinear, by {way} | {name} | {view:.3} | {call:.3} |");
     }
     Ok(())

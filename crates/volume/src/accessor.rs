@@ -5,10 +5,11 @@ use core::marker::PhantomData;
 use core::mem::offset_of;
 
 use broadleaf_device::math::{by_axis, last_where};
-use broadleaf_device::{Element, SliceMut, field};
+use broadleaf_device::{Element, Slice, SliceMut, field};
 
 use crate::batch_view::Span;
 use crate::coord::{Coord, LEAF, LOWER, Level, UPPER, for_each_leaf_of_cell, root_key, root_order};
+use crate::directory::Directory;
 use crate::layout::*;
 use crate::mask::{by_eight, unpack_prefix};
 use crate::view::{Found, IndexedWord};
@@ -82,13 +83,14 @@ struct Region<'a> {
 }
 
 /// A volume or a batch, for one thread's run of queries. One that falls in the same lower node of 128³ voxels as the last
-/// skips two of the tree's three levels.
+/// skips two of the tree's three levels, and with a [directory](crate::Volume::view_for) it skips all.
 ///
 /// That of a batch reads member 0 until another is [selected](Self::select). Its indices and offsets run over the whole batch.
 pub struct Accessor<'a> {
     grid: SliceMut<'a, u8>,
     /// Empty for a volume.
     spans: SliceMut<'a, Span>,
+    directory: Directory<'a>,
     layout: NodeLayout,
     root_is_sorted: bool,
     member: Cell<u32>,
@@ -99,7 +101,7 @@ impl<'a> VolumeView<'a> {
     /// An accessor, which a thread keeps for as many queries as it can.
     #[inline(always)]
     pub fn accessor(&self) -> Accessor<'a> {
-        Accessor::new(self.grid, SliceMut::empty(), self.layout, self.root_is_sorted)
+        Accessor::new(self.grid, SliceMut::empty(), self.directory, self.layout, self.root_is_sorted)
     }
 }
 
@@ -107,7 +109,7 @@ impl<'a> BatchView<'a> {
     /// An accessor, which a thread keeps for as many queries as it can.
     #[inline(always)]
     pub fn accessor(&self) -> Accessor<'a> {
-        Accessor::new(self.grid, self.spans, self.layout, self.root_is_sorted)
+        Accessor::new(self.grid, self.spans, self.directory, self.layout, self.root_is_sorted)
     }
 }
 
@@ -116,12 +118,21 @@ impl<'a> Accessor<'a> {
     fn new(
         grid: SliceMut<'a, u8>,
         spans: SliceMut<'a, Span>,
+        directory: Slice<'a, u32>,
         layout: NodeLayout,
         root_is_sorted: bool,
     ) -> Self {
         let last =
             Region { origin: [1; 3], stop: Stop { bytes: grid, is_node: false, is_active: false }, first: 0 };
-        Self { grid, spans, layout, root_is_sorted, member: Cell::new(0), last: Cell::new(last) }
+        Self {
+            grid,
+            spans,
+            directory: Directory::new(directory),
+            layout,
+            root_is_sorted,
+            member: Cell::new(0),
+            last: Cell::new(last),
+        }
     }
 
     /// Turns to a member of a batch.
@@ -238,6 +249,10 @@ impl<'a> Accessor<'a> {
     /// See [`VolumeView::index_of`].
     #[inline(always)]
     pub fn index_of(&self, coord: Coord) -> Option<u32> {
+        if let Some(cell) = self.directory.cell(coord).filter(|_| self.layout.is_index) {
+            // SAFETY: it is an index grid.
+            return Some(unsafe { cell.index(0) }).filter(|&index| index != NO_INDEX);
+        }
         let leaf = self.leaf(coord);
         if leaf.is_node {
             self.planes_of(&leaf)(coord[0] as u32).index_of(LEAF.slot(coord) % 64)
@@ -246,9 +261,20 @@ impl<'a> Accessor<'a> {
         }
     }
 
-    /// The offset of a voxel's value in a valued grid, whether that is in a leaf, and if not, whether it is an active tile's.
+    /// The offset of a voxel's value in a valued grid, and whether that is in a leaf.
     #[inline(always)]
-    pub fn value_offset(&self, coord: Coord) -> (usize, bool, bool) {
+    pub fn value_offset(&self, coord: Coord) -> (usize, bool) {
+        if let Some(cell) = self.directory.cell(coord) {
+            let (offset, in_leaf) = cell.offset(0, self.layout.value_size);
+            return (offset as usize, in_leaf);
+        }
+        let (offset, in_leaf, _) = self.value_state(coord);
+        (offset, in_leaf)
+    }
+
+    /// The same, and whether a value that is not in a leaf is an active tile's.
+    #[inline(always)]
+    pub fn value_state(&self, coord: Coord) -> (usize, bool, bool) {
         let (layout, stop) = (&self.layout, self.leaf(coord));
         let within = if stop.is_node { layout.leaf_values + LEAF.slot(coord) * layout.value_size } else { 0 };
         (self.offset_of(&stop) + within as usize, stop.is_node, stop.is_active)
@@ -257,6 +283,10 @@ impl<'a> Accessor<'a> {
     /// The indices of the eight voxels from `lowest`, or [`NO_INDEX`]. That at offset (x, y, z) is number `4 x + 2 y + z`.
     #[inline(always)]
     pub fn corner_indices(&self, lowest: Coord) -> [u32; 8] {
+        if let Some(cell) = self.directory.cell(lowest).filter(|_| self.layout.is_index) {
+            // SAFETY: it is an index grid.
+            return by_eight(|corner| unsafe { cell.index(corner) });
+        }
         let mut indices = [NO_INDEX; 8];
         for_each_leaf_of_cell(
             lowest,
@@ -290,6 +320,9 @@ impl<'a> Accessor<'a> {
     /// The offsets of those voxels' values, and a bit for each that is in a leaf.
     #[inline(always)]
     pub fn corner_offsets(&self, lowest: Coord) -> ([usize; 8], u32) {
+        if let Some(cell) = self.directory.cell(lowest) {
+            return cell.offsets(self.layout.value_size);
+        }
         let (layout, slots, mut offsets, mut in_leaves) = (&self.layout, corner_slots(lowest), [0; 8], 0);
         for_each_leaf_of_cell(
             lowest,
@@ -345,6 +378,13 @@ impl<T: Value> ValueAccessor<'_, T> {
     /// The values of the eight voxels from `lowest`. That at offset (x, y, z) is number `4 x + 2 y + z`.
     #[inline(always)]
     pub fn corners(&self, lowest: Coord) -> [T; 8] {
+        if let Some(cell) = self.accessor.directory.cell(lowest) {
+            let grid = self.accessor.grid.tail(0, 0);
+            // SAFETY: the descents that filled the directory found values of this size at those offsets.
+            return by_eight(|corner| unsafe {
+                grid.at_byte_unchecked(cell.offset(corner, size_of::<T>() as u32).0 as usize).load()
+            });
+        }
         let (accessor, slots, mut values) = (&self.accessor, corner_slots(lowest), [T::zeroed(); 8]);
         for_each_leaf_of_cell(
             lowest,

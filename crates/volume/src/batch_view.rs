@@ -2,7 +2,7 @@
 
 use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::last_where;
-use broadleaf_device::{Block, BlockKernel, Element, KernelArg, Place, Slice, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, Element, KernelArg, Place, Quad, Slice, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::layout::{GridHeader, NodeLayout};
@@ -27,9 +27,10 @@ pub(crate) struct Span {
 pub struct BatchView<'a> {
     pub(crate) grid: SliceMut<'a, u8>,
     pub(crate) spans: SliceMut<'a, Span>,
+    /// Empty, or the words of a lone volume's directory.
+    pub(crate) directory: Slice<'a, u32>,
     pub(crate) status: Reporter<'a>,
     pub(crate) layout: NodeLayout,
-
     pub(crate) root_is_sorted: bool,
 }
 
@@ -43,11 +44,11 @@ impl<'a> BatchView<'a> {
     /// One member. Its indices start at 0.
     #[inline(always)]
     pub fn member(&self, member: u32) -> VolumeView<'a> {
-        let Self { status, layout, root_is_sorted, .. } = *self;
+        let Self { directory, status, layout, root_is_sorted, .. } = *self;
         let start = field!(self.spans.range(0..self.spans.len() - 1).at(member), start).load() as usize;
         let grid = self.grid.range(start..self.grid.len());
         let transform = Transform::of(field!(grid.at_byte::<GridHeader>(0), map).load());
-        VolumeView { grid, status, transform, layout, root_is_sorted }
+        VolumeView { grid, directory, status, transform, layout, root_is_sorted }
     }
 
     /// The place at a byte offset that its [`accessor`](Self::accessor) gave. Only values may be changed through it.
@@ -152,8 +153,7 @@ impl BlockKernel for CopyMembers<'_> {
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        type Quad = crate::build::Quad;
-        let (from, to) = (self.source.grid.cast::<Quad>(), self.target.grid.cast::<Quad>());
+        let (from, to) = (self.source.grid.cast::<Quad<u32>>(), self.target.grid.cast());
         for item in block.items(self.source.member_count() * self.pieces) {
             let (member, piece) = (item / self.pieces, u64::from(item % self.pieces));
             let (source, target) =

@@ -10,6 +10,9 @@ use crate::layout::{LEAF_MASK, LEAF_VOXELS, LeafHead};
 use crate::mask::{nth_set_bit, unpack_prefix};
 use crate::{BatchView, VolumeView};
 
+/// From further back than this many voxels, a search of all leaves takes fewer steps than one that goes on.
+const NEAR: u32 = 1 << 14;
+
 /// Goes from indices to voxels, for one thread. It searches on from the leaf of the last, so rising indices cost little.
 pub struct VoxelCursor<'a> {
     batch: BatchView<'a>,
@@ -34,8 +37,12 @@ impl VoxelCursor<'_> {
         let (volume, within) = (batch.member(member), index - batch.first(member).voxels);
         let (leaf, slot) = if volume.layout.is_sparse {
             let [last_index, last_member, last_leaf] = self.last.get();
-            let (leaf, slot) =
-                search(&volume, within, (last_member == member && last_index <= index).then_some(last_leaf));
+            let (leaf, slot) = search(
+                &volume,
+                within,
+                (last_member == member && last_index <= index && index - last_index < NEAR)
+                    .then_some(last_leaf),
+            );
             self.last.set([index, member, leaf]);
             (leaf, slot)
         } else {

@@ -9,6 +9,7 @@ mod batch_view;
 mod build;
 mod coord;
 mod cursor;
+mod directory;
 mod grid_type;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
@@ -45,6 +46,7 @@ use build::{
     CarryMap, CountVoxels, DrawSurface, IndexPoints, KeepSigns, RankNodes, StashValues, WriteNodes,
     WriteValues,
 };
+use directory::FillDirectory;
 use query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
 use relocate::ShiftChildren;
 use shapes::{Draw, Recount};
@@ -72,11 +74,12 @@ type DrawTiles<'a> = Draw<'a, shapes::Tiles<'a>>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [IndexPoints, Convert, IndexOf, ListLeaves, LookUp, Store];
+    per_index: [IndexPoints, ListLeaves];
     per_block: [
         MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, FillManyPlain, FillManyAny, CountVoxels, CarryMap, KeepSigns, StashValues, WriteNodes, WriteValues, ListVoxels,
         ShiftChildren, SelectSpans, CopyMembers, CornersPlain, CornersAny, DrawDense, DrawScaling, DrawSelecting,
-        DrawPadding, DrawPaddingMarks, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles,
+        DrawPadding, DrawPaddingMarks, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles, FillDirectory, Convert,
+        IndexOf, LookUp, Store,
     ];
     per_round: [RecountOperands, RecountPadding, RecountScaling, RecountSpreading];
 }

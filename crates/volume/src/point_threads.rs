@@ -50,8 +50,8 @@ impl PointSource<'_> {
                 if IS_PLAIN {
                     // A thread's next point is on its way while it works on this one.
                     let point = own.start + at;
-                    let bits = if at < threads { self.plain_bits(point) } else { ahead.get() };
-                    ahead.set(self.plain_bits((point + threads).min(own.end - 1)));
+                    let bits = if at < threads { self.packed.load(point) } else { ahead.get() };
+                    ahead.set(self.packed.load((point + threads).min(own.end - 1)));
                     if self.is_plainly_enabled(point) {
                         set_bit(0, self.plain_voxel(bits).ok_or(point), &lower_of, &bit_of);
                     }

@@ -16,6 +16,8 @@ use crate::{Coord, Transform};
 pub struct PointSource<'a> {
     /// Rows of three numbers.
     pub positions: Table<'a>,
+    /// Their bits, if they are packed rows of `f32` or `i32`, and else empty.
+    pub(crate) packed: Slice<'a, [u32; 3]>,
     pub(crate) mask: Table<'a>,
     pub(crate) count: Table<'a>,
     /// Absent, or where each member's points start, and then where the last one's end.
@@ -178,7 +180,7 @@ impl<'a> PointSource<'a> {
     /// The commonest inputs get kernels of their own, without tests of strides and transform.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
-        (self.positions.packed_rows::<f32, 3>().is_some() || self.positions.packed_rows::<i32, 3>().is_some())
+        self.packed.len() == self.positions.rows() as usize
             && (self.mask.is_absent() || self.mask.scalar().size() == 1)
             && self.offsets.is_absent()
             && self.transform.is_diagonal
@@ -192,22 +194,12 @@ impl<'a> PointSource<'a> {
     /// The positions of [such](Self::are_plain_floats) points, and their transform, in forms that need no tests.
     #[inline(always)]
     pub fn plain_floats(&self) -> (Slice<'a, [f32; 3]>, Transform) {
-        (
-            self.positions.packed_rows().expect("the points are plain"),
-            Transform { is_diagonal: true, ..self.transform },
-        )
+        (self.packed.cast(), Transform { is_diagonal: true, ..self.transform })
     }
 
     #[inline(always)]
     pub(crate) fn is_plainly_enabled(&self, point: u32) -> bool {
         self.mask.is_absent() || self.mask.row::<u8, 1>(point) != [0]
-    }
-
-    #[inline(always)]
-    pub(crate) fn plain_bits(&self, point: u32) -> [u32; 3] {
-        let floats = self.positions.packed_rows::<f32, 3>().map(|rows| rows.cast());
-        let rows = floats.or(self.positions.packed_rows::<i32, 3>().map(|rows| rows.cast()));
-        rows.expect("the points are plain").load(point)
     }
 
     #[inline(always)]
@@ -222,7 +214,7 @@ impl<'a> PointSource<'a> {
     #[inline(always)]
     pub(crate) fn enabled_voxel<const IS_PLAIN: bool>(&self, point: u32) -> Option<(u32, Option<Coord>)> {
         if IS_PLAIN {
-            return self.is_plainly_enabled(point).then_some((0, self.plain_voxel(self.plain_bits(point))));
+            return self.is_plainly_enabled(point).then_some((0, self.plain_voxel(self.packed.load(point))));
         }
         let member = self.enabled_member(point)?;
         Some((member, self.voxel(member, point)))
@@ -249,10 +241,26 @@ impl<'a> PointSource<'a> {
         self.set_bits_by_thread::<IS_PLAIN>(block, threads, lower_of, bit_of);
     }
 
+    /// The member of a point that is enabled and among the first `live`, and its voxel if it is valid.
+    #[inline(always)]
+    pub(crate) fn voxel_among(&self, live: u32, point: u32) -> Option<(u32, Option<Coord>)> {
+        match self.is_plain() {
+            _ if point >= live => None,
+            true => self.enabled_voxel::<true>(point),
+            false => self.enabled_voxel::<false>(point),
+        }
+    }
+
     /// The member and voxel of a point that is live, enabled and valid.
     #[inline(always)]
     pub fn live_voxel(&self, point: u32) -> Option<(u32, Coord)> {
-        let member = self.live_member(point)?;
-        Some((member, self.voxel(member, point)?))
+        self.valid_voxel(self.live().0, point)
+    }
+
+    /// The same for a thread that takes many points, and has read how many are [`live`](Self::live).
+    #[inline(always)]
+    pub fn valid_voxel(&self, live: u32, point: u32) -> Option<(u32, Coord)> {
+        let (member, voxel) = self.voxel_among(live, point)?;
+        Some((member, voxel?))
     }
 }

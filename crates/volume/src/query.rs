@@ -1,11 +1,13 @@
-//! The kernels behind a volume's array queries.
+//! The kernels behind a volume's array queries. The work items of those that take points are runs of a point a thread.
+
+use core::cell::Cell;
 
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, SliceMut, Table};
 
 use crate::coord::{Coord, LEAF};
 use crate::mask::set_bits;
 use crate::points::PointSource;
-use crate::{BatchView, Precision, VolumeView};
+use crate::{BatchView, Precision};
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -15,13 +17,27 @@ pub(crate) struct IndexOf<'a> {
     pub indices: SliceMut<'a, i32>,
 }
 
-impl Kernel for IndexOf<'_> {
+impl BlockKernel for IndexOf<'_> {
+    type Shared = ();
+    const REGISTERS: u32 = 64;
+    const GRAIN: u32 = 8;
+
     #[inline(always)]
-    fn run(&self, point: u32) {
-        self.points.report_flaws(self.volume.status(), point);
-        let index =
-            self.points.live_voxel(point).and_then(|(member, voxel)| self.volume.index_of(member, voxel));
-        self.indices.store(point, index.map_or(-1, |index| index as i32));
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let (Self { volume, points, indices }, grids, live) =
+            (self, self.volume.accessor(), self.points.live().0);
+        points.report_flaws_once(block, volume.status());
+        block.share(
+            points.positions.rows(),
+            #[inline(always)]
+            |point| {
+                let index = match points.valid_voxel(live, point) {
+                    Some((member, voxel)) => grids.select(member).index_of(voxel),
+                    None => None,
+                };
+                indices.store(point, index.map_or(-1, u32::cast_signed));
+            },
+        );
     }
 }
 
@@ -35,21 +51,38 @@ pub(crate) struct LookUp<'a> {
     pub is_float: bool,
 }
 
-impl Kernel for LookUp<'_> {
+impl BlockKernel for LookUp<'_> {
+    type Shared = ();
+    const REGISTERS: u32 = 80;
+    const GRAIN: u32 = 8;
+
     #[inline(always)]
-    fn run(&self, point: u32) {
-        self.points.report_flaws(self.volume.status(), point);
-        let background = crate::layout::ROOT + self.volume.layout.background as usize;
-        let found = self.points.live_voxel(point);
-        let member = self.volume.member(found.map_or(0, |found| found.0));
-        let value = found.map_or(background, |(_, voxel)| member.value_offset(voxel).0);
-        let words = self.volume.layout.value_size as usize / 4;
-        // With all bits set, a float of either size is NaN.
-        let poison =
-            if self.is_float && found.is_none() && self.points.is_not_finite(point) { u32::MAX } else { 0 };
-        for word in 0..words {
-            self.words.store(point as usize * words + word, poison | member.read::<u32>(value + 4 * word));
-        }
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let (Self { volume, points, .. }, grids, live) = (self, self.volume.accessor(), self.points.live().0);
+        let words = volume.layout.value_size as usize / 4;
+        let background =
+            volume.spans.load(0u32).start as usize + crate::layout::ROOT + volume.layout.background as usize;
+        points.report_flaws_once(block, volume.status());
+        block.share(
+            points.positions.rows(),
+            #[inline(always)]
+            |point| {
+                let (value, poison) = match points.valid_voxel(live, point) {
+                    Some((member, voxel)) => (grids.select(member).value_offset(voxel).0, 0),
+                    // With all bits set, a float of either size is NaN.
+                    None => {
+                        (background, if self.is_float && points.is_not_finite(point) { u32::MAX } else { 0 })
+                    }
+                };
+                let copy = |word: usize| {
+                    self.words.store(
+                        point as usize * words + word,
+                        poison | volume.place::<u32>(value + 4 * word).load(),
+                    )
+                };
+                if words == 1 { copy(0) } else { (0..words).for_each(copy) }
+            },
+        );
     }
 }
 
@@ -66,8 +99,12 @@ pub(crate) struct Store<'a> {
 impl Store<'_> {
     /// Returns false for an integer that the grid's type cannot hold.
     #[inline(always)]
-    fn store(&self, VolumeView { grid, .. }: &VolumeView<'_>, point: u32, offset: usize) -> bool {
-        let Self { values, scalar, .. } = self;
+    fn store(&self, point: u32, offset: usize) -> bool {
+        let Self { volume: BatchView { grid, .. }, values, scalar, .. } = self;
+        if values.scalar() == *scalar && scalar.size() == 4 && values.columns() == 1 {
+            grid.at_byte(offset).store(values.row::<u32, 1>(point));
+            return true;
+        }
         if scalar.is_float() {
             for component in 0..values.columns() {
                 let ([value], at) = (values.column(component).floats(point), component as usize);
@@ -89,16 +126,33 @@ impl Store<'_> {
     }
 }
 
-impl Kernel for Store<'_> {
+impl BlockKernel for Store<'_> {
+    type Shared = ();
+    const REGISTERS: u32 = 80;
+    const GRAIN: u32 = 8;
+
     #[inline(always)]
-    fn run(&self, point: u32) {
-        self.points.report_flaws(self.volume.status(), point);
-        let Some(member) = self.points.live_member(point) else { return };
-        let volume = self.volume.member(member);
-        let offset = self.points.voxel(member, point).and_then(|voxel| volume.prepare_store(voxel));
-        if !offset.is_some_and(|offset| self.store(&volume, point, offset)) {
-            volume.status().lose(point);
-        }
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let (Self { volume, points, .. }, grids, live) = (self, self.volume.accessor(), self.points.live().0);
+        let changed = Cell::new(u32::MAX);
+        points.report_flaws_once(block, volume.status());
+        block.share(
+            points.positions.rows(),
+            #[inline(always)]
+            |point| {
+                let Some((member, voxel)) = points.voxel_among(live, point) else { return };
+                let (offset, in_leaf) = match voxel {
+                    Some(voxel) => grids.select(member).value_offset(voxel),
+                    None => (0, false),
+                };
+                if in_leaf && changed.replace(member) != member {
+                    volume.member(member).drop_statistics();
+                }
+                if !(in_leaf && self.store(point, offset)) {
+                    volume.status().lose(point);
+                }
+            },
+        );
     }
 }
 
@@ -133,16 +187,20 @@ impl BlockKernel for ListVoxels<'_> {
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
         block.once(|| self.volume.report_if_stale(block.index()));
+        // A GPU's thread takes one plane of a leaf, and a CPU's all eight.
+        const PARTS: u32 = if cfg!(target_arch = "nvptx64") { 8 } else { 1 };
         block.share(
-            self.volume.totals().leaves * 8,
+            self.volume.totals().leaves * PARTS,
             #[inline(always)]
             |item| {
-                let ((member, leaf), word) = (self.volume.locate_leaf(item / 8), item % 8);
-                let volume = self.volume.member(member);
-                let (origin, (bits, first)) =
-                    (LEAF.origin(volume.read(volume.leaf_offset(leaf))), volume.leaf_plane(leaf, word));
-                for (index, bit) in (self.volume.first(member).voxels + first..).zip(set_bits(bits)) {
-                    self.coords.store(index, LEAF.slot_origin(origin, word * 64 + bit));
+                let (member, leaf) = self.volume.locate_leaf(item / PARTS);
+                let (volume, before) = (self.volume.member(member), self.volume.first(member).voxels);
+                let origin = LEAF.origin(volume.read(volume.leaf_offset(leaf)));
+                for x in (0..8 / PARTS).map(|plane| (item * (8 / PARTS) + plane) % 8) {
+                    let (bits, first) = volume.leaf_plane(leaf, x);
+                    for (index, bit) in (before + first..).zip(set_bits(bits)) {
+                        self.coords.store(index, LEAF.slot_origin(origin, x * 64 + bit));
+                    }
                 }
             },
         );
@@ -171,14 +229,41 @@ impl Convert<'_> {
     }
 }
 
-impl Kernel for Convert<'_> {
+impl BlockKernel for Convert<'_> {
+    type Shared = ();
+    const REGISTERS: u32 = 64;
+    const GRAIN: u32 = 64;
+
     #[inline(always)]
-    fn run(&self, row: u32) {
-        let position = self.points.positions.floats(row);
-        if self.in_double {
-            self.convert(row, position)
-        } else {
-            self.convert(row, position.map(|c| c as f32))
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let (points, rows) = (&self.points, self.points.positions.rows());
+        if points.are_plain_floats() && points.live().0 == rows && !self.in_double {
+            let ((positions, transform), converted) =
+                (points.plain_floats(), self.converted.cast::<[f32; 3]>());
+            return match self.to_world {
+                true => block.share(
+                    rows,
+                    #[inline(always)]
+                    |row| converted.store(row, transform.index_to_world(positions.load(row))),
+                ),
+                false => block.share(
+                    rows,
+                    #[inline(always)]
+                    |row| converted.store(row, transform.world_to_index(positions.load(row))),
+                ),
+            };
         }
+        block.share(
+            rows,
+            #[inline(always)]
+            |row| {
+                let position = points.positions.floats(row);
+                if self.in_double {
+                    self.convert(row, position)
+                } else {
+                    self.convert(row, position.map(|c| c as f32))
+                }
+            },
+        );
     }
 }

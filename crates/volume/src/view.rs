@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::mem::offset_of;
 
 use broadleaf_algorithms::{Rejects, Reporter};
-use broadleaf_device::{Element, KernelArg, Place, SliceMut, field};
+use broadleaf_device::{Element, KernelArg, Place, Slice, SliceMut, field};
 
 use crate::coord::{BoundingBox, Coord, LEAF};
 use crate::layout::*;
@@ -17,10 +17,11 @@ use crate::{Counts, Flags, Transform, Value};
 #[repr(C)]
 pub struct VolumeView<'a> {
     pub(crate) grid: SliceMut<'a, u8>,
+    /// Empty, or the words of its directory.
+    pub(crate) directory: Slice<'a, u32>,
     pub(crate) status: Reporter<'a>,
     pub(crate) transform: Transform,
     pub(crate) layout: NodeLayout,
-
     /// Other writers may list root tiles in any order.
     pub(crate) root_is_sorted: bool,
 }
@@ -127,7 +128,7 @@ impl<'a> VolumeView<'a> {
     }
 
     #[inline(always)]
-    fn leaf_number(&self, leaf: usize) -> u32 {
+    pub(crate) fn leaf_number(&self, leaf: usize) -> u32 {
         // In units of the nodes' alignment the division needs only 32 bits.
         ((leaf - self.leaf_offset(0)) / 32) as u32 / (self.layout.leaf_size / 32)
     }

@@ -1,9 +1,10 @@
 //! The kernels behind an adaptive grid's array queries.
 
-use crate::{environments::ParticleSource, tables::Vectors};
 use broadleaf_device::{Kernel, KernelArg, ScalarType, SliceMut};
 
 use crate::adaptive::view::{AdaptiveCounts, AdaptiveView};
+use crate::environments::ParticleSource;
+use crate::positions::Vectors;
 
 /// What has a position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,8 @@ use broadleaf_device::{BlockKernel, Buffer, Stream};
 use broadleaf_volume::Precision;
 
 use super::particles::Particles;
-use crate::tables::{Locate, Vectors, WritePositions, WriteRelation};
+use crate::positions::{Locate, Vectors, WritePositions};
+use crate::tables::WriteRelation;
 use crate::{CellCounts, CellGrid, Part, Relation, Result};
 
 /// Rows of either precision, as one kernel can write them.

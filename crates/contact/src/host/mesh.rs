@@ -189,7 +189,12 @@ impl CollisionMesh {
 
     pub(crate) fn source(&self) -> MeshSource<'_> {
         let labels = self.filter.as_ref().map_or(Slice::empty(), |filter| filter.labels.slice());
-        MeshSource { primitives: self.memory.primitives.slice(), boxes: self.memory.boxes.slice(), labels }
+        MeshSource {
+            primitives: self.memory.primitives.slice(),
+            boxes: self.memory.boxes.slice(),
+            starts: Slice::empty(),
+            labels,
+        }
     }
 
     /// The device that holds it.

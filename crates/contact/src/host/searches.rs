@@ -45,7 +45,11 @@ impl CollisionMesh {
         let (kept, rule) = (self.kept_by_host(stream, pair_type)?, self.rule(pair_type));
         let _alone = self.trees.exclusively();
         pairs.fill(stream, &[&self.trees.monitor], self.topology.primitives.len(), |list| {
-            self.search(stream, pair_type, kept.as_ref(), Intersections { rule, list })
+            // The boxes of whole paths overlap in many times as many pairs, so the trees shrink to the starts for a while.
+            let fit = |source| self.trees.fit(stream, source, Some(*list.status()));
+            fit(MeshSource { starts: rule.sides.paths, ..self.source() })?;
+            let searched = self.search(stream, pair_type, kept.as_ref(), Intersections { rule, list });
+            fit(self.source()).and(searched)
         })
     }
 

@@ -84,6 +84,8 @@ impl Kernel for LoadVertices<'_> {
 pub(crate) struct MeshSource<'a> {
     pub primitives: Slice<'a, Primitive>,
     pub boxes: Slice<'a, VertexBox>,
+    /// Empty, or the paths whose starts alone are to be bounded.
+    pub starts: Slice<'a, Path>,
     /// By item; empty if the filter gives none.
     pub labels: Slice<'a, [i32; 2]>,
 }
@@ -99,7 +101,14 @@ impl Source for MeshSource<'_> {
         let Primitive { vertices, id } = self.primitives.load(item);
         let [a, b, c] = by_axis(
             #[inline(always)]
-            |corner| self.boxes.load(vertices[corner]).bounds,
+            |corner| match self.starts.is_empty() {
+                true => self.boxes.load(vertices[corner]).bounds,
+                // Rounding keeps order, so boxes that touch still do.
+                false => {
+                    let start = self.starts.load(vertices[corner]).start.map(|c| c as f32);
+                    Aabb { min: start, max: start }
+                }
+            },
         );
         let (less, more) =
             (|a: f32, b: f32| if b < a { b } else { a }, |a: f32, b: f32| if b > a { b } else { a });

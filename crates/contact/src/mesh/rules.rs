@@ -4,7 +4,7 @@ use broadleaf_algorithms::{PairWriter, Staged, unpack};
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, Kernel, KernelArg, Place, Slice, SliceMut, Table};
 use broadleaf_geometry::{
-    DEFAULT_MAX_ITERATIONS, Impact, Point, Primitives, distance_squared, may_have_impact, ranges_are_apart,
+    DEFAULT_MAX_ITERATIONS, Impact, Point, Primitives, distance_squared, may_have_impact,
     segment_meets_triangle, segments_meet_2d, time_of_impact,
 };
 
@@ -58,16 +58,6 @@ impl Sides<'_> {
     pub fn may_have_impact(&self, vertices: [[u32; 3]; 2], min_distance: f64, latest: f64) -> bool {
         let [start, end] = self.points(vertices);
         may_have_impact(self.primitives(), start, end, min_distance, latest)
-    }
-
-    /// Whether the boxes of an edge and another primitive overlap at the start.
-    #[inline(always)]
-    fn overlap_at_start(&self, [first, second]: [[u32; 3]; 2]) -> bool {
-        let start = |vertex: u32| self.paths.load(vertex).start;
-        let ([p, q], [a, b, c]) =
-            ([start(first[0]), start(first[1])], by_axis(|corner| start(second[corner])));
-        let [x, y, z] = by_axis(|axis| !ranges_are_apart([p[axis], q[axis]], [a[axis], b[axis], c[axis]]));
-        x & y & z
     }
 
     #[inline(always)]
@@ -128,7 +118,7 @@ pub(crate) struct Candidates<'a> {
 }
 
 impl Sink for Candidates<'_> {
-    const REGISTERS: u32 = 64;
+    const REGISTERS: u32 = 96;
     const MARKS_DEPTH: bool = true;
 
     #[inline(always)]
@@ -169,14 +159,6 @@ impl Sink for Intersections<'_> {
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
         let sides = &self.rule.sides;
-        // The quick test comes first for all, so that the few pairs which it leaves keep the lanes busy.
-        let count = retain(
-            block.lanes(),
-            staged,
-            count,
-            #[inline(always)]
-            |pair| sides.overlap_at_start(sides.vertices(pair)),
-        );
         let kept = retain(
             block.lanes(),
             staged,

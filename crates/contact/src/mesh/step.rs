@@ -54,6 +54,9 @@ pub(crate) struct LimitStep<'a> {
 }
 
 impl Sink for LimitStep<'_> {
+    const REGISTERS: u32 = 168;
+    const PIECES: u32 = 16;
+
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
         let (lanes, state) = (block.lanes(), self.state.at(0u32));

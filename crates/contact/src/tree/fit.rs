@@ -18,7 +18,7 @@ pub(crate) struct FitNodes<'a, S> {
     /// One counter, for `Block::finishes_last`.
     pub arrivals: SliceMut<'a, u32>,
     pub status: Reporter<'a>,
-    /// False for a tree over queries, whose status is that of a search that goes on.
+    /// False for a fit within a search, whose status it then has.
     pub ends_run: bool,
 }
 

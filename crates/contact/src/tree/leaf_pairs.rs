@@ -9,6 +9,9 @@ use super::{Items, Join, Labels, NodeAt, share_a_vertex};
 use crate::Aabb;
 use crate::sink::{DEEP, Sink};
 
+/// A sink takes about this many pairs in the time of one test of a leaf against a packet.
+const PAIRS_A_TEST: u32 = 4;
+
 /// What every lane reads of a leaf, in two loads.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
@@ -52,7 +55,7 @@ pub(super) struct LeafPairs<'a, S> {
 
 impl<S: Sink> LeafPairs<'_, S> {
     /// Each lane takes a leaf of the side with more near leaves, and tests it against those of the other.
-    /// Returns the number of those.
+    /// Returns what that cost, in such tests.
     #[inline(always)]
     pub fn run(&self, stager: &mut Stager<'_>, query: Side<'_>, target: Side<'_>, is_same: bool) -> u32 {
         let (lanes, &Self { probes, join, labels, .. }) = (self.block.lanes(), self);
@@ -90,10 +93,11 @@ impl<S: Sink> LeafPairs<'_, S> {
             });
         }
 
+        let mut pairs = 0;
         loop {
             let mut found = many.near & lanes.mask(|lane| hits.of(lane) != 0);
             if found == 0 {
-                return count;
+                return count + pairs / PAIRS_A_TEST;
             }
             let rest = |lane| field!(probes, rest).at(hits.of(lane).trailing_zeros() % 32);
             if join.has_faces || labels.exist() {
@@ -115,6 +119,7 @@ impl<S: Sink> LeafPairs<'_, S> {
                     },
                 );
             }
+            pairs += found.count_ones();
             stager.push(
                 found,
                 #[inline(always)]

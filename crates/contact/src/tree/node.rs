@@ -3,7 +3,7 @@
 use core::mem::offset_of;
 
 use broadleaf_device::math::by_axis;
-use broadleaf_device::{KernelArg, Lane, LaneRow, Lanes, PerLane, Place, SliceMut, field};
+use broadleaf_device::{KernelArg, Lane, LaneRow, Lanes, PerLane, Place, Quad, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::aabb::Aabb;
@@ -68,11 +68,6 @@ pub(crate) struct Node {
     pub octets: [[f32; 4]; 6],
 }
 
-/// Four numbers of a row, which a GPU reads in one load.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(16))]
-struct Quad([f32; 4]);
-
 /// The primitives that a packet's leaves stand for.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -105,7 +100,8 @@ impl Shape {
 
     #[inline(always)]
     pub fn node(&self, level: u32, index: u32) -> u32 {
-        (0..level).fold(self.first_node + index, |node, below| node + Self::nodes_over(self.capacity, below))
+        let of = |below: u32| if below < level { Self::nodes_over(self.capacity, below) } else { 0 };
+        self.first_node + index + of(0) + of(1) + of(2) + of(3) + of(4) + of(5) + of(6)
     }
 }
 
@@ -163,8 +159,8 @@ impl NodeAt<'_> {
     /// [`children_met`](Self::children_met) for a thread that has no lanes.
     #[inline(always)]
     pub fn children_met_alone(self, meets: impl Fn(&Aabb) -> bool) -> u32 {
-        const OCTETS: u32 = (offset_of!(Node, octets) / size_of::<Quad>()) as u32;
-        let quads = self.0.cast::<[Quad; size_of::<Node>() / size_of::<Quad>()]>();
+        const OCTETS: u32 = (offset_of!(Node, octets) / size_of::<Quad<f32>>()) as u32;
+        let quads = self.0.cast::<[Quad<f32>; size_of::<Node>() / size_of::<Quad<f32>>()]>();
         let four = |first: u32, stride: u32| {
             let row = |row: usize| quads.at(first + row as u32 * stride).load().0;
             let (min, max) = (by_axis(row), by_axis(|axis| row(3 + axis)));

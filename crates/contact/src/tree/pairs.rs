@@ -83,7 +83,7 @@ impl<S: Sink> BlockKernel for TreePairs<'_, S> {
         let (deferred, counters) = (&self.backlog.queries, self.backlog.counters.at(0u32));
         let (total, finer) = if self.is_second {
             let count = field!(counters, deferred).load();
-            let finer = (4 * block.count() / count.max(1)).clamp(1, 1024).ilog2();
+            let finer = (S::PIECES * block.count() / count.max(1)).clamp(1, 1024).ilog2();
             (count << finer, finer)
         } else {
             (self.queries.live_packets() << self.slice_bits, 0)

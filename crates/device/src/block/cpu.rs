@@ -1,6 +1,7 @@
 //! A block on the CPU: one thread runs each phase in order.
 
 use super::{Block, run_of};
+use crate::{Element, Place};
 
 #[derive(Clone, Copy)]
 pub(super) struct Threads;
@@ -52,18 +53,18 @@ impl Threads {
     }
 
     #[inline(always)]
-    pub fn share_rows<T: Copy, S>(
+    pub fn share_staged_rows<T: Element, const THREADS: usize>(
         self,
         [block, blocks]: [u32; 2],
         [rows, columns]: [u32; 2],
-        _staged: S,
+        staged: Place<'_, [T; THREADS]>,
         row: impl Fn(u32) -> T,
-        cell: impl Fn(u32, T, u32),
+        cell: impl Fn(u32, Place<'_, T>, u32),
     ) {
         for index in run_of(block, blocks, rows) {
-            let result = row(index);
+            staged.at(0u32).store(row(index));
             for column in 0..columns {
-                cell(index, result, column);
+                cell(index, staged.at(0u32), column);
             }
         }
     }

@@ -67,14 +67,21 @@ impl Threads {
         self.share(block, blocks, total, |index| prepare(index).into_iter().for_each(&apply));
     }
 
-    /// Gives `body` the first index of each group of 32 in this warp's run of those below `total`.
+    /// Gives `body` the first index of each of this warp's groups of 32 below `total`.
     #[inline(always)]
     fn warp_run(self, block: u32, blocks: u32, total: u32, body: impl Fn(u32)) {
         barrier();
-        // A block's warps are numbered far apart, so that the longer runs are spread over all blocks.
-        for group in run_of(thread() / 32 * blocks + block, self.count / 32 * blocks, total.div_ceil(32)) {
+        // Warps take turns at runs of a few groups. One long run each would leave all the slow groups to a few warps.
+        let (groups, warps) = (total.div_ceil(32), self.count / 32 * blocks);
+        let run_bits = (groups / (4 * warps)).clamp(1, 4).ilog2();
+        let mut group = (thread() / 32 * blocks + block) << run_bits;
+        while group < groups {
             body(32 * group);
             warp::sync();
+            group += 1;
+            if group.trailing_zeros() >= run_bits {
+                group += (warps - 1) << run_bits;
+            }
         }
         barrier();
     }
@@ -95,13 +102,13 @@ impl Threads {
     }
 
     #[inline(always)]
-    pub fn share_rows<T: Element, const THREADS: usize>(
+    pub fn share_staged_rows<T: Element, const THREADS: usize>(
         self,
         [block, blocks]: [u32; 2],
         [rows, columns]: [u32; 2],
         staged: Place<'_, [T; THREADS]>,
         row: impl Fn(u32) -> T,
-        cell: impl Fn(u32, T, u32),
+        cell: impl Fn(u32, Place<'_, T>, u32),
     ) {
         let (lane, width) = (warp::lane(), columns.max(1));
         let (start, step) = ((lane / width, lane % width), (32 / width, 32 % width));
@@ -118,7 +125,7 @@ impl Threads {
                 warp::sync();
                 let (mut at, mut column) = start;
                 while at < count && columns > 0 {
-                    cell(first + at, staged.at((thread() - lane + at) % THREADS as u32).load(), column);
+                    cell(first + at, staged.at((thread() - lane + at) % THREADS as u32), column);
                     (at, column) = (at + step.0, column + step.1);
                     if column >= width {
                         (at, column) = (at + 1, column - width);

@@ -170,7 +170,37 @@ impl Block {
         row: impl Fn(u32) -> T,
         cell: impl Fn(u32, T, u32),
     ) {
-        self.threads.share_rows([self.index, self.count], [rows, columns], staged, row, cell);
+        if columns == 1 || !cfg!(target_arch = "nvptx64") {
+            return self.share_in_runs(
+                rows,
+                #[inline(always)]
+                |index| {
+                    let result = row(index);
+                    for column in 0..columns {
+                        cell(index, result, column);
+                    }
+                },
+            );
+        }
+        self.share_staged_rows(
+            [rows, columns],
+            staged,
+            row,
+            #[inline(always)]
+            |index, result, column| cell(index, result.load(), column),
+        );
+    }
+
+    /// [`share_rows`](Self::share_rows) for cells that each read only a part of their row's result, and so get its place.
+    #[inline(always)]
+    pub fn share_staged_rows<T: Element, const THREADS: usize>(
+        &self,
+        [rows, columns]: [u32; 2],
+        staged: Place<'_, [T; THREADS]>,
+        row: impl Fn(u32) -> T,
+        cell: impl Fn(u32, Place<'_, T>, u32),
+    ) {
+        self.threads.share_staged_rows([self.index, self.count], [rows, columns], staged, row, cell);
     }
 
     /// [`share`](Self::share) in the order of [`share_rows`](Self::share_rows), for a body that caches.

@@ -158,6 +158,7 @@ impl Memory {
             self.header_word(offset_of!(Header, counters)),
             PairWriter::absent(),
         )?;
-        Ok(stream.launch_blocks(runs, PlacePoints { cloud, grid, ranks })?)
+        // In a small launch the spare block ends the run while the others place.
+        Ok(stream.launch_blocks(runs + 1, PlacePoints { cloud, grid, ranks })?)
     }
 }

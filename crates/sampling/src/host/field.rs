@@ -2,13 +2,13 @@
 
 use std::marker::PhantomData;
 
-use broadleaf_device::{Buffer, Input, Scalar, ScalarType, SliceMut, Stream};
+use broadleaf_device::{Buffer, Input, Quad, Scalar, ScalarType, Slice, SliceMut, Stream};
 use broadleaf_volume::{BoundingBox, Error, GridType, Grids, Points, Result};
 
 use super::sizes::runs;
 use crate::access::{Format, Reader};
 use crate::dense::{Boxes, ReadDense};
-use crate::sample::{Nearest, Sampling, Scalars, Trilinear};
+use crate::sample::{Nearest, Quads, Sampling, Scalars, Trilinear};
 
 /// How a sample is made from the voxels round a point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,14 +70,22 @@ impl<'a> Field<'a> {
         })
     }
 
-    pub(super) fn reader(&self, stream: &Stream) -> Result<Reader<'_>> {
+    /// For so many reads of voxels, whose numbers may go to the packed rows of `target`.
+    pub(super) fn reader(
+        &self,
+        stream: &Stream,
+        reads: usize,
+        target: SliceMut<'_, u8>,
+    ) -> Result<Reader<'_>> {
         let rows = self.rows.resolve(stream)?;
         if !rows.is_absent() {
             self.grids.expect_voxel_rows(stream, "channels", rows.rows() as usize)?;
         }
+        let takes_quads = !target.is_empty() && target.is_aligned_for::<Quad<u32>>();
         Ok(Reader {
-            grids: self.grids.members(stream)?,
+            grids: self.grids.members_for(stream, reads)?,
             rows,
+            quads: rows.packed_quads().filter(|_| takes_quads).unwrap_or(Slice::empty()),
             format: self.format,
             background: self.background,
         })
@@ -153,9 +161,12 @@ impl<'a> Field<'a> {
             self.format.expect_floats("trilinear sampling")?;
         }
         let (runs, points) = (runs(points.rows()?), self.grids.resolve(stream, points)?);
-        let sampling = Sampling { field: self.reader(stream)?, points, samples, gradients };
+        let reads =
+            points.positions.rows() as usize * if interpolation == Interpolation::Nearest { 1 } else { 8 };
+        let sampling = Sampling { field: self.reader(stream, reads, samples)?, points, samples, gradients };
         let Format { scalar, channels, .. } = self.format;
         let are_scalars = (scalar, channels) == (ScalarType::F32, 1) && points.are_plain_floats();
+        let are_quads = scalar == ScalarType::F32 && !sampling.field.quads.is_empty() && gradients.is_empty();
         macro_rules! trilinear {
             ($R:ty, $is_stored:literal, $is_plain:literal) => {
                 stream.launch_blocks(
@@ -168,6 +179,10 @@ impl<'a> Field<'a> {
             _ if interpolation == Interpolation::Nearest => stream.launch_blocks(runs, Nearest { sampling }),
             true if are_scalars => stream.launch_blocks(runs, Scalars::<true> { sampling }),
             false if are_scalars => stream.launch_blocks(runs, Scalars::<false> { sampling }),
+            _ if are_quads && points.are_plain_floats() => {
+                stream.launch_blocks(runs, Quads::<true> { sampling })
+            }
+            _ if are_quads => stream.launch_blocks(runs, Quads::<false> { sampling }),
             is_stored => by_kind!(trilinear, scalar, is_stored, points),
         }?)
     }
@@ -192,7 +207,10 @@ impl<'a> Field<'a> {
         let boxes = Boxes::new(self.grids, bounds)?;
         let count = boxes.cells as usize;
         self.format.expect_output("dense values", cells, count)?;
-        let field = self.reader(stream)?;
-        Ok(stream.launch_blocks(runs(count), ReadDense { field, boxes, cells: cells.slice_mut().cast() })?)
+        let cells = cells.slice_mut().cast();
+        Ok(stream.launch_blocks(
+            runs(count),
+            ReadDense { field: self.reader(stream, count, cells)?, boxes, cells },
+        )?)
     }
 }

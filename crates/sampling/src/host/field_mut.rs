@@ -71,13 +71,13 @@ impl<'a> FieldMut<'a> {
         Ok(self.bytes.as_ref().filter(|_| self.clears).map_or(Ok(()), |bytes| bytes.clear(stream))?)
     }
 
-    fn writer(&self, stream: &Stream) -> Result<Writer<'_>> {
+    /// For so many searches of a voxel.
+    fn writer(&self, stream: &Stream, searches: usize) -> Result<Writer<'_>> {
         let rows = self.bytes.as_ref().map_or(0, |bytes| bytes.len() / self.format.offset(1, 0));
         if self.bytes.is_some() {
             self.grids.expect_voxel_rows(stream, "target's channels", rows)?;
         }
-        let grids = self.grids.members(stream)?;
-
+        let grids = self.grids.members_for(stream, searches)?;
         Ok(Writer {
             grids,
             bytes: self.bytes.as_ref().map_or_else(SliceMut::empty, Buffer::slice_mut),
@@ -103,7 +103,7 @@ impl<'a> FieldMut<'a> {
         self.format.expect_floats("splatting")?;
         self.format.expect_input(&values.table()?, count)?;
         let (points, values) = (self.grids.resolve(stream, &points)?, values.resolve(stream)?);
-        let field = self.writer(stream)?;
+        let field = self.writer(stream, 8 * count)?;
         if self.missing != Missing::Drop {
             if stream.is_capturing()? {
                 self.grids.monitor().defer()
@@ -191,7 +191,9 @@ impl<'a> FieldMut<'a> {
             source.format,
             self.format
         );
-        let (source, target) = (source.reader(stream)?, self.writer(stream)?);
+        let target = self.writer(stream, 0)?;
+        // The target's voxels come in order, so the source's descents are few.
+        let source = source.reader(stream, 0, target.bytes)?;
         self.begin(stream)?;
         Ok(stream.launch_blocks(self.voxel_runs(), Inject { source, target })?)
     }
@@ -206,7 +208,7 @@ impl<'a> FieldMut<'a> {
     ) -> Result<()> {
         let (boxes, values) = (Boxes::new(self.grids, bounds)?, values.into());
         self.format.expect_input(&values.table()?, boxes.cells as usize)?;
-        let (cells, field) = (values.resolve(stream)?, self.writer(stream)?);
+        let (cells, field) = (values.resolve(stream)?, self.writer(stream, 0)?);
         self.begin(stream)?;
         Ok(stream.launch_blocks(self.voxel_runs(), WriteDense { field, boxes, cells })?)
     }

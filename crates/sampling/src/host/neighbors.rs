@@ -36,7 +36,7 @@ fn table<'a>(
     let (rows, side) =
         ((indices.len() / columns(reach)?).try_into().unwrap_or(u32::MAX), Divisor::new(side(reach)?));
     Ok(NeighborTable {
-        grids: grids.members(stream)?,
+        grids: grids.members_for(stream, indices.len())?,
         indices: indices.slice_mut(),
         rows,
         lowest: *reach.start(),

@@ -144,7 +144,7 @@ impl DrawSurface<'_> {
 impl BlockKernel for DrawSurface<'_> {
     type Shared = LargeTriangles;
     const THREADS: u32 = THREADS;
-    const REGISTERS: u32 = 128;
+    const REGISTERS: u32 = 168;
     const GRAIN: u32 = 1;
 
     #[inline(always)]

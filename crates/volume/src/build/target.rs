@@ -8,10 +8,7 @@ use crate::Counts;
 use crate::batch_view::Span;
 use crate::layout::{GridHeader, Levels, NodeLayout};
 
-/// The widest load or store of a GPU thread.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub(crate) struct Quad(pub [u64; 2]);
+pub(crate) type Quad = broadleaf_device::Quad<u32>;
 
 /// What no build changes about a member.
 #[derive(Clone, Copy, Pod, Zeroable)]

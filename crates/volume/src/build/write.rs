@@ -267,7 +267,7 @@ impl WriteNodes<'_> {
         if is_prefilled {
             let start = offset + internal.slot(32 * first_word);
             let pairs = grid.range(start..start + 8 * 32 * PART_WORDS as usize).cast::<Quad>();
-            block.for_each(pairs.len() as u32, |pair| pairs.store(pair, Quad([background[0]; 2])));
+            block.for_each(pairs.len() as u32, |pair| pairs.store(pair, bytemuck::cast([background[0]; 2])));
         }
 
         let children = |word: u32| field!(shared, children).at(first_word + word).load();

@@ -80,7 +80,7 @@ impl Grids {
         let (grid, spans) = (upload(self.grid())?, Buffer::from_slice(stream, &self.spans(host)?)?);
         Ok(Self {
             identity: self.identity_as_batch(stream, attachments)?,
-            storage: Storage { grid, spans, ..self.storage },
+            storage: Storage { grid, spans, directory: Default::default(), ..self.storage },
             workspace: None,
         })
     }
@@ -162,6 +162,7 @@ impl Grids {
             root_has_values: any(|storage| storage.root_has_values),
             root_is_sorted: !any(|storage| !storage.root_is_sorted),
             selection: None,
+            directory: Default::default(),
         };
         let mut first_member = 0;
         for (part, largest) in &packed {

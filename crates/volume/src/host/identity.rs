@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use broadleaf_algorithms::{Monitor, Record, Subject, require};
-use broadleaf_device::{Buffer, Stream};
+use broadleaf_device::{Buffer, Slice, Stream};
 
 use super::attachments::Attachments;
 
@@ -83,8 +83,8 @@ impl Identity {
             grid: storage.grid.slice_mut(),
             spans: storage.spans.slice_mut(),
             status: self.monitor.reporter(),
+            directory: Slice::empty(),
             layout: self.layout,
-
             root_is_sorted: storage.root_is_sorted,
         }
     }

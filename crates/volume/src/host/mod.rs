@@ -9,6 +9,7 @@ mod channel;
 mod channels;
 mod contents;
 mod copies;
+mod directory;
 mod error;
 mod export;
 mod file;

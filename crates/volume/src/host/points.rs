@@ -1,6 +1,6 @@
 //! Input points, and the checks on their arrays.
 
-use broadleaf_device::{Input, ScalarType, Stream, Table};
+use broadleaf_device::{Input, ScalarType, Slice, Stream, Table};
 
 use super::identity::Identity;
 use super::stages::Source;
@@ -109,11 +109,16 @@ impl<'a> Points<'a> {
         let (offsets, members) = (self.offsets.table()?, identity.transforms.len() as u32);
         require!(!offsets.is_absent() || members == 1, "the points of a batch of {members} need offsets");
         require!(offsets.is_absent() || count.is_absent(), "points cannot have both offsets and a count");
+        let positions = self.positions.resolve(stream)?;
+        let floats = positions.packed_rows::<f32, 3>().map(|rows| rows.cast());
         let source = PointSource {
+            packed: floats
+                .or(positions.packed_rows::<i32, 3>().map(|rows| rows.cast()))
+                .unwrap_or(Slice::empty()),
             offsets: self.offsets.resolve_integers(stream, "offsets", members + 1)?,
             count: self.count.resolve_integers(stream, "point count", 1)?,
             mask: self.mask.resolve_integers(stream, "mask", rows)?,
-            positions: self.positions.resolve(stream)?,
+            positions,
             skips_invalid: self.skips_invalid,
             maps: identity.maps.slice(),
             transform: identity.transforms.first().copied().map_or_else(|| Transform::uniform(1.0), Ok)?,

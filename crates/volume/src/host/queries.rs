@@ -23,6 +23,10 @@ fn allocated<T: Element>(
     Ok(buffer)
 }
 
+fn runs<K: BlockKernel>(points: usize) -> usize {
+    points.div_ceil(K::THREADS as usize)
+}
+
 fn expect_one_each(rows: usize, len: usize) -> Result<()> {
     require!(len == rows, "there are {rows} points, and the array that goes with them has {len} items");
     Ok(())
@@ -114,9 +118,13 @@ impl Grids {
         let points = points.into();
         expect_one_each(points.rows()?, indices.len())?;
         let points = self.resolve(stream, &points)?;
-        Ok(stream.launch(
-            indices.len(),
-            IndexOf { volume: self.members(stream)?, points, indices: indices.slice_mut() },
+        Ok(stream.launch_blocks(
+            runs::<IndexOf>(indices.len()),
+            IndexOf {
+                volume: self.members_for(stream, indices.len())?,
+                points,
+                indices: indices.slice_mut(),
+            },
         )?)
     }
 
@@ -140,9 +148,14 @@ impl Grids {
         let is_float = self.grid_type().components().is_some_and(|(scalar, _)| scalar.is_float());
         require!(self.member_count() > 0 || values.is_empty(), "a batch without members has no values");
         let points = self.resolve(stream, &points)?;
-        Ok(stream.launch(
-            values.len(),
-            LookUp { volume: self.members(stream)?, points, words: values.slice_mut().cast(), is_float },
+        Ok(stream.launch_blocks(
+            runs::<LookUp>(values.len()),
+            LookUp {
+                volume: self.members_for(stream, values.len())?,
+                points,
+                words: values.slice_mut().cast(),
+                is_float,
+            },
         )?)
     }
 
@@ -173,8 +186,13 @@ impl Grids {
 
         let points = self.resolve(stream, &points)?;
         let values = values.resolve(stream)?;
-        let volume = self.members(stream)?;
-        let store = |volume| stream.launch(values.rows() as usize, Store { volume, points, values, scalar });
+        let volume = self.members_for(stream, values.rows() as usize)?;
+        let store = |volume| {
+            stream.launch_blocks(
+                runs::<Store>(values.rows() as usize),
+                Store { volume, points, values, scalar },
+            )
+        };
         if stream.is_capturing()? {
             self.monitor().defer();
             return Ok(store(volume)?);
@@ -238,5 +256,5 @@ fn convert<R: Precision>(
     expect_one_each(points.rows()?, to.len())?;
     let points = grids.resolve(stream, &points)?;
     let (converted, in_double) = (to.slice_mut().cast(), size_of::<R>() == size_of::<f64>());
-    Ok(stream.launch(to.len(), Convert { points, converted, to_world, in_double })?)
+    Ok(stream.launch_blocks(runs::<Convert>(to.len()), Convert { points, converted, to_world, in_double })?)
 }

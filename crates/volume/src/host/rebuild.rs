@@ -300,7 +300,14 @@ impl Grids {
         };
         self.move_to(
             stream,
-            Storage { grid, spans, capacity, policy: Some(policy.settle(capacity)), ..self.storage.clone() },
+            Storage {
+                grid,
+                spans,
+                capacity,
+                directory: Default::default(),
+                policy: Some(policy.settle(capacity)),
+                ..self.storage.clone()
+            },
             workspace,
         )
     }

@@ -144,6 +144,7 @@ impl Build<'_> {
             tile_voxels: Default::default(),
             root_is_sorted: true,
             selection: None,
+            directory: Default::default(),
         })
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use broadleaf_device::{Buffer, Hold};
 
 use super::capacity::Policy;
+use super::directory::DirectoryMemory;
 use crate::Counts;
 use crate::batch_view::Span;
 use crate::coord::{LEAF, LOWER, UPPER};
@@ -13,6 +14,8 @@ use crate::coord::{LEAF, LOWER, UPPER};
 pub(crate) struct Storage {
     pub grid: Buffer<u8>,
     pub spans: Buffer<Span>,
+    /// It belongs to this `grid` and this capacity.
+    pub directory: DirectoryMemory,
     pub capacity: Counts,
     /// `None` for grids of exact size.
     pub policy: Option<Policy>,

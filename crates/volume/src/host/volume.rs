@@ -7,8 +7,7 @@ use broadleaf_device::{Input, Stream};
 use super::grid::Summary;
 use super::grids::derefs_to_grids;
 use crate::{
-    BatchView, BoundingBox, Grids, Operation, Points, Result, Transform, Value, ValueView, VolumeOptions,
-    VolumeView,
+    BoundingBox, Grids, Operation, Points, Result, Transform, Value, ValueView, VolumeOptions, VolumeView,
 };
 
 /// A sparse volume on one device. Its memory is a NanoVDB grid that other NanoVDB code can use in place.
@@ -72,8 +71,7 @@ impl Volume {
 
     /// A view for kernels. That of a CPU volume also answers on the host.
     pub fn view(&self) -> VolumeView<'_> {
-        let BatchView { grid, status, layout, root_is_sorted, .. } = self.identity.view(&self.storage);
-        VolumeView { grid, status, transform: *self.transform(), layout, root_is_sorted }
+        self.lone_view()
     }
 
     /// A view for kernels that look up and store values. Fails unless the grid stores `T`.

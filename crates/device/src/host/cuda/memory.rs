@@ -62,11 +62,8 @@ impl Context {
         let events = lock(&self.tracker).pending_events();
         // SAFETY: events are never destroyed. One that has been reused meanwhile marks later work.
         events.into_iter().try_for_each(|event| unsafe { call!(cuEventSynchronize(event as _)) })?;
-        // The first wait ends by freeing what was dropped. The pool releases only the frees that the host has seen
-        // finish, which takes the second.
-        let aside = Queue::new(self)?;
-        aside.synchronize()?;
-        aside.synchronize()?;
+        // A wait ends by freeing what was dropped.
+        Queue::new(self)?.synchronize()?;
         // SAFETY: the pool is ours.
         self.pool.map_or(Ok(()), |pool| unsafe { call!(cuMemPoolTrimTo(pool as _, 0)) })
     }

@@ -97,10 +97,9 @@ impl Queue {
         tracker.close_queue(self.key());
         drop(tracker);
         if self.context.collect_garbage(self.handle)? {
-            // An event marks the frees, so that `release_cached_memory` can wait for them.
-            let mut tracker = lock(&self.context.tracker);
-            tracker.register(self.key(), &[])?;
-            tracker.close_queue(self.key());
+            // The pool can release only the frees that the host has waited for. The stream is idle, so this is quick.
+            // SAFETY: the stream is alive.
+            unsafe { call!(cuStreamSynchronize(self.handle as _))? };
         }
         Ok(())
     }

@@ -87,6 +87,7 @@ impl Volume {
             root_has_values: checked.root_has_values,
             root_is_sorted: checked.root_is_sorted,
             selection: None,
+            directory: Default::default(),
         };
         Ok(Self(Grids { identity, storage, workspace: None }))
     }

@@ -1,0 +1,112 @@
+//! The kernels that go between a cell grid and positions.
+
+use broadleaf_device::math::by_axis;
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, SliceMut};
+
+use crate::around::{CENTRE, offset_of};
+use crate::environments::ParticleSource;
+use crate::tables::{Part, Parts, fitting_rows, for_each_part};
+use crate::view::{CellView, Kind};
+
+/// Rows of three `f32` or `f64`.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Vectors<'a> {
+    pub(crate) bytes: SliceMut<'a, u8>,
+    pub(crate) is_double: bool,
+}
+
+impl Vectors<'_> {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.bytes.len() / if self.is_double { 24 } else { 12 }
+    }
+
+    /// Writes a row, rounded to their precision.
+    #[inline(always)]
+    pub fn store(&self, row: u32, vector: [f64; 3]) {
+        if self.is_double {
+            self.bytes.cast().store(row, vector);
+        } else {
+            self.bytes.cast().store(row, by_axis(|axis| vector[axis] as f32));
+        }
+    }
+}
+
+/// Its work items are runs of as many cells as a block has threads.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct WritePositions<'a> {
+    pub grid: CellView<'a>,
+    pub positions: Vectors<'a>,
+    pub part: u32,
+}
+
+impl WritePositions<'_> {
+    #[inline(always)]
+    fn write(&self, row: u32, (cell, place): (u32, u32)) {
+        let offset = offset_of(place);
+        self.positions
+            .store(row, self.grid.position(cell, by_axis(|axis| 0.5 + 0.5 * f64::from(offset[axis]))));
+    }
+}
+
+impl BlockKernel for WritePositions<'_> {
+    type Shared = Parts;
+
+    #[inline(always)]
+    fn run(&self, block: Block, parts: Place<'_, Parts>) {
+        let (grid, part) = (&self.grid, const { &Part::ALL }[self.part as usize]);
+        let rows = fitting_rows(block, grid, part.count(&grid.counts()), self.positions.len());
+        let kind = match part {
+            Part::Cell => {
+                return block.share(
+                    rows,
+                    #[inline(always)]
+                    |cell| self.write(cell, (cell, CENTRE)),
+                );
+            }
+            Part::Vertex => Kind::Vertex,
+            Part::Edge => Kind::Edge,
+            Part::Face => Kind::Face,
+        };
+        for_each_part(
+            block,
+            parts,
+            grid,
+            (kind, rows),
+            |_| (),
+            #[inline(always)]
+            |row, owner| self.write(row, owner),
+        );
+    }
+}
+
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Locate<'a> {
+    pub grid: CellView<'a>,
+    pub particles: ParticleSource<'a>,
+    pub cells: SliceMut<'a, i32>,
+    pub local: Vectors<'a>,
+}
+
+impl Kernel for Locate<'_> {
+    #[inline(always)]
+    fn run(&self, particle: u32) {
+        let (grid, positions) = (&self.grid, &self.particles.points.positions);
+        self.particles.points.report_flaws(grid.volume.status(), particle);
+        let cell = self.particles.read(particle).and_then(
+            #[inline(always)]
+            |(environment, voxel)| grid.cell_at(environment, voxel),
+        );
+        self.cells.store(particle, cell.map_or(-1, |cell| cell as i32));
+        let local = match positions.scalar() {
+            _ if cell.is_none() => [0.0; 3],
+            ScalarType::F32 => grid.local::<f32>(positions.row(particle)).map(f64::from),
+            ScalarType::F64 => grid.local::<f64>(positions.row(particle)),
+            _ => [0.5; 3],
+        };
+        self.local.store(particle, local);
+    }
+}
