@@ -97,7 +97,7 @@ impl Transform {
     #[inline(always)]
     pub fn world_to_index<R: Precision>(&self, world: [R; 3]) -> [R; 3] {
         let Affine { inverse, origin, .. } = R::part_of(&self.map);
-        let [x, y, z] = [world[0] - origin[0], world[1] - origin[1], world[2] - origin[2]];
+        let [x, y, z] = [0, 1, 2].map(|axis| world[axis] - origin[axis]);
         if self.is_diagonal {
             return [x * inverse[0][0], y * inverse[1][1], z * inverse[2][2]];
         }
