@@ -46,6 +46,13 @@ impl Screen {
         by_axis(|axis| self.centre[axis].into())
     }
 
+    /// Whether one entry is within the radius beyond doubt.
+    #[inline(always)]
+    pub fn is_sure(&self, entry: Single) -> bool {
+        let [x, y, z] = by_axis(|axis| entry.position[axis] - self.centre[axis]);
+        x * x + (y * y + z * z) <= self.limits[0]
+    }
+
     /// The bits of those of up to 32 entries that may be within the radius, and whether any is in doubt.
     #[inline(always)]
     pub fn test(&self, entries: Slice<'_, Single>, first: u32, count: u32) -> (u32, bool) {

@@ -289,6 +289,10 @@ impl HashGridView<'_> {
                             hits,
                             #[inline(always)]
                             |at| {
+                                // Mostly it is one entry that put its whole run in doubt.
+                                if can_screen && is_narrow && screen.is_sure(self.rounded.load(slot + at)) {
+                                    return true;
+                                }
                                 (!is_doubtful
                                     || self.neighbor(probe.centre, slot + at).distance_squared
                                         <= radius * radius)

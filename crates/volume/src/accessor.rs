@@ -9,14 +9,11 @@ use broadleaf_device::{Element, Slice, SliceMut, field};
 
 use crate::batch_view::Span;
 use crate::coord::{Coord, LEAF, LOWER, Level, UPPER, for_each_leaf_of_cell, root_key, root_order};
-use crate::directory::Directory;
+use crate::directory::{Directory, NO_INDEX};
 use crate::layout::*;
 use crate::mask::{by_eight, unpack_prefix};
 use crate::view::{Found, IndexedWord};
 use crate::{BatchView, Value, ValueView, VolumeView};
-
-/// What [`Accessor::corner_indices`] gives for a voxel that has no index.
-pub const NO_INDEX: u32 = u32::MAX;
 
 /// Where a descent has got to: a node, or the constant value that stands in its place.
 ///

@@ -8,10 +8,13 @@ use broadleaf_device::math::{Divisor, by_axis};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut};
 use bytemuck::{Pod, Zeroable};
 
+use crate::VolumeView;
 use crate::coord::{Coord, LEAF};
 use crate::mask::by_eight;
 use crate::view::Found;
-use crate::{NO_INDEX, VolumeView};
+
+/// What [`Accessor::corner_indices`](crate::Accessor::corner_indices) gives for a voxel that has no index.
+pub const NO_INDEX: u32 = u32::MAX;
 
 /// The box that has entries. All zeros is none.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -25,11 +25,12 @@ mod status;
 mod transform;
 mod view;
 
-pub use accessor::{Accessor, NO_INDEX, ValueAccessor};
+pub use accessor::{Accessor, ValueAccessor};
 pub use batch_view::BatchView;
 pub use broadleaf_algorithms::Flags;
 pub use coord::{BoundingBox, Coord};
 pub use cursor::VoxelCursor;
+pub use directory::NO_INDEX;
 pub use grid_type::{GridType, Value};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{

@@ -1,7 +1,5 @@
 //! Deciding when a directory pays, and keeping its memory.
 
-use std::sync::{Arc, OnceLock};
-
 use broadleaf_device::{BlockKernel, Buffer, Slice, Stream};
 
 use crate::directory::{FillDirectory, first_entry};
@@ -12,10 +10,6 @@ const PLACES_PER_LEAF: usize = 64;
 /// Fewer reads take less time than the launch that fills a directory.
 const FEWEST_READS: usize = 1 << 19;
 
-/// Made on first use. Its contents depend on the grid alone, so threads and graphs may fill it at the same time.
-#[derive(Clone, Default)]
-pub(crate) struct DirectoryMemory(Arc<OnceLock<Buffer<u32>>>);
-
 impl Grids {
     /// Fills the directory of a lone volume, if so many reads repay that, and gives its words or else none.
     fn directory(&self, stream: &Stream, reads: usize) -> Result<Slice<'_, u32>> {
@@ -25,7 +19,7 @@ impl Grids {
         if !is_lone || reads < FEWEST_READS.max(2 * places) || storage.grid.len().max(4 * places) >> 32 != 0 {
             return Ok(Slice::empty());
         }
-        let (volume, memory) = (self.lone_view(), &storage.directory.0);
+        let (volume, memory) = (self.lone_view(), &storage.directory);
         let leaves = if volume.layout.is_index { leaves } else { 0 };
         let words = match memory.get() {
             Some(words) => words,

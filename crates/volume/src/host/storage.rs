@@ -1,11 +1,10 @@
 //! The memory that grids are in, which changes when they move.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use broadleaf_device::{Buffer, Hold};
 
 use super::capacity::Policy;
-use super::directory::DirectoryMemory;
 use crate::Counts;
 use crate::batch_view::Span;
 use crate::coord::{LEAF, LOWER, UPPER};
@@ -14,8 +13,9 @@ use crate::coord::{LEAF, LOWER, UPPER};
 pub(crate) struct Storage {
     pub grid: Buffer<u8>,
     pub spans: Buffer<Span>,
-    /// It belongs to this `grid` and this capacity.
-    pub directory: DirectoryMemory,
+    /// Made on first use, for this `grid` and capacity. Its contents depend on the grid alone, so threads and graphs may fill
+    /// it at the same time.
+    pub directory: Arc<OnceLock<Buffer<u32>>>,
     pub capacity: Counts,
     /// `None` for grids of exact size.
     pub policy: Option<Policy>,

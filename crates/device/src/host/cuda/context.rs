@@ -120,7 +120,7 @@ impl Context {
         let wait = || unsafe { call!(cuCtxSynchronize()) };
         wait()?;
         lock(&self.tracker).forget_up_to(submitted);
-        if self.collect_garbage(0)? { wait() } else { Ok(()) }
+        if self.collect_garbage(0)? > 0 { wait() } else { Ok(()) }
     }
 }
 

@@ -31,16 +31,17 @@ impl Context {
     }
 
     /// Frees in the order of `stream`, which must not be capturing. Another library's pending work on
-    /// an exported array is thus safe if it is on that stream. Returns whether any memory was freed.
-    pub(super) fn collect_garbage(&self, stream: usize) -> Result<bool> {
+    /// an exported array is thus safe if it is on that stream. Returns the bytes that were freed.
+    pub(super) fn collect_garbage(&self, stream: usize) -> Result<usize> {
         let garbage = std::mem::take(&mut *lock(&self.garbage));
-        let mut outcome = Ok(garbage.iter().any(|item| matches!(item, Garbage::Memory { .. })));
+        let mut outcome = Ok(0);
         for item in garbage {
             // SAFETY: the context is current, and nothing refers to garbage.
             let freed = unsafe {
                 match item {
                     Garbage::Memory { address, bytes } => {
                         self.allocated.fetch_sub(bytes, Ordering::Relaxed);
+                        outcome = outcome.map(|sum| sum + bytes);
                         match self.pool {
                             Some(_) => call!(cuMemFreeAsync(address as u64, stream as _)),
                             None => call!(cuMemFree_v2(address as u64)),

@@ -26,6 +26,9 @@ pub enum Start {
     Together,
 }
 
+/// A pool takes memory from the driver, and hands it back, in pieces of about this size.
+const POOL_GRANULE: usize = 32 << 20;
+
 pub struct Queue {
     pub context: &'static Context,
     pub handle: usize,
@@ -96,8 +99,8 @@ impl Queue {
         }
         tracker.close_queue(self.key());
         drop(tracker);
-        if self.context.collect_garbage(self.handle)? {
-            // The pool can release only the frees that the host has waited for. The stream is idle, so this is quick.
+        if self.context.collect_garbage(self.handle)? >= POOL_GRANULE {
+            // The pool can release only the frees that the host has waited for. A wait for an event does not count.
             // SAFETY: the stream is alive.
             unsafe { call!(cuStreamSynchronize(self.handle as _))? };
         }
