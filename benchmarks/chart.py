@@ -12,8 +12,14 @@ BARS = [
     ("BVH build and edge pairs", "Build and edge pairs", 10),
     ("Neighbour build and count", "Build and count", 5),
     ("Fluid step", "Step, ms", 10),
+    ("Sample of a grid", "Trilinear sample of a float grid", 3),
+    ("Sample of a channel", "Trilinear sample of a channel", 3),
+    ("Splat", "Splat of a channel", 3),
+    ("Box queries", "Box queries", 4),
+    ("Ray queries", "Ray queries", 3),
+    ("Lookup", "`lookup`", None),
 ]
-LEFT, TOP, ROW, UNIT, MOST = 200, 44, 34, 24, 20
+LEFT, TOP, ROW, UNIT, MOST = 200, 44, 34, 20, 30
 
 
 def ratios(page: str, row: str) -> list[float]:
@@ -37,7 +43,7 @@ def bar(y: int, name: str, workloads: list[float], goal: int | None) -> list[str
         f'<rect x="{LEFT}" y="{y - 11}" width="{x_of(mean) - LEFT}" height="22" fill="#9bd0a8"/>',
         *(f'<circle cx="{x_of(ratio)}" cy="{y}" r="3.5" fill="#1d5c33"/>' for ratio in workloads),
         *([f'<path d="M{x_of(goal)} {y - 14}v28" stroke="#c0392b" stroke-width="2"/>'] if goal else []),
-        text(LEFT + 6, y + 5, f"{mean:.1f}x"),
+        text(x_of(max(*workloads, goal or 0)) + 10, y + 5, f"{mean:.1f}x"),
     ]
 
 
