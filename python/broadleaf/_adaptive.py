@@ -14,6 +14,7 @@ from ._devices import DeviceLike, StreamLike
 from ._pickle_format import VERSION, device_for, loader
 from ._tables import Tables
 from ._volume.options import build_options, point_arrays
+from ._volume.status import Flags
 from ._volume.transform import Transform
 from ._volume.volume import Volume
 from .errors import ArgumentError
@@ -151,6 +152,14 @@ class AdaptiveGrid(Tables):
     def counts(self) -> AdaptiveCounts:
         """The numbers of cells and of faces. It does not wait."""
         return AdaptiveCounts(**self._core.counts())
+
+    def status(self, *, stream: StreamLike | None = None) -> Flags:
+        """Waits, and gives `INVALID_INPUT` if the count of a `locate` has not suited its points since the reset."""
+        return Flags(self._core.status(self._on(stream)))
+
+    def reset_status(self, *, stream: StreamLike | None = None) -> None:
+        """Clears the status."""
+        self._core.reset_status(self._on(stream))
 
     def _live_rows(self, call: Call, of: str) -> int:
         return int(self._core.counts()[of])

@@ -125,6 +125,14 @@ impl AdaptiveGrid {
         Ok(named!(py, counts.{cells, faces, boundary_faces}))
     }
 
+    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<u32> {
+        work(py, || Ok(self.0.status(&stream.0)?.bits()))
+    }
+
+    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+        work(py, || Ok(self.0.reset_status(&stream.0)?))
+    }
+
     fn transform(&self) -> Transform {
         Transform(*self.0.transform())
     }

@@ -37,6 +37,27 @@ def test_channels_and_indices(device, stray, leaves):
     np.testing.assert_allclose(whole, summed, rtol=1e-5)
 
 
+@pytest.mark.parametrize("corner", [[5e5, 5e6, -300], [2**31 - 60, -(2**31) + 60, 0]])
+def test_far_from_the_origin(device, corner):
+    sources, points = cloud(0, 4000, 30).astype("f8").round(3), queries()[2:].astype("f8").round(3)
+    near, far = (bl.Volume.from_points(np.rint(sources) + at, 1.0, device=device) for at in (0, np.array(corner)))
+    assert far.counts().voxels == near.counts().voxels
+    features = bl.array(((far.voxels().numpy() - corner) @ [1, 2, 3])[:, None], "f4", device=device)
+    for call in (far.index_of, lambda some: far.sample(some, features)):
+        np.testing.assert_array_equal(call(points + corner).numpy(), in_parts(call, points + corner))
+    inside = far.index_of(np.rint(points) + corner).numpy() >= 0
+    np.testing.assert_array_equal(inside, near.index_of(np.rint(points)).numpy() >= 0)
+
+
+def test_a_splat_of_points_in_order(device):
+    points = cloud(6, MANY, 40)
+    points = points[np.lexsort(np.floor(points).T)]
+    volume = bl.Volume.from_points(points, 1.0, nearest_eight=True, device=device)
+    values = np.random.default_rng(7).random((MANY, 1), "f4")
+    in_double = volume.splat(points.astype("f8"), values.astype("f8")).numpy()
+    np.testing.assert_allclose(volume.splat(points, values).numpy(), in_double, atol=1e-4)
+
+
 @pytest.mark.parametrize("shape", [(), (3,)])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_stored_values(device, dtype, shape):

@@ -178,3 +178,16 @@ def test_reserve_keeps_the_contents_and_makes_graphs_stale(device):
     grids = bl.HashGridSet([grid])
     with pytest.raises(bl.ArgumentError, match="set"):
         grids[0].reserve(6000)
+
+
+@pytest.mark.parametrize("make", [bl.CellGrid, lambda volume: bl.AdaptiveGrid.from_hierarchy([volume])])
+def test_a_count_beyond_the_points_to_locate(device, make):
+    grid = make(bl.Volume.from_points(row(4), 1.0, device=device))
+    points, count = on(device, row(4)), on(device, np.array([9], "i4"))
+    found = grid.locate(points)
+    replayed(device, lambda: grid.locate(points, count=count, out=found))
+    with pytest.raises(bl.ArgumentError, match="count"):
+        grid.cell_coords()
+    status = grid.status()
+    assert getattr(status, "sticky", status) == bl.Flags.INVALID_INPUT
+    assert len(grid.cell_coords()) == 4 and found[0].tolist() == [0, 1, 2, 3]

@@ -2,6 +2,7 @@
 
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, SliceMut};
+use broadleaf_volume::Coord;
 
 use crate::around::{CENTRE, offset_of};
 use crate::environments::ParticleSource;
@@ -94,19 +95,35 @@ pub(crate) struct Locate<'a> {
 impl Kernel for Locate<'_> {
     #[inline(always)]
     fn run(&self, particle: u32) {
-        let (grid, positions) = (&self.grid, &self.particles.points.positions);
-        self.particles.points.report_flaws(grid.volume.status(), particle);
-        let cell = self.particles.read(particle).and_then(
+        let found = self.particles.locate(
+            &self.grid,
+            particle,
             #[inline(always)]
-            |(environment, voxel)| grid.cell_at(environment, voxel),
+            |environment, voxel, local| Some((self.grid.cell_at(environment, voxel)?, local)),
         );
-        self.cells.store(particle, cell.map_or(-1, |cell| cell as i32));
-        let local = match positions.scalar() {
-            _ if cell.is_none() => [0.0; 3],
+        self.cells.store(particle, found.0);
+        self.local.store(particle, found.1);
+    }
+}
+
+impl ParticleSource<'_> {
+    /// A particle's cell and local coordinates, or -1 and zeros. `in_cell` finds them from its environment, its voxel of
+    /// `grid` and its place in that. Flaws in the particles' count are reported to the grid.
+    #[inline(always)]
+    pub(crate) fn locate(
+        &self,
+        grid: &CellView<'_>,
+        particle: u32,
+        in_cell: impl Fn(u32, Coord, [f64; 3]) -> Option<(u32, [f64; 3])>,
+    ) -> (i32, [f64; 3]) {
+        let positions = &self.points.positions;
+        self.points.report_flaws(grid.volume.status(), particle);
+        let Some((environment, voxel)) = self.read(particle) else { return (-1, [0.0; 3]) };
+        let in_voxel = match positions.scalar() {
             ScalarType::F32 => grid.local::<f32>(positions.row(particle)).map(f64::from),
             ScalarType::F64 => grid.local::<f64>(positions.row(particle)),
             _ => [0.5; 3],
         };
-        self.local.store(particle, local);
+        in_cell(environment, voxel, in_voxel).map_or((-1, [0.0; 3]), |(cell, local)| (cell as i32, local))
     }
 }

@@ -10,6 +10,12 @@ pub fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
     [value(0), value(1), value(2)]
 }
 
+/// The same for each corner of a cell, or each plane of a leaf.
+#[inline(always)]
+pub fn by_eight<T>(value: impl Fn(usize) -> T) -> [T; 8] {
+    [value(0), value(1), value(2), value(3), value(4), value(5), value(6), value(7)]
+}
+
 /// Whether no component is infinite or NaN. It has no branch.
 #[inline(always)]
 pub fn is_finite([x, y, z]: [f64; 3]) -> bool {

@@ -2,21 +2,15 @@
 //!
 //! Corner `4 x + 2 y + z` of a cell is at offset (x, y, z). Offsets of points are from the cell's centre.
 
-use broadleaf_device::math::{Real, by_axis};
+use broadleaf_device::math::{Real, by_axis, by_eight};
 pub(crate) use broadleaf_geometry::vector::dot;
 use bytemuck::Zeroable;
 
 pub(crate) type Vector = [f32; 3];
 
-/// Unrolled, so that arrays by corner stay in registers.
-#[inline(always)]
-pub(crate) fn by_corner<T>(value: impl Fn(usize) -> T) -> [T; 8] {
-    [value(0), value(1), value(2), value(3), value(4), value(5), value(6), value(7)]
-}
-
 #[inline(always)]
 pub(crate) fn sum_corners(value: impl Fn(usize) -> f32) -> f32 {
-    let [a, b, c, d, e, f, g, h] = by_corner(value);
+    let [a, b, c, d, e, f, g, h] = by_eight(value);
     ((a + b) + (c + d)) + ((e + f) + (g + h))
 }
 

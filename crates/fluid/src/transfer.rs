@@ -2,7 +2,7 @@
 
 use broadleaf_algorithms::Reporter;
 use broadleaf_cells::{BinsView, CellView};
-use broadleaf_device::math::by_axis;
+use broadleaf_device::math::{by_axis, by_eight};
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, field};
 use broadleaf_volume::Flags;
 use bytemuck::Zeroable;
@@ -99,7 +99,7 @@ impl Kernel for GatherParticles<'_> {
             // The particle's velocity field, at the lowest corner and along a cell's edges.
             let steps = by_axis(|axis| by_axis(|along| affine[axis][along] * self.cell_size));
             let lowest = by_axis(|axis| velocity[axis] - dot(steps[axis], local));
-            shares = by_corner(
+            shares = by_eight(
                 #[inline(always)]
                 |corner| {
                     let ([x, y, z], Quad(momentum, mass)) = (weights(corner, offset), shares[corner]);
@@ -114,7 +114,7 @@ impl Kernel for GatherParticles<'_> {
                 },
             );
         }
-        by_corner(|corner| cells.share(cell, corner).store(shares[corner]));
+        by_eight(|corner| cells.share(cell, corner).store(shares[corner]));
         cells.set_moments(cell, moments);
         cells
             .searches
@@ -145,7 +145,7 @@ impl<W: Walls> Kernel for PrepareVertices<'_, W> {
         let (cells, vertices, live) = (&self.cells, &self.vertices, self.grid.counts().cells);
         // Links are never cleared: one that is left from an earlier step does not lead back here.
         let Links(claimed) = vertices.cells.load(vertex);
-        let is_linked = by_corner(
+        let is_linked = by_eight(
             #[inline(always)]
             |corner| {
                 claimed[corner] < live
@@ -154,9 +154,9 @@ impl<W: Walls> Kernel for PrepareVertices<'_, W> {
         );
         vertices.cells.store(
             vertex,
-            Links(by_corner(|corner| if is_linked[corner] { claimed[corner] } else { cells.spare() })),
+            Links(by_eight(|corner| if is_linked[corner] { claimed[corner] } else { cells.spare() })),
         );
-        let shares = by_corner(
+        let shares = by_eight(
             #[inline(always)]
             |corner| {
                 if is_linked[corner] { cells.share(claimed[corner], corner).load() } else { Quad::zeroed() }

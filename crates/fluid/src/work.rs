@@ -1,10 +1,11 @@
 //! The arrays on the grid, which every step fills afresh.
 
+use broadleaf_device::math::by_eight;
 use broadleaf_device::{KernelArg, Place, SliceMut};
 use bytemuck::{Pod, Zeroable};
 
 use crate::collider::Mobility;
-use crate::element::{Moments, Vector, by_corner, fused};
+use crate::element::{Moments, Vector, fused};
 
 /// A vector and a number, in one load.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -94,7 +95,7 @@ impl CellArrays<'_> {
     #[inline(always)]
     pub fn gather(&self, cell: u32, field: &SliceMut<'_, Quad>) -> [Vector; 8] {
         let quads = field.gather(self.vertices.load(cell).0);
-        by_corner(|corner| quads[corner].0)
+        by_eight(|corner| quads[corner].0)
     }
 }
 

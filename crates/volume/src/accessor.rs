@@ -4,14 +4,14 @@ use core::cell::Cell;
 use core::marker::PhantomData;
 use core::mem::offset_of;
 
-use broadleaf_device::math::{by_axis, last_where};
+use broadleaf_device::math::{by_axis, by_eight, last_where};
 use broadleaf_device::{Element, Slice, SliceMut, field};
 
 use crate::batch_view::Span;
 use crate::coord::{Coord, LEAF, LOWER, Level, UPPER, for_each_leaf_of_cell, root_key, root_order};
 use crate::directory::{Directory, NO_INDEX};
 use crate::layout::*;
-use crate::mask::{by_eight, unpack_prefix};
+use crate::mask::unpack_prefix;
 use crate::view::{Found, IndexedWord};
 use crate::{BatchView, Value, ValueView, VolumeView};
 

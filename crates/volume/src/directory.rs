@@ -4,13 +4,12 @@
 //! In a valued grid an entry is the byte offset of a constant, or one more than that of a leaf's values. In an index
 //! grid it is the position of the leaf's half planes. Those at position 0 of them are empty, for places without a leaf.
 
-use broadleaf_device::math::{Divisor, by_axis};
+use broadleaf_device::math::{Divisor, by_axis, by_eight};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut};
 use bytemuck::{Pod, Zeroable};
 
 use crate::VolumeView;
 use crate::coord::{Coord, LEAF};
-use crate::mask::by_eight;
 use crate::view::Found;
 
 /// What [`Accessor::corner_indices`](crate::Accessor::corner_indices) gives for a voxel that has no index.

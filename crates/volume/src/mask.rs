@@ -74,9 +74,3 @@ pub(crate) fn nth_set_bit(word: u64, mut rank: u32) -> u32 {
     _ = (halve(32), halve(16), halve(8), halve(4), halve(2), halve(1));
     position
 }
-
-/// A value for each plane of a leaf, or corner of a cell. It has no loop, so on a GPU the array stays in registers.
-#[inline(always)]
-pub(crate) fn by_eight<T>(value: impl Fn(usize) -> T) -> [T; 8] {
-    [value(0), value(1), value(2), value(3), value(4), value(5), value(6), value(7)]
-}

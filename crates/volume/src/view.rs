@@ -106,9 +106,7 @@ impl<'a> VolumeView<'a> {
     /// The index of a voxel, or `None` if it has none.
     #[inline(always)]
     pub fn index_of(&self, coord: Coord) -> Option<u32> {
-        let Found::Leaf(leaf) = self.descend(coord) else { return None };
-        let slot = LEAF.slot(coord);
-        self.indexed_word(leaf, slot / 64).index_of(slot % 64)
+        self.accessor().index_of(coord)
     }
 
     /// Whether a voxel is active, on its own or as part of a constant tile.
@@ -170,12 +168,7 @@ impl<'a> VolumeView<'a> {
     /// The offset of a voxel's value in a valued grid, and whether the voxel has one of its own.
     #[inline(always)]
     pub fn value_offset(&self, coord: Coord) -> (usize, bool) {
-        match self.descend(coord) {
-            Found::Leaf(leaf) => {
-                (leaf + (self.layout.leaf_values + LEAF.slot(coord) * self.layout.value_size) as usize, true)
-            }
-            Found::Constant(value, _) => (value, false),
-        }
+        self.accessor().value_offset(coord)
     }
 
     /// The offset at which to store a voxel's value, or `None` if no leaf holds it.

@@ -1,6 +1,6 @@
 //! The kernels behind an adaptive grid's array queries.
 
-use broadleaf_device::{Kernel, KernelArg, ScalarType, SliceMut};
+use broadleaf_device::{Kernel, KernelArg, SliceMut};
 
 use crate::adaptive::view::{AdaptiveCounts, AdaptiveView};
 use crate::environments::ParticleSource;
@@ -131,22 +131,16 @@ pub(crate) struct Locate<'a> {
 impl Kernel for Locate<'_> {
     #[inline(always)]
     fn run(&self, particle: u32) {
-        let (grid, positions) = (&self.grid, &self.particles.points.positions);
-        if let Some((environment, voxel)) = self.particles.read(particle)
-            && let Some(cell) = grid.cell_at(environment, voxel)
-        {
-            let in_voxel = match positions.scalar() {
-                ScalarType::F32 => {
-                    grid.forest.roots.grid.local::<f32>(positions.row(particle)).map(f64::from)
-                }
-                ScalarType::F64 => grid.forest.roots.grid.local::<f64>(positions.row(particle)),
-                _ => [0.5; 3],
-            };
-            self.cells.store(particle, cell as i32);
-            self.local.store(particle, grid.local(cell, voxel, in_voxel));
-        } else {
-            self.cells.store(particle, -1);
-            self.local.store(particle, [0.0; 3]);
-        }
+        let found = self.particles.locate(
+            &self.grid.forest.roots.grid,
+            particle,
+            #[inline(always)]
+            |environment, voxel, in_voxel| {
+                let cell = self.grid.cell_at(environment, voxel)?;
+                Some((cell, self.grid.local(cell, voxel, in_voxel)))
+            },
+        );
+        self.cells.store(particle, found.0);
+        self.local.store(particle, found.1);
     }
 }

@@ -104,8 +104,12 @@ fn an_accessor_reads_the_corners_that_lookups_do(stream: &Stream) -> Outcome {
     let points = Buffer::from_slice(stream, &cube(&mut rng, 50_000, 36.0))?;
     let expected =
         Field::stored(&volume)?.sample::<f32>(stream, &points, Interpolation::Trilinear)?.to_vec(stream)?;
-    for has_accessor in [false, true] {
-        let (grid, samples) = (volume.values()?, Buffer::zeros(stream, points.len())?);
+    // So many reads get a directory.
+    let listed = volume.values_for(stream, 1 << 24)?;
+    for (grid, has_accessor) in
+        [(volume.values()?, false), (volume.values()?, true), (listed, false), (listed, true)]
+    {
+        let samples = Buffer::zeros(stream, points.len())?;
         stream.launch(
             points.len(),
             SampleGrid { grid, points: points.slice(), samples: samples.slice_mut(), has_accessor },

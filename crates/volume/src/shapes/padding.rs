@@ -4,11 +4,12 @@
 use broadleaf_device::KernelArg;
 use broadleaf_device::in_step;
 use broadleaf_device::math::by_axis;
+use broadleaf_device::math::by_eight;
 
 use super::element::{EACH_ROW, shift_y, shift_z};
 use super::{Element, LastLower, LeafSink, Shape};
 use crate::layout::LEAF_MASK;
-use crate::mask::{LeafMask, by_eight};
+use crate::mask::LeafMask;
 use crate::{BatchView, Coord};
 
 /// Its items are the leaves of the source.

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::host::{expect_item_each, expect_room, vectors};
 use crate::{CellGrid, Particles};
 use broadleaf_device::{Buffer, Device, Stream};
-use broadleaf_volume::{Precision, Transform};
+use broadleaf_volume::{Flags, Precision, Transform};
 
 use crate::adaptive::cube::Roots;
 use crate::adaptive::faces::FaceRecord;
@@ -82,6 +82,21 @@ impl AdaptiveGrid {
         self.trees.roots.is_far_at(stream, (1 << self.trees.root_level).into())
     }
 
+    /// Waits, and gives what has gone wrong in [`locate`](Self::locate) since the reset: [`Flags::INVALID_INPUT`] for a
+    /// count on the device that did not suit its points. Until that is read, direct queries fail.
+    pub fn status(&self, stream: &Stream) -> Result<Flags> {
+        Ok(self.trees.roots.status(stream)?.sticky)
+    }
+
+    /// Clears the status.
+    pub fn reset_status(&self, stream: &Stream) -> Result<()> {
+        self.trees.roots.volume().reset_status(stream)
+    }
+
+    fn check_unless_capturing(&self, stream: &Stream) -> Result<()> {
+        if stream.is_capturing()? { Ok(()) } else { self.trees.roots.volume().check(stream) }
+    }
+
     /// A table, row after row.
     pub fn table(&self, stream: &Stream, relation: Relation) -> Result<Buffer<i32>> {
         let table = Buffer::for_overwrite(
@@ -95,6 +110,7 @@ impl AdaptiveGrid {
     pub fn table_into(&self, stream: &Stream, relation: Relation, table: &Buffer<i32>) -> Result<()> {
         let rows = relation.rows(&self.counts()) as usize;
         expect_room(table.len() / relation.columns() as usize, rows)?;
+        self.check_unless_capturing(stream)?;
         let kernel =
             WriteRelation { grid: self.view(), table: table.slice_mut().cast(), relation: relation as u32 };
         Ok(stream.launch(rows, kernel)?)
@@ -115,6 +131,7 @@ impl AdaptiveGrid {
     ) -> Result<()> {
         let rows = part.count(&self.counts()) as usize;
         expect_room(positions.len(), rows)?;
+        self.check_unless_capturing(stream)?;
         let kernel =
             WritePositions { grid: self.view(), positions: vectors(positions), of_faces: part == Part::Face };
         Ok(stream.launch(rows, kernel)?)
@@ -146,7 +163,8 @@ impl AdaptiveGrid {
         let rows = particles.points.positions.rows() as usize;
         expect_item_each(rows, [cells.len(), local.len()])?;
         let kernel = Locate { grid: self.view(), particles, cells: cells.slice_mut(), local: vectors(local) };
-        Ok(stream.launch(rows, kernel)?)
+        stream.launch(rows, kernel)?;
+        self.check_unless_capturing(stream)
     }
 }
 
