@@ -82,18 +82,28 @@ def warp_solves(size: float, room: dict[str, int]) -> tuple[float, float]:
 def compare(table: Table, size: float, device: str) -> str:
     start = warp_example(size, use_cuda_graph=False, grid_capacity_ratio=1).state_0.particle_q.numpy().copy()
 
-    def ours(**room: Any) -> bl.Fluid:
-        return bl.Fluid(start, size, collider=bl.Collider.bowl(10), device=device, **room)
+    def ours(**options: Any) -> bl.Fluid:
+        return bl.Fluid(start, size, collider=bl.Collider.bowl(10), device=device, **options)
 
-    iterations, residual, room = our_solves(ours(), size)
+    iterations, residual, room = our_solves(ours(method="nodal"), size)
     their_iterations, their_residual = warp_solves(size, room)
 
-    before, fluid = used_mib(), ours()
+    ours().advance()
+    before, default = used_mib(), ours()
+    default_ms, default_mib = mean_ms(default.advance), used_mib() - before
+    before, fluid = used_mib(), ours(method="nodal")
     our_ms, our_mib = mean_ms(fluid.advance), used_mib() - before
     before, peer = used_mib(), warp_example(size, **room)
     their_ms, their_mib = mean_ms(peer.step), used_mib() - before
-    table.add("Step, ms", our_ms, their_ms)
-    roomy = ours(**our_room(bl.Volume.from_points(start, size).counts(), 16))
+    table.add("Step by default, ms", default_ms, their_ms)
+    status = default.status()
+    check(status.unconverged == 0 and status.removed == 0, "the default's solves")
+    table.add("Its substeps a step", status.substeps / STEPS)
+    table.add("Its iterations a substep", status.total_iterations / status.substeps)
+    if device != "cpu":
+        table.add("Its device memory, MiB", default_mib, their_mib)
+    table.add("Step by Warp's method, ms", our_ms, their_ms)
+    roomy = ours(method="nodal", **our_room(bl.Volume.from_points(start, size).counts(), 16))
     table.add("The same at 16x capacity", mean_ms(roomy.advance))
     # A particle's 60 bytes are read and written. A step has 19 launches, and each iteration two barriers, which
     # cost about as much as one.

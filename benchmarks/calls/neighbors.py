@@ -30,11 +30,11 @@ def searches(
     yield row("lists", partial(grid.lists, at=at, out=lists), [counts, 4 * total], 4 + sorting, peer)
     nearest = grid.nearest(8, at=at)
     # CuPy's tree takes too long in a periodic box.
-    has_peer = not options or ("periodic" in options and bench.device == "cpu")
+    has_peer = not options or (label == ", periodic" and bench.device == "cpu")
     peer = (
         (lambda peers: peers.nearest(points, at, nearest[0], options.get("periodic"))) if has_peer else None
     )
-    yield row("nearest, 8", partial(grid.nearest, 8, at=at, out=nearest), [*nearest], 1 + sorting, peer)
+    yield row("nearest, 8", partial(grid.nearest, 8, at=at, out=nearest), [*nearest], 11 + 2 * sorting, peer)
     if at is None:
         pairs = bl.PairList(total // 2, device=bench.device)
         yield row("pairs", partial(grid.pairs, out=pairs), [4 * total], 1)
@@ -47,6 +47,15 @@ def rows(bench: Bench) -> Iterator[Row]:
     points, side = bench.array(host), (len(host) / 8) ** (1 / 3)
     yield from searches(bench, name, "", points)
     yield from searches(bench, name, ", periodic", points, periodic=side)
+    tilted = np.array([[0.0, 1, 1], [1, 0, 1], [1, 1, 0]]) / 2 ** (1 / 3)
+    yield from searches(bench, name, ", tilted", bench.array(host @ tilted, np.float32), periodic=side * tilted)
+    for label, shape in (("", np.eye(3)), (", tilted", tilted)):
+        cell = bl.HashGrid(bench.array(host @ shape, np.float32), 1.0, periodic=side * shape)
+        found = len(cell.image_pairs().pairs)
+        images = bl.ImagePairs(found, device=bench.device)
+        for call, sort in ((f"image_pairs{label}", False), (f"image_pairs{label}, sorted", True)):
+            beside = "pairs, periodic" if call == "image_pairs" else "image_pairs"
+            yield Row(call, name, partial(cell.image_pairs, out=images, sort=sort), [points, 20 * found], 4, beside=beside)
     yield from searches(bench, name, ", float64", bench.array(host + np.array([5e5, 5e6, 0])))
     yield from searches(bench, name, ", at=", points, at=bench.array(cube(len(host))))
     yield from searches(

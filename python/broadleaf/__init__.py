@@ -15,13 +15,14 @@ from ._array import Array, array, zeros
 from ._cells import Bins, CellCounts, CellGrid
 from ._contact.bvh import BuildStatus, Bvh
 from ._contact.filter import Filter
-from ._contact.mesh import CollisionMesh, Step, edges_of, max_step
+from ._contact.mesh import CollisionMesh, PendingStep, Step, edges_of, max_step
 from ._devices import DeviceInfo, Stream, devices
 from ._files import Mesh, read_mesh, read_points
 from ._fluid import Collider, Fluid, FluidFields, FluidStatus, Solve
 from ._graph import Graph, repeat_while
 from ._memory import allocated_bytes, release_cached_memory, synchronize
-from ._neighbors import GridStatus, HashGrid, HashGridSet, NeighborLists, Neighbors
+from ._neighbors.grid import GridStatus, HashGrid, HashGridSet
+from ._neighbors.results import ImagePairs, Images, NeighborLists, Neighbors
 from ._pairs import PairList, PairStatus
 from ._volume.batch import VolumeBatch
 from ._volume.grids import Grids
@@ -78,6 +79,8 @@ __all__ = [
     "Grids",
     "HashGrid",
     "HashGridSet",
+    "ImagePairs",
+    "Images",
     "InternalError",
     "Mesh",
     "MissingFileError",
@@ -86,6 +89,7 @@ __all__ = [
     "OutOfMemoryError",
     "PairList",
     "PairStatus",
+    "PendingStep",
     "Rebuilt",
     "Solve",
     "StaleGraphError",

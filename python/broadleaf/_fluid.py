@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,10 @@ class Collider:
 
     _shape: tuple[str, Vector, Vector]
 
+    def _for_core(self) -> _core.Collider:
+        shape, first, second = self._shape
+        return _core.Collider(shape=shape, first=first, second=second)
+
     @classmethod
     def bowl(cls, radius: float, centre: Sequence[float] = (0, 0, 0)) -> Collider:
         """The fluid is inside the lower half of a ball, and the cylinder that goes up along y from it."""
@@ -60,7 +64,10 @@ class Collider:
 
 @dataclass
 class FluidStatus:
-    """Counts since the start, and then how the last step went. A step that overflowed is not counted."""
+    """Counts since the start, and then how the last step went. A step that overflowed is not counted.
+
+    `substeps` exceeds `steps` where a step was divided. `moved_out` counts the particles that were found inside a solid.
+    """
 
     steps: int
     total_iterations: int
@@ -69,6 +76,8 @@ class FluidStatus:
     flags: Flags
     iterations: int
     max_divergence: float
+    substeps: int = 0
+    moved_out: int = 0
 
 
 @dataclass
@@ -92,6 +101,16 @@ class FluidFields:
     cell_pressures: NDArray[np.float32]
     vertex_positions: NDArray[np.floating]
     vertex_velocities: NDArray[np.float32]
+
+
+def _by_environment(values: ArrayLike | None, name: str, shape: tuple[int, ...]) -> list[Any]:
+    """One item for all environments, or one for each."""
+    if values is None:
+        return []
+    given = on_host(np.asarray(values, float) if np.isscalar(values) else values)
+    if given.shape not in (shape, shape[1:]) or not np.isfinite(given).all():
+        raise ArgumentError(f"{name} must be finite, and of shape {shape[1:]} or {shape}")
+    return list(np.broadcast_to(given, shape).astype(float).tolist())
 
 
 def _status(named: dict[str, Any]) -> FluidStatus:
@@ -118,8 +137,16 @@ class Fluid(Resident):
         gravity: Sequence[float] = (0, -10, 0),
         collider: Collider | None = None,
         level_set: Volume | None = None,
+        collider_velocity: ArrayLike | None = None,
+        collider_offset: ArrayLike | None = None,
+        level_set_velocity: ArrayLike | None = None,
+        level_set_offset: ArrayLike | None = None,
         domain: tuple[Sequence[float], Sequence[float]] | None = None,
-        tolerance: float = 1e-6,
+        method: Literal["staggered", "nodal"] = "staggered",
+        max_travel: float = 3.0,
+        damping: float = 2.5,
+        particles_per_cell: float | ArrayLike | None = None,
+        tolerance: float | None = None,
         max_iterations: int = 1000,
         device: DeviceLike | None = None,
         stream: StreamLike | None = None,
@@ -129,13 +156,20 @@ class Fluid(Resident):
 
         Args:
             level_set: A solid, beside any `collider`: a float grid that is negative inside it.
+            collider_velocity, collider_offset, level_set_velocity, level_set_offset: Those properties at the start.
             domain: The lowest and highest corner of the box outside which particles are masked out.
+            method: `"nodal"` is that of Warp's example, which loses volume.
+            max_travel: A step in which anything would cross more cells is divided.
+            damping: How quickly waves die down.
+            particles_per_cell: The density of water at rest. By default it is measured from the particles.
             capacity: The grid's room, as in `Volume.from_points`.
         """
         if not isinstance(collider, Collider | None) or not isinstance(level_set, Volume | None):
             raise ArgumentError("collider must be a Collider, and level_set a Volume")
         if domain is not None and np.shape(domain) != (2, 3):
             raise ArgumentError(f"domain must be two corners, not {domain!r}")
+        if method not in ("staggered", "nodal"):
+            raise ArgumentError(f"method must be 'staggered' or 'nodal', not {method!r}")
         self._site = choose_site(device, stream, positions)
         call = Call(self._site, stream, positions, velocities, affine, mask, environments)
         points = call.input(positions, "positions", (None, 3))
@@ -150,23 +184,34 @@ class Fluid(Resident):
             "collider": None if collider is None else collider._shape,
             "level_set": level_set,
             "domain": None if domain is None else [_vector(corner, "domain") for corner in domain],
-            "tolerance": real_number(tolerance, "tolerance"),
+            "max_travel": real_number(max_travel, "max_travel"),
+            "damping": real_number(damping, "damping"),
+            "tolerance": None if tolerance is None else real_number(tolerance, "tolerance"),
             "max_iterations": whole_number(max_iterations, "max_iterations"),
             "environment_count": whole_number(environment_count, "environment_count"),
         }
-        self._capacity = capacity
+        self._capacity, self._method, count = capacity, method, self._options["environment_count"]
         particles = _core.Points(
             points,
             mask=call.optional(mask, "mask", (rows,)),
             groups=call.optional(environments, "environments", (rows,)),
         )
-        solid: dict[str, Any] = {"level_set": None if level_set is None else level_set._core}
-        options = _core.FluidOptions(**self._options | solid, capacity=room(**capacity))
+        for_core: dict[str, Any] = {
+            "level_set": None if level_set is None else level_set._core,
+            "collider": None if collider is None else collider._for_core(),
+            "collider_offset": _by_environment(collider_offset, "collider_offset", (count, 3)),
+            "level_set_offset": _by_environment(level_set_offset, "level_set_offset", (count, 3)),
+            "particles_per_cell": _by_environment(particles_per_cell, "particles_per_cell", (count,)),
+        }
+        options = _core.FluidOptions(**self._options | for_core, is_nodal=method == "nodal", capacity=room(**capacity))
         speeds = call.optional(velocities, "velocities", (rows, 3))
         self._core = _core.Fluid(call.stream, particles, speeds, gradients, options)
         views = self._core.arrays(points.code == "f8")
         self._arrays = {name: Array(view, self._site) for name, view in views.items()}
         self._unconverged = 0
+        for name, given in (("collider_velocity", collider_velocity), ("level_set_velocity", level_set_velocity)):
+            if given is not None:
+                self._motion(name).write(_by_environment(given, name, (count, 3)), stream=stream)
 
     def _warn(self, status: FluidStatus) -> None:
         failures, self._unconverged = status.unconverged - self._unconverged, status.unconverged
@@ -176,7 +221,7 @@ class Fluid(Resident):
     def step(self, *, stream: StreamLike | None = None) -> None:
         """Takes one step, launch by launch, and grows if it must; or in a capture, records the step.
 
-        A replay that does not fit changes no particle and is not counted: `reserve`, capture again and go on.
+        A replay that does not fit stops there, and is not counted: `reserve`, capture again and go on.
         """
         on = self._on(stream)
         self._core.step(on)
@@ -242,11 +287,43 @@ class Fluid(Resident):
         """Each particle's environment."""
         return self._arrays["environments"]
 
+    def _motion(self, name: str) -> Array:
+        return Array(self._core.motions()[name], self._site)
+
+    @property
+    def collider_velocity(self) -> Array:
+        """(environments, 3) `float32`, in place: how fast the collider moves. A replay reads it afresh."""
+        return self._motion("collider_velocity")
+
+    @property
+    def collider_offset(self) -> Array:
+        """In the same way, how far the collider has moved from where it was given."""
+        return self._motion("collider_offset")
+
+    @property
+    def level_set_velocity(self) -> Array:
+        """`collider_velocity` for the level set."""
+        return self._motion("level_set_velocity")
+
+    @property
+    def level_set_offset(self) -> Array:
+        """`collider_offset` for the level set."""
+        return self._motion("level_set_offset")
+
+    @property
+    def particles_per_cell(self) -> list[float]:
+        """Each environment's density of water at rest, as it was given or measured."""
+        return self._core.particles_per_cell(self._on(None))
+
     def __reduce__(self) -> tuple[Any, ...]:
         self._core.check(self._on(None))
         status, arrays = self.status(), {name: array.numpy() for name, array in self._arrays.items()}
-        counters = [status.steps, status.total_iterations, status.unconverged, status.removed]
-        return load_fluid, (VERSION, self.device, {**arrays, **self._options, **self._capacity}, counters)
+        counters = [status.steps, status.total_iterations, status.unconverged, status.removed, status.substeps, status.moved_out]
+        options = {**self._options, **self._capacity, "method": self._method}
+        if self._method == "staggered":
+            arrays |= {name: self._motion(name).numpy() for name in self._core.motions()}
+            options["particles_per_cell"] = self.particles_per_cell
+        return load_fluid, (VERSION, self.device, arrays | options, counters)
 
     def __repr__(self) -> str:
         size, count = self._options["voxel_size"], self._options["environment_count"]
@@ -255,6 +332,8 @@ class Fluid(Resident):
 
 @loader
 def load_fluid(version: int, device: str, arguments: dict[str, Any], counters: list[int]) -> Fluid:
+    if version == 1:
+        arguments, counters = {**arguments, "method": "nodal"}, [*counters, counters[0], 0]
     collider = arguments["collider"] and Collider(arguments["collider"])
     fluid = Fluid(**{**arguments, "collider": collider}, device=device_for(version, device))
     fluid._core.resume(fluid._on(None), counters)

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from ._devices import devices
 from .errors import BroadleafWarning, DeviceError, FormatError
 
-VERSION = 1
+# Format 2 adds arguments: a mesh's groups, periodic cells, and a fluid's method, which in format 1 is the nodal one.
+VERSION = 2
 
 
 def device_for(version: int, device: str) -> str:

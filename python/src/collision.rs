@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use crate::bvh::named_build_status;
 use crate::error::{Result, work};
 use crate::pairs::PairList;
-use crate::records::{Named, Optional, named, record};
+use crate::records::{Named, Optional, input, named, record};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;
@@ -87,17 +87,18 @@ record! {
         start: Py<View>,
         end: Optional = None,
         radius: Option<f64> = None,
+        mask: Optional = None,
     }
 }
 
 impl Motion {
-    fn on(&self, Stream(stream): &Stream) -> Result<contact::Motion<'_>> {
+    fn on(&self, own @ Stream(stream): &Stream) -> Result<contact::Motion<'_>> {
         let start = self.start.get().input(stream)?;
         let motion = match &self.end {
             Some(end) => contact::Motion::between(start, end.get().input(stream)?),
             None => contact::Motion::at(start),
         };
-        Ok(self.radius.into_iter().fold(motion, contact::Motion::inflated))
+        Ok(self.radius.into_iter().fold(motion.mask(input(&self.mask, own)?), contact::Motion::inflated))
     }
 }
 
@@ -105,6 +106,7 @@ record! {
     MeshOptions {
         faces: Py<View>,
         edges: Optional,
+        groups: Optional,
         filter: Option<Py<Filter>>,
         pair_types: Option<Vec<String>>,
         exact: bool,
@@ -112,9 +114,21 @@ record! {
     }
 }
 
-fn named_step(py: Python<'_>, step: contact::Step) -> Result<Named<'_>> {
+/// The last step, and a copy of its groups' sizes if it has groups.
+fn last_step(
+    mesh: &broadleaf::CollisionMesh,
+    Stream(stream): &Stream,
+) -> Result<(contact::Step, Option<View>)> {
+    let step = mesh.last_step(stream)?;
+    let Some(ids) = mesh.group_ids() else { return Ok((step, None)) };
+    let sizes = broadleaf::Buffer::for_overwrite(stream, ids.len())?;
+    sizes.copy_from(stream, &mesh.step_sizes())?;
+    Ok((step, Some(View::of(&sizes, ScalarType::F64)?)))
+}
+
+fn named_step(py: Python<'_>, (step, sizes): (contact::Step, Option<View>)) -> Result<Named<'_>> {
     let pair = step.limiting_pair.map(|(pair_type, [a, b])| (pair_type.name(), a, b));
-    Ok(named!(py, step.{size, capped_pairs}; limiting_pair = pair))
+    Ok(named!(py, step.{size, capped_pairs}; limiting_pair = pair, sizes = sizes))
 }
 
 #[pyclass(frozen, module = "broadleaf._core")]
@@ -133,7 +147,9 @@ impl CollisionMesh {
                 names.iter().map(|name| name.parse()).collect::<contact::Result<Vec<PairType>>>()
             };
             let pair_types = given.pair_types.as_ref().map(parse).transpose()?;
+            let groups = given.groups.as_ref().map(|groups| groups.get().to_vec()).transpose()?;
             let mut options = contact::MeshOptions::new().faces(&faces);
+            options = groups.iter().fold(options, |options, groups| options.groups(groups));
             options = edges.iter().fold(options, |options, edges| options.edges(edges));
             options = pair_types.iter().fold(options, |options, types| options.pair_types(types));
             options =
@@ -179,17 +195,29 @@ impl CollisionMesh {
         let step = filtered_work(py, || {
             let mut mesh = self.0.lock()?;
             mesh.submit_max_step(&stream.0, min_distance)?;
-            Ok((wait && !stream.0.is_capturing()?).then(|| mesh.last_step(&stream.0)).transpose()?)
+            (wait && !stream.0.is_capturing()?).then(|| last_step(&mesh, stream)).transpose()
         })?;
         step.map(|step| named_step(py, step)).transpose()
     }
 
     fn last_step<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        named_step(py, work(py, || Ok(self.0.lock()?.last_step(&stream.0)?))?)
+        named_step(py, work(py, || last_step(&*self.0.lock()?, stream))?)
     }
 
     fn step_size(&self, py: Python<'_>) -> Result<View> {
         work(py, || View::of(&self.0.lock()?.step_size(), ScalarType::F64))
+    }
+
+    fn by_group<'py>(&self, py: Python<'py>) -> Result<Named<'py>> {
+        let (sizes, active, failed) = work(py, || {
+            let (mesh, flags) = (self.0.lock()?, |flags| View::of(flags, ScalarType::Bool));
+            Ok((
+                View::of(&mesh.step_sizes(), ScalarType::F64)?,
+                flags(mesh.active_groups())?,
+                flags(mesh.failed_groups())?,
+            ))
+        })?;
+        Ok(named!(py, ; sizes = sizes, active = active, failed = failed))
     }
 
     /// Times of impact with a minimum distance, and else distances.

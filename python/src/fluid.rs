@@ -2,7 +2,7 @@
 
 use broadleaf::cells::{Part, Relation};
 use broadleaf::device::ScalarType::{Bool, F32, F64, I32};
-use broadleaf::fluid::{self, Collider, FluidStatus, Solve, Start};
+use broadleaf::fluid::{self, FluidStatus, Method, Solve, Start};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid, work};
@@ -16,8 +16,18 @@ type Vector = [f64; 3];
 
 fn named_status(py: Python<'_>, status: FluidStatus) -> Result<Named<'_>> {
     Ok(
-        named!(py, status.{steps, total_iterations, unconverged, removed, iterations, max_divergence}; flags = status.flags.bits()),
+        named!(py, status.{steps, substeps, moved_out, total_iterations, unconverged, removed, iterations, max_divergence}; flags = status.flags.bits()),
     )
+}
+
+record! {
+    Collider {
+        shape: String,
+        /// A bowl's centre, a tank's lowest corner, or a point of a plane.
+        first: Vector,
+        /// Its radius three times, its highest corner, or its normal.
+        second: Vector,
+    }
 }
 
 record! {
@@ -25,11 +35,16 @@ record! {
         voxel_size: f64,
         time_step: f32,
         gravity: [f32; 3],
-        /// As pickles store it: its shape, and its two vectors.
-        collider: Option<(String, Vector, Vector)>,
+        collider: Option<Py<Collider>>,
+ collider_offset: Vec<[f32; 3]>,
+ level_set_offset: Vec<[f32; 3]>,
         level_set: Option<Py<Volume>>,
         domain: Option<[Vector; 2]>,
-        tolerance: f32,
+        is_nodal: bool,
+        max_travel: f32,
+        damping: f32,
+        particles_per_cell: Vec<f32>,
+        tolerance: Option<f32>,
         max_iterations: u32,
         environment_count: u32,
         capacity: Py<Capacity>,
@@ -41,21 +56,25 @@ impl FluidOptions {
         let mut options = fluid::FluidOptions::new(self.voxel_size)
             .time_step(self.time_step)
             .gravity(self.gravity)
-            .tolerance(self.tolerance)
+            .method(if self.is_nodal { Method::Nodal } else { Method::Staggered })
+            .max_travel(self.max_travel)
+            .damping(self.damping)
+            .particles_per_cell(&self.particles_per_cell)
             .max_iterations(self.max_iterations)
             .capacity(self.capacity.get().capacity());
+        options = self.tolerance.into_iter().fold(options, fluid::FluidOptions::tolerance);
         if let Some([min, max]) = self.domain {
             options = options.domain(min, max);
         }
         if let Some(level_set) = &self.level_set {
             options = options.level_set(level_set.get().with_single(|volume| Ok(volume.share()))?);
         }
-        Ok(match &self.collider {
+        Ok(match self.collider.as_ref().map(Py::get) {
             None => options,
-            Some((shape, first, second)) => options.collider(match shape.as_str() {
-                "bowl" => Collider::Bowl { centre: *first, radius: second[0] },
-                "tank" => Collider::Tank { min: *first, max: *second },
-                "plane" => Collider::Plane { point: *first, normal: *second },
+            Some(Collider { shape, first, second }) => options.collider(match shape.as_str() {
+                "bowl" => fluid::Collider::Bowl { centre: *first, radius: second[0] },
+                "tank" => fluid::Collider::Tank { min: *first, max: *second },
+                "plane" => fluid::Collider::Plane { point: *first, normal: *second },
                 _ => return Err(invalid(format!("there is no collider {shape:?}"))),
             }),
         })
@@ -80,6 +99,7 @@ impl Fluid {
             let start = Start::new(points.positions.get().input(&stream.0)?)
                 .velocities(input(&velocities, stream)?)
                 .affine(input(&affine, stream)?)
+                .solid_offsets(&options.collider_offset, &options.level_set_offset)
                 .mask(input(&points.mask, stream)?)
                 .environments(input(&points.groups, stream)?, options.environment_count);
             Ok(Self(Shared::new(fluid::Fluid::new(&stream.0, start, options.options()?)?)))
@@ -102,7 +122,7 @@ impl Fluid {
         work(py, || Ok(self.0.lock()?.reserve(&stream.0, room.capacity())?))
     }
 
-    fn resume(&self, py: Python<'_>, stream: &Stream, counters: [u64; 4]) -> Result<()> {
+    fn resume(&self, py: Python<'_>, stream: &Stream, counters: [u64; 6]) -> Result<()> {
         work(py, || Ok(self.0.lock()?.resume(&stream.0, counters)?))
     }
 
@@ -133,6 +153,21 @@ impl Fluid {
             mask = View::of(fluid.alive(), Bool)?,
             environments = View::of(fluid.environments(), I32)?
         ))
+    }
+
+    /// In place. It fails for the nodal method.
+    fn motions<'py>(&self, py: Python<'py>) -> Result<Named<'py>> {
+        let fluid = self.0.lock()?;
+        Ok(named!(py, ;
+            collider_velocity = View::of(fluid.collider_velocity()?, F32)?,
+            collider_offset = View::of(fluid.collider_offset()?, F32)?,
+            level_set_velocity = View::of(fluid.level_set_velocity()?, F32)?,
+            level_set_offset = View::of(fluid.level_set_offset()?, F32)?
+        ))
+    }
+
+    fn particles_per_cell(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<f32>> {
+        work(py, || Ok(self.0.lock()?.particles_per_cell(&stream.0)?))
     }
 
     /// On the host, and in the solver's frame, whose origin it gives too.

@@ -9,6 +9,7 @@ mod dlpack;
 mod error;
 mod files;
 mod fluid;
+mod neighbor_results;
 mod neighbors;
 mod pairs;
 mod records;
@@ -25,8 +26,9 @@ mod _core {
     use crate::{
         adaptive::AdaptiveGrid, bvh::Boxes, bvh::Bvh, cells::CellGrid, collision::CollisionMesh,
         collision::Filter, collision::MeshOptions, collision::Motion, collision::edges_of, files::read_mesh,
-        files::read_points, files::run_command, fluid::Fluid, fluid::FluidOptions, neighbors::HashGrid,
-        neighbors::NeighborLists, pairs::PairList, records::Points, sampling::Field, stream::Capture,
+        files::read_points, files::run_command, fluid::Collider, fluid::Fluid, fluid::FluidOptions,
+        neighbor_results::ImagePairs, neighbor_results::NeighborLists, neighbors::GridOptions,
+        neighbors::HashGrid, pairs::PairList, records::Points, sampling::Field, stream::Capture,
         stream::Device, stream::Graph, stream::Stream, transform::Transform, view::View,
         volume::BuildOptions, volume::Capacity, volume::Operation, volume::RebuildOptions, volume::Volume,
     };

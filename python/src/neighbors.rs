@@ -1,12 +1,13 @@
-//! Hash grids and their lists.
+//! Hash grids.
 
-use broadleaf::device::ScalarType::{self, F32, F64, I32};
-use broadleaf::neighbors::{self, Distances, GridOptions, HashGridSet, ListOptions, Query};
+use broadleaf::device::ScalarType::{self, F32, F64};
+use broadleaf::neighbors::{self, HashGridSet, Periods, Query};
 use pyo3::prelude::*;
 
 use crate::error::{Result, work};
-use crate::pairs::{PairList, named_status};
-use crate::records::{Named, Points, named};
+use crate::neighbor_results::{ImagePairs, NeighborLists};
+use crate::pairs::PairList;
+use crate::records::{Named, Optional, Points, named, record};
 use crate::shared::{Shared, lock_all};
 use crate::stream::Stream;
 use crate::view::View;
@@ -15,21 +16,36 @@ fn query<'a>(stream: &Stream, at: Option<&'a Points>, radius: f64) -> Result<Que
     at.map_or(Ok(Query::own(radius)), |others| Ok(Query::at(others.cloud(stream)?, radius)))
 }
 
+/// Of a 3 x 3 array, or of one for each group.
+fn periods_of(cells: &View) -> Result<Periods> {
+    Ok(match cells.to_vec()?[..] {
+        [cell] if cells.shape.len() == 2 => Periods::Cell(cell),
+        ref cells => Periods::CellOfEachGroup(cells.to_vec()),
+    })
+}
+
+record! {
+    GridOptions {
+        cell_size: f64,
+        lengths: [f64; 3],
+        /// If they are given, they stand in for the lengths.
+        cells: Optional,
+        capacity: usize,
+    }
+}
+
 #[pyclass(frozen, module = "broadleaf._core")]
 pub struct HashGrid(Shared<broadleaf::HashGrid>);
 
 #[pymethods]
 impl HashGrid {
     #[new]
-    fn new(
-        py: Python<'_>,
-        stream: &Stream,
-        points: &Points,
-        cell_size: f64,
-        periods: [f64; 3],
-        capacity: usize,
-    ) -> Result<Self> {
-        let options = GridOptions::new(cell_size).periodic(periods).capacity(capacity);
+    fn new(py: Python<'_>, stream: &Stream, points: &Points, given: &GridOptions) -> Result<Self> {
+        let periods = given
+            .cells
+            .as_ref()
+            .map_or(Ok(Periods::Lengths(given.lengths)), |cells| periods_of(cells.get()))?;
+        let options = neighbors::GridOptions::new(given.cell_size).periods(periods).capacity(given.capacity);
         work(py, || {
             Ok(Self(Shared::new(broadleaf::HashGrid::new(&stream.0, points.cloud(stream)?, &options)?)))
         })
@@ -47,7 +63,19 @@ impl HashGrid {
         })
     }
 
-    fn rebuild(&self, py: Python<'_>, stream: &Stream, points: &Points, wait: bool) -> Result<()> {
+    fn rebuild(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        points: &Points,
+        cells: Option<&View>,
+        wait: bool,
+    ) -> Result<()> {
+        if let Some(cells) = cells {
+            return work(py, || {
+                Ok(self.0.lock()?.rebuild_in_cells(&stream.0, points.cloud(stream)?, periods_of(cells)?)?)
+            });
+        }
         let build =
             if wait { broadleaf::HashGrid::rebuild } else { broadleaf::HashGrid::rebuild_without_waiting };
         work(py, || Ok(build(&mut *self.0.lock()?, &stream.0, points.cloud(stream)?)?))
@@ -101,6 +129,30 @@ impl HashGrid {
         work(py, || Ok(search(&*self.0.lock()?, &stream.0, radius, &mut *pairs.0.lock()?)?))
     }
 
+    fn image_pairs(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        radius: f64,
+        sort: bool,
+        pairs: &ImagePairs,
+    ) -> Result<()> {
+        let search =
+            if sort { neighbors::HashGrid::sorted_image_pairs } else { neighbors::HashGrid::image_pairs };
+        work(py, || Ok(search(&*self.0.lock()?, &stream.0, radius, &mut *pairs.0.lock()?)?))
+    }
+
+    fn periods(&self, py: Python<'_>) -> Result<View> {
+        let (numbers, shape) = work(py, || {
+            Ok(match self.0.lock()?.periods() {
+                Periods::Lengths(lengths) => (vec![*lengths], vec![3]),
+                Periods::Cell(cell) => (cell.to_vec(), vec![3, 3]),
+                Periods::CellOfEachGroup(cells) => (cells.concat(), vec![cells.len(), 3, 3]),
+            })
+        })?;
+        Ok(View::shaped(View::of_vec(numbers, F64)?.memory, F64, shape))
+    }
+
     #[expect(clippy::too_many_arguments, reason = "they are those of the Python method")]
     fn nearest(
         &self,
@@ -144,57 +196,5 @@ impl HashGrid {
 
     fn validate(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
         work(py, || Ok(self.0.lock()?.validate(&stream.0)?))
-    }
-}
-
-#[pyclass(frozen, module = "broadleaf._core")]
-pub struct NeighborLists(Shared<neighbors::NeighborLists>);
-
-#[pymethods]
-impl NeighborLists {
-    /// `distance_bytes` is 0, 4 or 8.
-    #[new]
-    fn new(
-        py: Python<'_>,
-        stream: &Stream,
-        queries: usize,
-        capacity: Option<usize>,
-        distance_bytes: usize,
-        sort: bool,
-    ) -> Result<Self> {
-        let mut options = capacity.into_iter().fold(ListOptions::new(), ListOptions::capacity);
-        options = [Distances::Single, Distances::Double]
-            .into_iter()
-            .filter(|&precision| precision as usize == distance_bytes)
-            .fold(options, ListOptions::distances);
-        options = if sort { options.sorted() } else { options };
-        work(py, || Ok(Self(Shared::new(neighbors::NeighborLists::new(&stream.0, queries, &options)?))))
-    }
-
-    /// Offsets, indices and distances: with a stream the part that is used, and else all the room.
-    fn arrays<'py>(&self, py: Python<'py>, stream: Option<&Stream>) -> Result<Named<'py>> {
-        let (offsets, indices, distances) = work(py, || {
-            let lists = self.0.lock()?;
-            let used = 0..stream.map_or(Ok(lists.capacity()), |stream| lists.stored(&stream.0))?;
-            let distances = match (lists.distances::<f32>(), lists.distances::<f64>()) {
-                (Ok(distances), _) => Some(View::of(&distances.range(used.clone())?, F32)?),
-                (_, Ok(distances)) => Some(View::of(&distances.range(used.clone())?, F64)?),
-                _ => None,
-            };
-            Ok((View::of(lists.offsets(), I32)?, View::of(&lists.indices().range(used)?, I32)?, distances))
-        })?;
-        Ok(named!(py, ; offsets = offsets, indices = indices, distances = distances))
-    }
-
-    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
-    }
-
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
-    }
-
-    fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
     }
 }

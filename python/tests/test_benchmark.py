@@ -10,7 +10,7 @@ import broadleaf as bl
 
 # They describe work, or fetch a few numbers.
 LAUNCH_NOTHING = """
-    Collider Filter Graph HashGridSet NeighborLists PairList Stream Transform
+    Collider Filter Graph HashGridSet ImagePairs NeighborLists _Room PairList Stream Transform
     status reset_status counts active_voxel_count bounding_box voxel_offsets leaf_offsets environment_offsets last_step solves
     grid to_warp channel_background remove_channel devices allocated_bytes release_cached_memory synchronize repeat_while
 """

@@ -247,3 +247,40 @@ def test_threads_get_their_own_steps(device):
     with ThreadPoolExecutor(2) as pool:
         sizes = list(pool.map(lambda distance: mesh.max_step(distance).size, [0, 0.5] * 500))
     assert sizes == pytest.approx([0.45, 0.225] * 500)
+
+
+def test_each_group_has_a_step_of_its_own(device):
+    start = np.tile([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0.2, 0.2, 1]], (3, 1))
+    end, faces = start.copy(), [[0, 1, 2], [4, 5, 6], [8, 9, 10]]
+    end[3::4, 2] = [-1, 0.5, -3]
+    mesh = bl.CollisionMesh(start, end, faces=faces, groups=np.repeat([5, -2, 9], 4), device=device)
+    step = mesh.max_step()
+    assert mesh.group_ids.tolist() == [-2, 5, 9] and np.allclose(step.sizes.numpy(), [1, 0.45, 0.225])
+    assert step.limiting_pair == ("fv", 2, 11) and mesh.candidates("fv", sort=True).tolist() == [[0, 3], [2, 11]]
+
+    first, last, mask = (bl.array(values, device=device) for values in (start, end, np.ones(3, bool)))
+    with bl.Graph(device) as graph:
+        mesh.rebuild(first, last, mask=mask)
+        sizes = mesh.max_step().sizes
+    end[5] = np.nan
+    last.write(end)
+    mask.write([True, True, False])
+    graph.replay()
+    assert np.allclose(sizes.numpy(), [0, 0.45, 0]) and mesh.failed_groups.tolist() == [True, False, False]
+    assert mesh.status().first_skipped == 5 and np.allclose(step.sizes.numpy(), [1, 0.45, 0.225])
+    mask.write([False, True, True])
+    graph.replay()
+    assert np.allclose(pickle.loads(pickle.dumps(mesh)).max_step().sizes.numpy(), [0, 0.45, 0.225])
+    with pytest.raises(bl.ArgumentError, match="face 0 spans groups 0 and 1"):
+        bl.CollisionMesh(start, faces=faces, groups=np.arange(12))
+
+
+@pytest.mark.parametrize("gap", [1e-4, 1e-6, 1e-10])
+def test_sheets_that_rest_on_each_other_turn_freely(device, gap):
+    corner = np.flatnonzero((np.indices((8, 8)).reshape(2, -1) < 7).all(0))[:, None, None]
+    faces = (corner + np.array([[0, 8, 9], [0, 9, 1]])).reshape(-1, 3)
+    sheet = np.c_[np.indices((8, 8)).reshape(2, -1).T, np.zeros(64)]
+    for offset in ([0, 0, gap], [0.31, 0.17, gap]):
+        start = np.concatenate([sheet, sheet + offset])
+        end = start @ [[np.cos(0.3), 0, np.sin(0.3)], [0, 1, 0], [-np.sin(0.3), 0, np.cos(0.3)]]
+        assert bl.max_step(start, end, faces=np.r_[faces, faces + 64], device=device) == bl.Step(1, None, 0)

@@ -31,7 +31,7 @@ def test_the_bowl_follows_warps_example(device):
     with wp.ScopedDevice(device):
         peer = example_apic_fluid.Example(quiet=True, stage_path=None, voxel_size=size, grid_capacity_ratio=4)
         state = peer.state_0
-        fluid = bl.Fluid(state.particle_q, size, collider=bl.Collider.bowl(10))
+        fluid = bl.Fluid(state.particle_q, size, collider=bl.Collider.bowl(10), method="nodal")
         ours, theirs = [], []
         for _ in range(100):
             peer.step()
@@ -122,12 +122,37 @@ def test_masked_particles_can_be_brought_in():
 
 def test_a_pickle_goes_on_where_it_was(device):
     floor = bl.Volume.from_box((50, 0, 0), (51, 1, 1), background=1.0, device=device)
-    fluid = bl.Fluid(landing(), 0.25, collider=BOWL, level_set=floor, time_step=0.01, device=device)
+    options = {"time_step": 0.01, "collider_velocity": (0.5, 1, 0), "device": device}
+    fluid = bl.Fluid(landing(), 0.25, collider=BOWL, level_set=floor, **options)
     fluid.advance(3)
     copy = pickle.loads(pickle.dumps(fluid))
     assert copy.advance(2).steps == fluid.advance(2).steps == 5
     np.testing.assert_allclose(copy.positions.numpy(), fluid.positions.numpy(), atol=1e-4)
     np.testing.assert_allclose(copy.affine.numpy(), fluid.affine.numpy(), atol=1e-2)
+
+
+def test_each_environment_has_a_collider_that_a_replay_moves(device):
+    tank, ids = bl.Collider.tank((0.125,) * 3, (1.125, np.inf, 1.125)), np.arange(1024) // 512
+    start = np.tile(resting(), (2, 1))
+    fluid = bl.Fluid(start, 0.25, collider=tank, environments=ids, environment_count=2, device=device)
+    with bl.Graph(device) as graph:
+        fluid.step()
+    fluid.collider_velocity.write([[0, 0, 0], [0, 60, 0]])
+    for _ in range(3):
+        graph.replay()
+    assert (fluid.status().steps, fluid.status().substeps) == (3, 6) and np.allclose(fluid.particles_per_cell, 8)
+    np.testing.assert_allclose(fluid.collider_offset.numpy(), [[0, 0, 0], [0, 3, 0]], atol=1e-5)
+    np.testing.assert_allclose(fluid.positions.numpy(), start + ids[:, None] * [0, 3, 0], atol=2e-3)
+
+
+def test_water_rests_in_a_bowl(device):
+    cube = (np.indices((48, 16, 48)).reshape(3, -1).T + np.random.default_rng(0).random((36864, 3))) / 40 - 0.6
+    start = cube[np.linalg.norm(cube, axis=1) < 0.6]
+    fluid = bl.Fluid(start, 0.05, collider=bl.Collider.bowl(0.6), device=device)
+    fluid.advance(120)
+    positions = fluid.positions.numpy()
+    assert np.linalg.norm(positions, axis=1).max() < 0.6 and fluid.velocities.numpy().std() < 0.01
+    assert positions[:, 1].mean() == pytest.approx(start[:, 1].mean(), abs=0.002)
 
 
 def test_a_failed_solve_warns(device):
@@ -145,6 +170,10 @@ def test_a_failed_solve_warns(device):
         ({"collider": "bowl"}, "must be a Collider"),
         ({"domain": ((0, 0, 0), (0, 1, 1))}, "is empty"),
         ({"tolerance": 0}, "tolerance"),
+        ({"method": "flip"}, "method must be"),
+        ({"method": "nodal", "collider_velocity": (1, 0, 0)}, "no moving solids"),
+        ({"collider_velocity": (np.nan, 0, 0)}, "must be finite"),
+        ({"particles_per_cell": 0}, "particles a cell"),
     ],
 )
 def test_bad_arguments_name_the_cause(options, message):

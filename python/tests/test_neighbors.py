@@ -108,3 +108,88 @@ def test_a_sets_table_keeps_its_grids():
     assert (table.shape, bl.allocated_bytes("cpu") - before > 2 * 2000 * 16) == ((2, 12), True)
     del table
     assert bl.allocated_bytes("cpu") == before
+
+
+def shapes(kind, count):
+    rng = np.random.default_rng(5)
+    points = rng.random((count, 3))
+    if kind == "clustered":
+        return 1e-3 * points + rng.integers(3, size=(count, 3)) * 1e3
+    return points * {"uniform": [1, 1, 1], "flat": [1, 1, 0], "a line": [1e5, 1e-3, 1e-3]}[kind]
+
+
+@pytest.mark.parametrize("kind", ["uniform", "flat", "clustered", "a line"])
+@pytest.mark.parametrize("cell_size", [1e-7, 1e4])
+def test_the_nearest_at_any_distance_are_scipys(device, kind, cell_size):
+    points = shapes(kind, 70_000)
+    grid, tree = bl.HashGrid(points, cell_size, device=device), cKDTree(points)
+    distances, indices = tree.query(points, 9)
+    found = grid.nearest(8, np.inf)
+    assert np.array_equal(found[0], indices[:, 1:]) and np.allclose(found[1], distances[:, 1:], 1e-14, 0)
+    for queries in (points[::-1] * 0.999, cloud(1, 100, 1e4).astype("f8")):
+        assert np.allclose(grid.nearest(3, np.inf, at=queries)[1], tree.query(queries, 3)[0], 1e-14, 0)
+
+
+def test_the_nearest_follow_a_replayed_rebuild(device):
+    points, groups = bl.array(cloud(0, 5000, 9), device=device), bl.array(np.arange(5000) % 3 - 1, device=device)
+    grid = bl.HashGrid(points, 1.0, groups=groups)
+    found = grid.nearest(4, np.inf)
+    with bl.Graph(device) as graph:
+        grid.rebuild(points, groups=groups)
+        grid.nearest(4, np.inf, out=found)
+    for seed in (1, 2):
+        points.write(cloud(seed, 5000, 9))
+        graph.replay()
+        own = cloud(seed, 5000, 9)[1::3]
+        expected = 3 * cKDTree(own).query(own, 5)[1][:, 1:] + 1
+        assert np.array_equal(found[0].numpy()[1::3], expected)
+        assert np.array_equal(grid.nearest(4, np.inf)[0].numpy()[1::3], expected)
+
+
+def by_ase(points, cell, is_periodic, radius):
+    from_ase = pytest.importorskip("ase.neighborlist").primitive_neighbor_list("ijS", is_periodic, cell, points, radius)
+    rows = np.column_stack(from_ase).tolist()
+    return sorted(row for row in rows if (row[0], [0, 0, 0]) < (row[1], row[2:] if row[0] == row[1] else [1]))
+
+
+def rows_of(images):
+    return np.column_stack([images.pairs.numpy(), images.shifts.numpy()]).tolist()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_image_pairs_are_ases(device, seed):
+    rng = np.random.default_rng(seed)
+    cell = (np.eye(3) + rng.normal(0, 0.35, (3, 3))) * [1.2, 4, 11][seed % 3]
+    is_periodic = [[1, 1, 1], [1, 0, 1], [0, 1, 0], [1, 1, 1]][seed % 4]
+    points = (rng.uniform(-1, 2, ([3, 30, 300][seed % 3], 3)) @ cell).astype("f4" if seed % 2 else "f8")
+    grid = bl.HashGrid(points, 2.5, periodic=cell * np.c_[is_periodic], device=device)
+    expected = by_ase(points.astype("f8"), cell, is_periodic, 2.5)
+    assert rows_of(grid.image_pairs(sort=True)) == expected == sorted(rows_of(grid.image_pairs()))
+    distinct = sorted({(i, j) for i, j, *_ in expected if i != j})
+    assert grid.pairs(sort=True).tolist() == list(map(list, distinct))
+    assert rows_of(pickle.loads(pickle.dumps(grid)).image_pairs(sort=True)) == expected
+
+
+def test_each_group_has_a_cell_which_a_rebuild_can_change(device):
+    atoms, cells = np.zeros((2, 3)), np.array([np.eye(3), np.diag([2.0, 0, 0])])
+    grid = bl.HashGrid(atoms, 1.0, groups=[0, 1], periodic=cells, device=device)
+    found = bl.ImagePairs(4, device=device)
+    with bl.Graph(device) as graph:
+        grid.image_pairs(out=found, sort=True)
+    graph.replay()
+    assert rows_of(found.images()) == [[0, 0, 0, 0, 1], [0, 0, 0, 1, 0], [0, 0, 1, 0, 0]]
+    grid.rebuild(atoms, groups=[0, 1], periodic=cells * 0.45)
+    graph.replay()
+    with pytest.raises(bl.CapacityError):
+        found.images()
+    assert found.status().found == len(grid.image_pairs().pairs) == 17
+    with pytest.raises(bl.ArgumentError, match="cell 1 is singular"):
+        grid.rebuild(atoms, groups=[0, 1], periodic=[np.eye(3), np.ones((3, 3))])
+    with pytest.raises(bl.ArgumentError, match="flat arrays"):
+        bl.HashGridSet([grid])
+    assert len(grid.image_pairs().pairs) == 17
+
+
+def test_a_hexagonal_lattice_in_the_plane(device):
+    grid = bl.HashGrid([[0.3, 7.0]], 1.01, periodic=[[1, 0], [0.5, 0.75**0.5]], device=device)
+    assert rows_of(grid.image_pairs(sort=True)) == [[0, 0, 0, 1, 0], [0, 0, 1, -1, 0], [0, 0, 1, 0, 0]]

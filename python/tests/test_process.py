@@ -143,7 +143,7 @@ def test_a_pickle_from_another_gpu_or_a_later_release_says_so():
     load, (version, _, *rest) = bl.Volume.from_points(along_x(1)).__reduce__()
     with pytest.warns(bl.BroadleafWarning, match="no cuda:99 here"):
         assert load(version, "cuda:99", *rest).voxels().tolist() == along_x(1)
-    with pytest.raises(bl.FormatError, match="format 2"):
+    with pytest.raises(bl.FormatError, match=f"format {version + 1}"):
         load(version + 1, "cpu", *rest)
 
 

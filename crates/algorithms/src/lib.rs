@@ -12,7 +12,7 @@ mod status;
 
 pub use flags::Flags;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use host::{Error, Monitor, PairList, PairStatus, Result, Room, Scanner, Subject, with_headroom};
+pub use host::{Error, Kept, Monitor, PairList, PairStatus, Result, Room, Scanner, Subject, with_headroom};
 pub use key_set::{KeySet, ListedKeySet};
 pub use pair_writer::{PairWriter, STAGED, Staged, Stager, pack, unpack};
 pub use scan::{Sums, scan_chunks};

@@ -40,13 +40,14 @@ pub trait BlockKernel: KernelArg {
 /// Declares a crate's kernels, once, and a static [`Module`](crate::Module) that holds their PTX.
 ///
 /// The listed types must be in scope; name a generic kernel through a type alias. `per_round` may be left
-/// out. The crate-level documentation has an example.
+/// out. The crate-level documentation has an example. Another crate's generic kernel is listed as `Alias by Own`,
+/// where `Own` is its type parameter: see [`Declares`](crate::Declares).
 #[macro_export]
 macro_rules! kernels {
     (
         $(#[$attribute:meta])* $visibility:vis static $module:ident = $ptx:expr;
-        per_index: [$($per_index:ident),* $(,)?];
-        per_block: [$($per_block:ident),* $(,)?];
+        per_index: [$($per_index:ident $(by $index_owner:ident)?),* $(,)?];
+        per_block: [$($per_block:ident $(by $block_owner:ident)?),* $(,)?];
         $(per_round: [$($per_round:ident),* $(,)?];)?
     ) => {
         #[cfg(not(target_arch = "nvptx64"))]
@@ -66,8 +67,8 @@ macro_rules! kernels {
                 $($per_block,)*
                 $($($per_round,)*)?
             }
-            $($crate::kernels!(@declare Declared, $module, $per_index);)*
-            $($crate::kernels!(@declare Declared, $module, $per_block);)*
+            $($crate::kernels!(@declare Declared, $module, $per_index $(, $index_owner)?);)*
+            $($crate::kernels!(@declare Declared, $module, $per_block $(, $block_owner)?);)*
             $($($crate::kernels!(@declare DeclaredRounds, $module, $per_round);)*)?
         };
 
@@ -96,6 +97,14 @@ macro_rules! kernels {
     (@declare $trait:ident, $module:ident, $kernel:ident) => {
         // SAFETY: the module lists this type at this position.
         unsafe impl $crate::$trait for $kernel<'_> {
+            fn entry_point() -> (&'static $crate::Module, usize) {
+                (&$module, Position::$kernel as usize)
+            }
+        }
+    };
+    (@declare $trait:ident, $module:ident, $kernel:ident, $owner:ident) => {
+        // SAFETY: the module lists this type at this position.
+        unsafe impl<'a> $crate::Declares<$kernel<'a>> for $owner<'a> {
             fn entry_point() -> (&'static $crate::Module, usize) {
                 (&$module, Position::$kernel as usize)
             }

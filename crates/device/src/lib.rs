@@ -67,8 +67,8 @@ pub use bytemuck::{Pod, Zeroable};
 pub use element::{Element, Position, Quad};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
-    Arena, Buffer, Capture, Declared, DeclaredRounds, Device, DeviceInfo, Error, Graph, Hold, Input, Module,
-    Result, Sorter, Stream,
+    Arena, Buffer, Capture, Declared, DeclaredRounds, Declares, Device, DeviceInfo, Error, Graph, Hold,
+    Input, Module, Result, Sorter, Stream,
 };
 pub use kernel::{BlockKernel, Kernel};
 pub use place::Place;

@@ -1,13 +1,14 @@
-//! Free-slip walls: a vertex inside a solid loses its motion along the solid's normal.
+//! The solids that hold a fluid.
 
 use broadleaf_device::KernelArg;
-use broadleaf_device::math::{Real, by_axis};
-use broadleaf_geometry::vector::{add, cross, normalized, scale, sub};
+use broadleaf_device::math::Real;
+use broadleaf_geometry::vector::add;
+#[cfg(not(target_arch = "nvptx64"))]
+use broadleaf_geometry::vector::{dot, normalized, scale, sub};
 use broadleaf_sampling::Stencil;
 use broadleaf_volume::ValueView;
-use bytemuck::{Pod, Zeroable};
 
-use crate::element::{Vector, dot, fused};
+use crate::links::Vector;
 
 /// What holds the fluid, in `f32` or `f64`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,68 +34,18 @@ impl<R: Real> Collider<R> {
     }
 }
 
-/// How a vertex responds to a push.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub(crate) struct Mobility {
-    /// A unit vector, or zero.
-    direction: Vector,
-    /// The inverse mass if it moves any way but `direction`, and minus that if it moves only that way.
-    signed_inverse_mass: f32,
-}
-
-impl Mobility {
-    const FIXED: Self = Self { direction: [0.0; 3], signed_inverse_mass: 0.0 };
-    /// Normals at less than about this angle are one wall.
-    const PARALLEL: f32 = 0.05;
-
-    #[inline(always)]
-    pub fn free(inverse_mass: f32) -> Self {
-        Self { direction: [0.0; 3], signed_inverse_mass: inverse_mass }
-    }
-
-    /// The velocity that a momentum gives.
-    #[inline(always)]
-    pub fn apply(&self, push: Vector) -> Vector {
-        let (along, inverse_mass) = (dot(self.direction, push), self.signed_inverse_mass);
-        by_axis(|axis| fused(inverse_mass.max(0.0), push[axis], -inverse_mass * along * self.direction[axis]))
-    }
-
-    /// A wall with no normal, as deep inside a narrow-band level set, holds it still.
-    #[inline(always)]
-    fn against(self, normal: Vector) -> Self {
-        let (normal, own) = (normalized(normal), self.direction);
-        let across = cross(own, normal);
-        if dot(normal, normal) == 0.0 {
-            Self::FIXED
-        } else if self.signed_inverse_mass <= 0.0 {
-            if dot(own, normal).abs() < Self::PARALLEL { self } else { Self::FIXED }
-        } else if dot(own, own) == 0.0 {
-            Self { direction: normal, ..self }
-        } else if dot(across, across) < Self::PARALLEL * Self::PARALLEL {
-            self
-        } else {
-            Self { direction: normalized(across), signed_inverse_mass: -self.signed_inverse_mass }
-        }
-    }
-}
-
-pub(crate) trait Walls: KernelArg {
-    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility;
-}
-
 /// A [`Collider`], or none, as a kernel sees it.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Analytic {
-    shape: u32,
-    vectors: [Vector; 2],
+    pub shape: u32,
+    pub vectors: [Vector; 2],
 }
 
 impl Analytic {
-    const BOWL: u32 = 1;
-    const TANK: u32 = 2;
-    const PLANE: u32 = 3;
+    pub const BOWL: u32 = 1;
+    pub const TANK: u32 = 2;
+    pub const PLANE: u32 = 3;
 
     #[cfg(not(target_arch = "nvptx64"))]
     pub fn of(collider: Option<Collider<f64>>, origin: [f64; 3]) -> Self {
@@ -107,34 +58,10 @@ impl Analytic {
                 // Its point nearest the frame's origin keeps the most digits.
                 let unit = normalized(normal);
                 let nearest = scale(unit, dot(sub(point, origin), unit));
-                (Self::PLANE, [nearest.map(|c| c as f32), normal.map(|c| c as f32)])
+                (Self::PLANE, [nearest.map(|c| c as f32), unit.map(|c| c as f32)])
             }
         };
         Self { shape, vectors }
-    }
-}
-
-impl Walls for Analytic {
-    #[inline(always)]
-    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility {
-        let [first, second] = self.vectors;
-        let from_first @ [x, y, z] = by_axis(|axis| position[axis] - first[axis]);
-        let radial = [x, y.min(0.0), z];
-        let side = |mobility: Mobility, axis: usize, normal: Vector| {
-            if position[axis] <= first[axis] || position[axis] >= second[axis] {
-                mobility.against(normal)
-            } else {
-                mobility
-            }
-        };
-        match self.shape {
-            Self::BOWL if dot(radial, radial) >= second[0] * second[0] => mobility.against(radial),
-            Self::PLANE if dot(from_first, second) <= 0.0 => mobility.against(second),
-            Self::TANK => {
-                side(side(side(mobility, 0, [1.0, 0.0, 0.0]), 1, [0.0, 1.0, 0.0]), 2, [0.0, 0.0, 1.0])
-            }
-            _ => mobility,
-        }
     }
 }
 
@@ -146,22 +73,17 @@ pub(crate) struct WithLevelSet<'a> {
     pub level_set: ValueView<'a, f32>,
     /// Of the frame that positions are in.
     pub origin: [f64; 3],
+    /// The shortest side of its voxels.
+    pub voxel_size: f32,
 }
 
-impl Walls for WithLevelSet<'_> {
+impl WithLevelSet<'_> {
+    /// The value and the gradient at a position, unless that is beyond every voxel.
     #[inline(always)]
-    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility {
-        let mobility = self.analytic.restrict(mobility, position);
-        let Some(stencil) = Stencil::<f32>::at(
-            self.level_set.volume().transform(),
-            add(self.origin, position.map(f64::from)),
-        ) else {
-            return mobility;
-        };
-        let values = stencil.gather(
-            #[inline(always)]
-            |voxel| self.level_set.lookup(voxel),
-        );
-        if stencil.interpolate(values) <= 0.0 { mobility.against(stencil.gradient(values)) } else { mobility }
+    pub fn sample(&self, position: Vector) -> Option<(f32, Vector)> {
+        let world = add(self.origin, [position[0].into(), position[1].into(), position[2].into()]);
+        let stencil = Stencil::<f32>::at(self.level_set.volume().transform(), world)?;
+        let values = self.level_set.accessor().corners(stencil.lowest());
+        Some((stencil.interpolate(values), stencil.gradient(values)))
     }
 }

@@ -7,7 +7,7 @@ use broadleaf_device::math::{by_axis, is_finite};
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, Table};
 use broadleaf_geometry::vector::{add, sub};
 
-use crate::element::Vector;
+use crate::links::Vector;
 
 /// A world position in the frame at `origin`.
 #[inline(always)]

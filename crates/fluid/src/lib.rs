@@ -1,7 +1,7 @@
 //! An incompressible APIC fluid on a sparse grid, whose whole step can be one graph.
 //!
-//! Velocity is trilinear on the vertices of a [`CellGrid`](broadleaf_cells::CellGrid), with lumped mass, and
-//! each cell has one pressure. The particles are the quadrature points.
+//! Each step builds a [`CellGrid`](broadleaf_cells::CellGrid) round the particles, and projects their velocities on it by one
+//! of two [methods](Method).
 //!
 //! ```
 //! use broadleaf_device::{Device, Stream};
@@ -19,42 +19,60 @@
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
 mod collider;
-mod element;
+mod conjugate;
 mod frame;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
-mod iterations;
+mod links;
+mod nodal;
 mod particles;
-mod pressure;
 mod report;
+mod staggered;
 mod sums;
-mod transfer;
-mod work;
 
 pub use collider::Collider;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use host::{Error, Fluid, FluidOptions, Result, Start};
+pub use host::{Error, Fluid, FluidOptions, Method, Result, Start};
 pub use report::{FluidStatus, Solve};
 
+use collider::{Analytic, WithLevelSet};
+use conjugate::StartSolve;
 use frame::{FindAnchor, SyncPositions};
-use iterations::StartSolve;
-use particles::{ImportParticles, MoveParticles};
-use pressure::{ApplyPressure, PrepareCells};
-use report::FinishStep;
-use transfer::{GatherParticles, LinkCorners};
+use links::LinkCorners;
+use nodal::{ApplyPressure, GatherParticles, PrepareCells};
+use particles::ImportParticles;
+use staggered::{Assemble, FindSurface, SumParticles, WriteFields};
 
-type PrepareVertices<'a> = transfer::PrepareVertices<'a, collider::Analytic>;
-type PrepareVerticesInLevelSet<'a> = transfer::PrepareVertices<'a, collider::WithLevelSet<'a>>;
+type PrepareVertices<'a> = nodal::PrepareVertices<'a, Analytic>;
+type PrepareVerticesInLevelSet<'a> = nodal::PrepareVertices<'a, WithLevelSet<'a>>;
+type IterateOne<'a> = nodal::Iterate<'a, true>;
+type IterateSeveral<'a> = nodal::Iterate<'a, false>;
+type MoveNodal<'a> = particles::MoveParticles<'a, nodal::Advect<'a>>;
+type FinishNodal<'a> = report::FinishStep<'a, nodal::Solver<'a>>;
+type SumCells<'a> = staggered::SumCells<'a, Analytic>;
+type SumCellsInLevelSet<'a> = staggered::SumCells<'a, WithLevelSet<'a>>;
+type RelaxOne<'a> = staggered::Iterate<'a, true>;
+type RelaxSeveral<'a> = staggered::Iterate<'a, false>;
+type Project<'a> = staggered::Project<'a, Analytic>;
+type ProjectInLevelSet<'a> = staggered::Project<'a, WithLevelSet<'a>>;
+type MoveStaggered<'a> = particles::MoveParticles<'a, staggered::Advect<'a, Analytic>>;
+type MoveStaggeredInLevelSet<'a> = particles::MoveParticles<'a, staggered::Advect<'a, WithLevelSet<'a>>>;
+type FinishStaggered<'a> = report::FinishStep<'a, staggered::Solver<'a>>;
+type Unbury<'a> = staggered::Unbury<'a, Analytic>;
+type UnburyFromLevelSet<'a> = staggered::Unbury<'a, WithLevelSet<'a>>;
 
-type IterateOne<'a> = iterations::Iterate<'a, true>;
-type IterateSeveral<'a> = iterations::Iterate<'a, false>;
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [
-        ImportParticles, SyncPositions, GatherParticles, PrepareVertices, PrepareVerticesInLevelSet, StartSolve, ApplyPressure,
+        ImportParticles, SyncPositions, StartSolve, GatherParticles, PrepareVertices, PrepareVerticesInLevelSet, ApplyPressure,
+        SumParticles, SumCells, SumCellsInLevelSet, FindSurface, Project, ProjectInLevelSet, WriteFields, Unbury,
+        UnburyFromLevelSet,
     ];
-    per_block: [FindAnchor, LinkCorners, PrepareCells, MoveParticles, FinishStep];
-    per_round: [IterateOne, IterateSeveral];
+    per_block: [
+        FindAnchor, LinkCorners, PrepareCells, MoveNodal, FinishNodal, Assemble, MoveStaggered, MoveStaggeredInLevelSet,
+        FinishStaggered,
+    ];
+    per_round: [IterateOne, IterateSeveral, RelaxOne, RelaxSeveral];
 }
 
 #[cfg(test)]

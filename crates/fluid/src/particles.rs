@@ -4,13 +4,12 @@ use broadleaf_algorithms::Reporter;
 use broadleaf_cells::{BinsView, CellView};
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table, field};
-use broadleaf_geometry::vector::sub;
+use broadleaf_geometry::vector::{dot, sub};
 use bytemuck::{Pod, Zeroable};
 
-use crate::element::*;
+use crate::links::{Live, Vector, fused, inside};
 use crate::report::FluidStatus;
 use crate::sums::RUN;
-use crate::work::{CellArrays, Live, Quad};
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -29,14 +28,14 @@ pub(crate) struct ParticleArrays<'a> {
 
 impl ParticleArrays<'_> {
     #[inline(always)]
-    fn remove(&self, particle: u32) {
+    pub fn remove(&self, particle: u32) {
         self.alive.store(particle, 0);
         field!(self.status.at(0u32), removed).fetch_add(1);
     }
 
     /// Returns whether the position is in the domain.
     #[inline(always)]
-    fn place(&self, particle: u32, position: Vector) -> bool {
+    pub fn place(&self, particle: u32, position: Vector) -> bool {
         self.positions.store(particle, position);
         let is_inside = |axis: usize| (self.domain[0][axis]..=self.domain[1][axis]).contains(&position[axis]);
         let stays = is_inside(0) && is_inside(1) && is_inside(2);
@@ -104,18 +103,50 @@ impl Kernel for ImportParticles<'_> {
     }
 }
 
+/// A particle after a step.
+pub(crate) struct Moving {
+    pub position: Vector,
+    pub velocity: Vector,
+    pub affine: [Vector; 3],
+    pub pressure: f32,
+}
+
+/// A method's field of velocity.
+pub(crate) trait Flow: KernelArg {
+    /// Where a particle goes from a position, which has these local coordinates in its cell. `None` leaves it as it is.
+    fn advect(
+        &self,
+        particles: &ParticleArrays<'_>,
+        particle: u32,
+        cell: u32,
+        position: Vector,
+        local: Vector,
+    ) -> Option<Moving>;
+}
+
+/// The trilinear value of eight corners, and its gradient.
+#[inline(always)]
+pub(crate) fn interpolate(corners: [f32; 8], [x, y, z]: Vector) -> (f32, Vector) {
+    // Each step along an axis gives a value and its derivative.
+    let between = |low: f32, high: f32, at: f32| (fused(at, high - low, low), high - low);
+    let along_z = |edge: usize| between(corners[2 * edge], corners[2 * edge + 1], z);
+    let along_y =
+        |low: (f32, f32), high: (f32, f32)| (between(low.0, high.0, y), between(low.1, high.1, y).0);
+    let (((low, low_dy), low_dz), ((high, high_dy), high_dz)) =
+        (along_y(along_z(0), along_z(1)), along_y(along_z(2), along_z(3)));
+    let (value, dx) = between(low, high, x);
+    (value, [dx, between(low_dy, high_dy, x).0, between(low_dz, high_dz, x).0])
+}
+
 /// Its work items are runs of particles.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct MoveParticles<'a> {
+pub(crate) struct MoveParticles<'a, F> {
     pub live: Slice<'a, Live>,
     pub grid: CellView<'a>,
     pub bins: BinsView<'a>,
     pub particles: ParticleArrays<'a>,
-    pub cells: CellArrays<'a>,
-    pub velocities: SliceMut<'a, Quad>,
-    pub time_step: f32,
-    pub cells_per_unit: f32,
+    pub flow: F,
 }
 
 /// A run's new matrices. A GPU that stored each from its own thread would write every cache line nine times.
@@ -126,9 +157,10 @@ pub(crate) struct Moved {
     has_cell: [u32; RUN as usize],
 }
 
-impl BlockKernel for MoveParticles<'_> {
+impl<F: Flow> BlockKernel for MoveParticles<'_, F> {
     type Shared = Moved;
     const THREADS: u32 = RUN;
+    const REGISTERS: u32 = 80;
     const GRAIN: u32 = 8;
 
     #[inline(always)]
@@ -159,7 +191,7 @@ impl BlockKernel for MoveParticles<'_> {
     }
 }
 
-impl MoveParticles<'_> {
+impl<F: Flow> MoveParticles<'_, F> {
     /// Moves a particle that has a cell, and returns its new matrix.
     #[inline(always)]
     fn advect(&self, particle: u32) -> Option<[Vector; 3]> {
@@ -172,32 +204,15 @@ impl MoveParticles<'_> {
             }
             return None;
         };
-        let (position, corners) =
-            (particles.positions.load(particle), self.cells.gather(cell, &self.velocities));
-        let [x, y, z] = inside(self.grid.local(position));
-        // Each step along an axis gives a value and its derivative.
-        let between = |low: f32, high: f32, at: f32| (fused(at, high - low, low), high - low);
-        let components = by_axis(
-            #[inline(always)]
-            |axis| {
-                let along_z = |edge: usize| between(corners[2 * edge][axis], corners[2 * edge + 1][axis], z);
-                let along_y = |low: (f32, f32), high: (f32, f32)| {
-                    (between(low.0, high.0, y), between(low.1, high.1, y).0)
-                };
-                let (((low, low_dy), low_dz), ((high, high_dy), high_dz)) =
-                    (along_y(along_z(0), along_z(1)), along_y(along_z(2), along_z(3)));
-                let (value, dx) = between(low, high, x);
-                let gradient = [dx, between(low_dy, high_dy, x).0, between(low_dz, high_dz, x).0];
-                (value, by_axis(|along| gradient[along] * self.cells_per_unit))
-            },
-        );
-        let velocity = by_axis(|axis| components[axis].0);
+        let position = particles.positions.load(particle);
+        let Moving { position, velocity, affine, pressure } =
+            self.flow.advect(particles, particle, cell, position, inside(self.grid.local(position)))?;
         particles.velocities.store(particle, velocity);
-        particles.pressures.store(particle, self.cells.pressures.load(cell) as f32);
+        particles.pressures.store(particle, pressure);
         if !dot(velocity, velocity).is_finite() {
             particles.failures.skip(particle);
         }
-        particles.place(particle, by_axis(|axis| position[axis] + self.time_step * velocity[axis]));
-        Some(by_axis(|axis| components[axis].1))
+        particles.place(particle, position);
+        Some(affine)
     }
 }

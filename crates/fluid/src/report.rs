@@ -2,17 +2,17 @@
 
 use broadleaf_algorithms::{Outcome, Reporter};
 use broadleaf_device::math::Real;
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut, field};
 use broadleaf_volume::Flags;
 use bytemuck::{Pod, Zeroable};
 
-use crate::pressure::{Solver, Sums};
+use crate::conjugate::{Sums, Systems};
+use crate::links::Live;
 use crate::sums::{RUN, fold_by_environment};
 
-/// How one environment's pressure solve went in the last completed step.
+/// How one environment's pressure solve went in the last part of a step.
 ///
-/// A residual is the 2-norm over the cells of the divergence's integral, in which each particle stands for an
-/// eighth of a cell.
+/// A residual is the 2-norm over the cells of the divergence's integral.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 #[non_exhaustive]
@@ -24,7 +24,7 @@ pub struct Solve {
     pub initial_residual: f32,
     /// The residual that is computed afresh from the projected velocities.
     pub residual: f32,
-    /// The largest mean divergence over a cell's particles after the projection, per unit of time.
+    /// The largest mean divergence in a cell after the projection, per unit of time.
     pub max_divergence: f32,
 }
 
@@ -40,56 +40,81 @@ impl Solve {
 #[repr(C)]
 #[non_exhaustive]
 pub struct FluidStatus {
-    /// The completed steps. One that overflowed is not among them, and changed no particle.
+    /// The completed steps. One that overflowed is not among them, and changed no particle from there on.
     pub steps: u64,
-    /// The sum over the steps of `iterations`.
+    /// The parts that they were taken in. It exceeds `steps` where one was too long for the particles' speed.
+    pub substeps: u64,
+    /// The sum over those of `iterations`.
     pub total_iterations: u64,
-    /// The solves, one a step and environment, that did not converge. Their steps were taken all the same.
+    /// The solves, one a substep and environment, that did not converge. Their steps were taken all the same.
     pub unconverged: u64,
     /// The particles that have been masked out for leaving the domain.
     pub removed: u64,
+    /// The particles that were inside a solid, at the start or between steps, and were moved out.
+    pub moved_out: u64,
     /// What went wrong with the grid in the last step that was tried.
     pub flags: Flags,
-    /// The most iterations of any environment in the last completed step.
+    /// The most iterations of any environment in the last substep.
     pub iterations: u32,
-    /// The largest [`Solve::max_divergence`] in that step.
+    /// The largest [`Solve::max_divergence`] in that substep.
     pub max_divergence: f32,
     arrivals: u32,
+    /// Not zero while a step has been taken only in part.
+    pub(crate) is_midway: u32,
+    /// The same, unless the next part did not fit.
+    pub(crate) goes_on: u32,
 }
 
-/// Measures what divergence is left, and counts the step. Its work items are runs of cells.
+/// A method's equations, once they are solved.
+pub(crate) trait Projection<'a>: KernelArg {
+    /// How many there are, and their environments.
+    fn equations(&self, live: &Live) -> (u32, SliceMut<'a, u32>);
+
+    /// What one has left of the divergence, and the volume that this is the integral over.
+    fn residual(&self, equation: u32) -> (f32, f32);
+
+    /// Ends an environment's substep, and says whether its step needs another.
+    fn advance_clock(&self, environment: u32, was_midway: bool) -> bool;
+
+    /// One thread calls it after that.
+    #[inline(always)]
+    fn finish(&self) {}
+}
+
+/// Measures what divergence is left, and counts the step. Its work items are runs of equations.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct FinishStep<'a> {
-    pub solver: Solver<'a>,
+pub(crate) struct FinishStep<'a, P> {
+    pub solver: P,
+    pub live: Slice<'a, Live>,
+    pub systems: Systems<'a>,
     pub solves: SliceMut<'a, Solve>,
     pub status: SliceMut<'a, FluidStatus>,
     pub failures: Reporter<'a>,
-    /// See [`StartSolve`](crate::iterations::StartSolve).
+    /// See [`StartSolve`](crate::conjugate::StartSolve).
     pub unit: f32,
     pub cells_per_unit: f32,
 }
 
-impl BlockKernel for FinishStep<'_> {
+impl<'a, P: Projection<'a>> BlockKernel for FinishStep<'a, P> {
     type Shared = ();
     const THREADS: u32 = RUN;
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        let (Solver { cells, vertices, live, sums, .. }, status) = (&self.solver, self.status.at(0u32));
-        let live = live.load(0u32);
+        let (live, sums, status) = (self.live.load(0u32), &self.systems.sums, self.status.at(0u32));
+        let (equations, environments) = self.solver.equations(&live);
         if live.environments == 0 {
-            return;
+            return block.once(|| field!(status, goes_on).store(0));
         }
         fold_by_environment(
             block,
-            live.cells,
-            &cells.environments,
+            equations,
+            &environments,
             #[inline(always)]
-            |cell, _| {
-                let moments = cells.moments(cell);
-                let residual = moments.divergence(&cells.gather(cell, &vertices.velocities));
-                [residual * residual, (residual / moments.count.max(1.0)).abs()]
+            |equation, _| {
+                let (residual, volume) = self.solver.residual(equation);
+                [residual * residual, (residual / volume).abs()]
             },
             // As bits, so that a NaN is the largest.
             |a, b| [a[0] + b[0], f32::from_bits(a[1].to_bits().max(b[1].to_bits()))],
@@ -101,19 +126,29 @@ impl BlockKernel for FinishStep<'_> {
         if !block.finishes_last(block.count(), field!(status, arrivals)) {
             return;
         }
-        let [iterations, divergence, failures] = block.reduce(
+        let was_midway = field!(status, is_midway).load() != 0;
+        let [iterations, divergence, failures, is_midway] = block.reduce(
             live.environments,
-            [0; 3],
+            [0; 4],
             #[inline(always)]
             |environment| {
                 let solve = self.close(environment);
-                [solve.iterations, solve.max_divergence.to_bits(), solve.failed]
+                [
+                    solve.iterations,
+                    solve.max_divergence.to_bits(),
+                    solve.failed,
+                    self.solver.advance_clock(environment, was_midway).into(),
+                ]
             },
-            |a, b| [a[0].max(b[0]), a[1].max(b[1]), a[2] + b[2]],
+            |a, b| [a[0].max(b[0]), a[1].max(b[1]), a[2] + b[2], a[3] | b[3]],
         );
         block.once(|| {
+            self.solver.finish();
             self.failures.finish(Outcome { inherits: true, ..Outcome::default() });
-            field!(status, steps).fetch_add(1);
+            field!(status, steps).fetch_add((1 - is_midway).into());
+            field!(status, substeps).fetch_add(1);
+            field!(status, is_midway).store(is_midway);
+            field!(status, goes_on).store(is_midway);
             field!(status, total_iterations).fetch_add(iterations.into());
             field!(status, unconverged).fetch_add(failures.into());
             field!(status, iterations).store(iterations);
@@ -122,12 +157,12 @@ impl BlockKernel for FinishStep<'_> {
     }
 }
 
-impl FinishStep<'_> {
+impl<P> FinishStep<'_, P> {
     #[inline(always)]
     fn close(&self, environment: u32) -> Solve {
         // An environment that has finished has the same numbers in every turn.
         let (sums, last) =
-            (self.solver.sums.load(environment), self.solver.iterations.at(environment).at(0u32).load());
+            (self.systems.sums.load(environment), self.systems.iterations.at(environment).at(0u32).load());
         let solve = Solve {
             iterations: last.number,
             failed: u32::from(
@@ -137,7 +172,7 @@ impl FinishStep<'_> {
             residual: Real::sqrt(sums.squared_residual_after) / self.unit,
             max_divergence: f32::from_bits(sums.max_divergence) * self.cells_per_unit,
         };
-        self.solver.sums.store(environment, Sums::zeroed());
+        self.systems.sums.store(environment, Sums::zeroed());
         self.solves.store(environment, solve);
         solve
     }

@@ -5,6 +5,7 @@ use broadleaf_device::math::Real;
 
 use crate::difference::Difference;
 use crate::distance::Nearest;
+use crate::turning::stays_apart;
 use crate::vector::{Vector, add, fraction, length_squared, max, min, scale, select, sub};
 use crate::{Point, Primitives};
 
@@ -27,6 +28,9 @@ const LONGEST: f64 = 1e150;
 /// this share of the time reached.
 const NEGLIGIBLE_STEP: f64 = 1.0 / 256.0;
 
+/// A pair that has taken this many iterations, and whose steps are still negligible, is looked at as one that turns.
+const SLOW_ITERATIONS: u32 = 8;
+
 /// A time up to which a pair is certain to stay apart.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Impact {
@@ -40,7 +44,8 @@ pub struct Impact {
 /// are about to come within `min_distance`; or `None` if they stay apart.
 ///
 /// As in IPC Toolkit, a pair that closes to a tenth of its first clearance may count as a hit although
-/// it never touches. Unlike there, a pair is dismissed once a plane shows that it keeps that tenth.
+/// it never touches. Unlike there, a pair is dismissed once a plane, which may turn with it, shows
+/// that it keeps about that tenth.
 ///
 /// The time is 0 for a pair that starts within `min_distance` or too near it for rounding to tell, and
 /// for one with a coordinate that is not finite. At least one iteration is always made.
@@ -65,7 +70,7 @@ pub fn time_of_impact(
 
     // The start is measured by the first turn of the loop, so that the distance is compiled once.
     let (mut time, mut trial, mut iterations) = (0.0, 0.0, 0);
-    let (mut speed, mut final_clearance) = (0.0, 0.0);
+    let (mut speed, mut final_clearance, mut span) = (0.0, 0.0, 1.0);
     loop {
         let shape = sweep.start.advanced(trial, sweep.motion);
         let nearest = Nearest::on(shape);
@@ -99,12 +104,23 @@ pub fn time_of_impact(
 
         // Sliding takes distance / gap additive steps, which a separating plane spares. Its horizon is
         // the whole step: were it `latest`, pruning would change the answer.
-        let apart_until =
+        let mut apart_until =
             sweep.apart_until(trial, shape, nearest.direction(), min_distance + final_clearance);
+        let step = RESCALING * clearance / speed;
+        let until = min(trial + span, 1.0);
+        if iterations >= SLOW_ITERATIONS && step < NEGLIGIBLE_STEP * until && apart_until < until {
+            // A leap may end a little within the final clearance, so that the search need not creep up to it.
+            let distance = min_distance + RESCALING * final_clearance + 4.0 * sweep.error_at(until);
+            let clears = clearance >= final_clearance + 2.0 * error
+                && stays_apart(shape, sweep.start.advanced(until, sweep.motion), distance);
+            (apart_until, span) =
+                if clears { (until, min(2.0 * span, 1.0)) } else { (apart_until, max(0.25 * span, step)) };
+        } else if iterations >= SLOW_ITERATIONS {
+            span = min(2.0 * span, 1.0);
+        }
         if apart_until >= 1.0 {
             return None;
         }
-        let step = RESCALING * clearance / speed;
         let leaps = apart_until > time + step && step < NEGLIGIBLE_STEP * apart_until;
         trial = if leaps { apart_until } else { time + step };
 

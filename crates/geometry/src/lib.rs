@@ -12,6 +12,7 @@ mod impact;
 mod intersection;
 pub mod matrix;
 mod orientation;
+mod turning;
 pub mod vector;
 
 pub use distance::distance_squared;

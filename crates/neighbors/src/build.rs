@@ -48,7 +48,7 @@ pub(crate) fn end_run(block: Block, cloud: &CloudSource<'_>) {
 #[inline(always)]
 fn bucket(grid: &HashGridView<'_>, reading: &Reading, index: u32, buckets: u32) -> u32 {
     match *reading {
-        Reading::Usable(point, group) => bucket_of(grid.lattice.cell(point), group, buckets),
+        Reading::Usable(point, group) => bucket_of(grid.lattices.of(group).cell(point), group, buckets),
         _ => buckets + index % SPARE_BUCKETS,
     }
 }

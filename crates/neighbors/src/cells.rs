@@ -1,7 +1,9 @@
 //! Cells, and the buckets that they fall in.
 
-use broadleaf_device::KernelArg;
 use broadleaf_device::math::{Real, by_axis};
+use broadleaf_device::{KernelArg, SliceMut, field};
+
+use crate::unit_cell::{CellAt, UnitCell, dot};
 
 pub(crate) type Point = [f64; 3];
 
@@ -32,40 +34,75 @@ pub(crate) fn bucket_of([x, y, z]: [i64; 3], group: i32, buckets: u32) -> u32 {
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct Lattice {
-    /// Cells a unit of length. In 2D it is 0 along z.
+pub(crate) struct Lattices<'a> {
+    /// Without periods, the cells a unit of length. In 2D it is 0 along z.
     pub density: [f64; 3],
-    /// The length of each axis that is periodic, and else 0.
-    pub periods: [f64; 3],
-    /// The cells in a period, or 0.
-    pub turns: [i64; 3],
+    /// None, one, or one for each group.
+    pub unit_cells: SliceMut<'a, UnitCell>,
 }
 
-impl Lattice {
+impl<'a> Lattices<'a> {
     #[inline(always)]
-    pub fn is_periodic(&self) -> bool {
-        self.turns[0] | self.turns[1] | self.turns[2] != 0
+    pub fn are_periodic(&self) -> bool {
+        !self.unit_cells.is_empty()
     }
 
-    /// It never falls as a coordinate rises, which is all that a search needs of it.
+    /// A group that has no unit cell gets the last. It has no points either.
     #[inline(always)]
-    pub fn unwrapped(&self, point: Point) -> [i64; 3] {
-        const FURTHEST: f64 = (1u64 << 61) as f64;
-        let scaled = by_axis(|axis| point[axis] * self.density[axis]);
-        let is_near = |axis: usize| scaled[axis].abs() < f64::from(i32::MAX);
-        if is_near(0) & is_near(1) & is_near(2) {
-            // SAFETY: the floors fit. Clamping and a checked conversion cost more than the rest of a bucket.
-            return by_axis(|axis| unsafe { Real::floor(scaled[axis]).to_int_unchecked::<i32>() }.into());
+    pub fn of(&self, group: i32) -> Lattice<'a> {
+        let unit = || CellAt(self.unit_cells.at((group as u32).min(self.unit_cells.len() as u32 - 1)));
+        Lattice { density: self.density, unit: self.are_periodic().then(unit) }
+    }
+}
+
+/// The cells of one group.
+#[derive(Clone, Copy)]
+pub(crate) struct Lattice<'a> {
+    density: [f64; 3],
+    pub unit: Option<CellAt<'a>>,
+}
+
+/// It never falls as a coordinate rises, which is all that a search needs of it.
+#[inline(always)]
+fn floors(scaled: Point) -> [i64; 3] {
+    const FURTHEST: f64 = (1u64 << 61) as f64;
+    let is_near = |axis: usize| scaled[axis].abs() < f64::from(i32::MAX);
+    if is_near(0) & is_near(1) & is_near(2) {
+        // SAFETY: the floors fit. Clamping and a checked conversion cost more than the rest of a bucket.
+        return by_axis(|axis| unsafe { Real::floor(scaled[axis]).to_int_unchecked::<i32>() }.into());
+    }
+    by_axis(|axis| Real::floor(scaled[axis]).clamp(-FURTHEST, FURTHEST) as i64)
+}
+
+impl Lattice<'_> {
+    /// The cells in each period, or 0.
+    #[inline(always)]
+    pub fn turns(&self) -> [u32; 3] {
+        let mut turns = [0; 3];
+        if let Some(unit) = self.unit {
+            turns = unit.turns();
         }
-        by_axis(|axis| Real::floor(scaled[axis]).clamp(-FURTHEST, FURTHEST) as i64)
+        turns
+    }
+
+    #[inline(always)]
+    pub fn in_cells(&self, point: Point) -> Point {
+        by_axis(
+            #[inline(always)]
+            |axis| match self.unit {
+                Some(unit) => dot(field!(unit.0, to_cells).at(axis).load(), point),
+                None => point[axis] * self.density[axis],
+            },
+        )
     }
 
     /// Along each axis, the whole periods before a cell, and its place in the next. An open axis has no periods.
     #[inline(always)]
     pub fn split(&self, cell: [i64; 3]) -> [(i64, i64); 3] {
+        let turns = self.turns();
         by_axis(
             #[inline(always)]
-            |axis| match (self.turns[axis], i32::try_from(cell[axis])) {
+            |axis| match (i64::from(turns[axis]), i32::try_from(cell[axis])) {
                 (turn, _) if turn <= 0 || (0..turn).contains(&cell[axis]) => (0, cell[axis]),
                 // A GPU divides 32-bit numbers several times as fast. A period has at most a million cells.
                 (turn, Ok(near)) => {
@@ -77,48 +114,59 @@ impl Lattice {
         )
     }
 
-    /// A point less `anchor`, or along a periodic axis less so many periods.
+    /// The [`split`](Self::split) of a point's cell.
     #[inline(always)]
-    pub fn relative(&self, point: Point, anchor: Point, split: [(i64, i64); 3]) -> Point {
-        by_axis(|axis| match self.turns[axis] {
-            0 => point[axis] - anchor[axis],
-            _ => Real::mul_add(-split[axis].0 as f64, self.periods[axis], point[axis]),
-        })
+    pub fn place(&self, point: Point) -> [(i64, i64); 3] {
+        self.split(floors(self.in_cells(point)))
     }
 
     #[inline(always)]
     pub fn cell(&self, point: Point) -> [i64; 3] {
-        let cell = self.unwrapped(point);
-        if !self.is_periodic() {
-            return cell;
+        let place = self.place(point);
+        by_axis(|axis| place[axis].1)
+    }
+
+    /// A point less the periods of a split.
+    #[inline(always)]
+    pub fn wrapped(&self, mut point: Point, split: [(i64, i64); 3]) -> Point {
+        if let Some(unit) = self.unit.filter(|_| split[0].0 | split[1].0 | split[2].0 != 0) {
+            point = unit.shifted(point, by_axis(|axis| -split[axis].0 as f64));
         }
-        let split = self.split(cell);
-        by_axis(|axis| split[axis].1)
+        point
+    }
+
+    /// How far wrapping a point, or taking its image, may have moved it by rounding.
+    #[inline(always)]
+    pub fn rounding(&self, [x, y, z]: Point) -> f64 {
+        self.unit.map_or(0.0, |unit| 16.0 * f64::EPSILON * (x.abs() + y.abs() + z.abs() + unit.extent()))
     }
 
     /// The first cell, unwrapped, and the number along each axis, of a box that holds all within `radius`.
     #[inline(always)]
     pub fn reach(&self, centre: Point, radius: f64) -> ([i64; 3], [i64; 3]) {
         // Beyond the rounding of a distance, and of the cells of points up to a billion periods apart.
-        let reach = |axis: usize| radius * (1.0 + 4.0 * f64::EPSILON) + 1e-6 * self.periods[axis];
-        let first = self.unwrapped(by_axis(|axis| centre[axis] - reach(axis)));
-        let last = self.unwrapped(by_axis(|axis| centre[axis] + reach(axis)));
-        let sides = by_axis(|axis| {
-            let side = last[axis] - first[axis] + 1;
-            if self.turns[axis] > 0 { side.min(self.turns[axis]) } else { side }
-        });
-        (first, sides)
+        let radius = radius * (1.0 + 4.0 * f64::EPSILON);
+        let corner = |sign: f64| {
+            let mut corner = by_axis(|axis| (centre[axis] + sign * radius) * self.density[axis]);
+            if let Some(unit) = self.unit {
+                let (middle, density) = (self.in_cells(centre), field!(unit.0, density).load());
+                let radius = radius + 1e-6 * unit.extent() + self.rounding(centre);
+                corner = by_axis(|axis| middle[axis] + sign * radius * density[axis]);
+            }
+            floors(corner)
+        };
+        let (first, last) = (corner(-1.0), corner(1.0));
+        (first, by_axis(|axis| last[axis] - first[axis] + 1))
     }
 
     /// From `centre` to the nearest image of `point`.
     #[inline(always)]
     pub fn offset(&self, centre: Point, point: Point) -> Point {
-        by_axis(|axis| match (point[axis] - centre[axis], self.periods[axis]) {
-            (offset, period) if period > 0.0 && offset.abs() > 0.5 * period => {
-                offset - (period * Real::floor(offset.abs() / period + 0.5)).copysign(offset)
-            }
-            (offset, _) => offset,
-        })
+        let mut offset = by_axis(|axis| point[axis] - centre[axis]);
+        if let Some(unit) = self.unit {
+            offset = unit.shortest(offset);
+        }
+        offset
     }
 }
 

@@ -15,6 +15,8 @@ pub(crate) struct CloudSource<'a> {
     pub count: Table<'a>,
     /// Who is told of invalid points, if anyone.
     pub status: Reporter<'a>,
+    /// The number of groups where each has a unit cell of its own, and else 0.
+    pub group_count: u32,
     pub skips_invalid: bool,
     /// Whether they are queries, whose sorting is no run of a grid.
     pub are_queries: bool,
@@ -23,7 +25,7 @@ pub(crate) struct CloudSource<'a> {
 pub(crate) enum Reading {
     Usable(Point, i32),
     Masked,
-    /// Not finite, or of a group outside `i32`.
+    /// Not finite, or of a group outside `i32` or without a unit cell.
     Invalid,
 }
 
@@ -65,8 +67,10 @@ impl CloudSource<'_> {
             self.positions.position(index)
         };
         let [group] = if self.groups.is_absent() { [0] } else { self.groups.integers(index) };
-        match group.try_into() {
-            Ok(group) if is_finite([x, y, z]) => Reading::Usable([x, y, z], group),
+        match i32::try_from(group) {
+            Ok(group) if is_finite([x, y, z]) && group as u32 <= self.group_count.wrapping_sub(1) => {
+                Reading::Usable([x, y, z], group)
+            }
             _ => Reading::Invalid,
         }
     }

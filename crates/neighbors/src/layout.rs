@@ -29,6 +29,6 @@ pub(crate) struct Header {
     pub counters: u32,
     /// Those of the array that it was built from.
     pub rows: u32,
-    /// What [rounded](crate::rounded) positions are measured from, along axes that are not periodic.
+    /// What [rounded](crate::rounded) positions are measured from.
     pub anchor: Point,
 }

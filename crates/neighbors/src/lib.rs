@@ -9,15 +9,20 @@ mod cells;
 mod cloud;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
+mod images;
 mod layout;
+mod leaves;
 mod lists;
+mod nearest;
 mod pairs;
 mod queries;
 
 mod rounded;
 mod screen;
+mod search;
 mod sections;
 mod sort;
+mod unit_cell;
 mod view;
 
 pub use view::{HashGridView, Neighbor};
@@ -25,11 +30,14 @@ pub use view::{HashGridView, Neighbor};
 pub use {
     broadleaf_algorithms::{Error, PairList, PairStatus, Result},
     host::{
-        Cloud, Distances, GridOptions, GridStatus, HashGrid, HashGridSet, ListOptions, NeighborLists, Query,
+        Cloud, Distances, GridOptions, GridStatus, HashGrid, HashGridSet, ImagePairs, ListOptions,
+        NeighborLists, Periods, Query,
     },
 };
 
+use broadleaf_bvh::tree::{CurveKeys, FitNodes, GroupKeys, SortCrowded};
 use build::{CountPoints, PlacePoints};
+use leaves::{ListSlots, MarkSpareCopies, PointSource};
 use queries::{CountInParts, ListOrder};
 use rounded::RoundEntries;
 use sort::SortLists;
@@ -50,21 +58,28 @@ type DistancesPlain<'a> = lists::FillLists<'a, true, { lists::DISTANCES }>;
 type DistancesAny<'a> = lists::FillLists<'a, false, { lists::DISTANCES }>;
 type SortedPairsPlain<'a> = lists::FillLists<'a, true, { lists::PAIRS }>;
 type SortedPairsAny<'a> = lists::FillLists<'a, false, { lists::PAIRS }>;
-type NearestPlain<'a> = queries::FindNearest<'a, true>;
-type NearestAny<'a> = queries::FindNearest<'a, false>;
+type NearestPlain<'a> = nearest::FindNearest<'a, true>;
+type NearestAny<'a> = nearest::FindNearest<'a, false>;
 type PairsPlain<'a> = pairs::FindPairs<'a, true>;
 type PairsAny<'a> = pairs::FindPairs<'a, false>;
+type CountImages<'a> = images::FindImages<'a, false>;
+type WriteImages<'a> = images::FindImages<'a, true>;
+type PointKeys<'a> = CurveKeys<'a, PointSource<'a>>;
+type SortCrowdedPoints<'a> = SortCrowded<'a, PointSource<'a>>;
+type PointGroupKeys<'a> = GroupKeys<'a, PointSource<'a>>;
+type FitPoints<'a> = FitNodes<'a, PointSource<'a>>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [
         CountPlain, CountAny, IndicesPlain, IndicesAny, DistancesPlain, DistancesAny, SortedPairsPlain, SortedPairsAny,
-        NearestPlain, NearestAny, ListOrder, RoundEntries,
+        CountImages, WriteImages, ListOrder, RoundEntries, ListSlots, MarkSpareCopies, PointGroupKeys by PointSource,
     ];
     per_block: [
         CountPoints, PlacePoints, PairsPlain, PairsAny, CountInParts, SortLists,
         CountSectionsPlain, CountSectionsAny, GroupByBandPlain, GroupByBandAny, GroupBySectionPlain,
-        GroupBySectionAny, SortSectionsPlain, SortSectionsAny,
+        GroupBySectionAny, SortSectionsPlain, SortSectionsAny, PointKeys by PointSource,
+        SortCrowdedPoints by PointSource, FitPoints by PointSource, NearestPlain, NearestAny,
     ];
 }
 

@@ -94,7 +94,7 @@ impl<const IS_PLAIN: bool, const ITEMS: u8> Kernel for FillLists<'_, IS_PLAIN, I
                     }
                 }
                 _ => {
-                    let neighbor = queries.grid.neighbor(probe.centre, slot);
+                    let neighbor = queries.grid.neighbor(&probe, slot);
                     let distance = Real::sqrt(neighbor.distance_squared);
                     items.push(words, neighbor.index);
                     if *distance_words == 2 {

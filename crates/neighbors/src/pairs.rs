@@ -47,6 +47,7 @@ impl<const IS_PLAIN: bool> FindPairs<'_, IS_PLAIN> {
 impl<const IS_PLAIN: bool> BlockKernel for FindPairs<'_, IS_PLAIN> {
     type Shared = Findings;
     const THREADS: u32 = POINTS;
+    const REGISTERS: u32 = 64;
     const GRAIN: u32 = 4;
 
     #[inline(always)]

@@ -1,7 +1,6 @@
 //! The kernels that answer each query with a row of an array.
 
 use broadleaf_algorithms::{Flags, Reporter};
-use broadleaf_device::math::Real;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, Table, field};
 
 use crate::HashGridView;
@@ -45,7 +44,7 @@ impl Queries<'_> {
 
     /// Reports a stale graph, a count that does not suit the queries, and a grid that has outgrown the rows.
     #[inline(always)]
-    fn report_flaws(&self) {
+    pub fn report_flaws(&self) {
         if !self.status.check_stale()
             && self.are_own
             && field!(self.grid.header.at(0u32), live).load() > self.rows
@@ -185,99 +184,6 @@ impl BlockKernel for CountInParts<'_> {
                 },
             );
         }
-    }
-}
-
-/// Indices, and beside them distances of either precision or none.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct Rows<'a> {
-    pub indices: SliceMut<'a, i32>,
-    pub singles: SliceMut<'a, f32>,
-    pub doubles: SliceMut<'a, f64>,
-}
-
-impl Rows<'_> {
-    /// An index and its distance as they would be read back.
-    #[inline(always)]
-    fn describe(&self, grid: &HashGridView<'_>, probe: &Probe, slot: u32) -> (i32, f64) {
-        if self.singles.is_empty() && self.doubles.is_empty() {
-            return (grid.index(slot) as i32, 0.0);
-        }
-        let neighbor = grid.neighbor(probe.centre, slot);
-        let distance = Real::sqrt(neighbor.distance_squared);
-        (neighbor.index as i32, if self.singles.is_empty() { distance } else { (distance as f32).into() })
-    }
-
-    #[inline(always)]
-    fn load(&self, at: usize) -> (i32, f64) {
-        let distance = match (self.singles.is_empty(), self.doubles.is_empty()) {
-            (false, _) => self.singles.load(at).into(),
-            (_, false) => self.doubles.load(at),
-            _ => 0.0,
-        };
-        (self.indices.load(at), distance)
-    }
-
-    #[inline(always)]
-    fn store(&self, at: usize, (index, distance): (i32, f64)) {
-        self.indices.store(at, index);
-        if !self.singles.is_empty() {
-            self.singles.store(at, distance as f32);
-        } else if !self.doubles.is_empty() {
-            self.doubles.store(at, distance);
-        }
-    }
-
-    /// Moves `item` down from `at`, past the entries that it precedes.
-    #[inline(always)]
-    fn insert(&self, start: usize, mut at: usize, item: (i32, f64)) {
-        while at > start && precedes(item, self.load(at - 1)) {
-            self.store(at, self.load(at - 1));
-            at -= 1;
-        }
-        self.store(at, item);
-    }
-}
-
-#[inline(always)]
-fn precedes(a: (i32, f64), b: (i32, f64)) -> bool {
-    a.1 < b.1 || a.1 == b.1 && a.0 < b.0
-}
-
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct FindNearest<'a, const IS_PLAIN: bool> {
-    pub queries: Queries<'a>,
-    pub rows: Rows<'a>,
-    pub k: u32,
-}
-
-impl<const IS_PLAIN: bool> Kernel for FindNearest<'_, IS_PLAIN> {
-    const GRAIN: u32 = 256;
-
-    #[inline(always)]
-    fn run(&self, item: u32) {
-        let queries = self.queries.as_plain::<IS_PLAIN>();
-        let ((row, probe), k, mut kept) = (queries.probe(item), self.k as usize, 0);
-        let (start, mut furthest) = (row as usize * k, (i32::MAX, f64::INFINITY));
-
-        if let Some(probe) = probe {
-            queries.for_each::<IS_PLAIN>(
-                item,
-                probe,
-                #[inline(always)]
-                |slot| {
-                    let neighbor = self.rows.describe(&queries.grid, &probe, slot);
-                    if precedes(neighbor, furthest) {
-                        kept = k.min(kept + 1);
-                        self.rows.insert(start, start + kept - 1, neighbor);
-                        furthest = if kept == k { self.rows.load(start + k - 1) } else { furthest };
-                    }
-                },
-            );
-        }
-        (kept..k).for_each(|at| self.rows.store(start + at, (-1, f64::INFINITY)));
     }
 }
 

@@ -22,14 +22,14 @@ impl Kernel for RoundEntries<'_> {
         // The median of three is no stray.
         let [a, b, c] = by_axis(
             #[inline(always)]
-            |third| grid.entry(placed / 6 * (2 * third as u32 + 1)).0,
+            |third| grid.wrapped(placed / 6 * (2 * third as u32 + 1)),
         );
         let anchor = by_axis(|axis| a[axis].min(b[axis]).max(a[axis].max(b[axis]).min(c[axis])));
         if slot == 0 {
             field!(grid.header.at(0u32), anchor).store(anchor);
         }
-        let ((point, index), lattice) = (grid.entry(slot), &grid.lattice);
-        let relative = lattice.relative(point, anchor, lattice.split(lattice.unwrapped(point)));
-        grid.rounded.store(slot, Single { position: by_axis(|axis| relative[axis] as f32), index });
+        let (point, index) = (grid.wrapped(slot), grid.entry(slot).1);
+        grid.rounded
+            .store(slot, Single { position: by_axis(|axis| (point[axis] - anchor[axis]) as f32), index });
     }
 }

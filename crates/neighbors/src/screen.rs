@@ -1,10 +1,12 @@
 //! A first test in `f32`, which settles all but about one pair in a million.
 
-use broadleaf_device::math::by_axis;
+use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Lanes, Slice};
+use broadleaf_geometry::matrix::Matrix;
 
 use crate::cells::Point;
 use crate::layout::Single;
+use crate::unit_cell::{Shift, combine};
 
 /// Entries are read four at a time, so their array has this many to spare.
 pub(crate) const OVERREAD: u32 = 3;
@@ -35,10 +37,20 @@ impl Screen {
         Self { centre: by_axis(|axis| centre[axis] as f32), limits }
     }
 
-    /// The same for entries that lie this much further along each axis than they are stored.
+    /// The same for entries that lie these periods further on than they are stored.
     #[inline(always)]
-    pub fn beyond(&self, periods: [f32; 3]) -> Self {
-        Self { centre: by_axis(|axis| self.centre[axis] - periods[axis]), ..*self }
+    pub fn beyond(&self, image: Shift, periods: Matrix<f32>) -> Self {
+        let factors = by_axis(|axis| image[axis] as f32);
+        let shift = combine(factors, periods);
+        let size = |[x, y, z]: [f32; 3]| x.abs() + y.abs() + z.abs();
+        let moved = size(by_axis(|axis| factors[axis] * size(periods[axis])));
+        // The shift's rounding, and that of entries which are that much further from the anchor.
+        let slack = 4.0 * f32::EPSILON * (moved + size(self.centre));
+        let doubt = slack * (2.0 * Real::sqrt(self.limits[1]) + slack);
+        Self {
+            centre: by_axis(|axis| self.centre[axis] - shift[axis]),
+            limits: [self.limits[0] - doubt, self.limits[1] + doubt],
+        }
     }
 
     #[inline(always)]
@@ -65,7 +77,6 @@ impl Screen {
     #[cfg(any(test, not(target_arch = "x86_64")))]
     #[inline(always)]
     fn test_plainly(&self, entries: Slice<'_, Single>, first: u32, count: u32) -> (u32, bool) {
-        use broadleaf_device::math::Real;
         entries.expect_reachable((first + count + OVERREAD) as usize);
         let (mut near, mut furthest, mut at) = (0, 0.0f32, 0);
         while at < count {

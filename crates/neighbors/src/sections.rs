@@ -51,7 +51,7 @@ pub(crate) struct Sections<'a> {
 
 impl Sections<'_> {
     pub fn is_plain(&self) -> bool {
-        self.cloud.is_packed() && !self.grid.is_double() && !self.grid.lattice.is_periodic()
+        self.cloud.is_packed() && !self.grid.is_double() && !self.grid.lattices.are_periodic()
     }
 
     /// See [`HashGridView::as_plain`].
@@ -79,14 +79,14 @@ impl Division {
 
     #[inline(always)]
     fn bucket(&self, grid: &HashGridView<'_>, slot: u32) -> u32 {
-        bucket_of(grid.lattice.cell(grid.entry(slot).0), grid.group(slot), self.buckets)
+        bucket_of(grid.lattices.of(grid.group(slot)).cell(grid.entry(slot).0), grid.group(slot), self.buckets)
     }
 
     #[inline(always)]
     fn section(&self, grid: &HashGridView<'_>, reading: Reading) -> u32 {
         match reading {
             Reading::Usable(point, group) => {
-                bucket_of(grid.lattice.cell(point), group, self.buckets) >> self.shift
+                bucket_of(grid.lattices.of(group).cell(point), group, self.buckets) >> self.shift
             }
             _ => self.sections,
         }

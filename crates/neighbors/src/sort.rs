@@ -93,32 +93,21 @@ impl SortLists<'_> {
         );
     }
 
-    /// Batcher's bitonic sort, in the form that only ever moves the lower item down, and so takes any length.
     #[inline(always)]
     fn sort_long(&self, block: Block, start: u32, len: u32) {
-        let pairs = len.next_power_of_two() / 2;
-        for merged in 0..=pairs.ilog2() {
-            for bit in (0..=merged).rev() {
-                block.for_each(
-                    pairs,
-                    #[inline(always)]
-                    |pair| {
-                        let low = pair >> bit << (bit + 1) | pair & ((1 << bit) - 1);
-                        let high = if bit == merged { low ^ ((2 << bit) - 1) } else { low | 1 << bit };
-                        if high >= len {
-                            return;
-                        }
-                        let (low, high) = (start + low, start + high);
-                        let (first, second) = (self.index(low).load(), self.index(high).load());
-                        if second < first {
-                            let distances = (self.distance(low), self.distance(high));
-                            self.store(low, second, distances.1);
-                            self.store(high, first, distances.0);
-                        }
-                    },
-                );
-            }
-        }
+        block.sort_by_exchanges(
+            len,
+            #[inline(always)]
+            |low, high| {
+                let (low, high) = (start + low, start + high);
+                let (first, second) = (self.index(low).load(), self.index(high).load());
+                if second < first {
+                    let distances = (self.distance(low), self.distance(high));
+                    self.store(low, second, distances.1);
+                    self.store(high, first, distances.0);
+                }
+            },
+        );
     }
 }
 

@@ -3,7 +3,7 @@
 use broadleaf_device::math::{by_axis, is_finite};
 use broadleaf_device::{KernelArg, SliceMut, field};
 
-use crate::cells::{Lattice, NARROW, Point, bucket_of};
+use crate::cells::{Lattices, NARROW, Point, bucket_of};
 use crate::layout::{Double, Header, Single};
 use crate::screen::Screen;
 
@@ -34,7 +34,7 @@ pub struct HashGridView<'a> {
     /// Each bucket's first entry.
     pub(crate) starts: SliceMut<'a, u32>,
     pub(crate) header: SliceMut<'a, Header>,
-    pub(crate) lattice: Lattice,
+    pub(crate) lattices: Lattices<'a>,
 }
 
 /// One search.
@@ -75,7 +75,7 @@ impl HashGridView<'_> {
                     for_each_bit(
                         hits,
                         #[inline(always)]
-                        |at| visit(self.neighbor(position, first + at)),
+                        |at| visit(self.neighbor(&probe, first + at)),
                     )
                 },
             );
@@ -121,10 +121,17 @@ impl HashGridView<'_> {
         if self.groups.is_empty() { 0 } else { self.groups.load(slot) }
     }
 
+    /// An entry's position in the first period.
     #[inline(always)]
-    pub(crate) fn neighbor(&self, centre: Point, slot: u32) -> Neighbor {
+    pub(crate) fn wrapped(&self, slot: u32) -> Point {
+        let (point, lattice) = (self.entry(slot).0, self.lattices.of(self.group(slot)));
+        lattice.wrapped(point, lattice.place(point))
+    }
+
+    #[inline(always)]
+    pub(crate) fn neighbor(&self, probe: &Probe, slot: u32) -> Neighbor {
         let (position, index) = self.entry(slot);
-        let offset @ [x, y, z] = self.lattice.offset(centre, position);
+        let offset @ [x, y, z] = self.lattices.of(probe.group).offset(probe.centre, position);
         Neighbor { index, offset, distance_squared: x * x + y * y + z * z }
     }
 
@@ -132,17 +139,17 @@ impl HashGridView<'_> {
     /// need far fewer registers: in `f32`, not periodic, and narrow.
     pub(crate) fn is_plain(&self, radius: f64) -> bool {
         !self.is_double()
-            && !self.lattice.is_periodic()
-            && radius * self.lattice.density[0] <= 1.4
+            && !self.lattices.are_periodic()
+            && radius * self.lattices.density[0] <= 1.4
             && Screen::can_square(radius)
     }
 
     /// The same view, from which the compiler can see what a plain search is.
     #[inline(always)]
     pub(crate) fn as_plain<const IS_PLAIN: bool>(&self) -> Self {
-        let lattice = Lattice { periods: [0.0; 3], turns: [0; 3], ..self.lattice };
+        let lattices = Lattices { unit_cells: self.lattices.unit_cells.range(0..0), ..self.lattices };
         if IS_PLAIN {
-            Self { doubles: self.doubles.range(0..0), rounded: self.singles, lattice, ..*self }
+            Self { doubles: self.doubles.range(0..0), rounded: self.singles, lattices, ..*self }
         } else {
             *self
         }
@@ -150,8 +157,16 @@ impl HashGridView<'_> {
 
     /// Calls `found` with an entry and the bits of the neighbours among the 32 from there. Each comes once.
     #[inline(always)]
-    pub(crate) fn search<const IS_PLAIN: bool>(&self, probe: Probe, found: impl FnMut(u32, u32)) {
-        if IS_PLAIN { self.search_plain(probe, [0, 1], found) } else { self.search_any(probe, found) }
+    pub(crate) fn search<const IS_PLAIN: bool>(&self, probe: Probe, mut found: impl FnMut(u32, u32)) {
+        if IS_PLAIN {
+            self.search_plain(probe, [0, 1], found)
+        } else {
+            self.search_any::<false>(
+                probe,
+                #[inline(always)]
+                |first, hits, _| found(first, hits),
+            )
+        }
     }
 
     /// A plain search of only the rows of cells whose number is `part` modulo `parts`.
@@ -164,8 +179,8 @@ impl HashGridView<'_> {
     ) {
         let (buckets, screen) =
             (field!(self.header.at(0u32), buckets).load(), Screen::new(probe.centre, probe.radius, 0.0));
-        let ((first, sides), own) =
-            (self.lattice.reach(probe.centre, probe.radius), self.lattice.cell(probe.centre));
+        let lattice = self.lattices.of(0);
+        let ((first, sides), own) = (lattice.reach(probe.centre, probe.radius), lattice.cell(probe.centre));
         // A box is wider only where cells are finer than `f64`. Neighbours then have the very same coordinate.
         let first = by_axis(|axis| if sides[axis] > NARROW { own[axis] } else { first[axis] } as u32);
         let [width, ys, zs] = by_axis(|axis| if sides[axis] > NARROW { 1 } else { sides[axis] as u32 });
@@ -185,7 +200,8 @@ impl HashGridView<'_> {
                             hits,
                             #[inline(always)]
                             |at| {
-                                self.neighbor(screen.centre(), slot + at).distance_squared
+                                self.neighbor(&Probe { centre: screen.centre(), ..probe }, slot + at)
+                                    .distance_squared
                                     <= probe.radius * probe.radius
                             },
                         );
@@ -202,7 +218,7 @@ impl HashGridView<'_> {
 
     /// Calls `read` with the first entry and the length of each run of up to 32 in `width` buckets.
     #[inline(always)]
-    fn read_buckets(
+    pub(crate) fn read_buckets(
         &self,
         mut bucket: u32,
         mut width: u32,
@@ -223,94 +239,8 @@ impl HashGridView<'_> {
     }
 
     #[inline(always)]
-    fn of_group(&self, group: i32, slot: u32, hits: u32) -> u32 {
+    pub(crate) fn of_group(&self, group: i32, slot: u32, hits: u32) -> u32 {
         if self.groups.is_empty() { hits } else { retain(hits, |at| self.groups.load(slot + at) == group) }
-    }
-
-    /// Reads a box of cells a row at a time. A row that crosses the end of a period is read as two.
-    #[inline(always)]
-    fn search_any(&self, probe: Probe, mut found: impl FnMut(u32, u32)) {
-        let (lattice, header) = (&self.lattice, self.header.at(0u32));
-        let (group, radius) =
-            (if self.groups.is_empty() { 0 } else { probe.group }, probe.radius.min(f64::MAX / 8.0));
-        let (buckets, (first, sides)) = (field!(header, buckets).load(), lattice.reach(probe.centre, radius));
-        // In a box that is not narrow, rows may share buckets, so each gives only its own points. One with more cells
-        // than the table has buckets reads all at once.
-        let is_narrow = sides[0].max(sides[1]).max(sides[2]) <= NARROW;
-        let is_whole = !is_narrow && sides[0] as f64 * sides[1] as f64 * sides[2] as f64 >= buckets.into();
-        // Where the box spans a period, a cell's points may be nearest in either of two images.
-        let [x, y, z] =
-            by_axis(|axis| lattice.turns[axis] > 0 && (is_whole || sides[axis] >= lattice.turns[axis]));
-        let split = lattice.split(first);
-        let centre = lattice.relative(probe.centre, field!(header, anchor).load(), split);
-        // The periodic part is as in the lattice's reach.
-        let slack = |axis: usize| {
-            f64::from(f32::EPSILON) * (centre[axis].abs() + radius) + 1.3e-6 * lattice.periods[axis]
-        };
-        let slack = slack(0) + slack(1) + slack(2);
-        let (screen, can_screen) =
-            (Screen::new(centre, radius, slack), !(x | y | z) && Screen::can_square(radius + slack));
-        let (first, periods) =
-            (by_axis(|axis| split[axis].1 as u32), by_axis(|axis| lattice.periods[axis] as f32));
-        let before_end = by_axis(|axis| {
-            if lattice.turns[axis] > 0 { lattice.turns[axis] as u32 - first[axis] } else { u32::MAX }
-        });
-        let (sides, mut step) = (by_axis(|axis| if is_whole { 1 } else { sides[axis] as u32 }), [0u32; 3]);
-        while step[2] < sides[2] {
-            let is_beyond = by_axis(|axis| step[axis] >= before_end[axis]);
-            let cell = by_axis(|axis| {
-                if is_beyond[axis] {
-                    step[axis] - before_end[axis]
-                } else {
-                    first[axis].wrapping_add(step[axis])
-                }
-            });
-            let width = if is_beyond[0] { sides[0] - step[0] } else { sides[0].min(before_end[0]) };
-            let screen = screen.beyond(by_axis(|axis| if is_beyond[axis] { periods[axis] } else { 0.0 }));
-            let is_of_row = |slot: u32| {
-                let [x, y, z] = lattice.cell(self.entry(slot).0);
-                ((x as u32).wrapping_sub(cell[0]) < width) & (y as u32 == cell[1]) & (z as u32 == cell[2])
-            };
-            self.read_buckets(
-                bucket_of(by_axis(|axis| cell[axis].into()), group, buckets),
-                if is_whole { buckets } else { width },
-                buckets,
-                probe.from,
-                #[inline(always)]
-                |slot, count| {
-                    let (mut hits, is_doubtful) = match can_screen {
-                        true => screen.test(*self.rounded, slot, count),
-                        false => (broadleaf_device::Lanes::first(count), true),
-                    };
-                    // Rows on either side of a period's end may share buckets too. The screen tells them apart, as it
-                    // moves one of them by the period, but a test of the nearest image does not.
-                    if is_doubtful || !(is_narrow || is_whole) {
-                        hits = retain(
-                            hits,
-                            #[inline(always)]
-                            |at| {
-                                // Mostly it is one entry that put its whole run in doubt.
-                                if can_screen && is_narrow && screen.is_sure(self.rounded.load(slot + at)) {
-                                    return true;
-                                }
-                                (!is_doubtful
-                                    || self.neighbor(probe.centre, slot + at).distance_squared
-                                        <= radius * radius)
-                                    && (is_whole
-                                        || is_narrow && !lattice.is_periodic()
-                                        || is_of_row(slot + at))
-                            },
-                        );
-                    }
-                    found(slot, self.of_group(group, slot, hits));
-                },
-            );
-            step = match step {
-                [x, y, z] if x + width < sides[0] => [x + width, y, z],
-                [_, y, z] if y + 1 < sides[1] => [0, y + 1, z],
-                [_, _, z] => [0, 0, z + 1],
-            };
-        }
     }
 }
 

@@ -17,6 +17,8 @@ on_both_devices!(
     a_large_cloud_agrees_with_the_cpu,
     bad_input_is_named_or_skipped,
     a_grid_beyond_the_cache_is_whole,
+    tilted_cells_give_the_images_of_plain_loops,
+    the_nearest_of_piles_and_distant_clusters_are_exact,
 );
 
 struct Sample {
@@ -75,10 +77,12 @@ fn assert_answers(
 
     let (indices, distances) = grid.nearest::<f32>(stream, query, 5)?;
     let nearest = expected.iter().flat_map(|list| {
-        let mut list: Vec<_> =
-            list.iter().map(|&(index, distance)| (index as i32, distance as f32)).collect();
+        let mut list = list.clone();
         list.sort_by(|a, b| a.1.total_cmp(&b.1));
-        list.into_iter().chain([(-1, f32::INFINITY); 5]).take(5)
+        list.into_iter()
+            .map(|(index, distance)| (index as i32, distance as f32))
+            .chain([(-1, f32::INFINITY); 5])
+            .take(5)
     });
     assert!(indices.to_vec(stream)?.into_iter().zip(distances.to_vec(stream)?).eq(nearest));
     Ok(())
@@ -452,5 +456,102 @@ fn a_set_answers_after_its_grids_are_gone() -> Outcome {
             .for_each_neighbor([0.5, 0.5, 0.0], 0.5, 0, |neighbor| found.push((grid, neighbor.offset)));
     }
     assert_eq!(found, [0, 1, 1].map(|grid| (grid, [0.0, 0.0, 0.5])));
+    Ok(())
+}
+
+fn tilted_cells_give_the_images_of_plain_loops(stream: &Stream) -> Outcome {
+    let cells = [
+        [[5.0, 0.0, 0.0], [7.5, 4.0, 0.0], [-1.0, 2.0, 4.5]],
+        [[0.0, 0.9, 0.9], [0.9, 0.0, 0.9], [0.9, 0.9, 0.0]],
+        [[3.0, 1.0, 0.5], [0.0; 3], [0.5, -1.0, 2.0]],
+        [[0.0; 3]; 3],
+    ];
+    let (mut rng, radius) = (Rng::with_seed(8), 1.7);
+    let points: Vec<_> = cube(&mut rng, 120, 4.0).into_iter().map(|point| point.map(f64::from)).collect();
+    let groups: Vec<_> = (0..120).map(|point| [0, 0, 1, 2, 2, 3][point % 6]).collect();
+    let (mut expected, mut nearest) = (Vec::new(), vec![Vec::new(); 120]);
+    for [i, j] in broadleaf_testkit::all_pairs(120, 120, |i, j| groups[i] == groups[j]) {
+        let (cell, mut least) = (cells[groups[i as usize]], f64::INFINITY);
+        for shift in (0..17i32.pow(3)).map(|at| [at / 289 - 8, at / 17 % 17 - 8, at % 17 - 8]) {
+            let along = |axis: usize| {
+                (0..3).fold(points[j as usize][axis] - points[i as usize][axis], |sum, row| {
+                    sum + f64::from(shift[row]) * cell[row][axis]
+                })
+            };
+            let distance = along(0).hypot(along(1)).hypot(along(2));
+            least = least.min(distance);
+            let is_periodic = (0..3).all(|row| shift[row] == 0 || cell[row] != [0.0; 3]);
+            if distance <= radius && is_periodic && (i, [0; 3]) < (j, if i == j { shift } else { [1; 3] }) {
+                expected.push(([i, j], shift));
+            }
+        }
+        nearest[i as usize].extend((i != j).then_some((least, j as i32)));
+    }
+    nearest.iter_mut().for_each(|list| list.sort_by(|a, b| a.0.total_cmp(&b.0)));
+    let (groups, mut found) =
+        (groups.iter().map(|&group| group as i32).collect::<Vec<_>>(), ImagePairs::new(stream, None)?);
+    for cell_size in [0.3, 1.7, 10.0] {
+        let options = GridOptions::new(cell_size).periods(Periods::CellOfEachGroup(cells.to_vec()));
+        let grid = HashGrid::new(stream, Cloud::new(&points).groups(&groups), &options)?;
+        grid.validate(stream)?;
+        for sorts in [false, true] {
+            (if sorts { HashGrid::sorted_image_pairs } else { HashGrid::image_pairs })(
+                &grid, stream, radius, &mut found,
+            )?;
+            let (pairs, shifts) = (found.pairs().to_vec(stream)?, found.shifts().to_vec(stream)?);
+            let mut images: Vec<_> = pairs.into_iter().zip(shifts).take(found.stored(stream)?).collect();
+            if !sorts {
+                images.sort_unstable();
+            }
+            assert!(
+                images == expected,
+                "{} and not {} in cells of {cell_size}",
+                images.len(),
+                expected.len()
+            );
+        }
+        for radius in [0.5, radius, 2.6] {
+            let counts =
+                nearest.iter().map(|list| list.iter().filter(|near| near.0 <= radius).count() as u32);
+            assert_eq!(grid.counts(stream, &Query::own(radius))?.to_vec(stream)?, counts.collect::<Vec<_>>());
+        }
+        let indices = grid.nearest::<f64>(stream, &Query::own(f64::INFINITY), 19)?.0.to_vec(stream)?;
+        assert!(indices.into_iter().eq(nearest.iter().flat_map(|list| list[..19].iter().map(|near| near.1))));
+        assert_fails!(grid.image_pairs(stream, f64::INFINITY, &mut found), "more periods");
+    }
+    let flat = [[1.0, 2.0, 3.0], [2.0, 4.0, 6.0], [0.0, 0.0, 1.0]];
+    assert_fails!(
+        HashGrid::new(stream, &points, &GridOptions::new(1.0).periods(Periods::Cell(flat))),
+        "cell 0 is singular"
+    );
+    let too_few = GridOptions::new(1.0).periods(Periods::CellOfEachGroup(cells[..3].to_vec()));
+    assert_fails!(HashGrid::new(stream, Cloud::new(&points).groups(&groups), &too_few), "point 5 ");
+    Ok(())
+}
+
+fn the_nearest_of_piles_and_distant_clusters_are_exact(stream: &Stream) -> Outcome {
+    let mut rng = Rng::with_seed(9);
+    let mut points: Vec<_> =
+        cube(&mut rng, 3000, 1.0).into_iter().map(|point| point.map(f64::from)).collect();
+    for (index, point) in points.iter_mut().enumerate() {
+        *point = [*point, [0.1; 3], point.map(|c| c + 1e7), [point[0], 0.0, 0.0]][index % 4];
+    }
+    let mut grid = HashGrid::new(stream, &points[..7], &GridOptions::new(1e-3))?;
+    grid.nearest::<f64>(stream, &Query::own(f64::INFINITY), 3)?;
+    grid.rebuild(stream, &points)?;
+    let others = [[0.1; 3], [0.1, 0.1, 0.1001], [1e7; 3], [-4e9, 3.0, 1e5], [5e6; 3]];
+    for (k, are_own) in [(3, true), (3, false), (40, true), (2500, false), (3005, false)] {
+        let query = if are_own { Query::own(f64::INFINITY) } else { Query::at(&others, f64::INFINITY) };
+        let found = grid.nearest::<f64>(stream, &query, k as u32)?.0.to_vec(stream)?;
+        for (row, centre) in if are_own { &points[..200] } else { &others }.iter().enumerate() {
+            let squared = |index: &i32| {
+                (0..3).map(|axis| (points[*index as usize][axis] - centre[axis]).powi(2)).sum::<f64>()
+            };
+            let mut expected: Vec<_> = (0..3000).filter(|&index| !are_own || index != row as i32).collect();
+            expected.sort_by(|a, b| squared(a).total_cmp(&squared(b)));
+            expected.resize(k, -1);
+            assert!(found[row * k..][..k] == expected, "row {row} of {k}");
+        }
+    }
     Ok(())
 }

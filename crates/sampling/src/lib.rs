@@ -31,6 +31,7 @@ mod host;
 mod inject;
 mod located;
 mod neighbors;
+mod pooled;
 mod sample;
 mod splat;
 mod stencil;
@@ -47,6 +48,7 @@ use broadleaf_volume::Error;
 use dense::{ReadDense, WriteDense};
 use inject::Inject;
 use neighbors::{PointNeighbors, VoxelNeighbors};
+use pooled::PooledSplat;
 use sample::Nearest;
 
 type ScalarsStored<'a> = sample::Scalars<'a, true>;
@@ -73,7 +75,7 @@ broadleaf_device::kernels! {
         Nearest, ScalarsStored, ScalarsChannel, SamplePlainStored, SamplePlainChannels, SampleSingleStored,
         SampleSingleChannels, SampleDoubleStored, SampleDoubleChannels, SplatPlainStored, SplatPlainChannels,
         SplatSingleStored, SplatSingleChannels, SplatDoubleStored, SplatDoubleChannels, ReadDense, WriteDense,
-        Inject, VoxelNeighbors, PointNeighbors, QuadsPlain, QuadsAny,
+        Inject, VoxelNeighbors, PointNeighbors, QuadsPlain, QuadsAny, PooledSplat,
     ];
 }
 

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use broadleaf_algorithms::PairList;
 use broadleaf_device::{Device, Error, Stream};
 pub use fastrand::Rng;
 
@@ -97,4 +98,21 @@ macro_rules! assert_fails {
 /// Points uniform in a cube of this side, centred on the origin.
 pub fn cube(rng: &mut Rng, count: usize, side: f32) -> Vec<[f32; 3]> {
     (0..count).map(|_| [(); 3].map(|()| (rng.f32() - 0.5) * side)).collect()
+}
+
+/// What a search finds, in the device's sorted order.
+pub fn sorted(
+    stream: &Stream,
+    search: impl FnOnce(&mut PairList) -> broadleaf_algorithms::Result<()>,
+) -> Outcome<Vec<[u32; 2]>> {
+    let mut pairs = PairList::new(stream)?;
+    search(&mut pairs)?;
+    pairs.sort(stream)?;
+    Ok(pairs.to_vec(stream)?)
+}
+
+/// The pairs of an index below `first` and one below `second` that are wanted, in order.
+pub fn all_pairs(first: usize, second: usize, is_wanted: impl Fn(usize, usize) -> bool) -> Vec<[u32; 2]> {
+    let every = (0..first).flat_map(|a| (0..second).map(move |b| (a, b)));
+    every.filter(|&(a, b)| is_wanted(a, b)).map(|(a, b)| [a as u32, b as u32]).collect()
 }

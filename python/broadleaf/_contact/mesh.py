@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._arguments import host_view, index_rows, real_number
-from .._array import Array, as_numpy, result
+from .._array import Array, as_numpy, exactly, on_host, result
 from .._call import ArrayLike, Call, choose_site, if_differentiable
 from .._devices import DeviceLike, StreamLike
 from .._pairs import PairList, Searches, counted
@@ -25,12 +25,21 @@ class Step:
     """How far a mesh can move: a fraction from 0 to 1 that is never later than the first contact.
 
     `limiting_pair` is a type of pair and its two indices. `capped_pairs` counts the pairs that reached the
-    iteration cap and were given the time reached.
+    iteration cap and were given the time reached. A mesh with groups also has `sizes`, on the device: each
+    group's own step in order of id, which is 0 if it is parked or has failed.
     """
 
     size: float
     limiting_pair: tuple[str, int, int] | None
     capped_pairs: int
+    sizes: Array | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass
+class PendingStep:
+    """The step of a mesh with groups, where it was not waited for. `sizes` is in place, for the kernels that follow."""
+
+    sizes: Array
 
 
 def edges_of(faces: ArrayLike) -> NDArray[np.int32]:
@@ -55,6 +64,8 @@ class CollisionMesh(Tree):
         *,
         edges: ArrayLike | None = None,
         faces: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
         radius: float = 0.0,
         filter: Filter | Callable[[int, int], bool] | None = None,
         pair_types: Sequence[str] | None = None,
@@ -67,6 +78,7 @@ class CollisionMesh(Tree):
 
         Args:
             edges: All edges. By default they are `edges_of(faces)`.
+            groups: Any `int32` for each vertex. Groups never meet, and each has a step of its own.
             pair_types: Builds only the trees that these need.
             exact: The `float64` boxes of ipctk's `BruteForce`, and not the `float32` ones of its `LBVH`.
             brute_force: Tests every pair and builds no trees. The answers are the same.
@@ -78,10 +90,15 @@ class CollisionMesh(Tree):
         types = (
             None if pair_types is None else [pair_types] if isinstance(pair_types, str) else list(pair_types)
         )
-        call, motion = self._motion(stream, start, end, radius)
+        if groups is not None:
+            groups = np.array(exactly(on_host(groups), np.dtype("i4"), "groups"))
+            if groups.ndim != 1:
+                raise ArgumentError(f"groups must have one integer for each vertex, not shape {groups.shape}")
+        call, motion = self._motion(stream, start, end, radius, mask)
         options = _core.MeshOptions(
             faces=host_view(triangles),
             edges=None if given_edges is None else host_view(given_edges),
+            groups=None if groups is None else host_view(groups),
             filter=None if rule is None else rule._core,
             pair_types=types,
             exact=bool(exact),
@@ -92,6 +109,7 @@ class CollisionMesh(Tree):
         self._options = {
             "edges": given_edges,
             "faces": triangles,
+            "groups": groups,
             "filter": rule,
             "pair_types": types,
             "exact": exact,
@@ -99,14 +117,14 @@ class CollisionMesh(Tree):
         }
 
     def _motion(
-        self, stream: StreamLike | None, start: ArrayLike, end: ArrayLike | None, radius: float | None
+        self, stream: StreamLike | None, start: ArrayLike, end: ArrayLike | None, radius: float | None, mask: ArrayLike | None
     ) -> tuple[Call, Any]:
-        call = Call(self._site, stream, start, end, topology=True)
+        call = Call(self._site, stream, start, end, mask, topology=True)
         first = positions(call, start, "start", self._dimension)
         last = None if end is None else positions(call, end, "end", first.shape[1])
         self._differentiable = if_differentiable(start, end)
         return call, _core.Motion(
-            first, end=last, radius=None if radius is None else real_number(radius, "radius")
+            first, end=last, radius=None if radius is None else real_number(radius, "radius"), mask=call.optional(mask, "mask", (None,))
         )
 
     @property
@@ -114,19 +132,31 @@ class CollisionMesh(Tree):
         """The edges, given or derived, in the order that pairs refer to."""
         return as_numpy(self._core.edges())
 
+    @property
+    def group_ids(self) -> NDArray[np.int32] | None:
+        """The distinct ids in rising order, which is that of a mask and of results by group."""
+        return None if self._options["groups"] is None else np.unique(self._options["groups"])
+
+    @property
+    def failed_groups(self) -> Array:
+        """On the device, whether each group had a vertex that was not finite in the last build."""
+        return Array(self._core.by_group()["failed"], self._site)
+
     def rebuild(
         self,
         start: ArrayLike,
         end: ArrayLike | None = None,
         *,
         radius: float | None = None,
+        mask: ArrayLike | None = None,
         stream: StreamLike | None = None,
     ) -> None:
         """Takes new positions, which move in straight lines to `end`, and widens each box by `radius`.
 
-        Without a radius, the last one stays. A vertex that is not finite raises. In a graph it shows in `status`, and makes the step 0.
+        Without a radius, the last one stays. `mask` has an entry for each group, in order of id, and parks those whose
+        entry is zero. A vertex that is not finite raises. In a graph it shows in `status`, and makes its group's step 0.
         """
-        call, motion = self._motion(stream, start, end, radius)
+        call, motion = self._motion(stream, start, end, radius, mask)
         self._core.build(call.stream, motion, True)
 
     def refit(
@@ -135,10 +165,11 @@ class CollisionMesh(Tree):
         end: ArrayLike | None = None,
         *,
         radius: float | None = None,
+        mask: ArrayLike | None = None,
         stream: StreamLike | None = None,
     ) -> None:
         """`rebuild` without sorting. The answers are the same, but may come more slowly."""
-        call, motion = self._motion(stream, start, end, radius)
+        call, motion = self._motion(stream, start, end, radius, mask)
         self._core.build(call.stream, motion, False)
 
     def _search(
@@ -180,19 +211,29 @@ class CollisionMesh(Tree):
         """The largest `Step` that keeps all pairs more than `min_distance` apart, by additive CCD.
 
         The radius must be at least half that distance. In a capture, or with `wait=False`, it returns `None`:
-        read `last_step` later, or `step_size` on the device.
+        read `last_step` later, or `step_size` on the device. A mesh with groups then returns a `PendingStep`.
         """
         step = self._core.max_step(self._on(stream), real_number(min_distance, "min_distance"), bool(wait))
-        return step and Step(**step)
+        if step is None:
+            return None if self._options["groups"] is None else PendingStep(self.step_sizes)
+        return self._step(step)
+
+    def _step(self, named: dict[str, Any]) -> Step:
+        return Step(**{**named, "sizes": named["sizes"] and Array(named["sizes"], self._site)})
 
     def last_step(self, *, stream: StreamLike | None = None) -> Step:
         """Waits, and gives the result of the last `max_step` that ran, in a graph or not."""
-        return Step(**self._core.last_step(self._on(stream)))
+        return self._step(self._core.last_step(self._on(stream)))
 
     @property
     def step_size(self) -> Array:
         """One `float64` on the device: the size of the last step, or 0 where `last_step` would raise."""
         return Array(self._core.step_size(), self._site)
+
+    @property
+    def step_sizes(self) -> Array:
+        """In place on the device: the last step of each group. A mesh without groups has one."""
+        return Array(self._core.by_group()["sizes"], self._site)
 
     def _measure(
         self,
@@ -235,10 +276,14 @@ class CollisionMesh(Tree):
     def __reduce__(self) -> tuple[Any, ...]:
         motion = self._core.motion(self._on(None))
         paths, radius = as_numpy(motion["paths"]), motion["radius"]
-        if np.isnan(paths).any():
+        groups, mask, is_skipped = self._options["groups"], None, np.isnan(paths).any(axis=1)
+        if groups is not None:
+            mask = Array(self._core.by_group()["active"], self._site).numpy()
+            is_skipped &= mask[np.unique(groups, return_inverse=True)[1]]
+        if is_skipped.any():
             raise ArgumentError("a mesh whose last build skipped vertices cannot be pickled; rebuild it")
         start, end = paths[:, : self.dimension], paths[:, 3 : 3 + self.dimension]
-        return self._pickled(start=start, end=end, radius=radius, **self._options)
+        return self._pickled(start=start, end=end, radius=radius, mask=mask, **self._options)
 
     def __repr__(self) -> str:
         return f"CollisionMesh({self.dimension}D, vertices={self._vertex_count}, device={self.device!r})"

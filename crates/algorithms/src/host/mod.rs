@@ -2,12 +2,14 @@
 
 mod error;
 mod growth;
+mod kept;
 mod monitor;
 mod pair_list;
 mod scanner;
 
 pub use error::{Error, Result};
 pub use growth::{Room, with_headroom};
+pub use kept::Kept;
 pub use monitor::{Monitor, Subject};
 pub use pair_list::{PairList, PairStatus};
 pub use scanner::Scanner;

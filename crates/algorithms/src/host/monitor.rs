@@ -60,7 +60,7 @@ impl Subject {
 pub struct Monitor {
     record: Buffer<Record>,
     generation: u32,
-    subject: Subject,
+    pub(super) subject: Subject,
     /// Whether any work has gone unwatched. Until then there is nothing to check, and no wait is spent on it.
     was_deferred: Arc<AtomicBool>,
 }

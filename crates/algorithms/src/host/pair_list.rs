@@ -105,6 +105,11 @@ impl PairList {
         Self::of_kind(stream, capacity.unwrap_or(FIRST_CAPACITY), kind, widths)
     }
 
+    /// Says what its searches skip, if that is not a query that is not finite.
+    pub fn skipping(self, item: &'static str, fault: &'static str) -> Self {
+        Self { monitor: Monitor::over(self.monitor.memory().clone(), Subject { item, fault }), ..self }
+    }
+
     /// All the room of one column of a list [of columns](Self::of_columns).
     pub fn column(&self, column: usize) -> Buffer<u8> {
         self.column_in(&self.pairs, self.capacity, column, self.capacity)
@@ -278,7 +283,7 @@ impl PairList {
                 return Ok(());
             }
             let record = self.monitor.read(stream)?;
-            QUERY.refuse(&record.skipped)?;
+            self.monitor.subject.refuse(&record.skipped)?;
             if !record.flags.intersects(Flags::OVERFLOW) {
                 return Ok(());
             }

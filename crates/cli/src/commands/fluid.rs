@@ -112,6 +112,7 @@ impl Fluid {
             "max_divergence": simulation.max_divergence,
             "centre_of_mass": centre,
             "steps": status.steps,
+            "substeps": status.substeps,
             "unconverged": status.unconverged,
             "removed": removed,
             "device": stream.device().to_string(),
@@ -180,7 +181,7 @@ fn warn(scene: &Scene, simulation: &Simulation) {
     }
     if status.unconverged > 0 {
         let solves =
-            counted(status.steps * u64::from(scene.environments), "pressure solve", "pressure solves");
+            counted(status.substeps * u64::from(scene.environments), "pressure solve", "pressure solves");
         let failed = HumanCount(status.unconverged);
         console::tell(
             "warning",

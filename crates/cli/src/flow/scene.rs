@@ -15,8 +15,7 @@ const TANK_REACH: [f64; 2] = [10.0, 4.0];
 const COLUMN: [f64; 2] = [6.0, 10.0];
 /// Ritter's speed for the front of a broken dam, 2 √(g height).
 const FRONT_SPEED: f64 = 20.0;
-/// In cells. It keeps rounding from putting a wall's vertices inside the tank, where they would be free.
-const WALL_INSET: f64 = 1e-3;
+
 /// How far past its container a particle may stray before it is removed, besides two cells.
 const MARGIN: f64 = 5.0;
 const CEILING: f32 = 1000.0;
@@ -78,8 +77,7 @@ impl Scene {
         match self.kind {
             SceneKind::Bowl => Container::Bowl { radius: BOWL_RADIUS },
             SceneKind::DamBreak => {
-                let corner = self.container_corner().map(|wall| (wall + WALL_INSET * self.voxel_size) as f32);
-                Container::Tank { corner }
+                Container::Tank { corner: self.container_corner().map(|wall| wall as f32) }
             }
         }
     }

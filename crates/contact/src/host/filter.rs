@@ -91,7 +91,7 @@ impl Filter {
     }
 
     /// A class for some vertices, such that two of one class never pass. Whole subtrees are then skipped.
-    fn classes(&self, topology: &Topology) -> Vec<Option<u32>> {
+    pub(super) fn classes(&self, topology: &Topology) -> Vec<Option<u32>> {
         let vertices = topology.ranges[0].len();
         let mut known = HashMap::new();
         let mut number = |key: (Option<u32>, Option<u32>)| {
@@ -160,8 +160,6 @@ pub(crate) struct CompiledFilter {
     tests: Vec<Test>,
     data: Vec<u32>,
     on_device: (Buffer<Atom>, Buffer<u32>, Buffer<u8>),
-    /// For each primitive, the lowest and highest class.
-    pub labels: Buffer<[i32; 2]>,
 }
 
 impl CompiledFilter {
@@ -212,27 +210,12 @@ impl CompiledFilter {
         }
         let atoms: Vec<_> = on_device.into_iter().map(|(_, atom)| atom).collect();
 
-        let classes = filter.classes(topology);
-        let labels: Vec<_> = topology
-            .primitives
-            .iter()
-            .map(|primitive| match primitive.vertices.map(|vertex| classes[vertex as usize]) {
-                [Some(a), Some(b), Some(c)] if a == b && b == c => [a as i32; 2],
-                _ => [i32::MIN, i32::MAX],
-            })
-            .collect();
         let on_device = (
             Buffer::from_slice(stream, &atoms)?,
             Buffer::from_slice(stream, &data)?,
             Buffer::from_slice(stream, &truth)?,
         );
-        Ok(Self {
-            filter: filter.clone(),
-            tests,
-            data,
-            on_device,
-            labels: Buffer::from_slice(stream, &labels)?,
-        })
+        Ok(Self { filter: filter.clone(), tests, data, on_device })
     }
 
     pub fn view(filter: Option<&Self>) -> FilterView<'_> {

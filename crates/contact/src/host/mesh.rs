@@ -3,21 +3,22 @@
 use std::fmt;
 
 use broadleaf_algorithms::{Monitor, Subject, require};
-use broadleaf_device::{Arena, Buffer, Device, Slice, Stream};
+use broadleaf_device::{Arena, Buffer, Device, Stream};
 
 use super::filter::CompiledFilter;
-use super::forest::{MOST_BLOCKS, Trees};
+use super::groups::{Groups, labels};
 
 use super::topology::Topology;
 use crate::mesh::*;
-use crate::tree::Labels;
 use crate::{BuildStatus, Filter, Motion, PairType, Result};
+use broadleaf_bvh::tree::{MOST_BLOCKS, Trees};
 
 /// A mesh's connectivity, and how to search it. By default it is a cloud of loose vertices.
 #[derive(Clone, Debug, Default)]
 pub struct MeshOptions<'a> {
     faces: &'a [[u32; 3]],
     edges: Option<&'a [[u32; 2]]>,
+    groups: Option<&'a [i32]>,
     filter: Option<Filter>,
     pair_types: Option<&'a [PairType]>,
     is_exact: bool,
@@ -38,6 +39,11 @@ impl<'a> MeshOptions<'a> {
     /// Sets all edges. A step or a search for intersections needs the faces' sides among them.
     pub fn edges(self, edges: &'a [[u32; 2]]) -> Self {
         Self { edges: Some(edges), ..self }
+    }
+
+    /// Gives each vertex a group, any `i32`. Groups never meet, and each has a step of its own. No edge or face may span two.
+    pub fn groups(self, groups: &'a [i32]) -> Self {
+        Self { groups: Some(groups), ..self }
     }
 
     /// Drops the pairs that do not pass, from every search.
@@ -66,11 +72,13 @@ impl<'a> MeshOptions<'a> {
 ///
 /// Two primitives that share a vertex index never make a pair. A direct build waits, and fails if a vertex
 /// is not finite. In a graph that shows in the [`status`](Self::status): the vertex's primitives are then
-/// left out of searches, and the step is 0.
+/// left out of searches, and the step is 0. With groups, the others keep their [own steps](Self::step_sizes).
 pub struct CollisionMesh {
     pub(crate) topology: Topology,
     pub(crate) dimension: u32,
     pub(crate) filter: Option<CompiledFilter>,
+    /// In rising order.
+    group_ids: Option<Vec<i32>>,
     /// The last that was given.
     radius: f64,
     pub(crate) is_exact: bool,
@@ -88,6 +96,24 @@ pub(crate) struct Memory {
     pub radius: Buffer<f64>,
     pub step: Buffer<StepState>,
     pub earliest: Buffer<Earliest>,
+    labels: Buffer<[i32; 2]>,
+    /// See [`GroupArrays`].
+    group_numbers: Buffer<u32>,
+    active: Buffer<u8>,
+    failed: Buffer<u8>,
+    /// These two have an item for each group, or one.
+    pub bounds: Buffer<u64>,
+    pub sizes: Buffer<f64>,
+}
+
+impl Memory {
+    pub fn groups(&self) -> GroupArrays<'_> {
+        GroupArrays {
+            numbers: self.group_numbers.slice(),
+            active: self.active.slice_mut(),
+            failed: self.failed.slice_mut(),
+        }
+    }
 }
 
 impl CollisionMesh {
@@ -118,12 +144,17 @@ impl CollisionMesh {
                 ranges.push(range.clone());
             }
         }
-        let trees = Trees::new(
-            stream,
-            &ranges,
-            Labels { are_groups: false, are_exclusive: filter.is_some() },
-            Monitor::new(stream, Subject { item: "vertex", fault: "is not finite" })?,
-        )?;
+        let groups = options.groups.map(|given| Groups::new(given, &topology)).transpose()?;
+        let classes = options.filter.as_ref().map(|filter| filter.classes(&topology));
+        let (labels, meaning) = labels(&topology, groups.as_ref(), classes);
+        // A group's key has its kind of primitive too.
+        let group_bytes = groups.as_ref().map_or(0, |groups| (groups.bits() as usize + 2).div_ceil(8));
+        let monitor = Monitor::new(stream, Subject { item: "vertex", fault: "is not finite" })?;
+        let mut trees = Trees::new(stream, &ranges, meaning, group_bytes, monitor)?;
+        trees.has_origins = options.is_exact;
+        let (group_ids, group_numbers) = groups.map(|groups| (groups.ids, groups.numbers)).unzip();
+        let (group_count, group_numbers) =
+            (group_ids.as_ref().map_or(0, Vec::len), group_numbers.unwrap_or_default());
         let memory = Arena::zeroed(stream, |arena| {
             Ok(Memory {
                 primitives: arena.take(topology.primitives.len())?,
@@ -132,14 +163,23 @@ impl CollisionMesh {
                 radius: arena.take(1)?,
                 step: arena.take(1)?,
                 earliest: arena.take(MOST_BLOCKS)?,
+                labels: arena.take(labels.len())?,
+                group_numbers: arena.take(group_numbers.len())?,
+                active: arena.take(group_count)?,
+                failed: arena.take(group_count)?,
+                bounds: arena.take(group_count.max(1))?,
+                sizes: arena.take(group_count.max(1))?,
             })
         })?;
         memory.primitives.write(stream, &topology.primitives)?;
+        memory.labels.write(stream, &labels)?;
+        memory.group_numbers.write(stream, &group_numbers)?;
         let MeshOptions { is_exact, is_brute_force, .. } = *options;
         let mut mesh = Self {
             topology,
             dimension,
             filter,
+            group_ids,
             radius: 0.0,
             is_exact,
             is_brute_force,
@@ -168,10 +208,18 @@ impl CollisionMesh {
         require!(found == expected, "the mesh's positions have shape {expected:?}, not {found:?}");
         let Memory { paths, boxes, radius, .. } = &self.memory;
         let [start, end] = motion.resolve(stream)?;
+        let groups = self.memory.failed.len() as u32;
+        require!(
+            self.group_ids.is_some() || motion.mask.table()?.is_absent(),
+            "only a mesh with groups takes a mask"
+        );
+        let mask = motion.mask.resolve_integers(stream, "mask", groups)?;
         self.radius = motion.radius.unwrap_or(self.radius);
         let kernel = LoadVertices {
             start,
             end,
+            mask,
+            groups: self.memory.groups(),
             paths: paths.slice_mut(),
             boxes: boxes.slice_mut(),
             status: self.trees.monitor.reporter(),
@@ -179,6 +227,9 @@ impl CollisionMesh {
             radius: self.radius,
         };
         let _alone = self.trees.exclusively();
+        if groups > 0 {
+            self.memory.failed.clear(stream)?;
+        }
         stream.launch(paths.len(), kernel)?;
         if sorts && self.trees.capacity() > 0 {
             self.trees.sort(stream, self.source(), self.dimension == 2, None)?;
@@ -188,13 +239,32 @@ impl CollisionMesh {
     }
 
     pub(crate) fn source(&self) -> MeshSource<'_> {
-        let labels = self.filter.as_ref().map_or(Slice::empty(), |filter| filter.labels.slice());
         MeshSource {
             primitives: self.memory.primitives.slice(),
             boxes: self.memory.boxes.slice(),
-            starts: Slice::empty(),
-            labels,
+            paths: self.memory.paths.slice(),
+            labels: self.memory.labels.slice(),
+            radius: self.memory.radius.slice(),
+            first_edge: self.topology.ranges[1].start as u32,
+            first_face: self.topology.ranges[2].start as u32,
+            class_bits: self.trees.labels.class_bits.into(),
+            at_start: false,
         }
+    }
+
+    /// The distinct ids of its groups in rising order, which is that of masks and of results by group.
+    pub fn group_ids(&self) -> Option<&[i32]> {
+        self.group_ids.as_deref()
+    }
+
+    /// On the device, for each group: 1 if the last build took it in, and 0 if it was parked.
+    pub fn active_groups(&self) -> &Buffer<u8> {
+        &self.memory.active
+    }
+
+    /// On the device, for each group: 1 if a vertex of it was not finite in the last build.
+    pub fn failed_groups(&self) -> &Buffer<u8> {
+        &self.memory.failed
     }
 
     /// The device that holds it.

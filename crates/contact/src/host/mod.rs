@@ -1,20 +1,16 @@
-//! The host side: owning trees and meshes, and launching their searches.
+//! The host side: owning meshes, and launching their searches.
 
-mod bvh;
 mod filter;
-mod forest;
-mod inputs;
+mod groups;
 mod mesh;
+mod motion;
 mod pair_type;
 mod searches;
 mod topology;
-mod validate;
 
-pub use bvh::Bvh;
 pub use filter::Filter;
-pub use forest::BuildStatus;
-pub use inputs::{Boxes, Motion, Rays};
 pub use mesh::{CollisionMesh, MeshOptions};
+pub use motion::Motion;
 pub use pair_type::PairType;
 pub use searches::Step;
 pub use topology::edges_of;

@@ -1,15 +1,12 @@
 //! What can be asked of a collision mesh.
 
 use broadleaf_algorithms::{pack, require};
-use broadleaf_device::Declared;
-use broadleaf_device::{Buffer, Input, Slice, Stream};
+use broadleaf_device::{Buffer, Declared, Declares, Input, Slice, Stream};
 
 use super::filter::CompiledFilter;
-use super::forest::MOST_BLOCKS;
 use crate::mesh::*;
-use crate::sink::{Everything, Sink};
-use crate::tree::{Join, TreePairs};
 use crate::{CollisionMesh, Error, PairList, PairType, Result};
+use broadleaf_bvh::tree::{Everything, Join, MOST_BLOCKS, Sink, TreePairs};
 
 /// How far a mesh can move without a collision.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,7 +44,7 @@ impl CollisionMesh {
         pairs.fill(stream, &[&self.trees.monitor], self.topology.primitives.len(), |list| {
             // The boxes of whole paths overlap in many times as many pairs, so the trees shrink to the starts for a while.
             let fit = |source| self.trees.fit(stream, source, Some(*list.status()));
-            fit(MeshSource { starts: rule.sides.paths, ..self.source() })?;
+            fit(MeshSource { at_start: true, ..self.source() })?;
             let searched = self.search(stream, pair_type, kept.as_ref(), Intersections { rule, list });
             fit(self.source()).and(searched)
         })
@@ -75,10 +72,13 @@ impl CollisionMesh {
         }
         let _alone = self.trees.exclusively();
         let (state, earliest) = (self.memory.step.slice_mut(), self.memory.earliest.slice_mut());
+        let (groups, bounds) = (self.memory.groups(), self.memory.bounds.slice_mut());
         for (pair_type, kept) in searches {
             let sink = LimitStep {
                 rule: self.rule(pair_type),
                 state,
+                groups: groups.numbers,
+                bounds,
                 earliest,
                 min_distance,
                 pair_type: pair_type.general() as u32,
@@ -88,14 +88,30 @@ impl CollisionMesh {
         let (build, radius) = (self.trees.monitor.reporter(), self.memory.radius.slice());
         // Without vertices no radius was stored, and none is needed.
         let min_distance = if self.vertex_count() == 0 { 0.0 } else { min_distance };
-        Ok(stream.launch_blocks(1, FinishStep { state, earliest, build, radius, min_distance })?)
+        Ok(stream.launch_blocks(
+            1,
+            FinishStep {
+                state,
+                earliest,
+                groups,
+                bounds,
+                sizes: self.memory.sizes.slice_mut(),
+                build,
+                radius,
+                min_distance,
+            },
+        )?)
     }
 
     /// Waits, and gives the result of the last step that ran, in a graph or not.
     pub fn last_step(&self, stream: &Stream) -> Result<Step> {
         let state = self.memory.step.get(stream, 0)?;
         require!(state.outcome != StepState::NOT_RUN, "no step has been worked out yet");
-        require!(state.outcome != StepState::BAD_VERTEX, "vertex {} was not finite", state.pair[0]);
+        if self.group_ids().is_some() {
+            self.trees.monitor.check_input(stream)?;
+        } else {
+            require!(state.outcome != StepState::BAD_VERTEX, "vertex {} was not finite", state.pair[0]);
+        }
         require!(
             state.outcome != StepState::THIN_BOXES,
             "the boxes were inflated too little: a step needs half its minimum distance"
@@ -106,13 +122,19 @@ impl CollisionMesh {
     }
 
     /// One number on the device: the size of the last step, for the kernels that follow it in a graph. It
-    /// is 0 where [`last_step`](Self::last_step) would fail.
+    /// is 0 where [`last_step`](Self::last_step) would fail. With groups it is the least of those that are not parked.
     pub fn step_size(&self) -> Buffer<f64> {
         self.memory
             .step
             .cast()
             .and_then(|words| words.range(0..1))
             .expect("the size is the state's first word")
+    }
+
+    /// On the device, the last step of each group, which is the one that it would have alone. It is 0 for a group that is
+    /// parked or has [failed](Self::failed_groups). A mesh without groups has one.
+    pub fn step_sizes(&self) -> Buffer<f64> {
+        self.memory.sizes.range(0..self.group_ids().map_or(1, <[i32]>::len)).expect("each group has a size")
     }
 
     /// Writes the distance of each pair at the start positions, or NaN for an index out of range. The pairs
@@ -217,16 +239,16 @@ impl CollisionMesh {
         }
     }
 
-    fn search_trees<'a, S: Sink>(&'a self, stream: &Stream, pair_type: PairType, sink: S) -> Result<()>
+    fn search_trees<'a, S>(&'a self, stream: &Stream, pair_type: PairType, sink: S) -> Result<()>
     where
-        TreePairs<'a, S>: Declared,
+        S: Sink + Declares<TreePairs<'a, S>>,
     {
         let [queries, targets] = self.trees_of(pair_type)?.unwrap_or_default();
         self.trees.search(stream, queries, self.trees.tree(targets), join_of(pair_type), sink)
     }
 
     /// Gives `sink` the `listed` pairs if there are any, and else those whose `f32` boxes overlap.
-    fn search<'a, S: Sink>(
+    fn search<'a, S>(
         &'a self,
         stream: &Stream,
         pair_type: PairType,
@@ -234,7 +256,7 @@ impl CollisionMesh {
         sink: S,
     ) -> Result<()>
     where
-        TreePairs<'a, S>: Declared,
+        S: Sink + Declares<TreePairs<'a, S>>,
         PlainPairs<'a, S>: Declared,
     {
         if listed.is_none() && !self.is_brute_force {
@@ -248,6 +270,7 @@ impl CollisionMesh {
             listed: listed.map_or(Slice::empty(), Buffer::slice),
             counters: self.trees.counters.slice_mut(),
             sink,
+            labels: self.trees.labels,
             join: join_of(pair_type),
             is_listed: listed.is_some(),
         };

@@ -7,7 +7,7 @@ use broadleaf_device::Sorter;
 
 use crate::Result;
 use crate::mesh::Primitive;
-use crate::tree::LOOSE;
+use broadleaf_bvh::tree::LOOSE;
 
 fn edge_key([a, b]: [u32; 2]) -> u64 {
     u64::from(a.max(b)) << 32 | u64::from(a.min(b))

@@ -4,8 +4,7 @@ use broadleaf_algorithms::{Staged, Stager, unpack};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, Slice, SliceMut, field};
 
 use super::{MeshSource, Sides};
-use crate::sink::Sink;
-use crate::tree::{Counters, Join, LOOSE, Source, share_a_vertex};
+use broadleaf_bvh::tree::{Counters, Join, LOOSE, Labels, Sink, Source, share_a_vertex};
 
 /// Its work items are the primitives of the first side, or runs of 32 listed pairs.
 #[derive(Clone, Copy, KernelArg)]
@@ -16,6 +15,7 @@ pub(crate) struct PlainPairs<'a, S> {
     pub listed: Slice<'a, u64>,
     pub counters: SliceMut<'a, Counters>,
     pub sink: S,
+    pub labels: Labels,
     pub join: Join,
     pub is_listed: bool,
 }
@@ -76,6 +76,7 @@ impl<S> PlainPairs<'_, S> {
             self.source.leaf(self.sides.first_item[1] + second).0,
         );
         a.bounds.overlaps(&b.bounds)
+            && self.labels.allow(a.labels, b.labels)
             && !share_a_vertex(a.vertices, b.vertices)
             && (!self.join.only_loose || a.id & b.id & LOOSE != 0)
     }

@@ -9,7 +9,7 @@ use broadleaf_geometry::{
 };
 
 use super::{FilterView, Path, Primitive};
-use crate::sink::{DEEP, Sink, retain, retain_map};
+use broadleaf_bvh::tree::{DEEP, Sink, retain, retain_map};
 
 /// The two kinds of primitive in a type of pair.
 #[derive(Clone, Copy, KernelArg)]
@@ -96,16 +96,9 @@ impl PairRule<'_> {
         )
     }
 
-    /// Rounding keeps order, so the range of the extreme positions is the union of the vertices' ranges.
     #[inline(always)]
     fn exact_range(&self, vertices: [u32; 3], axis: usize) -> [f64; 2] {
-        let (numbers, mut range) = (self.sides.paths.cast::<f64>(), [f64::INFINITY, f64::NEG_INFINITY]);
-        let mut add = |vertex: u32| {
-            let [start, end] = [0, 3].map(|offset| numbers.load(6 * vertex as usize + offset + axis));
-            range = [range[0].min(start).min(end), range[1].max(start).max(end)];
-        };
-        _ = (add(vertices[0]), add(vertices[1]), add(vertices[2]));
-        Path::range(range[0], range[1], self.exact_radius.load(0u32))
+        Path::range_of(&self.sides.paths, vertices, axis, Some(self.exact_radius.load(0u32)))
     }
 }
 

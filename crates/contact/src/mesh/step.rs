@@ -4,8 +4,8 @@ use broadleaf_algorithms::{Reporter, Staged, unpack};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, Slice, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
-use super::PairRule;
-use crate::sink::{Sink, retain};
+use super::{GroupArrays, PairRule};
+use broadleaf_bvh::tree::{Sink, retain};
 
 /// The two halves of a time's bits, a type of pair, and the pair, all complemented. The largest is then the
 /// earliest, ties go the same way on every run, and zero is no impact.
@@ -23,8 +23,7 @@ fn earlier(a: Earliest, b: Earliest) -> Earliest {
 #[repr(C)]
 pub(crate) struct StepState {
     pub size: f64,
-    /// The complemented bits of the earliest time so far, which lets later pairs give up early.
-    bound: u64,
+
     /// The type of pair plus one, or zero if no pair limits the step.
     pub pair_type: u32,
     pub pair: [u32; 2],
@@ -47,6 +46,10 @@ impl StepState {
 pub(crate) struct LimitStep<'a> {
     pub rule: PairRule<'a>,
     pub state: SliceMut<'a, StepState>,
+    /// Each vertex's group, or none.
+    pub groups: Slice<'a, u32>,
+    /// By group, the complemented bits of the earliest time so far, which lets later pairs give up early.
+    pub bounds: SliceMut<'a, u64>,
     /// One for each block, since a time and a pair are too wide for an atomic.
     pub earliest: SliceMut<'a, Earliest>,
     pub min_distance: f64,
@@ -59,27 +62,26 @@ impl Sink for LimitStep<'_> {
 
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
-        let (lanes, state) = (block.lanes(), self.state.at(0u32));
-        let latest = || match field!(state, bound).load_latest() {
-            0 => 1.0,
-            bound => f64::from_bits(!bound),
-        };
         // The quick test comes first for all, so that the few pairs which it leaves keep the lanes busy.
-        let (sides, at_first) = (&self.rule.sides, latest());
+        let (lanes, sides, of_first_group) = (block.lanes(), &self.rule.sides, self.latest(0));
         let count = retain(
             lanes,
             staged,
             count,
             #[inline(always)]
-            |pair| sides.may_have_impact(sides.vertices(pair), self.min_distance, at_first),
+            |pair| {
+                let vertices = sides.vertices(pair);
+                let latest =
+                    if self.groups.is_empty() { of_first_group } else { self.latest(self.group(vertices)) };
+                sides.may_have_impact(vertices, self.min_distance, latest)
+            },
         );
         for first in (0..count).step_by(32) {
-            let latest = latest();
             let times = lanes.each(
                 #[inline(always)]
                 |lane| {
                     let at = first + lane.index();
-                    if at < count { self.time_of(unpack(staged.at(at).load()), latest) } else { 0 }
+                    if at < count { self.time_of(unpack(staged.at(at).load())) } else { 0 }
                 },
             );
             let mut hits = lanes.filter(Lanes::first(count - first), |lane| times.of(lane) != 0);
@@ -91,7 +93,6 @@ impl Sink for LimitStep<'_> {
                         own.load(),
                         [(time >> 32) as u32, time as u32, !self.pair_type, !a, !b],
                     ));
-                    field!(state, bound).fetch_max(time);
                 });
                 lanes.sync();
                 hits &= hits - 1;
@@ -103,19 +104,40 @@ impl Sink for LimitStep<'_> {
     fn finish(&self) {}
 }
 
+/// The time that a bound stands for.
+#[inline(always)]
+fn time_of_bound(bound: u64) -> f64 {
+    if bound == 0 { 1.0 } else { f64::from_bits(!bound) }
+}
+
 impl LimitStep<'_> {
+    #[inline(always)]
+    fn group(&self, vertices: [[u32; 3]; 2]) -> u32 {
+        if self.groups.is_empty() { 0 } else { self.groups.load(vertices[0][0]) }
+    }
+
+    #[inline(always)]
+    fn latest(&self, group: u32) -> f64 {
+        time_of_bound(self.bounds.at(group).load_latest())
+    }
+
     /// The complemented bits of the time of impact, or zero.
     #[inline(always)]
-    fn time_of(&self, pair: [u32; 2], latest: f64) -> u64 {
+    fn time_of(&self, pair: [u32; 2]) -> u64 {
         let vertices = self.rule.sides.vertices(pair);
         if !self.rule.passes(vertices) {
             return 0;
         }
-        let Some(impact) = self.rule.sides.impact(vertices, self.min_distance, latest) else { return 0 };
+        let group = self.group(vertices);
+        let Some(impact) = self.rule.sides.impact(vertices, self.min_distance, self.latest(group)) else {
+            return 0;
+        };
         if impact.is_capped {
             field!(self.state.at(0u32), capped_so_far).fetch_add(1);
         }
-        !impact.time.abs().to_bits()
+        let bound = !impact.time.abs().to_bits();
+        self.bounds.at(group).fetch_max(bound);
+        bound
     }
 }
 
@@ -125,6 +147,9 @@ impl LimitStep<'_> {
 pub(crate) struct FinishStep<'a> {
     pub state: SliceMut<'a, StepState>,
     pub earliest: SliceMut<'a, Earliest>,
+    pub groups: GroupArrays<'a>,
+    pub bounds: SliceMut<'a, u64>,
+    pub sizes: SliceMut<'a, f64>,
     pub build: Reporter<'a>,
     pub radius: Slice<'a, f64>,
     pub min_distance: f64,
@@ -145,16 +170,20 @@ impl BlockKernel for FinishStep<'_> {
             found
         };
         let [high, low, pair_type, a, b] = block.reduce(self.earliest.len() as u32, [0; 5], take, earlier);
+        let is_thin = self.radius.load(0u32) < 0.5 * self.min_distance;
+        let (GroupArrays { active, failed, .. }, has_failed) =
+            (&self.groups, field!(self.build.record(), skipped).load().any());
+        block.for_each(self.sizes.len() as u32, |group| {
+            let moves = if active.is_empty() { !has_failed } else { active.load(group) > failed.load(group) };
+            let size = time_of_bound(self.bounds.at(group).swap(0));
+            self.sizes.store(group, if moves && !is_thin { size } else { 0.0 });
+        });
         block.once(|| {
-            let state = self.state.at(0u32);
-            let (skipped, is_thin) = (
-                field!(self.build.record(), skipped).load(),
-                self.radius.load(0u32) < 0.5 * self.min_distance,
-            );
-            let outcome = if skipped.any() {
-                StepState::BAD_VERTEX
-            } else if is_thin {
+            let (state, skipped) = (self.state.at(0u32), field!(self.build.record(), skipped).load());
+            let outcome = if is_thin {
                 StepState::THIN_BOXES
+            } else if has_failed {
+                StepState::BAD_VERTEX
             } else {
                 StepState::FOUND
             };
@@ -166,7 +195,6 @@ impl BlockKernel for FinishStep<'_> {
             field!(state, pair).store([if is_invalid { skipped.first().unwrap_or(0) } else { !a }, !b]);
             field!(state, outcome).store(outcome);
             field!(state, capped).store(field!(state, capped_so_far).swap(0));
-            field!(state, bound).store(0);
         });
     }
 }

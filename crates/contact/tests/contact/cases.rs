@@ -14,7 +14,7 @@ on_both_devices!(
     one_node_trees_and_coplanar_triangles_intersect,
     loose_vertices_and_edges_limit_a_step,
     parallel_collinear_and_sliding_primitives,
-    a_pair_that_runs_out_of_iterations_is_counted,
+    a_triangle_tilts_just_under_a_vertex,
     a_replay_with_a_bad_vertex_does_not_step,
     pairs_beyond_memory_are_counted_in_the_error,
 );
@@ -45,16 +45,14 @@ fn clouds_have_their_known_counts(stream: &Stream) -> Outcome {
     Ok(())
 }
 
-fn a_pair_that_runs_out_of_iterations_is_counted(stream: &Stream) -> Outcome {
-    // A triangle tilts about a line just under a vertex, so no plane keeps them apart for long.
+fn a_triangle_tilts_just_under_a_vertex(stream: &Stream) -> Outcome {
+    // A triangle tilts about a line just under a vertex, so no fixed plane keeps them apart for long.
     let frame = |tilt: f64| [[-1.0, -1.0, -tilt], [1.0, -1.0, tilt], [0.0, 1.0, 0.0], [0.0, 0.0, 1e-6]];
     let (start, end) = (frame(0.0), frame(1.0));
     let mut mesh =
         CollisionMesh::new(stream, Motion::between(&start, &end), &MeshOptions::new().faces(&[[0, 1, 2]]))?;
     let step = mesh.max_step(stream, 0.0)?;
-    assert!(step.capped_pairs == 1 && step.size > 0.0 && step.size < 1.0, "{step:?}");
-    mesh.rebuild(stream, Motion::between(&start, &start))?;
-    assert_eq!(mesh.max_step(stream, 0.0)?.capped_pairs, 0);
+    assert_eq!((step.size, step.capped_pairs), (1.0, 0));
     Ok(())
 }
 

@@ -113,6 +113,31 @@ impl Lanes {
         )
     }
 
+    /// The least of the lanes' values, none of which is NaN.
+    #[inline(always)]
+    pub fn least(self, values: PerLane<f32>) -> f32 {
+        #[cfg(target_arch = "nvptx64")]
+        return f32::from_bits(
+            warp::reduce([values.0.to_bits()], &|a, b| {
+                [f32::from_bits(a[0]).min(f32::from_bits(b[0])).to_bits()]
+            })[0],
+        );
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has SSE, and the row is eight vectors.
+        unsafe {
+            use core::arch::x86_64::*;
+            let [a, b, c, d, e, f, g, h]: [__m128; 8] = core::mem::transmute(values.0);
+            let four = _mm_min_ps(
+                _mm_min_ps(_mm_min_ps(a, c), _mm_min_ps(e, g)),
+                _mm_min_ps(_mm_min_ps(b, d), _mm_min_ps(f, h)),
+            );
+            let two = _mm_min_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_min_ss(two, _mm_shuffle_ps::<1>(two, two)))
+        }
+        #[cfg(not(any(target_arch = "nvptx64", target_arch = "x86_64")))]
+        values.0.0.into_iter().fold(f32::INFINITY, f32::min)
+    }
+
     /// Those of `lanes` for which `test` holds. It is called for no other lane.
     #[inline(always)]
     pub fn filter(self, lanes: u32, test: impl Fn(Lane) -> bool) -> u32 {

@@ -240,6 +240,51 @@ impl Block {
         self.threads.reduce(self.index, self.count, total, identity, value, combine)
     }
 
+    /// Sorts `len` items by calling `order` with pairs of positions, of which it must leave the lesser item at the first.
+    ///
+    /// It is Batcher's bitonic sort, in the form that only ever moves the lesser item down, and so takes any length.
+    #[inline(always)]
+    pub fn sort_by_exchanges(&self, len: u32, order: impl Fn(u32, u32)) {
+        let pairs = len.max(2).next_power_of_two() / 2;
+        for merged in 0..=pairs.ilog2() {
+            for bit in (0..=merged).rev() {
+                self.for_each(
+                    pairs,
+                    #[inline(always)]
+                    |pair| {
+                        let low = pair >> bit << (bit + 1) | pair & ((1 << bit) - 1);
+                        let high = if bit == merged { low ^ ((2 << bit) - 1) } else { low | 1 << bit };
+                        if high < len {
+                            order(low, high);
+                        }
+                    },
+                );
+            }
+        }
+    }
+
+    /// Sorts the items at `len` places.
+    #[inline(always)]
+    pub fn sort<'a, T: Element + Ord>(&self, len: u32, at: impl Fn(u32) -> Place<'a, T>) {
+        #[cfg(target_arch = "nvptx64")]
+        self.sort_by_exchanges(
+            len,
+            #[inline(always)]
+            |low, high| {
+                let (first, second) = (at(low).load(), at(high).load());
+                if second < first {
+                    _ = (at(low).store(second), at(high).store(first));
+                }
+            },
+        );
+        #[cfg(not(target_arch = "nvptx64"))]
+        {
+            let mut items: Vec<_> = (0..len).map(|position| at(position).load()).collect();
+            items.sort_unstable();
+            (0..).zip(items).for_each(|(position, item)| at(position).store(item));
+        }
+    }
+
     /// Called by every block when it has done its [`items`](Self::items) of `total`; true in exactly
     /// one, which then sees all that the others wrote. It saves the launch of a small final stage.
     ///

@@ -26,7 +26,7 @@ pub use error::{Error, Result};
 pub use graph::{Capture, Graph};
 pub use info::DeviceInfo;
 pub use input::Input;
-pub use module::{Declared, DeclaredRounds, EntryPoint, Linked, Module};
+pub use module::{Declared, DeclaredRounds, Declares, EntryPoint, Linked, Module};
 pub use sorter::Sorter;
 pub use stream::Stream;
 

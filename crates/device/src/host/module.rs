@@ -54,6 +54,17 @@ pub unsafe trait Declared {
     fn entry_point() -> (&'static Module, usize);
 }
 
+/// How a crate declares a generic kernel of another's, for which the orphan rule forbids [`Declared`]. The kernel's own
+/// crate implements that for every parameter that has this trait.
+///
+/// # Safety
+///
+/// The entry point must take `K`.
+pub unsafe trait Declares<K> {
+    /// The module that lists it, and its position there.
+    fn entry_point() -> (&'static Module, usize);
+}
+
 /// A kernel that is listed `per_round`.
 ///
 /// # Safety

@@ -79,6 +79,11 @@ impl Sorter {
         self.result(keys, shifts.len())
     }
 
+    /// The scratch for keys, which is free between sorts but for a result that lies there.
+    pub fn spare(&self) -> crate::SliceMut<'_, u64> {
+        self.spare.slice_mut()
+    }
+
     /// Where a sort of `keys` by this many bytes leaves them.
     pub fn result(&self, keys: &Buffer<u64>, bytes: usize) -> Result<Buffer<u64>> {
         if bytes.is_multiple_of(2) { Ok(keys.clone()) } else { self.spare.range(0..keys.len()) }

@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use broadleaf_algorithms::Room;
+use broadleaf_algorithms::{Room, require};
 use broadleaf_cells::CellGrid;
 use broadleaf_device::{Buffer, Device, Graph, Stream};
 use broadleaf_volume::{Capacity, Flags, Points, Transform, VolumeOptions};
 
 use super::import::import;
-use super::memory::{Lasting, Scratch, State};
-use crate::{Error, FluidOptions, FluidStatus, Result, Solve, Start};
+use super::memory::{Arrays, Lasting, Scratch, State};
+use crate::{Error, FluidOptions, FluidStatus, Method, Result, Solve, Start};
 
 /// The replays between two looks at the status. Those after an overflow are wasted.
 const BURST: u64 = 16;
@@ -29,12 +29,13 @@ pub struct Fluid {
 }
 
 /// Vertices get the headroom that the cells have, and an eighth more, since a splash has more of them a cell.
-fn scratch_for(stream: &Stream, lasting: &Lasting, grid: &CellGrid) -> Result<Scratch> {
+fn scratch_for(stream: &Stream, lasting: &Lasting, method: Method, grid: &CellGrid) -> Result<Scratch> {
     let (counts, cells) = (grid.counts(stream)?, grid.capacity());
     let vertices = counts.vertices as usize * cells / counts.cells.max(1) as usize * 9 / 8;
     Scratch::new(
         stream,
         lasting,
+        method,
         cells,
         vertices.max(counts.vertices as usize * 3 / 2).clamp(cells, 8 * cells),
     )
@@ -58,29 +59,34 @@ impl Fluid {
             )?,
             count => CellGrid::from_environments(stream, lasting.for_grid(), count, &settings)?,
         };
-        Ok(Self {
-            scratch: scratch_for(stream, &lasting, &grid)?,
+        let mut fluid = Self {
+            scratch: scratch_for(stream, &lasting, options.method, &grid)?,
             options,
             lasting,
             grid,
             graph: None,
             known: None,
-        })
+        };
+        if fluid.options.method == Method::Staggered {
+            fluid.settle_in(stream)?;
+        }
+        Ok(fluid)
     }
 
     /// Takes one step, launch by launch, and grows if it must.
     ///
-    /// In a capture it records the step. A replay that does not fit changes no particle and is not
+    /// In a capture it records the step. A replay that does not fit stops there, and is not
     /// counted in the [`status`](Self::status): [`reserve`](Self::reserve), capture again and go on.
     pub fn step(&mut self, stream: &Stream) -> Result<()> {
         if stream.is_capturing()? {
             self.lasting.monitor.defer();
-            return self.submit(stream);
+            self.lasting.motion_monitor.defer();
+            return self.record(stream);
         }
         self.drive(stream, 1, |fluid| fluid.submit(stream)).map(drop)
     }
 
-    /// Takes exactly this many steps by replaying a graph, which it captures again whenever the grid has to grow.
+    /// Takes exactly this many steps by replaying the graph of a substep, which it captures again whenever the grid has to grow.
     /// It waits for them. Not capturable.
     pub fn advance(&mut self, stream: &Stream, steps: u64) -> Result<FluidStatus> {
         stream.refuse_capture("advancing a fluid by its own graph")?;
@@ -108,8 +114,11 @@ impl Fluid {
             for _ in 0..BURST.min(end - status.steps) {
                 attempt(self)?;
             }
-            let State { status: latest, failures } = self.lasting.state.get(stream, 0)?;
+            let State { status: latest, failures, bad_motions } = self.lasting.state.get(stream, 0)?;
             status = latest;
+            if bad_motions.has_unread() {
+                self.lasting.motion_monitor.refuse_losses(stream)?;
+            }
             if failures.has_unread() {
                 let refused = self.lasting.monitor.refuse_losses(stream);
                 self.grid.status(stream)?;
@@ -140,13 +149,14 @@ impl Fluid {
         // The grid may have grown even if a fixed level then refuses the particles.
         self.lasting.sync_positions(stream, true)?;
         let rebuilt = self.grid.rebuild(stream, self.lasting.for_grid());
-        self.scratch = scratch_for(stream, &self.lasting, &self.grid)?;
+        self.scratch = scratch_for(stream, &self.lasting, self.options.method, &self.grid)?;
         Ok(rebuilt.map(drop)?)
     }
 
     /// Fails if a replay has stood still, or has masked out a particle that was not finite, since the
     /// [`status`](Self::status) was read. Every other call that waits begins with it.
     pub fn check(&self, stream: &Stream) -> Result<()> {
+        self.lasting.motion_monitor.check_input(stream)?;
         self.lasting.monitor.check(stream, |_, reason| Error::Overflow(reason))
     }
 
@@ -154,16 +164,24 @@ impl Fluid {
     pub fn status(&self, stream: &Stream) -> Result<FluidStatus> {
         if self.lasting.monitor.was_deferred() {
             self.lasting.monitor.read(stream)?;
+            self.lasting.motion_monitor.read(stream)?;
             self.grid.status(stream)?;
         }
         Ok(self.lasting.status.get(stream, 0)?)
     }
 
-    /// Goes on counting from `steps`, `total_iterations`, `unconverged` and `removed`, for bindings that store a fluid.
+    /// Goes on counting from `steps`, `total_iterations`, `unconverged`, `removed`, `substeps` and `moved_out`, for bindings that store a fluid.
     #[doc(hidden)]
-    pub fn resume(&mut self, stream: &Stream, counters: [u64; 4]) -> Result<()> {
+    pub fn resume(&mut self, stream: &Stream, counters: [u64; 6]) -> Result<()> {
         let mut status = self.status(stream)?;
-        [status.steps, status.total_iterations, status.unconverged, status.removed] = counters;
+        [
+            status.steps,
+            status.total_iterations,
+            status.unconverged,
+            status.removed,
+            status.substeps,
+            status.moved_out,
+        ] = counters;
         self.known = None;
         Ok(self.lasting.status.write(stream, &[status])?)
     }
@@ -216,6 +234,37 @@ impl Fluid {
         &self.lasting.environments
     }
 
+    /// By environment, how fast the collider moves. It may be written between steps, and a replay reads it afresh.
+    pub fn collider_velocity(&self) -> Result<&Buffer<[f32; 3]>> {
+        self.motion(&self.lasting.solid_velocities[0])
+    }
+
+    /// By environment, how far the collider has moved. It too may be written.
+    pub fn collider_offset(&self) -> Result<&Buffer<[f32; 3]>> {
+        self.motion(&self.lasting.solid_offsets[0])
+    }
+
+    /// [`collider_velocity`](Self::collider_velocity) for the level set.
+    pub fn level_set_velocity(&self) -> Result<&Buffer<[f32; 3]>> {
+        self.motion(&self.lasting.solid_velocities[1])
+    }
+
+    /// [`collider_offset`](Self::collider_offset) for the level set.
+    pub fn level_set_offset(&self) -> Result<&Buffer<[f32; 3]>> {
+        self.motion(&self.lasting.solid_offsets[1])
+    }
+
+    fn motion<'a>(&self, array: &'a Buffer<[f32; 3]>) -> Result<&'a Buffer<[f32; 3]>> {
+        require!(self.options.method == Method::Staggered, "the nodal method has no moving solids");
+        Ok(array)
+    }
+
+    /// Waits, and gives each environment's density of water at rest, as it was given or measured.
+    pub fn particles_per_cell(&self, stream: &Stream) -> Result<Vec<f32>> {
+        require!(self.options.method == Method::Staggered, "the nodal method keeps no density");
+        Ok(self.lasting.particles_per_cell.to_vec(stream)?)
+    }
+
     /// The grid of the last step, which holds the particles as they were before they moved.
     pub fn grid(&self) -> &CellGrid {
         &self.grid
@@ -224,27 +273,26 @@ impl Fluid {
     /// Waits, and gives each cell's pressure in the last step, over the density.
     pub fn pressures(&self, stream: &Stream) -> Result<Vec<f32>> {
         self.check(stream)?;
-        let scale = self.options.voxel_size / f64::from(self.options.time_step);
-        let live =
-            self.scratch.pressures.range(0..self.grid.counts(stream)?.cells as usize)?.to_vec(stream)?;
-        Ok(live.into_iter().map(|pressure| (pressure * scale) as f32).collect())
+        let (cells, options) = (self.grid.counts(stream)?.cells as usize, &self.options);
+        match &self.scratch.arrays {
+            Arrays::Nodal(arrays) => {
+                arrays.pressures(stream, cells, options.voxel_size / f64::from(options.time_step))
+            }
+            Arrays::Staggered(arrays) => Ok(self.fields(stream, arrays, cells, 0)?.0),
+        }
     }
 
     /// Waits, and gives each vertex's velocity after the last step's projection.
     pub fn vertex_velocities(&self, stream: &Stream) -> Result<Vec<[f32; 3]>> {
         self.check(stream)?;
         let vertices = self.grid.counts(stream)?.vertices as usize;
-        if vertices > self.scratch.velocities.len() {
+        if vertices > self.scratch.vertex_cells.len() {
             return Err(Error::Overflow("its vertices have no velocities; reserve more"));
         }
-        Ok(self
-            .scratch
-            .velocities
-            .range(0..vertices)?
-            .to_vec(stream)?
-            .into_iter()
-            .map(|quad| quad.0)
-            .collect())
+        match &self.scratch.arrays {
+            Arrays::Nodal(arrays) => arrays.velocities(stream, vertices),
+            Arrays::Staggered(arrays) => Ok(self.fields(stream, arrays, 0, vertices)?.1),
+        }
     }
 }
 

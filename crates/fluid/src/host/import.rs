@@ -5,7 +5,7 @@ use broadleaf_device::{Buffer, Stream, Table};
 use super::memory::Lasting;
 use crate::frame::{FindAnchor, local};
 use crate::particles::ImportParticles;
-use crate::{FluidOptions, Result, Start};
+use crate::{FluidOptions, Method, Result, Start};
 use broadleaf_algorithms::require;
 
 /// The default domain's reach, in cells. There an `f32` still has 8 bits within a cell.
@@ -58,6 +58,13 @@ pub(crate) fn import(stream: &Stream, start: &Start<'_>, options: &FluidOptions)
         .domain
         .map_or([[-reach; 3], [reach; 3]], |corners| corners.map(|corner| local(origin, corner)));
     let lasting = Lasting::new(stream, rows as usize, count as usize, origin, domain)?;
+    for (offsets, given) in
+        lasting.solid_offsets.iter().zip(start.solid_offsets).filter(|(_, given)| !given.is_empty())
+    {
+        require!(options.method == Method::Staggered, "the nodal method has no moving solids");
+        require!(given.len() == offsets.len(), "there are {} offsets for {count} environments", given.len());
+        offsets.write(stream, given)?;
+    }
     let first_bad = Buffer::from_slice(stream, &[u32::MAX; 4])?;
     let kernel = ImportParticles {
         particles: lasting.particles(),

@@ -6,20 +6,23 @@ use broadleaf_device::{Arena, Barrier, Buffer, Stream};
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::collider::Mobility;
-use crate::element::Vector;
+use super::{nodal, staggered};
+use crate::conjugate::{Iteration, Sums, Systems, TURNS};
 use crate::frame::SyncPositions;
-
+use crate::links::{Links, Live, Vector};
 use crate::particles::ParticleArrays;
-use crate::pressure::{Iteration, Solver, Sums, TURNS};
-use crate::work::*;
-use crate::{FluidStatus, Result, Solve};
+use crate::staggered::Clock;
+use crate::{FluidStatus, Method, Result, Solve};
 
-/// Side by side, so that one wait fetches both.
+const MOTION: Subject =
+    Subject { item: "environment", fault: "has a solid whose offset or velocity is not finite" };
+
+/// Side by side, so that one wait fetches all.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct State {
     pub failures: Record,
+    pub bad_motions: Record,
     pub status: FluidStatus,
 }
 
@@ -39,9 +42,15 @@ pub(crate) struct Lasting {
     pub environments: Buffer<u32>,
     pub pressures: Buffer<f32>,
     pub state: Buffer<State>,
-    /// A part of the state, as the monitor's record is.
+    /// A part of the state, as the monitors' records are.
     pub status: Buffer<FluidStatus>,
     pub solves: Buffer<Solve>,
+    /// These are by environment too: see [`Timing`](crate::staggered::Timing).
+    pub clocks: Buffer<Clock>,
+    pub solid_offsets: [Buffer<Vector>; 2],
+    pub solid_velocities: [Buffer<Vector>; 2],
+    pub motion_monitor: Monitor,
+    pub particles_per_cell: Buffer<f32>,
 }
 
 impl Lasting {
@@ -68,9 +77,14 @@ impl Lasting {
             alive: Buffer::zeros(stream, particles)?,
             environments: Buffer::zeros(stream, particles)?,
             pressures: Buffer::zeros(stream, particles)?,
-            status: bytes.range(split..bytes.len())?.cast()?,
+            status: bytes.range(2 * split..bytes.len())?.cast()?,
             state,
             solves: Buffer::zeros(stream, environments)?,
+            clocks: Buffer::zeros(stream, environments)?,
+            solid_offsets: [Buffer::zeros(stream, environments)?, Buffer::zeros(stream, environments)?],
+            solid_velocities: [Buffer::zeros(stream, environments)?, Buffer::zeros(stream, environments)?],
+            motion_monitor: Monitor::over(bytes.range(split..2 * split)?.cast()?, MOTION),
+            particles_per_cell: Buffer::from_slice(stream, &vec![1.0; environments])?,
         })
     }
 
@@ -105,24 +119,27 @@ pub(crate) struct Scratch {
     sums: Buffer<Sums>,
     iterations: Buffer<[Iteration; TURNS as usize]>,
     pub cell_vertices: Buffer<Links>,
-    shares: Buffer<Quad>,
-    firsts: Buffer<Quad>,
-    seconds: Buffer<Quad>,
-    searches: Buffer<Search>,
-    pub pressures: Buffer<f64>,
-    residuals: Buffer<f32>,
-    cell_environments: Buffer<u32>,
-    vertex_cells: Buffer<Links>,
-    mobilities: Buffer<Mobility>,
-    pub velocities: Buffer<Quad>,
-    responses: Buffer<Quad>,
-    vertex_environments: Buffer<u32>,
+    pub vertex_cells: Buffer<Links>,
+    /// Empty if there is one environment.
+    pub vertex_environments: Buffer<u32>,
+    pub arrays: Arrays,
+}
+
+pub(crate) enum Arrays {
+    Nodal(nodal::Arrays),
+    Staggered(staggered::Arrays),
 }
 
 impl Scratch {
-    pub fn new(stream: &Stream, lasting: &Lasting, cells: usize, vertices: usize) -> Result<Self> {
+    pub fn new(
+        stream: &Stream,
+        lasting: &Lasting,
+        method: Method,
+        cells: usize,
+        vertices: usize,
+    ) -> Result<Self> {
         let (particles, environments) = (lasting.alive.len(), lasting.solves.len());
-        let if_several = |len: usize| if environments > 1 { len } else { 0 };
+        let systems = if method == Method::Nodal { environments } else { 2 * environments };
         Ok(Arena::zeroed(stream, |arena| {
             Ok(Self {
                 bins: Bins {
@@ -132,47 +149,22 @@ impl Scratch {
                 },
                 live: arena.take(1)?,
                 barrier: arena.take(1)?,
-                sums: arena.take(environments)?,
-                iterations: arena.take(environments)?,
+                sums: arena.take(systems)?,
+                iterations: arena.take(systems)?,
                 cell_vertices: arena.take(cells)?,
-                shares: arena.take(8 * cells)?,
-                firsts: arena.take(cells + 1)?,
-                seconds: arena.take(cells + 1)?,
-                searches: arena.take(cells + 1)?,
-                pressures: arena.take(cells + 1)?,
-                residuals: arena.take(cells)?,
-                cell_environments: arena.take(if_several(cells))?,
                 vertex_cells: arena.take(vertices)?,
-                mobilities: arena.take(vertices)?,
-                velocities: arena.take(vertices)?,
-                responses: arena.take(vertices)?,
-                vertex_environments: arena.take(if_several(vertices))?,
+                vertex_environments: arena.take(if environments > 1 { vertices } else { 0 })?,
+                arrays: match method {
+                    Method::Nodal => {
+                        Arrays::Nodal(nodal::Arrays::take(arena, cells, vertices, environments > 1)?)
+                    }
+                    Method::Staggered => Arrays::Staggered(staggered::Arrays::take(arena, cells, vertices)?),
+                },
             })
         })?)
     }
 
-    pub fn solver(&self) -> Solver<'_> {
-        Solver {
-            cells: CellArrays {
-                vertices: self.cell_vertices.slice_mut(),
-                shares: self.shares.slice_mut(),
-                firsts: self.firsts.slice_mut(),
-                seconds: self.seconds.slice_mut(),
-                searches: self.searches.slice_mut(),
-                pressures: self.pressures.slice_mut(),
-                residuals: self.residuals.slice_mut(),
-                environments: self.cell_environments.slice_mut(),
-            },
-            vertices: VertexArrays {
-                cells: self.vertex_cells.slice_mut(),
-                mobilities: self.mobilities.slice_mut(),
-                velocities: self.velocities.slice_mut(),
-                responses: self.responses.slice_mut(),
-                environments: self.vertex_environments.slice_mut(),
-            },
-            live: self.live.slice(),
-            sums: self.sums.slice_mut(),
-            iterations: self.iterations.slice_mut(),
-        }
+    pub fn systems(&self) -> Systems<'_> {
+        Systems { sums: self.sums.slice_mut(), iterations: self.iterations.slice_mut() }
     }
 }

@@ -2,9 +2,10 @@
 
 use broadleaf_device::Input;
 use broadleaf_device::math::{Real, by_axis, is_finite};
+use broadleaf_geometry::vector::dot;
 use broadleaf_volume::{Capacity, Volume};
 
-use crate::element::{Vector, dot};
+use crate::links::Vector;
 use crate::{Collider, Result};
 use broadleaf_algorithms::require;
 
@@ -17,6 +18,7 @@ pub struct Start<'a> {
     pub(crate) mask: Input<'a>,
     pub(crate) environments: Input<'a>,
     pub(crate) environment_count: u32,
+    pub(crate) solid_offsets: [&'a [[f32; 3]]; 2],
 }
 
 impl<'a> Start<'a> {
@@ -29,6 +31,7 @@ impl<'a> Start<'a> {
             mask: Input::absent(),
             environments: Input::absent(),
             environment_count: 1,
+            solid_offsets: [&[]; 2],
         }
     }
 
@@ -47,6 +50,11 @@ impl<'a> Start<'a> {
         Self { mask: mask.into(), ..self }
     }
 
+    /// Starts the collider and the level set this far from where they were given, in each environment.
+    pub fn solid_offsets(self, collider: &'a [[f32; 3]], level_set: &'a [[f32; 3]]) -> Self {
+        Self { solid_offsets: [collider, level_set], ..self }
+    }
+
     /// Gives each an environment below `count`. Environments share the options and never touch.
     pub fn environments(self, environments: impl Into<Input<'a>>, count: u32) -> Self {
         Self { environments: environments.into(), environment_count: count, ..self }
@@ -59,6 +67,18 @@ impl<'a, T: Into<Input<'a>>> From<T> for Start<'a> {
     }
 }
 
+/// How a fluid's velocities are projected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// On a staggered grid, with exact walls and a correction of density, so that the water keeps its volume.
+    #[default]
+    Staggered,
+    /// That of Warp's APIC example, for comparisons with it. It loses volume, lets particles into walls, never divides a step
+    /// and has no moving solids.
+    Nodal,
+}
+
 /// The settings of a [`Fluid`](crate::Fluid).
 #[derive(Debug)]
 pub struct FluidOptions {
@@ -68,7 +88,11 @@ pub struct FluidOptions {
     pub(crate) collider: Option<Collider<f64>>,
     pub(crate) level_set: Option<Volume>,
     pub(crate) domain: Option<[[f64; 3]; 2]>,
-    pub(crate) tolerance: f32,
+    pub(crate) method: Method,
+    pub(crate) max_travel: f32,
+    pub(crate) damping: f32,
+    pub(crate) particles_per_cell: Vec<f32>,
+    pub(crate) tolerance: Option<f32>,
     pub(crate) max_iterations: u32,
     pub(crate) capacity: Capacity,
 }
@@ -83,15 +107,41 @@ impl FluidOptions {
             collider: None,
             level_set: None,
             domain: None,
-            tolerance: 1e-6,
+            method: Method::Staggered,
+            max_travel: 3.0,
+            damping: 2.5,
+            particles_per_cell: Vec::new(),
+            tolerance: None,
             max_iterations: 1000,
             capacity: Capacity::new(),
         }
     }
 
-    /// Sets the time of one step. Particles that cross more than a cell or two in it can pass through walls.
+    /// Sets the time of one step.
     pub fn time_step(self, time_step: f32) -> Self {
         Self { time_step, ..self }
+    }
+
+    /// Sets the method.
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// Sets the cells that anything may cross before a step is divided, by default 3. With infinity no step is.
+    pub fn max_travel(self, max_travel: f32) -> Self {
+        Self { max_travel, ..self }
+    }
+
+    /// Sets how quickly waves die down, by default 2.5. It is a viscosity of about `damping * h * sqrt(g * h) / 6` in cells of size
+    /// `h`, so it vanishes as the cells get finer. With 0 a tank sloshes for minutes.
+    pub fn damping(self, damping: f32) -> Self {
+        Self { damping, ..self }
+    }
+
+    /// Sets the density of water at rest: one number, or one for each environment. By default it is measured inside the water at
+    /// the start, and is 8 where that has no inside.
+    pub fn particles_per_cell(self, particles_per_cell: &[f32]) -> Self {
+        Self { particles_per_cell: particles_per_cell.to_vec(), ..self }
     }
 
     /// Sets the acceleration of all particles.
@@ -115,10 +165,10 @@ impl FluidOptions {
         Self { domain: Some([min.map(Into::into), max.map(Into::into)]), ..self }
     }
 
-    /// Sets the factor by which a solve reduces the residual, by default 10⁻⁶. A solve also stops at a residual
+    /// Sets the factor by which a solve reduces the residual, by default 10⁻⁵, or 10⁻⁶ for the nodal method. A solve also stops at a residual
     /// of this number, where that is as small beside the velocities.
     pub fn tolerance(self, tolerance: f32) -> Self {
-        Self { tolerance, ..self }
+        Self { tolerance: Some(tolerance), ..self }
     }
 
     /// Sets the most iterations of a solve, by default 1,000.
@@ -131,13 +181,35 @@ impl FluidOptions {
         Self { capacity, ..self }
     }
 
+    /// The time scale of the shortest waves, `sqrt(h / g)`. It is infinite without gravity.
+    pub(crate) fn fall_time(&self) -> f32 {
+        (self.voxel_size as f32 / dot(self.gravity, self.gravity).sqrt()).sqrt()
+    }
+
+    pub(crate) fn chosen_tolerance(&self) -> f32 {
+        self.tolerance.unwrap_or(if self.method == Method::Nodal { 1e-6 } else { 1e-5 })
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
+        require!(
+            (0.0..f32::INFINITY).contains(&self.damping),
+            "the damping must be finite and not negative, not {}",
+            self.damping
+        );
+        require!(
+            self.max_travel > 0.0,
+            "the most travel in a substep must be positive, not {}",
+            self.max_travel
+        );
         let is_box = |min: [f64; 3], max: [f64; 3]| by_axis(|axis| min[axis] < max[axis]) == [true; 3];
         for (name, number) in [
             ("voxel size", self.voxel_size as f32),
             ("time step", self.time_step),
-            ("tolerance", self.tolerance),
-        ] {
+            ("tolerance", self.chosen_tolerance()),
+        ]
+        .into_iter()
+        .chain(self.particles_per_cell.iter().map(|&count| ("number of particles a cell", count)))
+        {
             require!(
                 number > 0.0 && number.is_finite(),
                 "the {name} must be positive and finite, not {number}"

@@ -3,3 +3,4 @@
 mod driving;
 mod physics;
 mod scene;
+mod water;

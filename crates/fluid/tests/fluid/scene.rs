@@ -1,6 +1,6 @@
 //! Small scenes, and measures of them.
 
-use broadleaf_fluid::{Collider, FluidOptions};
+use broadleaf_fluid::{Collider, FluidOptions, Method};
 use broadleaf_testkit::Rng;
 
 pub type Vector = [f32; 3];
@@ -15,6 +15,8 @@ pub fn block(seed: u64, centre: Vector, side: usize) -> Vec<Vector> {
         .map(|at| [along(0, at / side / side), along(1, at / side % side), along(2, at % side)])
         .collect()
 }
+
+pub const METHODS: [Method; 2] = [Method::Staggered, Method::Nodal];
 
 pub fn free() -> FluidOptions {
     FluidOptions::new(SIZE.into())

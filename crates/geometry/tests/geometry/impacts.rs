@@ -178,12 +178,63 @@ fn sliding_into_contact_is_timed_in_a_few_iterations() {
     assert!(!impact.is_capped && (impact.time - 0.45).abs() < 1e-3, "{impact:?}");
 }
 
+/// A pair of each shape that rests at a gap along z, and the same under a linear map after the gap has changed.
+fn resting(rng: &mut Rng, gaps: [f64; 2], turn: f64) -> Pair {
+    let (kind, shape) = [
+        (TrianglePoint, [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.3, 0.3]]),
+        (TrianglePoint, [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [1.0, 0.0]]),
+        (EdgeEdge, [[0.0, 0.0], [1.0, 0.0], [0.4, -0.5], [0.6, 0.5]]),
+        (EdgeEdge, [[0.0, 0.0], [1.0, 0.0], [0.25, 0.0], [1.25, 0.0]]),
+        (EdgePoint, [[0.0, 0.0], [1.0, 0.0], [0.3, 0.0], [0.3, 0.0]]),
+    ][rng.usize(..5)];
+    let first_lifted = if kind == TrianglePoint { 3 } else { 2 };
+    let at = |gap: f64| -> [Point; 4] {
+        from_fn(|i| [shape[i][0], shape[i][1], if i < first_lifted { 0.0 } else { gap }])
+    };
+    let (columns, shift): ([Point; 3], _) = (from_fn(|_| any_point(rng)), any_point(rng));
+    let mapped = |point: Point| {
+        (0..3).fold(moved(point, 1.0, shift), |sum, axis| moved(sum, turn * point[axis], columns[axis]))
+    };
+    Pair { kind, start: at(gaps[0]), end: at(gaps[1]).map(mapped), min_distance: 0.0 }
+}
+
+#[test]
+fn a_resting_pair_that_turns_takes_the_whole_step_in_a_few_iterations() {
+    let mut rng = Rng::with_seed(5);
+    for gap in [1e-3, 1e-6, 1e-9, 1e-12] {
+        let start = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.3, 0.3, gap]];
+        let end = start.map(|[x, y, z]| [x, y, z + 0.1 * x]);
+        assert_eq!(time_of_impact(TrianglePoint, start, end, 0.0, 1.0, 100), None);
+        for _ in 0..2000 {
+            let pair = resting(&mut rng, [gap; 2], 0.25);
+            assert_eq!(
+                pair.impact_within(1.0, if gap < 1e-3 { 32 } else { DEFAULT_MAX_ITERATIONS }),
+                None,
+                "{pair:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_turning_pair_that_sinks_is_stopped_shortly_before_it_touches() {
+    let mut rng = Rng::with_seed(6);
+    for _ in 0..3000 {
+        // A point crosses the plane of a triangle, and an edge that of another, whatever the map.
+        let (gap, turn) = (10f64.powi(-rng.i32(5..11)), 0.02);
+        let pair = resting(&mut rng, [gap, -gap], turn);
+        if pair.start[3][1] > 0.0 {
+            let impact = pair.impact_within(1.0, 100).unwrap();
+            assert!(!impact.is_capped && (0.4..0.48).contains(&impact.time), "{pair:?}: {impact:?}");
+        }
+    }
+}
+
 #[test]
 fn a_capped_pair_gives_the_time_reached() {
     // The edge turns about a point just beside it, so no fixed plane parts them for long.
     let at = |y: f64| [[-1.0, -y, 0.0], [1.0, y, 0.0], [0.0, 1e-7, 0.0], [0.0, 1e-7, 0.0]];
-    let [short, long] =
-        [10, 100].map(|cap| time_of_impact(EdgePoint, at(0.0), at(1.0), 0.0, 1.0, cap).unwrap());
+    let [short, long] = [2, 6].map(|cap| time_of_impact(EdgePoint, at(0.0), at(1.0), 0.0, 1.0, cap).unwrap());
     assert!(short.is_capped && long.is_capped);
     assert!(0.0 < short.time && short.time < long.time, "{short:?}, {long:?}");
 }

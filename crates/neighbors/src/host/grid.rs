@@ -6,16 +6,16 @@ use std::sync::Arc;
 use broadleaf_algorithms::{Flags, Monitor, Reporter, Room, Subject, require};
 use broadleaf_device::{Device, Stream};
 
+use super::domain::{Domain, Periods};
 use super::memory::{Entries, Kind, Memory};
 use super::scratch::Scratch;
 
-use crate::cells::Lattice;
 use crate::cloud::CloudSource;
 use crate::{Cloud, HashGridView, Result};
 
 const POINT: Subject = Subject {
     item: "point",
-    fault: "is not finite, or has a group outside i32; mask it, or use skip_invalid",
+    fault: "is not finite, or has a group outside i32 or without a cell; mask it, or use skip_invalid",
 };
 const MOST_POINTS: usize = i32::MAX as usize;
 
@@ -23,46 +23,29 @@ const MOST_POINTS: usize = i32::MAX as usize;
 #[derive(Clone, Debug)]
 pub struct GridOptions {
     cell_size: f64,
-    periods: [f64; 3],
+    periods: Periods,
     capacity: usize,
 }
 
 impl GridOptions {
     /// Any radius can be searched. The quickest cell size is the radius that is searched most.
     pub fn new(cell_size: f64) -> Self {
-        Self { cell_size, periods: [0.0; 3], capacity: 0 }
+        Self { cell_size, periods: Periods::Lengths([0.0; 3]), capacity: 0 }
     }
 
     /// Makes each axis with a length above 0 periodic. Points may lie outside the box.
     pub fn periodic(self, periods: [f64; 3]) -> Self {
+        self.periods(Periods::Lengths(periods))
+    }
+
+    /// The same for periods of any kind, such as a tilted cell.
+    pub fn periods(self, periods: Periods) -> Self {
         Self { periods, ..self }
     }
 
     /// Reserves room for at least this many points.
     pub fn capacity(self, capacity: usize) -> Self {
         Self { capacity, ..self }
-    }
-
-    fn lattice(&self, dimension: u32) -> Result<Lattice> {
-        let Self { cell_size, periods, .. } = *self;
-        require!(
-            cell_size > 0.0 && cell_size.is_finite() && cell_size.recip().is_finite(),
-            "the cell size must be positive and finite, not {cell_size}"
-        );
-        let is_usable = |period: &f64| *period == 0.0 || period.is_normal() && *period > 0.0;
-        require!(periods.iter().all(is_usable), "periods must be finite and not negative, not {periods:?}");
-        require!(dimension == 3 || periods[2] == 0.0, "2D points cannot be periodic along z");
-        // A period has a whole number of cells, none smaller than was asked for unless it has only one.
-        let turns =
-            periods.map(|period| if period > 0.0 { (period / cell_size).clamp(1.0, 1e6) as i64 } else { 0 });
-        let density = |axis: usize| {
-            if turns[axis] > 0 { turns[axis] as f64 / periods[axis] } else { cell_size.recip() }
-        };
-        Ok(Lattice {
-            density: [density(0), density(1), if dimension == 3 { density(2) } else { 0.0 }],
-            periods,
-            turns,
-        })
     }
 }
 
@@ -95,9 +78,8 @@ pub struct HashGrid {
     pub(crate) monitor: Monitor,
     /// Each set that has the grid has a clone.
     pub(crate) membership: Arc<()>,
-    pub(crate) dimension: u32,
     rows: Rows,
-    pub(crate) lattice: Lattice,
+    pub(crate) domain: Domain,
     pub(crate) scratch: Scratch,
 }
 
@@ -121,23 +103,21 @@ impl HashGrid {
         let (points, monitor) = (points.into(), Monitor::new(stream, POINT)?);
         let cloud = points.resolve(stream, monitor.reporter())?;
         let (rows, dimension) = (cloud.positions.rows() as usize, cloud.positions.columns());
-        let (lattice, capacity) = (options.lattice(dimension)?, rows.max(options.capacity));
+        let domain = Domain::new(stream, options.periods.clone(), options.cell_size, dimension)?;
+        let (cloud, capacity) =
+            (CloudSource { group_count: domain.group_count(), ..cloud }, rows.max(options.capacity));
+        require!(
+            cloud.group_count == 0 || !cloud.groups.is_absent(),
+            "a cell for each group needs points with groups"
+        );
         require!(capacity <= MOST_POINTS, "a grid can have {MOST_POINTS} points, not {capacity}");
-        let is_rounded = cloud.is_double() || lattice.is_periodic();
+        let is_rounded = cloud.is_double() || domain.lattices().are_periodic();
         let kind = Kind { is_double: cloud.is_double(), has_groups: !cloud.groups.is_absent(), is_rounded };
         let memory = Memory::new(stream, capacity, kind)?;
-        memory.build(stream, cloud, lattice)?;
+        memory.build(stream, cloud, domain.lattices())?;
         monitor.settle(stream, true)?;
         let rows = Rows { latest: rows, is_recorded: false, vary: false };
-        Ok(Self {
-            memory,
-            monitor,
-            membership: Arc::default(),
-            dimension,
-            rows,
-            lattice,
-            scratch: Scratch::default(),
-        })
+        Ok(Self { memory, monitor, membership: Arc::default(), rows, domain, scratch: Scratch::default() })
     }
 
     /// Replaces the points in place. A direct call grows the grid if it must, unless a graph or a set relies on it.
@@ -154,6 +134,39 @@ impl HashGrid {
     ) -> Result<()> {
         self.submit(stream, &points.into())?;
         Ok(self.monitor.settle(stream, false)?)
+    }
+
+    /// [`rebuild`](Self::rebuild) in other cells: one if the grid has one, and else one for each group. Not capturable, but
+    /// graphs from before search the new cells if there are as many.
+    pub fn rebuild_in_cells<'a>(
+        &mut self,
+        stream: &Stream,
+        points: impl Into<Cloud<'a>>,
+        cells: Periods,
+    ) -> Result<()> {
+        stream.refuse_capture("changing a grid's cells")?;
+        let is_alike = std::mem::discriminant(&cells) == std::mem::discriminant(&self.domain.periods);
+        require!(
+            is_alike && !matches!(cells, Periods::Lengths(_)),
+            "the grid was not made with periodic cells of this kind"
+        );
+        let (points, domain) = (points.into(), self.domain.with_periods(stream, cells)?);
+        let (old, is_as_many) =
+            (&self.domain.unit_cells, domain.unit_cells.len() == self.domain.unit_cells.len());
+        require!(
+            is_as_many || !old.is_held(),
+            "a graph or a set relies on the grid having {} cells",
+            old.len()
+        );
+        // Nothing changes unless the points will do.
+        self.make_room(stream, &points.resolve(stream, Reporter::absent())?)?;
+        if is_as_many {
+            self.domain.unit_cells.copy_from(stream, &domain.unit_cells)?;
+            self.domain.periods = domain.periods;
+        } else {
+            self.domain = domain;
+        }
+        self.rebuild(stream, points)
     }
 
     fn room(&self) -> Room {
@@ -182,9 +195,8 @@ impl HashGrid {
         Ok(())
     }
 
-    fn submit(&mut self, stream: &Stream, points: &Cloud<'_>) -> Result<()> {
-        let cloud = points.resolve(stream, Reporter::absent())?;
-        self.expect_like(stream, &cloud)?;
+    fn make_room(&mut self, stream: &Stream, cloud: &CloudSource<'_>) -> Result<()> {
+        self.expect_like(stream, cloud)?;
         let rows = cloud.positions.rows() as usize;
         require!(
             self.is_double() || !cloud.is_double() || rows == 0,
@@ -194,16 +206,30 @@ impl HashGrid {
         if let Some(capacity) = room.growth_for("points", rows as u64)? {
             self.memory = Memory::new(stream, capacity, self.memory.kind())?;
         }
-        let is_recorded = stream.is_capturing()? || self.rows.is_recorded && self.memory.header.is_held();
+        Ok(())
+    }
+
+    fn submit(&mut self, stream: &Stream, points: &Cloud<'_>) -> Result<()> {
+        let cloud = points.resolve(stream, Reporter::absent())?;
+        self.make_room(stream, &cloud)?;
+        self.scratch.builds += 1;
+        let rows = cloud.positions.rows() as usize;
+        let is_recorded = stream.is_capturing()? || self.is_rebuilt_by_a_graph();
         let vary = is_recorded && (self.rows.vary || rows != self.rows.latest);
         self.rows = Rows { latest: rows, is_recorded, vary };
-        self.memory.build(stream, CloudSource { status: self.monitor.reporter(), ..cloud }, self.lattice)
+        let cloud =
+            CloudSource { status: self.monitor.reporter(), group_count: self.domain.group_count(), ..cloud };
+        self.memory.build(stream, cloud, self.domain.lattices())
     }
 
     pub(crate) fn expect_like(&self, stream: &Stream, cloud: &CloudSource<'_>) -> Result<()> {
         stream.device().expect_same(&self.device())?;
         let found = cloud.positions.columns();
-        require!(found == self.dimension, "the grid is {}D, and the points are {found}D", self.dimension);
+        require!(
+            found == self.domain.dimension,
+            "the grid is {}D, and the points are {found}D",
+            self.domain.dimension
+        );
         require!(
             cloud.groups.is_absent() != self.has_groups(),
             "the grid and the points must both have groups, or neither"
@@ -211,9 +237,14 @@ impl HashGrid {
         Ok(())
     }
 
+    /// Whether a replay may rebuild it at any time.
+    pub(crate) fn is_rebuilt_by_a_graph(&self) -> bool {
+        self.rows.is_recorded && self.memory.header.is_held()
+    }
+
     /// A view for kernels. That of a CPU grid also answers on the host.
     pub fn view(&self) -> HashGridView<'_> {
-        self.memory.view(self.lattice)
+        self.memory.view(self.domain.lattices())
     }
 
     /// The device that holds it.
@@ -223,7 +254,12 @@ impl HashGrid {
 
     /// 2 or 3.
     pub fn dimension(&self) -> u32 {
-        self.dimension
+        self.domain.dimension
+    }
+
+    /// Those that it was given.
+    pub fn periods(&self) -> &Periods {
+        &self.domain.periods
     }
 
     /// Whether it holds `f64` points, and not `f32`.
@@ -297,9 +333,11 @@ impl HashGrid {
     /// Waits, and checks that each point is there once, in the bucket of its cell.
     pub fn validate(&self, stream: &Stream) -> Result<()> {
         let (entries, starts) = (self.entries(stream)?, self.memory.buckets.sums().to_vec(stream)?);
+        let on_host = self.domain.with_periods(&Stream::new(&Device::cpu())?, self.domain.periods.clone())?;
         let (buckets, mut seen) = (self.memory.header.get(stream, 0)?.buckets, vec![false; entries.len()]);
         for (slot, (position, index, group)) in (0..).zip(entries) {
-            let bucket = crate::cells::bucket_of(self.lattice.cell(position), group, buckets) as usize;
+            let bucket =
+                crate::cells::bucket_of(on_host.lattices().of(group).cell(position), group, buckets) as usize;
             let home = if position[0].is_nan() {
                 starts[buckets as usize]..u32::MAX
             } else {
@@ -317,7 +355,13 @@ impl HashGrid {
 
 impl fmt::Debug for HashGrid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "HashGrid({}D, room for {} points on {})", self.dimension, self.capacity(), self.device())
+        write!(
+            f,
+            "HashGrid({}D, room for {} points on {})",
+            self.domain.dimension,
+            self.capacity(),
+            self.device()
+        )
     }
 }
 

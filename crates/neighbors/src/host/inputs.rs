@@ -63,6 +63,7 @@ impl<'a> Cloud<'a> {
             count: self.count.resolve_integers(stream, "count", 1)?,
             positions: self.positions.resolve(stream)?,
             status,
+            group_count: 0,
             skips_invalid: self.skips_invalid,
             are_queries: false,
         })

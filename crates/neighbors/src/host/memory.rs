@@ -6,7 +6,7 @@ use broadleaf_algorithms::{PairWriter, Scanner};
 use broadleaf_device::{Arena, BlockKernel, Buffer, Element, Slice, Stream};
 
 use crate::build::{CountPoints, PlacePoints};
-use crate::cells::{Lattice, SPARE_BUCKETS, buckets_for};
+use crate::cells::{Lattices, SPARE_BUCKETS, buckets_for};
 use crate::cloud::CloudSource;
 use crate::layout::{Double, Header, Single};
 use crate::rounded::RoundEntries;
@@ -112,11 +112,11 @@ impl Memory {
         self.header.slice().cast().range(word..word + 1)
     }
 
-    pub fn view(&self, lattice: Lattice) -> HashGridView<'_> {
-        self.view_of(&self.entries, lattice)
+    pub fn view<'a>(&'a self, lattices: Lattices<'a>) -> HashGridView<'a> {
+        self.view_of(&self.entries, lattices)
     }
 
-    fn view_of<'a>(&'a self, entries: &'a Entries, lattice: Lattice) -> HashGridView<'a> {
+    fn view_of<'a>(&'a self, entries: &'a Entries, lattices: Lattices<'a>) -> HashGridView<'a> {
         HashGridView {
             singles: entries.singles.slice_mut(),
             doubles: entries.doubles.slice_mut(),
@@ -124,25 +124,25 @@ impl Memory {
             groups: entries.groups.slice_mut(),
             starts: self.buckets.sums().slice_mut(),
             header: self.header.slice_mut(),
-            lattice,
+            lattices,
         }
     }
 
-    pub fn build(&self, stream: &Stream, cloud: CloudSource<'_>, lattice: Lattice) -> Result<()> {
+    pub fn build(&self, stream: &Stream, cloud: CloudSource<'_>, lattices: Lattices<'_>) -> Result<()> {
         let _alone = self.header.exclusively();
-        self.sort(stream, cloud, lattice)?;
+        self.sort(stream, cloud, lattices)?;
         if !self.rounded.is_empty() {
             let (rows, live) = (cloud.positions.rows() as usize, self.header_word(offset_of!(Header, live)));
-            stream.launch_counted(rows, live, RoundEntries { grid: self.view(lattice) })?;
+            stream.launch_counted(rows, live, RoundEntries { grid: self.view(lattices) })?;
         }
         Ok(())
     }
 
-    fn sort(&self, stream: &Stream, cloud: CloudSource<'_>, lattice: Lattice) -> Result<()> {
+    fn sort(&self, stream: &Stream, cloud: CloudSource<'_>, lattices: Lattices<'_>) -> Result<()> {
         let (rows, grid, ranks) =
-            (cloud.positions.rows() as usize, self.view(lattice), self.ranks.slice_mut());
+            (cloud.positions.rows() as usize, self.view(lattices), self.ranks.slice_mut());
         if let Some((entries, tally)) = self.sections.as_ref().filter(|_| is_sorted_by_sections(rows)) {
-            let (grouped, tally) = (self.view_of(entries, lattice), tally.slice_mut());
+            let (grouped, tally) = (self.view_of(entries, lattices), tally.slice_mut());
             let sections = Sections { cloud, grid, grouped, tally };
             let (chunks, is_plain) = (rows.div_ceil(CHUNK as usize), sections.is_plain());
             launch!(stream.launch_blocks(chunks, is_plain, CountSections { sections }))?;

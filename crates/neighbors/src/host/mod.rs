@@ -7,15 +7,20 @@ macro_rules! launch {
     };
 }
 
+mod domain;
 mod grid;
+mod images;
 mod inputs;
 mod lists;
 mod memory;
+mod nearest;
 mod queries;
 mod scratch;
 mod set;
 
+pub use domain::Periods;
 pub use grid::{GridOptions, GridStatus, HashGrid};
+pub use images::ImagePairs;
 pub use inputs::{Cloud, Query};
 pub use lists::{Distances, ListOptions, NeighborLists};
 pub use set::HashGridSet;

@@ -3,7 +3,6 @@
 use std::mem::offset_of;
 
 use broadleaf_algorithms::{Reporter, Scanner, require};
-use broadleaf_device::math::Real;
 use broadleaf_device::{Arena, BlockKernel, Buffer, Slice, SliceMut, Stream, Table};
 
 use super::memory::Kind;
@@ -41,20 +40,14 @@ fn sort_lists(stream: &Stream, lists: Lists<'_>, live: Slice<'_, u32>) -> Result
         .launch_blocks(SortLists::runs(lists.offsets.len() as u32 - 1) as usize, SortLists { lists, live })?)
 }
 
-fn expect_radius(radius: f64) -> Result<()> {
+pub(super) fn expect_radius(radius: f64) -> Result<()> {
     require!(radius >= 0.0, "the radius cannot be {radius}");
     Ok(())
 }
 
-fn expect_len(name: &str, found: usize, expected: usize) -> Result<()> {
+pub(super) fn expect_len(name: &str, found: usize, expected: usize) -> Result<()> {
     require!(found == expected, "the array for the {name} must have {expected} items, not {found}");
     Ok(())
-}
-
-/// `width` is the size of a distance, or 0.
-fn rows_of<'a>(indices: SliceMut<'a, i32>, distances: SliceMut<'a, u8>, width: usize) -> Rows<'a> {
-    let of_width = |wanted: usize| if width == wanted { distances } else { SliceMut::empty() };
-    Rows { indices, singles: of_width(4).cast(), doubles: of_width(8).cast() }
 }
 
 fn count(stream: &Stream, queries: Queries<'_>, counts: SliceMut<'_, u32>) -> Result<()> {
@@ -69,11 +62,11 @@ fn count(stream: &Stream, queries: Queries<'_>, counts: SliceMut<'_, u32>) -> Re
 }
 
 impl HashGrid {
-    fn query_rows(&self, stream: &Stream, query: &Query<'_>) -> Result<usize> {
+    pub(super) fn query_rows(&self, stream: &Stream, query: &Query<'_>) -> Result<usize> {
         query.others.as_ref().map_or_else(|| self.rows(stream), |others| others.rows())
     }
 
-    fn resolve<'a>(&'a self, stream: &Stream, query: &'a Query<'_>) -> Result<Queries<'a>> {
+    pub(super) fn resolve<'a>(&'a self, stream: &Stream, query: &'a Query<'_>) -> Result<Queries<'a>> {
         expect_radius(query.radius)?;
         let absent = Table::absent();
         let mut others = CloudSource {
@@ -82,11 +75,16 @@ impl HashGrid {
             groups: absent,
             count: absent,
             status: Reporter::absent(),
+            group_count: 0,
             skips_invalid: false,
             are_queries: true,
         };
         if let Some(cloud) = &query.others {
-            others = CloudSource { are_queries: true, ..cloud.resolve(stream, Reporter::absent())? };
+            others = CloudSource {
+                are_queries: true,
+                group_count: self.domain.group_count(),
+                ..cloud.resolve(stream, Reporter::absent())?
+            };
             self.expect_like(stream, &others)?;
         }
         if !others.count.is_absent() || stream.is_capturing()? {
@@ -117,13 +115,13 @@ impl HashGrid {
         let kind =
             Kind { is_double: queries.others.is_double(), has_groups: self.has_groups(), is_rounded: false };
         let memory = self.scratch.for_queries(stream, queries.rows as usize, kind)?;
-        memory.build(stream, queries.others, self.lattice)?;
+        memory.build(stream, queries.others, self.domain.lattices())?;
         let others = CloudSource { positions: Table::absent(), ..queries.others };
-        search(Queries { sorted: memory.view(self.lattice), others, ..queries })
+        search(Queries { sorted: memory.view(self.domain.lattices()), others, ..queries })
     }
 
     /// A query of no rows launches nothing, and so could not notice in a replay that it lacks some.
-    fn check_if_empty(&self, stream: &Stream, queries: &Queries<'_>) -> Result<()> {
+    pub(super) fn check_if_empty(&self, stream: &Stream, queries: &Queries<'_>) -> Result<()> {
         if queries.rows == 0 && queries.are_own {
             stream.launch(1, ListOrder { queries: *queries, order: SliceMut::empty() })?;
         }
@@ -216,46 +214,6 @@ impl HashGrid {
             let lists = Lists { offsets, words, distance_words: 0, item_words: 2, first_item: 0 };
             fill!(stream, live, PAIRS, queries, lists)?;
             sort_lists(stream, lists, live)
-        })
-    }
-
-    /// The indices and distances of each query's `k` nearest neighbours, nearest first, then lowest index. A
-    /// row with fewer is padded with -1 and infinity.
-    pub fn nearest<R: Real>(
-        &self,
-        stream: &Stream,
-        query: &Query<'_>,
-        k: u32,
-    ) -> Result<(Buffer<i32>, Buffer<R>)> {
-        let len = self.query_rows(stream, query)? * k as usize;
-        let (indices, distances) = (Buffer::for_overwrite(stream, len)?, Buffer::for_overwrite(stream, len)?);
-        self.nearest_into(stream, query, k, &indices, &distances).map(|()| (indices, distances))
-    }
-
-    /// [`nearest`](Self::nearest) into buffers with `k` items a query.
-    pub fn nearest_into<R: Real>(
-        &self,
-        stream: &Stream,
-        query: &Query<'_>,
-        k: u32,
-        indices: &Buffer<i32>,
-        distances: &Buffer<R>,
-    ) -> Result<()> {
-        let queries = self.resolve(stream, query)?;
-        require!(k > 0, "k must be at least 1");
-        expect_len("indices", indices.len(), queries.rows as usize * k as usize)?;
-        expect_len("distances", distances.len(), indices.len())?;
-        let (_alone, rows) = (
-            self.memory.header.exclusively(),
-            rows_of(indices.slice_mut(), distances.slice_mut().cast(), size_of::<R>()),
-        );
-        self.check_if_empty(stream, &queries)?;
-        self.in_order(stream, queries, |queries| {
-            Ok(launch!(stream.launch(
-                queries.rows as usize,
-                queries.is_plain(),
-                FindNearest { queries, rows, k }
-            ))?)
         })
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use broadleaf_device::{Buffer, Stream, ViewArray, Views};
 
+use super::domain::Periods;
 use crate::{HashGrid, HashGridView, Result};
 
 /// Grids that one kernel can search. It follows their rebuilds and keeps their memory alive, so it answers
@@ -16,7 +17,7 @@ pub struct HashGridSet {
 impl HashGridSet {
     /// The grids must be on the stream's device. Not capturable.
     pub fn new(stream: &Stream, grids: &[&HashGrid]) -> Result<Self> {
-        const { assert!(size_of::<HashGridView<'_>>() == 6 * 32 + 9 * 8) };
+        const { assert!(size_of::<HashGridView<'_>>() == 7 * 32 + 3 * 8) };
         let views: Vec<_> = grids.iter().map(|grid| grid.view()).collect();
         // SAFETY: a view is slices and 64-bit numbers, with no padding.
         let views = Arc::new(unsafe { ViewArray::new(stream, &views)? });
@@ -45,7 +46,7 @@ impl HashGridSet {
     ///
     /// A grid's row has the addresses of its entries, its buckets' starts, its number of buckets and its
     /// entries' groups (or 0); its capacity; the bytes of an entry; and, as the bits of `f64`, the cells a unit
-    /// of length and the period along each axis.
+    /// of length and the period along each axis. Those are NaN for a grid with periodic cells, which has no flat form.
     pub fn table(&self) -> &Buffer<[u64; 12]> {
         &self.table
     }
@@ -68,10 +69,11 @@ impl HashGrid {
             self.capacity(),
             width,
         ];
-        bytemuck::cast([
-            words.map(|word| word as u64),
-            bytemuck::cast([self.lattice.density, self.lattice.periods]),
-        ])
+        let lattice = match self.domain.periods {
+            Periods::Lengths(lengths) => [self.domain.density, lengths],
+            _ => [[f64::NAN; 3]; 2],
+        };
+        bytemuck::cast([words.map(|word| word as u64), bytemuck::cast(lattice)])
     }
 }
 

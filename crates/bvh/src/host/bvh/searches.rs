@@ -1,0 +1,163 @@
+//! What can be asked of a tree over boxes.
+
+use std::mem::offset_of;
+
+use broadleaf_algorithms::PairWriter;
+use broadleaf_device::{Declared, Input, ScalarType, Sorter, Stream, Table};
+
+use super::Bvh;
+use crate::aabb::ExactBox;
+use crate::boxes::{BoxSource, ExactOverlaps};
+use crate::host::forest::{FULL_GPU, MOST_BLOCKS};
+use crate::queries::{Entered, Overlapping, QueryEach, Question};
+use crate::tree::{Everything, Join, Labels, Tree, WIDTH};
+use crate::{Boxes, PairList, Rays, Result};
+
+/// From this many query boxes on, a GPU is quicker to build a tree over them and search a packet of them at a time.
+const MANY_QUERIES: usize = 1 << 17;
+
+impl Bvh {
+    /// Finds each pair of overlapping boxes once, the lower index first.
+    pub fn self_pairs(&self, stream: &Stream, pairs: &mut PairList) -> Result<()> {
+        self.join(stream, self, true, pairs)
+    }
+
+    /// Finds each overlap of a box of this tree, which comes first, and a box of `other`.
+    pub fn pairs_with(&self, stream: &Stream, other: &Bvh, pairs: &mut PairList) -> Result<()> {
+        self.join(stream, other, false, pairs)
+    }
+
+    fn join(&self, stream: &Stream, other: &Bvh, is_self: bool, pairs: &mut PairList) -> Result<()> {
+        self.expect_like(stream, other.dimension, other.has_groups())?;
+        let sources = [&self.trees.monitor, &other.trees.monitor];
+        let _alone = sources[0].memory().exclusively_with(sources[1].memory());
+        pairs.fill(stream, &sources, self.capacity().max(other.capacity()), |list| {
+            match (self.is_double(), other.is_double()) {
+                (false, false) | (true, true) => {
+                    self.search_alike(stream, other, other.trees.tree(0), is_self, list)
+                }
+                // Only the `f64` tree has its boxes by index, so they are the queries.
+                (true, false) => other.launch_queries::<_, false>(
+                    stream,
+                    self.as_queries()?,
+                    Overlapping { is_reversed: false },
+                    list,
+                ),
+                (false, true) => self.launch_queries::<_, false>(
+                    stream,
+                    other.as_queries()?,
+                    Overlapping { is_reversed: true },
+                    list,
+                ),
+            }
+        })
+    }
+
+    /// Searches `targets`, which is the tree of another of the same precision.
+    fn search_alike(
+        &self,
+        stream: &Stream,
+        other: &Bvh,
+        targets: Tree<'_>,
+        is_self: bool,
+        list: PairWriter<'_>,
+    ) -> Result<()> {
+        let join = Join { is_self, excludes_shared_vertices: false, has_faces: false, only_loose: false };
+        if !self.is_double() {
+            return self.trees.search(stream, 0, targets, join, Everything { list });
+        }
+        let (first, second) = (self.exact.slice(), other.exact.slice());
+        self.trees.search(stream, 0, targets, join, ExactOverlaps { list, first, second })
+    }
+
+    /// The exact boxes as an input.
+    fn as_queries(&self) -> Result<BoxSource<'_>> {
+        let (bytes, strides) = (self.exact.slice().cast(), [size_of::<ExactBox>() as isize, 8]);
+        let field = |scalar, offset, columns| {
+            Table::strided(bytes, scalar, offset, [self.capacity(), columns], strides)
+        };
+        Ok(BoxSource {
+            lower: field(ScalarType::F64, offset_of!(ExactBox, min), 3)?,
+            upper: field(ScalarType::F64, offset_of!(ExactBox, max), 3)?,
+            groups: field(ScalarType::I64, offset_of!(ExactBox, group), 1)?,
+            count: Input::from(&self.trees.order.live).table()?,
+        })
+    }
+
+    /// Finds each query, which comes first, with each box that it overlaps. Queries without groups see every group.
+    /// One with a NaN is an error, or in a graph is skipped and shows in the list's status.
+    pub fn query_boxes(&self, stream: &Stream, queries: Boxes<'_>, pairs: &mut PairList) -> Result<()> {
+        let queries = queries.resolve(stream)?;
+        let rows = queries.lower.rows() as usize;
+        if !(MANY_QUERIES..=Sorter::LIMIT).contains(&rows) || queries.is_double() != self.is_double() {
+            let query = if self.is_double() { Self::query::<_, true> } else { Self::query::<_, false> };
+            return query(self, stream, queries, Overlapping { is_reversed: false }, pairs);
+        }
+        self.expect_queries(stream, &queries)?;
+        let _alone = self.trees.exclusively();
+        let own = self
+            .query_tree
+            .with_room(stream, [rows, Sorter::LIMIT], |stream, room| self.resized(stream, room))?;
+        let mut targets = self.trees.tree(0);
+        if queries.groups.is_absent() {
+            targets.forest.labels = Labels::NONE;
+        }
+        pairs.fill(stream, &[&self.trees.monitor], self.capacity().max(rows), |list| {
+            own.sort(stream, queries, Some(*list.status()))?;
+            own.fit(stream, queries, Some(*list.status()))?;
+            own.search_alike(stream, self, targets, false, list)
+        })
+    }
+
+    fn expect_queries(&self, stream: &Stream, queries: &BoxSource<'_>) -> Result<()> {
+        self.expect_like(stream, queries.lower.columns(), self.has_groups() || !queries.groups.is_absent())
+    }
+
+    /// Finds each ray, which comes first, with each box that it enters. One that is not finite is treated as a query
+    /// box with a NaN is.
+    pub fn query_rays(&self, stream: &Stream, rays: Rays<'_>, pairs: &mut PairList) -> Result<()> {
+        let (queries, length) = (rays.resolve(stream)?, rays.length);
+        if queries.is_double() || self.is_double() {
+            return self.query::<_, true>(stream, queries, Entered { length }, pairs);
+        }
+        // Rounding up loses no hit.
+        let length =
+            if f64::from(length as f32) < length { (length as f32).next_up() } else { length as f32 };
+        self.query::<_, false>(stream, queries, Entered { length }, pairs)
+    }
+
+    fn query<Q: Question, const MEETS_ORIGINS: bool>(
+        &self,
+        stream: &Stream,
+        queries: BoxSource<'_>,
+        question: Q,
+        pairs: &mut PairList,
+    ) -> Result<()>
+    where
+        for<'a> QueryEach<'a, Q, MEETS_ORIGINS>: Declared,
+    {
+        self.expect_queries(stream, &queries)?;
+        let (_alone, bound) = (self.trees.exclusively(), self.capacity().max(queries.lower.rows() as usize));
+        pairs.fill(stream, &[&self.trees.monitor], bound, |list| {
+            self.launch_queries::<Q, MEETS_ORIGINS>(stream, queries, question, list)
+        })
+    }
+
+    fn launch_queries<Q: Question, const MEETS_ORIGINS: bool>(
+        &self,
+        stream: &Stream,
+        queries: BoxSource<'_>,
+        question: Q,
+        list: PairWriter<'_>,
+    ) -> Result<()>
+    where
+        for<'a> QueryEach<'a, Q, MEETS_ORIGINS>: Declared,
+    {
+        // Few queries make short runs, so that they fill the device.
+        let rows = queries.lower.rows() as usize;
+        let run = (rows / FULL_GPU).clamp(1, WIDTH as usize);
+        let kernel =
+            QueryEach::<Q, MEETS_ORIGINS> { tree: self.view(), queries, list, question, run: run as u32 };
+        Ok(stream.launch_blocks(rows.div_ceil(run).min(MOST_BLOCKS), kernel)?)
+    }
+}

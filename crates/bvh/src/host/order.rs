@@ -1,0 +1,103 @@
+//! The memory and the launches that put items in the order of the curve.
+
+use std::sync::Arc;
+
+use broadleaf_algorithms::{Kept, Reporter};
+use broadleaf_device::{Arena, BlockKernel, Buffer, Declares, SliceMut, Sorter, Stream, Table};
+
+use crate::Result;
+use crate::boxes::BoxSource;
+use crate::tree::{CurveKeys, GroupKeys, Shape, SortCrowded, Source, WIDTH};
+
+const BYTES: [u8; 4] = [32, 40, 48, 56];
+
+/// Up to this many items need no finer cells than three bytes give, and the samples miss no cluster that matters.
+const FEW: usize = 1 << 16;
+
+/// Keys, whose low words are items: group after group, and within each along the curve.
+pub struct CurveOrder {
+    keys: Buffer<u64>,
+    /// One number: how many were sorted.
+    pub live: Buffer<u32>,
+    /// Where they end up: in `keys`, or in the sorter.
+    pub sorted: Buffer<u64>,
+    sorter: Sorter,
+    group_bytes: usize,
+}
+
+fn code_bytes(capacity: usize) -> &'static [u8] {
+    &BYTES[usize::from(capacity <= FEW)..]
+}
+
+impl CurveOrder {
+    /// For items whose groups' keys have so many bytes, or none.
+    pub fn new(stream: &Stream, capacity: usize, group_bytes: usize) -> Result<Self> {
+        let sorter = Sorter::new(stream, capacity)?;
+        let (keys, live) = Arena::zeroed(stream, |arena| Ok((arena.take(capacity)?, arena.take(1)?)))?;
+        let sorted =
+            sorter.result(&keys, if group_bytes > 0 { group_bytes } else { code_bytes(capacity).len() })?;
+        Ok(Self { keys, live, sorted, sorter, group_bytes })
+    }
+
+    pub(crate) fn sort<'a, S>(
+        &'a self,
+        stream: &Stream,
+        source: S,
+        shapes: SliceMut<'a, Shape>,
+        is_flat: bool,
+        status: Reporter<'a>,
+    ) -> Result<()>
+    where
+        S: Source + Declares<CurveKeys<'a, S>> + Declares<SortCrowded<'a, S>> + Declares<GroupKeys<'a, S>>,
+    {
+        let (keys, live, has_groups) = (self.keys.slice_mut(), self.live.slice_mut(), self.group_bytes > 0);
+        let (runs, bytes) = (keys.len().div_ceil(CurveKeys::<S>::THREADS as usize), code_bytes(keys.len()));
+        let sorted_bits = 8 * bytes.len() as u32;
+        stream.launch_blocks(
+            runs,
+            CurveKeys { source, shapes, keys, live, status, sorted_bits, is_flat, has_groups },
+        )?;
+        self.sorter.sort(stream, &self.keys, *live, bytes)?;
+        let spare = self.sorter.spare().range(0..keys.len());
+        if keys.len() > FEW {
+            let kernel = SortCrowded { source, keys, spare, live: *live, is_flat, has_groups };
+            stream.launch_blocks(keys.len().div_ceil((WIDTH * WIDTH) as usize), kernel)?;
+        }
+        if has_groups {
+            let sorted = if bytes.len().is_multiple_of(2) { *keys } else { *spare };
+            stream.launch_counted(keys.len(), *live, GroupKeys { source, sorted, keys })?;
+            self.sorter.sort(stream, &self.keys, *live, &BYTES[..self.group_bytes])?;
+        }
+        Ok(())
+    }
+}
+
+/// Sorts a structure's queries, so that neighbouring threads walk the same nodes.
+#[derive(Default)]
+pub struct QueryOrder(Kept<CurveOrder>);
+
+impl QueryOrder {
+    /// From this many queries on, sorting them saves more time than it takes.
+    const MANY: usize = 1 << 16;
+
+    /// The order of these points, or `None` if they are best taken as they come. A structure must have groups in all its
+    /// queries or in none, and run one at a time.
+    pub fn of(
+        &self,
+        stream: &Stream,
+        points: Table<'_>,
+        groups: Table<'_>,
+    ) -> Result<Option<Arc<CurveOrder>>> {
+        let rows = points.rows() as usize;
+        if !(Self::MANY..=Sorter::LIMIT).contains(&rows) {
+            return Ok(None);
+        }
+        let group_bytes = if groups.is_absent() { 0 } else { BYTES.len() };
+        let order = self.0.with_room(stream, [rows, Sorter::LIMIT], |stream, room| {
+            CurveOrder::new(stream, room, group_bytes)
+        })?;
+        let source = BoxSource { lower: points, upper: points, groups, count: Table::absent() };
+        order.sort(stream, source, SliceMut::empty(), points.columns() == 2, Reporter::absent())?;
+        Ok(Some(order))
+    }
+}

@@ -1,0 +1,152 @@
+//! Querying a tree from one thread of a kernel.
+
+use core::ops::ControlFlow;
+
+use broadleaf_device::math::Real;
+use broadleaf_device::{KernelArg, Lanes, Slice, field};
+
+use crate::aabb::{Aabb, ExactBox, Origin, WORLD};
+use crate::ray::{Ray, RayProbe};
+use crate::tree::{NodeAt, Tree, Walk};
+
+/// A [`Bvh`](crate::Bvh) as a kernel sees it. It follows the rebuilds before it in a graph.
+///
+/// A `group` limits a query to the boxes of that group; a tree without groups ignores it.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub struct BvhView<'a> {
+    pub(crate) tree: Tree<'a>,
+    /// By index, the boxes as they were given. Empty if those were `f32`, which the tree holds as they are.
+    pub(crate) exact: Slice<'a, ExactBox>,
+}
+
+impl BvhView<'_> {
+    /// Calls `visit` with the index of each box that overlaps `bounds`, until it breaks.
+    #[inline(always)]
+    pub fn for_each_overlap(
+        &self,
+        bounds: Aabb,
+        group: Option<i32>,
+        mut visit: impl FnMut(u32) -> ControlFlow<()>,
+    ) {
+        self.walk(
+            bounds,
+            group,
+            |bounds, origin| bounds.remeasured(WORLD, origin),
+            Aabb::overlaps,
+            #[inline(always)]
+            |_, _, _, index| {
+                // The tree's own boxes are exact unless it has others beside them.
+                let overlaps = self.exact.is_empty() || bounds.exact().overlaps(&self.exact.load(index));
+                if overlaps { visit(index) } else { ControlFlow::Continue(()) }
+            },
+        );
+    }
+
+    /// Calls `visit` with the index of each box that the ray enters, and the `t` at which it does, in no
+    /// particular order. `visit` breaks, or gives the ray's length from then on: return the `t` of the
+    /// nearest hit so far to skip all that is behind it.
+    #[inline(always)]
+    pub fn for_each_hit<R: Real>(
+        &self,
+        mut ray: Ray<R>,
+        group: Option<i32>,
+        mut visit: impl FnMut(u32, R) -> ControlFlow<(), R>,
+    ) {
+        self.walk(
+            RayProbe::new(&ray),
+            group,
+            RayProbe::measured_from,
+            RayProbe::meets,
+            #[inline(always)]
+            |probe, packet, leaf, index| {
+                if let Some(entry) = self.entry(&ray, packet, leaf, index) {
+                    ray.length = visit(index, entry)?;
+                    *probe = probe.shortened(ray.length);
+                }
+                ControlFlow::Continue(())
+            },
+        );
+    }
+
+    /// Where a ray enters a leaf of a packet, whose box has this index.
+    #[inline(always)]
+    pub(crate) fn entry<R: Real>(
+        &self,
+        ray: &Ray<R>,
+        packet: NodeAt<'_>,
+        leaf: u32,
+        index: u32,
+    ) -> Option<R> {
+        if self.exact.is_empty() {
+            ray.enters(&packet.bounds(leaf))
+        } else {
+            ray.enters_exactly(&self.exact.load(index))
+        }
+    }
+
+    /// Whether a box overlaps that leaf.
+    #[inline(always)]
+    pub(crate) fn overlaps(&self, bounds: &ExactBox, packet: NodeAt<'_>, leaf: u32, index: u32) -> bool {
+        bounds.overlaps(&if self.exact.is_empty() {
+            packet.bounds(leaf).exact()
+        } else {
+            self.exact.load(index)
+        })
+    }
+
+    #[inline(always)]
+    fn walk<Q: Copy>(
+        &self,
+        mut query: Q,
+        group: Option<i32>,
+        measured_from: impl Fn(Q, Origin) -> Q,
+        meets: impl Fn(&Q, &Aabb) -> bool,
+        mut visit: impl FnMut(&mut Q, NodeAt<'_>, u32, u32) -> ControlFlow<()>,
+    ) {
+        let (tree, top) = (&self.tree, self.tree.shape.top);
+        let (mut walk, mut is_new) = (Walk::at_root(top, 0), true);
+        loop {
+            if is_new {
+                let (node, mut local) = (tree.node(walk.level, walk.node), query);
+                if tree.forest.has_origins {
+                    local = measured_from(query, tree.forest.origin(node));
+                }
+                walk.left = self.children_met(
+                    node,
+                    group,
+                    #[inline(always)]
+                    |bounds| meets(&local, bounds),
+                );
+            }
+            let Some(child) = walk.next(top) else { return };
+            is_new = walk.level > 0;
+            if is_new {
+                walk.enter(child);
+                continue;
+            }
+            let index = field!(tree.items(walk.node), ids).lane(child).load();
+            if visit(&mut query, tree.node(0, walk.node), child, index).is_break() {
+                return;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn children_met(&self, node: NodeAt<'_>, group: Option<i32>, meets: impl Fn(&Aabb) -> bool) -> u32 {
+        let labels = self.tree.forest.labels;
+        let mut children = match Lanes::of_one_thread() {
+            Some(lanes) => node.children_met(lanes, meets),
+            None => node.children_met_alone(meets),
+        };
+        if let Some(group) = group.filter(|_| labels.exist()) {
+            let mut left = children;
+            while left != 0 {
+                let child = left.trailing_zeros();
+                children ^= u32::from(!labels.allow(node.labels(child), [group; 2])) << child;
+                left &= left - 1;
+            }
+        }
+        children
+    }
+}

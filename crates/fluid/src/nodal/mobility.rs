@@ -1,0 +1,94 @@
+//! Free-slip walls: a vertex inside a solid loses its motion along the solid's normal.
+
+use broadleaf_device::KernelArg;
+use broadleaf_device::math::by_axis;
+use broadleaf_geometry::vector::{cross, dot, normalized};
+use bytemuck::{Pod, Zeroable};
+
+use crate::collider::{Analytic, WithLevelSet};
+use crate::links::{Vector, fused};
+
+/// How a vertex responds to a push.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Mobility {
+    /// A unit vector, or zero.
+    direction: Vector,
+    /// The inverse mass if it moves any way but `direction`, and minus that if it moves only that way.
+    signed_inverse_mass: f32,
+}
+
+impl Mobility {
+    const FIXED: Self = Self { direction: [0.0; 3], signed_inverse_mass: 0.0 };
+    /// Normals at less than about this angle are one wall.
+    const PARALLEL: f32 = 0.05;
+
+    #[inline(always)]
+    pub fn free(inverse_mass: f32) -> Self {
+        Self { direction: [0.0; 3], signed_inverse_mass: inverse_mass }
+    }
+
+    /// The velocity that a momentum gives.
+    #[inline(always)]
+    pub fn apply(&self, push: Vector) -> Vector {
+        let (along, inverse_mass) = (dot(self.direction, push), self.signed_inverse_mass);
+        by_axis(|axis| fused(inverse_mass.max(0.0), push[axis], -inverse_mass * along * self.direction[axis]))
+    }
+
+    /// A wall with no normal, as deep inside a narrow-band level set, holds it still.
+    #[inline(always)]
+    fn against(self, normal: Vector) -> Self {
+        let (normal, own) = (normalized(normal), self.direction);
+        let across = cross(own, normal);
+        if dot(normal, normal) == 0.0 {
+            Self::FIXED
+        } else if self.signed_inverse_mass <= 0.0 {
+            if dot(own, normal).abs() < Self::PARALLEL { self } else { Self::FIXED }
+        } else if dot(own, own) == 0.0 {
+            Self { direction: normal, ..self }
+        } else if dot(across, across) < Self::PARALLEL * Self::PARALLEL {
+            self
+        } else {
+            Self { direction: normalized(across), signed_inverse_mass: -self.signed_inverse_mass }
+        }
+    }
+}
+
+pub(crate) trait Walls: KernelArg {
+    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility;
+}
+
+impl Walls for Analytic {
+    #[inline(always)]
+    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility {
+        let [first, second] = self.vectors;
+        let from_first @ [x, y, z] = by_axis(|axis| position[axis] - first[axis]);
+        let radial = [x, y.min(0.0), z];
+        let side = |mobility: Mobility, axis: usize, normal: Vector| {
+            if position[axis] <= first[axis] || position[axis] >= second[axis] {
+                mobility.against(normal)
+            } else {
+                mobility
+            }
+        };
+        match self.shape {
+            Self::BOWL if dot(radial, radial) >= second[0] * second[0] => mobility.against(radial),
+            Self::PLANE if dot(from_first, second) <= 0.0 => mobility.against(second),
+            Self::TANK => {
+                side(side(side(mobility, 0, [1.0, 0.0, 0.0]), 1, [0.0, 1.0, 0.0]), 2, [0.0, 0.0, 1.0])
+            }
+            _ => mobility,
+        }
+    }
+}
+
+impl Walls for WithLevelSet<'_> {
+    #[inline(always)]
+    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility {
+        let mobility = self.analytic.restrict(mobility, position);
+        match self.sample(position) {
+            Some((value, gradient)) if value <= 0.0 => mobility.against(gradient),
+            _ => mobility,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The walls near a point, and what they leave open.
+
+use broadleaf_device::KernelArg;
+use broadleaf_device::math::{Real, by_axis};
+use broadleaf_geometry::vector::{add_scaled, dot, length_squared, scale, select, sub};
+
+use super::clock::Motions;
+use crate::collider::{Analytic, WithLevelSet};
+use crate::links::Vector;
+
+/// A solid's surface as a plane.
+#[derive(Clone, Copy)]
+pub(crate) struct Wall {
+    /// Negative inside the solid.
+    pub distance: f32,
+    /// A unit vector out of the solid. It is zero beyond a level set's band, where the distance is infinite.
+    pub normal: Vector,
+    pub velocity: Vector,
+}
+
+impl Wall {
+    /// The share of a point's trilinear weight that is outside it.
+    #[inline(always)]
+    pub fn room(&self, cells_per_unit: f32) -> f32 {
+        let within = (1.0 - (self.distance * cells_per_unit).abs()).max(0.0);
+        if self.distance > 0.0 { 1.0 - 0.5 * within * within } else { 0.5 * within * within }
+    }
+
+    /// The same for a square of a cell's size across x. Slivers are closed, so that a wall which lies on a side closes
+    /// it whatever the rounding.
+    #[inline(always)]
+    pub fn opening(&self, cells_per_unit: f32) -> f32 {
+        const SLIVER: f32 = 0.02;
+        let spread = self.normal[1].abs() + self.normal[2].abs();
+        let distance = self.distance * cells_per_unit - SLIVER * (1.0 - spread).max(0.0);
+        let share = 0.5 + distance / spread.max(1e-6);
+        if share < SLIVER { 0.0 } else { share.min(1.0) }
+    }
+
+    /// A velocity less what it has into the wall.
+    #[inline(always)]
+    pub fn stop(&self, velocity: Vector) -> Vector {
+        add_scaled(velocity, -dot(sub(velocity, self.velocity), self.normal).min(0.0), self.normal)
+    }
+}
+
+pub(crate) trait Solids: KernelArg {
+    fn analytic(&self) -> &Analytic;
+
+    fn level_set(&self) -> Option<&WithLevelSet<'_>>;
+
+    /// Calls `visit` with each wall, as it lies from a position.
+    #[inline(always)]
+    fn for_each_wall(&self, motions: &Motions, position: Vector, mut visit: impl FnMut(Wall)) {
+        self.analytic().for_each_wall(motions, position, &mut visit);
+        if let Some(level_set) = self.level_set() {
+            visit(level_set.wall(sub(position, motions.offsets[1]), motions.velocities[1]).0);
+        }
+    }
+}
+
+impl Solids for Analytic {
+    #[inline(always)]
+    fn analytic(&self) -> &Analytic {
+        self
+    }
+
+    #[inline(always)]
+    fn level_set(&self) -> Option<&WithLevelSet<'_>> {
+        None
+    }
+
+    /// A tank has the nearer of its two walls along each axis.
+    #[inline(always)]
+    fn for_each_wall(&self, motions: &Motions, position: Vector, mut visit: impl FnMut(Wall)) {
+        let ([first, second], position, velocity) =
+            (self.vectors, sub(position, motions.offsets[0]), motions.velocities[0]);
+        let from_first @ [x, y, z] = sub(position, first);
+        let side = |axis: usize| {
+            let (low, high) = (from_first[axis], second[axis] - position[axis]);
+            let normal = by_axis(|along| if along == axis { 1f32.copysign(high - low) } else { 0.0 });
+            Wall { distance: low.min(high), normal, velocity }
+        };
+        match self.shape {
+            Self::TANK => _ = (visit(side(0)), visit(side(1)), visit(side(2))),
+            Self::BOWL => {
+                let radial = [x, y.min(0.0), z];
+                let length = Real::sqrt(length_squared(radial)).max(f32::MIN_POSITIVE);
+                visit(Wall { distance: second[0] - length, normal: scale(radial, -1.0 / length), velocity });
+            }
+            Self::PLANE => visit(Wall { distance: dot(from_first, second), normal: second, velocity }),
+            _ => {}
+        }
+    }
+}
+
+impl Solids for WithLevelSet<'_> {
+    #[inline(always)]
+    fn analytic(&self) -> &Analytic {
+        &self.analytic
+    }
+
+    #[inline(always)]
+    fn level_set(&self) -> Option<&WithLevelSet<'_>> {
+        Some(self)
+    }
+}
+
+impl WithLevelSet<'_> {
+    /// Its wall from a position in its own frame, and how far that can safely move.
+    #[inline(always)]
+    pub fn wall(&self, position: Vector, velocity: Vector) -> (Wall, f32) {
+        let (value, gradient) = self.sample(position).unwrap_or((f32::MAX, [0.0; 3]));
+        let slope = Real::sqrt(length_squared(gradient));
+        // A field that is flat but for rounding has no direction.
+        let is_sloped = slope * self.voxel_size > 1e-4 * value.abs();
+        let distance = if is_sloped { value / slope } else { f32::INFINITY.copysign(value) };
+        let normal = select(is_sloped, scale(gradient, 1.0 / slope), [0.0; 3]);
+        // The values may be no distances, so they are trusted for only the usual band of three voxels.
+        (Wall { distance, normal, velocity }, value.min(distance).min(3.0 * self.voxel_size))
+    }
+}

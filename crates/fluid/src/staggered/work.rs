@@ -1,0 +1,169 @@
+//! The arrays on the grid, which every substep fills afresh.
+
+use broadleaf_device::{KernelArg, Place, Quad, Slice, SliceMut};
+use bytemuck::{Pod, Zeroable};
+
+use super::clock::Timing;
+use crate::conjugate::Systems;
+use crate::links::{Links, Live};
+
+/// A value for each side. It has no loop, so on a GPU the array stays in registers.
+#[inline(always)]
+pub(crate) fn by_side<T>(value: impl Fn(usize) -> T) -> [T; 6] {
+    [value(0), value(1), value(2), value(3), value(4), value(5)]
+}
+
+#[inline(always)]
+pub(crate) fn sum_sides(value: impl Fn(usize) -> f32) -> f32 {
+    let [a, b, c, d, e, f] = by_side(value);
+    (a + b) + (c + d) + (e + f)
+}
+
+/// Which way a side faces, along its axis.
+#[inline(always)]
+pub(crate) fn outward(side: usize) -> f32 {
+    if side % 2 == 0 { -1.0 } else { 1.0 }
+}
+
+/// What lies beyond a cube's sides.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(32))]
+pub(crate) struct Sides {
+    /// The spare vertex where no cell joins it to one.
+    pub neighbors: [u32; 6],
+    /// A byte for each side: its share that is outside the solids, in 255ths.
+    pub openings: u64,
+}
+
+impl Sides {
+    #[inline(always)]
+    pub fn opening(&self, side: usize) -> f32 {
+        f32::from((self.openings >> (8 * side)) as u8) * (1.0 / 255.0)
+    }
+
+    #[inline(always)]
+    pub fn touch_a_wall(&self) -> bool {
+        self.openings != (1 << 48) - 1
+    }
+}
+
+/// Means over the eight cells round a vertex, under its trilinear weight.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Contents {
+    /// The particles' density, over that of water at rest.
+    pub water: f32,
+    /// The share that is outside the solids, and so the water that there is room for.
+    pub room: f32,
+    /// What the particles remember: see [`Faces::pressure`].
+    pub pressure: f32,
+    /// What moving solids bring into the cube through the closed parts of its sides.
+    pub solid_inflow: f32,
+}
+
+/// A vertex's depth under the surface in cells, from -1 to 1. Zero bits are air.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Depth(f32);
+
+impl Depth {
+    /// That of water which is leaving a wall. The surface is then at the vertex itself.
+    pub const LEAVING: Self = Self(1.0);
+
+    /// A flat surface at this depth leaves this share of the vertex's weight under water.
+    #[inline(always)]
+    pub fn of_share(share: f32) -> Self {
+        let beyond = broadleaf_device::math::Real::sqrt(2.0 * share.min(1.0 - share).max(0.0));
+        Self(if share > 0.5 { 2.0 - beyond } else { beyond.min(0.999) })
+    }
+
+    #[inline(always)]
+    pub fn is_water(self) -> bool {
+        self.0 > 1.0
+    }
+
+    #[inline(always)]
+    pub fn is_leaving(self) -> bool {
+        self.0 == Self::LEAVING.0
+    }
+
+    /// How many times steeper the pressure falls to a neighbour in the air than to one a whole cell away.
+    #[inline(always)]
+    pub fn steepness(self, air: Self) -> f32 {
+        ((self.0 - air.0) / (self.0 - 1.0)).min(50.0)
+    }
+}
+
+/// A cube's two sides along one axis.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(32))]
+pub(crate) struct Faces {
+    /// Before the projection.
+    pub velocities: [f32; 2],
+    /// What the projection adds, or NaN for a side that has no water next to it.
+    pub changes: [f32; 2],
+    /// The correction of density, in cells.
+    pub shifts: [f32; 2],
+    /// For the particles to remember: the cube's pressure or, if it is leaving a wall, what flows into it.
+    pub pressure: f32,
+    pub padding: f32,
+}
+
+/// One number for the pressure's equations, and one for the density's.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(8))]
+pub(crate) struct Both(pub [f32; 2]);
+
+/// A cell's sums have three parts of momentum, and then the density. Each has up to this many places.
+pub(crate) const PLACES: usize = 12;
+
+/// The arrays by vertex end in a spare one of zeros, which stands for any neighbour that a vertex lacks.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Solver<'a> {
+    pub live: Slice<'a, Live>,
+    pub systems: Systems<'a>,
+    pub timing: Timing<'a>,
+    pub cell_vertices: SliceMut<'a, Links>,
+    pub vertex_cells: SliceMut<'a, Links>,
+    /// See [`share`](Self::share).
+    pub shares: SliceMut<'a, Both>,
+    pub sides: SliceMut<'a, Sides>,
+    /// In cells from the frame's origin.
+    pub positions: SliceMut<'a, Quad<f32>>,
+    /// By axis: the momentum and the mass that its own cells give its lower side, and then its upper.
+    pub halves: SliceMut<'a, [Quad<f32>; 3]>,
+    pub contents: SliceMut<'a, Contents>,
+    pub depths: SliceMut<'a, Depth>,
+    pub faces: SliceMut<'a, [Faces; 3]>,
+    /// Zero for a cube that is not water.
+    pub diagonals: SliceMut<'a, f32>,
+    /// The preconditioned residuals, and then the last directions.
+    pub searches: SliceMut<'a, Quad<f32>>,
+    /// The matrix times the new directions.
+    pub responses: SliceMut<'a, Both>,
+    pub residuals: SliceMut<'a, Both>,
+    /// The pressure is times the substep, over the density and the cell's size.
+    pub solutions: SliceMut<'a, Both>,
+    /// Each vertex's, or none if there is one.
+    pub environments: SliceMut<'a, u32>,
+}
+
+impl Solver<'_> {
+    #[inline(always)]
+    pub fn spare(&self) -> u32 {
+        self.vertex_cells.len() as u32
+    }
+
+    #[inline(always)]
+    pub fn environment(&self, vertex: u32) -> u32 {
+        if self.environments.is_empty() { 0 } else { self.environments.load(vertex) }
+    }
+
+    /// A weighted sum over a cell's particles, and the sum of the weights. They lie place by place, so that a warp reads
+    /// whole cache lines of each.
+    #[inline(always)]
+    pub fn share(&self, cell: u32, part: u32, place: usize) -> Place<'_, Both> {
+        self.shares.at((part as usize * PLACES + place) * self.cell_vertices.len() + cell as usize)
+    }
+}

@@ -1,0 +1,109 @@
+//! Pairs of periodic images, and the room for them.
+
+use std::mem::offset_of;
+
+use broadleaf_device::{Buffer, Device, Stream};
+
+use super::queries::expect_radius;
+use crate::images::FindImages;
+use crate::layout::Header;
+use crate::{HashGrid, PairList, PairStatus, Result};
+
+/// Pairs `[i, j]` of points, each with the whole periods that make `p[j] - p[i] + shift * cell` their separation.
+///
+/// It overflows and grows as a [`PairList`] does.
+#[derive(Debug)]
+pub struct ImagePairs {
+    /// Its two columns are the pairs and the shifts.
+    items: PairList,
+}
+
+impl ImagePairs {
+    /// Room for exactly so many, or without a capacity for as many as direct searches find.
+    pub fn new(stream: &Stream, capacity: Option<usize>) -> Result<Self> {
+        let widths = [size_of::<[u32; 2]>(), size_of::<[i32; 3]>()];
+        let fault = "has more periods or cells within the radius than can be searched";
+        Ok(Self { items: PairList::of_columns(stream, capacity, widths)?.skipping("point", fault) })
+    }
+
+    /// The device that holds them.
+    pub fn device(&self) -> Device {
+        self.items.device()
+    }
+
+    /// The pairs that there is room for.
+    pub fn capacity(&self) -> usize {
+        self.items.capacity()
+    }
+
+    /// All the room for pairs, for kernels. The first [`count`](Self::count) are used.
+    pub fn pairs(&self) -> Buffer<[u32; 2]> {
+        self.items.column(0).cast().expect("the column is of pairs")
+    }
+
+    /// All the room for their shifts.
+    pub fn shifts(&self) -> Buffer<[i32; 3]> {
+        self.items.column(1).cast().expect("the column is of shifts")
+    }
+
+    /// One number on the device: how many pairs are stored.
+    pub fn count(&self) -> Buffer<u32> {
+        self.items.count()
+    }
+
+    /// Waits, and gives that number.
+    pub fn stored(&self, stream: &Stream) -> Result<usize> {
+        self.items.stored(stream)
+    }
+
+    /// Waits, and says how the searches went.
+    pub fn status(&self, stream: &Stream) -> Result<PairStatus> {
+        self.items.status(stream)
+    }
+
+    /// Clears what the status keeps of earlier searches.
+    pub fn reset_status(&mut self, stream: &Stream) -> Result<()> {
+        self.items.reset_status(stream)
+    }
+
+    /// As [`PairList::reserve`].
+    pub fn reserve(&mut self, stream: &Stream, capacity: usize) -> Result<()> {
+        self.items.reserve(stream, capacity)
+    }
+}
+
+impl HashGrid {
+    /// Each pair of images of the grid's points that are at most `radius` apart, once, the lower index first. A point pairs
+    /// with its own images too, by the one of two opposite shifts whose first component is positive. Capturable.
+    pub fn image_pairs(&self, stream: &Stream, radius: f64, pairs: &mut ImagePairs) -> Result<()> {
+        self.find_images(stream, radius, false, pairs)
+    }
+
+    /// [`image_pairs`](Self::image_pairs) in rising order of pair, and then of shift.
+    pub fn sorted_image_pairs(&self, stream: &Stream, radius: f64, pairs: &mut ImagePairs) -> Result<()> {
+        self.find_images(stream, radius, true, pairs)
+    }
+
+    fn find_images(&self, stream: &Stream, radius: f64, sorts: bool, found: &mut ImagePairs) -> Result<()> {
+        expect_radius(radius)?;
+        let (_alone, rows) = (self.memory.header.exclusively(), self.capacity());
+        let (scanner, live) =
+            (self.scratch.for_counts(stream, rows)?, self.memory.header_word(offset_of!(Header, live)));
+        let (grid, counts, offsets) = (self.view(), scanner.view().counts, scanner.sums().slice());
+        found.items.fill(stream, &[&self.monitor], rows, |list| {
+            let (words, split, status) = (list.words(), 2 * list.capacity() as usize, *list.status());
+            let (pairs, shifts) = (words.range(0..split).cast(), words.range(split..words.len()).cast());
+            stream.launch_counted(
+                rows,
+                live,
+                FindImages::<false> { grid, counts, offsets, pairs, shifts, status, radius, sorts },
+            )?;
+            scanner.run_with(stream, live, list)?;
+            Ok(stream.launch_counted(
+                rows,
+                live,
+                FindImages::<true> { grid, counts, offsets, pairs, shifts, status, radius, sorts },
+            )?)
+        })
+    }
+}

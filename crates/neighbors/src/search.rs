@@ -1,0 +1,128 @@
+//! The search that suits any grid and any radius.
+
+use broadleaf_device::math::by_axis;
+use broadleaf_device::{Lanes, field};
+
+use crate::HashGridView;
+use crate::cells::{NARROW, bucket_of};
+use crate::screen::Screen;
+use crate::unit_cell::{Shift, dot};
+use crate::view::{Probe, retain};
+
+impl HashGridView<'_> {
+    /// The periods that take an entry to one of its images, which are counted from the first period, and its squared
+    /// distance there.
+    #[inline(always)]
+    pub(crate) fn image(&self, probe: &Probe, slot: u32, image: Shift) -> (Shift, f64) {
+        let (lattice, point) = (self.lattices.of(probe.group), self.entry(slot).0);
+        let place = lattice.place(point);
+        let shift = by_axis(|axis| image[axis].wrapping_sub(place[axis].0 as i32));
+        let mut offset = by_axis(|axis| point[axis] - probe.centre[axis]);
+        if let Some(unit) = lattice.unit {
+            offset = unit.shifted(offset, by_axis(|axis| shift[axis].into()));
+        }
+        (shift, dot(offset, offset))
+    }
+
+    /// Reads a box of cells a row at a time, and ends a row where a period does. `found` also gets the row's image.
+    ///
+    /// With `EVERY_IMAGE` a point comes once for each image within the radius, and else once.
+    #[inline(always)]
+    pub(crate) fn search_any<const EVERY_IMAGE: bool>(
+        &self,
+        probe: Probe,
+        mut found: impl FnMut(u32, u32, Shift),
+    ) {
+        let (lattice, header) = (self.lattices.of(probe.group), self.header.at(0u32));
+        let (group, radius) =
+            (if self.groups.is_empty() { 0 } else { probe.group }, probe.radius.min(f64::MAX / 8.0));
+        let (buckets, (first, sides)) = (field!(header, buckets).load(), lattice.reach(probe.centre, radius));
+        let (split, turns) = (lattice.split(first), lattice.turns());
+        let (wrapped, anchor) = (lattice.wrapped(probe.centre, split), field!(header, anchor).load());
+        let centre @ [x, y, z] = by_axis(|axis| wrapped[axis] - anchor[axis]);
+        let slack = f64::from(f32::EPSILON) * (x.abs() + y.abs() + z.abs() + 3.0 * radius)
+            + lattice.rounding(probe.centre);
+
+        // Where a point may have several images within reach, each cell is read once and only the exact test is made.
+        let mut is_by_image = EVERY_IMAGE
+            || lattice.unit.is_none_or(|unit| radius + 64.0 * slack + 1e-5 * unit.extent() < unit.inradius());
+        let sides = by_axis(|axis| match turns[axis] {
+            turn if turn > 0 && !is_by_image => sides[axis].min(turn.into()),
+            _ => sides[axis],
+        });
+        // In a box that is not narrow, rows may share buckets, so each gives only its own points. One with more cells
+        // than the table has buckets reads all at once.
+        let is_narrow = sides[0].max(sides[1]).max(sides[2]) <= NARROW;
+        let is_whole = !EVERY_IMAGE
+            && !is_narrow
+            && sides[0] as f64 * sides[1] as f64 * sides[2] as f64 >= buckets.into();
+        is_by_image &= !is_whole || lattice.unit.is_none();
+        let (screen, can_screen) =
+            (Screen::new(centre, radius, slack), is_by_image && Screen::can_square(radius + slack));
+        // Rows on either side of a period's end may share buckets too. A test of one image tells them apart.
+        let checks_cells = !is_whole && !(is_narrow && (can_screen || EVERY_IMAGE || lattice.unit.is_none()));
+
+        let (first, sides) = (
+            by_axis(|axis| split[axis].1 as u32),
+            by_axis(|axis| if is_whole { 1 } else { sides[axis] as u32 }),
+        );
+        let (mut step, mut image) = ([0u32; 3], [0u32; 3]);
+        while step[2] < sides[2] {
+            let cell =
+                by_axis(|axis| first[axis].wrapping_add(step[axis]).wrapping_sub(image[axis] * turns[axis]));
+            let width = (sides[0] - step[0]).min(if turns[0] > 0 { turns[0] - cell[0] } else { u32::MAX });
+            let mut screen = screen;
+            if let Some(unit) = lattice.unit.filter(|_| image[0] | image[1] | image[2] != 0) {
+                screen =
+                    screen.beyond(by_axis(|axis| image[axis] as i32), field!(unit.0, rounded_periods).load());
+            }
+            let own_image = by_axis(|axis| (image[axis] as i32).wrapping_add(split[axis].0 as i32));
+            self.read_buckets(
+                bucket_of(by_axis(|axis| cell[axis].into()), group, buckets),
+                if is_whole { buckets } else { width.min(buckets) },
+                buckets,
+                probe.from,
+                #[inline(always)]
+                |slot, count| {
+                    let (mut hits, is_doubtful) = match can_screen {
+                        true => screen.test(*self.rounded, slot, count),
+                        false => (Lanes::first(count), true),
+                    };
+                    hits = self.of_group(group, slot, hits);
+                    if is_doubtful || checks_cells {
+                        hits = retain(
+                            hits,
+                            #[inline(always)]
+                            |at| {
+                                // Mostly it is one entry that put its whole run in doubt.
+                                if !(can_screen && screen.is_sure(self.rounded.load(slot + at))) {
+                                    let squared = match EVERY_IMAGE {
+                                        true => self.image(&probe, slot + at, own_image).1,
+                                        false => self.neighbor(&probe, slot + at).distance_squared,
+                                    };
+                                    if squared > radius * radius {
+                                        return false;
+                                    }
+                                }
+                                !checks_cells || {
+                                    let [x, y, z] = lattice.cell(self.entry(slot + at).0);
+                                    ((x as u32).wrapping_sub(cell[0]) < width)
+                                        & (y as u32 == cell[1])
+                                        & (z as u32 == cell[2])
+                                }
+                            },
+                        );
+                    }
+                    found(slot, hits, own_image);
+                },
+            );
+            let next =
+                |axis: usize| image[axis] + u32::from(turns[axis] > 0 && cell[axis] + 1 == turns[axis]);
+            (step, image) = match step {
+                [x, y, z] if x + width < sides[0] => ([x + width, y, z], [image[0] + 1, image[1], image[2]]),
+                [_, y, z] if y + 1 < sides[1] => ([0, y + 1, z], [0, next(1), image[2]]),
+                [_, _, z] => ([0, 0, z + 1], [0, 0, next(2)]),
+            };
+        }
+    }
+}

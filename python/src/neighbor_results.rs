@@ -1,0 +1,94 @@
+//! Room for the results of a hash grid's searches.
+
+use broadleaf::device::ScalarType::{F32, F64, I32};
+use broadleaf::neighbors::{self, Distances, ListOptions};
+use pyo3::prelude::*;
+
+use crate::error::{Result, work};
+use crate::pairs::named_status;
+use crate::records::{Named, named};
+use crate::shared::Shared;
+use crate::stream::Stream;
+use crate::view::View;
+
+/// Declares the class of a result that grows and overflows as a pair list does, with the methods of its own.
+macro_rules! room {
+    ($name:ident { $($own:tt)* }) => {
+        #[pyclass(frozen, module = "broadleaf._core")]
+        pub struct $name(pub Shared<neighbors::$name>);
+
+        #[pymethods]
+        impl $name {
+            $($own)*
+
+            fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+                named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
+            }
+
+            fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+                work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
+            }
+
+            fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
+                work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
+            }
+        }
+    };
+}
+
+room!(NeighborLists {
+    /// `distance_bytes` is 0, 4 or 8.
+    #[new]
+    fn new(
+        py: Python<'_>,
+        stream: &Stream,
+        queries: usize,
+        capacity: Option<usize>,
+        distance_bytes: usize,
+        sort: bool,
+    ) -> Result<Self> {
+        let mut options = capacity.into_iter().fold(ListOptions::new(), ListOptions::capacity);
+        options = [Distances::Single, Distances::Double]
+            .into_iter()
+            .filter(|&precision| precision as usize == distance_bytes)
+            .fold(options, ListOptions::distances);
+        options = if sort { options.sorted() } else { options };
+        work(py, || Ok(Self(Shared::new(neighbors::NeighborLists::new(&stream.0, queries, &options)?))))
+    }
+
+    /// Offsets, indices and distances: with a stream the part that is used, and else all the room.
+    fn arrays<'py>(&self, py: Python<'py>, stream: Option<&Stream>) -> Result<Named<'py>> {
+        let (offsets, indices, distances) = work(py, || {
+            let lists = self.0.lock()?;
+            let used = 0..stream.map_or(Ok(lists.capacity()), |stream| lists.stored(&stream.0))?;
+            let distances = match (lists.distances::<f32>(), lists.distances::<f64>()) {
+                (Ok(distances), _) => Some(View::of(&distances.range(used.clone())?, F32)?),
+                (_, Ok(distances)) => Some(View::of(&distances.range(used.clone())?, F64)?),
+                _ => None,
+            };
+            Ok((View::of(lists.offsets(), I32)?, View::of(&lists.indices().range(used)?, I32)?, distances))
+        })?;
+        Ok(named!(py, ; offsets = offsets, indices = indices, distances = distances))
+    }
+});
+
+room!(ImagePairs {
+    #[new]
+    fn new(py: Python<'_>, stream: &Stream, capacity: Option<usize>) -> Result<Self> {
+        work(py, || Ok(Self(Shared::new(neighbors::ImagePairs::new(&stream.0, capacity)?))))
+    }
+
+    /// With a stream the part that is used, and else all the room.
+    fn arrays<'py>(&self, py: Python<'py>, stream: Option<&Stream>) -> Result<Named<'py>> {
+        let (pairs, shifts) = work(py, || {
+            let found = self.0.lock()?;
+            let used = 0..stream.map_or(Ok(found.capacity()), |stream| found.stored(&stream.0))?;
+            Ok((View::of(&found.pairs().range(used.clone())?, I32)?, View::of(&found.shifts().range(used)?, I32)?))
+        })?;
+        Ok(named!(py, ; pairs = pairs, shifts = shifts))
+    }
+
+    fn count(&self, py: Python<'_>) -> Result<View> {
+        work(py, || View::of(&self.0.lock()?.count(), I32))
+    }
+});
