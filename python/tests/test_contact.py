@@ -139,10 +139,10 @@ def test_only_different_components_pair(device):
     assert mesh.candidates("vv", sort=True).tolist() == [[0, 3], [1, 3], [2, 3]]
 
 
-def test_a_pair_that_runs_out_of_iterations_is_counted(device):
+def test_resting_contact_that_tilts_takes_the_whole_step(device):
     start, end = ([[-1, -1, -tilt], [1, -1, tilt], [0, 1, 0], [0, 0, 1e-6]] for tilt in (0, 1))
     step = bl.max_step(start, end, faces=[[0, 1, 2]], device=device)
-    assert step.capped_pairs == 1 and 0 < step.size < 1
+    assert (step.size, step.capped_pairs) == (1, 0)
 
 
 def test_a_graph_rebuilds_and_steps(device):

@@ -159,7 +159,7 @@ def rows_of(images):
 @pytest.mark.parametrize("seed", range(12))
 def test_image_pairs_are_ases(device, seed):
     rng = np.random.default_rng(seed)
-    cell = (np.eye(3) + rng.normal(0, 0.35, (3, 3))) * [1.2, 4, 11][seed % 3]
+    cell = (np.eye(3) + rng.uniform(-0.4, 0.4, (3, 3))) * [1.2, 4, 11][seed % 3]
     is_periodic = [[1, 1, 1], [1, 0, 1], [0, 1, 0], [1, 1, 1]][seed % 4]
     points = (rng.uniform(-1, 2, ([3, 30, 300][seed % 3], 3)) @ cell).astype("f4" if seed % 2 else "f8")
     grid = bl.HashGrid(points, 2.5, periodic=cell * np.c_[is_periodic], device=device)

@@ -220,10 +220,12 @@ impl<S: Solids> SumCells<'_, S> {
             self.solids.for_each_wall(&motions, beyond(0.5), |wall| {
                 close(wall, Wall { normal: from_axis(wall.normal, axis), ..wall }.opening(cells_per_unit));
             });
-            // A sliver of a cube that has no particles round it is no hole in the wall.
+            // A sliver of a cube that has no particles round it is no hole in the wall. A side that faces along the wall
+            // stays open, or the rim of a puddle would drag.
             if lonely >> side & 1 != 0 {
                 self.solids.for_each_wall(&motions, beyond(1.0), |wall| {
-                    close(wall, f32::from(u8::from(wall.distance >= 0.0)))
+                    let is_hole = wall.distance < 0.0 && sign * dot(wall.normal, unit) < -0.2;
+                    close(wall, f32::from(u8::from(!is_hole)))
                 });
             }
             let rounded = (opening * 255.0 + 0.5) as u8;
