@@ -15,6 +15,7 @@ SUITES = [
     "volumes",
     "batches",
     "collision",
+    "surfaces",
     "neighbors",
     "cells",
     "fluid",

@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+from typing import NamedTuple
 from collections.abc import Callable
 
 import numpy as np
@@ -103,3 +104,27 @@ def bowl(cell_size: float) -> Points:
     spacing = cell_size / 2
     lattice = np.indices((round(10 / spacing) + 1,) * 3).reshape(3, -1).T * spacing - 5
     return np.ascontiguousarray(lattice + uniform(len(lattice), spacing), np.float32)
+
+
+class MeshQueries(NamedTuple):
+    """Points in random order, and the origins and directions of rays."""
+
+    near: Points
+    box: Points
+    camera: tuple[Points, Points]
+    random: tuple[Points, Points]
+
+
+def mesh_queries(vertices: Points, faces: NDArray[np.int32], count: int) -> MeshQueries:
+    """Points near random faces and in the mesh's box, a square picture of all of it, and rays from those in the box."""
+    low, high = vertices.min(0), vertices.max(0)
+    on_faces = (rng.dirichlet(np.ones(3), count)[..., None] * vertices[faces[rng.integers(len(faces), size=count)]]).sum(1)
+    near, box, ways = on_faces + rng.normal(0, 5, (count, 3)), rng.uniform(low, high, (count, 3)), rng.normal(size=(count, 3))
+    axes = np.linalg.qr(np.array([[1.0, 0, 0], [0.6, 1, 0], [0.8, 0, 1]]))[0].T
+    eye = (low + high) / 2 - 1.2 * np.linalg.norm(high - low) * axes[0]
+    seen = (vertices - eye) @ axes.T
+    slopes = seen[:, 1:] / seen[:, :1]
+    rows, columns = np.meshgrid(*np.linspace(slopes.min(0), slopes.max(0), round(count**0.5)).T)
+    lens = axes[0] + rows.reshape(-1, 1) * axes[1] + columns.reshape(-1, 1) * axes[2]
+    near, box, eyes, lens, ways = (np.ascontiguousarray(array, np.float32) for array in (near, box, np.broadcast_to(eye, lens.shape), lens, ways))
+    return MeshQueries(near, box, (eyes, lens), (box, ways))

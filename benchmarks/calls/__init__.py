@@ -5,10 +5,10 @@ from typing import Any
 
 from timing import figure
 
-from . import cells, collision, fields, neighbors, volumes
+from . import cells, collision, fields, neighbors, surfaces, volumes
 from .rows import Bench, Row
 
-PARTS = [volumes, fields, cells, neighbors, collision]
+PARTS = [volumes, fields, cells, neighbors, collision, surfaces]
 
 
 def all_rows(bench: Bench) -> Iterator[Row]:

@@ -24,6 +24,7 @@ from ._memory import allocated_bytes, release_cached_memory, synchronize
 from ._neighbors.grid import GridStatus, HashGrid, HashGridSet
 from ._neighbors.results import ImagePairs, Images, NeighborLists, Neighbors
 from ._pairs import PairList, PairStatus
+from ._surface import Closest, Hits, Surface, SurfaceStatus
 from ._volume.batch import VolumeBatch
 from ._volume.grids import Grids
 from ._volume.status import Counts, Flags, Rebuilt, Status
@@ -62,6 +63,7 @@ __all__ = [
     "CaptureError",
     "CellCounts",
     "CellGrid",
+    "Closest",
     "Collider",
     "CollisionMesh",
     "Counts",
@@ -79,6 +81,7 @@ __all__ = [
     "Grids",
     "HashGrid",
     "HashGridSet",
+    "Hits",
     "ImagePairs",
     "Images",
     "InternalError",
@@ -96,6 +99,8 @@ __all__ = [
     "Status",
     "Step",
     "Stream",
+    "Surface",
+    "SurfaceStatus",
     "Transform",
     "Volume",
     "VolumeBatch",

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._array import on_host
+from ._array import exactly, on_host
 from ._call import ArrayLike
 from ._frameworks import HOST
 from .errors import ArgumentError
@@ -45,6 +45,16 @@ def index_rows(values: ArrayLike, noun: str, columns: int) -> NDArray[np.int32]:
         row, column = np.argwhere((rows < 0) | (rows >= 2**31))[0]
         raise ArgumentError(f"{noun} {row} has vertex {rows[row, column]}")
     return np.array(rows, np.int32, order="C")
+
+
+def vertex_groups(groups: ArrayLike | None) -> NDArray[np.int32] | None:
+    """A copy on the host of a group for each vertex."""
+    if groups is None:
+        return None
+    ids = np.array(exactly(on_host(groups), np.dtype("i4"), "groups"))
+    if ids.ndim != 1:
+        raise ArgumentError(f"groups must have one integer for each vertex, not shape {ids.shape}")
+    return ids
 
 
 def host_view(array: NDArray[Any]) -> _core.View:

@@ -143,7 +143,7 @@ class Fluid(Resident):
         level_set_offset: ArrayLike | None = None,
         domain: tuple[Sequence[float], Sequence[float]] | None = None,
         method: Literal["staggered", "nodal"] = "staggered",
-        max_travel: float = 3.0,
+        max_travel: float = 5.0,
         damping: float = 2.5,
         particles_per_cell: float | ArrayLike | None = None,
         tolerance: float | None = None,

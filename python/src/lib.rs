@@ -16,6 +16,7 @@ mod records;
 mod sampling;
 mod shared;
 mod stream;
+mod surface;
 mod transform;
 mod view;
 mod volume;
@@ -29,8 +30,9 @@ mod _core {
         files::read_points, files::run_command, fluid::Collider, fluid::Fluid, fluid::FluidOptions,
         neighbor_results::ImagePairs, neighbor_results::NeighborLists, neighbors::GridOptions,
         neighbors::HashGrid, pairs::PairList, records::Points, sampling::Field, stream::Capture,
-        stream::Device, stream::Graph, stream::Stream, transform::Transform, view::View,
-        volume::BuildOptions, volume::Capacity, volume::Operation, volume::RebuildOptions, volume::Volume,
+        stream::Device, stream::Graph, stream::Stream, surface::Surface, surface::SurfaceQueries,
+        surface::SurfaceResults, transform::Transform, view::View, volume::BuildOptions, volume::Capacity,
+        volume::Operation, volume::RebuildOptions, volume::Volume,
     };
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

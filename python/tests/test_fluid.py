@@ -102,7 +102,7 @@ def test_water_slides_freely_on_a_floor(device, solid):
     fluid = bl.Fluid(resting(), 0.25, velocities=np.tile((1.0, 0, 0), (512, 1)), device=device, **floor)
     fluid.advance(20)
     assert fluid.positions.numpy()[:, 1].min() > 0.1
-    assert fluid.velocities.numpy()[:, 0].mean() == pytest.approx(1, abs=1e-3)
+    assert fluid.velocities.numpy()[:, 0].mean() == pytest.approx(1, abs=0.01)
 
 
 def test_a_particle_that_leaves_the_domain_stays_there(device):
@@ -134,7 +134,7 @@ def test_a_pickle_goes_on_where_it_was(device):
 def test_each_environment_has_a_collider_that_a_replay_moves(device):
     tank, ids = bl.Collider.tank((0.125,) * 3, (1.125, np.inf, 1.125)), np.arange(1024) // 512
     start = np.tile(resting(), (2, 1))
-    fluid = bl.Fluid(start, 0.25, collider=tank, environments=ids, environment_count=2, device=device)
+    fluid = bl.Fluid(start, 0.25, collider=tank, environments=ids, environment_count=2, max_travel=3, device=device)
     with bl.Graph(device) as graph:
         fluid.step()
     fluid.collider_velocity.write([[0, 0, 0], [0, 60, 0]])

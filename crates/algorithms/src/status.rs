@@ -188,6 +188,13 @@ impl<'a> Reporter<'a> {
         Rejects::add(field!(field!(self.record(), unread), lost), index);
     }
 
+    /// Reports that the query at this index is invalid, from any thread.
+    #[inline(always)]
+    pub fn refuse_query(&self, index: u32) {
+        Flags::INVALID_INPUT.raise(field!(self.record(), sticky));
+        Rejects::add(field!(field!(self.record(), unread), skipped), index);
+    }
+
     /// Reports a query's count or offsets that do not suit their array, from any thread.
     #[inline(always)]
     pub fn refuse_extent(&self) {

@@ -3,7 +3,7 @@
 use core::ops::ControlFlow;
 
 use broadleaf_device::math::Real;
-use broadleaf_device::{KernelArg, Lanes, Slice, field};
+use broadleaf_device::{KernelArg, Lanes, Slice, field, repeat_in_step};
 
 use crate::aabb::{Aabb, ExactBox, Origin, WORLD};
 use crate::ray::{Ray, RayProbe};
@@ -105,9 +105,11 @@ impl BvhView<'_> {
         mut visit: impl FnMut(&mut Q, NodeAt<'_>, u32, u32) -> ControlFlow<()>,
     ) {
         let (tree, top) = (&self.tree, self.tree.shape.top);
-        let (mut walk, mut is_new) = (Walk::at_root(top, 0), true);
-        loop {
-            if is_new {
+        let mut walk = Walk::at_root(top, 0);
+        // A turn tests one node, visits it if it is a packet, and finds the next.
+        repeat_in_step(
+            #[inline(always)]
+            || {
                 let (node, mut local) = (tree.node(walk.level, walk.node), query);
                 if tree.forest.has_origins {
                     local = measured_from(query, tree.forest.origin(node));
@@ -118,18 +120,18 @@ impl BvhView<'_> {
                     #[inline(always)]
                     |bounds| meets(&local, bounds),
                 );
-            }
-            let Some(child) = walk.next(top) else { return };
-            is_new = walk.level > 0;
-            if is_new {
-                walk.enter(child);
-                continue;
-            }
-            let index = field!(tree.items(walk.node), ids).lane(child).load();
-            if visit(&mut query, tree.node(0, walk.node), child, index).is_break() {
-                return;
-            }
-        }
+                while walk.level == 0 && walk.left != 0 {
+                    let leaf = walk.left.trailing_zeros();
+                    walk.left &= walk.left - 1;
+                    if visit(&mut query, node, leaf, field!(tree.items(walk.node), ids).lane(leaf).load())
+                        .is_break()
+                    {
+                        return false;
+                    }
+                }
+                walk.next(top).map(|child| walk.enter(child)).is_some()
+            },
+        );
     }
 
     #[inline(always)]

@@ -31,7 +31,8 @@ pub(crate) struct Iteration {
     pub squared_target: f32,
     pub number: u32,
     pub limit: u32,
-    pub unused: u32,
+    /// For a method that has one round an iteration.
+    pub earlier_step: f32,
 }
 
 /// The iterations that take turns in a system's [`Iteration`]s: one is read while the next is summed
@@ -42,6 +43,11 @@ impl Iteration {
     #[inline(always)]
     pub fn is_due(&self) -> bool {
         self.squared_residual > self.squared_target && self.number < self.limit
+    }
+
+    #[inline(always)]
+    pub fn without_sums(self) -> Self {
+        Self { squared_residual: 0.0, product: 0.0, curvature: 0.0, ..self }
     }
 
     /// How much of the last direction the new one keeps.
@@ -74,26 +80,19 @@ impl Systems<'_> {
 
     /// Every block calls it at the start of an iteration. It is true in one if any system iterates now.
     #[inline(always)]
-    pub fn open_next(&self, block: Block, turn: u32) -> bool {
+    pub fn open_all(&self, block: Block, open: impl Fn(u32) -> bool) -> bool {
         // The last block is the likeliest to have no other work.
-        let open = |system| [self.open(system, turn).into()];
+        let open = |system| [open(system).into()];
         block.index() == block.count() - 1
             && block.reduce(self.iterations.len() as u32, [0], open, |a, b| [a[0] | b[0]]) != [0]
     }
 
     /// Returns whether the system iterates now. If not, its numbers are handed on to every turn.
     #[inline(always)]
-    fn open(&self, system: u32, turn: u32) -> bool {
+    pub fn open(&self, system: u32, turn: u32) -> bool {
         let turns = self.iterations.at(system);
         let now = turns.at(turn).load();
-        let next = Iteration {
-            squared_residual: 0.0,
-            product: 0.0,
-            earlier_product: now.product,
-            curvature: 0.0,
-            number: now.number + 1,
-            ..now
-        };
+        let next = Iteration { earlier_product: now.product, number: now.number + 1, ..now.without_sums() };
         turns.at((turn + 1) % TURNS).store(if now.is_due() { next } else { now });
         if !now.is_due() {
             turns.at((turn + 2) % TURNS).store(now);
@@ -131,5 +130,6 @@ impl Kernel for StartSolve<'_> {
         let first =
             Iteration { squared_residual, product, squared_target, limit: self.limit, ..Iteration::zeroed() };
         self.systems.iterations.at(system).at(0u32).store(first);
+        self.systems.iterations.at(system).at(1u32).store(first.without_sums());
     }
 }

@@ -63,10 +63,30 @@ pub fn time_of_impact(
 ) -> Option<Impact> {
     let sweep = Sweep::new(kind, start, end);
     let latest = min(latest, 1.0);
-    let reach = min_distance + sweep.first_step_reach(latest);
-    if latest < 0.0 || sweep.start.axis_gap() > reach {
+    if latest < 0.0 || sweep.start.axis_gap() > min_distance + sweep.first_step_reach(latest) {
         return None;
     }
+    // The few pairs that turn start again in a loop of their own, so that the others' loop fits a GPU's registers.
+    match advance::<false>(kind, sweep, min_distance, latest, max_iterations) {
+        Some(impact) if impact.time == TURNS => {
+            advance::<true>(kind, sweep, min_distance, latest, max_iterations)
+        }
+        found => found,
+    }
+}
+
+/// The time that stands for a pair which only a turning plane can settle.
+const TURNS: f64 = -1.0;
+
+#[inline(always)]
+fn advance<const MAY_TURN: bool>(
+    kind: Primitives,
+    sweep: Sweep,
+    min_distance: f64,
+    latest: f64,
+    max_iterations: u32,
+) -> Option<Impact> {
+    let reach = min_distance + sweep.first_step_reach(latest);
 
     // The start is measured by the first turn of the loop, so that the distance is compiled once.
     let (mut time, mut trial, mut iterations) = (0.0, 0.0, 0);
@@ -109,13 +129,16 @@ pub fn time_of_impact(
         let step = RESCALING * clearance / speed;
         let until = min(trial + span, 1.0);
         if iterations >= SLOW_ITERATIONS && step < NEGLIGIBLE_STEP * until && apart_until < until {
+            if !MAY_TURN {
+                return Some(Impact { time: TURNS, is_capped: false });
+            }
             // A leap may end a little within the final clearance, so that the search need not creep up to it.
             let distance = min_distance + RESCALING * final_clearance + 4.0 * sweep.error_at(until);
             let clears = clearance >= final_clearance + 2.0 * error
                 && stays_apart(shape, sweep.start.advanced(until, sweep.motion), distance);
             (apart_until, span) =
                 if clears { (until, min(2.0 * span, 1.0)) } else { (apart_until, max(0.25 * span, step)) };
-        } else if iterations >= SLOW_ITERATIONS {
+        } else if MAY_TURN && iterations >= SLOW_ITERATIONS {
             span = min(2.0 * span, 1.0);
         }
         if apart_until >= 1.0 {

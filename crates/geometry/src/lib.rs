@@ -12,6 +12,7 @@ mod impact;
 mod intersection;
 pub mod matrix;
 mod orientation;
+pub mod triangle;
 mod turning;
 pub mod vector;
 

@@ -200,10 +200,11 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
                 }
                 centre = unit.shifted(home, periods);
             }
-            tree.for_each_near::<true>(
+            tree.for_each_near(
                 leaves.clone(),
                 (centre, slack),
                 worst.0,
+                |_| true,
                 #[inline(always)]
                 |leaf| {
                     let squared = if IS_PLAIN {

@@ -31,7 +31,6 @@ mod host;
 mod inject;
 mod located;
 mod neighbors;
-mod pooled;
 mod sample;
 mod splat;
 mod stencil;
@@ -48,7 +47,6 @@ use broadleaf_volume::Error;
 use dense::{ReadDense, WriteDense};
 use inject::Inject;
 use neighbors::{PointNeighbors, VoxelNeighbors};
-use pooled::PooledSplat;
 use sample::Nearest;
 
 type ScalarsStored<'a> = sample::Scalars<'a, true>;
@@ -75,7 +73,7 @@ broadleaf_device::kernels! {
         Nearest, ScalarsStored, ScalarsChannel, SamplePlainStored, SamplePlainChannels, SampleSingleStored,
         SampleSingleChannels, SampleDoubleStored, SampleDoubleChannels, SplatPlainStored, SplatPlainChannels,
         SplatSingleStored, SplatSingleChannels, SplatDoubleStored, SplatDoubleChannels, ReadDense, WriteDense,
-        Inject, VoxelNeighbors, PointNeighbors, QuadsPlain, QuadsAny, PooledSplat,
+        Inject, VoxelNeighbors, PointNeighbors, QuadsPlain, QuadsAny,
     ];
 }
 

@@ -60,7 +60,7 @@ impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> Splat<'_, R, IS_
 
     /// Finds a point's voxels, and reports the weight of those that are missing.
     #[inline(always)]
-    pub fn weigh(&self, grids: &Accessor<'_>, live: u32, row: u32) -> Shares<R> {
+    fn weigh(&self, grids: &Accessor<'_>, live: u32, row: u32) -> Shares<R> {
         let (Self { field, points, .. }, zero, one) = (self, R::from(0.0), R::from(1.0));
         let point = Point::<R>::read::<IS_PLAIN>(points, live, row);
         let (volume, stencil) = (grids.select(point.member), &point.stencil);

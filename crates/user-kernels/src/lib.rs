@@ -10,7 +10,7 @@ pub use views::*;
 
 broadleaf_device::kernels! {
     pub static KERNELS = include_str!("../kernels.ptx");
-    per_index: [AddTo, Atomics, Arithmetic, CountDown, Splat, NearestBox, SampleMembers, SampleGrid, CountOverlaps, CountHits];
+    per_index: [AddTo, Atomics, Arithmetic, CountDown, Splat, NearestBox, SampleMembers, SampleGrid, CountOverlaps, CountHits, PushOut];
     per_block: [ScanRows, SumAll];
     per_round: [Spread];
 }

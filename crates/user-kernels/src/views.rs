@@ -5,6 +5,7 @@ use core::ops::ControlFlow;
 use broadleaf_contact::{Aabb, BvhView, Ray};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut};
 use broadleaf_sampling::Stencil;
+use broadleaf_surface::SurfaceView;
 use broadleaf_volume::{BatchView, Flags, NO_INDEX, ValueView};
 
 /// Adds one to each point's voxel, unless the rebuild before it overflowed, and reports the live leaves.
@@ -140,5 +141,30 @@ impl<const ARE_RAYS: bool> Kernel for CountMet<'_, ARE_RAYS> {
             });
         }
         self.counts.store(query, count);
+    }
+}
+
+/// Moves each particle that is inside a surface to its closest point, and measures the fall from there to what is below.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub struct PushOut<'a> {
+    pub surface: SurfaceView<'a>,
+    pub particles: SliceMut<'a, [f64; 3]>,
+    pub falls: SliceMut<'a, f64>,
+}
+
+impl Kernel for PushOut<'_> {
+    #[inline(always)]
+    fn run(&self, particle: u32) {
+        let mut position = self.particles.load(particle);
+        if self.surface.contains(position, None)
+            && let Some(closest) = self.surface.closest(position, f64::INFINITY, None)
+        {
+            position = closest.position;
+        }
+        self.particles.store(particle, position);
+        let ray = Ray { origin: position, direction: [0.0, -1.0, 0.0], length: f64::INFINITY };
+        self.falls
+            .store(particle, self.surface.cast_ray(ray, None).map_or(f64::INFINITY, |hit| hit.distance));
     }
 }

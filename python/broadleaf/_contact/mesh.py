@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arguments import host_view, index_rows, real_number
-from .._array import Array, as_numpy, exactly, on_host, result
+from .._arguments import host_view, index_rows, real_number, vertex_groups
+from .._array import Array, as_numpy, result
 from .._call import ArrayLike, Call, choose_site, if_differentiable
 from .._devices import DeviceLike, StreamLike
 from .._pairs import PairList, Searches, counted
@@ -90,10 +90,7 @@ class CollisionMesh(Tree):
         types = (
             None if pair_types is None else [pair_types] if isinstance(pair_types, str) else list(pair_types)
         )
-        if groups is not None:
-            groups = np.array(exactly(on_host(groups), np.dtype("i4"), "groups"))
-            if groups.ndim != 1:
-                raise ArgumentError(f"groups must have one integer for each vertex, not shape {groups.shape}")
+        groups = vertex_groups(groups)
         call, motion = self._motion(stream, start, end, radius, mask)
         options = _core.MeshOptions(
             faces=host_view(triangles),

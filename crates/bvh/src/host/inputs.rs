@@ -94,6 +94,17 @@ impl<'a> Rays<'a> {
         Self { arrays: self.arrays.groups(groups), ..self }
     }
 
+    /// The number of rays.
+    pub fn rows(&self) -> Result<usize> {
+        Ok(self.arrays.lower.table()?.rows() as usize)
+    }
+
+    /// The origins, directions and groups, checked and as kernels on `stream` can read them, and the length.
+    pub fn tables(&self, stream: &Stream) -> Result<([Table<'_>; 3], f64)> {
+        self.resolve(stream)
+            .map(|BoxSource { lower, upper, groups, .. }| ([lower, upper, groups], self.length))
+    }
+
     pub(crate) fn resolve(&self, stream: &Stream) -> Result<BoxSource<'_>> {
         require!(self.length >= 0.0, "a ray's length cannot be {}", self.length);
         self.arrays.resolve_named(["origins", "directions"], stream)

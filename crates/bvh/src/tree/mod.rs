@@ -14,6 +14,7 @@ mod leaf_pairs;
 mod nearest;
 mod node;
 mod pairs;
+mod probe;
 mod sink;
 mod source;
 
@@ -32,6 +33,7 @@ pub use source::{Leaf, Source};
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use crate::host::{
+    connectivity::{VertexGroups, expect_vertices},
     forest::{MOST_BLOCKS, Trees},
     inputs::positions_shape,
     order::{CurveOrder, QueryOrder},

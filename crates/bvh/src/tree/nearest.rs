@@ -3,10 +3,11 @@
 use core::ops::{ControlFlow, Range};
 
 use broadleaf_device::math::{Real, by_axis};
-use broadleaf_device::{Lanes, PerLane, Place, field};
+use broadleaf_device::{Lanes, PerLane, Place, field, in_step, repeat_in_step};
 
+use super::probe::{ColumnProbe, PointProbe, Probe};
 use super::{Items, NodeAt, Tree, WIDTH, Walk};
-use crate::aabb::{Aabb, Origin, Placed};
+use crate::aabb::{Aabb, Placed};
 use crate::ray::{Ray, RayProbe};
 
 /// A leaf that a walk has reached.
@@ -34,67 +35,6 @@ impl LeafAt<'_> {
     #[inline(always)]
     pub fn lowest(&self) -> [f32; 3] {
         by_axis(|axis| field!(self.packet.0, bounds).at(axis).lane(self.lane).load())
-    }
-}
-
-/// What a walk tests boxes with.
-trait Probe: Copy {
-    fn measured_from(self, origin: Origin) -> Self;
-
-    /// A number that is not negative and rises with a box's distance, and whether the box is within reach. It has no branch.
-    fn distance(&self, bounds: &Aabb) -> (f32, bool);
-
-    /// The greatest such number that is within reach.
-    fn reach(&self) -> f32;
-}
-
-impl<R: Real> Probe for RayProbe<R> {
-    #[inline(always)]
-    fn measured_from(self, origin: Origin) -> Self {
-        self.measured_from(origin)
-    }
-
-    #[inline(always)]
-    fn distance(&self, bounds: &Aabb) -> (f32, bool) {
-        let (entry, meets) = self.entry(bounds);
-        ((entry.into() as f32).abs(), meets)
-    }
-
-    #[inline(always)]
-    fn reach(&self) -> f32 {
-        self.length.into() as f32
-    }
-}
-
-/// A point, as the nearest point of the tree's box and the way from there. Squared distances are counted beyond the square
-/// of that way, so `f32` tells boxes apart however far off the point is.
-#[derive(Clone, Copy)]
-struct PointProbe {
-    nearest: Placed,
-    twice_the_way: [f32; 3],
-    reach: f32,
-}
-
-impl Probe for PointProbe {
-    #[inline(always)]
-    fn measured_from(self, origin: Origin) -> Self {
-        Self { nearest: Placed { bounds: self.nearest.measured_from(origin), origin }, ..self }
-    }
-
-    #[inline(always)]
-    fn distance(&self, bounds: &Aabb) -> (f32, bool) {
-        let Aabb { min, max } = self.nearest.bounds;
-        let add = |sum: f32, axis: usize| {
-            let gap = 0f32.at_least(bounds.min[axis] - max[axis]).at_least(min[axis] - bounds.max[axis]);
-            Real::mul_add(gap, gap + self.twice_the_way[axis], sum)
-        };
-        let squared = add(add(add(0.0, 0), 1), 2);
-        (squared, (squared <= self.reach) & (bounds.min[0] <= bounds.max[0]))
-    }
-
-    #[inline(always)]
-    fn reach(&self) -> f32 {
-        self.reach
     }
 }
 
@@ -194,14 +134,14 @@ impl NodeAt<'_> {
 impl<'a> Tree<'a> {
     /// Calls `visit` with each of these leaves whose box may be within a squared distance of a point, the nearer ones mostly
     /// first. `visit` gives that distance from then on. The point may be off by `slack` along each axis.
-    ///
-    /// With `ARE_POINTS`, a leaf's box is not tested again before its visit, which costs no more.
+    /// `admits` is a quick test that spares a visit.
     #[inline(always)]
-    pub fn for_each_near<const ARE_POINTS: bool>(
+    pub fn for_each_near(
         &self,
         leaves: Range<u32>,
         (point, slack): ([f64; 3], f64),
         squared: f64,
+        admits: impl Fn(LeafAt<'a>) -> bool,
         mut visit: impl FnMut(LeafAt<'a>) -> f64,
     ) {
         let Some(walk) = Self::start(&leaves) else { return };
@@ -222,10 +162,11 @@ impl<'a> Tree<'a> {
             twice_the_way: by_axis(|axis| (2.0 * way[axis]).at_most(1e37) as f32),
             reach: reach(squared),
         };
-        self.walk::<_, ARE_POINTS>(
+        self.walk(
             walk,
             leaves,
             probe,
+            admits,
             #[inline(always)]
             |probe, leaf| {
                 probe.reach = reach(visit(leaf));
@@ -244,13 +185,32 @@ impl<'a> Tree<'a> {
         mut visit: impl FnMut(LeafAt<'a>) -> ControlFlow<(), R>,
     ) {
         let Some(walk) = Self::start(&leaves) else { return };
-        self.walk::<_, false>(
+        self.walk(
             walk,
             leaves,
             RayProbe::new(ray),
+            |_| true,
             #[inline(always)]
             |probe, leaf| {
                 *probe = probe.shortened(visit(leaf)?);
+                ControlFlow::Continue(())
+            },
+        );
+    }
+
+    /// Calls `visit` with each of these leaves whose box may meet the half line from a point towards rising z.
+    #[inline(always)]
+    pub fn for_each_above(&self, leaves: Range<u32>, point: [f64; 3], mut visit: impl FnMut(LeafAt<'a>)) {
+        let Some(walk) = Self::start(&leaves) else { return };
+        let probe = ColumnProbe(Placed::round([point; 2], self.forest.has_origins));
+        self.walk(
+            walk,
+            leaves,
+            probe,
+            |_| true,
+            #[inline(always)]
+            |_, leaf| {
+                visit(leaf);
                 ControlFlow::Continue(())
             },
         );
@@ -266,16 +226,22 @@ impl<'a> Tree<'a> {
     }
 
     #[inline(always)]
-    fn walk<P: Probe, const VISITS_UNTESTED: bool>(
+    fn walk<P: Probe>(
         &self,
         mut walk: Walk,
         leaves: Range<u32>,
         mut probe: P,
+        admits: impl Fn(LeafAt<'a>) -> bool,
         mut visit: impl FnMut(&mut P, LeafAt<'a>) -> ControlFlow<()>,
     ) {
         let children_in_range = |walk: &Walk| {
             let before = |leaf: u32| (leaf >> (5 * walk.level)).saturating_sub(walk.node * WIDTH);
             Lanes::first(before(leaves.end - 1) + 1) & !Lanes::first(before(leaves.start))
+        };
+        let descend = |walk: &mut Walk, look: &Look| {
+            walk.left |= look.met ^ 1 << look.nearest;
+            walk.enter(look.nearest);
+            walk.left = children_in_range(walk);
         };
         let local = |probe: &P, node: NodeAt<'_>| {
             let mut local = *probe;
@@ -284,65 +250,89 @@ impl<'a> Tree<'a> {
             }
             local
         };
+        let leaf_at = |packet: u32, lane: u32| LeafAt {
+            packet: self.node(0, packet),
+            items: self.items(packet),
+            lane,
+            position: packet * WIDTH + lane,
+        };
         let top = walk.level;
         walk.left = children_in_range(&walk);
-        loop {
-            // A thread that has found leaves waits here for the others of its warp, so that they visit theirs together.
-            let (packet, mut met, mut lane) = loop {
-                if !walk.resume(top) {
-                    return;
-                }
+
+        if let Some(lanes) = Lanes::of_one_thread().filter(|_| !cfg!(test)) {
+            while walk.resume(top) {
                 let node = self.node(walk.level, walk.node);
-                let Look { met, nearest, untested } = match Lanes::of_one_thread().filter(|_| !cfg!(test)) {
-                    Some(lanes) if walk.level == 0 => {
-                        // With all their distances at hand, the leaves are visited strictly in order.
-                        let (mut ranks, items) =
-                            (node.ranks(lanes, walk.left, &local(&probe, node)), self.items(walk.node));
-                        while let Some(lane) = ranks.nearest(probe.reach()) {
-                            if visit(
-                                &mut probe,
-                                LeafAt { packet: node, items, lane, position: walk.node * WIDTH + lane },
-                            )
-                            .is_break()
-                            {
-                                return;
-                            }
-                            ranks = ranks.without(lane);
-                        }
-                        Look { met: 0, nearest: 0, untested: 0 }
+                let mut ranks = node.ranks(lanes, core::mem::take(&mut walk.left), &local(&probe, node));
+                if walk.level > 0 {
+                    let look = ranks.look();
+                    if look.met != 0 {
+                        descend(&mut walk, &look);
                     }
-                    Some(lanes) => node.ranks(lanes, walk.left, &local(&probe, node)).look(),
-                    None => node.look_alone(walk.left, &local(&probe, node)),
-                };
-                walk.left = untested;
-                if met != 0 && walk.level == 0 {
-                    break (node, met, nearest);
+                    continue;
                 }
-                if met != 0 {
-                    walk.left |= met ^ 1 << nearest;
-                    walk.enter(nearest);
-                    walk.left = children_in_range(&walk);
-                }
-            };
-            let items = self.items(walk.node);
-            'leaves: loop {
-                if visit(&mut probe, LeafAt { packet, items, lane, position: walk.node * WIDTH + lane })
-                    .is_break()
-                {
-                    return;
-                }
-                loop {
-                    met ^= 1 << lane;
-                    if met == 0 {
-                        break 'leaves;
+                // With all their distances at hand, the leaves are visited strictly in order.
+                while let Some(lane) = ranks.nearest(probe.reach()) {
+                    let leaf = leaf_at(walk.node, lane);
+                    if admits(leaf) && visit(&mut probe, leaf).is_break() {
+                        return;
                     }
-                    lane = met.trailing_zeros();
-                    if VISITS_UNTESTED || local(&probe, packet).distance(&packet.bounds(lane)).1 {
-                        break;
-                    }
+                    ranks = ranks.without(lane);
                 }
             }
+            return;
         }
+
+        // The threads of a warp look for leaves together, and then visit them together.
+        repeat_in_step(
+            #[inline(always)]
+            || {
+                let (mut met, mut lane, mut goes_on) = (0u32, 0, true);
+                repeat_in_step(
+                    #[inline(always)]
+                    || {
+                        in_step(|| goes_on = walk.resume(top));
+                        if goes_on {
+                            let node = self.node(walk.level, walk.node);
+                            let look = node.look_alone(walk.left, &local(&probe, node));
+                            walk.left = look.untested;
+                            if look.met != 0 && walk.level > 0 {
+                                descend(&mut walk, &look);
+                            } else {
+                                (met, lane) = (look.met, look.nearest);
+                            }
+                        }
+                        goes_on && met == 0
+                    },
+                );
+                if goes_on {
+                    let mut is_nearest = true;
+                    repeat_in_step(
+                        #[inline(always)]
+                        || {
+                            let mut is_found = false;
+                            in_step(
+                                #[inline(always)]
+                                || {
+                                    while met != 0 && !is_found {
+                                        lane = if is_nearest { lane } else { met.trailing_zeros() };
+                                        let leaf = leaf_at(walk.node, lane);
+                                        is_found = (is_nearest
+                                            || local(&probe, leaf.packet)
+                                                .distance(&leaf.packet.bounds(lane))
+                                                .1)
+                                            && admits(leaf);
+                                        (met, is_nearest) = (met ^ 1 << lane, false);
+                                    }
+                                },
+                            );
+                            goes_on = !is_found || visit(&mut probe, leaf_at(walk.node, lane)).is_continue();
+                            goes_on && met != 0
+                        },
+                    );
+                }
+                goes_on
+            },
+        );
     }
 }
 
@@ -358,10 +348,16 @@ fn a_lone_thread_finds_the_nearest_point() -> broadleaf_testkit::Outcome {
     for query in cube(&mut rng, 300, 30.0).iter().map(far) {
         let squared = |point: &[f64; 3]| (0..3).map(|axis| (point[axis] - query[axis]).powi(2)).sum::<f64>();
         let (mut least, mut visits) = (f64::INFINITY, 0);
-        bvh.view().tree.for_each_near::<false>(0..40_000, (query, 0.0), least, |leaf| {
-            (least, visits) = (least.min(squared(&points[leaf.id() as usize])), visits + 1);
-            least
-        });
+        bvh.view().tree.for_each_near(
+            0..40_000,
+            (query, 0.0),
+            least,
+            |_| true,
+            |leaf| {
+                (least, visits) = (least.min(squared(&points[leaf.id() as usize])), visits + 1);
+                least
+            },
+        );
         assert_eq!(least, points.iter().map(squared).fold(f64::INFINITY, f64::min));
         assert!(visits < 60, "{visits}");
     }

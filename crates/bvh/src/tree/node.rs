@@ -3,7 +3,7 @@
 use core::mem::offset_of;
 
 use broadleaf_device::math::by_axis;
-use broadleaf_device::{KernelArg, Lane, LaneRow, Lanes, PerLane, Place, Quad, SliceMut, field};
+use broadleaf_device::{KernelArg, Lane, LaneRow, Lanes, PerLane, Place, Quad, SliceMut, field, in_step};
 use bytemuck::{Pod, Zeroable};
 
 use crate::aabb::{Aabb, Origin, WORLD};
@@ -205,10 +205,15 @@ impl NodeAt<'_> {
         let octets = four!(None);
         let (mut left, mut children) =
             (3 * (octets & 1 | (octets & 2) << 1 | (octets & 4) << 2 | (octets & 8) << 3), 0);
-        while left != 0 {
-            let quad = left.trailing_zeros() % 8;
-            (children, left) = (children | four!(Some(4 * quad)) << (4 * quad), left & (left - 1));
-        }
+        in_step(
+            #[inline(always)]
+            || {
+                while left != 0 {
+                    let quad = left.trailing_zeros() % 8;
+                    (children, left) = (children | four!(Some(4 * quad)) << (4 * quad), left & (left - 1));
+                }
+            },
+        );
         children
     }
 

@@ -3,15 +3,14 @@
 use std::fmt;
 
 use broadleaf_algorithms::{Monitor, Subject, require};
+use broadleaf_bvh::tree::{MOST_BLOCKS, Trees, VertexGroups};
 use broadleaf_device::{Arena, Buffer, Device, Stream};
 
 use super::filter::CompiledFilter;
-use super::groups::{Groups, labels};
-
+use super::labels::labels;
 use super::topology::Topology;
 use crate::mesh::*;
 use crate::{BuildStatus, Filter, Motion, PairType, Result};
-use broadleaf_bvh::tree::{MOST_BLOCKS, Trees};
 
 /// A mesh's connectivity, and how to search it. By default it is a cloud of loose vertices.
 #[derive(Clone, Debug, Default)]
@@ -144,7 +143,9 @@ impl CollisionMesh {
                 ranges.push(range.clone());
             }
         }
-        let groups = options.groups.map(|given| Groups::new(given, &topology)).transpose()?;
+        let kinds = [("face", 2), ("edge", 1)]
+            .map(|(noun, kind)| (noun, topology.of_kind(kind).iter().map(|primitive| primitive.vertices)));
+        let groups = options.groups.map(|given| VertexGroups::new(given, vertices, kinds)).transpose()?;
         let classes = options.filter.as_ref().map(|filter| filter.classes(&topology));
         let (labels, meaning) = labels(&topology, groups.as_ref(), classes);
         // A group's key has its kind of primitive too.

@@ -1,7 +1,7 @@
 //! The host side: owning meshes, and launching their searches.
 
 mod filter;
-mod groups;
+mod labels;
 mod mesh;
 mod motion;
 mod pair_type;

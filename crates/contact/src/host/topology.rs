@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use broadleaf_algorithms::require;
+use broadleaf_bvh::tree::{LOOSE, expect_vertices};
 use broadleaf_device::Sorter;
 
 use crate::Result;
 use crate::mesh::Primitive;
-use broadleaf_bvh::tree::LOOSE;
 
 fn edge_key([a, b]: [u32; 2]) -> u64 {
     u64::from(a.max(b)) << 32 | u64::from(a.min(b))
@@ -40,18 +40,8 @@ pub(crate) struct Topology {
 
 impl Topology {
     pub fn new(vertices: usize, edges: Option<&[[u32; 2]]>, faces: &[[u32; 3]]) -> Result<Self> {
-        for (noun, indices, corners) in
-            [("edge", edges.unwrap_or_default().as_flattened(), 2), ("face", faces.as_flattened(), 3)]
-        {
-            if let Some(at) = indices.iter().position(|&vertex| vertex as usize >= vertices) {
-                let message = format!(
-                    "{noun} {} has vertex {}, and there are {vertices} vertices",
-                    at / corners,
-                    indices[at]
-                );
-                return Err(crate::Error::Invalid(message));
-            }
-        }
+        expect_vertices("edge", edges.unwrap_or_default(), vertices)?;
+        expect_vertices("face", faces, vertices)?;
         let derived = edges_of(faces);
         let given = edges.map(|edges| sorted_once(edges.iter().copied().map(edge_key)));
         let missing_edge = given.and_then(|given| {

@@ -39,6 +39,28 @@ pub fn in_step(body: impl FnOnce()) {
     warp::sync_lanes(here);
 }
 
+/// Runs `body` until it gives false. On a GPU, the warp's threads that began together start each turn together too, and
+/// wait for each other at the end.
+#[inline(always)]
+pub fn repeat_in_step(mut body: impl FnMut() -> bool) {
+    #[cfg(not(target_arch = "nvptx64"))]
+    while body() {}
+    #[cfg(target_arch = "nvptx64")]
+    {
+        let here = warp::here();
+        // Those that have ended keep voting, so the loop has one exit, which all take at once.
+        let mut goes_on = true;
+        loop {
+            if goes_on {
+                goes_on = body();
+            }
+            if warp::vote_among(here, goes_on) == 0 {
+                break;
+            }
+        }
+    }
+}
+
 /// The block that runs a [`BlockKernel`](crate::BlockKernel).
 ///
 /// Each method that takes a closure is one phase, with a barrier before and after it, so a phase sees

@@ -94,6 +94,20 @@ pub fn here() -> u32 {
     lanes
 }
 
+/// Those of `lanes` whose `holds` is true. Exactly they must call it.
+#[inline(always)]
+pub fn vote_among(lanes: u32, holds: bool) -> u32 {
+    let holding;
+    // SAFETY: a vote touches no memory.
+    unsafe {
+        asm!(
+            "{{ .reg .pred holds; setp.ne.u32 holds, {}, 0; vote.sync.ballot.b32 {}, holds, {}; }}",
+            in(reg32) u32::from(holds), out(reg32) holding, in(reg32) lanes, options(nostack),
+        );
+    }
+    holding
+}
+
 /// Exactly the lanes in `lanes` must call it.
 #[inline(always)]
 pub fn sync_lanes(lanes: u32) {

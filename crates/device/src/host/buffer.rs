@@ -53,9 +53,18 @@ impl<T: Element> Buffer<T> {
         Ok(buffer)
     }
 
+    /// A buffer of no items. It allocates nothing, so it can be made in a capture.
+    pub fn empty(stream: &Stream) -> Result<Self> {
+        Self::allocate_now(stream, 0)
+    }
+
     fn allocate(stream: &Stream, len: usize) -> Result<Self> {
-        const { assert!(align_of::<T>() <= ALIGNMENT && size_of::<T>() > 0) };
         stream.refuse_capture("allocating an array")?;
+        Self::allocate_now(stream, len)
+    }
+
+    fn allocate_now(stream: &Stream, len: usize) -> Result<Self> {
+        const { assert!(align_of::<T>() <= ALIGNMENT && size_of::<T>() > 0) };
         let device = stream.device();
         let wanted = len as u128 * size_of::<T>() as u128;
         let out_of_memory = || Error::OutOfMemory { device: device.to_string(), bytes: wanted };

@@ -108,7 +108,7 @@ impl FluidOptions {
             level_set: None,
             domain: None,
             method: Method::Staggered,
-            max_travel: 3.0,
+            max_travel: 5.0,
             damping: 2.5,
             particles_per_cell: Vec::new(),
             tolerance: None,
@@ -127,7 +127,7 @@ impl FluidOptions {
         Self { method, ..self }
     }
 
-    /// Sets the cells that anything may cross before a step is divided, by default 3. With infinity no step is.
+    /// Sets the cells that anything may cross before a step is divided, by default 5. With infinity no step is.
     pub fn max_travel(self, max_travel: f32) -> Self {
         Self { max_travel, ..self }
     }

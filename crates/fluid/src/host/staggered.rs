@@ -24,10 +24,8 @@ pub(crate) struct Arrays {
     depths: Buffer<Depth>,
     faces: Buffer<[Faces; 3]>,
     diagonals: Buffer<f32>,
-    searches: Buffer<Quad<f32>>,
-    responses: Buffer<Both>,
-    residuals: Buffer<Both>,
-    solutions: Buffer<Both>,
+    searches: Buffer<Search>,
+    solutions: [Buffer<f32>; 2],
 }
 
 impl Arrays {
@@ -42,10 +40,8 @@ impl Arrays {
             depths: arena.take(with_spare)?,
             faces: arena.take(with_spare)?,
             diagonals: arena.take(with_spare)?,
-            searches: arena.take(with_spare)?,
-            responses: arena.take(with_spare)?,
-            residuals: arena.take(with_spare)?,
-            solutions: arena.take(with_spare)?,
+            searches: arena.take(4 * with_spare)?,
+            solutions: [arena.take(with_spare)?, arena.take(with_spare)?],
         })
     }
 }
@@ -83,10 +79,8 @@ impl Fluid {
             depths: arrays.depths.slice_mut(),
             faces: arrays.faces.slice_mut(),
             diagonals: arrays.diagonals.slice_mut(),
-            searches: arrays.searches.slice_mut(),
-            responses: arrays.responses.slice_mut(),
-            residuals: arrays.residuals.slice_mut(),
-            solutions: arrays.solutions.slice_mut(),
+            search_copies: arrays.searches.slice_mut(),
+            solutions: arrays.solutions.each_ref().map(Buffer::slice_mut),
             environments: self.scratch.vertex_environments.slice_mut(),
         }
     }

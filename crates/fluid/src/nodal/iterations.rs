@@ -34,7 +34,7 @@ impl<const IS_LONE: bool> RoundKernel for Iterate<'_, IS_LONE> {
             self.update_cells(block, turn, live.cells);
             return true;
         }
-        let goes_on = self.solver.systems.open_next(block, turn);
+        let goes_on = self.solver.systems.open_all(block, |system| self.solver.systems.open(system, turn));
         self.push_vertices(block, turn, live.vertices);
         goes_on
     }

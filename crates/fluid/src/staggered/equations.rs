@@ -113,7 +113,7 @@ impl Assemble<'_> {
     #[inline(always)]
     fn assemble(&self, vertex: u32) -> [f32; 6] {
         let (solver, depth) = (&self.solver, self.solver.depths.load(vertex));
-        let (mut diagonal, mut residuals, mut searches, mut sums) = (0.0, [0.0; 2], [0.0; 4], [0.0; 6]);
+        let (mut diagonal, mut residuals, mut directions, mut sums) = (0.0, [0.0; 2], [0.0; 2], [0.0; 6]);
         if depth.is_water() {
             let (sides, own) = (solver.sides.load(vertex), solver.contents.load(vertex));
             let depths = by_side(|side| solver.depths.load(sides.neighbors[side]));
@@ -141,24 +141,32 @@ impl Assemble<'_> {
             let excess =
                 RELAXATION * excess.clamp(if is_beside_air { 0.0 } else { -LARGEST_ERROR }, LARGEST_ERROR);
 
-            (residuals, searches) = ([inflow, excess], [own.pressure, excess / diagonal, 0.0, 0.0]);
+            residuals = [inflow / diagonal, excess / diagonal];
+            directions = [own.pressure, residuals[1]];
             let size = velocities[0][0] * velocities[0][0]
                 + velocities[1][0] * velocities[1][0]
                 + velocities[2][0] * velocities[2][0];
             let negligible = NEGLIGIBLE_ERROR * NEGLIGIBLE_ERROR;
             sums = [
                 inflow * inflow,
-                inflow * searches[0],
+                inflow * directions[0],
                 size,
                 excess * excess,
-                excess * searches[1],
+                excess * directions[1],
                 negligible,
             ];
         }
         solver.diagonals.store(vertex, diagonal);
-        solver.residuals.store(vertex, Both(residuals));
-        solver.searches.store(vertex, Quad(searches));
-        solver.solutions.store(vertex, Both([0.0; 2]));
+        let start = |system: usize| {
+            let search = Quad([residuals[system], 0.0, 0.0, directions[system]]);
+            // No round writes to a vertex in the air, which must be zero in both copies.
+            _ = (
+                solver.searches(system, 0).store(vertex, search),
+                solver.searches(system, 1).store(vertex, search),
+            );
+            solver.solutions[system].store(vertex, 0.0);
+        };
+        _ = (start(0), start(1));
         sums
     }
 }

@@ -1,4 +1,9 @@
 //! The iterations of both solves, which share their reads of the matrix and their barriers.
+//!
+//! An iteration has one barrier (Chronopoulos and Gear 1989): each vertex works out its neighbours' new residuals for
+//! itself, and so applies the matrix to them in the same round.
+
+use core::hint::select_unpredictable;
 
 use broadleaf_device::{Block, KernelArg, Quad, RoundKernel, field};
 
@@ -8,7 +13,7 @@ use crate::conjugate::{Iteration, TURNS};
 use crate::links::{Live, fused};
 use crate::sums::{RUN, fold_by_environment, sum};
 
-/// All iterations, in two rounds each. Its work items are runs of vertices.
+/// All iterations, a round each, after one round that applies the matrix to the warm start. Its work items are runs of vertices.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Iterate<'a, const IS_LONE: bool> {
@@ -30,31 +35,76 @@ impl<const IS_LONE: bool> RoundKernel for Iterate<'_, IS_LONE> {
         // With no environments to read, the compiler can see that there is one.
         let environments =
             if IS_LONE { self.solver.environments.range(0..0) } else { self.solver.environments };
-        let (solver, turn) = (Solver { environments, ..self.solver }, round / 2 % TURNS);
-        if round % 2 == 1 {
-            solver.step(block, turn, live);
-            return true;
-        }
-        let goes_on = solver.systems.open_next(block, turn);
-        solver.respond(block, turn, live);
+        let solver = Solver { environments, ..self.solver };
+        let goes_on = solver.systems.open_all(block, |system| solver.open(system, round));
+        solver.iterate(block, round, live);
         goes_on
     }
 }
 
+/// What one round does to one system.
+#[derive(Clone, Copy)]
+struct Coefficients {
+    is_due: bool,
+    /// The shares of the residual and of the last direction in the new one.
+    fresh: f32,
+    inertia: f32,
+    step: f32,
+}
+
+impl Coefficients {
+    #[inline(always)]
+    fn of(now: Iteration, round: u32) -> Self {
+        let (fresh, inertia) = match now.number {
+            0 => (0.0, 1.0),
+            _ => (1.0, if now.earlier_step > 0.0 { now.inertia() } else { 0.0 }),
+        };
+        let mut curvature = now.curvature;
+        if fresh * inertia > 0.0 {
+            curvature -= inertia * now.product / now.earlier_step;
+        }
+        let step = if round == 0 { 0.0 } else { Iteration { curvature, ..now }.step() };
+        Self { is_due: now.is_due(), fresh, inertia, step }
+    }
+
+    /// A vertex's new response and residual.
+    #[inline(always)]
+    fn advance(&self, Quad([residual, of_residual, response, _]): Search) -> (f32, f32) {
+        let response = fused(self.inertia, response, of_residual);
+        (response, fused(-self.step, response, residual))
+    }
+}
+
 impl Solver<'_> {
-    /// An environment's two iterations.
+    /// Sets up the next round's numbers, but for the sums that this one adds, and clears those for the round after. Returns
+    /// whether the system iterates now. If not, its numbers are handed on to every turn.
     #[inline(always)]
-    fn iterations(&self, environment: u32, turn: u32, live: Live) -> [Iteration; 2] {
-        let of = |system: u32| self.systems.iterations.at(system).at(turn).load();
-        [of(environment), of(live.environments + environment)]
+    fn open(&self, system: u32, round: u32) -> bool {
+        let turn = |later: u32| self.systems.iterations.at(system).at((round + later) % TURNS);
+        let (now, next) = (turn(0).load(), turn(1));
+        if !now.is_due() {
+            _ = (next.store(now), turn(2).store(now));
+            return false;
+        }
+        if round == 0 {
+            field!(next, squared_residual).store(now.squared_residual);
+            field!(next, product).store(now.product);
+        }
+        field!(next, earlier_product).store(now.product);
+        field!(next, earlier_step).store(Coefficients::of(now, round).step);
+        field!(next, number).store(round);
+        turn(2).store(now.without_sums());
+        true
     }
 
-    /// The first half of an iteration: the matrix times the new directions.
     #[inline(always)]
-    fn respond(&self, block: Block, turn: u32, live: Live) {
+    fn iterate(&self, block: Block, round: u32, live: Live) {
+        let systems = |environment: u32| [environment, live.environments + environment];
         let coefficients = |environment: u32| {
-            let [first, second] = self.iterations(environment, turn, live);
-            ([first.inertia(), second.inertia()], [first.is_due(), second.is_due()])
+            let of = |system: u32| {
+                Coefficients::of(self.systems.iterations.at(system).at(round % TURNS).load(), round)
+            };
+            [of(systems(environment)[0]), of(systems(environment)[1])]
         };
         let of_first = coefficients(0);
         fold_by_environment(
@@ -63,105 +113,58 @@ impl Solver<'_> {
             &self.environments,
             #[inline(always)]
             |vertex, environment| {
-                let (inertias, are_due) =
+                let [pressure, density] =
                     if self.environments.is_empty() { of_first } else { coefficients(environment) };
-                if !self.environments.is_empty() && !are_due[0] && !are_due[1] {
-                    return [0.0; 2];
-                }
                 let (sides, diagonal) = (self.sides.load(vertex), self.diagonals.load(vertex));
-                let [a, b, c, d, e, f] = sides.neighbors;
-                let searches = self.searches.gather([a, b, c, d, e, f, vertex, vertex]);
-                let respond = |system: usize, give: f32| {
-                    let direction = |at: usize| {
-                        fused(inertias[system], searches[at].0[2 + system], searches[at].0[system])
-                    };
-                    let response = fused(
-                        diagonal + give,
-                        direction(6),
-                        -sum_sides(|side| sides.opening(side) * direction(side)),
-                    );
-                    if diagonal > 0.0 && are_due[system] {
-                        [response, response * direction(6)]
-                    } else {
-                        [0.0; 2]
-                    }
-                };
-                let (pressure, density) = (respond(0, 0.0), respond(1, GIVE));
-                self.responses.store(vertex, Both([pressure[0], density[0]]));
-                [pressure[1], density[1]]
-            },
-            sum,
-            |environment, curvatures| {
-                let add = |system: u32, curvature: f32| {
-                    if curvature != 0.0 {
-                        field!(self.systems.iterations.at(system).at(turn), curvature).accumulate(curvature);
-                    }
-                };
-                _ = (add(environment, curvatures[0]), add(live.environments + environment, curvatures[1]));
-            },
-        );
-    }
-
-    /// The second half: the steps along the directions, and the new residuals.
-    #[inline(always)]
-    fn step(&self, block: Block, turn: u32, live: Live) {
-        let coefficients = |environment: u32| {
-            let [first, second] = self.iterations(environment, turn, live);
-            (
-                [first.inertia(), second.inertia()],
-                [first.step(), second.step()],
-                [first.is_due(), second.is_due()],
-            )
-        };
-        let of_first = coefficients(0);
-        fold_by_environment(
-            block,
-            live.vertices,
-            &self.environments,
-            #[inline(always)]
-            |vertex, environment| {
-                let (inertias, steps, are_due) =
-                    if self.environments.is_empty() { of_first } else { coefficients(environment) };
-                if !self.environments.is_empty() && !are_due[0] && !are_due[1] {
-                    return [0.0; 4];
+                let ([mut first, mut second], row) = ([[0.0; 3]; 2], (vertex, &sides, diagonal));
+                if diagonal > 0.0 && pressure.is_due {
+                    first = self.advance::<0>(row, &pressure, round);
                 }
-                let (diagonal, Quad(search), Both(responses)) =
-                    (self.diagonals.load(vertex), self.searches.load(vertex), self.responses.load(vertex));
-                let (Both(residuals), Both(solutions)) =
-                    (self.residuals.load(vertex), self.solutions.load(vertex));
-                let inverse = if diagonal > 0.0 { 1.0 / diagonal } else { 0.0 };
-                let advance = |system: usize| {
-                    let (step, direction) = match are_due[system] {
-                        true => (steps[system], fused(inertias[system], search[2 + system], search[system])),
-                        false => (0.0, 0.0),
-                    };
-                    (
-                        fused(step, direction, solutions[system]),
-                        fused(-step, responses[system], residuals[system]),
-                        direction,
-                    )
-                };
-                let (pressure, density) = (advance(0), advance(1));
-                self.solutions.store(vertex, Both([pressure.0, density.0]));
-                self.residuals.store(vertex, Both([pressure.1, density.1]));
-                self.searches
-                    .store(vertex, Quad([inverse * pressure.1, inverse * density.1, pressure.2, density.2]));
-                let squared =
-                    |system: usize, residual: f32| if are_due[system] { residual * residual } else { 0.0 };
-                let (first, second) = (squared(0, pressure.1), squared(1, density.1));
-                [first, inverse * first, second, inverse * second]
+                if diagonal > 0.0 && density.is_due {
+                    second = self.advance::<1>(row, &density, round);
+                }
+                [first[0], first[1], first[2], second[0], second[1], second[2]]
             },
             sum,
-            |environment, [a, b, c, d]| {
-                let add = |system: u32, squared_residual: f32, product: f32| {
-                    if squared_residual != 0.0 {
-                        let next = self.systems.iterations.at(system).at((turn + 1) % TURNS);
+            |environment, [a, b, c, d, e, f]| {
+                let add = |system: u32, [squared_residual, product, curvature]: [f32; 3]| {
+                    let next = self.systems.iterations.at(system).at((round + 1) % TURNS);
+                    if squared_residual != 0.0 && round > 0 {
                         field!(next, squared_residual).accumulate(squared_residual);
                         field!(next, product).accumulate(product);
                     }
+                    if curvature != 0.0 {
+                        field!(next, curvature).accumulate(curvature);
+                    }
                 };
-                _ = (add(environment, a, b), add(live.environments + environment, c, d));
+                _ = (add(systems(environment)[0], [a, b, c]), add(systems(environment)[1], [d, e, f]));
             },
         );
+    }
+
+    /// Takes a vertex's step, and gives its terms of the squared residual, the product and the curvature.
+    #[inline(always)]
+    fn advance<const SYSTEM: usize>(
+        &self,
+        (vertex, sides, diagonal): (u32, &Sides, f32),
+        now: &Coefficients,
+        round: u32,
+    ) -> [f32; 3] {
+        let ([a, b, c, d, e, f], solution) = (sides.neighbors, self.solutions[SYSTEM].at(vertex));
+        let (searches, solved) =
+            (self.searches(SYSTEM, round).gather([a, b, c, d, e, f, vertex, vertex]), solution.load());
+        let operand =
+            |at: usize| select_unpredictable(round == 0, searches[at].0[3], now.advance(searches[at]).1);
+        let give = if SYSTEM == 1 { GIVE } else { 0.0 };
+        let applied =
+            fused(diagonal + give, operand(6), -sum_sides(|side| sides.opening(side) * operand(side)));
+        let (Quad([earlier, _, _, direction]), (response, residual)) =
+            (searches[6], now.advance(searches[6]));
+        let (direction, scaled) = (fused(now.inertia, direction, now.fresh * earlier), applied / diagonal);
+        let (of_residual, response) = if round == 0 { (0.0, scaled) } else { (scaled, response) };
+        self.searches(SYSTEM, round + 1).store(vertex, Quad([residual, of_residual, response, direction]));
+        solution.store(fused(now.step, direction, solved));
+        let unscaled = diagonal * residual;
+        [unscaled * unscaled, unscaled * residual, applied * operand(6)]
     }
 }

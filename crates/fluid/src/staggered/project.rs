@@ -27,15 +27,15 @@ impl<S: Solids> Kernel for Project<'_, S> {
     #[inline(always)]
     fn run(&self, vertex: u32) {
         let (solver, sides) = (&self.solver, self.solver.sides.load(vertex));
-        let (depth, Both(own)) = (solver.depths.load(vertex), solver.solutions.load(vertex));
+        let (depth, own) = (solver.depths.load(vertex), solver.solutions(vertex));
         let velocities = by_axis(|axis| field!(solver.faces.at(vertex).at(axis), velocities).load());
         let velocity = |side: usize| velocities[side / 2][side % 2];
         // The solutions are zero in the air.
         let mut changes = by_side(
             #[inline(always)]
             |side| {
-                let (other, Both(beyond)) =
-                    (solver.depths.load(sides.neighbors[side]), solver.solutions.load(sides.neighbors[side]));
+                let (other, beyond) =
+                    (solver.depths.load(sides.neighbors[side]), solver.solutions(sides.neighbors[side]));
                 let steepness = match (depth.is_water(), other.is_water()) {
                     _ if sides.opening(side) == 0.0 => f32::NAN,
                     (true, true) => 1.0,
@@ -216,7 +216,7 @@ impl Kernel for WriteFields<'_> {
                     });
                     let is_water = solver.depths.load(vertex).is_water();
                     if is_water {
-                        [solver.solutions.load(vertex).0[0] + 0.5 * (x + y + z), 1.0]
+                        [solver.solutions[0].load(vertex) + 0.5 * (x + y + z), 1.0]
                     } else {
                         [0.0; 2]
                     }

@@ -114,6 +114,10 @@ pub(crate) struct Faces {
 #[repr(C, align(8))]
 pub(crate) struct Both(pub [f32; 2]);
 
+/// A vertex's part in an iteration: its residual, the matrix times that, the matrix times the direction, all three over the
+/// diagonal, and then the direction.
+pub(crate) type Search = Quad<f32>;
+
 /// A cell's sums have three parts of momentum, and then the density. Each has up to this many places.
 pub(crate) const PLACES: usize = 12;
 
@@ -138,13 +142,10 @@ pub(crate) struct Solver<'a> {
     pub faces: SliceMut<'a, [Faces; 3]>,
     /// Zero for a cube that is not water.
     pub diagonals: SliceMut<'a, f32>,
-    /// The preconditioned residuals, and then the last directions.
-    pub searches: SliceMut<'a, Quad<f32>>,
-    /// The matrix times the new directions.
-    pub responses: SliceMut<'a, Both>,
-    pub residuals: SliceMut<'a, Both>,
+    /// See [`searches`](Self::searches).
+    pub search_copies: SliceMut<'a, Search>,
     /// The pressure is times the substep, over the density and the cell's size.
-    pub solutions: SliceMut<'a, Both>,
+    pub solutions: [SliceMut<'a, f32>; 2],
     /// Each vertex's, or none if there is one.
     pub environments: SliceMut<'a, u32>,
 }
@@ -158,6 +159,18 @@ impl Solver<'_> {
     #[inline(always)]
     pub fn environment(&self, vertex: u32) -> u32 {
         if self.environments.is_empty() { 0 } else { self.environments.load(vertex) }
+    }
+
+    /// What a round reads of one system. It writes the other copy.
+    #[inline(always)]
+    pub fn searches(&self, system: usize, round: u32) -> SliceMut<'_, Search> {
+        let (len, copy) = (self.diagonals.len(), 2 * system + round as usize % 2);
+        self.search_copies.range(copy * len..(copy + 1) * len)
+    }
+
+    #[inline(always)]
+    pub fn solutions(&self, vertex: u32) -> [f32; 2] {
+        [self.solutions[0].load(vertex), self.solutions[1].load(vertex)]
     }
 
     /// A weighted sum over a cell's particles, and the sum of the weights. They lie place by place, so that a warp reads

@@ -12,7 +12,6 @@ use crate::Field;
 use crate::access::{Format, Writer};
 use crate::dense::{Boxes, WriteDense};
 use crate::inject::Inject;
-use crate::pooled::PooledSplat;
 use crate::splat::{Missing, Splat};
 
 /// Waits, and allocates `channels` zeros for each live voxel, for a [`FieldMut`] to fill.
@@ -128,24 +127,21 @@ impl<'a> FieldMut<'a> {
         let channels = Divisor::new(self.format.channels);
         // Eight channels fill a sector by themselves.
         let by_corner = stream.device().is_cuda() && self.format.channels < 8;
-        macro_rules! kernel {
-            () => {
-                Splat { field, points, values, weights, missing, channels, by_corner, precision: PhantomData }
-            };
-        }
-        if by_corner
-            && values.columns() == 1
-            && self.format.size == 4
-            && !field.is_stored
-            && points.are_plain_floats()
-            && std::env::var_os("BL_TUNE").is_none()
-        {
-            return Ok(stream.launch_blocks(runs, PooledSplat { splat: kernel!() })?);
-        }
         macro_rules! splat {
-            ($R:ty, $is_stored:literal, $is_plain:literal) => {
-                stream.launch_blocks::<Splat<'_, $R, $is_stored, $is_plain>>(runs, kernel!())
-            };
+            ($R:ty, $is_stored:literal, $is_plain:literal) => {{
+                let precision = PhantomData::<$R>;
+                let kernel = Splat::<_, $is_stored, $is_plain> {
+                    field,
+                    points,
+                    values,
+                    weights,
+                    missing,
+                    channels,
+                    by_corner,
+                    precision,
+                };
+                stream.launch_blocks(runs, kernel)
+            }};
         }
         Ok(by_kind!(splat, self.format.scalar, field.is_stored, points)?)
     }

@@ -1,14 +1,18 @@
 use broadleaf_contact::{Boxes, Bvh, PairList, Rays};
 use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_sampling::{Field, Interpolation};
+use broadleaf_surface::Surface;
 use broadleaf_testkit::{Outcome, Rng, cube, on_both_devices};
-use broadleaf_user_kernels::{CountHits, CountOverlaps, NearestBox, SampleGrid, SampleMembers, Splat};
+use broadleaf_user_kernels::{
+    CountHits, CountOverlaps, NearestBox, PushOut, SampleGrid, SampleMembers, Splat,
+};
 use broadleaf_volume::{
     BoundingBox, Capacity, Contents, Error, Transform, Volume, VolumeBatch, VolumeOptions,
 };
 
 on_both_devices!(
     a_kernel_casts_rays,
+    a_kernel_pushes_particles_out_of_a_moving_surface,
     a_kernel_meets_the_boxes_that_the_searches_do,
     an_accessor_reads_the_corners_that_lookups_do,
     a_kernel_samples_the_members_of_a_selection,
@@ -116,5 +120,24 @@ fn an_accessor_reads_the_corners_that_lookups_do(stream: &Stream) -> Outcome {
         )?;
         assert!(samples.to_vec(stream)? == expected);
     }
+    Ok(())
+}
+
+fn a_kernel_pushes_particles_out_of_a_moving_surface(stream: &Stream) -> Outcome {
+    let corners = [[0.0f32, 0.0, 0.0], [4.0, 0.0, 0.0], [0.0, 4.0, 0.0], [0.0, 0.0, 4.0]];
+    let vertices = Buffer::from_slice(stream, &corners)?;
+    let mut surface = Surface::new(stream, &vertices, &[[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]])?;
+    let (particles, falls) =
+        (Buffer::from_slice(stream, &[[1.0, 2.25, 1.0], [1.0, 9.0, 1.0]])?, Buffer::zeros(stream, 2)?);
+    let step = Graph::capture(stream, |stream| {
+        surface.refit(stream, &vertices)?;
+        let kernel =
+            PushOut { surface: surface.view(), particles: particles.slice_mut(), falls: falls.slice_mut() };
+        Ok::<_, broadleaf_surface::Error>(stream.launch(2, kernel)?)
+    })?;
+    vertices.write(stream, &corners.map(|[x, y, z]| [x, y + 2.0, z]))?;
+    step.launch(stream)?;
+    assert_eq!(particles.to_vec(stream)?, [[1.0, 2.0, 1.0], [1.0, 9.0, 1.0]]);
+    assert_eq!(falls.to_vec(stream)?, [0.0, 5.0]);
     Ok(())
 }
