@@ -83,6 +83,14 @@ impl Aabb {
         along(0) & along(1) & along(2)
     }
 
+    /// With its two bounds exchanged along these axes.
+    #[inline(always)]
+    pub(crate) fn exchanged(&self, axes: [bool; 3]) -> Self {
+        let side =
+            |own: [f32; 3], other: [f32; 3]| by_axis(|axis| if axes[axis] { other[axis] } else { own[axis] });
+        Self { min: side(self.min, self.max), max: side(self.max, self.min) }
+    }
+
     /// The middle.
     #[inline(always)]
     pub fn centre(&self) -> [f32; 3] {

@@ -1,10 +1,10 @@
 //! The `k` nearest neighbours of each query.
 
-use core::ops::Range;
+use core::cell::Cell;
 
-use broadleaf_bvh::tree::{Tree, leaves_of_group, signed_group_key};
+use broadleaf_bvh::tree::{Scope, Tree, leaves_of_group, signed_group_key};
 use broadleaf_device::math::{Divisor, Real, by_axis};
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, Crew, KernelArg, Place, Slice, SliceMut, field, in_step};
 use bytemuck::{Pod, Zeroable};
 
 use crate::leaves::SPARE;
@@ -53,10 +53,12 @@ impl Shortlist<'_> {
     /// Moves an item down from a position, past those that it precedes. Items mostly come in order, and so move little.
     #[inline(always)]
     fn insert(&self, mut position: u32, item: Candidate) {
-        while position > 0 && Self::precedes(&item, &self.load(position - 1)) {
-            self.store(position, self.load(position - 1));
-            position -= 1;
-        }
+        in_step(|| {
+            while position > 0 && Self::precedes(&item, &self.load(position - 1)) {
+                self.store(position, self.load(position - 1));
+                position -= 1;
+            }
+        });
         self.store(position, item);
     }
 
@@ -151,30 +153,37 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
     /// Puts a query's nearest neighbours that come `after` one in its list, in order, and gives its row.
     #[inline(always)]
     fn fill(&self, item: u32, list: &Shortlist<'_>, after: Candidate) -> u32 {
+        let crew = Crew::here().filter(|_| self.queries.are_own || !self.order.is_empty());
         let ((row, probe), width) = (self.probe(item), self.width.get());
         for position in 0..width {
             list.store(position, (self.queries.radius * self.queries.radius, NOBODY));
         }
-        if let Some(probe) = probe.filter(|_| after.1 != NOBODY) {
-            let mut leaves = 0..self.tree.live();
-            if !self.queries.grid.groups.is_empty() {
-                leaves = leaves_of_group(&self.leaves, leaves.end, signed_group_key(probe.group));
-            }
-            self.search(&probe, leaves, list, if self.queries.are_own { row } else { NOBODY }, after);
+        // A thread with nothing to search still walks with its crew.
+        let live = if probe.is_some() && after.1 != NOBODY { self.tree.live() } else { 0 };
+        let (probe, mut leaves) = (probe.unwrap_or_default(), 0..live);
+        if !self.queries.grid.groups.is_empty() {
+            leaves = leaves_of_group(&self.leaves, live, signed_group_key(probe.group));
         }
+        self.search(
+            &probe,
+            Scope { leaves, crew },
+            list,
+            if self.queries.are_own { row } else { NOBODY },
+            after,
+        );
         row
     }
 
     /// Walks the tree from each image of the query that is near enough to the first period, its own first.
     #[inline(always)]
-    fn search(&self, probe: &Probe, leaves: Range<u32>, list: &Shortlist<'_>, own: u32, after: Candidate) {
+    fn search(&self, probe: &Probe, mut scope: Scope, list: &Shortlist<'_>, own: u32, after: Candidate) {
         let (grid, tree) = (self.queries.grid.as_plain::<IS_PLAIN>(), self.tree.with_origins_if(!IS_PLAIN));
         let (lattice, width) = (grid.lattices.of(probe.group), self.width.get());
         let (mut worst, mut len, slack) = (list.load(0), 0u32, lattice.rounding(probe.centre));
         let home = lattice.wrapped(probe.centre, lattice.place(probe.centre));
         // A nearest image is at most two periods away along each axis. The digits of an image are 0, 1, -1, 2 and -2.
         let mut image = 0;
-        while image < if lattice.unit.is_some() { 125 } else { 1 } {
+        while image < if lattice.unit.is_some() && !scope.leaves.is_empty() { 125 } else { 1 } {
             let mut centre = home;
             if let Some(unit) = lattice.unit.filter(|_| image > 0) {
                 let periods = [image / 25, image / 5 % 5, image % 5]
@@ -200,11 +209,25 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
                 }
                 centre = unit.shifted(home, periods);
             }
+            // A plain grid's leaves are first tested in `f32`, with room for the rounding of the centre and of the test.
+            let rounded = by_axis(|axis| centre[axis] as f32);
+            let error = by_axis(|axis| centre[axis] - f64::from(rounded[axis]));
+            let room = 8200.0 * dot(error, error) as f32 + f32::MIN_POSITIVE;
+            let widened = |squared: f64| Real::mul_add(squared as f32, 1.0 + 1.0 / 4096.0, room);
+            let reach = Cell::new(widened(worst.0));
             tree.for_each_near(
-                leaves.clone(),
+                Scope { leaves: scope.leaves.clone(), crew: scope.crew.take() },
                 (centre, slack),
                 worst.0,
-                |_| true,
+                #[inline(always)]
+                |leaf, is_near| {
+                    let [x, y, z] = by_axis(|axis| leaf.lowest()[axis] - rounded[axis]);
+                    if IS_PLAIN {
+                        Real::mul_add(x, x, Real::mul_add(y, y, z * z)) <= reach.get()
+                    } else {
+                        is_near
+                    }
+                },
                 #[inline(always)]
                 |leaf| {
                     let squared = if IS_PLAIN {
@@ -224,6 +247,7 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
                         len = width.min(len + 1);
                         list.insert(len - 1, found);
                         worst = list.load(width - 1);
+                        reach.set(widened(worst.0));
                     }
                     worst.0
                 },

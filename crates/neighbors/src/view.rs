@@ -38,7 +38,7 @@ pub struct HashGridView<'a> {
 }
 
 /// One search.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Probe {
     pub centre: Point,
     pub radius: f64,

@@ -80,7 +80,7 @@ fn angle(x: f64, y: f64) -> f64 {
     if x < 0.0 { PI - within_quadrant } else { within_quadrant }
 }
 
-/// A vertex as a point sees it: a direction in the plane, and the tangent of half its angle from straight down, as a fraction.
+/// A vertex as a point sees it: its offset, and how much longer that is than high.
 #[derive(Clone, Copy)]
 struct Seen {
     offset: Vector,
@@ -91,7 +91,12 @@ impl Seen {
     #[inline(always)]
     fn new(offset @ [x, y, z]: Vector) -> Self {
         let (across, length) = (x * x + y * y, Real::sqrt(length_squared(offset)));
-        Self { offset, below: if z > 0.0 { across / (length + z) } else { length - z } }
+        let mut below = length - z;
+        // Nearly overhead, that difference has lost its digits.
+        if below < 1e-3 * z {
+            below = across / (length + z);
+        }
+        Self { offset, below }
     }
 
     /// Straight above the point, it stands where [`turn`] takes it to be.

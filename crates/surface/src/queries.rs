@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use broadleaf_algorithms::Reporter;
 use broadleaf_bvh::Ray;
 use broadleaf_device::math::{Real, by_axis, is_finite};
-use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table};
+use broadleaf_device::{Crew, Kernel, KernelArg, Slice, SliceMut, Table};
 use broadleaf_geometry::Point;
 
 use crate::{SurfacePoint, SurfaceView};
@@ -96,6 +96,12 @@ pub(crate) struct Asked<'a> {
 }
 
 impl Asked<'_> {
+    /// Sorted queries are near each other.
+    #[inline(always)]
+    fn crew(&self) -> Option<Crew> {
+        Crew::here().filter(|_| !self.order.is_empty())
+    }
+
     /// A query's row, its point, which is not finite if the query is invalid, and its group.
     #[inline(always)]
     fn read(&self, index: u32, is_valid: impl Fn(u32) -> bool) -> (u32, Point, Option<i32>) {
@@ -129,10 +135,10 @@ impl Kernel for FindClosest<'_> {
 
     #[inline(always)]
     fn run(&self, index: u32) {
-        let (row, point, group) = self.asked.read(index, |_| true);
+        let (crew, (row, point, group)) = (self.asked.crew(), self.asked.read(index, |_| true));
         self.found.store(
             row,
-            self.surface.closest(point, self.max_distance, group),
+            self.surface.closest_with(crew, point, self.max_distance, group),
             is_finite(point),
             |found| found.position,
         );
@@ -156,9 +162,9 @@ impl Kernel for Wind<'_> {
 
     #[inline(always)]
     fn run(&self, index: u32) {
-        let (row, point, group) = self.asked.read(index, |_| true);
+        let (crew, (row, point, group)) = (self.asked.crew(), self.asked.read(index, |_| true));
         let is_exact = !(self.numbers.singles.is_empty() && self.numbers.doubles.is_empty());
-        let number = self.surface.winding(point, group, is_exact);
+        let number = self.surface.winding(crew, point, group, is_exact);
         self.numbers.store(row as usize, if is_finite(point) { number } else { f64::NAN });
         if !self.are_inside.is_empty() {
             self.are_inside.store(row, u8::from(number.abs() > 0.5));
@@ -184,7 +190,7 @@ pub(crate) struct CastRays<'a, R> {
 }
 
 impl<R: Real> Kernel for CastRays<'_, R> {
-    const REGISTERS: u32 = if size_of::<R>() == 4 { 72 } else { 128 };
+    const REGISTERS: u32 = if size_of::<R>() == 4 { 80 } else { 128 };
     const GRAIN: u32 = 512;
 
     #[inline(always)]

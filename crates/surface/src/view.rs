@@ -4,9 +4,9 @@ use core::cell::Cell;
 use core::ops::{ControlFlow, Range};
 
 use broadleaf_bvh::Ray;
-use broadleaf_bvh::tree::Tree;
+use broadleaf_bvh::tree::{Scope, Tree};
 use broadleaf_device::math::{Real, by_axis, is_finite, last_where};
-use broadleaf_device::{KernelArg, Slice, repeat_in_step};
+use broadleaf_device::{Crew, KernelArg, Slice, repeat_in_step};
 use broadleaf_geometry::Point;
 use broadleaf_geometry::triangle::{self, RayFrame};
 use broadleaf_geometry::vector::{accurate_cross, add_scaled, normalized, scale, sub, taxicab_length};
@@ -88,11 +88,24 @@ impl SurfaceView<'_> {
     /// The closest point that is at most `max_distance` away. A tie goes to the lowest face.
     #[inline(always)]
     pub fn closest(&self, point: Point, max_distance: f64, group: Option<i32>) -> Option<SurfacePoint> {
-        let leaves = self.leaves(&self.groups(group), is_finite(point));
-        if leaves.is_empty() {
+        self.closest_with(None, point, max_distance, group)
+    }
+
+    #[inline(always)]
+    pub(crate) fn closest_with(
+        &self,
+        crew: Option<Crew>,
+        point: Point,
+        max_distance: f64,
+        group: Option<i32>,
+    ) -> Option<SurfacePoint> {
+        if self.faces.discs.is_empty() {
             return None;
         }
-        let from_first = sub(point, self.outlines.vertices.load(0u32));
+        let (leaves, from_first) = (
+            self.leaves(&self.groups(group), is_finite(point)),
+            sub(point, self.outlines.vertices.load(0u32)),
+        );
         let (rounded, rounding) =
             (by_axis(|axis| from_first[axis] as f32), 4.0 * f32::EPSILON * taxicab_length(from_first) as f32);
         let widened = |squared: f64| {
@@ -108,11 +121,11 @@ impl SurfaceView<'_> {
             (max_distance * max_distance * (1.0 + 4.0 * f64::EPSILON), NO_FACE, [0.0; 2]);
         let reach = Cell::new(widened(squared));
         self.tree.for_each_near(
-            leaves,
+            Scope { leaves, crew },
             (point, 0.0),
             squared,
             #[inline(always)]
-            |leaf| !self.faces.discs.load(leaf.id()).is_beyond(rounded, reach.get()),
+            |leaf, _| !self.faces.discs.load(leaf.id()).is_beyond(rounded, reach.get()),
             #[inline(always)]
             |leaf| {
                 let (own, found) = triangle::closest(self.faces.load(leaf.id()).0, point);
@@ -134,13 +147,13 @@ impl SurfaceView<'_> {
     /// The generalised winding number: 1 inside a closed mesh that faces outward, 0 outside, and between them near a hole.
     #[inline(always)]
     pub fn winding_number(&self, point: Point, group: Option<i32>) -> f64 {
-        self.winding(point, group, true)
+        self.winding(None, point, group, true)
     }
 
     /// Whether the winding number is beyond a half, either way.
     #[inline(always)]
     pub fn contains(&self, point: Point, group: Option<i32>) -> bool {
-        self.winding(point, group, false).abs() > 0.5
+        self.winding(None, point, group, false).abs() > 0.5
     }
 
     /// The distance, which is negative inside, and infinite beyond `max_distance`.
@@ -152,10 +165,16 @@ impl SurfaceView<'_> {
 
     /// Unless it is to be exact, it is only near enough to be on the right side of a half.
     #[inline(always)]
-    pub(crate) fn winding(&self, point: Point, group: Option<i32>, is_exact: bool) -> f64 {
+    pub(crate) fn winding(
+        &self,
+        crew: Option<Crew>,
+        point: Point,
+        group: Option<i32>,
+        is_exact: bool,
+    ) -> f64 {
         let (groups, mut crossings) = (self.groups(group), 0);
         self.tree.for_each_above(
-            self.leaves(&groups, is_finite(point)),
+            Scope { leaves: self.leaves(&groups, is_finite(point)), crew },
             point,
             #[inline(always)]
             |leaf| {

@@ -17,13 +17,15 @@ mod pairs;
 mod probe;
 mod sink;
 mod source;
+mod walk_alone;
+mod walk_with_lanes;
 
 pub use crowded::SortCrowded;
 pub use fit::FitNodes;
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) use fit::in_parent;
 pub use keys::{CurveKeys, GroupKeys, leaves_of_group, signed_group_key};
-pub use nearest::LeafAt;
+pub use nearest::{LeafAt, Scope};
 pub use node::*;
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) use pairs::{Backlog, Deferred};

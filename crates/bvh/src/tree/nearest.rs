@@ -1,23 +1,21 @@
-//! One thread's walk through a tree, nearest child first, for searches whose reach shrinks as they find things.
+//! Searches that give each thread a query, nearest child first, and whose reach shrinks as they find things.
 
 use core::ops::{ControlFlow, Range};
 
 use broadleaf_device::math::{Real, by_axis};
-use broadleaf_device::{Lanes, PerLane, Place, field, in_step, repeat_in_step};
+use broadleaf_device::{Crew, Lanes, Place, field};
 
-use super::probe::{ColumnProbe, PointProbe, Probe};
+use super::probe::{PointProbe, Probe, SlabProbe};
 use super::{Items, NodeAt, Tree, WIDTH, Walk};
+use crate::Ray;
 use crate::aabb::{Aabb, Placed};
-use crate::ray::{Ray, RayProbe};
 
 /// A leaf that a walk has reached.
 #[derive(Clone, Copy)]
 pub struct LeafAt<'a> {
-    packet: NodeAt<'a>,
-    items: Place<'a, Items>,
-    lane: u32,
-    /// Among all leaves of the tree.
-    pub position: u32,
+    pub(super) packet: NodeAt<'a>,
+    pub(super) items: Place<'a, Items>,
+    pub(super) lane: u32,
 }
 
 impl LeafAt<'_> {
@@ -38,113 +36,65 @@ impl LeafAt<'_> {
     }
 }
 
-/// What one look at a node has found among the children that were left.
-struct Look {
-    /// Those that are within reach.
-    met: u32,
-    /// The nearest of them, if there are any.
-    nearest: u32,
-    /// Those that it has not tested, and has not ruled out.
-    untested: u32,
+/// The leaves that a query sees, and how it is to walk them.
+#[derive(Clone)]
+pub struct Scope {
+    pub leaves: Range<u32>,
+    /// Threads whose queries are near each other walk far more quickly together. All of them must then make the call.
+    pub crew: Option<Crew>,
 }
 
-/// A distance above a number below 32, so that a minimum finds both.
+/// At the lowest node that has all these leaves, with its children that have any.
 #[inline(always)]
-fn ranked((distance, counts): (f32, bool), number: u32) -> u32 {
-    if counts { distance.to_bits() & !31 | number } else { u32::MAX }
+pub(super) fn start(leaves: &Range<u32>) -> Walk {
+    if leaves.is_empty() {
+        return Walk::at_root(0, 0);
+    }
+    let level = ((leaves.start ^ (leaves.end - 1)) | 1).ilog2() / 5;
+    let mut walk = Walk::at_root(level, 0);
+    walk.node = leaves.start >> 5 >> (5 * level);
+    walk.left = children_with(leaves, level, walk.node);
+    walk
 }
 
-/// A node's children, a lane each, by their distance with the lane in its low bits. One that is out of reach is infinite.
-#[derive(Clone, Copy)]
-struct Ranks(Lanes, PerLane<f32>);
-
-impl Ranks {
-    /// The nearest child, if it is still within reach.
-    #[inline(always)]
-    fn nearest(&self, reach: f32) -> Option<u32> {
-        let rank = self.0.least(self.1).to_bits();
-        (f32::from_bits(rank & !31) <= reach.at_least(f32::MIN_POSITIVE).at_most(f32::MAX))
-            .then_some(rank % WIDTH)
-    }
-
-    #[inline(always)]
-    fn without(self, child: u32) -> Self {
-        Self(self.0, self.0.each(|lane| if lane.index() == child { f32::INFINITY } else { self.1.of(lane) }))
-    }
-
-    #[inline(always)]
-    fn look(&self) -> Look {
-        let met = self.0.mask(|lane| self.1.of(lane) < f32::INFINITY);
-        Look { met, nearest: self.0.least(self.1).to_bits() % WIDTH, untested: 0 }
-    }
-}
-
-impl NodeAt<'_> {
-    #[inline(always)]
-    fn ranks(self, lanes: Lanes, left: u32, probe: &impl Probe) -> Ranks {
-        let children = self.children(lanes);
-        let ranks = lanes.each(
-            #[inline(always)]
-            |lane| {
-                let (distance, meets) = probe.distance(&children.of(lane));
-                // Processors are slow with numbers below the lower limit.
-                let rank =
-                    distance.at_least(f32::MIN_POSITIVE).at_most(f32::MAX).to_bits() & !31 | lane.index();
-                if meets & (left & 1 << lane.index() != 0) { f32::from_bits(rank) } else { f32::INFINITY }
-            },
-        );
-        Ranks(lanes, ranks)
-    }
-
-    /// Tests the octets, and then the children of the nearest. Every look costs the same, so a GPU's threads stay in step.
-    #[inline(always)]
-    fn look_alone(self, left: u32, probe: &impl Probe) -> Look {
-        macro_rules! four {
-            ($first:expr, $bits:expr, $number:expr) => {{
-                let [a, b, c, d] = self.four(
-                    $first,
-                    #[inline(always)]
-                    |at, bounds| {
-                        let ((distance, meets), bits) = (probe.distance(bounds), $bits(at));
-                        let counts = meets & (bits != 0);
-                        (ranked((distance, counts), $number + at), if counts { bits } else { 0 })
-                    },
-                );
-                (a.0.min(b.0).min(c.0.min(d.0)), a.1 | b.1 | c.1 | d.1)
-            }};
-        }
-        let (octet, left) = four!(None, |at: u32| left & 0xff << (8 * at), 0);
-        if left == 0 {
-            return Look { met: 0, nearest: 0, untested: 0 };
-        }
-        let first = octet % 4 * 8;
-        let eight = left >> first;
-        let (low, high) = (
-            four!(Some(first), |at: u32| eight & 1 << at, 0),
-            four!(Some(first + 4), |at: u32| eight & 16 << at, 4),
-        );
-        Look {
-            met: (low.1 | high.1) << first,
-            nearest: first + low.0.min(high.0) % 8,
-            untested: left & !(0xff << first),
-        }
-    }
+/// The children that have any of these leaves, of a node that has some.
+#[inline(always)]
+pub(super) fn children_with(leaves: &Range<u32>, level: u32, node: u32) -> u32 {
+    let before = |leaf: u32| (leaf >> (5 * level)).saturating_sub(node * WIDTH);
+    Lanes::first(before(leaves.end - 1) + 1) & !Lanes::first(before(leaves.start))
 }
 
 impl<'a> Tree<'a> {
-    /// Calls `visit` with each of these leaves whose box may be within a squared distance of a point, the nearer ones mostly
+    #[inline(always)]
+    pub(super) fn leaf_at(&self, packet: u32, lane: u32) -> LeafAt<'a> {
+        LeafAt { packet: self.node(0, packet), items: self.items(packet), lane }
+    }
+
+    /// A probe for the boxes of a node.
+    #[inline(always)]
+    pub(super) fn within<P: Probe>(&self, node: NodeAt<'_>, probe: &P) -> P {
+        let mut local = *probe;
+        if self.forest.has_origins {
+            local = probe.measured_from(self.forest.origin(node));
+        }
+        local
+    }
+
+    /// Calls `visit` with each leaf whose box may be within a squared distance of a point, the nearer ones mostly
     /// first. `visit` gives that distance from then on. The point may be off by `slack` along each axis.
-    /// `admits` is a quick test that spares a visit.
+    ///
+    /// `admits` is a quick test that spares a visit. It is told whether the leaf's box is within reach, which costs nothing if
+    /// it has a better test of its own.
     #[inline(always)]
     pub fn for_each_near(
         &self,
-        leaves: Range<u32>,
+        scope: Scope,
         (point, slack): ([f64; 3], f64),
         squared: f64,
-        admits: impl Fn(LeafAt<'a>) -> bool,
+        admits: impl Fn(LeafAt<'a>, bool) -> bool,
         mut visit: impl FnMut(LeafAt<'a>) -> f64,
     ) {
-        let Some(walk) = Self::start(&leaves) else { return };
+        let walk = start(&scope.leaves);
         let root = self.node(walk.level, walk.node);
         let (Aabb { min, max }, origin) = (root.whole(), self.forest.origin(root));
         let side = |bounds: [f32; 3], axis: usize| f64::from(bounds[axis]) + f64::from(origin[axis]);
@@ -162,17 +112,54 @@ impl<'a> Tree<'a> {
             twice_the_way: by_axis(|axis| (2.0 * way[axis]).at_most(1e37) as f32),
             reach: reach(squared),
         };
-        self.walk(
-            walk,
-            leaves,
+        self.walk_round_point(
+            scope,
             probe,
             admits,
             #[inline(always)]
-            |probe, leaf| {
-                probe.reach = reach(visit(leaf));
-                ControlFlow::Continue(())
+            |leaf| reach(visit(leaf)),
+        );
+    }
+
+    /// Calls `visit` once with each leaf whose box may meet the half line from a point towards rising z.
+    #[inline(always)]
+    pub fn for_each_above(&self, scope: Scope, point: [f64; 3], mut visit: impl FnMut(LeafAt<'a>)) {
+        let mut column = Placed::round([point; 2], self.forest.has_origins);
+        column.bounds.max[2] = f32::INFINITY;
+        let probe = PointProbe { nearest: column, twice_the_way: [0.0; 3], reach: 0.0 };
+        self.walk_round_point(
+            scope,
+            probe,
+            |_, is_near| is_near,
+            #[inline(always)]
+            |leaf| {
+                visit(leaf);
+                0.0
             },
         );
+    }
+
+    #[inline(always)]
+    fn walk_round_point(
+        &self,
+        Scope { leaves, crew }: Scope,
+        probe: PointProbe,
+        admits: impl Fn(LeafAt<'a>, bool) -> bool,
+        mut visit: impl FnMut(LeafAt<'a>) -> f32,
+    ) {
+        match crew.filter(|_| WALKS_AS_A_GPU) {
+            Some(crew) => self.walk_together(crew, leaves, probe, admits, visit),
+            None => self.walk(
+                leaves,
+                probe,
+                admits,
+                #[inline(always)]
+                |probe, leaf| {
+                    probe.reach = visit(leaf);
+                    ControlFlow::Continue(())
+                },
+            ),
+        }
     }
 
     /// Calls `visit` with each of these leaves whose box a ray may enter, the earlier ones mostly first. `visit` breaks, or
@@ -184,12 +171,10 @@ impl<'a> Tree<'a> {
         ray: &Ray<R>,
         mut visit: impl FnMut(LeafAt<'a>) -> ControlFlow<(), R>,
     ) {
-        let Some(walk) = Self::start(&leaves) else { return };
         self.walk(
-            walk,
             leaves,
-            RayProbe::new(ray),
-            |_| true,
+            SlabProbe::new(ray),
+            |_, _| true,
             #[inline(always)]
             |probe, leaf| {
                 *probe = probe.shortened(visit(leaf)?);
@@ -198,161 +183,42 @@ impl<'a> Tree<'a> {
         );
     }
 
-    /// Calls `visit` with each of these leaves whose box may meet the half line from a point towards rising z.
-    #[inline(always)]
-    pub fn for_each_above(&self, leaves: Range<u32>, point: [f64; 3], mut visit: impl FnMut(LeafAt<'a>)) {
-        let Some(walk) = Self::start(&leaves) else { return };
-        let probe = ColumnProbe(Placed::round([point; 2], self.forest.has_origins));
-        self.walk(
-            walk,
-            leaves,
-            probe,
-            |_| true,
-            #[inline(always)]
-            |_, leaf| {
-                visit(leaf);
-                ControlFlow::Continue(())
-            },
-        );
-    }
-
-    /// At the lowest node that has all these leaves, if there are any.
-    #[inline(always)]
-    fn start(leaves: &Range<u32>) -> Option<Walk> {
-        let level = ((leaves.start ^ leaves.end.wrapping_sub(1)) | 1).ilog2() / 5;
-        let mut walk = Walk::at_root(level, 0);
-        walk.node = leaves.start >> 5 >> (5 * level);
-        (leaves.start < leaves.end).then_some(walk)
-    }
-
     #[inline(always)]
     fn walk<P: Probe>(
         &self,
-        mut walk: Walk,
         leaves: Range<u32>,
-        mut probe: P,
-        admits: impl Fn(LeafAt<'a>) -> bool,
-        mut visit: impl FnMut(&mut P, LeafAt<'a>) -> ControlFlow<()>,
+        probe: P,
+        admits: impl Fn(LeafAt<'a>, bool) -> bool,
+        visit: impl FnMut(&mut P, LeafAt<'a>) -> ControlFlow<()>,
     ) {
-        let children_in_range = |walk: &Walk| {
-            let before = |leaf: u32| (leaf >> (5 * walk.level)).saturating_sub(walk.node * WIDTH);
-            Lanes::first(before(leaves.end - 1) + 1) & !Lanes::first(before(leaves.start))
-        };
-        let descend = |walk: &mut Walk, look: &Look| {
-            walk.left |= look.met ^ 1 << look.nearest;
-            walk.enter(look.nearest);
-            walk.left = children_in_range(walk);
-        };
-        let local = |probe: &P, node: NodeAt<'_>| {
-            let mut local = *probe;
-            if self.forest.has_origins {
-                local = probe.measured_from(self.forest.origin(node));
-            }
-            local
-        };
-        let leaf_at = |packet: u32, lane: u32| LeafAt {
-            packet: self.node(0, packet),
-            items: self.items(packet),
-            lane,
-            position: packet * WIDTH + lane,
-        };
-        let top = walk.level;
-        walk.left = children_in_range(&walk);
-
-        if let Some(lanes) = Lanes::of_one_thread().filter(|_| !cfg!(test)) {
-            while walk.resume(top) {
-                let node = self.node(walk.level, walk.node);
-                let mut ranks = node.ranks(lanes, core::mem::take(&mut walk.left), &local(&probe, node));
-                if walk.level > 0 {
-                    let look = ranks.look();
-                    if look.met != 0 {
-                        descend(&mut walk, &look);
-                    }
-                    continue;
-                }
-                // With all their distances at hand, the leaves are visited strictly in order.
-                while let Some(lane) = ranks.nearest(probe.reach()) {
-                    let leaf = leaf_at(walk.node, lane);
-                    if admits(leaf) && visit(&mut probe, leaf).is_break() {
-                        return;
-                    }
-                    ranks = ranks.without(lane);
-                }
-            }
-            return;
+        match Lanes::of_one_thread().filter(|_| !WALKS_AS_A_GPU) {
+            Some(lanes) => self.walk_with_lanes(lanes, leaves, probe, admits, visit),
+            None => self.walk_alone(leaves, probe, admits, visit),
         }
-
-        // The threads of a warp look for leaves together, and then visit them together.
-        repeat_in_step(
-            #[inline(always)]
-            || {
-                let (mut met, mut lane, mut goes_on) = (0u32, 0, true);
-                repeat_in_step(
-                    #[inline(always)]
-                    || {
-                        in_step(|| goes_on = walk.resume(top));
-                        if goes_on {
-                            let node = self.node(walk.level, walk.node);
-                            let look = node.look_alone(walk.left, &local(&probe, node));
-                            walk.left = look.untested;
-                            if look.met != 0 && walk.level > 0 {
-                                descend(&mut walk, &look);
-                            } else {
-                                (met, lane) = (look.met, look.nearest);
-                            }
-                        }
-                        goes_on && met == 0
-                    },
-                );
-                if goes_on {
-                    let mut is_nearest = true;
-                    repeat_in_step(
-                        #[inline(always)]
-                        || {
-                            let mut is_found = false;
-                            in_step(
-                                #[inline(always)]
-                                || {
-                                    while met != 0 && !is_found {
-                                        lane = if is_nearest { lane } else { met.trailing_zeros() };
-                                        let leaf = leaf_at(walk.node, lane);
-                                        is_found = (is_nearest
-                                            || local(&probe, leaf.packet)
-                                                .distance(&leaf.packet.bounds(lane))
-                                                .1)
-                                            && admits(leaf);
-                                        (met, is_nearest) = (met ^ 1 << lane, false);
-                                    }
-                                },
-                            );
-                            goes_on = !is_found || visit(&mut probe, leaf_at(walk.node, lane)).is_continue();
-                            goes_on && met != 0
-                        },
-                    );
-                }
-                goes_on
-            },
-        );
     }
 }
 
-/// In this crate's own tests a CPU thread walks as a GPU's does.
+/// In this crate's own tests a CPU thread does too.
+const WALKS_AS_A_GPU: bool = cfg!(any(target_arch = "nvptx64", test));
+
 #[cfg(test)]
 #[test]
-fn a_lone_thread_finds_the_nearest_point() -> broadleaf_testkit::Outcome {
+fn a_gpus_walks_find_what_plain_loops_do() -> broadleaf_testkit::Outcome {
     use broadleaf_testkit::{Rng, cpu_stream, cube};
 
     let (mut rng, far) = (Rng::with_seed(0), |point: &[f32; 3]| point.map(|c| f64::from(c) + 3e7));
     let points: Vec<_> = cube(&mut rng, 40_000, 10.0).iter().map(far).collect();
     let bvh = crate::Bvh::new(&cpu_stream(), crate::Boxes::new(&points, &points))?;
-    for query in cube(&mut rng, 300, 30.0).iter().map(far) {
+    let tree = bvh.view().tree;
+    for (at, query) in cube(&mut rng, 300, 30.0).iter().map(far).enumerate() {
         let squared = |point: &[f64; 3]| (0..3).map(|axis| (point[axis] - query[axis]).powi(2)).sum::<f64>();
         let (mut least, mut visits) = (f64::INFINITY, 0);
-        bvh.view().tree.for_each_near(
-            0..40_000,
+        let scope = Scope { leaves: 0..40_000, crew: Crew::here().filter(|_| at % 2 == 0) };
+        tree.for_each_near(
+            scope,
             (query, 0.0),
             least,
-            |_| true,
+            |_, is_near| is_near,
             |leaf| {
                 (least, visits) = (least.min(squared(&points[leaf.id() as usize])), visits + 1);
                 least
@@ -360,6 +226,15 @@ fn a_lone_thread_finds_the_nearest_point() -> broadleaf_testkit::Outcome {
         );
         assert_eq!(least, points.iter().map(squared).fold(f64::INFINITY, f64::min));
         assert!(visits < 60, "{visits}");
+
+        let ray =
+            Ray { origin: query, direction: by_axis(|axis| points[at][axis] - query[axis]), length: 1.0 };
+        let mut met = Vec::new();
+        tree.for_each_along(0..40_000, &ray, |leaf| {
+            met.push(leaf.id() as usize);
+            ControlFlow::Continue(1.0)
+        });
+        assert!(met.contains(&at) && met.len() < 9, "{met:?}");
     }
     Ok(())
 }

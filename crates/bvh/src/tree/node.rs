@@ -165,11 +165,24 @@ impl NodeAt<'_> {
     /// What `each` gives for four children from a multiple of four, or without one for the octets. It takes six loads.
     #[inline(always)]
     pub(crate) fn four<T>(self, first_child: Option<u32>, each: impl Fn(u32, &Aabb) -> T) -> [T; 4] {
+        self.four_exchanged(first_child, [false; 3], each)
+    }
+
+    /// The same for their boxes [`exchanged`](Aabb::exchanged), at no cost for each.
+    #[inline(always)]
+    pub(crate) fn four_exchanged<T>(
+        self,
+        first_child: Option<u32>,
+        axes: [bool; 3],
+        each: impl Fn(u32, &Aabb) -> T,
+    ) -> [T; 4] {
         const OCTETS: u32 = (offset_of!(Node, octets) / size_of::<Quad<f32>>()) as u32;
         let quads = self.0.cast::<[Quad<f32>; size_of::<Node>() / size_of::<Quad<f32>>()]>();
         let (first, stride) = first_child.map_or((OCTETS, 1), |child| (child % WIDTH / 4, WIDTH / 4));
-        let row = |row: usize| quads.at(first + row as u32 * stride).load().0;
-        let (min, max) = (by_axis(row), by_axis(|axis| row(3 + axis)));
+        let row = |axis: usize, is_upper: bool| {
+            quads.at(first + (axis as u32 + 3 * u32::from(is_upper)) * stride).load().0
+        };
+        let (min, max) = (by_axis(|axis| row(axis, axes[axis])), by_axis(|axis| row(axis, !axes[axis])));
         macro_rules! results {
             ($($at:literal)*) => {
                 [$(each($at, &Aabb { min: by_axis(|axis| min[axis][$at]), max: by_axis(|axis| max[axis][$at]) })),*]

@@ -57,7 +57,7 @@ pub(crate) struct LimitStep<'a> {
 }
 
 impl Sink for LimitStep<'_> {
-    const REGISTERS: u32 = 168;
+    const REGISTERS: u32 = 255;
     const PIECES: u32 = 16;
 
     #[inline(always)]

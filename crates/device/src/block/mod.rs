@@ -2,6 +2,7 @@
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod cpu;
+mod crew;
 #[cfg(target_arch = "nvptx64")]
 mod gpu;
 mod lanes;
@@ -15,6 +16,7 @@ use cpu::Threads;
 #[cfg(target_arch = "nvptx64")]
 use gpu::Threads;
 
+pub use crew::{Crew, holds_for_many};
 pub use lanes::{Lane, LaneRow, Lanes, PerLane};
 
 use core::ops::Range;

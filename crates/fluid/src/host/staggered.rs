@@ -24,6 +24,7 @@ pub(crate) struct Arrays {
     depths: Buffer<Depth>,
     faces: Buffer<[Faces; 3]>,
     diagonals: Buffer<f32>,
+    rows: Buffer<Row>,
     searches: Buffer<Search>,
     solutions: [Buffer<f32>; 2],
 }
@@ -40,6 +41,7 @@ impl Arrays {
             depths: arena.take(with_spare)?,
             faces: arena.take(with_spare)?,
             diagonals: arena.take(with_spare)?,
+            rows: arena.take(with_spare)?,
             searches: arena.take(4 * with_spare)?,
             solutions: [arena.take(with_spare)?, arena.take(with_spare)?],
         })
@@ -79,6 +81,7 @@ impl Fluid {
             depths: arrays.depths.slice_mut(),
             faces: arrays.faces.slice_mut(),
             diagonals: arrays.diagonals.slice_mut(),
+            rows: arrays.rows.slice_mut(),
             search_copies: arrays.searches.slice_mut(),
             solutions: arrays.solutions.each_ref().map(Buffer::slice_mut),
             environments: self.scratch.vertex_environments.slice_mut(),

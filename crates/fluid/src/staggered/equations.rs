@@ -114,8 +114,9 @@ impl Assemble<'_> {
     fn assemble(&self, vertex: u32) -> [f32; 6] {
         let (solver, depth) = (&self.solver, self.solver.depths.load(vertex));
         let (mut diagonal, mut residuals, mut directions, mut sums) = (0.0, [0.0; 2], [0.0; 2], [0.0; 6]);
+        let sides = solver.sides.load(vertex);
         if depth.is_water() {
-            let (sides, own) = (solver.sides.load(vertex), solver.contents.load(vertex));
+            let own = solver.contents.load(vertex);
             let depths = by_side(|side| solver.depths.load(sides.neighbors[side]));
             let steepness =
                 |side: usize| if depths[side].is_water() { 1.0 } else { depth.steepness(depths[side]) };
@@ -157,6 +158,7 @@ impl Assemble<'_> {
             ];
         }
         solver.diagonals.store(vertex, diagonal);
+        solver.rows.store(vertex, Row::new(vertex, &sides, diagonal));
         let start = |system: usize| {
             let search = Quad([residuals[system], 0.0, 0.0, directions[system]]);
             // No round writes to a vertex in the air, which must be zero in both copies.

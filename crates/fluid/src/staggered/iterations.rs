@@ -23,7 +23,7 @@ pub(crate) struct Iterate<'a, const IS_LONE: bool> {
 impl<const IS_LONE: bool> RoundKernel for Iterate<'_, IS_LONE> {
     type Constants = Live;
     const THREADS: u32 = if IS_LONE { 2 * RUN } else { RUN };
-    const REGISTERS: u32 = 64;
+    const REGISTERS: u32 = 128;
 
     #[inline(always)]
     fn constants(&self) -> Live {
@@ -115,12 +115,19 @@ impl Solver<'_> {
             |vertex, environment| {
                 let [pressure, density] =
                     if self.environments.is_empty() { of_first } else { coefficients(environment) };
-                let (sides, diagonal) = (self.sides.load(vertex), self.diagonals.load(vertex));
+                let row = self.rows.load(vertex);
+                if !row.is_water() {
+                    return [0.0; 6];
+                }
+                let (mut sides, mut diagonal) = (row.sides(vertex), 6.0);
+                if !row.is_plain() {
+                    (sides, diagonal) = (self.sides.load(vertex), self.diagonals.load(vertex));
+                }
                 let ([mut first, mut second], row) = ([[0.0; 3]; 2], (vertex, &sides, diagonal));
-                if diagonal > 0.0 && pressure.is_due {
+                if pressure.is_due {
                     first = self.advance::<0>(row, &pressure, round);
                 }
-                if diagonal > 0.0 && density.is_due {
+                if density.is_due {
                     second = self.advance::<1>(row, &density, round);
                 }
                 [first[0], first[1], first[2], second[0], second[1], second[2]]

@@ -47,6 +47,51 @@ impl Sides {
     }
 }
 
+/// A vertex's row of the matrix. That of most water is its six neighbours alone, as offsets of 21 bits, which is what lets a large
+/// solve run from a GPU's cache.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Row([u64; 2]);
+
+impl Row {
+    const IS_WATER: u64 = 1 << 63;
+    const BIAS: u32 = 1 << 20;
+
+    #[inline(always)]
+    pub fn new(vertex: u32, sides: &Sides, diagonal: f32) -> Self {
+        let [a, b, c, d, e, f] =
+            by_side(|side| u64::from(sides.neighbors[side].wrapping_sub(vertex).wrapping_add(Self::BIAS)));
+        let is_plain = !sides.touch_a_wall() && diagonal == 6.0 && (a | b | c | d | e | f) >> 21 == 0;
+        let is_water = if diagonal > 0.0 { Self::IS_WATER } else { 0 };
+        Self(if is_plain {
+            [is_water | a | b << 21 | c << 42, is_water | d | e << 21 | f << 42]
+        } else {
+            [is_water, 0]
+        })
+    }
+
+    #[inline(always)]
+    pub fn is_water(&self) -> bool {
+        self.0[0] & Self::IS_WATER != 0
+    }
+
+    /// Whether all its sides are open, to water.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.0[1] != 0
+    }
+
+    /// Those of a plain one.
+    #[inline(always)]
+    pub fn sides(&self, vertex: u32) -> Sides {
+        let offset = |side: usize| (self.0[side / 3] >> (21 * (side % 3))) as u32 % (2 * Self::BIAS);
+        Sides {
+            neighbors: by_side(|side| vertex.wrapping_add(offset(side)).wrapping_sub(Self::BIAS)),
+            openings: (1 << 48) - 1,
+        }
+    }
+}
+
 /// Means over the eight cells round a vertex, under its trilinear weight.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
@@ -142,6 +187,7 @@ pub(crate) struct Solver<'a> {
     pub faces: SliceMut<'a, [Faces; 3]>,
     /// Zero for a cube that is not water.
     pub diagonals: SliceMut<'a, f32>,
+    pub rows: SliceMut<'a, Row>,
     /// See [`searches`](Self::searches).
     pub search_copies: SliceMut<'a, Search>,
     /// The pressure is times the substep, over the density and the cell's size.
