@@ -1,6 +1,7 @@
 //! The `k` nearest neighbours of each query.
 
 use core::cell::Cell;
+use core::ops::Range;
 
 use broadleaf_bvh::tree::{Scope, Tree, leaves_of_group, signed_group_key};
 use broadleaf_device::math::{Divisor, Real, by_axis};
@@ -155,14 +156,20 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
     fn fill(&self, item: u32, list: &Shortlist<'_>, after: Candidate) -> u32 {
         let crew = Crew::here().filter(|_| self.queries.are_own || !self.order.is_empty());
         let ((row, probe), width) = (self.probe(item), self.width.get());
-        for position in 0..width {
-            list.store(position, (self.queries.radius * self.queries.radius, NOBODY));
-        }
+
         // A thread with nothing to search still walks with its crew.
         let live = if probe.is_some() && after.1 != NOBODY { self.tree.live() } else { 0 };
         let (probe, mut leaves) = (probe.unwrap_or_default(), 0..live);
         if !self.queries.grid.groups.is_empty() {
             leaves = leaves_of_group(&self.leaves, live, signed_group_key(probe.group));
+        }
+        let mut squared = self.queries.radius * self.queries.radius;
+        if self.queries.are_own && width == self.k && leaves.contains(&item) && leaves.len() > width as usize
+        {
+            squared = squared.at_most(self.bound(&probe, item, &leaves));
+        }
+        for position in 0..width {
+            list.store(position, (squared, NOBODY));
         }
         self.search(
             &probe,
@@ -172,6 +179,20 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
             after,
         );
         row
+    }
+
+    /// A squared distance within which one of the grid's own points has `k` neighbours: those beside it in the tree. Without it
+    /// a search fills its list from whichever packet it meets first.
+    #[inline(always)]
+    fn bound(&self, probe: &Probe, position: u32, leaves: &Range<u32>) -> f64 {
+        let (grid, mut bound) = (self.queries.grid.as_plain::<IS_PLAIN>(), 0.0);
+        let first = position.saturating_sub(self.k / 2).max(leaves.start).min(leaves.end - 1 - self.k);
+        for other in first..first + self.k + 1 {
+            let squared = grid.neighbor(probe, self.leaves.load(other) as u32 & !SPARE).distance_squared;
+            // A point that was left out is at no distance.
+            bound = if squared.is_nan() { f64::INFINITY } else { squared.at_least(bound) };
+        }
+        bound * (1.0 + 16.0 * f64::EPSILON)
     }
 
     /// Walks the tree from each image of the query that is near enough to the first period, its own first.
