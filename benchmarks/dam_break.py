@@ -38,7 +38,10 @@ def main() -> None:
         print(cells, "cells, over the measurements:", (np.interp(TIMES, times, found) / FRONTS).round(2))
     axes.set(xlabel="t √(2g / a)", ylabel="Front / a")
     axes.legend(frameon=False)
-    figure.savefig(pathlib.Path(__file__).parents[1] / "docs/images/dam-break.svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(
+        pathlib.Path(__file__).parents[1] / "docs/images/dam-break.svg",
+        metadata={"Date": None, "Creator": None},
+    )
 
 
 if __name__ == "__main__":

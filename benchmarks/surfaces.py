@@ -31,7 +31,9 @@ def closest(mesh: wp.uint64, points: Vectors, distances: Floats):
 def signed(mesh: wp.uint64, points: Vectors, distances: Floats):
     point = points[wp.tid()]
     found = wp.mesh_query_point_sign_winding_number(mesh, point, 1.0e9)
-    distances[wp.tid()] = found.sign * wp.length(wp.mesh_eval_position(mesh, found.face, found.u, found.v) - point)
+    distances[wp.tid()] = found.sign * wp.length(
+        wp.mesh_eval_position(mesh, found.face, found.u, found.v) - point
+    )
 
 
 @wp.kernel
@@ -80,7 +82,7 @@ def against_libigl(bench: Bench, host: Any, faces: Any, asked: MeshQueries) -> C
 
     mesh = host.astype(float), faces.astype(np.int64)
     for label, points in (("near", asked.near.astype(float)), ("box", asked.box.astype(float))):
-        ours = partial(lambda points: bl.Surface(*mesh).closest(points), points)
+        ours: Any = partial(lambda points: bl.Surface(*mesh).closest(points), points)
         theirs = partial(igl.point_mesh_squared_distance, points, *mesh)
         agree(ours().distances.numpy(), np.sqrt(theirs()[0]), label, 1)
         yield f"Closest, {label}", ours, [theirs]
@@ -91,14 +93,23 @@ def against_libigl(bench: Bench, host: Any, faces: Any, asked: MeshQueries) -> C
 
 
 def run(device: str) -> None:
-    peer, cases, count = ("libigl", against_libigl, 100_000) if device == "cpu" else ("Warp", against_warp, 1_000_000)
+    peer, cases, count = (
+        ("libigl", against_libigl, 100_000) if device == "cpu" else ("Warp", against_warp, 1_000_000)
+    )
     bench = Bench(device, 1)
     times: dict[str, list[tuple[float, float]]] = {}
     for start, _, faces in map(scene, SCENES):
         host = scaled(start, 512)
         for label, ours, peers in cases(bench, host, faces, mesh_queries(host, faces, count)):
             times.setdefault(label, []).append((bench.time_ms(ours), min(map(bench.time_ms, peers))))
-    print(f"\n| {count:,} queries, ms: ours / {peer} | {' | '.join(SCENES)} | Geometric mean |\n|---|---|---|---|")
+    print(
+        f"\n| {count:,} queries, ms: ours / {peer} | {' | '.join(SCENES)} | Geometric mean |\n|---|---|---|---|"
+    )
     for label, pairs in times.items():
-        cells = " | ".join(f"{figure(ours)} / {figure(theirs)} = {theirs / ours:.1f}x" for ours, theirs in pairs)
-        print(f"| {label} | {cells} | **{statistics.geometric_mean(b / a for a, b in pairs):.1f}x** |", flush=True)
+        cells = " | ".join(
+            f"{figure(ours)} / {figure(theirs)} = {theirs / ours:.1f}x" for ours, theirs in pairs
+        )
+        print(
+            f"| {label} | {cells} | **{statistics.geometric_mean(b / a for a, b in pairs):.1f}x** |",
+            flush=True,
+        )

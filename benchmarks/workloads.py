@@ -2,8 +2,9 @@
 
 import os
 import pathlib
-from typing import NamedTuple
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,13 +119,20 @@ class MeshQueries(NamedTuple):
 def mesh_queries(vertices: Points, faces: NDArray[np.int32], count: int) -> MeshQueries:
     """Points near random faces and in the mesh's box, a square picture of all of it, and rays from those in the box."""
     low, high = vertices.min(0), vertices.max(0)
-    on_faces = (rng.dirichlet(np.ones(3), count)[..., None] * vertices[faces[rng.integers(len(faces), size=count)]]).sum(1)
-    near, box, ways = on_faces + rng.normal(0, 5, (count, 3)), rng.uniform(low, high, (count, 3)), rng.normal(size=(count, 3))
+    on_faces = (
+        rng.dirichlet(np.ones(3), count)[..., None] * vertices[faces[rng.integers(len(faces), size=count)]]
+    ).sum(1)
+    near, box, ways = (
+        on_faces + rng.normal(0, 5, (count, 3)),
+        rng.uniform(low, high, (count, 3)),
+        rng.normal(size=(count, 3)),
+    )
     axes = np.linalg.qr(np.array([[1.0, 0, 0], [0.6, 1, 0], [0.8, 0, 1]]))[0].T
     eye = (low + high) / 2 - 1.2 * np.linalg.norm(high - low) * axes[0]
     seen = (vertices - eye) @ axes.T
     slopes = seen[:, 1:] / seen[:, :1]
     rows, columns = np.meshgrid(*np.linspace(slopes.min(0), slopes.max(0), round(count**0.5)).T)
     lens = axes[0] + rows.reshape(-1, 1) * axes[1] + columns.reshape(-1, 1) * axes[2]
-    near, box, eyes, lens, ways = (np.ascontiguousarray(array, np.float32) for array in (near, box, np.broadcast_to(eye, lens.shape), lens, ways))
-    return MeshQueries(near, box, (eyes, lens), (box, ways))
+    single = partial(np.ascontiguousarray, dtype=np.float32)
+    camera = single(np.broadcast_to(eye, lens.shape)), single(lens)
+    return MeshQueries(single(near), single(box), camera, (single(box), single(ways)))

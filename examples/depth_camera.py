@@ -27,7 +27,9 @@ def scenes(count: int, time: float) -> NDArray[np.float32]:
     floor = np.broadcast_arrays(3 * u, 3 * v, 0.15 * np.sin(5 * u + 4 * phase) * np.cos(4 * v))
     reach, height = 0.7 + 0.25 * np.cos(np.pi * v), 0.25 * np.sin(np.pi * v)
     x, y = reach * np.cos(np.pi * u), reach * np.sin(np.pi * u)
-    ring = np.broadcast_arrays(x * np.cos(phase) - height * np.sin(phase), y, 1.2 + x * np.sin(phase) + height * np.cos(phase))
+    ring = np.broadcast_arrays(
+        x * np.cos(phase) - height * np.sin(phase), y, 1.2 + x * np.sin(phase) + height * np.cos(phase)
+    )
     return np.stack([np.stack(floor, -1), np.stack(ring, -1)], 1).reshape(-1, 3).astype(np.float32)
 
 

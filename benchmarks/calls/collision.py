@@ -124,7 +124,9 @@ def meshes(bench: Bench, start: bl.Array, end: bl.Array, faces: Any) -> Iterator
     yield Row("max_step", SCENE, mesh.max_step, moved, 5, beside=edge_pairs)
     grouped = make(groups=np.zeros(len(start), np.int32))
     yield Row("CollisionMesh.rebuild, groups", SCENE, partial(grouped.rebuild, start, end), moved * 2, 12)
-    yield search(bench, f"{edge_pairs}, groups", partial(grouped.candidates, "ee"), moved, 2, beside=edge_pairs)
+    yield search(
+        bench, f"{edge_pairs}, groups", partial(grouped.candidates, "ee"), moved, 2, beside=edge_pairs
+    )
     yield Row("max_step, groups", SCENE, grouped.max_step, moved, 5, beside="max_step")
     yield Row(
         "bl.max_step", SCENE, partial(bl.max_step, start, end, faces=faces), moved * 2, 13, is_direct=True

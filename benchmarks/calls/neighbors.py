@@ -48,14 +48,23 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield from searches(bench, name, "", points)
     yield from searches(bench, name, ", periodic", points, periodic=side)
     tilted = np.array([[0.0, 1, 1], [1, 0, 1], [1, 1, 0]]) / 2 ** (1 / 3)
-    yield from searches(bench, name, ", tilted", bench.array(host @ tilted, np.float32), periodic=side * tilted)
+    yield from searches(
+        bench, name, ", tilted", bench.array(host @ tilted, np.float32), periodic=side * tilted
+    )
     for label, shape in (("", np.eye(3)), (", tilted", tilted)):
         cell = bl.HashGrid(bench.array(host @ shape, np.float32), 1.0, periodic=side * shape)
         found = len(cell.image_pairs().pairs)
         images = bl.ImagePairs(found, device=bench.device)
         for call, sort in ((f"image_pairs{label}", False), (f"image_pairs{label}, sorted", True)):
             beside = "pairs, periodic" if call == "image_pairs" else "image_pairs"
-            yield Row(call, name, partial(cell.image_pairs, out=images, sort=sort), [points, 20 * found], 4, beside=beside)
+            yield Row(
+                call,
+                name,
+                partial(cell.image_pairs, out=images, sort=sort),
+                [points, 20 * found],
+                4,
+                beside=beside,
+            )
     yield from searches(bench, name, ", float64", bench.array(host + np.array([5e5, 5e6, 0])))
     yield from searches(bench, name, ", at=", points, at=bench.array(cube(len(host))))
     yield from searches(

@@ -22,7 +22,13 @@ def rows(bench: Bench) -> Iterator[Row]:
         surface, points = bl.Surface(vertices, faces), [bench.array(asked.near, dtype)]
         rays = [bench.array(array, dtype) for array in asked.random]
         for call, launches in (("rebuild", 9), ("refit", 3)):
-            yield Row(f"Surface.{call}{label}", SCENE, partial(getattr(surface, call), vertices), [vertices, faces], launches)
+            yield Row(
+                f"Surface.{call}{label}",
+                SCENE,
+                partial(getattr(surface, call), vertices),
+                [vertices, faces],
+                launches,
+            )
         for call, given, launches in (
             ("closest", points, 8),
             ("signed_distance", points, 9),
@@ -33,5 +39,11 @@ def rows(bench: Bench) -> Iterator[Row]:
         ):
             query = partial(getattr(surface, call), *given)
             out = query()
-            yield Row(call + label, SCENE, partial(query, out=out), [*given, *(out if isinstance(out, tuple) else [out])], launches)
+            yield Row(
+                call + label,
+                SCENE,
+                partial(query, out=out),
+                [*given, *(out if isinstance(out, tuple) else [out])],
+                launches,
+            )
     yield Row("Surface", SCENE, partial(bl.Surface, vertices, faces), [vertices, faces], 9, is_direct=True)

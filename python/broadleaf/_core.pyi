@@ -125,7 +125,9 @@ class Boxes:
 @final
 class Motion:
     start: View
-    def __new__(cls, start: View, end: View | None = None, radius: float | None = None, mask: View | None = None) -> Motion: ...
+    def __new__(
+        cls, start: View, end: View | None = None, radius: float | None = None, mask: View | None = None
+    ) -> Motion: ...
 
 @final
 class MeshOptions:
@@ -311,11 +313,20 @@ class PairList:
 
 @final
 class SurfaceQueries:
-    def __new__(cls, points: View, max_distance: float, directions: View | None = None, groups: View | None = None) -> SurfaceQueries: ...
+    def __new__(
+        cls, points: View, max_distance: float, directions: View | None = None, groups: View | None = None
+    ) -> SurfaceQueries: ...
 
 @final
 class SurfaceResults:
-    def __new__(cls, is_double: bool, distances: View | None = None, faces: View | None = None, barycentric: View | None = None, vectors: View | None = None) -> SurfaceResults: ...
+    def __new__(
+        cls,
+        is_double: bool,
+        distances: View | None = None,
+        faces: View | None = None,
+        barycentric: View | None = None,
+        vectors: View | None = None,
+    ) -> SurfaceResults: ...
 
 @final
 class Surface:
@@ -389,9 +400,7 @@ class Field:
 
 @final
 class HashGrid:
-    def __new__(
-        cls, stream: Stream, points: Points, given: GridOptions
-    ) -> HashGrid: ...
+    def __new__(cls, stream: Stream, points: Points, given: GridOptions) -> HashGrid: ...
     @staticmethod
     def table(stream: Stream, grids: Sequence[HashGrid]) -> View: ...
     def rebuild(self, stream: Stream, points: Points, cells: View | None, wait: bool) -> None: ...
@@ -414,7 +423,9 @@ class HashGrid:
 
 @final
 class GridOptions:
-    def __new__(cls, cell_size: float, lengths: Sequence[float], cells: View | None, capacity: int) -> GridOptions: ...
+    def __new__(
+        cls, cell_size: float, lengths: Sequence[float], cells: View | None, capacity: int
+    ) -> GridOptions: ...
 
 @final
 class ImagePairs:

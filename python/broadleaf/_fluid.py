@@ -203,13 +203,18 @@ class Fluid(Resident):
             "level_set_offset": _by_environment(level_set_offset, "level_set_offset", (count, 3)),
             "particles_per_cell": _by_environment(particles_per_cell, "particles_per_cell", (count,)),
         }
-        options = _core.FluidOptions(**self._options | for_core, is_nodal=method == "nodal", capacity=room(**capacity))
+        options = _core.FluidOptions(
+            **self._options | for_core, is_nodal=method == "nodal", capacity=room(**capacity)
+        )
         speeds = call.optional(velocities, "velocities", (rows, 3))
         self._core = _core.Fluid(call.stream, particles, speeds, gradients, options)
         views = self._core.arrays(points.code == "f8")
         self._arrays = {name: Array(view, self._site) for name, view in views.items()}
         self._unconverged = 0
-        for name, given in (("collider_velocity", collider_velocity), ("level_set_velocity", level_set_velocity)):
+        for name, given in (
+            ("collider_velocity", collider_velocity),
+            ("level_set_velocity", level_set_velocity),
+        ):
             if given is not None:
                 self._motion(name).write(_by_environment(given, name, (count, 3)), stream=stream)
 
@@ -318,7 +323,14 @@ class Fluid(Resident):
     def __reduce__(self) -> tuple[Any, ...]:
         self._core.check(self._on(None))
         status, arrays = self.status(), {name: array.numpy() for name, array in self._arrays.items()}
-        counters = [status.steps, status.total_iterations, status.unconverged, status.removed, status.substeps, status.moved_out]
+        counters = [
+            status.steps,
+            status.total_iterations,
+            status.unconverged,
+            status.removed,
+            status.substeps,
+            status.moved_out,
+        ]
         options = {**self._options, **self._capacity, "method": self._method}
         if self._method == "staggered":
             arrays |= {name: self._motion(name).numpy() for name in self._core.motions()}

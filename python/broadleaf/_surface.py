@@ -74,7 +74,9 @@ class Surface(Resident):
         self._faces, self._groups = index_rows(faces, "face", 3), vertex_groups(groups)
         call = Call(self._site, stream, vertices, topology=True)
         ids = None if self._groups is None else host_view(self._groups)
-        self._core = _core.Surface(call.stream, positions(call, vertices, "vertices", 3), host_view(self._faces), ids)
+        self._core = _core.Surface(
+            call.stream, positions(call, vertices, "vertices", 3), host_view(self._faces), ids
+        )
         self._differentiable = if_differentiable(vertices)
 
     def _build(self, vertices: ArrayLike, stream: StreamLike | None, sorts: bool) -> None:
@@ -242,7 +244,9 @@ class Surface(Resident):
         self._core.reset_status(self._on(stream))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        vertices = as_numpy(self._core.vertices(self._on(None))).astype("f8" if self._core.is_double() else "f4")
+        vertices = as_numpy(self._core.vertices(self._on(None))).astype(
+            "f8" if self._core.is_double() else "f4"
+        )
         arguments = {"vertices": vertices, "faces": self._faces, "groups": self._groups}
         return load_by_arguments, (VERSION, self.device, type(self), arguments)
 

@@ -256,7 +256,10 @@ def test_each_group_has_a_step_of_its_own(device):
     mesh = bl.CollisionMesh(start, end, faces=faces, groups=np.repeat([5, -2, 9], 4), device=device)
     step = mesh.max_step()
     assert mesh.group_ids.tolist() == [-2, 5, 9] and np.allclose(step.sizes.numpy(), [1, 0.45, 0.225])
-    assert step.limiting_pair == ("fv", 2, 11) and mesh.candidates("fv", sort=True).tolist() == [[0, 3], [2, 11]]
+    assert step.limiting_pair == ("fv", 2, 11) and mesh.candidates("fv", sort=True).tolist() == [
+        [0, 3],
+        [2, 11],
+    ]
 
     first, last, mask = (bl.array(values, device=device) for values in (start, end, np.ones(3, bool)))
     with bl.Graph(device) as graph:

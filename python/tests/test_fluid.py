@@ -134,19 +134,25 @@ def test_a_pickle_goes_on_where_it_was(device):
 def test_each_environment_has_a_collider_that_a_replay_moves(device):
     tank, ids = bl.Collider.tank((0.125,) * 3, (1.125, np.inf, 1.125)), np.arange(1024) // 512
     start = np.tile(resting(), (2, 1))
-    fluid = bl.Fluid(start, 0.25, collider=tank, environments=ids, environment_count=2, max_travel=3, device=device)
+    fluid = bl.Fluid(
+        start, 0.25, collider=tank, environments=ids, environment_count=2, max_travel=3, device=device
+    )
     with bl.Graph(device) as graph:
         fluid.step()
     fluid.collider_velocity.write([[0, 0, 0], [0, 60, 0]])
     for _ in range(3):
         graph.replay()
-    assert (fluid.status().steps, fluid.status().substeps) == (3, 6) and np.allclose(fluid.particles_per_cell, 8)
+    assert (fluid.status().steps, fluid.status().substeps) == (3, 6) and np.allclose(
+        fluid.particles_per_cell, 8
+    )
     np.testing.assert_allclose(fluid.collider_offset.numpy(), [[0, 0, 0], [0, 3, 0]], atol=1e-5)
     np.testing.assert_allclose(fluid.positions.numpy(), start + ids[:, None] * [0, 3, 0], atol=2e-3)
 
 
 def test_water_rests_in_a_bowl(device):
-    cube = (np.indices((48, 16, 48)).reshape(3, -1).T + np.random.default_rng(0).random((36864, 3))) / 40 - 0.6
+    cube = (
+        np.indices((48, 16, 48)).reshape(3, -1).T + np.random.default_rng(0).random((36864, 3))
+    ) / 40 - 0.6
     start = cube[np.linalg.norm(cube, axis=1) < 0.6]
     fluid = bl.Fluid(start, 0.05, collider=bl.Collider.bowl(0.6), device=device)
     fluid.advance(120)

@@ -40,7 +40,9 @@ def test_channels_and_indices(device, stray, leaves):
 @pytest.mark.parametrize("corner", [[5e5, 5e6, -300], [2**31 - 60, -(2**31) + 60, 0]])
 def test_far_from_the_origin(device, corner):
     sources, points = cloud(0, 4000, 30).astype("f8").round(3), queries()[2:].astype("f8").round(3)
-    near, far = (bl.Volume.from_points(np.rint(sources) + at, 1.0, device=device) for at in (0, np.array(corner)))
+    near, far = (
+        bl.Volume.from_points(np.rint(sources) + at, 1.0, device=device) for at in (0, np.array(corner))
+    )
     assert far.counts().voxels == near.counts().voxels
     features = bl.array(((far.voxels().numpy() - corner) @ [1, 2, 3])[:, None], "f4", device=device)
     for call in (far.index_of, lambda some: far.sample(some, features)):

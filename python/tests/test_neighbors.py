@@ -131,7 +131,10 @@ def test_the_nearest_at_any_distance_are_scipys(device, kind, cell_size):
 
 
 def test_the_nearest_follow_a_replayed_rebuild(device):
-    points, groups = bl.array(cloud(0, 5000, 9), device=device), bl.array(np.arange(5000) % 3 - 1, device=device)
+    points, groups = (
+        bl.array(cloud(0, 5000, 9), device=device),
+        bl.array(np.arange(5000) % 3 - 1, device=device),
+    )
     grid = bl.HashGrid(points, 1.0, groups=groups)
     found = grid.nearest(4, np.inf)
     with bl.Graph(device) as graph:
@@ -147,7 +150,9 @@ def test_the_nearest_follow_a_replayed_rebuild(device):
 
 
 def by_ase(points, cell, is_periodic, radius):
-    from_ase = pytest.importorskip("ase.neighborlist").primitive_neighbor_list("ijS", is_periodic, cell, points, radius)
+    from_ase = pytest.importorskip("ase.neighborlist").primitive_neighbor_list(
+        "ijS", is_periodic, cell, points, radius
+    )
     rows = np.column_stack(from_ase).tolist()
     return sorted(row for row in rows if (row[0], [0, 0, 0]) < (row[1], row[2:] if row[0] == row[1] else [1]))
 

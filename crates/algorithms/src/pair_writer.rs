@@ -76,6 +76,12 @@ impl<'a> PairWriter<'a> {
         self.pairs.cast()
     }
 
+    /// That of a list whose first column is pairs.
+    #[inline(always)]
+    pub fn second_column<T: broadleaf_device::Element>(&self) -> SliceMut<'a, T> {
+        self.pairs.range(self.capacity as usize..self.pairs.len()).cast()
+    }
+
     /// Takes room for `count` pairs, and returns the first one's position.
     #[inline(always)]
     pub fn take(&self, count: u64) -> u64 {

@@ -3,19 +3,107 @@
 use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, field, in_step};
+use broadleaf_geometry::matrix::Matrix;
 
 use crate::HashGridView;
-use crate::unit_cell::Shift;
+use crate::cells::{Lattice, Point};
+use crate::unit_cell::{Shift, dot};
 use crate::view::{Probe, for_each_bit};
 
 /// A search reads at most this many rows of cells.
 const MOST_ROWS: f64 = (1 << 24) as f64;
 
-/// One index is an entry, whose pairs are counted in one launch and written in another. Unless they are to be sorted, it
-/// pairs with the entries from its own on, which halves the search.
+/// One entry's search, with what all its shifts need. Images are counted from the entry's own period.
+pub(crate) struct ImageSearch<'a> {
+    grid: &'a HashGridView<'a>,
+    slot: u32,
+    index: u32,
+    lattice: Lattice<'a>,
+    home: Shift,
+    to_cells: Matrix,
+    /// The first period, in cells.
+    period: [Point; 2],
+    in_given: [Shift; 3],
+}
+
+impl<'a> ImageSearch<'a> {
+    #[inline(always)]
+    pub fn new(grid: &'a HashGridView<'a>, slot: u32) -> Self {
+        let ((centre, index), lattice) = (grid.entry(slot), grid.lattices.of(grid.group(slot)));
+        let (place, turns, mut to_cells, mut in_given) =
+            (lattice.place(centre), lattice.turns(), [[0.0; 3]; 3], [[0; 3]; 3]);
+        if let Some(unit) = lattice.unit {
+            (to_cells, in_given) = (field!(unit.0, to_cells).load(), field!(unit.0, in_given).load());
+        }
+        let end = |axis: usize, end: f64, open: f64| if turns[axis] > 0 { end } else { open };
+        let period = [
+            by_axis(|axis| end(axis, 0.0, f64::NEG_INFINITY)),
+            by_axis(|axis| end(axis, turns[axis].into(), f64::INFINITY)),
+        ];
+        Self {
+            grid,
+            slot,
+            index,
+            lattice,
+            home: by_axis(|axis| place[axis].0 as i32),
+            to_cells,
+            period,
+            in_given,
+        }
+    }
+
+    /// Gives `found` each run of hits among the entries from one on. `status` is told of a search that is too wide.
+    #[inline(always)]
+    pub fn run(&self, radius: f64, from: u32, status: &Reporter<'_>, mut found: impl FnMut(u32, u32, Shift)) {
+        let probe =
+            Probe { centre: self.grid.entry(self.slot).0, radius, group: self.grid.group(self.slot), from };
+        let ([x, y, z], turn) = (self.lattice.reach(probe.centre, radius).1, self.lattice.turns()[0]);
+        if (x as f64 / if turn > 0 { turn.into() } else { 65536.0 } + 1.0) * y as f64 * z as f64 > MOST_ROWS {
+            return status.skip(self.index);
+        }
+        self.grid.search_any::<true>(
+            probe,
+            #[inline(always)]
+            |first, mut hits, image| {
+                let image @ [x, y, z] = by_axis(|axis| image[axis].wrapping_sub(self.home[axis]));
+                // Of a point's two opposite images, one counts.
+                if self.slot.wrapping_sub(first) < 32 && (x, y, z) <= (0, 0, 0) {
+                    hits &= !(1 << (self.slot - first));
+                }
+                found(first, hits, image);
+            },
+        );
+    }
+
+    /// The shift in the user's vectors, from the lower index to the higher. That of a point and its own image has a positive
+    /// first component.
+    #[inline(always)]
+    pub fn shift(&self, slot: u32, image: Shift) -> Shift {
+        let ((point, other), mut shift) =
+            (self.grid.entry(slot), by_axis(|axis| image[axis].wrapping_add(self.home[axis])));
+        let [x, y, z] = by_axis(|axis| {
+            let cells = dot(self.to_cells[axis], point);
+            (cells >= self.period[0][axis]) & (cells < self.period[1][axis])
+        });
+        if !(x & y & z) {
+            let place = self.lattice.place(point);
+            shift = by_axis(|axis| shift[axis].wrapping_sub(place[axis].0 as i32));
+        }
+        let term = |row: usize, axis: usize| shift[row].wrapping_mul(self.in_given[row][axis]);
+        let [x, y, z] = by_axis(|axis| term(0, axis).wrapping_add(term(1, axis)).wrapping_add(term(2, axis)));
+        let sign = if other == self.index && (x, y, z) < (0, 0, 0) {
+            -1
+        } else {
+            1 - 2 * i32::from(other < self.index)
+        };
+        [x.wrapping_mul(sign), y.wrapping_mul(sign), z.wrapping_mul(sign)]
+    }
+}
+
+/// One index is an entry, whose pairs with higher indices are counted in one launch, and written and sorted in another.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct FindImages<'a, const WRITES: bool> {
+pub(crate) struct SortedImages<'a, const WRITES: bool> {
     pub grid: HashGridView<'a>,
     pub counts: SliceMut<'a, u32>,
     pub offsets: Slice<'a, u32>,
@@ -24,7 +112,6 @@ pub(crate) struct FindImages<'a, const WRITES: bool> {
     /// The list's, which is told of a search that is too wide.
     pub status: Reporter<'a>,
     pub radius: f64,
-    pub sorts: bool,
 }
 
 /// The higher point and the shift of each pair in one list.
@@ -73,22 +160,7 @@ impl List<'_> {
     }
 }
 
-impl<const WRITES: bool> FindImages<'_, WRITES> {
-    /// A shift in the user's vectors. That of a point and its own image has a positive first component.
-    #[inline(always)]
-    fn given_shift(&self, probe: &Probe, slot: u32, image: Shift, [own, other]: [u32; 2]) -> Shift {
-        let (shift, mut rows) = (self.grid.image(probe, slot, image).0, [[0; 3]; 3]);
-        if let Some(unit) = self.grid.lattices.of(probe.group).unit {
-            rows = field!(unit.0, in_given).load();
-        }
-        let term = |row: usize, axis: usize| shift[row].wrapping_mul(rows[row][axis]);
-        let [x, y, z] = by_axis(|axis| term(0, axis).wrapping_add(term(1, axis)).wrapping_add(term(2, axis)));
-        let sign = if other < own || other == own && (x, y, z) < (0, 0, 0) { -1 } else { 1 };
-        [x.wrapping_mul(sign), y.wrapping_mul(sign), z.wrapping_mul(sign)]
-    }
-}
-
-impl<const WRITES: bool> Kernel for FindImages<'_, WRITES> {
+impl<const WRITES: bool> Kernel for SortedImages<'_, WRITES> {
     const REGISTERS: u32 = if WRITES { 128 } else { 80 };
     const GRAIN: u32 = 256;
 
@@ -98,61 +170,36 @@ impl<const WRITES: bool> Kernel for FindImages<'_, WRITES> {
         if slot >= grid.placed() {
             return;
         }
-        let ((centre, own), group) = (grid.entry(slot), grid.group(slot));
-        let probe = Probe { centre, radius: self.radius, group, from: if self.sorts { 0 } else { slot } };
-        let (lattice, row) = (grid.lattices.of(group), if self.sorts { own } else { slot });
-        let ([x, y, z], turn) = (lattice.reach(centre, self.radius).1, lattice.turns()[0]);
-        if (x as f64 / if turn > 0 { turn.into() } else { 65536.0 } + 1.0) * y as f64 * z as f64 > MOST_ROWS {
-            return if !WRITES {
-                self.status.skip(own)
-            };
-        }
-        let (start, end) = if WRITES { (self.offsets.load(row), self.offsets.load(row + 1)) } else { (0, 0) };
+        let (search, own) = (ImageSearch::new(grid, slot), grid.index(slot));
+        let (start, end) = if WRITES { (self.offsets.load(own), self.offsets.load(own + 1)) } else { (0, 0) };
         if WRITES && start >= end {
             return;
         }
-        let (home, mut next) = (lattice.place(centre), start);
-        let home = (home[0].0 as i32, home[1].0 as i32, home[2].0 as i32);
+        let mut next = start;
+        let mut add = |slot: u32, image: Shift| {
+            let other = grid.index(slot);
+            if WRITES && other >= own && next < end {
+                self.pairs.store(next, [own, other]);
+                self.shifts.store(next, search.shift(slot, image));
+            }
+            next = next.saturating_add((other >= own).into());
+        };
         in_step(
             #[inline(always)]
             || {
-                grid.search_any::<true>(
-                    probe,
+                search.run(
+                    self.radius,
+                    0,
+                    &self.status,
                     #[inline(always)]
-                    |first, mut hits, image| {
-                        // Of a point's two opposite images, one counts.
-                        if slot.wrapping_sub(first) < 32 && (image[0], image[1], image[2]) <= home {
-                            hits &= !(1 << (slot - first));
-                        }
-                        if !WRITES && !self.sorts {
-                            return next = next.saturating_add(hits.count_ones());
-                        }
-                        for_each_bit(
-                            hits,
-                            #[inline(always)]
-                            |at| {
-                                let other = grid.index(first + at);
-                                if self.sorts && other < own {
-                                    return;
-                                }
-                                if WRITES && next < end {
-                                    self.pairs.store(next, [own.min(other), own.max(other)]);
-                                    self.shifts.store(
-                                        next,
-                                        self.given_shift(&probe, first + at, image, [own, other]),
-                                    );
-                                }
-                                next = next.saturating_add(1);
-                            },
-                        );
-                    },
+                    |first, hits, image| for_each_bit(hits, |at| add(first + at, image)),
                 );
             },
         );
-        if !WRITES {
-            self.counts.store(row, next);
-        } else if self.sorts {
+        if WRITES {
             List { pairs: self.pairs, shifts: self.shifts, start }.sort(end - start);
+        } else {
+            self.counts.store(own, next);
         }
     }
 }

@@ -62,8 +62,9 @@ type NearestPlain<'a> = nearest::FindNearest<'a, true>;
 type NearestAny<'a> = nearest::FindNearest<'a, false>;
 type PairsPlain<'a> = pairs::FindPairs<'a, true>;
 type PairsAny<'a> = pairs::FindPairs<'a, false>;
-type CountImages<'a> = images::FindImages<'a, false>;
-type WriteImages<'a> = images::FindImages<'a, true>;
+type PairsOfImages<'a> = pairs::FindPairs<'a, false, { pairs::WITH_IMAGES }>;
+type CountImages<'a> = images::SortedImages<'a, false>;
+type WriteImages<'a> = images::SortedImages<'a, true>;
 type PointKeys<'a> = CurveKeys<'a, PointSource<'a>>;
 type SortCrowdedPoints<'a> = SortCrowded<'a, PointSource<'a>>;
 type PointGroupKeys<'a> = GroupKeys<'a, PointSource<'a>>;
@@ -76,7 +77,7 @@ broadleaf_device::kernels! {
         CountImages, WriteImages, ListOrder, RoundEntries, ListSlots, MarkSpareCopies, PointGroupKeys by PointSource,
     ];
     per_block: [
-        CountPoints, PlacePoints, PairsPlain, PairsAny, CountInParts, SortLists,
+        CountPoints, PlacePoints, PairsPlain, PairsAny, PairsOfImages, CountInParts, SortLists,
         CountSectionsPlain, CountSectionsAny, GroupByBandPlain, GroupByBandAny, GroupBySectionPlain,
         GroupBySectionAny, SortSectionsPlain, SortSectionsAny, PointKeys by PointSource,
         SortCrowdedPoints by PointSource, FitPoints by PointSource, NearestPlain, NearestAny,

@@ -25,7 +25,7 @@ pub(crate) const SPANS: u32 = (LONGEST - 1) / 7;
 /// The span of `8^level` edges that starts at an edge.
 #[inline(always)]
 pub(crate) fn span_at(level: u32, edge: u32) -> u32 {
-    edge / LONGEST * SPANS + (SPANS >> (3 * level)) + (edge % LONGEST >> (3 * level))
+    edge / LONGEST * SPANS + (SPANS >> (3 * level)) + ((edge % LONGEST) >> (3 * level))
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

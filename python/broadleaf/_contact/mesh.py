@@ -103,7 +103,7 @@ class CollisionMesh(Tree):
         )
         self._core = _core.CollisionMesh(call.stream, motion, options)
         self._vertex_count, self._dimension = motion.start.shape
-        self._options = {
+        self._options: dict[str, Any] = {
             "edges": given_edges,
             "faces": triangles,
             "groups": groups,
@@ -114,14 +114,22 @@ class CollisionMesh(Tree):
         }
 
     def _motion(
-        self, stream: StreamLike | None, start: ArrayLike, end: ArrayLike | None, radius: float | None, mask: ArrayLike | None
+        self,
+        stream: StreamLike | None,
+        start: ArrayLike,
+        end: ArrayLike | None,
+        radius: float | None,
+        mask: ArrayLike | None,
     ) -> tuple[Call, Any]:
         call = Call(self._site, stream, start, end, mask, topology=True)
         first = positions(call, start, "start", self._dimension)
         last = None if end is None else positions(call, end, "end", first.shape[1])
         self._differentiable = if_differentiable(start, end)
         return call, _core.Motion(
-            first, end=last, radius=None if radius is None else real_number(radius, "radius"), mask=call.optional(mask, "mask", (None,))
+            first,
+            end=last,
+            radius=None if radius is None else real_number(radius, "radius"),
+            mask=call.optional(mask, "mask", (None,)),
         )
 
     @property

@@ -107,6 +107,9 @@ class HashGrid(Resident):
         )
         self._core = _core.HashGrid(call.stream, cloud, options)
         self._last_images = (0, 0.0), 0
+        is_filled = mask is None and groups is None and count is None and (cells is None or cells.ndim == 2)
+        volume = abs(np.linalg.det(np.diag(lengths) if cells is None else cells)) if is_filled else 0
+        self._density = cloud.positions.shape[0] / float(volume) if volume else 0.0
         self._last_lists = (0, 0.0), 0
         self._differentiable = if_differentiable(points)
 
@@ -255,11 +258,17 @@ class HashGrid(Resident):
         if not isinstance(out, ImagePairs | None):
             raise ArgumentError(f"out must be ImagePairs, not {type(out).__name__}")
         if out is None and call.stream.is_capturing():
-            raise CaptureError("a result of the live size cannot be captured in a graph; give ImagePairs as out")
+            raise CaptureError(
+                "a result of the live size cannot be captured in a graph; give ImagePairs as out"
+            )
         found, kind = out or ImagePairs(device=self.device, stream=stream), (self.capacity, reach)
         found._site.framework = self._site.framework
         if out is None and self._last_images[0] == kind:
             found._core.reserve(call.stream, _a_little_more(self._last_images[1]))
+        elif out is None:
+            # Points that fill their cell evenly have about so many, and then need only one search.
+            expected = 2 * np.pi / 3 * reach * reach * reach * self._density * self.capacity
+            found._core.reserve(call.stream, _a_little_more(int(expected)) if 0 < expected < 2**24 else 0)
         self._core.image_pairs(call.stream, reach, bool(sort), found._core)
         if out is not None:
             return out
@@ -318,12 +327,13 @@ class HashGrid(Resident):
 
     def __reduce__(self) -> tuple[Any, ...]:
         rows, periods = as_numpy(self._core.points(self._on(None))), self._periods()
+        kept = slice(self._dimension)
         arguments = {
             "points": rows[:, : self._dimension].astype(self._code),
             "mask": ~np.isnan(rows[:, 3]),
             "groups": np.nan_to_num(rows[:, 3]).astype(np.int32) if self._has_groups else None,
             "cell_size": self._cell_size,
-            "periodic": periods[(..., *[slice(self._dimension)] * min(periods.ndim, 2))],
+            "periodic": periods[kept] if periods.ndim == 1 else periods[..., kept, kept],
             "capacity": self.capacity,
         }
         return load_by_arguments, (VERSION, self.device, HashGrid, arguments)

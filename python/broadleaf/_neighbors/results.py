@@ -78,7 +78,11 @@ class ImagePairs(_Room):
     _result = Images
 
     def __init__(
-        self, capacity: int | None = None, *, device: DeviceLike | None = None, stream: StreamLike | None = None
+        self,
+        capacity: int | None = None,
+        *,
+        device: DeviceLike | None = None,
+        stream: StreamLike | None = None,
     ) -> None:
         self._site = choose_site(device, stream)
         room = None if capacity is None else whole_number(capacity, "capacity", 0, 2**63)
@@ -130,5 +134,3 @@ class NeighborLists(_Room):
     def __repr__(self) -> str:
         offsets, indices, _ = self._wrap(self._core.arrays(None))
         return f"NeighborLists({offsets.shape[0] - 1}, capacity={indices.shape[0]}, device={self.device!r})"
-
-

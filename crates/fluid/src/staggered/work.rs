@@ -22,7 +22,7 @@ pub(crate) fn sum_sides(value: impl Fn(usize) -> f32) -> f32 {
 /// Which way a side faces, along its axis.
 #[inline(always)]
 pub(crate) fn outward(side: usize) -> f32 {
-    if side % 2 == 0 { -1.0 } else { 1.0 }
+    if side.is_multiple_of(2) { -1.0 } else { 1.0 }
 }
 
 /// What lies beyond a cube's sides.

@@ -2,11 +2,12 @@
 
 use std::mem::offset_of;
 
-use broadleaf_device::{Buffer, Device, Stream};
+use broadleaf_device::{BlockKernel, Buffer, Device, Stream};
 
 use super::queries::expect_radius;
-use crate::images::FindImages;
+use crate::images::SortedImages;
 use crate::layout::Header;
+use crate::pairs::{FindPairs, WITH_IMAGES};
 use crate::{HashGrid, PairList, PairStatus, Result};
 
 /// Pairs `[i, j]` of points, each with the whole periods that make `p[j] - p[i] + shift * cell` their separation.
@@ -76,33 +77,34 @@ impl HashGrid {
     /// Each pair of images of the grid's points that are at most `radius` apart, once, the lower index first. A point pairs
     /// with its own images too, by the one of two opposite shifts whose first component is positive. Capturable.
     pub fn image_pairs(&self, stream: &Stream, radius: f64, pairs: &mut ImagePairs) -> Result<()> {
-        self.find_images(stream, radius, false, pairs)
+        expect_radius(radius)?;
+        let (_alone, grid) = (self.memory.header.exclusively(), self.view());
+        let runs = self.capacity().div_ceil(FindPairs::<false>::THREADS as usize);
+        pairs.items.fill(stream, &[&self.monitor], self.capacity(), |list| {
+            Ok(stream.launch_blocks(runs, FindPairs::<false, WITH_IMAGES> { grid, list, radius })?)
+        })
     }
 
     /// [`image_pairs`](Self::image_pairs) in rising order of pair, and then of shift.
-    pub fn sorted_image_pairs(&self, stream: &Stream, radius: f64, pairs: &mut ImagePairs) -> Result<()> {
-        self.find_images(stream, radius, true, pairs)
-    }
-
-    fn find_images(&self, stream: &Stream, radius: f64, sorts: bool, found: &mut ImagePairs) -> Result<()> {
+    pub fn sorted_image_pairs(&self, stream: &Stream, radius: f64, found: &mut ImagePairs) -> Result<()> {
         expect_radius(radius)?;
         let (_alone, rows) = (self.memory.header.exclusively(), self.capacity());
         let (scanner, live) =
             (self.scratch.for_counts(stream, rows)?, self.memory.header_word(offset_of!(Header, live)));
         let (grid, counts, offsets) = (self.view(), scanner.view().counts, scanner.sums().slice());
         found.items.fill(stream, &[&self.monitor], rows, |list| {
-            let (words, split, status) = (list.words(), 2 * list.capacity() as usize, *list.status());
-            let (pairs, shifts) = (words.range(0..split).cast(), words.range(split..words.len()).cast());
+            let pairs = list.words().range(0..2 * list.capacity() as usize).cast();
+            let (shifts, status) = (list.second_column(), *list.status());
             stream.launch_counted(
                 rows,
                 live,
-                FindImages::<false> { grid, counts, offsets, pairs, shifts, status, radius, sorts },
+                SortedImages::<false> { grid, counts, offsets, pairs, shifts, status, radius },
             )?;
             scanner.run_with(stream, live, list)?;
             Ok(stream.launch_counted(
                 rows,
                 live,
-                FindImages::<true> { grid, counts, offsets, pairs, shifts, status, radius, sorts },
+                SortedImages::<true> { grid, counts, offsets, pairs, shifts, status, radius },
             )?)
         })
     }
