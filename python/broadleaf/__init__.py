@@ -17,7 +17,7 @@ from ._contact.bvh import BuildStatus, Bvh
 from ._contact.filter import Filter
 from ._contact.mesh import CollisionMesh, PendingStep, Step, edges_of, max_step
 from ._devices import DeviceInfo, Stream, devices
-from ._files import Mesh, read_mesh, read_points
+from ._files import Mesh, read_mesh, read_points, write_mesh, write_points
 from ._fluid import Collider, Fluid, FluidFields, FluidStatus, Solve
 from ._graph import Graph, repeat_while
 from ._memory import allocated_bytes, release_cached_memory, synchronize
@@ -117,6 +117,8 @@ __all__ = [
     "repeat_while",
     "save_all",
     "synchronize",
+    "write_mesh",
+    "write_points",
     "zeros",
 ]
 

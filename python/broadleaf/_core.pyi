@@ -40,6 +40,7 @@ __all__ = [
     "read_mesh",
     "read_points",
     "run_command",
+    "write_mesh",
 ]
 
 VERSION: str
@@ -170,6 +171,7 @@ class FluidOptions:
 
 def read_points(path: _Path, max_bytes: int | None) -> View: ...
 def read_mesh(path: _Path, max_bytes: int | None, weld: float | None) -> dict[str, View]: ...
+def write_mesh(path: _Path, vertices: View, faces: View | None) -> None: ...
 def run_command(arguments: Sequence[str]) -> int: ...
 
 @final

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arguments import real_number, whole_number
-from ._array import as_numpy
+from ._arguments import host_view, index_rows, real_number, whole_number
+from ._array import as_numpy, on_host
+from ._call import ArrayLike
 from .errors import ArgumentError
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -51,3 +52,25 @@ def read_mesh(path: Path, *, weld: float | None = None, max_bytes: int | None = 
         raise ArgumentError(f"weld must be a finite distance that is not negative, not {weld}")
     arrays = _core.read_mesh(path, size_limit(max_bytes), weld)
     return Mesh(**{name: as_numpy(array) for name, array in arrays.items()})
+
+
+def _positions(array: ArrayLike, name: str) -> _core.View:
+    rows = on_host(array)
+    if rows.size == 0:
+        rows = rows.reshape(0, 3)
+    if rows.ndim != 2 or rows.shape[1] != 3 or rows.dtype.kind not in "fiu":
+        raise ArgumentError(f"{name} must be numbers of shape (n, 3), not {rows.dtype} of {rows.shape}")
+    return host_view(rows.astype("f4" if rows.dtype == "f4" else "f8"))
+
+
+def write_mesh(path: Path, vertices: ArrayLike, faces: ArrayLike) -> None:
+    """Writes triangles as binary PLY, OBJ or STL, by the name's extension, with all the vertices' digits.
+
+    STL is binary if `float32` holds them exactly, and else text. A failure leaves an existing file as it was.
+    """
+    _core.write_mesh(path, _positions(vertices, "vertices"), host_view(index_rows(faces, "face", 3)))
+
+
+def write_points(path: Path, points: ArrayLike) -> None:
+    """Writes points as binary PLY, OBJ, XYZ or CSV, in the same way."""
+    _core.write_mesh(path, _positions(points, "points"), None)

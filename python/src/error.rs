@@ -105,6 +105,7 @@ impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         match error {
             io::Error::Io { path, cause, .. } => Self::File(path, cause),
+            io::Error::Invalid { .. } => invalid(error.to_string()),
             _ => Self::Named("FormatError", error.to_string()),
         }
     }

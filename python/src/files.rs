@@ -43,6 +43,21 @@ pub fn read_mesh(
     ))
 }
 
+/// Without faces it writes points.
+#[pyfunction]
+pub fn write_mesh(py: Python<'_>, path: PathBuf, vertices: &View, faces: Option<&View>) -> Result<()> {
+    work(py, || {
+        let vertices = match vertices.scalar {
+            ScalarType::F32 => Positions::F32(vertices.to_vec()?),
+            _ => Positions::F64(vertices.to_vec()?),
+        };
+        Ok(match faces {
+            Some(faces) => broadleaf::io::write_mesh(path, &vertices, &faces.to_vec()?),
+            None => broadleaf::io::write_points(path, &vertices),
+        }?)
+    })
+}
+
 #[pyfunction]
 pub fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> Result<u8> {
     work(py, || Ok(broadleaf_cli::run(arguments)))

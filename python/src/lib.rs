@@ -27,12 +27,12 @@ mod _core {
     use crate::{
         adaptive::AdaptiveGrid, bvh::Boxes, bvh::Bvh, cells::CellGrid, collision::CollisionMesh,
         collision::Filter, collision::MeshOptions, collision::Motion, collision::edges_of, files::read_mesh,
-        files::read_points, files::run_command, fluid::Collider, fluid::Fluid, fluid::FluidOptions,
-        neighbor_results::ImagePairs, neighbor_results::NeighborLists, neighbors::GridOptions,
-        neighbors::HashGrid, pairs::PairList, records::Points, sampling::Field, stream::Capture,
-        stream::Device, stream::Graph, stream::Stream, surface::Surface, surface::SurfaceQueries,
-        surface::SurfaceResults, transform::Transform, view::View, volume::BuildOptions, volume::Capacity,
-        volume::Operation, volume::RebuildOptions, volume::Volume,
+        files::read_points, files::run_command, files::write_mesh, fluid::Collider, fluid::Fluid,
+        fluid::FluidOptions, neighbor_results::ImagePairs, neighbor_results::NeighborLists,
+        neighbors::GridOptions, neighbors::HashGrid, pairs::PairList, records::Points, sampling::Field,
+        stream::Capture, stream::Device, stream::Graph, stream::Stream, surface::Surface,
+        surface::SurfaceQueries, surface::SurfaceResults, transform::Transform, view::View,
+        volume::BuildOptions, volume::Capacity, volume::Operation, volume::RebuildOptions, volume::Volume,
     };
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

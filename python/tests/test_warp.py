@@ -22,6 +22,22 @@ def sample(volume: wp.uint64, positions: wp.array(dtype=wp.vec3), values: wp.arr
     values[wp.tid()] = wp.volume_sample_f(volume, index, wp.Volume.LINEAR)
 
 
+@wp.kernel
+def ask_mesh(
+    mesh: wp.uint64,
+    points: wp.array(dtype=wp.vec3),
+    ways: wp.array(dtype=wp.vec3),
+    distances: wp.array(dtype=wp.vec2),
+):
+    point = points[wp.tid()]
+    near, hit = (
+        wp.mesh_query_point_no_sign(mesh, point, 1.0e9),
+        wp.mesh_query_ray(mesh, point, ways[wp.tid()], 1.0e9),
+    )
+    closest = wp.mesh_eval_position(mesh, near.face, near.u, near.v)
+    distances[wp.tid()] = wp.vec2(wp.length(closest - point), wp.where(hit.result, hit.t, wp.inf))
+
+
 @pytest.fixture
 def compiling_device(device):
     wp.init()
@@ -123,3 +139,26 @@ def test_a_torch_capture_records_a_call_on_warps_array(cuda, torch):
     graph.replay()
     torch.cuda.synchronize()
     assert volume.voxels().tolist() == along_x(1)
+
+
+@pytest.mark.parametrize("scene", ["armadillo-rollers", "cloth-ball"])
+def test_a_surface_has_the_closest_points_and_hits_of_warps_mesh(compiling_device, data, scene):
+    read, rng = bl.read_mesh(min((data / scene / "frames").glob("*.ply"))), np.random.default_rng(0)
+    host = read.vertices / np.ptp(read.vertices) * 500
+    with wp.ScopedDevice(compiling_device):
+        vertices, points, ways = (
+            wp.array(array.astype("f4"), dtype=wp.vec3)
+            for array in (
+                host,
+                rng.choice(host, 70_000) + rng.normal(0, 20, (70_000, 3)),
+                rng.normal(size=(70_000, 3)),
+            )
+        )
+        mesh, expected = wp.Mesh(vertices, wp.array(read.triangles.ravel())), wp.empty(70_000, wp.vec2)
+        wp.launch(ask_mesh, 70_000, [mesh.id, points, ways, expected])
+        surface = bl.Surface(vertices, read.triangles)
+        found = np.c_[
+            surface.closest(points).distances.numpy(), surface.cast_rays(points, ways).distances.numpy()
+        ]
+    # Warp works in float32, so a few grazing rays differ.
+    assert (~np.isclose(found, expected.numpy(), rtol=1e-4, atol=2e-3)).sum() < 20

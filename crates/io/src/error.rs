@@ -7,12 +7,12 @@ use std::{fmt, io};
 /// The result of reading a file.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a file could not be read.
+/// Why a file could not be read or written.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say what the fields are")]
 pub enum Error {
-    /// The system could not open or read the file, or has no memory for its contents.
+    /// The system could not open, read or write the file, or has no memory for its contents.
     #[error("{path}: {cause}")]
     #[non_exhaustive]
     Io { path: PathBuf, cause: io::Error },
@@ -24,6 +24,10 @@ pub enum Error {
     #[error("{path}: {cause}")]
     #[non_exhaustive]
     Unsupported { path: PathBuf, cause: String },
+    /// What was to be written does not suit the file's name, or is no mesh.
+    #[error("{path}: {cause}")]
+    #[non_exhaustive]
+    Invalid { path: PathBuf, cause: String },
     /// The file holds more than [`ReadOptions::max_bytes`](crate::ReadOptions::max_bytes) allows.
     #[error(
         "{path}: its contents need at least {needed} bytes, and the limit is {limit}; \

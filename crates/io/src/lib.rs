@@ -39,6 +39,7 @@ mod stl;
 mod table;
 mod text;
 mod weld;
+mod write;
 
 use std::path::Path;
 
@@ -46,6 +47,7 @@ pub use error::{Error, Place, Result};
 pub use mesh::Mesh;
 pub use options::ReadOptions;
 pub use positions::Positions;
+pub use write::{write_mesh, write_points};
 
 /// Reads the points of a cloud or the vertices of a mesh, in the file's order. Points that are not
 /// finite are kept. [`ReadOptions`] has the size limit, and reads files that are larger than memory.

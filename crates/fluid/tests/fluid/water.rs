@@ -190,7 +190,7 @@ fn fast_particles_do_not_pass_a_thin_wall(stream: &Stream) -> Outcome {
 fn each_environment_divides_its_own_step(stream: &Stream) -> Outcome {
     let (start, velocities) = ([[0.0f32; 3]; 2], [[0.0, 0.0, 0.0], [42.0, 0.0, 0.0]]);
     let start = Start::new(&start).velocities(&velocities).environments(&[0, 1], 2);
-    let mut fluid = Fluid::new(stream, start, FluidOptions::new(CELL.into()))?;
+    let mut fluid = Fluid::new(stream, start, FluidOptions::new(CELL.into()).max_travel(3.0))?;
     let step = Graph::capture(stream, |stream| fluid.step(stream))?;
     (0..2).try_for_each(|_| step.launch(stream))?;
     let (status, positions) = (fluid.status(stream)?, fluid.positions().to_vec(stream)?);
