@@ -17,7 +17,7 @@ LAUNCH_NOTHING = """
 # They copy memory, or work on the host. The suite `files` times reading.
 COPY_OR_USE_THE_HOST = """
     Array.numpy Array.tolist array zeros reserve to to_bytes from_bytes from_warp set_channel fields
-    validate save save_all load load_all read_mesh read_points edges_of
+    validate save save_all load load_all read_mesh read_points write_mesh write_points edges_of
 """
 # These share a name with the above.
 LAUNCH = {"CellGrid.counts", "HashGrid.counts"}
