@@ -11,15 +11,18 @@ BARS = [
     ("Cell grid rebuild", "Rebuild", None),
     ("BVH build and edge pairs", "Build and edge pairs", 10),
     ("Neighbour build and count", "Build and count", 5),
-    ("Fluid step", "Step, ms", 10),
+    ("Fluid step", "Step by default, ms", 10),
     ("Sample of a grid", "Trilinear sample of a float grid", 3),
     ("Sample of a channel", "Trilinear sample of a channel", 3),
     ("Splat", "Splat of a channel", 3),
     ("Box queries", "Box queries", 4),
     ("Ray queries", "Ray queries", 3),
+    ("Closest point on a mesh", "Closest, near", 4),
+    ("Signed distance", "Signed distance, near", 30),
+    ("Rays on a mesh", "Rays, random", 2.5),
     ("Lookup", "`lookup`", None),
 ]
-LEFT, TOP, ROW, UNIT, MOST = 200, 44, 34, 20, 30
+LEFT, TOP, ROW, UNIT, MOST = 200, 44, 34, 20, 35
 
 
 def ratios(page: str, row: str) -> list[float]:
@@ -36,7 +39,7 @@ def text(x: int, y: int, words: str, anchor: str = "start") -> str:
     return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{words}</text>'
 
 
-def bar(y: int, name: str, workloads: list[float], goal: int | None) -> list[str]:
+def bar(y: int, name: str, workloads: list[float], goal: float | None) -> list[str]:
     mean = statistics.geometric_mean(workloads)
     return [
         text(LEFT - 10, y + 5, name, "end"),
