@@ -202,6 +202,24 @@ def test_inside_tests_agree_with_winding_numbers_beside_long_boundaries(device):
     )
 
 
+def test_a_mesh_with_a_crack_round_every_face_has_an_inside(device):
+    rng = np.random.default_rng(4)
+    vertices, faces = ring(120)
+    corners = vertices[faces].reshape(-1, 3) + 1e-4 * rng.normal(size=(faces.size, 3))
+    cracked = bl.Surface(corners, np.arange(len(corners)).reshape(-1, 3), device=device)
+    points = rng.uniform(-3, 3, (3000, 3)) * [1, 1, 0.4]
+    depths = bl.Surface(vertices, faces, device=device).signed_distance(points).numpy()
+    clear = abs(depths) > 0.01
+    assert (depths < 0).sum() > 100 and np.array_equal(cracked.contains(points[clear]).numpy(), depths[clear] < 0)
+
+
+@pytest.mark.parametrize("length", [1e-30, 1e30])
+def test_a_ray_hits_whatever_the_length_of_its_direction(device, length):
+    origins, directions = np.float32([[-1, -2, 0.3]]), np.float32([[1, 2.5, 0]]) * np.float32(length)
+    hits = bl.Surface(CUBE.astype("f4"), SIDES, device=device).cast_rays(origins, directions)
+    np.testing.assert_allclose(hits.distances.numpy(), 1 / length, rtol=1e-6)
+
+
 def test_a_replay_follows_a_mesh_that_tears_and_mends(device):
     rng = np.random.default_rng(4)
     whole, faces = CUBE[SIDES].reshape(-1, 3), np.arange(36).reshape(-1, 3)

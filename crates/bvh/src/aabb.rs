@@ -72,11 +72,12 @@ impl Aabb {
         along(0) & along(1) & along(2)
     }
 
-    /// Whether they would still overlap if each bound moved by two ulps.
+    /// Whether they overlap by more than all the margins that rounding gave them. One may have been remeasured from an origin
+    /// that is `shift` away, summed over the axes.
     #[inline(always)]
-    pub(crate) fn overlaps_deeply(&self, other: &Self) -> bool {
+    pub(crate) fn overlaps_deeply(&self, other: &Self, shift: f32) -> bool {
         let clears = |low: f32, high: f32| {
-            high - low > 4.0 * f32::EPSILON * (low.abs() + high.abs()) + f32::MIN_POSITIVE
+            high - low > 16.0 * f32::EPSILON * (low.abs() + high.abs() + shift) + f32::MIN_POSITIVE
         };
         let along =
             |axis: usize| clears(self.min[axis], other.max[axis]) & clears(other.min[axis], self.max[axis]);

@@ -1,10 +1,10 @@
 //! Reading arrays of boxes.
 
-use broadleaf_algorithms::{PairWriter, Staged};
+use broadleaf_algorithms::{PairWriter, Staged, unpack};
 use broadleaf_device::{Block, Kernel, KernelArg, Place, Slice, SliceMut, Table};
 
 use crate::aabb::{Aabb, ExactBox};
-use crate::tree::{Leaf, Sink, Source, retain, signed_group_key};
+use crate::tree::{DEEP, Leaf, Sink, Source, retain_map, signed_group_key};
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -105,14 +105,20 @@ pub(crate) struct ExactOverlaps<'a> {
 }
 
 impl Sink for ExactOverlaps<'_> {
+    const MARKS_DEPTH: bool = true;
+
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
-        let kept = retain(
+        let kept = retain_map(
             block.lanes(),
             staged,
             count,
             #[inline(always)]
-            |[a, b]| self.first.load(a).overlaps(&self.second.load(b)),
+            |marked| {
+                let (pair, is_deep) = (marked & !u64::from(DEEP), marked as u32 & DEEP != 0);
+                let [a, b] = unpack(pair);
+                (is_deep || self.first.load(a).overlaps(&self.second.load(b))).then_some(pair)
+            },
         );
         self.list.append(block.lanes(), staged, kept);
     }

@@ -101,24 +101,29 @@ impl<R: Real> RayProbe<R> {
         Self { origin: by_axis(|axis| self.origin[axis] - origin[axis].into()), ..self }
     }
 
+    /// The axes along which it enters a box by the upper side.
     #[inline(always)]
-    pub fn meets(&self, bounds: &Aabb) -> bool {
-        self.entry(bounds).1
+    pub fn backwards(&self) -> [bool; 3] {
+        by_axis(|axis| self.exit_scale[axis] < R::from(0.0))
     }
 
-    /// A `t` that is no later than where it enters a box, and whether it meets it.
+    #[inline(always)]
+    pub fn meets(&self, bounds: &Aabb) -> bool {
+        self.entry(&bounds.exchanged(self.backwards())).1
+    }
+
+    /// A `t` that is no later than where it enters a box whose bounds are exchanged where it runs backwards, and whether it
+    /// meets it.
     ///
     /// It has no branch. A product that is not a number, of a ray in a side's plane, decides nothing.
     #[inline(always)]
     pub fn entry(&self, bounds: &Aabb) -> (R, bool) {
         let slab = |(entry, exit): (R, R), axis: usize| {
-            let is_forward = self.exit_scale[axis] > R::from(0.0);
-            let side = |is_low: bool| R::from(if is_low { bounds.min[axis] } else { bounds.max[axis] });
-            let near = (side(is_forward) - self.origin[axis]) * self.entry_scale[axis];
-            let far = (side(!is_forward) - self.origin[axis]) * self.exit_scale[axis];
+            let near = (R::from(bounds.min[axis]) - self.origin[axis]) * self.entry_scale[axis];
+            let far = (R::from(bounds.max[axis]) - self.origin[axis]) * self.exit_scale[axis];
             (entry.at_least(near), exit.at_most(far))
         };
         let (entry, exit) = slab(slab(slab((R::from(0.0), self.length), 0), 1), 2);
-        (entry, (entry <= exit) & (bounds.min[0] <= bounds.max[0]))
+        (entry, (entry <= exit) & !bounds.min[0].is_nan())
     }
 }

@@ -1,102 +1,142 @@
 //! Every pair of images within a radius, with the periods between them.
 
-use broadleaf_algorithms::Reporter;
+use broadleaf_algorithms::{PairWriter, Reporter, pack};
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, field, in_step};
-use broadleaf_geometry::matrix::Matrix;
+use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
-use crate::cells::{Lattice, Point};
-use crate::unit_cell::{Shift, dot};
+use crate::cells::Lattice;
+use crate::pairs::Pairing;
+use crate::unit_cell::Shift;
 use crate::view::{Probe, for_each_bit};
 
 /// A search reads at most this many rows of cells.
 const MOST_ROWS: f64 = (1 << 24) as f64;
 
-/// One entry's search, with what all its shifts need. Images are counted from the entry's own period.
-pub(crate) struct ImageSearch<'a> {
-    grid: &'a HashGridView<'a>,
-    slot: u32,
+/// An entry's index, and the period that it lies in, in the user's vectors.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub(crate) struct Home {
+    period: Shift,
     index: u32,
-    lattice: Lattice<'a>,
-    home: Shift,
-    to_cells: Matrix,
-    /// The first period, in cells.
-    period: [Point; 2],
-    in_given: [Shift; 3],
 }
 
-impl<'a> ImageSearch<'a> {
-    #[inline(always)]
-    pub fn new(grid: &'a HashGridView<'a>, slot: u32) -> Self {
-        let ((centre, index), lattice) = (grid.entry(slot), grid.lattices.of(grid.group(slot)));
-        let (place, turns, mut to_cells, mut in_given) =
-            (lattice.place(centre), lattice.turns(), [[0.0; 3]; 3], [[0; 3]; 3]);
-        if let Some(unit) = lattice.unit {
-            (to_cells, in_given) = (field!(unit.0, to_cells).load(), field!(unit.0, in_given).load());
-        }
-        let end = |axis: usize, end: f64, open: f64| if turns[axis] > 0 { end } else { open };
-        let period = [
-            by_axis(|axis| end(axis, 0.0, f64::NEG_INFINITY)),
-            by_axis(|axis| end(axis, turns[axis].into(), f64::INFINITY)),
-        ];
-        Self {
-            grid,
-            slot,
-            index,
-            lattice,
-            home: by_axis(|axis| place[axis].0 as i32),
-            to_cells,
-            period,
-            in_given,
-        }
-    }
+/// Up to 32 hits among entries in a row, all in one image of the first period.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct ImageRun {
+    first: u32,
+    hits: u32,
+    /// In the user's vectors.
+    image: Shift,
+}
 
-    /// Gives `found` each run of hits among the entries from one on. `status` is told of a search that is too wide.
+#[inline(always)]
+fn in_given_vectors(lattice: Lattice<'_>, periods: Shift) -> Shift {
+    let mut shift = [0; 3];
+    if let Some(unit) = lattice.unit {
+        let rows = field!(unit.0, in_given).load();
+        let term = |row: usize, axis: usize| periods[row].wrapping_mul(rows[row][axis]);
+        shift = by_axis(|axis| term(0, axis).wrapping_add(term(1, axis)).wrapping_add(term(2, axis)));
+    }
+    shift
+}
+
+/// Pairs of images. As a kernel it lists the entries' homes, which its searches need.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Images<'a> {
+    pub grid: HashGridView<'a>,
+    pub homes: SliceMut<'a, Home>,
+    pub radius: f64,
+}
+
+impl Kernel for Images<'_> {
     #[inline(always)]
-    pub fn run(&self, radius: f64, from: u32, status: &Reporter<'_>, mut found: impl FnMut(u32, u32, Shift)) {
-        let probe =
-            Probe { centre: self.grid.entry(self.slot).0, radius, group: self.grid.group(self.slot), from };
-        let ([x, y, z], turn) = (self.lattice.reach(probe.centre, radius).1, self.lattice.turns()[0]);
+    fn run(&self, slot: u32) {
+        let ((point, index), lattice) = (self.grid.entry(slot), self.grid.lattices.of(self.grid.group(slot)));
+        let place = lattice.place(point);
+        self.homes.store(
+            slot,
+            Home { period: in_given_vectors(lattice, by_axis(|axis| place[axis].0 as i32)), index },
+        );
+    }
+}
+
+impl Images<'_> {
+    /// Gives `found` each run of an entry's hits among the entries from one on. `status` is told of a search that is too wide.
+    #[inline(always)]
+    fn search_from(&self, slot: u32, from: u32, status: &Reporter<'_>, mut found: impl FnMut(ImageRun)) {
+        let (grid, home) = (&self.grid, self.homes.load(slot));
+        let probe = Probe { centre: grid.entry(slot).0, radius: self.radius, group: grid.group(slot), from };
+        let lattice = grid.lattices.of(probe.group);
+        let ([x, y, z], turn) = (lattice.reach(probe.centre, self.radius).1, lattice.turns()[0]);
         if (x as f64 / if turn > 0 { turn.into() } else { 65536.0 } + 1.0) * y as f64 * z as f64 > MOST_ROWS {
-            return status.skip(self.index);
+            return status.skip(home.index);
         }
-        self.grid.search_any::<true>(
+        grid.search_any::<true>(
             probe,
             #[inline(always)]
             |first, mut hits, image| {
-                let image @ [x, y, z] = by_axis(|axis| image[axis].wrapping_sub(self.home[axis]));
-                // Of a point's two opposite images, one counts.
-                if self.slot.wrapping_sub(first) < 32 && (x, y, z) <= (0, 0, 0) {
-                    hits &= !(1 << (self.slot - first));
+                let image = in_given_vectors(lattice, image);
+                // Of a point's two opposite images, the one whose first component is positive counts.
+                let [x, y, z] = by_axis(|axis| image[axis].wrapping_sub(home.period[axis]));
+                if slot.wrapping_sub(first) < 32 && (x, y, z) <= (0, 0, 0) {
+                    hits &= !(1 << (slot - first));
                 }
-                found(first, hits, image);
+                found(ImageRun { first, hits, image });
             },
         );
     }
 
-    /// The shift in the user's vectors, from the lower index to the higher. That of a point and its own image has a positive
-    /// first component.
+    /// Gives `visit` the index of each hit, and the shift from the searching point to it.
     #[inline(always)]
-    pub fn shift(&self, slot: u32, image: Shift) -> Shift {
-        let ((point, other), mut shift) =
-            (self.grid.entry(slot), by_axis(|axis| image[axis].wrapping_add(self.home[axis])));
-        let [x, y, z] = by_axis(|axis| {
-            let cells = dot(self.to_cells[axis], point);
-            (cells >= self.period[0][axis]) & (cells < self.period[1][axis])
-        });
-        if !(x & y & z) {
-            let place = self.lattice.place(point);
-            shift = by_axis(|axis| shift[axis].wrapping_sub(place[axis].0 as i32));
-        }
-        let term = |row: usize, axis: usize| shift[row].wrapping_mul(self.in_given[row][axis]);
-        let [x, y, z] = by_axis(|axis| term(0, axis).wrapping_add(term(1, axis)).wrapping_add(term(2, axis)));
-        let sign = if other == self.index && (x, y, z) < (0, 0, 0) {
-            -1
-        } else {
-            1 - 2 * i32::from(other < self.index)
-        };
-        [x.wrapping_mul(sign), y.wrapping_mul(sign), z.wrapping_mul(sign)]
+    fn for_each_hit(&self, run: ImageRun, mut visit: impl FnMut(u32, Shift)) {
+        for_each_bit(
+            run.hits,
+            #[inline(always)]
+            |at| {
+                let Home { period, index } = self.homes.load(run.first + at);
+                visit(index, by_axis(|axis| run.image[axis].wrapping_sub(period[axis])));
+            },
+        );
+    }
+}
+
+impl Pairing for Images<'_> {
+    type Run = ImageRun;
+    const REGISTERS: u32 = 96;
+
+    #[inline(always)]
+    fn grid(&self) -> HashGridView<'_> {
+        self.grid
+    }
+
+    #[inline(always)]
+    fn search(&self, slot: u32, list: &PairWriter<'_>, mut found: impl FnMut(ImageRun, u32)) {
+        self.search_from(
+            slot,
+            slot,
+            list.status(),
+            #[inline(always)]
+            |run| found(run, run.hits.count_ones()),
+        );
+    }
+
+    #[inline(always)]
+    fn write(&self, slot: u32, run: ImageRun, list: &PairWriter<'_>, position: &mut u64) {
+        let (own, shifts) = (self.homes.load(slot).index, list.second_column());
+        self.for_each_hit(
+            run,
+            #[inline(always)]
+            |other, shift| {
+                let sign = 1 - 2 * i32::from(other < own);
+                list.store(*position, pack([own.min(other), own.max(other)]));
+                shifts.store(*position as usize, by_axis(|axis| shift[axis].wrapping_mul(sign)));
+                *position += 1;
+            },
+        );
     }
 }
 
@@ -104,14 +144,13 @@ impl<'a> ImageSearch<'a> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct SortedImages<'a, const WRITES: bool> {
-    pub grid: HashGridView<'a>,
+    pub images: Images<'a>,
     pub counts: SliceMut<'a, u32>,
     pub offsets: Slice<'a, u32>,
     pub pairs: SliceMut<'a, [u32; 2]>,
     pub shifts: SliceMut<'a, Shift>,
     /// The list's, which is told of a search that is too wide.
     pub status: Reporter<'a>,
-    pub radius: f64,
 }
 
 /// The higher point and the shift of each pair in one list.
@@ -166,33 +205,32 @@ impl<const WRITES: bool> Kernel for SortedImages<'_, WRITES> {
 
     #[inline(always)]
     fn run(&self, slot: u32) {
-        let grid = &self.grid;
-        if slot >= grid.placed() {
+        let images = &self.images;
+        if slot >= images.grid.placed() {
             return;
         }
-        let (search, own) = (ImageSearch::new(grid, slot), grid.index(slot));
+        let own = images.grid.index(slot);
         let (start, end) = if WRITES { (self.offsets.load(own), self.offsets.load(own + 1)) } else { (0, 0) };
         if WRITES && start >= end {
             return;
         }
         let mut next = start;
-        let mut add = |slot: u32, image: Shift| {
-            let other = grid.index(slot);
+        let mut add = |other: u32, shift: Shift| {
             if WRITES && other >= own && next < end {
                 self.pairs.store(next, [own, other]);
-                self.shifts.store(next, search.shift(slot, image));
+                self.shifts.store(next, shift);
             }
             next = next.saturating_add((other >= own).into());
         };
         in_step(
             #[inline(always)]
             || {
-                search.run(
-                    self.radius,
+                images.search_from(
+                    slot,
                     0,
                     &self.status,
                     #[inline(always)]
-                    |first, hits, image| for_each_bit(hits, |at| add(first + at, image)),
+                    |run| images.for_each_hit(run, &mut add),
                 );
             },
         );

@@ -16,7 +16,6 @@ mod lists;
 mod nearest;
 mod pairs;
 mod queries;
-
 mod rounded;
 mod screen;
 mod search;
@@ -60,9 +59,10 @@ type SortedPairsPlain<'a> = lists::FillLists<'a, true, { lists::PAIRS }>;
 type SortedPairsAny<'a> = lists::FillLists<'a, false, { lists::PAIRS }>;
 type NearestPlain<'a> = nearest::FindNearest<'a, true>;
 type NearestAny<'a> = nearest::FindNearest<'a, false>;
-type PairsPlain<'a> = pairs::FindPairs<'a, true>;
-type PairsAny<'a> = pairs::FindPairs<'a, false>;
-type PairsOfImages<'a> = pairs::FindPairs<'a, false, { pairs::WITH_IMAGES }>;
+type PairsPlain<'a> = pairs::FindPairs<'a, pairs::Neighbors<'a, true>, 12>;
+type PairsAny<'a> = pairs::FindPairs<'a, pairs::Neighbors<'a, false>, 12>;
+type PairsOfImages<'a> = pairs::FindPairs<'a, images::Images<'a>, 16>;
+type ListHomes<'a> = images::Images<'a>;
 type CountImages<'a> = images::SortedImages<'a, false>;
 type WriteImages<'a> = images::SortedImages<'a, true>;
 type PointKeys<'a> = CurveKeys<'a, PointSource<'a>>;
@@ -74,10 +74,10 @@ broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [
         CountPlain, CountAny, IndicesPlain, IndicesAny, DistancesPlain, DistancesAny, SortedPairsPlain, SortedPairsAny,
-        CountImages, WriteImages, ListOrder, RoundEntries, ListSlots, MarkSpareCopies, PointGroupKeys by PointSource,
+        CountImages, WriteImages, ListHomes, ListOrder, ListSlots, MarkSpareCopies, PointGroupKeys by PointSource,
     ];
     per_block: [
-        CountPoints, PlacePoints, PairsPlain, PairsAny, PairsOfImages, CountInParts, SortLists,
+        CountPoints, PlacePoints, RoundEntries, PairsPlain, PairsAny, PairsOfImages, CountInParts, SortLists,
         CountSectionsPlain, CountSectionsAny, GroupByBandPlain, GroupByBandAny, GroupBySectionPlain,
         GroupBySectionAny, SortSectionsPlain, SortSectionsAny, PointKeys by PointSource,
         SortCrowdedPoints by PointSource, FitPoints by PointSource, NearestPlain, NearestAny,

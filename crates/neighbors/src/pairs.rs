@@ -1,81 +1,105 @@
 //! Each pair of neighbours once.
 
 use broadleaf_algorithms::{PairWriter, pack};
-use broadleaf_device::math::by_axis;
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
+use broadleaf_device::{Block, BlockKernel, Element, KernelArg, Place, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
-use crate::images::ImageSearch;
-use crate::unit_cell::Shift;
 use crate::view::{Probe, for_each_bit};
 
-const POINTS: u32 = 128;
-/// The runs of hits that are kept for a point. One that has more searches again.
-const RUNS: u32 = 12;
+pub(crate) const POINTS: u32 = 128;
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Findings<const IMAGES: usize> {
-    /// The first entry of a run, and its bits.
-    runs: [[[u32; 2]; POINTS as usize]; RUNS as usize],
-    run_counts: [u32; POINTS as usize],
-    /// Where each point's pairs start in the block's.
-    starts: [u32; POINTS as usize],
-    start: u64,
-    /// Each run's image, if images are wanted: a byte for each axis.
-    images: [[[i8; 4]; POINTS as usize]; IMAGES],
+/// Which pairs are wanted, and what is stored of each.
+pub(crate) trait Pairing: KernelArg {
+    /// Up to 32 hits among entries in a row.
+    type Run: Element;
+    const REGISTERS: u32;
+
+    fn grid(&self) -> HashGridView<'_>;
+
+    /// Gives `found` each run of an entry's pairs with those after it, and their count.
+    fn search(&self, slot: u32, list: &PairWriter<'_>, found: impl FnMut(Self::Run, u32));
+
+    /// Stores a run's pairs from `position` on, and moves that past them.
+    fn write(&self, slot: u32, run: Self::Run, list: &PairWriter<'_>, position: &mut u64);
 }
 
-// SAFETY: all fields are integers, and those before `start` and after it fill a multiple of eight bytes.
-unsafe impl<const IMAGES: usize> Zeroable for Findings<IMAGES> {}
-// SAFETY: as for `Zeroable`.
-unsafe impl<const IMAGES: usize> Pod for Findings<IMAGES> {}
-
-/// The `IMAGES` of a search that wants them.
-pub(crate) const WITH_IMAGES: usize = RUNS as usize;
-
-/// A point pairs with the entries after its own. Its work items are runs of 128 points, whose pairs are
-/// counted, given room with one atomic, and then written.
+/// Pairs of points, in whichever image is nearest.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct FindPairs<'a, const IS_PLAIN: bool, const IMAGES: usize = 0> {
+pub(crate) struct Neighbors<'a, const IS_PLAIN: bool> {
     pub grid: HashGridView<'a>,
-    pub list: PairWriter<'a>,
     pub radius: f64,
 }
 
-impl<const IS_PLAIN: bool, const IMAGES: usize> FindPairs<'_, IS_PLAIN, IMAGES> {
-    /// Gives `found` each run of hits, and its image from the point's own period.
+impl<const IS_PLAIN: bool> Pairing for Neighbors<'_, IS_PLAIN> {
+    /// The first entry, and the bits.
+    type Run = [u32; 2];
+    const REGISTERS: u32 = 64;
+
     #[inline(always)]
-    fn search(&self, slot: u32, mut found: impl FnMut(u32, u32, Shift)) {
-        let grid = self.grid.as_plain::<IS_PLAIN>();
-        if IMAGES > 0 {
-            return ImageSearch::new(&grid, slot).run(self.radius, slot, self.list.status(), found);
-        }
-        let probe = Probe {
-            centre: grid.entry(slot).0,
-            radius: self.radius,
-            group: grid.group(slot),
-            from: slot + 1,
-        };
+    fn grid(&self) -> HashGridView<'_> {
+        self.grid.as_plain::<IS_PLAIN>()
+    }
+
+    #[inline(always)]
+    fn search(&self, slot: u32, _: &PairWriter<'_>, mut found: impl FnMut([u32; 2], u32)) {
+        let (grid, radius) = (self.grid(), self.radius);
         grid.search::<IS_PLAIN>(
-            probe,
+            Probe { centre: grid.entry(slot).0, radius, group: grid.group(slot), from: slot + 1 },
             #[inline(always)]
-            |first, hits| found(first, hits, [0; 3]),
+            |first, hits| found([first, hits], hits.count_ones()),
+        );
+    }
+
+    #[inline(always)]
+    fn write(&self, slot: u32, [first, hits]: [u32; 2], list: &PairWriter<'_>, position: &mut u64) {
+        let own = self.grid().index(slot);
+        for_each_bit(
+            hits,
+            #[inline(always)]
+            |at| {
+                let other = self.grid().index(first + at);
+                list.store(*position, pack([own.min(other), own.max(other)]));
+                *position += 1;
+            },
         );
     }
 }
 
-impl<const IS_PLAIN: bool, const IMAGES: usize> BlockKernel for FindPairs<'_, IS_PLAIN, IMAGES> {
-    type Shared = Findings<IMAGES>;
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Findings<Run, const RUNS: usize> {
+    runs: [[Run; POINTS as usize]; RUNS],
+    run_counts: [u32; POINTS as usize],
+    /// Where each point's pairs start in the block's.
+    starts: [u32; POINTS as usize],
+    start: u64,
+}
+
+// SAFETY: all fields are plain data, and those before `start` fill a multiple of 128 bytes.
+unsafe impl<Run: Pod, const RUNS: usize> Zeroable for Findings<Run, RUNS> {}
+// SAFETY: as for `Zeroable`.
+unsafe impl<Run: Pod, const RUNS: usize> Pod for Findings<Run, RUNS> {}
+
+/// Its work items are runs of 128 points, whose pairs are counted, given room with one atomic, and then written. A point that has
+/// more runs of hits than are kept searches again.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct FindPairs<'a, P, const RUNS: usize> {
+    pub pairing: P,
+    pub list: PairWriter<'a>,
+}
+
+impl<P: Pairing, const RUNS: usize> BlockKernel for FindPairs<'_, P, RUNS> {
+    type Shared = Findings<P::Run, RUNS>;
     const THREADS: u32 = POINTS;
-    const REGISTERS: u32 = if IMAGES > 0 { 128 } else { 64 };
+    const REGISTERS: u32 = P::REGISTERS;
     const GRAIN: u32 = 4;
 
     #[inline(always)]
-    fn run(&self, block: Block, shared: Place<'_, Findings<IMAGES>>) {
-        let (grid, list, placed) = (self.grid.as_plain::<IS_PLAIN>(), &self.list, self.grid.placed());
+    fn run(&self, block: Block, shared: Place<'_, Self::Shared>) {
+        let (Self { pairing, list }, placed) = (self, self.pairing.grid().placed());
         let (runs, run_counts, starts) =
             (field!(shared, runs), field!(shared, run_counts), field!(shared, starts));
         for item in block.items(placed.div_ceil(POINTS)) {
@@ -85,26 +109,14 @@ impl<const IS_PLAIN: bool, const IMAGES: usize> BlockKernel for FindPairs<'_, IS
                 #[inline(always)]
                 |point| {
                     let (mut pairs, mut run_count) = (0u32, 0);
-                    self.search(
+                    pairing.search(
                         first + point,
+                        list,
                         #[inline(always)]
-                        |slot, hits, image| {
-                            if IMAGES > 0 {
-                                let [x, y, z] = by_axis(|axis| image[axis] as i8);
-                                field!(shared, images)
-                                    .at(run_count.min(RUNS - 1))
-                                    .at(point)
-                                    .store([x, y, z, 0]);
-                                if (i32::from(x) != image[0])
-                                    | (i32::from(y) != image[1])
-                                    | (i32::from(z) != image[2])
-                                {
-                                    run_count = RUNS;
-                                }
-                            }
-                            runs.at(run_count.min(RUNS - 1)).at(point).store([slot, hits]);
+                        |run, hits| {
+                            runs.at(run_count.min(RUNS as u32 - 1)).at(point).store(run);
                             (pairs, run_count) =
-                                (pairs.saturating_add(hits.count_ones()), run_count + u32::from(hits != 0));
+                                (pairs.saturating_add(hits), run_count + u32::from(hits != 0));
                         },
                     );
                     run_counts.at(point).store(run_count);
@@ -129,44 +141,20 @@ impl<const IS_PLAIN: bool, const IMAGES: usize> BlockKernel for FindPairs<'_, IS
                 points,
                 #[inline(always)]
                 |point| {
-                    let (own, mut position) =
-                        (grid.index(first + point), start + u64::from(starts.at(point).load()));
-                    let images = (IMAGES > 0).then(
-                        #[inline(always)]
-                        || ImageSearch::new(&grid, first + point),
-                    );
-                    let mut write = inlined(
-                        #[inline(always)]
-                        |slot: u32, hits: u32, image: Shift| {
-                            for_each_bit(
-                                hits,
-                                #[inline(always)]
-                                |at| {
-                                    let other = grid.index(slot + at);
-                                    list.store(position, pack([own.min(other), own.max(other)]));
-                                    if let Some(images) = &images {
-                                        list.second_column()
-                                            .store(position as usize, images.shift(slot + at, image));
-                                    }
-                                    position += 1;
-                                },
-                            );
-                        },
-                    );
-                    let image = |run: u32| {
-                        let image =
-                            if IMAGES > 0 { field!(shared, images).at(run).at(point).load() } else { [0; 4] };
-                        by_axis(|axis| image[axis].into())
-                    };
+                    let (slot, count) = (first + point, run_counts.at(point).load());
+                    let mut position = start + u64::from(starts.at(point).load());
                     // The last place is overwritten by any later run, with hits or without.
-                    match run_counts.at(point).load() {
-                        count @ ..RUNS => {
-                            for run in 0..count {
-                                let [slot, hits] = runs.at(run).at(point).load();
-                                write(slot, hits, image(run));
-                            }
+                    if count < RUNS as u32 {
+                        for run in 0..count {
+                            pairing.write(slot, runs.at(run).at(point).load(), list, &mut position);
                         }
-                        _ => self.search(first + point, write),
+                    } else {
+                        pairing.search(
+                            slot,
+                            list,
+                            #[inline(always)]
+                            |run, _| pairing.write(slot, run, list, &mut position),
+                        );
                     }
                 },
             );
@@ -175,10 +163,4 @@ impl<const IS_PLAIN: bool, const IMAGES: usize> BlockKernel for FindPairs<'_, IS
             block.once(|| list.finish());
         }
     }
-}
-
-/// A closure can have an attribute only as an argument.
-#[inline(always)]
-fn inlined<F>(closure: F) -> F {
-    closure
 }

@@ -1,7 +1,7 @@
 //! The copy in `f32` of a grid's points that the [screen](crate::screen) reads, where they are `f64` or periodic.
 
 use broadleaf_device::math::by_axis;
-use broadleaf_device::{Kernel, KernelArg, field};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
 use crate::HashGridView;
 use crate::layout::Single;
@@ -14,22 +14,35 @@ pub(crate) struct RoundEntries<'a> {
     pub grid: HashGridView<'a>,
 }
 
-impl Kernel for RoundEntries<'_> {
-    #[inline(always)]
-    fn run(&self, slot: u32) {
-        let (grid, placed) = (&self.grid, self.grid.placed());
+impl BlockKernel for RoundEntries<'_> {
+    type Shared = ();
 
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let (grid, header) = (&self.grid, self.grid.header.at(0u32));
+        let (live, placed) = (field!(header, live).load(), grid.placed());
+        if live == 0 {
+            return;
+        }
         // The median of three is no stray.
         let [a, b, c] = by_axis(
             #[inline(always)]
             |third| grid.wrapped(placed / 6 * (2 * third as u32 + 1)),
         );
         let anchor = by_axis(|axis| a[axis].min(b[axis]).max(a[axis].max(b[axis]).min(c[axis])));
-        if slot == 0 {
-            field!(grid.header.at(0u32), anchor).store(anchor);
+        if block.index() == 0 {
+            block.once(|| field!(header, anchor).store(anchor));
         }
-        let (point, index) = (grid.wrapped(slot), grid.entry(slot).1);
-        grid.rounded
-            .store(slot, Single { position: by_axis(|axis| (point[axis] - anchor[axis]) as f32), index });
+        block.share(
+            live,
+            #[inline(always)]
+            |slot| {
+                let (point, index) = (grid.wrapped(slot), grid.entry(slot).1);
+                grid.rounded.store(
+                    slot,
+                    Single { position: by_axis(|axis| (point[axis] - anchor[axis]) as f32), index },
+                );
+            },
+        );
     }
 }

@@ -9,6 +9,23 @@ use crate::screen::Screen;
 use crate::unit_cell::{Shift, dot};
 use crate::view::{Probe, retain};
 
+/// The box of cells that a search reads, and how it tests their entries.
+#[derive(Clone, Copy)]
+struct Sweep {
+    probe: Probe,
+    screen: Screen,
+    buckets: u32,
+    /// Its first cell within a period, and that period.
+    first: [u32; 3],
+    first_image: Shift,
+    sides: [u32; 3],
+    can_screen: bool,
+    /// Whether rows may share buckets, so that each must pass over the points of the others.
+    checks_cells: bool,
+    /// Whether the whole table is read as one row.
+    is_whole: bool,
+}
+
 impl HashGridView<'_> {
     /// The periods that take an entry to one of its images, which are counted from the first period, and its squared
     /// distance there.
@@ -24,9 +41,8 @@ impl HashGridView<'_> {
         (shift, dot(offset, offset))
     }
 
-    /// Reads a box of cells a row at a time, and ends a row where a period does. `found` also gets the row's image.
-    ///
-    /// With `EVERY_IMAGE` a point comes once for each image within the radius, and else once.
+    /// Gives `found` each run of hits, and the image that it is in. With `EVERY_IMAGE` a point comes once for each image within
+    /// the radius, and else once.
     #[inline(always)]
     pub(crate) fn search_any<const EVERY_IMAGE: bool>(
         &self,
@@ -44,42 +60,129 @@ impl HashGridView<'_> {
             + lattice.rounding(probe.centre);
 
         // Where a point may have several images within reach, each cell is read once and only the exact test is made.
-        let mut is_by_image = EVERY_IMAGE
-            || lattice.unit.is_none_or(|unit| radius + 64.0 * slack + 1e-5 * unit.extent() < unit.inradius());
-        let sides = by_axis(|axis| match turns[axis] {
-            turn if turn > 0 && !is_by_image => sides[axis].min(turn.into()),
-            _ => sides[axis],
-        });
-        // In a box that is not narrow, rows may share buckets, so each gives only its own points. One with more cells
-        // than the table has buckets reads all at once.
+        let has_one_image =
+            lattice.unit.is_none_or(|unit| radius + 64.0 * slack + 1e-5 * unit.extent() < unit.inradius());
+        let mut is_by_image = EVERY_IMAGE || has_one_image;
+        let [x, y, z] = by_axis(|axis| (turns[axis] == 0) | (sides[axis] <= turns[axis].into()));
+        let (is_within_a_period, sides) = (
+            x & y & z,
+            by_axis(|axis| match turns[axis] {
+                turn if turn > 0 && !is_by_image => sides[axis].min(turn.into()),
+                _ => sides[axis],
+            }),
+        );
+        // In a box that is not narrow, rows may share buckets. One with more cells than the table has buckets reads all at once.
         let is_narrow = sides[0].max(sides[1]).max(sides[2]) <= NARROW;
         let is_whole = !EVERY_IMAGE
             && !is_narrow
             && sides[0] as f64 * sides[1] as f64 * sides[2] as f64 >= buckets.into();
         is_by_image &= !is_whole || lattice.unit.is_none();
-        let (screen, can_screen) =
-            (Screen::new(centre, radius, slack), is_by_image && Screen::can_square(radius + slack));
-        // Rows on either side of a period's end may share buckets too. A test of one image tells them apart.
-        let checks_cells = !is_whole && !(is_narrow && (can_screen || EVERY_IMAGE || lattice.unit.is_none()));
+        let can_screen = is_by_image && Screen::can_square(radius + slack);
+        let sweep = Sweep {
+            probe: Probe { radius, group, ..probe },
+            screen: Screen::new(centre, radius, slack),
+            buckets,
+            first: by_axis(|axis| split[axis].1 as u32),
+            first_image: by_axis(|axis| split[axis].0 as i32),
+            sides: by_axis(|axis| if is_whole { 1 } else { sides[axis] as u32 }),
+            can_screen,
+            // Rows on either side of a period's end may share buckets too. A test of one image tells them apart.
+            checks_cells: !is_whole && !(is_narrow && (can_screen || EVERY_IMAGE || lattice.unit.is_none())),
+            is_whole,
+        };
+        if is_narrow & can_screen & has_one_image & is_within_a_period {
+            self.sweep_narrow(sweep, &mut found)
+        } else {
+            self.sweep_wide::<EVERY_IMAGE>(sweep, &mut found)
+        }
+    }
 
-        let (first, sides) = (
-            by_axis(|axis| split[axis].1 as u32),
-            by_axis(|axis| if is_whole { 1 } else { sides[axis] as u32 }),
-        );
-        let (mut step, mut image) = ([0u32; 3], [0u32; 3]);
+    /// The usual sweep, which fits far fewer registers: it passes at most one end of a period along each axis.
+    #[inline(always)]
+    fn sweep_narrow(&self, sweep: Sweep, found: &mut impl FnMut(u32, u32, Shift)) {
+        let Sweep { probe, buckets, first, sides, .. } = sweep;
+        let lattice = self.lattices.of(probe.group);
+        let within = by_axis(|axis| match lattice.turns()[axis] {
+            0 => sides[axis],
+            turn => sides[axis].min(turn - first[axis]),
+        });
+        // The ends cut the box into up to eight parts, each in one image. A part's number has a bit for each axis.
+        let [x, y, z] = by_axis(|axis| u32::from(within[axis] < sides[axis]) << axis);
+        let (cut, mut part) = (x | y | z, 0u32);
+        loop {
+            let image = by_axis(|axis| (part >> axis & 1) as i32);
+            let [x, first_y, first_z] = by_axis(|axis| if image[axis] == 0 { first[axis] } else { 0 });
+            let [width, ys, zs] =
+                by_axis(|axis| if image[axis] == 0 { within[axis] } else { sides[axis] - within[axis] });
+            let mut screen = sweep.screen;
+            if let Some(unit) = lattice.unit.filter(|_| part != 0) {
+                screen = screen.beyond(image, field!(unit.0, rounded_periods).load());
+            }
+            let (image, mut y, mut z) =
+                (by_axis(|axis| image[axis].wrapping_add(sweep.first_image[axis])), 0, 0);
+            while z < zs {
+                let cell = [x, first_y.wrapping_add(y), first_z.wrapping_add(z)];
+                self.read_buckets(
+                    bucket_of(by_axis(|axis| cell[axis].into()), probe.group, buckets),
+                    width,
+                    buckets,
+                    probe.from,
+                    #[inline(always)]
+                    |slot, count| {
+                        let (mut hits, is_doubtful) = screen.test(*self.rounded, slot, count);
+                        if is_doubtful {
+                            hits = retain(
+                                hits,
+                                #[inline(always)]
+                                |at| {
+                                    screen.is_sure(self.rounded.load(slot + at))
+                                        || self.is_near(&probe, slot + at)
+                                },
+                            );
+                        }
+                        found(slot, self.of_group(probe.group, slot, hits), image);
+                    },
+                );
+                (y, z) = if y + 1 < ys { (y + 1, z) } else { (0, z + 1) };
+            }
+            // The next number that has no other bits.
+            part = part.wrapping_sub(cut) & cut;
+            if part == 0 {
+                return;
+            }
+        }
+    }
+
+    /// The exact test, for a radius below half of each period's height.
+    #[inline(always)]
+    fn is_near(&self, probe: &Probe, slot: u32) -> bool {
+        let point = self.entry(slot).0;
+        let mut offset = by_axis(|axis| point[axis] - probe.centre[axis]);
+        if let Some(unit) = self.lattices.of(probe.group).unit {
+            offset = unit.shifted(offset, unit.centring(offset));
+        }
+        dot(offset, offset) <= probe.radius * probe.radius
+    }
+
+    /// Reads the box a row at a time, and ends a row where a period does.
+    #[inline(always)]
+    fn sweep_wide<const EVERY_IMAGE: bool>(&self, sweep: Sweep, found: &mut impl FnMut(u32, u32, Shift)) {
+        let Sweep { probe, buckets, first, sides, can_screen, checks_cells, .. } = sweep;
+        let lattice = self.lattices.of(probe.group);
+        let (turns, mut step, mut image) = (lattice.turns(), [0u32; 3], [0u32; 3]);
         while step[2] < sides[2] {
             let cell =
                 by_axis(|axis| first[axis].wrapping_add(step[axis]).wrapping_sub(image[axis] * turns[axis]));
             let width = (sides[0] - step[0]).min(if turns[0] > 0 { turns[0] - cell[0] } else { u32::MAX });
-            let mut screen = screen;
+            let mut screen = sweep.screen;
             if let Some(unit) = lattice.unit.filter(|_| image[0] | image[1] | image[2] != 0) {
                 screen =
                     screen.beyond(by_axis(|axis| image[axis] as i32), field!(unit.0, rounded_periods).load());
             }
-            let own_image = by_axis(|axis| (image[axis] as i32).wrapping_add(split[axis].0 as i32));
+            let own_image = by_axis(|axis| (image[axis] as i32).wrapping_add(sweep.first_image[axis]));
             self.read_buckets(
-                bucket_of(by_axis(|axis| cell[axis].into()), group, buckets),
-                if is_whole { buckets } else { width.min(buckets) },
+                bucket_of(by_axis(|axis| cell[axis].into()), probe.group, buckets),
+                if sweep.is_whole { buckets } else { width.min(buckets) },
                 buckets,
                 probe.from,
                 #[inline(always)]
@@ -88,7 +191,7 @@ impl HashGridView<'_> {
                         true => screen.test(*self.rounded, slot, count),
                         false => (Lanes::first(count), true),
                     };
-                    hits = self.of_group(group, slot, hits);
+                    hits = self.of_group(probe.group, slot, hits);
                     if is_doubtful || checks_cells {
                         hits = retain(
                             hits,
@@ -100,7 +203,7 @@ impl HashGridView<'_> {
                                         true => self.image(&probe, slot + at, own_image).1,
                                         false => self.neighbor(&probe, slot + at).distance_squared,
                                     };
-                                    if squared > radius * radius {
+                                    if squared > probe.radius * probe.radius {
                                         return false;
                                     }
                                 }

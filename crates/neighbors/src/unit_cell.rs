@@ -75,14 +75,19 @@ impl CellAt<'_> {
         by_axis(|axis| point[axis] + by[axis])
     }
 
+    /// The periods that bring a vector into the cell round the origin.
+    #[inline(always)]
+    pub fn centring(self, vector: Point) -> [f64; 3] {
+        by_axis(|axis| -nearest_whole(dot(field!(self.0, duals).at(axis).load(), vector)))
+    }
+
     /// The shortest vector that differs from this one by whole periods.
     #[inline(always)]
     pub fn shortest(self, vector: Point) -> Point {
         let is_surely_shortest = |offset: Point| dot(offset, offset) <= self.inradius() * self.inradius();
         let mut offset = vector;
         if !is_surely_shortest(offset) {
-            let mut shift =
-                by_axis(|axis| -nearest_whole(dot(field!(self.0, duals).at(axis).load(), vector)));
+            let mut shift = self.centring(vector);
             // With such periods, a vector is shortest if no sum or difference of them shortens it (Semaev 2001).
             let (mut way, mut unhelpful) = (0, 0);
             offset = self.shifted(vector, shift);

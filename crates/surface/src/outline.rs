@@ -4,7 +4,7 @@
 //! number is the count of crossings above a point, less the curtain's solid angle.
 //!
 //! The boundary's edges are listed loop after loop. A *span* is 8, 64 or 512 in a row. From afar its curtain is that of at most two
-//! chords, but for a patch between them whose area bounds the error.
+//! chords, and a dipole for the patch between them, whose area and size bound the error.
 
 use core::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI};
 use core::ops::Range;
@@ -13,7 +13,7 @@ use broadleaf_device::math::{Real, by_axis, is_finite};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut, field, repeat_in_step};
 use broadleaf_geometry::Point;
 use broadleaf_geometry::triangle::{area, turn};
-use broadleaf_geometry::vector::{Vector, cross, length_squared, sub};
+use broadleaf_geometry::vector::{Vector, add, add_scaled, cross, dot, length_squared, scale, sub};
 use bytemuck::{Pod, Zeroable};
 
 pub(crate) const LEVELS: u32 = 3;
@@ -35,7 +35,8 @@ pub(crate) struct Span {
     max: Point,
     /// That of the patch, or more.
     area: f64,
-    padding: f64,
+    /// The sum of its triangles' normals, each as long as the triangle's area.
+    facing: Vector,
     /// A chord from a vertex to itself is none.
     pub chords: [[u32; 2]; 2],
 }
@@ -144,14 +145,20 @@ impl Outlines<'_> {
                     let [x, y, z] = by_axis(|axis| {
                         (span.min[axis] - point[axis]).max(point[axis] - span.max[axis]).max(0.0)
                     });
-                    let (sphere, is_crossed) =
-                        (4.0 * PI * length_squared([x, y, z]), (x + y == 0.0) & (point[2] <= span.max[2]));
-                    let is_far = !is_crossed && span.area < tolerance * sphere;
+                    let (squared, diagonal) = (length_squared([x, y, z]), sub(span.max, span.min));
+                    let is_crossed = (x + y == 0.0) & (point[2] <= span.max[2]);
+                    // A dipole's field changes by at most 2 / r³ a unit of length, and is at most 1 / r².
+                    let spread = Real::sqrt(length_squared(diagonal) / squared).at_most(2.0);
+                    let bound = span.area * spread / (4.0 * PI * squared);
+                    let is_far = !is_crossed && bound < tolerance;
                     if !is_far {
                         highest = level - 1;
                         return true;
                     }
-                    ([chord, other], error) = (span.chords, error + span.area / sphere);
+                    let middle = add_scaled(sub(span.min, point), 0.5, diagonal);
+                    let squared = length_squared(middle);
+                    sum += dot(span.facing, middle) / (4.0 * PI * squared * Real::sqrt(squared));
+                    ([chord, other], error) = (span.chords, error + bound);
                 }
                 while (chord[0] != chord[1]) | (other[0] != other[1]) {
                     let seen = |vertex: u32| sub(self.vertices.load(vertex), point);
@@ -202,14 +209,14 @@ impl FitOutline<'_> {
         let Outlines { both: Outline { edges, spans, .. }, vertices, .. } = &self.outlines;
         let apex = vertices.load(edges.load(first)[0]);
         let fan = |[start, end]: [u32; 2]| {
-            0.5 * Real::sqrt(length_squared(cross(
-                sub(vertices.load(start), apex),
-                sub(vertices.load(end), apex),
-            )))
+            scale(cross(sub(vertices.load(start), apex), sub(vertices.load(end), apex)), 0.5)
         };
+        let area_of = |facing: Vector| Real::sqrt(length_squared(facing));
         let own = spans.at(span_at(level, first));
         let [chord, other] = field!(own, chords).load();
-        let (mut min, mut max, mut area) = (apex, apex, fan(chord) + fan(other));
+        let (a, b) = (fan(chord), fan(other));
+        let (mut min, mut max, mut area, mut facing) =
+            (apex, apex, area_of(a) + area_of(b), scale(add(a, b), -1.0));
         for edge in (0..8).map(|part| first + (part << (3 * (level - 1)))) {
             let ends @ [start, end] = edges.load(edge);
             let mut part = Span {
@@ -223,8 +230,10 @@ impl FitOutline<'_> {
             }
             min = by_axis(|axis| min[axis].min(part.min[axis]).min(part.max[axis]));
             max = by_axis(|axis| max[axis].max(part.min[axis]).max(part.max[axis]));
-            area += part.area + fan(part.chords[0]) + fan(part.chords[1]);
+            let (a, b) = (fan(part.chords[0]), fan(part.chords[1]));
+            (area, facing) =
+                (area + part.area + area_of(a) + area_of(b), add(add(facing, part.facing), add(a, b)));
         }
-        own.store(Span { min, max, area, padding: 0.0, chords: [chord, other] });
+        own.store(Span { min, max, area, facing, chords: [chord, other] });
     }
 }

@@ -6,7 +6,7 @@ use broadleaf_device::{Block, Lanes, Place, field};
 use bytemuck::{Pod, Zeroable};
 
 use super::{DEEP, Items, Join, Labels, NodeAt, Sink, share_a_vertex};
-use crate::aabb::{self, Aabb, Origin, WORLD};
+use crate::aabb::{Aabb, Origin};
 
 /// A sink takes about this many pairs in the time of one test of a leaf against a packet.
 const PAIRS_A_TEST: u32 = 4;
@@ -70,8 +70,7 @@ impl<S: Sink> LeafPairs<'_, S> {
             |corner| lanes.load(field!(many.items, vertices).at(corner)),
         );
         self.pack(lanes, few, many.origin);
-        let marks_depth =
-            S::MARKS_DEPTH && aabb::is_same(few.origin, WORLD) && aabb::is_same(many.origin, WORLD);
+        let [x, y, z] = by_axis(|axis| (few.origin[axis] - many.origin[axis]).abs());
 
         // Bit n of a lane's hits is for probe n. Most overlaps in a mesh are with neighbours, so two
         // vertices are compared here already.
@@ -130,7 +129,8 @@ impl<S: Sink> LeafPairs<'_, S> {
                     let [first, second] =
                         if is_swapped { join.ordered(own, other) } else { join.ordered(other, own) };
                     let probe = field!(probes, probes).at(hits.of(lane).trailing_zeros() % 32);
-                    let is_deep = marks_depth && boxes.of(lane).overlaps_deeply(&probe.load().bounds);
+                    let is_deep =
+                        S::MARKS_DEPTH && boxes.of(lane).overlaps_deeply(&probe.load().bounds, x + y + z);
                     [first | if is_deep { DEEP } else { 0 }, second]
                 },
             );

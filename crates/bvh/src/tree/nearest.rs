@@ -5,10 +5,10 @@ use core::ops::{ControlFlow, Range};
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Crew, Lanes, Place, field};
 
-use super::probe::{PointProbe, Probe, SlabProbe};
+use super::probe::{PointProbe, Probe};
 use super::{Items, NodeAt, Tree, WIDTH, Walk};
-use crate::Ray;
 use crate::aabb::{Aabb, Placed};
+use crate::ray::{Ray, RayProbe};
 
 /// A leaf that a walk has reached.
 #[derive(Clone, Copy)]
@@ -173,7 +173,7 @@ impl<'a> Tree<'a> {
     ) {
         self.walk(
             leaves,
-            SlabProbe::new(ray),
+            RayProbe::new(ray),
             |_, _| true,
             #[inline(always)]
             |probe, leaf| {

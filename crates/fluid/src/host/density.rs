@@ -5,6 +5,9 @@ use crate::staggered::work::{Contents, Sides};
 /// For water that has no inside to measure, such as a few drops or an emitter that has not started.
 const USUAL: f32 = 8.0;
 
+/// Among fewer particles a cell, chance leaves so many cells empty that they pass for air, and the measure is too high.
+pub(super) const SPARSEST: f32 = 1.5;
+
 /// An inside has at least this many cells.
 const SMALLEST_INSIDE: f64 = 1.5;
 
@@ -45,17 +48,20 @@ pub(super) fn at_rest(
         surroundings = (0..contents.len()).map(spread).collect();
     }
     for _ in 0..3 {
-        let is_wet = |vertex: usize| {
+        let is_fuller = |vertex: usize, share: f64| {
             let Some([water, room]) = surroundings.get(vertex) else { return false };
             let [particles, cells] = insides[environment(vertex)];
-            f64::from(*water) * cells > 0.5 * f64::from(*room) * particles
+            f64::from(*water) * cells > share * f64::from(*room) * particles
         };
+        let is_wet = |vertex: usize| is_fuller(vertex, 0.5);
         // A vertex that is mostly inside a wall has too few particles to tell, and goes with those beside it.
         let is_clear = |vertex: usize| contents.get(vertex).is_none_or(|own| own.room > 0.4);
         let is_inside = |vertex: usize| {
             let is_covered = |side: usize| {
                 let other = sides[vertex].neighbors[side] as usize;
-                sides[vertex].opening(side) == 0.0 || !is_clear(other) || is_wet(other)
+                // Amid sparse particles, chance also leaves the four cells towards a neighbour empty.
+                let is_gap = other >= contents.len() && is_fuller(vertex, 0.6);
+                sides[vertex].opening(side) == 0.0 || !is_clear(other) || is_wet(other) || is_gap
             };
             is_clear(vertex) && is_wet(vertex) && (0..6).all(is_covered)
         };

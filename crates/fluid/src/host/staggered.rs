@@ -6,7 +6,7 @@ use broadleaf_algorithms::require;
 use broadleaf_device::{Arena, Buffer, Quad, Stream};
 use broadleaf_volume::Capacity;
 
-use super::density::at_rest;
+use super::density::{SPARSEST, at_rest};
 use super::memory;
 use super::step::{runs, with_solids};
 use crate::links::{Live, PARTS, Vector};
@@ -187,6 +187,14 @@ impl Fluid {
             (arrays.contents.range(live.clone())?.to_vec(stream)?, arrays.sides.range(live)?.to_vec(stream)?);
         self.lasting.clocks.clear(stream)?;
         self.scratch.live.clear(stream)?;
-        Ok(at_rest(&contents, &sides, &environments, self.lasting.solves.len()))
+        let densities = at_rest(&contents, &sides, &environments, self.lasting.solves.len());
+        for (environment, density) in densities.iter().enumerate() {
+            require!(
+                *density >= SPARSEST,
+                "the water of environment {environment} has about {density:.1} particles a cell, too few to measure its \
+                 density by; use larger cells, or give particles_per_cell"
+            );
+        }
+        Ok(densities)
     }
 }

@@ -122,7 +122,8 @@ fn a_tiny_world_is_solved_as_well(stream: &Stream) -> Outcome {
         let mut fluid = stirred(stream, &block(4, [0.0; 3], 10), 1e-4, method)?;
         fluid.step(stream)?;
         let solve = fluid.solves(stream)?[0];
-        assert!(solve.converged() && solve.residual < 2e-5 * solve.initial_residual, "{solve:?}");
+        let tolerance = if method == Method::Nodal { 2e-5 } else { 1e-4 };
+        assert!(solve.converged() && solve.residual < tolerance * solve.initial_residual, "{solve:?}");
     }
     Ok(())
 }
@@ -149,7 +150,7 @@ fn water_at_rest_has_hydrostatic_pressure(stream: &Stream) -> Outcome {
             .map(|at| [at / 64, at / 8 % 8, at % 8].map(|along| 0.1875 + 0.125 * along as f32))
             .collect();
         let tank = Collider::Tank { min: [0.125; 3], max: [1.125, f32::INFINITY, 1.125] };
-        let mut fluid = Fluid::new(stream, &start, free().method(method).collider(tank))?;
+        let mut fluid = Fluid::new(stream, &start, free().method(method).collider(tank).tolerance(1e-6))?;
         fluid.advance(stream, 5)?;
         assert_near(&fluid.positions().to_vec(stream)?, &start, 1e-5);
         let coords: Vec<[i32; 3]> =

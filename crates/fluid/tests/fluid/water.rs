@@ -13,6 +13,7 @@ use crate::scene::{Vector, length, mean};
 on_both_devices!(
     still_water_keeps_its_depth_and_has_hydrostatic_pressure,
     the_density_is_that_of_the_particles,
+    water_too_sparse_to_measure_is_refused,
     a_dam_break_gains_no_energy_and_settles_at_its_depth,
     a_small_slosh_has_the_period_of_linear_theory,
     a_dam_breaks_front_follows_martin_and_moyce,
@@ -85,6 +86,15 @@ fn still_water_keeps_its_depth_and_has_hydrostatic_pressure(stream: &Stream) -> 
                 "{coord:?} has {pressure}"
             );
         }
+    }
+    Ok(())
+}
+
+fn water_too_sparse_to_measure_is_refused(stream: &Stream) -> Outcome {
+    for particles in [4000, 8000] {
+        let scattered = broadleaf_testkit::cube(&mut Rng::with_seed(3), particles, 20.0 * CELL);
+        let options = FluidOptions::new(CELL.into());
+        assert_fails!(Fluid::new(stream, &scattered, options), "too few to measure its density");
     }
     Ok(())
 }

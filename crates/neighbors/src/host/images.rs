@@ -2,13 +2,13 @@
 
 use std::mem::offset_of;
 
-use broadleaf_device::{BlockKernel, Buffer, Device, Stream};
+use broadleaf_device::{Buffer, Device, Stream};
 
 use super::queries::expect_radius;
-use crate::images::SortedImages;
+use crate::images::{Images, SortedImages};
 use crate::layout::Header;
-use crate::pairs::{FindPairs, WITH_IMAGES};
-use crate::{HashGrid, PairList, PairStatus, Result};
+use crate::pairs::POINTS;
+use crate::{HashGrid, PairList, PairStatus, PairsOfImages, Result};
 
 /// Pairs `[i, j]` of points, each with the whole periods that make `p[j] - p[i] + shift * cell` their separation.
 ///
@@ -74,38 +74,54 @@ impl ImagePairs {
 }
 
 impl HashGrid {
+    /// Lists the entries' homes, and then runs a search.
+    fn search_images(
+        &self,
+        stream: &Stream,
+        radius: f64,
+        search: impl FnOnce(Images<'_>) -> Result<()>,
+    ) -> Result<()> {
+        expect_radius(radius)?;
+        let (_alone, homes) =
+            (self.memory.header.exclusively(), self.scratch.for_homes(stream, self.capacity())?);
+        let images = Images { grid: self.view(), homes: homes.slice_mut(), radius };
+        stream.launch_counted(self.capacity(), self.memory.header_word(offset_of!(Header, live)), images)?;
+        search(images)
+    }
+
     /// Each pair of images of the grid's points that are at most `radius` apart, once, the lower index first. A point pairs
     /// with its own images too, by the one of two opposite shifts whose first component is positive. Capturable.
     pub fn image_pairs(&self, stream: &Stream, radius: f64, pairs: &mut ImagePairs) -> Result<()> {
-        expect_radius(radius)?;
-        let (_alone, grid) = (self.memory.header.exclusively(), self.view());
-        let runs = self.capacity().div_ceil(FindPairs::<false>::THREADS as usize);
-        pairs.items.fill(stream, &[&self.monitor], self.capacity(), |list| {
-            Ok(stream.launch_blocks(runs, FindPairs::<false, WITH_IMAGES> { grid, list, radius })?)
+        let runs = self.capacity().div_ceil(POINTS as usize);
+        self.search_images(stream, radius, |pairing| {
+            pairs.items.fill(stream, &[&self.monitor], self.capacity(), |list| {
+                Ok(stream.launch_blocks(runs, PairsOfImages { pairing, list })?)
+            })
         })
     }
 
     /// [`image_pairs`](Self::image_pairs) in rising order of pair, and then of shift.
     pub fn sorted_image_pairs(&self, stream: &Stream, radius: f64, found: &mut ImagePairs) -> Result<()> {
-        expect_radius(radius)?;
-        let (_alone, rows) = (self.memory.header.exclusively(), self.capacity());
+        let rows = self.capacity();
         let (scanner, live) =
             (self.scratch.for_counts(stream, rows)?, self.memory.header_word(offset_of!(Header, live)));
-        let (grid, counts, offsets) = (self.view(), scanner.view().counts, scanner.sums().slice());
-        found.items.fill(stream, &[&self.monitor], rows, |list| {
-            let pairs = list.words().range(0..2 * list.capacity() as usize).cast();
-            let (shifts, status) = (list.second_column(), *list.status());
-            stream.launch_counted(
-                rows,
-                live,
-                SortedImages::<false> { grid, counts, offsets, pairs, shifts, status, radius },
-            )?;
-            scanner.run_with(stream, live, list)?;
-            Ok(stream.launch_counted(
-                rows,
-                live,
-                SortedImages::<true> { grid, counts, offsets, pairs, shifts, status, radius },
-            )?)
+        let (counts, offsets) = (scanner.view().counts, scanner.sums().slice());
+        self.search_images(stream, radius, |images| {
+            found.items.fill(stream, &[&self.monitor], rows, |list| {
+                let pairs = list.words().range(0..2 * list.capacity() as usize).cast();
+                let (shifts, status) = (list.second_column(), *list.status());
+                stream.launch_counted(
+                    rows,
+                    live,
+                    SortedImages::<false> { images, counts, offsets, pairs, shifts, status },
+                )?;
+                scanner.run_with(stream, live, list)?;
+                Ok(stream.launch_counted(
+                    rows,
+                    live,
+                    SortedImages::<true> { images, counts, offsets, pairs, shifts, status },
+                )?)
+            })
         })
     }
 }

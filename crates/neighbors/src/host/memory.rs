@@ -132,8 +132,8 @@ impl Memory {
         let _alone = self.header.exclusively();
         self.sort(stream, cloud, lattices)?;
         if !self.rounded.is_empty() {
-            let (rows, live) = (cloud.positions.rows() as usize, self.header_word(offset_of!(Header, live)));
-            stream.launch_counted(rows, live, RoundEntries { grid: self.view(lattices) })?;
+            let runs = cloud.positions.rows().div_ceil(RoundEntries::THREADS) as usize;
+            stream.launch_blocks(runs, RoundEntries { grid: self.view(lattices) })?;
         }
         Ok(())
     }

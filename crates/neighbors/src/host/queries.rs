@@ -3,16 +3,16 @@
 use std::mem::offset_of;
 
 use broadleaf_algorithms::{Reporter, Scanner, require};
-use broadleaf_device::{Arena, BlockKernel, Buffer, Slice, SliceMut, Stream, Table};
+use broadleaf_device::{Arena, Buffer, Slice, SliceMut, Stream, Table};
 
 use super::memory::Kind;
 use crate::cloud::CloudSource;
 use crate::layout::Header;
 use crate::lists::{DISTANCES, FillLists, INDICES, Lists, PAIRS};
-use crate::pairs::FindPairs;
+use crate::pairs::{Neighbors, POINTS};
 use crate::queries::*;
 use crate::sort::SortLists;
-use crate::{HashGrid, NeighborLists, PairList, Query, Result};
+use crate::{HashGrid, NeighborLists, PairList, PairsAny, PairsPlain, Query, Result};
 
 /// From this many other points on, sorting them by cell saves more time than it takes.
 const MANY_QUERIES: u32 = 1 << 15;
@@ -189,11 +189,13 @@ impl HashGrid {
     /// Each pair of the grid's points that are at most `radius` apart, once, the lower index first. Capturable.
     pub fn pairs(&self, stream: &Stream, radius: f64, pairs: &mut PairList) -> Result<()> {
         expect_radius(radius)?;
-        let (_alone, runs) =
-            (self.memory.header.exclusively(), self.capacity().div_ceil(FindPairs::<true>::THREADS as usize));
+        let (_alone, runs) = (self.memory.header.exclusively(), self.capacity().div_ceil(POINTS as usize));
         let grid = self.view();
         pairs.fill(stream, &[&self.monitor], self.capacity(), |list| {
-            Ok(launch!(stream.launch_blocks(runs, grid.is_plain(radius), FindPairs { grid, list, radius }))?)
+            Ok(match grid.is_plain(radius) {
+                true => stream.launch_blocks(runs, PairsPlain { pairing: Neighbors { grid, radius }, list }),
+                false => stream.launch_blocks(runs, PairsAny { pairing: Neighbors { grid, radius }, list }),
+            }?)
         })
     }
 

@@ -9,6 +9,7 @@ use broadleaf_device::{Arena, Buffer, Stream};
 
 use super::memory::{Kind, Memory};
 use crate::Result;
+use crate::images::Home;
 
 const LIMIT: usize = i32::MAX as usize;
 
@@ -17,6 +18,7 @@ pub(crate) struct Scratch {
     /// In `f32` and in `f64`.
     queries: [Kept<Memory>; 2],
     rows: Kept<Scanner>,
+    homes: Kept<Buffer<Home>>,
     pub tree: Kept<PointTree>,
     pub query_order: QueryOrder,
     /// Counts the grid's rebuilds.
@@ -35,6 +37,10 @@ impl Scratch {
     pub fn for_queries(&self, stream: &Stream, rows: usize, kind: Kind) -> Result<Arc<Memory>> {
         self.queries[usize::from(kind.is_double)]
             .with_room(stream, [rows, LIMIT], |stream, room| Memory::new(stream, room, kind))
+    }
+
+    pub fn for_homes(&self, stream: &Stream, points: usize) -> Result<Arc<Buffer<Home>>> {
+        self.homes.with_room(stream, [points; 2], |stream, room| Ok(Buffer::for_overwrite(stream, room)?))
     }
 
     /// A count for each of so many points, or of more.

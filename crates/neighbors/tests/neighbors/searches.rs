@@ -10,14 +10,9 @@ on_both_devices!(
     rounding_to_f32_decides_no_distance,
     lists_of_any_length_are_sorted,
     small_cases_have_their_known_answers,
-    a_replay_follows_points_groups_and_count,
-    lists_that_overflow_in_a_replay_are_empty_and_say_so,
-    a_capture_with_more_points_than_room_is_refused,
-    rebuilds_of_different_lengths_give_right_answers_or_a_flag,
     a_large_cloud_agrees_with_the_cpu,
     bad_input_is_named_or_skipped,
     a_grid_beyond_the_cache_is_whole,
-    tilted_cells_give_the_images_of_plain_loops,
     the_nearest_of_piles_and_distant_clusters_are_exact,
 );
 
@@ -265,119 +260,6 @@ fn small_cases_have_their_known_answers(stream: &Stream) -> Outcome {
     Ok(())
 }
 
-fn a_replay_follows_points_groups_and_count(stream: &Stream) -> Outcome {
-    let (points, groups) =
-        (Buffer::from_slice(stream, &[[0.0f32, 0.0], [0.5, 0.0]])?, Buffer::<i32>::zeros(stream, 2)?);
-    let (count, counts) = (Buffer::from_slice(stream, &[2])?, Buffer::zeros(stream, 2)?);
-    let cloud = || Cloud::new(&points).groups(&groups).count(&count);
-    let mut grid = HashGrid::new(stream, cloud(), &GridOptions::new(1.0))?;
-    let step = Graph::capture(stream, |stream| {
-        grid.rebuild(stream, cloud())?;
-        grid.counts_into(stream, &Query::own(1.0), &counts)
-    })?;
-    drop(grid);
-    points.write(stream, &[[16.0, 0.0], [16.5, 0.0]])?;
-    for (given, live, expected) in [([0, 0], 2, 1), ([0, 9], 2, 0), ([9, 9], 2, 1), ([9, 9], 1, 0)] {
-        groups.write(stream, &given)?;
-        count.write(stream, &[live])?;
-        step.launch(stream)?;
-        assert_eq!(counts.to_vec(stream)?, [expected; 2]);
-    }
-    Ok(())
-}
-
-fn lists_that_overflow_in_a_replay_are_empty_and_say_so(stream: &Stream) -> Outcome {
-    let points = Buffer::<[f64; 2]>::zeros(stream, 3)?;
-    let mut grid = HashGrid::new(stream, &points, &GridOptions::new(1.0))?;
-    let mut lists =
-        NeighborLists::new(stream, 3, &ListOptions::new().capacity(3).distances(Distances::Single))?;
-    let step = Graph::capture(stream, |stream| {
-        grid.rebuild(stream, &points)?;
-        grid.lists(stream, &Query::own(1.0), &mut lists)
-    })?;
-    for (x, offsets) in [(0.0, [0; 4]), (5.0, [0, 1, 1, 2])] {
-        points.write(stream, &[[0.0, 0.0], [x, 0.0], [0.5, 0.0]])?;
-        step.launch(stream)?;
-        assert_eq!(lists.offsets().to_vec(stream)?, offsets);
-    }
-    let status = lists.status(stream)?;
-    assert_eq!((status.overflowed, status.ever_overflowed, status.peak), (false, true, 6));
-    lists.reserve(stream, 7)?;
-    assert_eq!((lists.indices().get(stream, 0)?, lists.distances::<f32>()?.get(stream, 1)?), (2, 0.5));
-    assert_fails!(step.launch(stream), "stale");
-    Ok(())
-}
-
-fn a_capture_with_more_points_than_room_is_refused(stream: &Stream) -> Outcome {
-    let many = Buffer::from_slice(stream, &cube(&mut Rng::with_seed(1), 100_000, 40.0))?;
-    let (few, query) = (many.range(0..2500)?, Query::own(1.0));
-    let direct =
-        HashGrid::new(stream, &many, &GridOptions::new(1.0))?.counts(stream, &query)?.to_vec(stream)?;
-    for capacity in [0, 100_000] {
-        let mut grid = HashGrid::new(stream, &few, &GridOptions::new(1.0).capacity(capacity))?;
-        match Graph::capture(stream, |stream| {
-            grid.rebuild(stream, &few).and_then(|()| grid.rebuild(stream, &many))
-        }) {
-            Ok(step) => step.launch(stream)?,
-            Err(error) => {
-                assert!(capacity == 0 && error.to_string().contains("100000 points, and room for 2500"));
-                grid.rebuild(stream, &many)?;
-            }
-        }
-        assert!(grid.counts(stream, &query)?.to_vec(stream)? == direct);
-    }
-    Ok(())
-}
-
-fn rebuilds_of_different_lengths_give_right_answers_or_a_flag(stream: &Stream) -> Outcome {
-    let row = |len: u8| {
-        Buffer::from_slice(stream, &(0..len).map(|at| [f32::from(at), 0.0, 0.0]).collect::<Vec<_>>())
-    };
-    let (long, short, own) = (row(5)?, row(3)?, Query::own(1.0));
-    let (mut grid, many, few) = (
-        HashGrid::new(stream, &long, &GridOptions::new(1.0))?,
-        Buffer::zeros(stream, 5)?,
-        Buffer::zeros(stream, 3)?,
-    );
-    let rebuild = Graph::capture(stream, |stream| grid.rebuild(stream, &long))?;
-    let count_many = Graph::capture(stream, |stream| grid.counts_into(stream, &own, &many))?;
-    grid.rebuild(stream, &short)?;
-    let count_few = Graph::capture(stream, |stream| grid.counts_into(stream, &own, &few))?;
-
-    count_many.launch(stream)?;
-    count_few.launch(stream)?;
-    assert_eq!((many.to_vec(stream)?, few.to_vec(stream)?), (vec![1, 2, 1, 0, 0], vec![1, 2, 1]));
-    assert!(!grid.status(stream)?.ever_lacked_rows);
-
-    rebuild.launch(stream)?;
-    assert_eq!(grid.counts(stream, &own)?.to_vec(stream)?, [1, 2, 2, 2, 1]);
-    assert_eq!((grid.order(stream)?.len(), grid.points(stream)?.len()), (5, 5));
-    assert_fails!(grid.counts_into(stream, &own, &few), "must have 5 items");
-    count_few.launch(stream)?;
-    assert_eq!((few.to_vec(stream)?, grid.status(stream)?.ever_lacked_rows), (vec![0; 3], true));
-    grid.reset_status(stream)?;
-    assert!(!grid.status(stream)?.ever_lacked_rows);
-
-    let (mut lists, none) =
-        (NeighborLists::new(stream, 0, &ListOptions::new())?, Buffer::<u32>::zeros(stream, 0)?);
-    for kind in 0..4 {
-        grid.rebuild(stream, &row(0)?)?;
-        grid.reset_status(stream)?;
-        let query = Graph::capture(stream, |stream| match kind {
-            0 => grid.counts_into(stream, &own, &none),
-            1 => grid.lists(stream, &own, &mut lists),
-            2 => grid.nearest_into::<f32>(stream, &own, 1, &none.cast()?, &none.cast()?),
-            _ => grid.order_into(stream, &none),
-        })?;
-        query.launch(stream)?;
-        assert!(!grid.status(stream)?.ever_lacked_rows);
-        rebuild.launch(stream)?;
-        query.launch(stream)?;
-        assert!(grid.status(stream)?.ever_lacked_rows, "query {kind}");
-    }
-    Ok(())
-}
-
 fn a_large_cloud_agrees_with_the_cpu(stream: &Stream) -> Outcome {
     let (points, cpu) = (cube(&mut Rng::with_seed(2), 150_000, 27.0), cpu_stream());
     let (grid, mut pairs) =
@@ -456,76 +338,6 @@ fn a_set_answers_after_its_grids_are_gone() -> Outcome {
             .for_each_neighbor([0.5, 0.5, 0.0], 0.5, 0, |neighbor| found.push((grid, neighbor.offset)));
     }
     assert_eq!(found, [0, 1, 1].map(|grid| (grid, [0.0, 0.0, 0.5])));
-    Ok(())
-}
-
-fn tilted_cells_give_the_images_of_plain_loops(stream: &Stream) -> Outcome {
-    let cells = [
-        [[5.0, 0.0, 0.0], [7.5, 4.0, 0.0], [-1.0, 2.0, 4.5]],
-        [[0.0, 0.9, 0.9], [0.9, 0.0, 0.9], [0.9, 0.9, 0.0]],
-        [[3.0, 1.0, 0.5], [0.0; 3], [0.5, -1.0, 2.0]],
-        [[0.0; 3]; 3],
-    ];
-    let (mut rng, radius) = (Rng::with_seed(8), 1.7);
-    let points: Vec<_> = cube(&mut rng, 120, 4.0).into_iter().map(|point| point.map(f64::from)).collect();
-    let groups: Vec<_> = (0..120).map(|point| [0, 0, 1, 2, 2, 3][point % 6]).collect();
-    let (mut expected, mut nearest) = (Vec::new(), vec![Vec::new(); 120]);
-    for [i, j] in broadleaf_testkit::all_pairs(120, 120, |i, j| groups[i] == groups[j]) {
-        let (cell, mut least) = (cells[groups[i as usize]], f64::INFINITY);
-        for shift in (0..17i32.pow(3)).map(|at| [at / 289 - 8, at / 17 % 17 - 8, at % 17 - 8]) {
-            let along = |axis: usize| {
-                (0..3).fold(points[j as usize][axis] - points[i as usize][axis], |sum, row| {
-                    sum + f64::from(shift[row]) * cell[row][axis]
-                })
-            };
-            let distance = along(0).hypot(along(1)).hypot(along(2));
-            least = least.min(distance);
-            let is_periodic = (0..3).all(|row| shift[row] == 0 || cell[row] != [0.0; 3]);
-            if distance <= radius && is_periodic && (i, [0; 3]) < (j, if i == j { shift } else { [1; 3] }) {
-                expected.push(([i, j], shift));
-            }
-        }
-        nearest[i as usize].extend((i != j).then_some((least, j as i32)));
-    }
-    nearest.iter_mut().for_each(|list| list.sort_by(|a, b| a.0.total_cmp(&b.0)));
-    let (groups, mut found) =
-        (groups.iter().map(|&group| group as i32).collect::<Vec<_>>(), ImagePairs::new(stream, None)?);
-    for cell_size in [0.3, 1.7, 10.0] {
-        let options = GridOptions::new(cell_size).periods(Periods::CellOfEachGroup(cells.to_vec()));
-        let grid = HashGrid::new(stream, Cloud::new(&points).groups(&groups), &options)?;
-        grid.validate(stream)?;
-        for sorts in [false, true] {
-            (if sorts { HashGrid::sorted_image_pairs } else { HashGrid::image_pairs })(
-                &grid, stream, radius, &mut found,
-            )?;
-            let (pairs, shifts) = (found.pairs().to_vec(stream)?, found.shifts().to_vec(stream)?);
-            let mut images: Vec<_> = pairs.into_iter().zip(shifts).take(found.stored(stream)?).collect();
-            if !sorts {
-                images.sort_unstable();
-            }
-            assert!(
-                images == expected,
-                "{} and not {} in cells of {cell_size}",
-                images.len(),
-                expected.len()
-            );
-        }
-        for radius in [0.5, radius, 2.6] {
-            let counts =
-                nearest.iter().map(|list| list.iter().filter(|near| near.0 <= radius).count() as u32);
-            assert_eq!(grid.counts(stream, &Query::own(radius))?.to_vec(stream)?, counts.collect::<Vec<_>>());
-        }
-        let indices = grid.nearest::<f64>(stream, &Query::own(f64::INFINITY), 19)?.0.to_vec(stream)?;
-        assert!(indices.into_iter().eq(nearest.iter().flat_map(|list| list[..19].iter().map(|near| near.1))));
-        assert_fails!(grid.image_pairs(stream, f64::INFINITY, &mut found), "more periods");
-    }
-    let flat = [[1.0, 2.0, 3.0], [2.0, 4.0, 6.0], [0.0, 0.0, 1.0]];
-    assert_fails!(
-        HashGrid::new(stream, &points, &GridOptions::new(1.0).periods(Periods::Cell(flat))),
-        "cell 0 is singular"
-    );
-    let too_few = GridOptions::new(1.0).periods(Periods::CellOfEachGroup(cells[..3].to_vec()));
-    assert_fails!(HashGrid::new(stream, Cloud::new(&points).groups(&groups), &too_few), "point 5 ");
     Ok(())
 }
 

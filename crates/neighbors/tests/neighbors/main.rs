@@ -1,0 +1,5 @@
+//! Hash grids.
+
+mod graphs;
+mod periodic;
+mod searches;
