@@ -16,6 +16,7 @@ SUITES = [
     "batches",
     "collision",
     "surfaces",
+    "level_sets",
     "neighbors",
     "cells",
     "fluid",

@@ -20,6 +20,7 @@ from ._devices import DeviceInfo, Stream, devices
 from ._files import Mesh, read_mesh, read_points, write_mesh, write_points
 from ._fluid import Collider, Fluid, FluidFields, FluidStatus, Solve
 from ._graph import Graph, repeat_while
+from ._level_set import LevelSet, RayHits
 from ._memory import allocated_bytes, release_cached_memory, synchronize
 from ._neighbors.grid import GridStatus, HashGrid, HashGridSet
 from ._neighbors.results import ImagePairs, Images, NeighborLists, Neighbors
@@ -27,6 +28,7 @@ from ._pairs import PairList, PairStatus
 from ._surface import Closest, Hits, Surface, SurfaceStatus
 from ._volume.batch import VolumeBatch
 from ._volume.grids import Grids
+from ._volume.isosurface import Isosurface, IsosurfaceStatus, MeshArrays
 from ._volume.status import Counts, Flags, Rebuilt, Status
 from ._volume.transform import Transform
 from ._volume.volume import Volume, load, load_all, save_all
@@ -85,7 +87,11 @@ __all__ = [
     "ImagePairs",
     "Images",
     "InternalError",
+    "Isosurface",
+    "IsosurfaceStatus",
+    "LevelSet",
     "Mesh",
+    "MeshArrays",
     "MissingFileError",
     "NeighborLists",
     "Neighbors",
@@ -93,6 +99,7 @@ __all__ = [
     "PairList",
     "PairStatus",
     "PendingStep",
+    "RayHits",
     "Rebuilt",
     "Solve",
     "StaleGraphError",

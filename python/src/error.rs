@@ -72,7 +72,9 @@ impl From<volume::Error> for Failure {
         match error {
             volume::Error::Device(error) => error.into(),
             volume::Error::Io { path, cause, .. } => Self::File(path, cause),
-            volume::Error::Overflow { .. } => Self::Named("CapacityError", error.to_string()),
+            volume::Error::Overflow { .. } | volume::Error::ResultOverflow(_) => {
+                Self::Named("CapacityError", error.to_string())
+            }
             volume::Error::Malformed(_) | volume::Error::Unsupported(_) | volume::Error::TooLarge(_) => {
                 Self::Named("FormatError", error.to_string())
             }

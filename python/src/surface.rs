@@ -29,7 +29,7 @@ impl SurfaceQueries {
             .within(self.max_distance))
     }
 
-    fn rays(&self, stream: &Stream) -> Result<Rays<'_>> {
+    pub fn rays(&self, stream: &Stream) -> Result<Rays<'_>> {
         let rays = Rays::new(self.points.get().input(&stream.0)?, input(&self.directions, stream)?);
         Ok(rays.groups(input(&self.groups, stream)?).length(self.max_distance))
     }
@@ -46,13 +46,15 @@ record! {
     }
 }
 
+/// The buffer for a result, which is empty if that is not wanted.
+pub fn wanted<T: Element>(view: &Optional, stream: &Stream) -> Result<Buffer<T>> {
+    view.as_ref().map_or_else(|| Ok(Buffer::empty(&stream.0)?), |view| view.get().buffer())
+}
+
 impl SurfaceResults {
     fn fill<R: Real>(&self, surface: &Core, stream: &Stream, queries: &SurfaceQueries) -> Result<()> {
-        fn buffer<T: Element>(view: &Optional, stream: &Stream) -> Result<Buffer<T>> {
-            view.as_ref().map_or_else(|| Ok(Buffer::empty(&stream.0)?), |view| view.get().buffer())
-        }
-        let (distances, faces) = (buffer::<R>(&self.distances, stream)?, buffer(&self.faces, stream)?);
-        let (barycentric, vectors) = (buffer(&self.barycentric, stream)?, buffer(&self.vectors, stream)?);
+        let (distances, faces) = (wanted::<R>(&self.distances, stream)?, wanted(&self.faces, stream)?);
+        let (barycentric, vectors) = (wanted(&self.barycentric, stream)?, wanted(&self.vectors, stream)?);
         Ok(match queries.directions {
             Some(_) => surface.cast_rays_into(
                 &stream.0,

@@ -87,6 +87,15 @@ def cupy(cuda):
 
 
 @pytest.fixture
+def openvdb(monkeypatch):
+    monkeypatch.syspath_prepend(pathlib.Path(__file__).parents[2] / "benchmarks")
+    peer = importlib.import_module("openvdb_peer")
+    if not peer.is_installed():
+        pytest.skip(f"OpenVDB is not in {peer.PREFIX}")
+    return peer
+
+
+@pytest.fixture
 def dask():
     return pytest.importorskip("dask")
 

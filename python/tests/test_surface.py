@@ -4,12 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
+from meshes import CUBE, SIDES, ring, sheet, soup
 
 import broadleaf as bl
-
-CUBE = np.indices((2, 2, 2)).reshape(3, -1).T.astype(float)
-QUADS = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]])
-SIDES = QUADS[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
 
 
 @pytest.fixture
@@ -17,33 +14,6 @@ def igl(device):
     if device != "cpu" and importlib.util.find_spec("igl") is None:
         pytest.skip("libigl is absent")
     return pytest.importorskip("igl")
-
-
-def sheet(side):
-    corners = np.arange(side**2).reshape(side, side)
-    a, b, c, d = corners[:-1, :-1], corners[1:, :-1], corners[1:, 1:], corners[:-1, 1:]
-    return np.indices((side, side, 1)).reshape(3, -1).T.astype(float), np.stack(
-        [a, b, c, a, c, d], -1
-    ).reshape(-1, 3)
-
-
-def ring(side=40):
-    flat, faces = sheet(side + 1)
-    around, tube = 2 * np.pi / side * (flat[:, :2].T % side)
-    return np.c_[
-        (2 + np.cos(tube)) * np.cos(around), (2 + np.cos(tube)) * np.sin(around), np.sin(tube)
-    ], faces
-
-
-def soup(rng, count=300):
-    """Faces of all sizes, of which some are points, segments or slivers."""
-    corners = rng.uniform(-1, 1, (count, 1, 3)) + rng.normal(size=(count, 3, 3)) * 10 ** rng.uniform(
-        -3, 0, (count, 1, 1)
-    )
-    corners[:10, 1] = corners[:10, 0]
-    corners[5:15, 2] = corners[5:15, 0]
-    corners[20:30, 2] = 0.3 * corners[20:30, 0] + 0.7 * corners[20:30, 1]
-    return corners.reshape(-1, 3), rng.permutation(np.arange(3 * count).reshape(-1, 3))
 
 
 def dot(a, b):

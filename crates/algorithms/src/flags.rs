@@ -33,6 +33,8 @@ impl Flags {
     pub const UNPLACED: Self = Self { bits: 64 };
     /// In a graph, a result had more rows than the array for it.
     pub const TRUNCATED: Self = Self { bits: 128 };
+    /// The inside of a level set fills a whole upper node of 4,096³ voxels, which then reads as outside.
+    pub const SOLID_TOO_LARGE: Self = Self { bits: 256 };
     /// All four overflow flags. A structure with one capacity sets them together.
     pub const OVERFLOW: Self = Self { bits: 15 };
 
@@ -86,7 +88,7 @@ impl BitAnd for Flags {
 
 impl fmt::Debug for Flags {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const NAMES: [&str; 8] = [
+        const NAMES: [&str; 9] = [
             "LEAF_OVERFLOW",
             "LOWER_OVERFLOW",
             "UPPER_OVERFLOW",
@@ -95,6 +97,7 @@ impl fmt::Debug for Flags {
             "STALE",
             "UNPLACED",
             "TRUNCATED",
+            "SOLID_TOO_LARGE",
         ];
         let mut set =
             NAMES.iter().enumerate().filter(|(bit, _)| self.bits >> bit & 1 != 0).map(|(_, name)| name);

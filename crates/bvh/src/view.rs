@@ -3,7 +3,7 @@
 use core::ops::ControlFlow;
 
 use broadleaf_device::math::Real;
-use broadleaf_device::{KernelArg, Lanes, Slice, field, repeat_in_step};
+use broadleaf_device::{KernelArg, LaneRow, Lanes, Place, Slice, field, repeat_in_step};
 
 use crate::aabb::{Aabb, ExactBox, Origin, WORLD};
 use crate::ray::{Ray, RayProbe};
@@ -20,7 +20,20 @@ pub struct BvhView<'a> {
     pub(crate) exact: Slice<'a, ExactBox>,
 }
 
-impl BvhView<'_> {
+impl<'a> BvhView<'a> {
+    /// For a block of 32 lanes: calls `visit` with rows of indices, and the lanes of each whose boxes may meet a box.
+    #[inline(always)]
+    pub fn for_each_packet_in(
+        &self,
+        lanes: Lanes,
+        corners: [[f64; 3]; 2],
+        group: Option<i32>,
+        visit: impl FnMut(Place<'a, LaneRow<u32>>, u32),
+    ) {
+        let group = group.filter(|_| self.tree.forest.labels.exist());
+        self.tree.for_each_packet_in(lanes, 0..self.tree.live(), group, corners, visit);
+    }
+
     /// Calls `visit` with the index of each box that overlaps `bounds`, until it breaks.
     #[inline(always)]
     pub fn for_each_overlap(

@@ -6,6 +6,8 @@ mod device;
 mod flow;
 mod frames;
 mod limit;
+mod memory;
+mod mesh_solid;
 mod npz;
 mod outputs;
 mod picture;
@@ -23,7 +25,7 @@ const SUCCESS: u8 = 0;
 const FAILURE: u8 = 1;
 const BAD_USAGE: u8 = 2;
 
-/// Sparse volumes and collision detection on CPU threads or a CUDA GPU
+/// Sparse volumes, level sets and collision detection on CPU threads or a CUDA GPU
 #[derive(Parser)]
 #[command(name = "broadleaf", bin_name = "broadleaf", version)]
 struct Arguments {

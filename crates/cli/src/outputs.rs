@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use broadleaf::io::output::{check_extension, write_atomically};
 
-/// Each output, if it is asked for, comes with the extension of its format. One is refused if it is a folder, has no
+/// Each output, if it is asked for, comes with the extensions of its formats, between spaces. One is refused if it is a folder, has no
 /// folder, would replace an input or another output, is named as another format, or cannot be written.
 pub fn check(inputs: &[&Path], outputs: &[(Option<&PathBuf>, &str)]) -> Result<()> {
     let inputs: Vec<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
@@ -22,7 +22,9 @@ pub fn check(inputs: &[&Path], outputs: &[(Option<&PathBuf>, &str)]) -> Result<(
         };
         ensure!(!inputs.contains(&target), "{name}: the output would replace the input");
         ensure!(!claimed.contains(&target), "{name}: two outputs have this name");
-        check_extension(output, extension).with_context(|| name.to_string())?;
+        let named = extension.split(' ').find(|known| check_extension(output, known).is_ok());
+        check_extension(output, named.unwrap_or(&extension.replace(' ', " or .")))
+            .with_context(|| name.to_string())?;
         probe(output)?;
         claimed.push(target);
     }

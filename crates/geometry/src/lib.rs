@@ -12,6 +12,7 @@ mod impact;
 mod intersection;
 pub mod matrix;
 mod orientation;
+mod sweep;
 pub mod triangle;
 mod turning;
 pub mod vector;
@@ -19,6 +20,7 @@ pub mod vector;
 pub use distance::distance_squared;
 pub use impact::{DEFAULT_MAX_ITERATIONS, Impact, may_have_impact, time_of_impact};
 pub use intersection::{segment_meets_triangle, segments_meet_2d};
+pub use sweep::Sweep;
 
 /// A position in space.
 pub type Point = [f64; 3];

@@ -4,6 +4,7 @@
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+mod boundary;
 mod faces;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
@@ -11,6 +12,7 @@ mod outline;
 mod queries;
 mod view;
 
+pub use boundary::{Boundary, BoundaryPart, BoundaryReach};
 pub use broadleaf_bvh::Ray;
 pub use view::{SurfacePoint, SurfaceView};
 #[cfg(not(target_arch = "nvptx64"))]

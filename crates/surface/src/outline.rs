@@ -31,14 +31,24 @@ pub(crate) fn span_at(level: u32, edge: u32) -> u32 {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub(crate) struct Span {
-    min: Point,
-    max: Point,
+    pub min: Point,
+    pub max: Point,
     /// That of the patch, or more.
-    area: f64,
+    pub area: f64,
     /// The sum of its triangles' normals, each as long as the triangle's area.
-    facing: Vector,
+    pub facing: Vector,
     /// A chord from a vertex to itself is none.
     pub chords: [[u32; 2]; 2],
+}
+
+impl Span {
+    /// A bound on that of its dipole, at a squared distance from its box.
+    #[inline(always)]
+    pub fn error(&self, squared: f64) -> f64 {
+        // A dipole's field changes by at most 2 / r³ a unit of length, and is at most 1 / r².
+        let spread = Real::sqrt(length_squared(sub(self.max, self.min)) / squared).at_most(2.0);
+        self.area * spread / (4.0 * PI * squared)
+    }
 }
 
 #[derive(Clone, Copy, KernelArg)]
@@ -147,9 +157,7 @@ impl Outlines<'_> {
                     });
                     let (squared, diagonal) = (length_squared([x, y, z]), sub(span.max, span.min));
                     let is_crossed = (x + y == 0.0) & (point[2] <= span.max[2]);
-                    // A dipole's field changes by at most 2 / r³ a unit of length, and is at most 1 / r².
-                    let spread = Real::sqrt(length_squared(diagonal) / squared).at_most(2.0);
-                    let bound = span.area * spread / (4.0 * PI * squared);
+                    let bound = span.error(squared);
                     let is_far = !is_crossed && bound < tolerance;
                     if !is_far {
                         highest = level - 1;

@@ -6,11 +6,12 @@ use core::ops::{ControlFlow, Range};
 use broadleaf_bvh::Ray;
 use broadleaf_bvh::tree::{Scope, Tree};
 use broadleaf_device::math::{Real, by_axis, is_finite, last_where};
-use broadleaf_device::{Crew, KernelArg, Slice, repeat_in_step};
+use broadleaf_device::{Crew, KernelArg, LaneRow, Lanes, Place, Slice, repeat_in_step};
 use broadleaf_geometry::Point;
 use broadleaf_geometry::triangle::{self, RayFrame};
 use broadleaf_geometry::vector::{accurate_cross, add_scaled, normalized, scale, sub, taxicab_length};
 
+use crate::Boundary;
 use crate::faces::Faces;
 use crate::outline::Outlines;
 
@@ -183,20 +184,62 @@ impl SurfaceView<'_> {
                     triangle::crossing_above(corners, point) * if order.is_reversed() { -1 } else { 1 };
             },
         );
-        let (edges, mut winding, mut tolerance) =
-            (self.outlines.edges_of(groups), 0.0, if is_exact { 0.0 } else { 1e-2 });
+        let is_enough = |share: f64, error: f64| error <= ((f64::from(crossings) + share).abs() - 0.5).abs();
+        f64::from(crossings) + self.boundary_share(point, group, if is_exact { 0.0 } else { 1e-2 }, is_enough)
+    }
+
+    /// What the boundary adds to the signed count of faces above a point, to make its winding number. Runs of edges that are
+    /// in error by less than `tolerance` are merged, and fewer of them until `is_enough` holds of the share and a bound on its error.
+    #[inline(always)]
+    pub fn boundary_share(
+        &self,
+        point: Point,
+        group: Option<i32>,
+        mut tolerance: f64,
+        is_enough: impl Fn(f64, f64) -> bool,
+    ) -> f64 {
+        let (edges, mut share) = (self.outlines.edges_of(self.groups(group)), 0.0);
         repeat_in_step(
             #[inline(always)]
             || {
-                let (of_boundary, error) = self.outlines.winding(edges.clone(), point, tolerance);
-                (winding, tolerance) = (
-                    f64::from(crossings) + of_boundary,
-                    if tolerance > 1e-6 { tolerance / 32.0 } else { 0.0 },
-                );
-                error > (winding.abs() - 0.5).abs()
+                let error;
+                (share, error) = self.outlines.winding(edges.clone(), point, tolerance);
+                tolerance = if tolerance > 1e-6 { tolerance / 32.0 } else { 0.0 };
+                error > 0.0 && !is_enough(share, error)
             },
         );
-        winding
+        share
+    }
+
+    /// The boundary as the box between two corners sees it. A closed mesh's has no parts.
+    #[inline(always)]
+    pub fn boundary(&self, corners: [Point; 2], group: Option<i32>) -> Boundary<'_> {
+        Boundary { outlines: self.outlines, edges: self.outlines.edges_of(self.groups(group)), corners }
+    }
+
+    /// A face's corners in [sorted](triangle::sorted) order, and whether that has turned it over. They are NaN if one was not finite.
+    #[inline(always)]
+    pub fn face(&self, face: u32) -> ([Point; 3], bool) {
+        let (corners, order) = self.faces.load(face);
+        (corners, order.is_reversed())
+    }
+
+    /// The id of a face's group, or 0.
+    #[inline(always)]
+    pub fn group_of(&self, face: u32) -> i32 {
+        self.ids.load_or_zero(self.faces.groups.load_or_zero(face as usize) as usize)
+    }
+
+    /// For a block of 32 lanes: calls `visit` with rows of faces, and the lanes of each that may meet a box. Its top may be infinite.
+    #[inline(always)]
+    pub fn for_each_packet_in(
+        &self,
+        lanes: Lanes,
+        corners: [Point; 2],
+        group: Option<i32>,
+        visit: impl FnMut(Place<'_, LaneRow<u32>>, u32),
+    ) {
+        self.tree.for_each_packet_in(lanes, self.leaves(&self.groups(group), true), None, corners, visit);
     }
 
     /// The first hit, from either side. No ray slips between faces that share an edge or a vertex.

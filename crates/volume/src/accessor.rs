@@ -13,7 +13,7 @@ use crate::directory::{Directory, NO_INDEX};
 use crate::layout::*;
 use crate::mask::unpack_prefix;
 use crate::view::{Found, IndexedWord};
-use crate::{BatchView, Value, ValueView, VolumeView};
+use crate::{BatchView, Cube, Value, ValueView, VolumeView};
 
 /// Where a descent has got to: a node, or the constant value that stands in its place.
 ///
@@ -275,6 +275,26 @@ impl<'a> Accessor<'a> {
         let (layout, stop) = (&self.layout, self.leaf(coord));
         let within = if stop.is_node { layout.leaf_values + LEAF.slot(coord) * layout.value_size } else { 0 };
         (self.offset_of(&stop) + within as usize, stop.is_node, stop.is_active)
+    }
+
+    /// The leaf or the constant tile of a valued grid that holds a voxel.
+    #[inline(always)]
+    pub fn cube(&self, coord: Coord) -> Cube {
+        let stop = self.leaf(coord);
+        let side = if self.last.get().stop.is_node {
+            LEAF.side()
+        } else if self.upper_node(self.start().0, coord).is_node {
+            LOWER.side()
+        } else {
+            UPPER.side()
+        };
+        let skipped = if stop.is_node { self.layout.leaf_values as usize } else { 0 };
+        Cube {
+            origin: by_axis(|axis| coord[axis] & -side),
+            side,
+            offset: self.offset_of(&stop) + skipped,
+            is_leaf: stop.is_node,
+        }
     }
 
     /// The indices of the eight voxels from `lowest`, or [`NO_INDEX`]. That at offset (x, y, z) is number `4 x + 2 y + z`.

@@ -81,6 +81,36 @@ impl GridType {
     }
 }
 
+/// What a grid's values mean, which tells other programs how to draw and filter them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum GridClass {
+    /// Nothing is said of them.
+    #[default]
+    Unknown,
+    /// Signed distances in a band round a surface, and minus the background inside it.
+    LevelSet,
+    /// Densities.
+    FogVolume,
+    /// Vectors whose components lie on the voxels' faces.
+    Staggered,
+}
+
+impl GridClass {
+    /// In the order of their numbers in a grid's header.
+    pub const ALL: [Self; 4] = [Self::Unknown, Self::LevelSet, Self::FogVolume, Self::Staggered];
+
+    /// OpenVDB's name for it, such as `level set`.
+    pub fn name(self) -> &'static str {
+        ["unknown", "level set", "fog volume", "staggered"][self as usize]
+    }
+
+    /// The class of that name.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|class| class.name() == name)
+    }
+}
+
 /// A type of value that a grid can store.
 pub trait Value: Element + sealed::Sealed {
     /// The grid that stores it.

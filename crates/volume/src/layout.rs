@@ -15,7 +15,8 @@ pub const NO_CHECKSUM: u64 = u64::MAX;
 
 pub const HAS_LONG_NAME: u32 = 1;
 pub const HAS_BOUNDS: u32 = 2;
-pub const HAS_STATISTICS: u32 = 4 | 8 | 16;
+pub const HAS_RANGE: u32 = 4;
+pub const HAS_STATISTICS: u32 = HAS_RANGE | 8 | 16;
 pub const BREADTH_FIRST: u32 = 32;
 
 pub const TREE: usize = size_of::<GridHeader>();
@@ -106,6 +107,12 @@ pub struct Internal {
 }
 
 impl Internal {
+    /// Where its least value is, and then its greatest: after the two masks.
+    #[inline(always)]
+    pub fn range(&self) -> usize {
+        2 * self.child_mask as usize - VALUE_MASK
+    }
+
     #[inline(always)]
     pub fn slot(&self, slot: u32) -> usize {
         (self.table + slot * self.slot_size) as usize

@@ -8,11 +8,13 @@ mod accessor;
 mod batch_view;
 mod build;
 mod coord;
+mod cubes;
 mod cursor;
 mod directory;
 mod grid_type;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
+mod inside;
 mod layout;
 mod mask;
 #[cfg(target_arch = "nvptx64")]
@@ -21,6 +23,7 @@ mod points;
 mod query;
 mod relocate;
 mod shapes;
+mod statistics;
 mod status;
 mod transform;
 mod view;
@@ -28,14 +31,17 @@ mod view;
 pub use accessor::{Accessor, ValueAccessor};
 pub use batch_view::BatchView;
 pub use broadleaf_algorithms::Flags;
+pub use build::Canvas;
 pub use coord::{BoundingBox, Coord};
+pub use cubes::Cube;
 pub use cursor::VoxelCursor;
 pub use directory::NO_INDEX;
-pub use grid_type::{GridType, Value};
+pub use grid_type::{GridClass, GridType, Value};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
-    BlindData, Capacity, Channel, Codec, Connectivity, Contents, Error, Grids, LoadOptions, Operation,
-    Output, Points, RebuildOptions, Rebuilt, Result, Volume, VolumeBatch, VolumeOptions,
+    BlindData, Capacity, Channel, Codec, Connectivity, Contents, Drawing, Error, Grids, LoadOptions,
+    Metadatum, Operation, Output, Points, RebuildOptions, Rebuilt, Result, Volume, VolumeBatch,
+    VolumeOptions,
 };
 pub use points::PointSource;
 pub use status::{Counts, Status};
@@ -48,9 +54,11 @@ use build::{
     WriteValues,
 };
 use directory::FillDirectory;
+use inside::FillInside;
 use query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
 use relocate::ShiftChildren;
 use shapes::{Draw, Recount};
+use statistics::{CopyActive, Summarize};
 
 type RecountOperands<'a> = Recount<'a, shapes::Operands<'a>>;
 type RecountPadding<'a> = Recount<'a, shapes::Padding<'a>>;
@@ -75,12 +83,12 @@ type DrawTiles<'a> = Draw<'a, shapes::Tiles<'a>>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [IndexPoints, ListLeaves];
+    per_index: [IndexPoints, ListLeaves, CopyActive];
     per_block: [
         MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, FillManyPlain, FillManyAny, CountVoxels, CarryMap, KeepSigns, StashValues, WriteNodes, WriteValues, ListVoxels,
         ShiftChildren, SelectSpans, CopyMembers, CornersPlain, CornersAny, DrawDense, DrawScaling, DrawSelecting,
         DrawPadding, DrawPaddingMarks, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles, FillDirectory, Convert,
-        IndexOf, LookUp, Store,
+        IndexOf, LookUp, Store, FillInside, Summarize,
     ];
     per_round: [RecountOperands, RecountPadding, RecountScaling, RecountSpreading];
 }

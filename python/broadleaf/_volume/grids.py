@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .. import _core
 from .._array import Array, result
@@ -14,6 +15,8 @@ from .._devices import StreamLike
 from .._files import Path
 from ..errors import ArgumentError
 from .channels import Channels
+from .description import Description
+from .isosurface import Isosurface
 from .operations import Operations
 from .options import LEVELS, CapacityOptions, point_arrays, room
 from .sampling import Sampling
@@ -28,7 +31,7 @@ Room = tuple[bool, Sequence[int], int]
 _PLAIN_REBUILD = _core.RebuildOptions()
 
 
-class Grids(Operations, Sampling, Channels, Resident):
+class Grids(Operations, Sampling, Channels, Description, Resident):
     """The methods that `Volume` and `VolumeBatch` share.
 
     Wherever one takes `points`, they are (n, 3): integers are voxel coordinates and floats are world
@@ -68,11 +71,27 @@ class Grids(Operations, Sampling, Channels, Resident):
         return f"{type(self).__name__}({', '.join(parts)}, capacity={self.capacity})"
 
     def save(self, path: Path, *, codec: str = "none", stream: StreamLike | None = None) -> None:
-        """Writes a `.nvdb` file, with the channels. A failure damages no existing file.
+        """Writes a `.nvdb` file, with the channels, or valued grids to a `.vdb` file. A failure damages no existing file.
 
         `codec` is `"none"`, `"zip"` or `"blosc"`.
         """
         _core.Volume.save_all(self._on(stream), [self._core], path, codec)
+
+    def to_mesh(
+        self,
+        level: float = 0.0,
+        channel: ArrayLike | None = None,
+        *,
+        background: float | None = None,
+        dtype: DTypeLike | None = None,
+        stream: StreamLike | None = None,
+    ) -> Any:
+        """The closed, welded `Mesh` on which the values, or those of `channel`, are `level`. A batch gives a list.
+
+        It faces the side that the background is on. A channel needs that as `background`, its value where there is
+        no voxel. The vertices are `float32`, unless that would put them a thousandth of a voxel off.
+        """
+        return Isosurface(self, level, channel, background=background, dtype=dtype, stream=stream).to_mesh(stream=stream)
 
     @property
     def grid_type(self) -> str:

@@ -37,6 +37,7 @@ class BuildOptions(CapacityOptions, total=False):
     dtype: DTypeLike | None
     rebuildable: bool
     name: str
+    grid_class: str
 
 
 def room(*, grow: bool = False, **sizes: Any) -> _core.Capacity:
@@ -45,6 +46,12 @@ def room(*, grow: bool = False, **sizes: Any) -> _core.Capacity:
         raise TypeError(f"unknown option {min(unknown)!r}: expected any of {known}")
     given = {name: whole_number(size, name) for name, size in sizes.items() if size is not None}
     return _core.Capacity(**given, grow=bool(grow))
+
+
+def room_if(rebuildable: bool, /, **capacity: Any) -> _core.Capacity | None:
+    """`None` for exact size. Any option of the capacity makes a grid rebuildable."""
+    sizes = room(**capacity)
+    return sizes if rebuildable or sizes.grow or any(capacity.get(level) is not None for level in LEVELS) else None
 
 
 def _background(value: ArrayLike | None, dtype: DTypeLike | None) -> tuple[str | None, bytes]:
@@ -74,6 +81,7 @@ def build_options(
     dtype: DTypeLike | None = None,
     rebuildable: bool = False,
     name: str = "",
+    grid_class: str = "unknown",
     **capacity: Unpack[CapacityOptions],
 ) -> _core.BuildOptions:
     """`members` is for a batch: its members' transforms, or their number if they share one."""
@@ -87,18 +95,18 @@ def build_options(
         raise ArgumentError("give either a Transform, or voxel_size and origin")
     if not isinstance(name, str):
         raise ArgumentError(f"name must be text, not {name!r}")
-    sizes, (code, value) = room(**capacity), _background(background, dtype)
+    sizes, (code, value) = room_if(rebuildable, **capacity), _background(background, dtype)
     each = [transform] * members if isinstance(members, int) else members
     if each is not None and not all(isinstance(own, Transform) for own in each):
         raise ArgumentError("transforms must be a list of Transform")
-    is_rebuildable = rebuildable or sizes.grow or any(capacity.get(level) is not None for level in LEVELS)
     return _core.BuildOptions(
         transform=transform._core,
         whole_leaves=bool(tiles),
         code=code,
         background=value,
-        capacity=sizes if is_rebuildable else None,
+        capacity=sizes,
         name=name,
+        grid_class=str(grid_class),
         members=None if each is None else [own._core for own in each],
     )
 

@@ -20,6 +20,7 @@ class Flags(enum.IntFlag):
     STALE = 32
     UNPLACED = 64
     TRUNCATED = 128
+    SOLID_TOO_LARGE = 256
     OVERFLOW = 15
 
 

@@ -62,7 +62,7 @@ class Volume(Grids):
             rebuildable: Reserves the first build's needs plus headroom, and grows as needed.
             max_voxels, max_leaves, max_lower_nodes, max_upper_nodes: Rebuildable, with this level fixed.
             grow: The given sizes are a start and not a limit.
-            name: The grid's name.
+            name, grid_class: The grid's name, and what its values mean, such as `"fog volume"`.
         """
         settings = build_options(voxel_size, **options)
         call = Call(choose_site(device, stream, points), stream, points, mask, count, faces, topology=True)
@@ -222,7 +222,7 @@ def load(
     device: DeviceLike | None = None,
     stream: StreamLike | None = None,
 ) -> Volume:
-    """Reads the one grid of a `.nvdb` file, or the first of that name, by default to the CPU.
+    """Reads the one grid of a `.nvdb` or `.vdb` file, or the first of that name, by default to the CPU.
 
     A file whose grids take more than `max_bytes` once decoded, by default 16 GiB, is a `FormatError`.
     """
@@ -237,7 +237,7 @@ def load_all(
     device: DeviceLike | None = None,
     stream: StreamLike | None = None,
 ) -> list[Volume]:
-    """Reads every grid of a `.nvdb` file. `max_bytes` is as in `load`, for them all together."""
+    """Reads every grid of a file. `max_bytes` is as in `load`, for them all together."""
     call = Call(choose_site(device, stream), stream)
     cores = _core.Volume.load_all(call.stream, path, size_limit(max_bytes))
     return [Volume(core, Site(call.site.ordinal)) for core in cores]
@@ -246,7 +246,7 @@ def load_all(
 def save_all(
     path: Path, volumes: Sequence[Grids], *, codec: str = "none", stream: StreamLike | None = None
 ) -> None:
-    """Writes volumes of one device to one `.nvdb` file."""
+    """Writes volumes of one device to one `.nvdb` or `.vdb` file."""
     if not (isinstance(volumes, Sequence) and all(isinstance(volume, Grids) for volume in volumes)):
         raise ArgumentError(f"volumes must be a list of Volume, not {volumes!r}")
     call = Call(volumes[0]._site if volumes else Site(CPU), stream)

@@ -62,6 +62,7 @@ record! {
         background: Vec<u8>,
         capacity: Option<Py<Capacity>>,
         name: String,
+        grid_class: String,
         /// For a batch, each member's transform.
         members: Option<Vec<Py<Transform>>>,
     }
@@ -78,7 +79,15 @@ impl BuildOptions {
             None if self.whole_leaves => Contents::tiles(),
             None => Contents::voxels(),
         };
-        let options = VolumeOptions::new(self.transform.get().0).contents(contents).name(&self.name);
+        let class = volume::GridClass::named(&self.grid_class).ok_or_else(|| {
+            invalid(format!(
+                "grid_class must be one of {:?}, not {:?}",
+                volume::GridClass::ALL.map(volume::GridClass::name),
+                self.grid_class
+            ))
+        })?;
+        let options =
+            VolumeOptions::new(self.transform.get().0).contents(contents).class(class).name(&self.name);
         Ok(self.capacity.iter().fold(options, |options, room| options.capacity(room.get().capacity())))
     }
 }

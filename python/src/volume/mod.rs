@@ -9,7 +9,7 @@ use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 
 use broadleaf::device::ScalarType;
-use broadleaf::volume::{BoundingBox, Coord, Grids, VolumeBatch};
+use broadleaf::volume::{BoundingBox, Coord, Grids, Metadatum, VolumeBatch};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid, work};
@@ -87,6 +87,11 @@ impl Volume {
         let grids = self.0.lock()?;
         let _alone = grids.monitor().memory().exclusively();
         body(&grids)
+    }
+
+    /// Runs `body` on the grids, under their lock.
+    pub fn change<T>(&self, body: impl FnOnce(&mut Grids) -> Result<T>) -> Result<T> {
+        body(&mut **self.0.lock()?)
     }
 
     /// Runs `body` on a single volume, under its lock.
@@ -279,6 +284,51 @@ impl Volume {
                 .map(|data| (data.name().into(), data.bytes().into()))
                 .collect())
         })
+    }
+
+    fn classes(&self, py: Python<'_>) -> Result<Vec<&'static str>> {
+        work(py, || Ok(self.0.lock()?.classes().into_iter().map(|class| class.name()).collect()))
+    }
+
+    /// For each member, each entry's type and bytes.
+    fn metadata<'py>(&self, py: Python<'py>) -> Result<Vec<BTreeMap<String, Named<'py>>>> {
+        let entry = |(key, value): (String, Metadatum)| Ok((key, named!(py, value.{type_name, bytes})));
+        let members = work(py, || Ok(self.0.lock()?.metadata().to_vec()))?;
+        members.into_iter().map(|metadata| metadata.into_iter().map(entry).collect()).collect()
+    }
+
+    /// Without a type it removes the entry.
+    fn set_metadata(
+        &self,
+        py: Python<'_>,
+        key: &str,
+        type_name: Option<String>,
+        bytes: Vec<u8>,
+    ) -> Result<()> {
+        work(py, || {
+            Ok(self.0.lock()?.set_metadata(key, type_name.map(|type_name| Metadatum { type_name, bytes }))?)
+        })
+    }
+
+    fn update_statistics(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+        work(py, || self.query(|grids| Ok(grids.update_statistics(&stream.0)?)))
+    }
+
+    /// For each member, the bytes of two values.
+    fn value_ranges(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<Option<Vec<u8>>>> {
+        work(py, || {
+            self.query(|grids| {
+            with_value_type!(grids.grid_type(), T => Ok(grids.value_ranges::<T>(&stream.0)?.iter().map(|range| range.as_ref().map(|range| bytemuck::bytes_of(range).to_vec())).collect()))
+        })
+        })
+    }
+
+    fn active(&self, py: Python<'_>, stream: &Stream, out: &View) -> Result<()> {
+        work(py, || self.query(|grids| Ok(grids.active_into(&stream.0, &out.buffer()?)?)))
+    }
+
+    fn set_active(&self, py: Python<'_>, stream: &Stream, mask: &View) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.set_active(&stream.0, mask.input(&stream.0)?)?))
     }
 
     fn stored_type(&self, py: Python<'_>) -> Result<&'static str> {

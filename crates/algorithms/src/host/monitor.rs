@@ -45,6 +45,12 @@ impl Subject {
         let lost = Self { item: "value", fault: "of a store or a splat found no voxel to hold it" };
         let flagged = |flag, cause: &str| unread.flags.intersects(flag).then(|| cause.to_owned());
         flagged(Flags::UNPLACED, "the environments are too wide to lie side by side")
+            .or_else(|| {
+                flagged(
+                    Flags::SOLID_TOO_LARGE,
+                    "the solid holds a cube of 4,096³ voxels, which no level set can",
+                )
+            })
             .or_else(|| self.describe(&unread.skipped))
             .or_else(|| lost.describe(&unread.lost))
             .or_else(|| flagged(Flags::TRUNCATED, "a result had more rows than the array for it"))

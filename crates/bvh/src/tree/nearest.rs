@@ -3,7 +3,7 @@
 use core::ops::{ControlFlow, Range};
 
 use broadleaf_device::math::{Real, by_axis};
-use broadleaf_device::{Crew, Lanes, Place, field};
+use broadleaf_device::{Crew, LaneRow, Lanes, Place, field};
 
 use super::probe::{PointProbe, Probe};
 use super::{Items, NodeAt, Tree, WIDTH, Walk};
@@ -137,6 +137,42 @@ impl<'a> Tree<'a> {
                 0.0
             },
         );
+    }
+
+    /// For a block of 32 lanes: calls `visit` with the ids of each packet, and those of its lanes whose boxes may meet a box.
+    /// Only its top may be infinite.
+    #[inline(always)]
+    pub fn for_each_packet_in(
+        &self,
+        lanes: Lanes,
+        leaves: Range<u32>,
+        group: Option<i32>,
+        [min, max]: [[f64; 3]; 2],
+        mut visit: impl FnMut(Place<'a, LaneRow<u32>>, u32),
+    ) {
+        let is_column = max[2] == f64::INFINITY;
+        let top = if is_column { min[2] } else { max[2] };
+        let (mut wanted, mut walk) =
+            (Placed::round([min, [max[0], max[1], top]], self.forest.has_origins), start(&leaves));
+        if is_column {
+            wanted.bounds.max[2] = f32::INFINITY;
+        }
+        let root = walk.level;
+        while walk.left != 0 {
+            let node = self.node(walk.level, walk.node);
+            let bounds = wanted.measured_from(self.forest.origin(node));
+            walk.left &= node.children(lanes).overlapping(lanes, bounds);
+            if let Some(group) = group {
+                walk.left &= node.allowing(lanes, self.forest.labels, [group; 2]);
+            }
+            if walk.level == 0 && walk.left != 0 {
+                visit(field!(self.items(walk.node), ids), core::mem::take(&mut walk.left));
+            }
+            if let Some(child) = walk.next(root) {
+                walk.enter(child);
+                walk.left = children_with(&leaves, walk.level, walk.node);
+            }
+        }
     }
 
     #[inline(always)]

@@ -36,7 +36,7 @@ pub struct Fluid {
     #[arg(long, value_name = "N", default_value = "1", value_parser = parse_count, allow_negative_numbers = true)]
     envs: u32,
 
-    /// Add a solid: a .nvdb level set, negative inside
+    /// Add a solid: a PLY, OBJ, STL or OFF mesh, or a .vdb or .nvdb level set
     #[arg(long, value_name = "FILE")]
     collider: Option<PathBuf>,
 
@@ -47,6 +47,10 @@ pub struct Fluid {
     /// Write each frame to this folder: particles for ParaView, and .nvdb grids
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
+
+    /// Also write each frame's surface there, as a PLY mesh
+    #[arg(long, requires = "output")]
+    surface: bool,
 
     #[command(flatten)]
     limit: LimitArgument,
@@ -74,7 +78,7 @@ impl Fluid {
         let solid = self
             .collider
             .as_ref()
-            .map(|path| Solid::load(&stream, path, &self.limit.load_options()))
+            .map(|path| Solid::open(&stream, path, &self.limit, self.voxel_size))
             .transpose()?;
         let mut series = self.prepare_outputs()?;
         let film = self.gif.as_ref().map(|_| {
@@ -148,13 +152,15 @@ impl Fluid {
         if let Some(gif) = &self.gif {
             check_extension(gif, "gif").with_context(|| gif.display().to_string())?;
         }
-        let series = self.output.as_ref().map(|folder| Series::create(folder, self.frames)).transpose()?;
-        let list = series.as_ref().map(Series::list_path);
-        let grids = series
+        let series = self
+            .output
             .as_ref()
-            .zip(self.collider.as_ref())
-            .and_then(|(series, path)| series.grids_named_as(path));
-        let outputs = [(self.gif.as_ref(), "gif"), (list.as_ref(), "pvd"), (grids.as_ref(), "nvdb")];
+            .map(|folder| Series::create(folder, self.frames, self.surface))
+            .transpose()?;
+        let list = series.as_ref().map(Series::list_path);
+        let grids =
+            series.as_ref().zip(self.collider.as_ref()).and_then(|(series, path)| series.file_named_as(path));
+        let outputs = [(self.gif.as_ref(), "gif"), (list.as_ref(), "pvd"), (grids.as_ref(), "nvdb ply")];
         outputs::check(self.collider.as_deref().as_slice(), &outputs)?;
         Ok(series)
     }

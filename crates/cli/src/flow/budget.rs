@@ -32,9 +32,12 @@ pub fn check_size(scene: &Scene, device: &Device, saves_grids: bool) -> Result<(
     let on_device = particles * DEVICE_BYTES_A_PARTICLE + f64::from(saved) * BYTES_A_SAVED_ENVIRONMENT;
     let needs = match device.info().memory {
         Some(memory) => {
-            vec![(on_device, "the GPU", Some(memory as u64)), (on_host, "this machine", host_memory())]
+            vec![
+                (on_device, "the GPU", Some(memory as u64)),
+                (on_host, "this machine", crate::memory::of_host()),
+            ]
         }
-        None => vec![(on_device + on_host, "this machine", host_memory())],
+        None => vec![(on_device + on_host, "this machine", crate::memory::of_host())],
     };
     for (needed, owner, memory) in needs {
         let (needed, memory) = (needed as u64, memory.unwrap_or(u64::MAX));
@@ -47,12 +50,4 @@ pub fn check_size(scene: &Scene, device: &Device, saves_grids: bool) -> Result<(
         );
     }
     Ok(())
-}
-
-/// Linux grants memory that it does not have. A container may have less than its machine.
-fn host_memory() -> Option<u64> {
-    let mut system = sysinfo::System::new().ok()?;
-    system.refresh_memory();
-    let total = Some(system.total_memory()).filter(|&total| total > 0)?;
-    Some(system.cgroup_limits().map_or(total, |limits| limits.total_memory.min(total)))
 }

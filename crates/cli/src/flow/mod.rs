@@ -7,6 +7,7 @@ mod scene;
 mod series;
 mod simulation;
 mod solid;
+mod surfaces;
 mod vtk;
 
 pub use budget::check_size;

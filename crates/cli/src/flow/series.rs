@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use broadleaf::{Fluid, Stream};
 
 use super::scene::FRAME_TIME;
-use super::{Particles, Scene, grids, vtk};
+use super::{Particles, Scene, grids, surfaces, vtk};
 
 const LIST: &str = "fluid.pvd";
 /// Whoever gives a new folder one of these extensions expects a file.
@@ -22,6 +22,8 @@ pub struct Series {
     folder: PathBuf,
     frames: u32,
     written: u32,
+    /// Whether each frame also gets the mesh of its water.
+    has_surfaces: bool,
     listed_at: Option<Instant>,
 }
 
@@ -33,9 +35,13 @@ fn grids_name(frame: u32) -> String {
     format!("grids_{frame:04}.nvdb")
 }
 
+fn surface_name(frame: u32, environment: Option<usize>) -> String {
+    format!("surface{}_{frame:04}.ply", environment.map_or(String::new(), |number| format!("_{number}")))
+}
+
 impl Series {
     /// Makes the folder if there is none.
-    pub fn create(folder: &Path, frames: u32) -> Result<Self> {
+    pub fn create(folder: &Path, frames: u32, has_surfaces: bool) -> Result<Self> {
         let name = folder.display();
         ensure!(folder.is_dir() || !folder.exists(), "{name}: this is a file, and -o needs a folder");
         let is_named_as =
@@ -45,18 +51,22 @@ impl Series {
             "{name}: this is a file's name, and -o writes a folder of frames; --gif writes an animation"
         );
         fs::create_dir_all(folder).with_context(|| format!("{name}: cannot make this folder"))?;
-        Ok(Self { folder: folder.to_owned(), frames, written: 0, listed_at: None })
+        Ok(Self { folder: folder.to_owned(), frames, has_surfaces, written: 0, listed_at: None })
     }
 
     pub fn list_path(&self) -> PathBuf {
         self.folder.join(LIST)
     }
 
-    /// The file of grids of this run, if any, that has the same name as `other`, and so might be it.
-    pub fn grids_named_as(&self, other: &Path) -> Option<PathBuf> {
+    /// The file of this run, if any, that has the same name as `other`, and so might be it.
+    pub fn file_named_as(&self, other: &Path) -> Option<PathBuf> {
         let name = other.file_name()?.to_str()?;
-        let frame = name.trim_matches(|character: char| !character.is_ascii_digit()).parse().ok()?;
-        (grids_name(frame) == name && (1..=self.frames).contains(&frame)).then(|| self.folder.join(name))
+        let mut numbers = name.rsplit(['_', '.']).skip(1).map(str::parse::<u32>);
+        let (frame, environment) =
+            (numbers.next()?.ok()?, numbers.next()?.ok().map(|number| number as usize));
+        let is_ours =
+            grids_name(frame) == name || self.has_surfaces && surface_name(frame, environment) == name;
+        (is_ours && (1..=self.frames).contains(&frame)).then(|| self.folder.join(name))
     }
 
     pub fn add(
@@ -69,6 +79,11 @@ impl Series {
         let frame = self.written + 1;
         self.write(&particles_name(frame), |file| vtk::write_particles(file, particles))?;
         grids::save(stream, fluid, scene, &self.folder.join(grids_name(frame)))?;
+        if self.has_surfaces {
+            surfaces::save(stream, scene, particles, |environment| {
+                self.folder.join(surface_name(frame, environment))
+            })?;
+        }
         self.written = frame;
         if frame == self.frames || self.listed_at.is_none_or(|time| time.elapsed() >= LIST_INTERVAL) {
             let frames = (1..=frame).map(|frame| (f64::from(frame) * FRAME_TIME, particles_name(frame)));

@@ -1,17 +1,41 @@
 //! The level set that `--collider` names.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use broadleaf::levelset::LevelSetOptions;
 use broadleaf::sampling::{Field, Interpolation};
 use broadleaf::volume::LoadOptions;
 use broadleaf::{Stream, Volume};
 
+use crate::limit::LimitArgument;
+use crate::mesh_solid;
+
 pub struct Solid(pub Volume);
 
 impl Solid {
+    /// That of a mesh, with voxels half as wide as the fluid's cells, or else a stored one.
+    pub fn open(stream: &Stream, path: &Path, limit: &LimitArgument, cell_size: f64) -> Result<Self> {
+        let is_mesh = |extension: &OsStr| {
+            ["ply", "obj", "stl", "off"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+        };
+        if !path.extension().is_some_and(is_mesh) {
+            return Self::load(stream, path, &limit.load_options());
+        }
+        let (mesh, voxel_size) = (limit.options().read_mesh(path)?, cell_size / 2.0);
+        let solid = mesh_solid::level_set(stream, mesh, LevelSetOptions::new(voxel_size)?, [voxel_size, 4.0])
+            .with_context(|| path.display().to_string())?;
+        ensure!(
+            solid.measures(stream)?[0].volume > 0.0,
+            "{}: the mesh has no inside, or is thinner than half a cell",
+            path.display()
+        );
+        Ok(Self(solid.into_volume()))
+    }
+
     /// The file may hold other grids beside its one level set.
-    pub fn load(stream: &Stream, path: &Path, options: &LoadOptions) -> Result<Self> {
+    fn load(stream: &Stream, path: &Path, options: &LoadOptions) -> Result<Self> {
         let (mut level_sets, others): (Vec<_>, Vec<_>) = Volume::load_with(stream, path, options)?
             .into_iter()
             .partition(|grid| grid.background::<f32>().is_ok_and(|background| background != 0.0));

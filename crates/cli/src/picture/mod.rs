@@ -1,10 +1,11 @@
-//! Pictures: a shaded view of voxels, and an animation of water.
+//! Pictures: shaded views of voxels and of level sets, and an animation of water.
 
 mod animation;
 mod camera;
 mod cubes;
 mod depth;
 mod image;
+mod level_set;
 mod shade;
 mod water;
 
@@ -15,6 +16,7 @@ use cubes::Cubes;
 pub use cubes::Up;
 use depth::DepthMap;
 pub use image::Image;
+pub use level_set::draw as draw_level_set;
 use shade::Shader;
 pub use water::Film;
 

@@ -15,14 +15,30 @@ const SUN_AZIMUTH: f32 = -0.45;
 const SUN_ELEVATION: f32 = 0.85;
 const SUN_RADIUS: f32 = 0.07;
 /// The light that reaches even the deepest hollow.
-const AMBIENT: f32 = 0.07;
+pub const AMBIENT: f32 = 0.07;
 const SHADOW_MAP_SIDE: usize = 768;
 /// Steps of this angle never line up, so they spread any number of directions evenly.
 const GOLDEN_ANGLE: f32 = 2.399_963;
 
 /// From the lowest cubes to the highest.
-const PALETTE: [Colour; 4] = [[0.03, 0.2, 0.42], [0.03, 0.45, 0.38], [0.3, 0.62, 0.12], [0.9, 0.7, 0.14]];
+pub const PALETTE: [Colour; 4] = [[0.03, 0.2, 0.42], [0.03, 0.45, 0.38], [0.3, 0.62, 0.12], [0.9, 0.7, 0.14]];
 const BACKDROP: [Colour; 2] = [[0.93, 0.94, 0.95], [0.76, 0.8, 0.84]];
+
+/// The direction towards each light, and its colour.
+pub fn lights() -> Vec<(Vector, Colour)> {
+    let turn = |index: usize| (index as f32 + 0.5) * GOLDEN_ANGLE;
+    let sky = (0..SKY_LIGHTS).map(|index| {
+        // The sky reaches a little below the horizon, for the light that the ground would return.
+        let rise = 1.0 - 1.3 * (index as f32 + 0.5) / SKY_LIGHTS as f32;
+        (direction(turn(index), rise.asin()), SKY.map(|channel| channel / SKY_LIGHTS as f32))
+    });
+    let sun = (0..SUN_LIGHTS).map(|index| {
+        let (across, up) = turn(index).sin_cos();
+        let toward = direction(SUN_AZIMUTH + SUN_RADIUS * across, SUN_ELEVATION + SUN_RADIUS * up);
+        (toward, SUN.map(|channel| channel / SUN_LIGHTS as f32))
+    });
+    sky.chain(sun).collect()
+}
 
 pub struct Shader {
     lights: Vec<(DepthMap, Colour)>,
@@ -32,24 +48,13 @@ pub struct Shader {
 
 impl Shader {
     pub fn new(cubes: &Cubes, samples_per_edge: f32) -> Self {
-        let turn = |index: usize| (index as f32 + 0.5) * GOLDEN_ANGLE;
-        let sky = (0..SKY_LIGHTS).map(|index| {
-            // The sky reaches a little below the horizon, for the light that the ground would return.
-            let rise = 1.0 - 1.3 * (index as f32 + 0.5) / SKY_LIGHTS as f32;
-            (direction(turn(index), rise.asin()), SKY.map(|channel| channel / SKY_LIGHTS as f32))
-        });
-        let sun = (0..SUN_LIGHTS).map(|index| {
-            let (across, up) = turn(index).sin_cos();
-            let toward = direction(SUN_AZIMUTH + SUN_RADIUS * across, SUN_ELEVATION + SUN_RADIUS * up);
-            (toward, SUN.map(|channel| channel / SUN_LIGHTS as f32))
-        });
         let cast = |(toward, colour): (Vector, Colour)| {
             (
                 DepthMap::render(cubes, Camera::framing(&cubes.centres, toward, [SHADOW_MAP_SIDE; 2], 0.98)),
                 colour,
             )
         };
-        let lights = sky.chain(sun).collect::<Vec<_>>().into_par_iter().map(cast).collect();
+        let lights = lights().into_par_iter().map(cast).collect();
         Self { lights, height: cubes.extent[1], samples_per_edge }
     }
 

@@ -6,6 +6,7 @@ mod fluid;
 mod folder;
 mod formats;
 mod info;
+mod level_sets;
 mod neighbors;
 mod program;
 mod streaming;

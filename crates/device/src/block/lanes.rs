@@ -98,6 +98,22 @@ impl Lanes {
         self.each(|lane| row.lane(lane.0).load())
     }
 
+    /// Writes a row, with vector stores on a CPU.
+    #[inline(always)]
+    pub fn store<T: Element>(self, row: Place<'_, LaneRow<T>>, values: PerLane<T>) {
+        #[cfg(target_arch = "x86_64")]
+        for at in 0..size_of::<T>() {
+            use core::arch::x86_64::__m256i;
+            // SAFETY: as in `load`.
+            unsafe {
+                let vector = *(&raw const values.0).cast::<__m256i>().add(at);
+                row.pointer().cast::<__m256i>().add(at).write_volatile(vector);
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        self.for_each_below(32, |lane| row.lane(lane.0).store(values.of(lane)));
+    }
+
     /// The lanes for which `test` holds. It becomes SIMD if it has no branches: use `&` and not `&&`.
     #[inline(always)]
     pub fn mask(self, test: impl Fn(Lane) -> bool) -> u32 {

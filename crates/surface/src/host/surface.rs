@@ -238,6 +238,11 @@ impl Surface {
         self.is_double
     }
 
+    /// Whether it has no boundary, wherever its vertices move.
+    pub fn is_closed(&self) -> bool {
+        self.edges.is_empty()
+    }
+
     /// The number of vertices.
     pub fn vertex_count(&self) -> usize {
         self.vertices.len()

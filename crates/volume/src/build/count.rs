@@ -169,8 +169,8 @@ impl CountVoxels<'_> {
         }
         let Self { will_grow, skips_invalid, is_all_or_nothing, inherits, .. } = *self;
         let commits = self.status.finish(Outcome {
-            needed: needed.as_needs(),
-            flags: overflow,
+            needed: Counts { leaves: needed.leaves.max(plan.source_needs), ..needed }.as_needs(),
+            flags: overflow | Flags::LEAF_OVERFLOW.when(plan.source_needs > 0),
             skipped: plan.skipped,
             will_grow,
             skips_invalid,
@@ -184,7 +184,7 @@ impl CountVoxels<'_> {
             before
         };
         (plan.needed, plan.commits, plan.prepared) = (needed, commits.into(), [before, after]);
-        plan.skipped = Rejects::default();
+        (plan.skipped, plan.source_needs) = (Rejects::default(), 0);
         self.nodes.plan().store(plan);
     }
 }

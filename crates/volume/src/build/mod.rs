@@ -11,6 +11,7 @@
 //! Only the last stage touches the grid, so a build that does not fit leaves it whole. The stages
 //! build a batch of members in one go; a single volume is member 0 of a batch of one.
 
+mod canvas;
 mod carry;
 mod corners;
 mod count;
@@ -20,11 +21,11 @@ mod scratch;
 mod signs;
 mod sources;
 mod surface;
-mod sweep;
 mod target;
 mod values;
 mod write;
 
+pub use canvas::Canvas;
 pub(crate) use carry::{CarryMap, IndexPoints};
 pub(crate) use corners::DrawCorners;
 pub(crate) use count::CountVoxels;

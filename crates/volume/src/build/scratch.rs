@@ -93,6 +93,8 @@ pub(crate) struct Member {
 pub(crate) struct Plan {
     /// The invalid points seen by marking; counting takes and resets it.
     pub skipped: Rejects,
+    /// See [`Canvas::report`](super::Canvas::report). Counting takes and resets it too.
+    pub source_needs: u32,
     pub arrivals: u32,
     /// The lengths that the column, upper and lower sets reached.
     pub marked: [u32; 3],

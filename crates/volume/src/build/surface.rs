@@ -3,11 +3,11 @@
 use broadleaf_algorithms::Rejects;
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Table, field};
+use broadleaf_geometry::Sweep;
 use broadleaf_geometry::vector::{Vector, accurate_cross, dot, sub, taxicab_length};
 use bytemuck::{Pod, Zeroable};
 
 use super::plotter::{Plotter, Stage, set_plane_bits};
-use super::sweep::Sweep;
 use crate::coord::LEAF;
 use crate::points::PointSource;
 
@@ -63,6 +63,9 @@ impl Surface<'_> {
         Ok((owner.unwrap_or(0), corners))
     }
 }
+
+/// In voxels. It covers the rounding of coordinates up to 2³¹.
+const MARGIN: f64 = 0.01;
 
 const THREADS: u32 = 128;
 /// A thread that would get more columns of a triangle than this shares them with its whole block.
@@ -120,8 +123,9 @@ impl DrawSurface<'_> {
         if fewest > most_columns * f64::from(slices) {
             return false;
         }
-        let (mut sweep, mut marked) = (Sweep::new(corners, normal, [min, max], [slice, slices]), [1; 3]);
-        while let Some(centre) = sweep.next() {
+        let (mut sweep, mut marked) =
+            (Sweep::new(corners, normal, MARGIN, [min, max], [slice, slices]), [1; 3]);
+        while let Some(centre) = sweep.next_voxel() {
             let (voxel, is_inside) = (by_axis(|axis| centre[axis] as i32), |c: f64| f64::from(c as i32) == c);
             let leaf = LEAF.origin(voxel);
             let is_marked = (leaf[0] == marked[0]) & (leaf[1] == marked[1]) & (leaf[2] == marked[2]);

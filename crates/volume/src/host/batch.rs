@@ -57,6 +57,16 @@ impl VolumeBatch {
             .map(Self)
     }
 
+    /// [`Volume::from_drawing`](crate::Volume::from_drawing) with a member for each of `transforms`.
+    pub fn from_drawing(
+        stream: &Stream,
+        drawing: &crate::Drawing<'_>,
+        transforms: &[Transform],
+        options: &VolumeOptions,
+    ) -> Result<Self> {
+        Grids::of_drawing(stream, drawing, Some(transforms), options).map(Self)
+    }
+
     /// [`Volume::apply`](crate::Volume::apply) for every member.
     pub fn apply(&self, stream: &Stream, operation: &Operation<'_>) -> Result<Self> {
         self.derive(stream, operation).map(Self)
@@ -89,7 +99,8 @@ impl VolumeBatch {
             .unzip();
         let own = Identity::new(stream, &headers, names.into(), self.identity.contents, true)?;
         let attachments = self.selected_attachments(stream, members)?;
-        let identity = Identity { monitor: self.monitor().clone(), attachments, ..own };
+        let metadata = members.iter().map(|&member| self.metadata()[member].clone()).collect();
+        let identity = Identity { monitor: self.monitor().clone(), attachments, metadata, ..own };
         let tile_voxels = members.iter().map(|&member| self.storage.tile_voxels.of(member)).collect();
         let (spans, selection) = (Buffer::zeros(stream, members.len() + 1)?, Some(Arc::new(selection)));
         Ok(Self(Grids {

@@ -6,10 +6,10 @@ use super::capacity::check_ceiling;
 use super::guess::{Guess, usual_nodes};
 use super::identity::Identity;
 use super::sizing::Planned;
-use super::stages::{Build, Source};
+use super::stages::{Build, Drawing, Source};
 use crate::layout::LEAF_VOXELS;
 use crate::shapes::{Dense, Shape};
-use crate::{BoundingBox, Capacity, Counts, Grids, Points, Result, VolumeOptions};
+use crate::{BoundingBox, Capacity, Counts, Grids, Points, Result, Transform, VolumeOptions};
 use broadleaf_algorithms::require;
 
 impl Grids {
@@ -39,6 +39,22 @@ impl Grids {
     ) -> Result<Self> {
         let same = identity.clone();
         Self::build(stream, identity, points.source(stream, &same)?, options.capacity, None)
+    }
+
+    /// The result of a drawing, with a member for each of `transforms`.
+    pub(crate) fn of_drawing(
+        stream: &Stream,
+        drawing: &Drawing<'_>,
+        transforms: Option<&[Transform]>,
+        options: &VolumeOptions,
+    ) -> Result<Self> {
+        Self::build(
+            stream,
+            options.identity(stream, transforms)?,
+            Source::Drawn(drawing),
+            options.capacity,
+            None,
+        )
     }
 
     pub(crate) fn of_box(

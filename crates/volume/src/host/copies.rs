@@ -55,6 +55,7 @@ impl Grids {
         let attachments = Arc::new(Attachments { stored_type: None, ..attachments });
         Ok(Identity {
             attachments,
+            metadata: self.identity.metadata.clone(),
             ..Identity::new(stream, &self.identity.headers, names.clone(), *contents, true)?
         })
     }
@@ -146,8 +147,11 @@ impl Grids {
         let names = parts.iter().flat_map(|part| part.names()).cloned().collect();
         let attachments =
             Attachments::joined(stream, &packed.iter().map(|(part, _)| part).collect::<Vec<_>>())?;
-        let identity =
-            Identity { attachments, ..Identity::new(stream, &headers, names, contents, is_batch)? };
+        let identity = Identity {
+            attachments,
+            metadata: parts.iter().flat_map(|part| part.metadata()).cloned().collect(),
+            ..Identity::new(stream, &headers, names, contents, is_batch)?
+        };
         let any = |test: fn(&Storage) -> bool| parts.iter().any(|part| test(&part.storage));
         let storage = Storage {
             grid: Buffer::for_overwrite(stream, next.start as usize)?,

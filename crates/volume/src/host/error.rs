@@ -22,6 +22,9 @@ pub enum Error {
     #[error("the volume needs at least {needed}, but has room for {capacity}; {reason}")]
     #[non_exhaustive]
     Overflow { needed: Counts, capacity: Counts, reason: &'static str },
+    /// A result that is made from the volume, such as its mesh, does not fit.
+    #[error("{0}")]
+    ResultOverflow(String),
     /// Bytes are not a valid NanoVDB grid or file.
     #[error("{0}")]
     Malformed(String),
@@ -54,6 +57,17 @@ impl From<broadleaf_device::Error> for Error {
         match error {
             broadleaf_device::Error::Invalid(cause) => Self::Invalid(cause),
             other => Self::Device(other),
+        }
+    }
+}
+
+/// For work that is built on both volumes and trees.
+impl From<broadleaf_algorithms::Error> for Error {
+    fn from(error: broadleaf_algorithms::Error) -> Self {
+        match error {
+            broadleaf_algorithms::Error::Device(error) => error.into(),
+            broadleaf_algorithms::Error::Overflow { .. } => Self::ResultOverflow(error.to_string()),
+            other => Self::Invalid(other.to_string()),
         }
     }
 }

@@ -5,6 +5,7 @@ use bytemuck::{Zeroable, bytes_of, pod_read_unaligned};
 
 use super::blind::*;
 use super::import::with_room;
+use super::metadata;
 use crate::batch_view::Span;
 use crate::layout::{GridHeader, HAS_LONG_NAME, TREE};
 use crate::{Grids, Result, Volume};
@@ -51,6 +52,14 @@ impl Grids {
         }
         for blind in self.identity.attachments.blind_of(member) {
             add(blind.name(), blind.record, blind.bytes().into());
+        }
+        if !self.metadata()[member].is_empty() {
+            let bytes = metadata::encoded(&self.metadata()[member]);
+            add(
+                metadata::BLIND_NAME,
+                Record { count: bytes.len() as u64, value_size: 1, ..Record::zeroed() },
+                bytes,
+            );
         }
         let name = &self.names()[member];
         if name.len() > MOST_NAME_BYTES {

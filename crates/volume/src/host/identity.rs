@@ -6,6 +6,7 @@ use broadleaf_algorithms::{Monitor, Record, Subject, require};
 use broadleaf_device::{Buffer, Slice, Stream};
 
 use super::attachments::Attachments;
+use super::metadata::Metadata;
 
 use super::storage::Storage;
 use crate::build::{Leaf, Template};
@@ -25,6 +26,7 @@ pub(crate) struct Identity {
     /// As each build writes them, but for the sizes.
     pub headers: Arc<[GridHeader]>,
     pub names: Arc<[String]>,
+    pub metadata: Arc<[Metadata]>,
     pub transforms: Arc<[Transform]>,
     pub contents: Contents,
     pub layout: NodeLayout,
@@ -61,6 +63,7 @@ impl Identity {
         Ok(Self {
             headers: headers.into(),
             names,
+            metadata: headers.iter().map(|_| Metadata::new()).collect(),
             transforms: maps.iter().copied().map(Transform::of).collect(),
             contents,
             layout: NodeLayout::of(contents.grid_type),
@@ -89,7 +92,7 @@ impl Identity {
         }
     }
 
-    /// Whether a member is a level set, whose inside a rebuild has to keep. Only another writer's grids have one.
+    /// Whether a member is a level set, whose inside a rebuild has to keep.
     pub fn has_inside(&self, storage: &Storage) -> bool {
         storage.is_foreign
             && matches!(self.contents.grid_type, GridType::F32 | GridType::F64)

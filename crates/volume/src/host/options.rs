@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 use super::blind::name_field;
 use super::identity::Identity;
 use crate::layout::GridHeader;
-use crate::{Capacity, Contents, Result, Transform};
+use crate::{Capacity, Contents, GridClass, Result, Transform};
 use broadleaf_algorithms::require;
 
 const INDEX_CLASS: u32 = 8;
@@ -17,13 +17,20 @@ pub struct VolumeOptions {
     pub(crate) transform: Transform,
     pub(crate) contents: Contents,
     pub(crate) capacity: Option<Capacity>,
+    class: GridClass,
     name: String,
 }
 
 impl VolumeOptions {
     /// Starts from the map between index space and world space.
     pub fn new(transform: Transform) -> Self {
-        Self { transform, contents: Contents::voxels(), capacity: None, name: String::new() }
+        Self {
+            transform,
+            contents: Contents::voxels(),
+            capacity: None,
+            class: GridClass::Unknown,
+            name: String::new(),
+        }
     }
 
     /// Sets what a point activates and what is stored.
@@ -39,6 +46,11 @@ impl VolumeOptions {
     /// Makes the volume rebuildable with this capacity.
     pub fn capacity(self, capacity: Capacity) -> Self {
         Self { capacity: Some(capacity), ..self }
+    }
+
+    /// Says what the values mean.
+    pub fn class(self, class: GridClass) -> Self {
+        Self { class, ..self }
     }
 
     /// Names the grid. The grid in memory has the first 255 bytes of the name, and a saved one has it all.
@@ -62,11 +74,15 @@ impl VolumeOptions {
 
     pub(crate) fn header(&self) -> Result<GridHeader> {
         require!(!self.name.contains('\0'), "a grid's name cannot contain a NUL");
+        require!(
+            self.class == GridClass::Unknown || !self.contents.grid_type.is_index(),
+            "only a grid of values has a class"
+        );
         let mut header = GridHeader { name: name_field(&self.name), ..GridHeader::zeroed() };
         header.map = self.transform.map;
         header.voxel_size = self.transform.voxel_size();
         header.grid_type = self.contents.grid_type.code();
-        header.class = if self.contents.grid_type.is_index() { INDEX_CLASS } else { 0 };
+        header.class = if self.contents.grid_type.is_index() { INDEX_CLASS } else { self.class as u32 };
         Ok(header)
     }
 }

@@ -6,7 +6,7 @@ use super::capacity::{Policy, check_ceiling};
 use super::grid::Summary;
 use super::identity::Identity;
 use super::sizing::Planned;
-use super::stages::{Build, Inheritance, Source};
+use super::stages::{Build, Drawing, Inheritance, Source};
 use super::storage::Storage;
 use super::workspace::{LeafScratch, NodeRoom, NodeScratch, Stash, Workspace, sign_words};
 use crate::build::Quad;
@@ -158,6 +158,12 @@ impl Grids {
             &operation.transforms(source)?,
         )?;
         self.rebuild_source(stream, operation.source(stream, source)?, None, options)
+    }
+
+    /// Replaces the topology with a drawing, as [`rebuild`](Self::rebuild) does with points. A level set then needs
+    /// [`fill_inside`](Self::fill_inside).
+    pub fn redraw(&mut self, stream: &Stream, drawing: &Drawing<'_>) -> Result<Rebuilt> {
+        self.rebuild_source(stream, Source::Drawn(drawing), None, &RebuildOptions::new())
     }
 
     fn rebuild_source(

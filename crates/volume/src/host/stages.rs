@@ -12,12 +12,16 @@ use crate::points::PointSource;
 use crate::shapes::*;
 use crate::{BatchView, Counts, Flags, Result, Status};
 
+/// What launches the kernels that draw on a [`Canvas`].
+pub type Drawing<'a> = dyn Fn(Canvas<'_>) -> Result<()> + 'a;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
     Points(PointSource<'a>),
     Corners(PointSource<'a>),
     Surface(Surface<'a>),
     Dense(Dense<'a>),
+    Drawn(&'a Drawing<'a>),
     /// The result of a topology operation.
     Derived {
         shape: Derived<'a>,
@@ -120,6 +124,7 @@ impl Build<'_> {
                 let kernel = DrawSurface { surface, stage: sink, slice_bits };
                 Ok(self.stream.launch_blocks(kernel.items() as usize, kernel)?)
             }
+            Source::Drawn(drawing) => drawing(Canvas { stage: sink }),
             Source::Dense(shape) => self.draw_shape(sink, shape, shape.items(), 1),
             Source::Derived { shape: derived, leaves, fan_out, second, tiles } => {
                 match derived.rule {
@@ -245,7 +250,7 @@ impl Build<'_> {
         };
         let (mut stash, mut signs) = (SliceMut::empty(), None);
         if let Some(&Inheritance { old, carry_map, keep_values }) = inheritance {
-            if self.identity.has_inside(storage) {
+            if self.identity.has_inside(storage) && !matches!(self.source, Source::Drawn(_)) {
                 let inside = workspace
                     .stash
                     .as_ref()

@@ -19,7 +19,7 @@ pub(crate) struct Storage {
     pub capacity: Counts,
     /// `None` for grids of exact size.
     pub policy: Option<Policy>,
-    /// The grids may have come from another writer, with constant tiles and loose bounding boxes.
+    /// The grids may have what no build writes: constant tiles, inactive voxels, or another writer's loose bounding boxes.
     pub is_foreign: bool,
     pub tile_voxels: TileVoxels,
     /// A constant tile of a root may differ from the background. No build makes such a tile.

@@ -47,6 +47,15 @@ impl Volume {
         Grids::of_box(stream, options.identity(stream, None)?, bounds, &mask.into(), options).map(Self)
     }
 
+    /// Builds a volume of what a kernel of your own draws. Not capturable: see [`redraw`](Grids::redraw).
+    pub fn from_drawing(
+        stream: &Stream,
+        drawing: &crate::Drawing<'_>,
+        options: &VolumeOptions,
+    ) -> Result<Self> {
+        Grids::of_drawing(stream, drawing, None, options).map(Self)
+    }
+
     /// A new volume of exact size, with active voxels and no values. Not capturable: see
     /// [`rebuild_from`](Grids::rebuild_from).
     pub fn apply(&self, stream: &Stream, operation: &Operation<'_>) -> Result<Self> {
@@ -82,7 +91,7 @@ impl Volume {
     }
 
     /// Waits, and gives the number of active voxels. It differs from the `voxels` of
-    /// [`counts`](Grids::counts) only in a loaded grid with inactive voxels or constant tiles.
+    /// [`counts`](Grids::counts) only in a grid with inactive voxels or constant tiles.
     pub fn active_voxel_count(&self, stream: &Stream) -> Result<u64> {
         self.check(stream)?;
         Ok(Summary::read(stream, self.grid())?.tree.active_voxels)

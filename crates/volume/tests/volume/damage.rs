@@ -52,7 +52,7 @@ fn a_damaged_file_gives_an_error_that_says_what_is_wrong() -> Outcome {
         (with(&blind, record + 32, &[b'x'; 256]), "unterminated"),
         ([&good[..], b"trailing"].concat(), "no magic number at byte 305409"),
         (b"version https://git-lfs.github.com/spec/v1\n".to_vec(), "Git LFS pointer"),
-        (b" BDV\0\0\0\0".to_vec(), "OpenVDB"),
+        (b" BDV\0\0\0\0".to_vec(), "truncated: the header"),
         (Vec::new(), "empty"),
     ] {
         fs::write(&file, bytes)?;

@@ -155,9 +155,8 @@ fn a_name_of_another_format_is_refused_before_anything_is_replaced() -> Outcome 
     let (volume, scan) =
         (Volume::from_points(&stream, &[[0; 3]], &unit_voxels())?, folder.path().join("scan.ply"));
     fs::write(&scan, "ply")?;
-    for path in [&scan, &folder.path().join("knot.vdb")] {
-        assert_fails!(volume.save(&stream, path, Codec::None), "end the name with .nvdb");
-    }
+    assert_fails!(volume.save(&stream, &scan, Codec::None), "end the name with .nvdb or .vdb");
+    assert_fails!(volume.save(&stream, folder.path().join("knot.vdb"), Codec::None), "save it as .nvdb");
     assert_eq!((fs::read_to_string(&scan)?, fs::read_dir(&folder)?.count()), ("ply".into(), 1));
     Ok(volume.save(&stream, folder.path().join("scan.NVDB"), Codec::None)?)
 }

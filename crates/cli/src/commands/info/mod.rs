@@ -1,4 +1,4 @@
-//! `broadleaf info`: what a `.nvdb` file holds.
+//! `broadleaf info`: what a file of grids holds.
 
 mod describe;
 mod draw;
@@ -20,7 +20,7 @@ use describe::Description;
 
 #[derive(clap::Args)]
 pub struct Info {
-    /// A .nvdb file
+    /// A .nvdb or .vdb file
     file: PathBuf,
 
     /// Give each grid's value at this voxel, or an index grid's index or -1. May be repeated

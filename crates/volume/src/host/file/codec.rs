@@ -132,7 +132,7 @@ fn expect_plausible(size: u64, piece: &[u8]) -> Result<()> {
     Ok(())
 }
 
-fn inflate(piece: &[u8], size: u64) -> Result<Vec<u8>> {
+pub(super) fn inflate(piece: &[u8], size: u64) -> Result<Vec<u8>> {
     expect_plausible(size, piece)?;
     // One byte more is asked for, so that the decoder reaches its checksum.
     let mut grid = with_room(size as usize + 1)?;
@@ -146,7 +146,7 @@ fn inflate(piece: &[u8], size: u64) -> Result<Vec<u8>> {
     Ok(grid)
 }
 
-fn append_frame(piece: &[u8], most: u64, grid: &mut Vec<u8>) -> Result<()> {
+pub(super) fn append_frame(piece: &[u8], most: u64, grid: &mut Vec<u8>) -> Result<()> {
     let described = |error: blosc::Error| match error {
         blosc::Error::Damaged(_) => Error::Malformed(error.to_string()),
         blosc::Error::Unsupported(_) => Error::Unsupported(error.to_string()),

@@ -1,8 +1,9 @@
-//! `.nvdb` files: segments, each a header, a record for each grid, and the grids.
+//! Saving and loading. A `.nvdb` file has segments, each a header, a record for each grid, and the grids.
 
 mod codec;
 mod read;
 mod source;
+mod vdb;
 mod write;
 
 use std::path::Path;
@@ -54,8 +55,8 @@ fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
 }
 
 impl Grids {
-    /// Waits, and writes the live nodes and the channels of every member to a `.nvdb` file, with checksums. A name
-    /// with another extension is refused. A failure leaves an existing file as it was.
+    /// Waits, and writes the live nodes and the channels of every member to a `.nvdb` file, with checksums, or
+    /// valued grids to an OpenVDB `.vdb` file. A name with another extension is refused. A failure leaves an existing file as it was.
     pub fn save(&self, stream: &Stream, path: impl AsRef<Path>, codec: Codec) -> Result<()> {
         Volume::save_all(stream, &[self], path, codec)
     }
@@ -84,8 +85,12 @@ impl Volume {
     pub fn save_all(stream: &Stream, volumes: &[&Grids], path: impl AsRef<Path>, codec: Codec) -> Result<()> {
         let (path, count) = (path.as_ref(), volumes.iter().map(|grids| grids.member_count()).sum::<usize>());
         require!(count <= u16::MAX.into(), Invalid, "a file can hold 65,535 grids, not {count}");
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("vdb")) {
+            let bytes = vdb::file_of(stream, volumes, codec)?;
+            return write_atomically(path, |file| file.write_all(&bytes)).map_err(at(path));
+        }
         check_extension(path, "nvdb")
-            .map_err(|cause| Error::Invalid(format!("{}: {cause}", path.display())))?;
+            .map_err(|cause| Error::Invalid(format!("{}: {cause} or .vdb", path.display())))?;
         let mut grids = Vec::new();
         for volume in volumes {
             grids.extend(volume.names().iter().zip(volume.member_bytes(stream)?));
@@ -93,7 +98,7 @@ impl Volume {
         write_atomically(path, |file| write::write_segment(file, grids, codec)).map_err(at(path))
     }
 
-    /// Reads a `.nvdb` file that holds one grid, as a volume of exact size on the stream's device.
+    /// Reads a `.nvdb` or `.vdb` file that holds one grid, as a volume of exact size on the stream's device.
     pub fn load(stream: &Stream, path: impl AsRef<Path>) -> Result<Self> {
         Self::load_one(stream, path, &LoadOptions::new())
     }

@@ -3,7 +3,7 @@
 use broadleaf_device::Stream;
 
 use super::source::Source;
-use super::{Codec, Record, SegmentHeader};
+use super::{Codec, Record, SegmentHeader, vdb};
 use crate::host::blind::{MOST_NAME_BYTES, text_in};
 use crate::host::error::require;
 use crate::host::import::{Budget, check_version, is_grid_magic, is_our_version, verify_checksum};
@@ -27,6 +27,9 @@ pub fn read_grids(
     options: &LoadOptions,
 ) -> Result<(Vec<Volume>, Vec<String>)> {
     refuse_other_formats(source.look(LFS_POINTER.len())?)?;
+    if source.look(vdb::MAGIC.len())? == vdb::MAGIC {
+        return vdb::read_grids(stream, &source.take_rest(options.budget())?, options);
+    }
     let (mut volumes, mut names, mut budget) = (Vec::new(), Vec::new(), options.budget());
     while !source.look(1)?.is_empty() {
         for Listed { name, size, codec } in list_next(source, budget)? {
@@ -73,11 +76,6 @@ fn refuse_other_formats(start: &[u8]) -> Result<()> {
         Malformed,
         "this is a Git LFS pointer and not the file; run `git lfs pull`"
     );
-    require!(
-        !start.starts_with(b" BDV"),
-        Unsupported,
-        "this is an OpenVDB .vdb file; convert it with nanovdb_convert"
-    );
     require!(!start.starts_with(&[0x1f, 0x8b]), Unsupported, "this is a gzip file; decompress it first");
     Ok(())
 }
@@ -88,7 +86,7 @@ fn list_next(source: &mut Source<'_>, budget: Budget) -> Result<Vec<Listed>> {
     require!(
         is_grid_magic(magic) || magic == FILE_MAGIC,
         Malformed,
-        "not a NanoVDB file: there is no magic number at byte {at}"
+        "not a NanoVDB or OpenVDB file: there is no magic number at byte {at}"
     );
     if magic == FILE_MAGIC || magic == MAGIC && is_segment(source)? {
         return list_segment(source, budget);

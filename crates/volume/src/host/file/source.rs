@@ -9,7 +9,7 @@ use bytemuck::{Pod, pod_read_unaligned};
 use super::at;
 use crate::Result;
 use crate::host::error::require;
-use crate::host::import::with_room;
+use crate::host::import::{Budget, with_room};
 
 pub struct Source<'a> {
     path: &'a Path,
@@ -59,6 +59,21 @@ impl<'a> Source<'a> {
         self.reader.by_ref().take(missing).read_to_end(&mut bytes).map_err(at(self.path))?;
         self.expect(length, bytes.len() as u64, what)?;
         self.position += length;
+        Ok(bytes)
+    }
+
+    /// All that is left, which must be within the limit.
+    pub fn take_rest(&mut self, mut budget: Budget) -> Result<Vec<u8>> {
+        if let Some(end) = self.length {
+            budget.spend(end.saturating_sub(self.position), "the file")?;
+            return self.take(end.saturating_sub(self.position), "the file");
+        }
+        let mut bytes = std::mem::take(&mut self.ahead);
+        while let read @ 1.. =
+            self.reader.by_ref().take(1 << 20).read_to_end(&mut bytes).map_err(at(self.path))?
+        {
+            budget.spend(read as u64, "the file")?;
+        }
         Ok(bytes)
     }
 

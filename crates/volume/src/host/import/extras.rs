@@ -12,6 +12,7 @@ use crate::host::attachments::Attachments;
 use crate::host::blind::*;
 use crate::host::channel::RowFormat;
 use crate::host::error::require;
+use crate::host::metadata::{BLIND_NAME, Metadata, Unread};
 use crate::layout::HAS_LONG_NAME;
 use crate::{Channel, Error, Result};
 
@@ -73,6 +74,13 @@ impl<'a> Stored<'a> {
             entry.ok_or_else(|| Error::Malformed("the grid claims a long name, and has none".into()))?;
         text_in(entry.payload, "the grid's long name").map(Some)
     }
+}
+
+pub fn take_metadata(entries: &mut Vec<Entry<'_>>) -> Result<Metadata> {
+    let found = entries.iter().position(|entry| entry.name == BLIND_NAME && entry.record.class == 0);
+    found.map_or(Ok(Metadata::new()), |at| {
+        Unread { bytes: entries.remove(at).payload, position: 0 }.metadata()
+    })
 }
 
 pub fn attachments(

@@ -54,7 +54,8 @@ impl Volume {
         let stored = Stored::new(bytes)?;
         let transform =
             Transform::from_stored(stored.header.map).map_err(|error| Error::Malformed(error.to_string()))?;
-        let (tree, entries) = (stored.find_nodes(budget)?, stored.blind_entries()?);
+        let (tree, mut entries) = (stored.find_nodes(budget)?, stored.blind_entries()?);
+        let metadata = [extras::take_metadata(&mut entries)?].into();
         let (long_name, numbering) = (stored.long_name(&entries)?, Numbering::new(&stored, &tree.levels[0])?);
         let mut grid = rewrite::rewrite(&stored, &tree, budget)?;
         let checked = check_grid(&grid, false)?;
@@ -73,6 +74,7 @@ impl Volume {
         let contents = Contents::from_bytes(stored.kind.loaded, background);
         let identity = Identity {
             attachments: extras::attachments(stream, &stored, &entries, &numbering, budget)?.into(),
+            metadata,
             ..Identity::new(stream, &[summary.header], [name].into(), contents, false)?
         };
         let (size, capacity) = (summary.header.size, summary.counts(&stored.layout));

@@ -1,10 +1,8 @@
 //! The voxels near a triangle, found in time that follows their number and not the triangle's box.
 
 use broadleaf_device::math::{Real, by_axis};
-use broadleaf_geometry::vector::{Vector, select};
 
-/// In voxels. It covers the rounding of coordinates up to 2³¹.
-const MARGIN: f64 = 0.01;
+use crate::vector::{Vector, select};
 
 /// Puts the component of axis `last` last, and keeps the cyclic order.
 #[inline(always)]
@@ -12,22 +10,23 @@ fn rotated([x, y, z]: Vector, last: u32) -> Vector {
     select(last == 0, [y, z, x], select(last == 1, [z, x, y], [x, y, z]))
 }
 
-/// The first and the last of the voxels within `limits` that hold coordinates from `low` to `high`.
+/// The first and the last of the voxels within `limits` that are within a margin of coordinates from `low` to `high`.
 #[inline(always)]
-fn voxels_between([low, high]: [f64; 2], limits: [f64; 2]) -> [f64; 2] {
-    [Real::floor(low + (0.5 - MARGIN)).max(limits[0]), Real::floor(high + (0.5 + MARGIN)).min(limits[1])]
+fn voxels_between([low, high]: [f64; 2], margin: f64, limits: [f64; 2]) -> [f64; 2] {
+    [Real::floor(low + (0.5 - margin)).max(limits[0]), Real::floor(high + (0.5 + margin)).min(limits[1])]
 }
 
-/// Voxels among which are all that a triangle touches.
+/// Voxels among which are all that come within a margin of a triangle, along each axis.
 ///
 /// Axes u, v and w are x, y and z, rotated so that the triangle is flattest along w. For each slab of voxels along u,
 /// the triangle's edges give the range of v; and for each column there, its plane gives the range of w, which is a few
 /// voxels. Threads share the slabs, and the columns if there are more threads than slabs.
-pub(super) struct Sweep {
+pub struct Sweep {
     corners: [Vector; 3],
     /// How w changes with u and with v. It is at most 1, or not a number if the triangle has no area.
     slopes: [f64; 2],
     flat_axis: u32,
+    margin: f64,
     /// The triangle's box of voxels, along v and along w.
     limits: [[f64; 2]; 2],
     /// The current and the last slab, column in that slab, and voxel in that column.
@@ -46,6 +45,7 @@ impl Sweep {
     pub fn new(
         [a, b, c]: [Vector; 3],
         normal: Vector,
+        margin: f64,
         [min, max]: [Vector; 2],
         [slice, slices]: [u32; 2],
     ) -> Self {
@@ -60,6 +60,7 @@ impl Sweep {
             corners: [rotated(a, flat_axis), rotated(b, flat_axis), rotated(c, flat_axis)],
             slopes: [-normal[0] / normal[2], -normal[1] / normal[2]],
             flat_axis,
+            margin,
             limits: [[min[1], max[1]], [min[2], max[2]]],
             u: [slab - f64::from(stride), max[0]],
             v: [0.0; 2],
@@ -74,7 +75,7 @@ impl Sweep {
     #[inline(always)]
     fn enter_slab(&mut self) {
         let ([low, high], [a, b, c]) =
-            ([self.u[0] - (0.5 + MARGIN), self.u[0] + (0.5 + MARGIN)], self.corners);
+            ([self.u[0] - (0.5 + self.margin), self.u[0] + (0.5 + self.margin)], self.corners);
         let (mut v, mut w) = ([f64::MAX, f64::MIN], [f64::MAX, f64::MIN]);
         let mut add_edge = |from: Vector, to: Vector| {
             if from[0].max(to[0]) >= low && from[0].min(to[0]) <= high {
@@ -91,14 +92,14 @@ impl Sweep {
             }
         };
         _ = (add_edge(a, b), add_edge(b, c), add_edge(c, a));
-        let [first, last] = voxels_between(v, self.limits[0]);
+        let [first, last] = voxels_between(v, self.margin, self.limits[0]);
         (self.v, self.slab_w) =
-            ([first + f64::from(self.first_column), last], voxels_between(w, self.limits[1]));
+            ([first + f64::from(self.first_column), last], voxels_between(w, self.margin, self.limits[1]));
     }
 
     /// The centre of the next voxel.
     #[inline(always)]
-    pub fn next(&mut self) -> Option<Vector> {
+    pub fn next_voxel(&mut self) -> Option<Vector> {
         self.w[0] += 1.0;
         while self.w[0] > self.w[1] {
             self.v[0] += f64::from(self.strides[1]);
@@ -111,9 +112,9 @@ impl Sweep {
             }
             let ([origin, ..], [along_u, along_v]) = (self.corners, self.slopes);
             let middle = origin[2] + along_u * (self.u[0] - origin[0]) + along_v * (self.v[0] - origin[1]);
-            let reach = 0.5 * (along_u.abs() + along_v.abs());
+            let reach = (0.5 + self.margin) * (along_u.abs() + along_v.abs());
             // Without a plane these are not numbers, and the slab's own range stands.
-            self.w = voxels_between([middle - reach, middle + reach], self.slab_w);
+            self.w = voxels_between([middle - reach, middle + reach], self.margin, self.slab_w);
         }
         let ([u, v, w], flat_axis) = ([self.u[0], self.v[0], self.w[0]], self.flat_axis);
         Some(select(flat_axis == 0, [w, u, v], select(flat_axis == 1, [v, w, u], [u, v, w])))

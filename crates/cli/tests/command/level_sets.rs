@@ -1,0 +1,61 @@
+//! `sdf` and `mesh`, and meshes in and out of `fluid`.
+
+use broadleaf::io::{Positions, read_mesh, write_mesh};
+
+use crate::folder::{Folder, devices};
+
+fn write_cube(folder: &Folder, name: &str, centre: [f64; 3], side: f64) {
+    let corner =
+        |at: usize| [0, 1, 2].map(|axis| centre[axis] + side * ((at >> (2 - axis) & 1) as f64 - 0.5));
+    let quads = [[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]];
+    let faces: Vec<_> = quads.into_iter().flat_map(|[a, b, c, d]| [[a, b, c], [a, c, d]]).collect();
+    write_mesh(folder.path(name), &Positions::F64((0..8).map(corner).collect()), &faces).unwrap();
+}
+
+#[test]
+fn a_mesh_goes_to_a_level_set_and_back() {
+    let folder = Folder::new();
+    write_cube(&folder, "cube.obj", [5e5, 4e6, 0.013], 2.0);
+    for device in devices() {
+        for name in ["cube.vdb", "cube.nvdb"] {
+            let built = folder
+                .json(&format!("sdf cube.obj --voxel-size 0.05 -o {name} --codec blosc --device {device}"));
+            let volume = built["volume"].as_f64().unwrap();
+            assert!((volume - 8.0).abs() < 0.05, "{built}");
+            let meshed = folder.json(&format!("mesh {name} -o back.ply --device {device}"));
+            assert_eq!(meshed["triangles"], read_mesh(folder.path("back.ply")).unwrap().triangles.len());
+            let again = folder.json(&format!("sdf back.ply --voxel-size 0.05 --device {device}"));
+            assert!((again["volume"].as_f64().unwrap() - volume).abs() < 0.03, "{again}");
+        }
+    }
+    folder.expect_status(0, "sdf knot.ply --voxel-size 0.2 --png knot.png");
+    assert!(folder.read("knot.png").len() > 50_000);
+}
+
+#[test]
+fn what_cannot_work_is_refused_at_once() {
+    let folder = Folder::new();
+    folder.write("points.obj", "v 0 0 0\n");
+    folder.expect_status(0, "sdf knot.ply --voxel-size 0.2 -o knot.vdb");
+    for (arguments, cause) in [
+        ("sdf knot.ply --voxel-size 1e-5", "voxels in"),
+        ("sdf knot.ply --voxel-size 0.2 -o a.ply", ".nvdb or .vdb"),
+        ("sdf points.obj --voxel-size 0.2", "no faces"),
+        ("mesh knot.vdb -o a.vdb", ".ply or .obj or .stl"),
+        ("mesh knot.vdb --level 5", "outside the band"),
+    ] {
+        let [_, message] = folder.expect_status(1, arguments);
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn a_fluid_takes_a_mesh_and_writes_its_surface() {
+    let folder = Folder::new();
+    write_cube(&folder, "block.stl", [0.0, -4.0, 0.0], 4.0);
+    let run = folder.json("fluid --frames 2 --collider block.stl -o run --surface");
+    assert!(run["removed"].as_u64().unwrap() > 500, "{run}");
+    let water = folder.json("sdf run/surface_0001.ply --voxel-size 0.2")["volume"].as_f64().unwrap();
+    let particles = (run["particles"].as_u64().unwrap() - run["removed"].as_u64().unwrap()) as f64;
+    assert!((water / (particles / 64.0) - 1.0).abs() < 0.04, "{water} for {particles}");
+}

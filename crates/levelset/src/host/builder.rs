@@ -1,0 +1,209 @@
+//! Building and rebuilding the grids of level sets.
+
+use std::ops::DerefMut;
+
+use broadleaf_algorithms::{Kept, Subject, require, with_headroom};
+use broadleaf_device::{BlockKernel, Stream};
+use broadleaf_volume::{Canvas, Counts, Drawing, Grids, Transform, Volume, VolumeBatch, VolumeOptions};
+
+use super::scratch::{DraftMemory, MOST_LEAVES, SphereMemory};
+use super::stages::{Plan, Stages};
+use crate::build::{Draft, DrawKept, WriteKept};
+use crate::{Band, Error, LevelSetOptions, Recipe, Result};
+
+/// A [`Volume`] or a [`VolumeBatch`].
+pub trait Members: DerefMut<Target = Grids> + Sized {
+    #[doc(hidden)]
+    fn drawn(
+        stream: &Stream,
+        drawing: &Drawing<'_>,
+        transforms: &[Transform],
+        options: &VolumeOptions,
+    ) -> Result<Self>;
+}
+
+impl Members for Volume {
+    fn drawn(
+        stream: &Stream,
+        drawing: &Drawing<'_>,
+        transforms: &[Transform],
+        options: &VolumeOptions,
+    ) -> Result<Self> {
+        require!(transforms.len() == 1, "the input has {} members, so it needs a batch", transforms.len());
+        Self::from_drawing(stream, drawing, options)
+    }
+}
+
+impl Members for VolumeBatch {
+    fn drawn(
+        stream: &Stream,
+        drawing: &Drawing<'_>,
+        transforms: &[Transform],
+        options: &VolumeOptions,
+    ) -> Result<Self> {
+        Self::from_drawing(stream, drawing, transforms, options)
+    }
+}
+
+/// The scratch of a level set's builds, for a caller that keeps the grids itself. [`LevelSet`](crate::LevelSet) holds both.
+#[derive(Default)]
+pub struct Builder {
+    drafts: Kept<DraftMemory>,
+    /// The leaves that the last direct build asked for.
+    needed: usize,
+    /// For direct calls and for captures, since another library may replay those at any time.
+    balls: [Option<SphereMemory>; 2],
+}
+
+fn expect_fitting(leaves: usize) -> Result<()> {
+    let voxels = Counts::LIMIT.voxels;
+    require!(
+        leaves <= MOST_LEAVES,
+        "the band needs over {leaves} leaves of 512 voxels, and a volume holds {voxels} voxels; use larger voxels"
+    );
+    Ok(())
+}
+
+impl Builder {
+    /// Fills a draft, and gives it to `commit`. Outside a capture the draft grows until it fits, and invalid input is an error.
+    fn with_draft<T>(
+        &mut self,
+        stream: &Stream,
+        (plan, widens): (&Plan<'_>, bool),
+        half_width: f32,
+        mut room: usize,
+        commit: impl FnOnce(Draft<'_>, &Drawing<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let is_captured = stream.is_capturing()?;
+        let (balls, needed) = (&mut self.balls[usize::from(is_captured)], &mut self.needed);
+        let subject = match plan {
+            Plan::Faces { .. } => Subject {
+                item: "triangle",
+                fault: "is not finite, or its band is outside the range of int32",
+            },
+            Plan::Spheres { .. } => Subject {
+                item: "particle",
+                fault: "is not finite, has a radius that is not positive, or is outside the range of int32",
+            },
+            _ => Subject { item: "voxel", fault: "is not a number, or is outside the range of int32" },
+        };
+        room = room.max(with_headroom(*needed as u64) as usize).clamp(1024, MOST_LEAVES);
+        loop {
+            let memory = self.drafts.with_room(stream, [room, room], DraftMemory::new)?;
+            let mut fits = || -> Result<bool> {
+                if is_captured {
+                    return Ok(true);
+                }
+                let tally = memory.tally.get(stream, 0)?;
+                subject.refuse(&tally.skipped)?;
+                *needed = tally.count as usize;
+                expect_fitting(*needed)?;
+                // Marking stops soon after the table fills, so such a count says little.
+                room = (if 2 * *needed > 3 * memory.capacity() {
+                    4 * *needed
+                } else {
+                    with_headroom(*needed as u64) as usize
+                })
+                .min(MOST_LEAVES);
+                Ok(*needed <= memory.capacity())
+            };
+            let mut stages = Stages::begin(stream, &memory, half_width)?;
+            stages.mark(plan, balls)?;
+            if !fits()? {
+                continue;
+            }
+            stages.fill(plan, balls)?;
+            if !(widens || matches!(plan, Plan::Adopt(_))) || fits()? {
+                let (draft, runs) = (stages.draft, memory.capacity().div_ceil(DrawKept::THREADS as usize));
+                return commit(draft, &|canvas: Canvas<'_>| {
+                    Ok(stream.launch_blocks(runs, DrawKept { draft, canvas })?)
+                });
+            }
+        }
+    }
+
+    fn write(stream: &Stream, draft: Draft<'_>, grids: &mut Grids) -> Result<()> {
+        let band = Band::of(grids)?;
+        let (voxel_size, background) = (band.voxel_size() as f32, band.background());
+        stream.launch_blocks(
+            draft.leaves.len(),
+            WriteKept { draft, grids: grids.members(stream)?, voxel_size, background },
+        )?;
+        grids.fill_inside(stream)?;
+        if stream.is_capturing()? { Ok(()) } else { grids.check(stream) }
+    }
+
+    fn room_for(stream: &Stream, recipe: &Recipe<'_>) -> Result<usize> {
+        if !stream.is_capturing()? {
+            recipe.operands().iter().try_for_each(|operand| operand.check(stream))?;
+        }
+        let leaves: u64 = recipe.operands().iter().map(|operand| u64::from(operand.capacity().leaves)).sum();
+        Ok(with_headroom(leaves) as usize)
+    }
+
+    pub(super) fn build_plan<G: Members>(
+        &mut self,
+        stream: &Stream,
+        plan: (&Plan<'_>, bool),
+        room: usize,
+        transforms: &[Transform],
+        options: &LevelSetOptions,
+    ) -> Result<G> {
+        let of_volume = options.of_volume()?;
+        let grids = self.with_draft(stream, plan, options.half_width as f32, room, |draft, drawing| {
+            let mut grids = G::drawn(stream, drawing, transforms, &of_volume)?;
+            Self::write(stream, draft, &mut grids).map(|()| grids)
+        })?;
+        if !grids.is_rebuildable() {
+            *self = Self { needed: self.needed, ..Self::default() };
+        }
+        Ok(grids)
+    }
+
+    /// New grids. Not capturable.
+    pub fn build<G: Members>(
+        &mut self,
+        stream: &Stream,
+        recipe: &Recipe<'_>,
+        options: &LevelSetOptions,
+    ) -> Result<G> {
+        stream.refuse_capture("creating a level set")?;
+        options.background()?;
+        let members = recipe.members()?;
+        require!(members <= 1 << 15, "a batch can have 32768 members, not {members}");
+        let transforms = if let [shared] = options.transforms[..] {
+            vec![shared; members]
+        } else {
+            options.transforms.clone()
+        };
+        let plan = Plan::of(stream, recipe, &transforms, options.half_width as f32)?;
+        self.build_plan(
+            stream,
+            (&plan, recipe.widens()),
+            Self::room_for(stream, recipe)?,
+            &transforms,
+            options,
+        )
+    }
+
+    /// See [`LevelSet::rebuild`](crate::LevelSet::rebuild).
+    pub fn rebuild(&mut self, stream: &Stream, grids: &mut Grids, recipe: &Recipe<'_>) -> Result<()> {
+        stream.device().expect_same(&grids.device())?;
+        if !grids.is_rebuildable() {
+            return Err(Error::Invalid(
+                "the level set has exact size; make it rebuildable, or reserve capacity first".into(),
+            ));
+        }
+        let options = Band::of(grids)?.options();
+        options.background()?;
+        let (half_width, room) = (
+            options.half_width as f32,
+            Self::room_for(stream, recipe)?.max(grids.capacity().leaves as usize),
+        );
+        let plan = Plan::of(stream, recipe, grids.transforms(), half_width)?;
+        self.with_draft(stream, (&plan, recipe.widens()), half_width, room, |draft, drawing| {
+            grids.redraw(stream, drawing)?;
+            Self::write(stream, draft, grids)
+        })
+    }
+}

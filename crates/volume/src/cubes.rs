@@ -1,0 +1,134 @@
+//! The leaves and the constant tiles of valued grids, for kernels that work on a whole one at a time.
+
+use broadleaf_device::math::last_where;
+use broadleaf_device::{Place, field};
+
+use crate::coord::{LEAF, LOWER, Level, UPPER, root_origin};
+use crate::layout::*;
+use crate::{BatchView, Coord, Counts};
+
+/// A leaf, or a constant tile that stands in the place of a node.
+#[derive(Clone, Copy, Debug)]
+pub struct Cube {
+    /// Its first voxel.
+    pub origin: Coord,
+    /// The voxels along an edge: 8, or for a tile also 128 or 4,096.
+    pub side: i32,
+    /// That of a tile's value, or of the first of a leaf's 512, for [`BatchView::place`]. Voxel (x, y, z) of a leaf is number `64 x + 8 y + z`.
+    pub offset: usize,
+    /// Whether it is a leaf.
+    pub is_leaf: bool,
+}
+
+/// An upper or a lower node.
+#[derive(Clone, Copy)]
+pub(crate) struct InternalAt {
+    pub member: u32,
+    pub offset: usize,
+    pub level: Level,
+    pub layout: Internal,
+}
+
+const UPPER_WORDS: u32 = UPPER.slots() / 32;
+const LOWER_WORDS: u32 = LOWER.slots() / 32;
+
+impl Counts {
+    /// The items of [`BatchView::for_each_tile`] in so many members with these nodes.
+    #[inline(always)]
+    pub fn tile_items(&self, members: u32) -> u32 {
+        members + self.upper_nodes * UPPER_WORDS + self.lower_nodes * LOWER_WORDS
+    }
+}
+
+impl<'a> BatchView<'a> {
+    /// The offset of a member's grid.
+    #[inline(always)]
+    pub(crate) fn start_of(&self, member: u32) -> usize {
+        field!(self.spans.at(member), start).load() as usize
+    }
+
+    /// That of its first leaf, lower node or upper node.
+    #[inline(always)]
+    fn level_start(&self, member: u32, level: u32) -> usize {
+        let tree = self.start_of(member) + TREE;
+        tree + field!(self.place::<TreeHeader>(tree), offsets).at(level).load() as usize
+    }
+
+    /// The member and the cube of a live leaf that is numbered over the whole batch.
+    #[inline(always)]
+    pub fn leaf(&self, leaf: u32) -> (u32, Cube) {
+        let (member, within) = self.locate_leaf(leaf);
+        let head = self.level_start(member, 0) + within as usize * self.layout.leaf_size as usize;
+        let (origin, offset) =
+            (LEAF.origin(self.place(head).load()), head + self.layout.leaf_values as usize);
+        (member, Cube { origin, side: LEAF.side(), offset, is_leaf: true })
+    }
+
+    /// Which voxels of a leaf are active. After changing that, [update the statistics](crate::Grids::update_statistics).
+    #[inline(always)]
+    pub fn active_mask(&self, leaf: &Cube) -> Place<'a, [u32; 16]> {
+        self.place(leaf.offset - self.layout.leaf_values as usize + LEAF_MASK)
+    }
+
+    /// A node that is numbered over the whole batch.
+    #[inline(always)]
+    pub(crate) fn internal(&self, is_upper: bool, number: u32) -> InternalAt {
+        let before = |member: u32| {
+            let first = self.first(member);
+            if is_upper { first.upper_nodes } else { first.lower_nodes }
+        };
+        let member = last_where(self.member_count(), |member| before(member) <= number);
+        let (level, layout) = if is_upper { (UPPER, self.layout.upper) } else { (LOWER, self.layout.lower) };
+        let skipped = (number - before(member)) as usize * layout.size as usize;
+        InternalAt {
+            member,
+            offset: self.level_start(member, 1 + u32::from(is_upper)) + skipped,
+            level,
+            layout,
+        }
+    }
+
+    /// Calls `visit` with the member and the cube of each of a few constant tiles, active or not. Between them, the
+    /// [items](Counts::tile_items) have all.
+    #[inline(always)]
+    pub fn for_each_tile(&self, item: u32, mut visit: impl FnMut(u32, Cube)) {
+        let first_lower = self.member_count() + self.totals().upper_nodes * UPPER_WORDS;
+        let (is_root, is_upper) = (item < self.member_count(), item < first_lower);
+        let (mut node, mut first, mut origin, mut children) =
+            (InternalAt { member: item, offset: 0, level: UPPER, layout: self.layout.upper }, 0, [0; 3], 0);
+        let mut count = 32;
+        if is_root {
+            node.offset = self.start_of(item);
+            count = self.place(node.offset + ROOT + ROOT_TILE_COUNT).load();
+        } else {
+            let (rest, words) = if is_upper {
+                (item - self.member_count(), UPPER_WORDS)
+            } else {
+                (item - first_lower, LOWER_WORDS)
+            };
+            (node, first) = (self.internal(is_upper, rest / words), rest % words * 32);
+            origin = node.level.origin(self.place(node.offset).load());
+            children = self.place::<u32>(node.offset + (node.layout.child_mask + first / 8) as usize).load();
+        }
+        for number in 0..count {
+            let (side, offset) =
+                (node.level.slot_side(), node.offset + node.layout.slot(first + number % 32));
+            let mut tile = Cube {
+                origin: node.level.slot_origin(origin, first + number % 32),
+                side,
+                offset,
+                is_leaf: false,
+            };
+            let mut is_tile = children >> (number % 32) & 1 == 0;
+            if is_root {
+                let entry = node.offset + self.layout.tile(number);
+                is_tile = self.place::<u64>(entry + TILE_CHILD).load() == 0;
+                (tile.origin, tile.side) = (root_origin(self.place(entry).load()), UPPER.side());
+                tile.offset = entry + self.layout.tile_value as usize;
+            }
+            if is_tile {
+                visit(node.member, tile);
+            }
+        }
+    }
+}
