@@ -31,11 +31,17 @@ result = building, best_ms(grid.convertToQuads)[0], np.array([values.getValue(vo
 
 def sphere() -> tuple[Any, Any]:
     """An octahedron whose faces are quartered four times: 2,048 of them."""
-    corners = np.array([np.diag(signs)[:: int(np.prod(signs))] for signs in np.indices((2, 2, 2)).reshape(3, -1).T * 2.0 - 1])
+    corners = np.array(
+        [np.diag(signs)[:: int(np.prod(signs))] for signs in np.indices((2, 2, 2)).reshape(3, -1).T * 2.0 - 1]
+    )
     for _ in range(4):
         a, b, c = corners.swapaxes(0, 1)
-        ab, bc, ca = (middle / np.linalg.norm(middle, axis=1, keepdims=True) for middle in (a + b, b + c, c + a))
-        corners = np.concatenate([np.stack(face, 1) for face in ((a, ab, ca), (ab, b, bc), (ca, bc, c), (ab, bc, ca))])
+        ab, bc, ca = (
+            middle / np.linalg.norm(middle, axis=1, keepdims=True) for middle in (a + b, b + c, c + a)
+        )
+        corners = np.concatenate(
+            [np.stack(face, 1) for face in ((a, ab, ca), (ab, b, bc), (ca, bc, c), (ab, bc, ca))]
+        )
     vertices, places = np.unique(corners.reshape(-1, 3), axis=0, return_inverse=True)
     return vertices, places.reshape(-1, 3)
 
@@ -49,10 +55,14 @@ def against_openvdb(bench: Bench, table: Table, vertices: Any, faces: Any) -> No
     """Each side starts from arrays on the host, and ends with them."""
     solid = bl.LevelSet.from_mesh(vertices, faces, 1)
     voxels = solid.volume.voxels().numpy()[solid.volume.active().numpy()][::17]
-    building, meshing, values = openvdb_peer.run(OPENVDB, vertices=vertices, faces=faces.astype("u4"), voxels=voxels.tolist())
+    building, meshing, values = openvdb_peer.run(
+        OPENVDB, vertices=vertices, faces=faces.astype("u4"), voxels=voxels.tolist()
+    )
     agreeing = np.mean(np.abs(np.abs(solid.volume.lookup(voxels).numpy()) - np.abs(values)) < 0.01)
     check(agreeing > 0.5, "the distances")
-    table.add("Mesh to level set", bench.time_ms(partial(bl.LevelSet.from_mesh, vertices, faces, 1)), building)
+    table.add(
+        "Mesh to level set", bench.time_ms(partial(bl.LevelSet.from_mesh, vertices, faces, 1)), building
+    )
     table.add("Level set to mesh", bench.time_ms(solid.to_mesh), meshing)
     table.add("Distances within 0.01 voxels, %", 100 * agreeing)
 
@@ -68,21 +78,31 @@ def against_warp(bench: Bench, table: Table, host: Any, faces: Any) -> None:
     dense = wp.from_dlpack(solid.volume.read_dense(low.tolist(), (high - low + 1).tolist()))
     cells = solid.volume.voxels().numpy()[solid.volume.active().numpy()]
     offsets = np.indices((2, 2, 2), np.int32).reshape(3, -1).T[:, ::-1]
-    corners = np.stack([solid.volume.lookup(cells + offset).numpy() for offset in offsets[[0, 1, 3, 2, 4, 5, 7, 6]]], 1)
+    corners = np.stack(
+        [solid.volume.lookup(cells + offset).numpy() for offset in offsets[[0, 1, 3, 2, 4, 5, 7, 6]]], 1
+    )
     is_crossed = (corners.min(1) < 0) & (corners.max(1) >= 0)
     ways: list[Any] = [
         partial(warp.geometry.IsoSurfaceMarchingCubes.extract, dense),
-        partial(warp.geometry.sparse_marching_cubes_from_cells, wp.array(cells[is_crossed], dtype=wp.vec3i), wp.array(corners[is_crossed])),
+        partial(
+            warp.geometry.sparse_marching_cubes_from_cells,
+            wp.array(cells[is_crossed], dtype=wp.vec3i),
+            wp.array(corners[is_crossed]),
+        ),
     ]
     mesh = bl.Isosurface(solid)
     check(all(abs(len(way()[0]) / len(mesh.arrays().vertices) - 1) < 0.01 for way in ways), "the vertices")
-    table.add("Level set to mesh", bench.time_ms(partial(bl.Isosurface, solid)), min(map(bench.time_ms, ways)))
+    table.add(
+        "Level set to mesh", bench.time_ms(partial(bl.Isosurface, solid)), min(map(bench.time_ms, ways))
+    )
     table.add("The same as a replay", bench.time_ms(bench.captured(mesh.rebuild)))
     table.add("Triangles, millions", len(mesh.arrays().faces) / 1e6)
 
 
 def run(device: str) -> None:
-    peer, compare, across = ("OpenVDB", against_openvdb, 256) if device == "cpu" else ("Warp", against_warp, 512)
+    peer, compare, across = (
+        ("OpenVDB", against_openvdb, 256) if device == "cpu" else ("Warp", against_warp, 512)
+    )
     table = Table(f"{across} across, ms: ours / {peer}", ["sphere", "armadillo-rollers", "cloth-ball"])
     for vertices, faces in meshes(across):
         compare(Bench(device, 1), table, vertices, faces)

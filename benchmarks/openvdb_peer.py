@@ -7,9 +7,13 @@ import subprocess
 import textwrap
 from typing import Any
 
-PREFIX = pathlib.Path(os.environ.get("BROADLEAF_OPENVDB", pathlib.Path(__file__).parents[1] / "target/openvdb"))
+PREFIX = pathlib.Path(
+    os.environ.get("BROADLEAF_OPENVDB", pathlib.Path(__file__).parents[1] / "target/openvdb")
+)
 
-_START = "import pickle, sys, time, numpy as np, openvdb as vdb\nglobals().update(pickle.load(sys.stdin.buffer))\n"
+_START = (
+    "import pickle, sys, time, numpy as np, openvdb as vdb\nglobals().update(pickle.load(sys.stdin.buffer))\n"
+)
 _END = "\npickle.dump(globals().get('result'), sys.stdout.buffer)"
 
 

@@ -23,9 +23,18 @@ def rows(bench: Bench) -> Iterator[Row]:
     direct = partial(Row, workload=workload, is_direct=True)
     yield direct("LevelSet.from_mesh", work=partial(bl.LevelSet.from_mesh, vertices, faces, 1), moved=[grid])
 
-    other, out = (bl.LevelSet.from_mesh(host + shift, faces, 1, rebuildable=True, device=bench.device) for shift in (9.3, 0))
+    other, out = (
+        bl.LevelSet.from_mesh(host + shift, faces, 1, rebuildable=True, device=bench.device)
+        for shift in (9.3, 0)
+    )
     for call in "union", "intersection", "difference":
-        yield Row(call + " of level sets", workload, partial(getattr(solid, call), other, out=out), [*band, grid], 20)
+        yield Row(
+            call + " of level sets",
+            workload,
+            partial(getattr(solid, call), other, out=out),
+            [*band, grid],
+            20,
+        )
     yield Row("offset, 2 voxels", workload, partial(solid.offset, 2, out=out), band, 20)
     yield Row("smooth", workload, partial(solid.smooth, out=out), band, 23)
     yield Row("redistance", workload, partial(solid.redistance, out=out), band, 20)
@@ -62,11 +71,22 @@ def rows(bench: Bench) -> Iterator[Row]:
     for label, arrays in ("camera", asked.camera), ("random", asked.random):
         rays = [bench.array(array) for array in arrays]
         hits = solid.cast_rays(*rays)
-        yield Row(f"LevelSet.cast_rays, {label}", workload, partial(solid.cast_rays, *rays, out=hits), [*rays, *hits])
+        yield Row(
+            f"LevelSet.cast_rays, {label}",
+            workload,
+            partial(solid.cast_rays, *rays, out=hits),
+            [*rays, *hits],
+        )
 
     size = 0.25 / np.cbrt(bench.scale)
     particles, workload = bench.array(bowl(size)), f"bowl-{size:.2g}"
     build = partial(bl.LevelSet.from_particles, particles, 0.7 * size, size / 2, rebuildable=True)
     water = build()
-    yield Row("LevelSet.rebuild, particles", workload, partial(water.rebuild, particles), [particles, water.volume], 30)
+    yield Row(
+        "LevelSet.rebuild, particles",
+        workload,
+        partial(water.rebuild, particles),
+        [particles, water.volume],
+        30,
+    )
     yield Row("from_particles", workload, build, [particles, water.volume], is_direct=True)

@@ -535,11 +535,29 @@ class Fluid:
 
 @final
 class Recipe:
-    def __new__(cls, kind: str, surface: Surface | None = None, members: int | None = None, points: Points | None = None, radii: View | None = None, first: Volume | None = None, second: Volume | None = None, amount: float = 0.0) -> Recipe: ...
+    def __new__(
+        cls,
+        kind: str,
+        surface: Surface | None = None,
+        members: int | None = None,
+        points: Points | None = None,
+        radii: View | None = None,
+        first: Volume | None = None,
+        second: Volume | None = None,
+        amount: float = 0.0,
+    ) -> Recipe: ...
 
 @final
 class LevelSetOptions:
-    def __new__(cls, is_batch: bool, half_width: float, name: str, transform: Transform | None = None, like: Volume | None = None, capacity: Capacity | None = None) -> LevelSetOptions: ...
+    def __new__(
+        cls,
+        is_batch: bool,
+        half_width: float,
+        name: str,
+        transform: Transform | None = None,
+        like: Volume | None = None,
+        capacity: Capacity | None = None,
+    ) -> LevelSetOptions: ...
 
 @final
 class LevelSet:
@@ -559,7 +577,9 @@ class LevelSet:
 
 @final
 class Values:
-    def __new__(cls, volume: Volume, level: float, channel: View | None = None, background: float = 0.0) -> Values: ...
+    def __new__(
+        cls, volume: Volume, level: float, channel: View | None = None, background: float = 0.0
+    ) -> Values: ...
 
 @final
 class Isosurface:

@@ -59,7 +59,9 @@ def _options(
 ) -> _core.LevelSetOptions:
     transform = Transform(real_number(voxel_size, "voxel_size"), origin)._core
     sizes = room_if(rebuildable, **capacity)
-    return _core.LevelSetOptions(is_batch, real_number(half_width, "half_width"), name, transform, capacity=sizes)
+    return _core.LevelSetOptions(
+        is_batch, real_number(half_width, "half_width"), name, transform, capacity=sizes
+    )
 
 
 def _members_of(offsets: ArrayLike, vertices: int) -> tuple[int, ArrayLike]:
@@ -72,10 +74,14 @@ def _members_of(offsets: ArrayLike, vertices: int) -> tuple[int, ArrayLike]:
 
 
 def _particles(call: Call, points: ArrayLike, radius: ArrayLike, *extents: ArrayLike | None) -> _core.Recipe:
-    arrays = point_arrays(call, np.empty((0, 3), "f4") if isinstance(points, list) and not points else points, *extents)  # type: ignore[arg-type]
+    arrays = point_arrays(
+        call, np.empty((0, 3), "f4") if isinstance(points, list) and not points else points, *extents
+    )  # type: ignore[arg-type]
     if isinstance(radius, numbers.Real):
         return _core.Recipe("particles", points=arrays, amount=float(radius))
-    return _core.Recipe("particles", points=arrays, radii=call.input(radius, "radius", arrays.positions.shape[:1]))
+    return _core.Recipe(
+        "particles", points=arrays, radii=call.input(radius, "radius", arrays.positions.shape[:1])
+    )
 
 
 def _if_array(radius: ArrayLike) -> ArrayLike | None:
@@ -115,7 +121,9 @@ class LevelSet(Resident):
         return level_set
 
     @classmethod
-    def _build(cls, call: Call, recipe: _core.Recipe, options: _core.LevelSetOptions, is_batch: bool) -> LevelSet:
+    def _build(
+        cls, call: Call, recipe: _core.Recipe, options: _core.LevelSetOptions, is_batch: bool
+    ) -> LevelSet:
         core = _core.LevelSet()
         return cls._of(core.build(call.stream, recipe, options), is_batch, call.site.copy(), core)
 
@@ -164,7 +172,9 @@ class LevelSet(Resident):
     ) -> LevelSet:
         """The union of balls, of one radius or each of its own. The other arguments are as for a volume."""
         settings = _options(voxel_size, half_width, offsets is not None, **options)
-        call = Call(choose_site(device, stream, points), stream, points, _if_array(radius), mask, count, offsets)
+        call = Call(
+            choose_site(device, stream, points), stream, points, _if_array(radius), mask, count, offsets
+        )
         recipe = _particles(call, points, radius, mask, count, offsets)
         level_set = cls._build(call, recipe, settings, offsets is not None)
         level_set._radius = radius
@@ -212,7 +222,9 @@ class LevelSet(Resident):
         else:
             radius = self._radius if radius is None else radius
             if radius is None:
-                raise ArgumentError("this level set was not made from a mesh or particles; give particles and a radius")
+                raise ArgumentError(
+                    "this level set was not made from a mesh or particles; give particles and a radius"
+                )
             call = Call(self._site, stream, points, _if_array(radius), mask, count, offsets)
             recipe = _particles(call, points, radius, mask, count, offsets)
         self._core.rebuild(call.stream, self.volume._core, recipe)
@@ -232,7 +244,11 @@ class LevelSet(Resident):
         return _core.LevelSetOptions(self.volume._is_batch, half_width, name, like=self.volume._core)
 
     def _derive(
-        self, recipe: _core.Recipe, out: LevelSet | None, stream: StreamLike | None, half_width: float | None = None
+        self,
+        recipe: _core.Recipe,
+        out: LevelSet | None,
+        stream: StreamLike | None,
+        half_width: float | None = None,
     ) -> LevelSet:
         call = Call(self._site, stream)
         if out is None:
@@ -241,34 +257,54 @@ class LevelSet(Resident):
         _expect_level_set(out, "out")._core.rebuild(call.stream, out.volume._core, recipe)
         return out
 
-    def _combine(self, kind: str, other: LevelSet, out: LevelSet | None, stream: StreamLike | None) -> LevelSet:
-        recipe = _core.Recipe(kind, first=self.volume._core, second=_expect_level_set(other, "other").volume._core)
+    def _combine(
+        self, kind: str, other: LevelSet, out: LevelSet | None, stream: StreamLike | None
+    ) -> LevelSet:
+        recipe = _core.Recipe(
+            kind, first=self.volume._core, second=_expect_level_set(other, "other").volume._core
+        )
         return self._derive(recipe, out, stream, min(self.half_width, other.half_width))
 
-    def union(self, other: LevelSet, *, out: LevelSet | None = None, stream: StreamLike | None = None) -> LevelSet:
+    def union(
+        self, other: LevelSet, *, out: LevelSet | None = None, stream: StreamLike | None = None
+    ) -> LevelSet:
         """What is in either. The result has the narrower of the two bands."""
         return self._combine("union", other, out, stream)
 
-    def intersection(self, other: LevelSet, *, out: LevelSet | None = None, stream: StreamLike | None = None) -> LevelSet:
+    def intersection(
+        self, other: LevelSet, *, out: LevelSet | None = None, stream: StreamLike | None = None
+    ) -> LevelSet:
         """What is in both."""
         return self._combine("intersection", other, out, stream)
 
-    def difference(self, other: LevelSet, *, out: LevelSet | None = None, stream: StreamLike | None = None) -> LevelSet:
+    def difference(
+        self, other: LevelSet, *, out: LevelSet | None = None, stream: StreamLike | None = None
+    ) -> LevelSet:
         """What is in this one and not in `other`."""
         return self._combine("difference", other, out, stream)
 
-    def offset(self, distance: float, *, out: LevelSet | None = None, stream: StreamLike | None = None) -> LevelSet:
+    def offset(
+        self, distance: float, *, out: LevelSet | None = None, stream: StreamLike | None = None
+    ) -> LevelSet:
         """The surface moved outward, or inward if the distance is negative."""
         recipe = _core.Recipe("offset", first=self.volume._core, amount=real_number(distance, "distance"))
         return self._derive(recipe, out, stream)
 
-    def smooth(self, iterations: int = 1, *, out: LevelSet | None = None, stream: StreamLike | None = None) -> LevelSet:
+    def smooth(
+        self, iterations: int = 1, *, out: LevelSet | None = None, stream: StreamLike | None = None
+    ) -> LevelSet:
         """Each iteration filters with the weights 1, 2 and 1 along each axis, and makes the values distances again."""
-        recipe = _core.Recipe("smooth", first=self.volume._core, amount=whole_number(iterations, "iterations"))
+        recipe = _core.Recipe(
+            "smooth", first=self.volume._core, amount=whole_number(iterations, "iterations")
+        )
         return self._derive(recipe, out, stream)
 
     def redistance(
-        self, half_width: float | None = None, *, out: LevelSet | None = None, stream: StreamLike | None = None
+        self,
+        half_width: float | None = None,
+        *,
+        out: LevelSet | None = None,
+        stream: StreamLike | None = None,
     ) -> LevelSet:
         """The distances to the surface that the values give, whatever else they are, in a band of any width."""
         if half_width is not None and out is not None:
@@ -277,7 +313,11 @@ class LevelSet(Resident):
         return self._derive(_core.Recipe("redistance", first=self.volume._core), out, stream, width)
 
     def resample(
-        self, voxels: float | Transform | LevelSet, half_width: float | None = None, *, stream: StreamLike | None = None
+        self,
+        voxels: float | Transform | LevelSet,
+        half_width: float | None = None,
+        *,
+        stream: StreamLike | None = None,
     ) -> LevelSet:
         """The exact distances to its mesh, on voxels of another size, on a transform, or on another level set's."""
         width = self.half_width if half_width is None else real_number(half_width, "half_width")
@@ -321,16 +361,24 @@ class LevelSet(Resident):
         code, found, views = "f8" if "f8" in (starts.code, ways.code) else "f4", {}, {}
         for name, inner, shape in ("distances", "distances", ()), ("normals", "vectors", (3,)):
             if out is None or getattr(out, name) is not None:
-                found[name], views[inner] = result(call, out and getattr(out, name), code, (starts.shape[0], *shape))
-        self._core.cast_rays(call.stream, self.volume._core, rays, _core.SurfaceResults(code == "f8", **views))
+                found[name], views[inner] = result(
+                    call, out and getattr(out, name), code, (starts.shape[0], *shape)
+                )
+        self._core.cast_rays(
+            call.stream, self.volume._core, rays, _core.SurfaceResults(code == "f8", **views)
+        )
         return RayHits(**found)
 
-    def to_mesh(self, level: float = 0.0, *, dtype: DTypeLike | None = None, stream: StreamLike | None = None) -> Any:
+    def to_mesh(
+        self, level: float = 0.0, *, dtype: DTypeLike | None = None, stream: StreamLike | None = None
+    ) -> Any:
         """The welded `Mesh` at a distance within the band: closed, a manifold and facing outward. A batch gives a list."""
         return self.volume.to_mesh(level, dtype=dtype, stream=stream)
 
     def _measure(self, name: str, stream: StreamLike | None) -> Any:
-        return self.volume._each([own[name] for own in self._core.measures(self._on(stream), self.volume._core)])
+        return self.volume._each(
+            [own[name] for own in self._core.measures(self._on(stream), self.volume._core)]
+        )
 
     def enclosed_volume(self, *, stream: StreamLike | None = None) -> Any:
         """Waits, and gives what its mesh encloses. A batch gives a list."""

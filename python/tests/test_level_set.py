@@ -73,12 +73,20 @@ def test_degenerate_faces_have_their_distances(device):
 def test_holes_are_closed_where_the_winding_number_passes_a_half(device, name, turn):
     vertices, faces = (CUBE * 3.03 + 0.01, SIDES[2:]) if name == "box" else ring(32)
     if name != "box":
-        kept = vertices[faces].mean(1) @ [1, 0.2, 0.4] < 2 if name == "ring" else np.arange(len(faces)) % 97 > 0
+        kept = (
+            vertices[faces].mean(1) @ [1, 0.2, 0.4] < 2 if name == "ring" else np.arange(len(faces)) % 97 > 0
+        )
         faces = faces[kept]
     vertices = np.roll(vertices, turn, axis=1)
-    level_set, surface = bl.LevelSet.from_mesh(vertices, faces, H, device=device), bl.Surface(vertices, faces, device=device)
+    level_set, surface = (
+        bl.LevelSet.from_mesh(vertices, faces, H, device=device),
+        bl.Surface(vertices, faces, device=device),
+    )
     points, values = (array[::7] for array in box_round(level_set))
-    numbers, exact = np.abs(surface.winding_number(points).numpy()), surface.closest(points, 3 * H).distances.numpy()
+    numbers, exact = (
+        np.abs(surface.winding_number(points).numpy()),
+        surface.closest(points, 3 * H).distances.numpy(),
+    )
     assert np.all(((values < 0) == (numbers > 0.5)) | (np.abs(numbers - 0.5) < 5e-3))
     assert np.abs(np.abs(values) - exact)[exact < 2.99 * H].max() < 1e-4 * H
     assert closed_volume(level_set.to_mesh()) == pytest.approx(np.sum(numbers > 0.5) * 7 * H**3, rel=0.03)
@@ -97,11 +105,15 @@ def test_memory_follows_the_band(device):
     near = bl.LevelSet.from_mesh(CUBE, SIDES, 1 / 16, device=device)
     assert far.volume.counts().leaves == 2 * near.volume.counts().leaves
     assert far.enclosed_volume() == pytest.approx(2 * near.enclosed_volume(), rel=1e-4)
-    sliver = bl.LevelSet.from_mesh([[0, 0, 0], [9000, 9000, 9000], [1.0, 0, 0]], [[0, 1, 2]], 1, device=device)
+    sliver = bl.LevelSet.from_mesh(
+        [[0, 0, 0], [9000, 9000, 9000], [1.0, 0, 0]], [[0, 1, 2]], 1, device=device
+    )
     assert sliver.volume.counts().leaves < 12_000
     large = ball(device, radius=8.0)
     assert large.volume.counts().leaves < 2.2 * 4 * np.pi * 20**2 * 1.5
-    assert np.array_equal(np.sign(large.sample([[0.0, 0, 0], [4, 4, 3], [7, 7, 0], [1e6, 0, 0]]).numpy()), [-1, -1, 1, 1])
+    assert np.array_equal(
+        np.sign(large.sample([[0.0, 0, 0], [4, 4, 3], [7, 7, 0], [1e6, 0, 0]]).numpy()), [-1, -1, 1, 1]
+    )
 
 
 def test_particles_have_exact_distances_outside_and_a_solid_inside(device):
@@ -114,7 +126,9 @@ def test_particles_have_exact_distances_outside_and_a_solid_inside(device):
     assert np.abs(values - np.minimum(exact, 3 * H))[exact > 0].max() < 1e-4 * H
     assert_distances(level_set, own_distances(level_set), 0.5)
     assert level_set.sample([[0.65] * 3]).tolist() == [-level_set.volume.background]
-    masked = bl.LevelSet.from_particles([[0, 0, 0], [np.nan] * 3, [9, 9, 9]], 1, H, mask=[1, 0, 1], count=[2], device=device)
+    masked = bl.LevelSet.from_particles(
+        [[0, 0, 0], [np.nan] * 3, [9, 9, 9]], 1, H, mask=[1, 0, 1], count=[2], device=device
+    )
     assert masked.volume.to_bytes() == ball(device).volume.to_bytes()
 
 
@@ -131,7 +145,9 @@ def test_combinations_are_valid_level_sets(device, operation, volume):
 
 
 def test_solids_that_touch_become_one(device):
-    left, right = (bl.LevelSet.from_mesh(CUBE + np.array([x, 0, 0]), SIDES, 1 / 16, device=device) for x in (0, 1))
+    left, right = (
+        bl.LevelSet.from_mesh(CUBE + np.array([x, 0, 0]), SIDES, 1 / 16, device=device) for x in (0, 1)
+    )
     joined = left.union(right)
     assert joined.sample([[1, 0.5, 0.5]]).tolist() == [-3 / 16]
     assert joined.offset(-0.25).enclosed_volume() == pytest.approx(1.5 * 0.5**2, rel=0.1)
@@ -152,18 +168,28 @@ def test_smoothing_redistancing_and_resampling(device):
     assert_distances(rough.redistance(), from_ball(), 0.5)
     assert_distances(rough.smooth(3), from_ball(radius=1 - 1.5 * H**2), 0.25)
     assert rough.area() > 1.03 * 4 * np.pi and rough.smooth(3).area() == pytest.approx(4 * np.pi, rel=0.015)
-    turned = bl.Transform.affine(0.08 * np.linalg.qr(np.random.default_rng(3).normal(size=(3, 3)))[0], origin=(1, 2, 3))
+    turned = bl.Transform.affine(
+        0.08 * np.linalg.qr(np.random.default_rng(3).normal(size=(3, 3)))[0], origin=(1, 2, 3)
+    )
     other = ball(device).resample(turned)
     assert_distances(other, from_ball(), 0.02)
-    assert_distances(ball(device, (3, 0, 0)).resample(other).union(other), lambda at: np.minimum(from_ball()(at), from_ball((3, 0, 0))(at)), 0.03)
+    assert_distances(
+        ball(device, (3, 0, 0)).resample(other).union(other),
+        lambda at: np.minimum(from_ball()(at), from_ball((3, 0, 0))(at)),
+        0.03,
+    )
 
 
 def test_distances_from_elsewhere_get_their_inside(device):
     voxels = np.indices((60,) * 3).reshape(3, -1).T - 30
     distances = from_ball()(voxels * H)
     in_band = np.abs(distances) < 3 * H
-    assert_distances(bl.LevelSet.from_voxels(voxels[in_band], distances[in_band], H, device=device), from_ball(), 1e-5)
-    dense = bl.Volume.from_dense(distances.reshape(60, 60, 60).astype("f4"), H, lowest=[-30] * 3, background=3 * H, device=device)
+    assert_distances(
+        bl.LevelSet.from_voxels(voxels[in_band], distances[in_band], H, device=device), from_ball(), 1e-5
+    )
+    dense = bl.Volume.from_dense(
+        distances.reshape(60, 60, 60).astype("f4"), H, lowest=[-30] * 3, background=3 * H, device=device
+    )
     level_set = bl.LevelSet(dense)
     assert_distances(level_set, from_ball(), 1e-5)
     assert level_set.volume.active_voxel_count() == pytest.approx(in_band.sum(), abs=80)
@@ -177,7 +203,9 @@ def test_the_mesh_is_closed_and_the_same_on_both_devices(device):
     assert here.offset(0.2).smooth().volume.to_bytes() == there.offset(0.2).smooth().volume.to_bytes()
     for level in 0, 2 * H, -H:
         mesh, other = here.to_mesh(level), there.to_mesh(level)
-        assert np.array_equal(mesh.vertices, other.vertices) and np.array_equal(mesh.triangles, other.triangles)
+        assert np.array_equal(mesh.vertices, other.vertices) and np.array_equal(
+            mesh.triangles, other.triangles
+        )
         assert closed_volume(mesh) == pytest.approx(4 * np.pi**2 * (1 + level) ** 2, rel=0.012)
     assert here.area() == pytest.approx(8 * np.pi**2, rel=0.005) and mesh.vertices.dtype == np.float32
     far = ball(device, (5e5, 4e6, 0)).to_mesh()
@@ -190,10 +218,16 @@ def test_any_values_give_a_closed_manifold(device, dtype):
     mirrored = bl.Transform.affine(np.diag([1, -2, 0.5]))
     volume = bl.Volume.from_dense(values, lowest=(-9, 120, 4090), transform=mirrored, device=device)
     mesh = volume.to_mesh(0.5)
-    assert closed_volume(mesh) > 0 and closed_volume(volume.to_mesh(-1)) > 0 and closed_volume(volume.to_mesh(0)) > 0
+    assert (
+        closed_volume(mesh) > 0
+        and closed_volume(volume.to_mesh(-1)) > 0
+        and closed_volume(volume.to_mesh(0)) > 0
+    )
     grid = bl.Volume.from_mask(values != 0, lowest=(-9, 120, 4090), transform=mirrored, device=device)
     of_channel = grid.to_mesh(0.5, volume.lookup(grid.voxels()), background=0)
-    assert np.array_equal(of_channel.vertices, mesh.vertices) and np.array_equal(of_channel.triangles, mesh.triangles)
+    assert np.array_equal(of_channel.vertices, mesh.vertices) and np.array_equal(
+        of_channel.triangles, mesh.triangles
+    )
 
 
 def test_rays_hit_from_either_side(device):
@@ -209,7 +243,9 @@ def test_rays_hit_from_either_side(device):
     hit, missed = (gap > 0.5) & (exact > 0.01), (gap < -0.01) | (exact < -0.01)
     assert hit.sum() > 500 and np.all(hits.distances.numpy()[missed] == np.inf)
     assert np.abs((hits.distances.numpy() - exact) * np.sqrt(a))[hit].max() < 0.05 * H
-    assert np.allclose(hits.normals.numpy()[hit], (origins + exact[:, None] * directions)[hit] / radius, atol=2e-3)
+    assert np.allclose(
+        hits.normals.numpy()[hit], (origins + exact[:, None] * directions)[hit] / radius, atol=2e-3
+    )
     odd = ball(device).cast_rays([[3.0, 0, 0]] * 4, [[-1, 0, 0], [0, 0, 0], [np.nan, 0, 0], [-0.5, 0, 0]], 3)
     assert np.allclose(odd.distances.numpy(), [2, np.inf, np.nan, np.inf], equal_nan=True)
 
@@ -218,7 +254,10 @@ def test_a_batch_has_what_its_members_have_alone(device):
     (vertices, faces), count = ring(12), len(ring(12)[0])
     both = np.r_[vertices, CUBE], np.r_[faces, SIDES[2:] + count]
     batch = bl.LevelSet.from_mesh(*both, 0.1, offsets=[0, count, count, count + 8], device=device)
-    alone = [bl.LevelSet.from_mesh(*mesh, 0.1, device=device) for mesh in ((vertices, faces), (CUBE, []), (CUBE, SIDES[2:]))]
+    alone = [
+        bl.LevelSet.from_mesh(*mesh, 0.1, device=device)
+        for mesh in ((vertices, faces), (CUBE, []), (CUBE, SIDES[2:]))
+    ]
     for member, (own, mesh) in enumerate(zip(alone, batch.to_mesh(), strict=True)):
         assert batch.volume[member].to_bytes() == own.volume.to_bytes()
         assert batch.offset(0.3).volume[member].to_bytes() == own.offset(0.3).volume.to_bytes()
@@ -226,7 +265,9 @@ def test_a_batch_has_what_its_members_have_alone(device):
     assert batch.area() == [own.area() for own in alone]
     balls = bl.LevelSet.from_particles(np.zeros((2, 3)), [1.0, 0.5], H, offsets=[0, 1, 2], device=device)
     assert balls.volume[1].to_bytes() == ball(device, radius=0.5).volume.to_bytes()
-    assert np.allclose(balls.cast_rays([[2.0, 0, 0]] * 2, [[-1.0, 0, 0]] * 2, groups=[1, 0]).distances.numpy(), [1.5, 1])
+    assert np.allclose(
+        balls.cast_rays([[2.0, 0, 0]] * 2, [[-1.0, 0, 0]] * 2, groups=[1, 0]).distances.numpy(), [1.5, 1]
+    )
     assert balls.resample(0.1).enclosed_volume() == pytest.approx([4.19, 0.52], rel=0.03)
     assert balls.solid_voxels().counts().voxels == pytest.approx(4.71 / H**3, rel=0.01)
 
@@ -283,7 +324,10 @@ def test_a_direct_rebuild_grows_and_a_pickle_keeps_the_mesh(device):
     mesh = bl.Isosurface(level_set)
     for own in level_set, pickle.loads(pickle.dumps(level_set)):
         own.rebuild(CUBE * 6)
-        assert own.volume.to_bytes() == bl.LevelSet.from_mesh(CUBE * 6, SIDES, H, device=device).volume.to_bytes()
+        assert (
+            own.volume.to_bytes()
+            == bl.LevelSet.from_mesh(CUBE * 6, SIDES, H, device=device).volume.to_bytes()
+        )
     mesh.rebuild()
     assert closed_volume(mesh.to_mesh()) == pytest.approx(216, rel=2e-3)
 
@@ -292,7 +336,9 @@ def test_bad_input_is_named(device):
     good = ball(device, max_leaves=400)
     before = good.volume.to_bytes()
     for message, call in {
-        "vertex 1 is not finite": lambda: bl.LevelSet.from_mesh([[0, 0, 0], [np.inf, 0, 0], [0, 1, 0]], [[0, 1, 2]], H, device=device),
+        "vertex 1 is not finite": lambda: bl.LevelSet.from_mesh(
+            [[0, 0, 0], [np.inf, 0, 0], [0, 1, 0]], [[0, 1, 2]], H, device=device
+        ),
         "triangle 0 .* range of int32": lambda: bl.LevelSet.from_mesh(CUBE + 1e12, SIDES, H, device=device),
         "particle 1 is not finite": lambda: good.rebuild([[0, 0, 0], [np.nan, 0, 0]]),
         "particle 0 .* radius": lambda: good.rebuild([[0.0, 0, 0]], [-1.0]),
@@ -318,14 +364,22 @@ def test_bad_input_is_named(device):
 def test_valued_grids_have_active_masks_and_ranges(device):
     values = np.random.default_rng(6).integers(-1000, 1000, (16, 16, 8))
     for dtype in "f4", "f8", "i4", "i8":
-        volume = bl.Volume.from_dense(values.astype(dtype), lowest=(120, -8, 0), grid_class="fog volume", device=device)
+        volume = bl.Volume.from_dense(
+            values.astype(dtype), lowest=(120, -8, 0), grid_class="fog volume", device=device
+        )
         assert volume.value_range() == (values.min(), values.max()) and volume.active().numpy().all()
         voxels = volume.voxels().numpy()
         mask = (voxels[:, 0] > 130) & (voxels.sum(1) % 3 == 0)
         volume.set_active(mask)
         kept, copy = volume.lookup(voxels[mask]).numpy(), bl.Volume.from_bytes(volume.to_bytes())
-        assert volume.value_range() == (kept.min(), kept.max()) and np.array_equal(copy.active().numpy(), mask)
-        assert volume.bounding_box() == copy.bounding_box() == (tuple(voxels[mask].min(0)), tuple(voxels[mask].max(0)))
+        assert volume.value_range() == (kept.min(), kept.max()) and np.array_equal(
+            copy.active().numpy(), mask
+        )
+        assert (
+            volume.bounding_box()
+            == copy.bounding_box()
+            == (tuple(voxels[mask].min(0)), tuple(voxels[mask].max(0)))
+        )
         assert volume.active_voxel_count() == mask.sum() == volume.dilate(0).counts().voxels
         volume.set_active(np.zeros_like(mask))
         assert (volume.value_range(), volume.bounding_box(), copy.grid_class) == (None, None, "fog volume")

@@ -180,7 +180,9 @@ def test_a_mesh_with_a_crack_round_every_face_has_an_inside(device):
     points = rng.uniform(-3, 3, (3000, 3)) * [1, 1, 0.4]
     depths = bl.Surface(vertices, faces, device=device).signed_distance(points).numpy()
     clear = abs(depths) > 0.01
-    assert (depths < 0).sum() > 100 and np.array_equal(cracked.contains(points[clear]).numpy(), depths[clear] < 0)
+    assert (depths < 0).sum() > 100 and np.array_equal(
+        cracked.contains(points[clear]).numpy(), depths[clear] < 0
+    )
 
 
 @pytest.mark.parametrize("length", [1e-30, 1e30])

@@ -19,6 +19,7 @@ def box(grid, low, side):
 
 
 def test_distances_agree_and_openvdb_reads_a_level_set(device, openvdb, tmp_path):
+    igl = pytest.importorskip("igl")
     vertices, faces = ring(30)
     welded, places = np.unique(vertices.astype("f4"), axis=0, return_inverse=True)
     faces, path = places[faces].astype("u4"), str(tmp_path / "ring.vdb")
@@ -32,11 +33,21 @@ result = box(grid, (-70,) * 3, 140), box(made, (-70,) * 3, 140), dict(grid.metad
 """
     for codec in "none", "zip", "blosc":
         ours.save(path, codec=codec)
-        read, made, metadata, count, extremes = openvdb.run(BOX + code, path=path, vertices=welded, faces=faces)
+        read, made, metadata, count, extremes = openvdb.run(
+            BOX + code, path=path, vertices=welded, faces=faces
+        )
         assert np.array_equal(read, ours.volume.read_dense((-70,) * 3, (140,) * 3).numpy())
         assert (count, extremes) == (ours.volume.active_voxel_count(), ours.volume.value_range())
-        assert metadata.items() >= {"class": "level set", "author": "é", "frames": (1, 24), "name": "ring"}.items()
-    assert np.abs(read - made).max() < 0.01 * 0.05
+        assert (
+            metadata.items()
+            >= {"class": "level set", "author": "é", "frames": (1, 24), "name": "ring"}.items()
+        )
+    # OpenVDB is off in a few voxels of a concave mesh, so libigl settles each disagreement.
+    differs = np.abs(read - made) > 0.01 * 0.05
+    assert differs.sum() < 0.05 * count
+    points = (np.argwhere(differs) - 70) * 0.05
+    exact = np.sqrt(igl.point_mesh_squared_distance(points, welded.astype(float), faces.astype("i8"))[0])
+    assert np.abs(np.abs(read[differs]) - np.minimum(exact, 0.15)).max() < 1e-4 * 0.05
 
 
 @pytest.mark.parametrize("is_half", [False, True])
@@ -74,7 +85,10 @@ result = {
         volume.validate()
         for values, count, position, metadata in expected[volume.name], again[volume.name]:
             assert np.array_equal(volume.read_dense((-40,) * 3, (90,) * 3).numpy(), values)
-            assert (volume.active_voxel_count(), volume.grid_class) == (count, metadata.get("class", "unknown"))
+            assert (volume.active_voxel_count(), volume.grid_class) == (
+                count,
+                metadata.get("class", "unknown"),
+            )
             assert np.allclose(volume.index_to_world([[1, 2, 3]]).numpy(), position)
         assert again[volume.name][3].items() >= volume.metadata.items()
     assert volumes[0].metadata == {"scale": 0.5, "tags": (1.5, 2, 3), "is_final": True, "creator": "a test"}
@@ -106,18 +120,37 @@ def test_every_type_and_codec_goes_through_openvdb(openvdb, tmp_path):
     source, prefix = pathlib.Path(__file__).with_name("openvdb_copy.cpp"), openvdb.PREFIX
     program = prefix / "openvdb_copy"
     if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
-        paths = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-Wl,--allow-shlib-undefined"]
-        subprocess.run(["c++", "-std=c++17", "-w", source, *paths, "-lopenvdb", "-ltbb", "-o", program], check=True)
+        paths = [
+            f"-I{prefix}/include",
+            f"-L{prefix}/lib",
+            f"-Wl,-rpath,{prefix}/lib",
+            "-Wl,--allow-shlib-undefined",
+        ]
+        subprocess.run(
+            ["c++", "-std=c++17", "-w", source, *paths, "-lopenvdb", "-ltbb", "-o", program], check=True
+        )
     numbers = np.random.default_rng(0).integers(-9, 9, (9, 20, 5, 3))
-    kinds = [numbers[..., 0].astype(code) for code in ("f4", "f8", "i4", "i8")] + [numbers.astype("f4"), numbers.astype("f8")]
+    kinds = [numbers[..., 0].astype(code) for code in ("f4", "f8", "i4", "i8")] + [
+        numbers.astype("f4"),
+        numbers.astype("f8"),
+    ]
     volumes = [bl.Volume.from_dense(values, (1, 2, 3), lowest=(-4, 4090, 0), name="same") for values in kinds]
     for volume in volumes:
         volume.set_active(volume.voxels().numpy()[:, 2] < 5)
-    for codec, compression, is_half in ("none", 0, 0), ("zip", 1, 1), ("blosc", 3, 0), ("none", 6, 1), ("zip", 2, 0):
+    for codec, compression, is_half in (
+        ("none", 0, 0),
+        ("zip", 1, 1),
+        ("blosc", 3, 0),
+        ("none", 6, 1),
+        ("zip", 2, 0),
+    ):
         bl.save_all(tmp_path / "ours.vdb", volumes, codec=codec)
         command = [program, tmp_path / "ours.vdb", tmp_path / "theirs.vdb", str(compression), str(is_half)]
         lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
-        assert lines == [f"{volumes[0].active_voxel_count()} {values.astype(int).sum((0, 1, 2)).tolist()}" for values in kinds]
+        assert lines == [
+            f"{volumes[0].active_voxel_count()} {values.astype(int).sum((0, 1, 2)).tolist()}"
+            for values in kinds
+        ]
         expected = [volume.to_bytes() for volume in volumes for _ in range(2)]
         assert [volume.to_bytes() for volume in bl.load_all(tmp_path / "theirs.vdb")] == expected
 
@@ -126,8 +159,13 @@ def test_warp_reads_a_level_set(device):
     wp = pytest.importorskip("warp")
     level_set = bl.LevelSet.from_particles([[0.0, 0, 0]], 3, 0.1, device=device)
     alias = bl.Volume.from_warp(level_set.volume.to_warp())
-    assert alias.grid_class == "level set" and alias.lookup([[0, 0, 0]]).tolist() == [-level_set.volume.background]
-    assert wp.Volume(wp.array(np.frombuffer(level_set.volume.to_bytes(), "u1"), device=device)).dtype is wp.float32
+    assert alias.grid_class == "level set" and alias.lookup([[0, 0, 0]]).tolist() == [
+        -level_set.volume.background
+    ]
+    assert (
+        wp.Volume(wp.array(np.frombuffer(level_set.volume.to_bytes(), "u1"), device=device)).dtype
+        is wp.float32
+    )
 
 
 @pytest.mark.parametrize("codec", ["none", "zip", "blosc"])

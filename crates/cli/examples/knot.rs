@@ -1,13 +1,14 @@
-//! Writes the sample point cloud, a tube around a trefoil knot:
+//! Writes the sample point cloud and mesh, a tube around a trefoil knot:
 //!
 //! ```sh
-//! cargo run -p broadleaf-cli --example knot -- samples/knot.ply
+//! cargo run -p broadleaf-cli --example knot -- samples/knot.ply samples/knot-mesh.ply
 //! ```
 
 use std::f64::consts::TAU;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use broadleaf::io::Positions;
 
 const RINGS: usize = 520;
 const POINTS_PER_RING: usize = 46;
@@ -38,8 +39,22 @@ fn ring(index: usize) -> impl Iterator<Item = Vector> {
     })
 }
 
+/// On every other point of every other ring.
+fn write_mesh(path: &Path) -> Result<()> {
+    let points = (0..RINGS).step_by(2).flat_map(|index| ring(index).step_by(2));
+    let vertices = Positions::F32(points.map(|point| point.map(|c| c as f32)).collect());
+    let [rings, each] = [RINGS, POINTS_PER_RING].map(|count| count as u32 / 2);
+    let quad = |first: u32| {
+        let at = |along: u32, round: u32| (first / each + along) % rings * each + (first + round) % each;
+        [[at(0, 0), at(1, 0), at(1, 1)], [at(0, 0), at(1, 1), at(0, 1)]]
+    };
+    Ok(broadleaf::io::write_mesh(path, &vertices, &(0..rings * each).flat_map(quad).collect::<Vec<_>>())?)
+}
+
 fn main() -> Result<()> {
-    let path = std::env::args_os().nth(1).context("usage: knot OUT.ply")?;
+    let argument = |at| std::env::args_os().nth(at).context("usage: knot POINTS.ply MESH.ply");
+    let path = argument(1)?;
+    write_mesh(Path::new(&argument(2)?))?;
     Ok(broadleaf::io::output::write_atomically(Path::new(&path), |file| {
         writeln!(file, "ply\nformat binary_little_endian 1.0\ncomment A tube around a trefoil knot")?;
         writeln!(file, "element vertex {}", RINGS * POINTS_PER_RING)?;

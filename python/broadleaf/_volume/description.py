@@ -16,8 +16,17 @@ from ..errors import ArgumentError
 
 # OpenVDB's names for the types of metadata that are numbers, with NumPy's type and the shape.
 _NUMBERS: dict[str, tuple[str, tuple[int, ...]]] = {
-    **{name: (code, ()) for name, code in zip(("bool", "int32", "int64", "float", "double"), ("b1", "i4", "i8", "f4", "f8"), strict=True)},
-    **{f"vec{size}{letter}": (code, (size,)) for size in (2, 3, 4) for letter, code in zip("isd", ("i4", "f4", "f8"), strict=True)},
+    **{
+        name: (code, ())
+        for name, code in zip(
+            ("bool", "int32", "int64", "float", "double"), ("b1", "i4", "i8", "f4", "f8"), strict=True
+        )
+    },
+    **{
+        f"vec{size}{letter}": (code, (size,))
+        for size in (2, 3, 4)
+        for letter, code in zip("isd", ("i4", "f4", "f8"), strict=True)
+    },
     "mat4s": ("f4", (4, 4)),
     "mat4d": ("f8", (4, 4)),
 }
@@ -37,7 +46,9 @@ def _encoded(value: Any) -> tuple[str, bytes]:
     if isinstance(value, str):
         return "string", value.encode()
     numbers = np.asarray(value)
-    for name, (code, shape) in sorted(_NUMBERS.items(), key=lambda entry: entry[1][0] != numbers.dtype.str[1:]):
+    for name, (code, shape) in sorted(
+        _NUMBERS.items(), key=lambda entry: entry[1][0] != numbers.dtype.str[1:]
+    ):
         is_alike = shape == numbers.shape and numbers.dtype.kind.replace("u", "i") == code[0]
         if is_alike and np.array_equal(numbers.astype(code), numbers, equal_nan=True):
             return name, numbers.astype(code).tobytes()
@@ -64,7 +75,8 @@ class Description:
     def metadata(self) -> Any:
         """The named values that are saved with it. One of a type that only OpenVDB knows comes as bytes."""
         members: list[Mapping[str, Any]] = [
-            MappingProxyType({key: _decoded(**entry) for key, entry in own.items()}) for own in self._core.metadata()
+            MappingProxyType({key: _decoded(**entry) for key, entry in own.items()})
+            for own in self._core.metadata()
         ]
         return self._each(members)
 

@@ -91,7 +91,9 @@ class Grids(Operations, Sampling, Channels, Description, Resident):
         It faces the side that the background is on. A channel needs that as `background`, its value where there is
         no voxel. The vertices are `float32`, unless that would put them a thousandth of a voxel off.
         """
-        return Isosurface(self, level, channel, background=background, dtype=dtype, stream=stream).to_mesh(stream=stream)
+        return Isosurface(self, level, channel, background=background, dtype=dtype, stream=stream).to_mesh(
+            stream=stream
+        )
 
     @property
     def grid_type(self) -> str:

@@ -51,13 +51,20 @@ class Isosurface(Resident):
         """`source` is a `LevelSet`, a `Volume` or a `VolumeBatch`."""
         self._grids = getattr(source, "volume", source)
         if not isinstance(getattr(self._grids, "_core", None), _core.Volume):
-            raise ArgumentError(f"source must be a LevelSet, a Volume or a VolumeBatch, not {type(source).__name__}")
+            raise ArgumentError(
+                f"source must be a LevelSet, a Volume or a VolumeBatch, not {type(source).__name__}"
+            )
         if (channel is None) != (background is None):
-            raise ArgumentError("a channel needs background=, its value where there is no voxel, and a grid has its own")
+            raise ArgumentError(
+                "a channel needs background=, its value where there is no voxel, and a grid has its own"
+            )
         if dtype is not None and np.dtype(dtype) not in (np.float32, np.float64):
             raise ArgumentError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
         self._site, self._channel = self._grids._site.copy(), channel
-        self._level, self._background = real_number(level, "level"), real_number(background or 0, "background")
+        self._level, self._background = (
+            real_number(level, "level"),
+            real_number(background or 0, "background"),
+        )
         is_double = None if dtype is None else np.dtype(dtype) == np.float64
         self._core = _core.Isosurface(*self._values(stream), is_double)
 
@@ -79,7 +86,9 @@ class Isosurface(Resident):
         self._core.reserve(self._on(stream), *counts)
 
     def _arrays(self, stream: _core.Stream | None) -> MeshArrays:
-        return MeshArrays(**{name: Array(view, self._site) for name, view in self._core.arrays(stream).items()})
+        return MeshArrays(
+            **{name: Array(view, self._site) for name, view in self._core.arrays(stream).items()}
+        )
 
     def arrays(self, *, stream: StreamLike | None = None) -> MeshArrays:
         """Waits, and gives the live rows. Faces count vertices from the first of all members."""

@@ -45,7 +45,7 @@ fn no_output_is_written_under_another_formats_name() {
         ("info a.NVDB --png", "png"),
         ("fluid --gif", "gif"),
     ] {
-        for name in ["knot.ply", "new.vdb"] {
+        for name in ["knot.ply", "new.vtk"] {
             folder.expect_error(1, &format!("{job} {name}"), &format!("end the name with .{extension}"));
         }
     }

@@ -28,21 +28,21 @@ fn a_mesh_goes_to_a_level_set_and_back() {
             assert!((again["volume"].as_f64().unwrap() - volume).abs() < 0.03, "{again}");
         }
     }
-    folder.expect_status(0, "sdf knot.ply --voxel-size 0.2 --png knot.png");
-    assert!(folder.read("knot.png").len() > 50_000);
+    folder.expect_status(0, "sdf cube.obj --voxel-size 0.5 --png cube.png");
+    assert!(folder.read("cube.png").len() > 20_000);
 }
 
 #[test]
 fn what_cannot_work_is_refused_at_once() {
     let folder = Folder::new();
-    folder.write("points.obj", "v 0 0 0\n");
-    folder.expect_status(0, "sdf knot.ply --voxel-size 0.2 -o knot.vdb");
+    write_cube(&folder, "cube.ply", [0.0; 3], 4.0);
+    folder.expect_status(0, "sdf cube.ply --voxel-size 0.2 -o cube.vdb");
     for (arguments, cause) in [
-        ("sdf knot.ply --voxel-size 1e-5", "voxels in"),
-        ("sdf knot.ply --voxel-size 0.2 -o a.ply", ".nvdb or .vdb"),
-        ("sdf points.obj --voxel-size 0.2", "no faces"),
-        ("mesh knot.vdb -o a.vdb", ".ply or .obj or .stl"),
-        ("mesh knot.vdb --level 5", "outside the band"),
+        ("sdf cube.ply --voxel-size 1e-5", "voxels in"),
+        ("sdf cube.ply --voxel-size 0.2 -o a.ply", ".nvdb or .vdb"),
+        ("sdf knot.ply --voxel-size 0.2", "no faces"),
+        ("mesh cube.vdb -o a.vdb", ".ply or .obj or .stl"),
+        ("mesh cube.vdb --level 5", "outside the band"),
     ] {
         let [_, message] = folder.expect_status(1, arguments);
         assert!(message.contains(cause), "{message}");
@@ -53,7 +53,9 @@ fn what_cannot_work_is_refused_at_once() {
 fn a_fluid_takes_a_mesh_and_writes_its_surface() {
     let folder = Folder::new();
     write_cube(&folder, "block.stl", [0.0, -4.0, 0.0], 4.0);
-    let run = folder.json("fluid --frames 2 --collider block.stl -o run --surface");
+    let [report, _] =
+        folder.expect_status(0, "fluid --frames 2 --collider block.stl -o run --surface --json");
+    let run: serde_json::Value = serde_json::from_str(&report).unwrap();
     assert!(run["removed"].as_u64().unwrap() > 500, "{run}");
     let water = folder.json("sdf run/surface_0001.ply --voxel-size 0.2")["volume"].as_f64().unwrap();
     let particles = (run["particles"].as_u64().unwrap() - run["removed"].as_u64().unwrap()) as f64;

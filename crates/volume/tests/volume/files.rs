@@ -176,6 +176,6 @@ fn a_pipe_is_read_like_a_file() -> Outcome {
     let loaded = Volume::load_named(&stream, format!("/dev/fd/{}", reader.as_raw_fd()), "b")?;
     writing.join().unwrap()?;
     assert_eq!(loaded.name(), "b");
-    assert_fails!(Volume::load(&stream, "/dev/zero"), "not a NanoVDB file");
+    assert_fails!(Volume::load(&stream, "/dev/zero"), "not a NanoVDB or OpenVDB file");
     Ok(())
 }
