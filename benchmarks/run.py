@@ -15,6 +15,7 @@ SUITES = [
     "volumes",
     "batches",
     "collision",
+    "forces",
     "surfaces",
     "level_sets",
     "neighbors",

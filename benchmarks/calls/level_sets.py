@@ -69,7 +69,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     samples = solid.sample(points)
     yield Row("LevelSet.sample", workload, partial(solid.sample, points, out=samples), [points, samples])
     for label, arrays in ("camera", asked.camera), ("random", asked.random):
-        rays = [bench.array(array) for array in arrays]
+        rays = bench.array(arrays[0]), bench.array(arrays[1])
         hits = solid.cast_rays(*rays)
         yield Row(
             f"LevelSet.cast_rays, {label}",

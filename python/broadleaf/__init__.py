@@ -15,7 +15,10 @@ from ._array import Array, array, zeros
 from ._cells import Bins, CellCounts, CellGrid
 from ._contact.bvh import BuildStatus, Bvh
 from ._contact.filter import Filter
+from ._contact.forces import Contact, Friction
+from ._contact.hessian import BlockRows, Hessian
 from ._contact.mesh import CollisionMesh, PendingStep, Step, edges_of, max_step
+from ._contact.potential import Collisions, ContactStatus
 from ._devices import DeviceInfo, Stream, devices
 from ._files import Mesh, read_mesh, read_points, write_mesh, write_points
 from ._fluid import Collider, Fluid, FluidFields, FluidStatus, Solve
@@ -57,6 +60,7 @@ __all__ = [
     "Array",
     "ArrayTypeError",
     "Bins",
+    "BlockRows",
     "BroadleafError",
     "BroadleafWarning",
     "BuildStatus",
@@ -68,6 +72,9 @@ __all__ = [
     "Closest",
     "Collider",
     "CollisionMesh",
+    "Collisions",
+    "Contact",
+    "ContactStatus",
     "Counts",
     "DeviceError",
     "DeviceInfo",
@@ -78,11 +85,13 @@ __all__ = [
     "FluidFields",
     "FluidStatus",
     "FormatError",
+    "Friction",
     "Graph",
     "GridStatus",
     "Grids",
     "HashGrid",
     "HashGridSet",
+    "Hessian",
     "Hits",
     "ImagePairs",
     "Images",

@@ -73,10 +73,16 @@ def _members_of(offsets: ArrayLike, vertices: int) -> tuple[int, ArrayLike]:
     return len(starts) - 1, np.repeat(np.arange(len(starts) - 1), np.diff(starts.astype("i8")))
 
 
-def _particles(call: Call, points: ArrayLike, radius: ArrayLike, *extents: ArrayLike | None) -> _core.Recipe:
-    arrays = point_arrays(
-        call, np.empty((0, 3), "f4") if isinstance(points, list) and not points else points, *extents
-    )  # type: ignore[arg-type]
+def _particles(
+    call: Call,
+    points: ArrayLike,
+    radius: ArrayLike,
+    mask: ArrayLike | None,
+    count: ArrayLike | None,
+    offsets: ArrayLike | None,
+) -> _core.Recipe:
+    points = np.empty((0, 3), "f4") if isinstance(points, list) and not points else points
+    arrays = point_arrays(call, points, mask, count, offsets)
     if isinstance(radius, numbers.Real):
         return _core.Recipe("particles", points=arrays, amount=float(radius))
     return _core.Recipe(

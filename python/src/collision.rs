@@ -28,7 +28,7 @@ fn call_filter(callable: &Py<PyAny>, a: u32, b: u32) -> bool {
         })
 }
 
-fn filtered_work<T: Send>(py: Python<'_>, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+pub fn filtered_work<T: Send>(py: Python<'_>, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let outcome = work(py, body);
     RAISED.take().map_or(outcome, |raised| Err(raised.into()))
 }
@@ -92,7 +92,7 @@ record! {
 }
 
 impl Motion {
-    fn on(&self, own @ Stream(stream): &Stream) -> Result<contact::Motion<'_>> {
+    pub fn on(&self, own @ Stream(stream): &Stream) -> Result<contact::Motion<'_>> {
         let start = self.start.get().input(stream)?;
         let motion = match &self.end {
             Some(end) => contact::Motion::between(start, end.get().input(stream)?),
@@ -114,8 +114,28 @@ record! {
     }
 }
 
+impl MeshOptions {
+    pub fn build(&self, stream: &Stream, motion: &Motion) -> Result<broadleaf::CollisionMesh> {
+        let (edges, faces) =
+            (self.edges.as_ref().map(|edges| edges.get().to_vec()).transpose()?, self.faces.get().to_vec()?);
+        let parse = |names: &Vec<String>| {
+            names.iter().map(|name| name.parse()).collect::<contact::Result<Vec<PairType>>>()
+        };
+        let pair_types = self.pair_types.as_ref().map(parse).transpose()?;
+        let groups = self.groups.as_ref().map(|groups| groups.get().to_vec()).transpose()?;
+        let mut options = contact::MeshOptions::new().faces(&faces);
+        options = groups.iter().fold(options, |options, groups| options.groups(groups));
+        options = edges.iter().fold(options, |options, edges| options.edges(edges));
+        options = pair_types.iter().fold(options, |options, types| options.pair_types(types));
+        options = self.filter.iter().fold(options, |options, filter| options.filter(filter.get().0.clone()));
+        options = if self.exact { options.exact() } else { options };
+        options = if self.brute_force { options.brute_force() } else { options };
+        Ok(broadleaf::CollisionMesh::new(&stream.0, motion.on(stream)?, &options)?)
+    }
+}
+
 /// The last step, and a copy of its groups' sizes if it has groups.
-fn last_step(
+pub fn last_step(
     mesh: &broadleaf::CollisionMesh,
     Stream(stream): &Stream,
 ) -> Result<(contact::Step, Option<View>)> {
@@ -126,7 +146,7 @@ fn last_step(
     Ok((step, Some(View::of(&sizes, ScalarType::F64)?)))
 }
 
-fn named_step(py: Python<'_>, (step, sizes): (contact::Step, Option<View>)) -> Result<Named<'_>> {
+pub fn named_step(py: Python<'_>, (step, sizes): (contact::Step, Option<View>)) -> Result<Named<'_>> {
     let pair = step.limiting_pair.map(|(pair_type, [a, b])| (pair_type.name(), a, b));
     Ok(named!(py, step.{size, capped_pairs}; limiting_pair = pair, sizes = sizes))
 }
@@ -138,26 +158,7 @@ pub struct CollisionMesh(Shared<broadleaf::CollisionMesh>);
 impl CollisionMesh {
     #[new]
     fn new(py: Python<'_>, stream: &Stream, motion: &Motion, given: &MeshOptions) -> Result<Self> {
-        work(py, || {
-            let (edges, faces) = (
-                given.edges.as_ref().map(|edges| edges.get().to_vec()).transpose()?,
-                given.faces.get().to_vec()?,
-            );
-            let parse = |names: &Vec<String>| {
-                names.iter().map(|name| name.parse()).collect::<contact::Result<Vec<PairType>>>()
-            };
-            let pair_types = given.pair_types.as_ref().map(parse).transpose()?;
-            let groups = given.groups.as_ref().map(|groups| groups.get().to_vec()).transpose()?;
-            let mut options = contact::MeshOptions::new().faces(&faces);
-            options = groups.iter().fold(options, |options, groups| options.groups(groups));
-            options = edges.iter().fold(options, |options, edges| options.edges(edges));
-            options = pair_types.iter().fold(options, |options, types| options.pair_types(types));
-            options =
-                given.filter.iter().fold(options, |options, filter| options.filter(filter.get().0.clone()));
-            options = if given.exact { options.exact() } else { options };
-            options = if given.brute_force { options.brute_force() } else { options };
-            Ok(Self(Shared::new(broadleaf::CollisionMesh::new(&stream.0, motion.on(stream)?, &options)?)))
-        })
+        work(py, || Ok(Self(Shared::new(given.build(stream, motion)?))))
     }
 
     fn build(&self, py: Python<'_>, stream: &Stream, motion: &Motion, sorts: bool) -> Result<()> {

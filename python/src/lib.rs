@@ -13,6 +13,7 @@ mod levelset;
 mod neighbor_results;
 mod neighbors;
 mod pairs;
+mod potential;
 mod records;
 mod sampling;
 mod shared;
@@ -31,10 +32,11 @@ mod _core {
         files::read_points, files::run_command, files::write_mesh, fluid::Collider, fluid::Fluid,
         fluid::FluidOptions, levelset::Isosurface, levelset::LevelSet, levelset::LevelSetOptions,
         levelset::Recipe, levelset::Values, neighbor_results::ImagePairs, neighbor_results::NeighborLists,
-        neighbors::GridOptions, neighbors::HashGrid, pairs::PairList, records::Points, sampling::Field,
-        stream::Capture, stream::Device, stream::Graph, stream::Stream, surface::Surface,
-        surface::SurfaceQueries, surface::SurfaceResults, transform::Transform, view::View,
-        volume::BuildOptions, volume::Capacity, volume::Operation, volume::RebuildOptions, volume::Volume,
+        neighbors::GridOptions, neighbors::HashGrid, pairs::PairList, potential::BarrierOptions,
+        potential::Hessian, potential::Potential, records::Points, sampling::Field, stream::Capture,
+        stream::Device, stream::Graph, stream::Stream, surface::Surface, surface::SurfaceQueries,
+        surface::SurfaceResults, transform::Transform, view::View, volume::BuildOptions, volume::Capacity,
+        volume::Operation, volume::RebuildOptions, volume::Volume,
     };
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -96,6 +96,17 @@ def openvdb(monkeypatch):
 
 
 @pytest.fixture
+def ipctk():
+    return pytest.importorskip("ipctk")
+
+
+@pytest.fixture
+def example(monkeypatch):
+    monkeypatch.syspath_prepend(pathlib.Path(__file__).parents[2] / "examples")
+    return importlib.import_module
+
+
+@pytest.fixture
 def dask():
     return pytest.importorskip("dask")
 

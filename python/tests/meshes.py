@@ -1,10 +1,23 @@
 """Small meshes, and what is measured of any."""
 
+import functools
+
 import numpy as np
+
+import broadleaf as bl
 
 CUBE = np.indices((2, 2, 2)).reshape(3, -1).T.astype(float)
 QUADS = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]])
 SIDES = QUADS[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+
+
+@functools.cache
+def scene(folder):
+    """Where a shared scene's vertices start and end, and its faces."""
+    first, second = (
+        bl.read_mesh(path) for path in sorted(folder.glob("frames/*.ply")) or sorted(folder.glob("*.ply"))[:2]
+    )
+    return first.vertices.astype(float), second.vertices.astype(float), first.triangles
 
 
 def sheet(side):

@@ -10,13 +10,13 @@ import broadleaf as bl
 
 # They describe work, or fetch a few numbers.
 LAUNCH_NOTHING = """
-    Collider Filter Graph HashGridSet ImagePairs NeighborLists _Room PairList Stream Transform
+    Collider Filter Graph Hessian HashGridSet ImagePairs NeighborLists _Room PairList Stream Transform
     status reset_status counts active_voxel_count bounding_box voxel_offsets leaf_offsets environment_offsets last_step solves
     set_metadata Isosurface.arrays Isosurface.buffers grid to_warp channel_background remove_channel devices allocated_bytes release_cached_memory synchronize repeat_while
 """
 # They copy memory, or work on the host. The suite `files` times reading.
 COPY_OR_USE_THE_HOST = """
-    Isosurface.to_mesh Array.numpy Array.tolist array zeros reserve to to_bytes from_bytes from_warp set_channel fields
+    collisions Isosurface.to_mesh Array.numpy Array.tolist array zeros reserve to to_bytes from_bytes from_warp set_channel fields
     validate save save_all load load_all read_mesh read_points write_mesh write_points edges_of
 """
 # These share a name with the above.

@@ -1,11 +1,11 @@
 """IPC Toolkit is the oracle for candidates, distances and steps."""
 
-import functools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from meshes import scene
 from support import cloud
 
 import broadleaf as bl
@@ -26,19 +26,6 @@ FIELDS = {
     "ef": ("edge_id", "face_id"),
     "ff": ("face0_id", "face1_id"),
 }
-
-
-@pytest.fixture
-def ipctk():
-    return pytest.importorskip("ipctk")
-
-
-@functools.cache
-def scene(folder):
-    first, second = (
-        bl.read_mesh(path) for path in sorted(folder.glob("frames/*.ply")) or sorted(folder.glob("*.ply"))[:2]
-    )
-    return first.vertices.astype(float), second.vertices.astype(float), first.triangles
 
 
 def soup(seed, offset=0.0):

@@ -1,5 +1,4 @@
 import importlib
-import pathlib
 import pickle
 
 import numpy as np
@@ -296,12 +295,6 @@ def test_the_scenes_have_libigls_answers(device, igl, data, scene):
     np.testing.assert_allclose(
         surface.signed_distance(points).numpy(), np.where(abs(numbers) > 0.5, -distances, distances)
     )
-
-
-@pytest.fixture
-def example(monkeypatch):
-    monkeypatch.syspath_prepend(pathlib.Path(__file__).parents[2] / "examples")
-    return importlib.import_module
 
 
 def test_the_depth_camera_sees_each_scene(device, example):

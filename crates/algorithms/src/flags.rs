@@ -35,6 +35,8 @@ impl Flags {
     pub const TRUNCATED: Self = Self { bits: 128 };
     /// The inside of a level set fills a whole upper node of 4,096³ voxels, which then reads as outside.
     pub const SOLID_TOO_LARGE: Self = Self { bits: 256 };
+    /// Forces were asked for while a pair was at or within the minimum distance.
+    pub const TOUCHING: Self = Self { bits: 512 };
     /// All four overflow flags. A structure with one capacity sets them together.
     pub const OVERFLOW: Self = Self { bits: 15 };
 
@@ -88,7 +90,7 @@ impl BitAnd for Flags {
 
 impl fmt::Debug for Flags {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const NAMES: [&str; 9] = [
+        const NAMES: [&str; 10] = [
             "LEAF_OVERFLOW",
             "LOWER_OVERFLOW",
             "UPPER_OVERFLOW",
@@ -98,6 +100,7 @@ impl fmt::Debug for Flags {
             "UNPLACED",
             "TRUNCATED",
             "SOLID_TOO_LARGE",
+            "TOUCHING",
         ];
         let mut set =
             NAMES.iter().enumerate().filter(|(bit, _)| self.bits >> bit & 1 != 0).map(|(_, name)| name);

@@ -107,6 +107,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// The flags that nobody has been told of.
+    pub fn unread_flags(&self) -> Flags {
+        self.unread.flags
+    }
+
     /// Whether anything has gone wrong that nobody has been told of.
     pub fn has_unread(&self) -> bool {
         self.unread != Unread::default()

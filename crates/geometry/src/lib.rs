@@ -39,3 +39,16 @@ pub enum Primitives {
     /// `[t0, t1, t2, p]`
     TrianglePoint,
 }
+
+impl Primitives {
+    /// From the number of vertices of each.
+    #[inline(always)]
+    pub fn with_corners(corners: [u32; 2]) -> Self {
+        match corners {
+            [1, _] => Self::PointPoint,
+            [2, 1] => Self::EdgePoint,
+            [2, _] => Self::EdgeEdge,
+            _ => Self::TrianglePoint,
+        }
+    }
+}

@@ -1,1 +1,1 @@
-"""Collision detection."""
+"""Collision detection, and contact forces."""

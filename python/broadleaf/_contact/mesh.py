@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arguments import host_view, index_rows, real_number, vertex_groups
 from .._array import Array, as_numpy, result
-from .._call import ArrayLike, Call, choose_site, if_differentiable
+from .._call import ArrayLike, Call, Site, choose_site, if_differentiable
 from .._devices import DeviceLike, StreamLike
 from .._pairs import PairList, Searches, counted
 from ..errors import ArgumentError
@@ -40,6 +40,10 @@ class PendingStep:
     """The step of a mesh with groups, where it was not waited for. `sizes` is in place, for the kernels that follow."""
 
     sizes: Array
+
+
+def step_of(named: dict[str, Any], site: Site) -> Step:
+    return Step(**{**named, "sizes": named["sizes"] and Array(named["sizes"], site)})
 
 
 def edges_of(faces: ArrayLike) -> NDArray[np.int32]:
@@ -84,34 +88,33 @@ class CollisionMesh(Tree):
             brute_force: Tests every pair and builds no trees. The answers are the same.
         """
         self._site, self._searches, self._dimension = choose_site(device, stream, start), Searches(), 0
-        given_edges = None if edges is None else index_rows(edges, "edge", 2)
-        triangles = index_rows([] if faces is None else faces, "face", 3)
-        rule = None if filter is None else as_filter(filter)
         types = (
             None if pair_types is None else [pair_types] if isinstance(pair_types, str) else list(pair_types)
         )
-        groups = vertex_groups(groups)
-        call, motion = self._motion(stream, start, end, radius, mask)
-        options = _core.MeshOptions(
-            faces=host_view(triangles),
-            edges=None if given_edges is None else host_view(given_edges),
-            groups=None if groups is None else host_view(groups),
-            filter=None if rule is None else rule._core,
-            pair_types=types,
-            exact=bool(exact),
-            brute_force=bool(brute_force),
-        )
-        self._core = _core.CollisionMesh(call.stream, motion, options)
-        self._vertex_count, self._dimension = motion.start.shape
         self._options: dict[str, Any] = {
-            "edges": given_edges,
-            "faces": triangles,
-            "groups": groups,
-            "filter": rule,
+            "edges": None if edges is None else index_rows(edges, "edge", 2),
+            "faces": index_rows([] if faces is None else faces, "face", 3),
+            "groups": vertex_groups(groups),
+            "filter": None if filter is None else as_filter(filter),
             "pair_types": types,
             "exact": exact,
             "brute_force": brute_force,
         }
+        call, motion = self._motion(stream, start, end, radius, mask)
+        self._core = _core.CollisionMesh(call.stream, motion, self._core_options(types))
+        self._vertex_count, self._dimension = motion.start.shape
+
+    def _core_options(self, pair_types: list[str] | None) -> _core.MeshOptions:
+        given = self._options
+        return _core.MeshOptions(
+            faces=host_view(given["faces"]),
+            edges=None if given["edges"] is None else host_view(given["edges"]),
+            groups=None if given["groups"] is None else host_view(given["groups"]),
+            filter=None if given["filter"] is None else given["filter"]._core,
+            pair_types=pair_types,
+            exact=bool(given["exact"]),
+            brute_force=bool(given["brute_force"]),
+        )
 
     def _motion(
         self,
@@ -221,14 +224,11 @@ class CollisionMesh(Tree):
         step = self._core.max_step(self._on(stream), real_number(min_distance, "min_distance"), bool(wait))
         if step is None:
             return None if self._options["groups"] is None else PendingStep(self.step_sizes)
-        return self._step(step)
-
-    def _step(self, named: dict[str, Any]) -> Step:
-        return Step(**{**named, "sizes": named["sizes"] and Array(named["sizes"], self._site)})
+        return step_of(step, self._site)
 
     def last_step(self, *, stream: StreamLike | None = None) -> Step:
         """Waits, and gives the result of the last `max_step` that ran, in a graph or not."""
-        return self._step(self._core.last_step(self._on(stream)))
+        return step_of(self._core.last_step(self._on(stream)), self._site)
 
     @property
     def step_size(self) -> Array:

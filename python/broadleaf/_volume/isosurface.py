@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,7 +105,7 @@ class Isosurface(Resident):
         vertices = vertices.copy() if self.device == "cpu" else vertices
         meshes = [
             Mesh(vertices[first[0] : end[0]], faces[first[1] : end[1]] - first[0], np.empty((0, 2), np.int32))
-            for first, end in zip(offsets[:-1], offsets[1:], strict=True)
+            for first, end in pairwise(offsets)
         ]
         return meshes if self._grids._is_batch else meshes[0]
 

@@ -21,6 +21,7 @@ class Flags(enum.IntFlag):
     UNPLACED = 64
     TRUNCATED = 128
     SOLID_TOO_LARGE = 256
+    TOUCHING = 512
     OVERFLOW = 15
 
 

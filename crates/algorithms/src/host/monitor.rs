@@ -51,6 +51,7 @@ impl Subject {
                     "the solid holds a cube of 4,096³ voxels, which no level set can",
                 )
             })
+            .or_else(|| flagged(Flags::TOUCHING, "forces were asked of a pair at or within dmin"))
             .or_else(|| self.describe(&unread.skipped))
             .or_else(|| lost.describe(&unread.lost))
             .or_else(|| flagged(Flags::TRUNCATED, "a result had more rows than the array for it"))

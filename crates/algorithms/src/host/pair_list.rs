@@ -157,6 +157,11 @@ impl PairList {
         self.pairs.cast().expect("a pair is a word")
     }
 
+    /// Its status, for a kernel that reads the pairs and must know whether they fitted.
+    pub fn reporter(&self) -> Reporter<'_> {
+        self.monitor.reporter()
+    }
+
     /// One number on the device: how many pairs are stored.
     pub fn count(&self) -> Buffer<u32> {
         let word = offset_of!(State, len) / size_of::<u32>();

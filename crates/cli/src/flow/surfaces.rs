@@ -26,9 +26,9 @@ pub fn save(
         let balls =
             Recipe::Particles(levelset::Particles::new(&particles.positions[first..end], RADIUS * size));
         let water: LevelSet = LevelSet::new(stream, &balls, &options)?;
-        // The water ends a quarter of a cell beyond its last particles. Smoothing takes the balls in by about as much as is left.
+        // The water ends a quarter of a cell beyond its last particles.
         let (vertices, faces) =
-            mesh_solid::mesh(stream, &water.smooth(stream, 2)?.band().contour(-0.3 * size)?)?;
+            mesh_solid::mesh(stream, &water.smooth(stream, 2)?.band().contour(-0.45 * size)?)?;
         broadleaf::io::write_mesh(
             path((scene.environments > 1).then_some(environment as usize)),
             &vertices,

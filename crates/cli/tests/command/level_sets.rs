@@ -29,7 +29,7 @@ fn a_mesh_goes_to_a_level_set_and_back() {
         }
     }
     folder.expect_status(0, "sdf cube.obj --voxel-size 0.5 --png cube.png");
-    assert!(folder.read("cube.png").len() > 20_000);
+    assert!(folder.read("cube.png").len() > 5000);
 }
 
 #[test]

@@ -288,10 +288,25 @@ impl CollisionMesh {
         self.topology.of_kind(1).iter().map(|edge| [edge.vertices[0], edge.vertices[1]]).collect()
     }
 
+    /// The faces.
+    pub fn faces(&self) -> Vec<[u32; 3]> {
+        self.topology.of_kind(2).iter().map(|face| face.vertices).collect()
+    }
+
+    /// On the device, each vertex's start and end in the last build. Both are NaN if either was not finite.
+    pub fn paths(&self) -> Buffer<[[f64; 3]; 2]> {
+        self.memory.paths.cast().expect("a path is two points")
+    }
+
+    /// On the device, the place of each vertex's group among the [ids](Self::group_ids). It is empty without groups.
+    pub fn group_numbers(&self) -> &Buffer<u32> {
+        &self.memory.group_numbers
+    }
+
     /// Waits, and gives the start and end positions of the last build, and its radius. In 2D, z is 0.
     pub fn motion(&self, stream: &Stream) -> Result<(Vec<[[f64; 3]; 2]>, f64)> {
         self.trees.monitor.check_input(stream)?;
-        Ok((self.memory.paths.cast()?.to_vec(stream)?, self.memory.radius.get(stream, 0)?))
+        Ok((self.paths().to_vec(stream)?, self.memory.radius.get(stream, 0)?))
     }
 
     /// Waits, and says which vertices were not finite.

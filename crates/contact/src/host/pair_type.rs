@@ -54,7 +54,8 @@ impl PairType {
         TYPES[self as usize].1
     }
 
-    pub(crate) fn kinds(self) -> [usize; 2] {
+    /// What its two primitives are: 0 for a vertex, 1 for an edge and 2 for a face.
+    pub fn kinds(self) -> [usize; 2] {
         TYPES[self as usize].2
     }
 

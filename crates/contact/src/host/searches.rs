@@ -183,7 +183,8 @@ impl CollisionMesh {
             .launch(len, Measure { sides, pairs, results: results.slice_mut(), min_distance, wants_time })?)
     }
 
-    fn expect_all_edges(&self) -> Result<()> {
+    /// Fails if a side of a face is not among the edges.
+    pub fn expect_all_edges(&self) -> Result<()> {
         match self.topology.missing_edge {
             Some(side) => Err(Error::Invalid(format!(
                 "the side {side:?} of a face is not among the edges, so collisions would be missed"
@@ -192,7 +193,8 @@ impl CollisionMesh {
         }
     }
 
-    fn can_have(&self, pair_type: PairType) -> bool {
+    /// Whether it has primitives for both sides of this type of pair.
+    pub fn can_have(&self, pair_type: PairType) -> bool {
         let is_general = pair_type == pair_type.general();
         pair_type.kinds().iter().all(|&kind| {
             !self.topology.ranges[kind].is_empty() && (is_general || self.topology.has_loose[kind])

@@ -32,12 +32,7 @@ impl Sides<'_> {
 
     #[inline(always)]
     fn primitives(&self) -> Primitives {
-        match self.corners {
-            [1, _] => Primitives::PointPoint,
-            [2, 1] => Primitives::EdgePoint,
-            [2, _] => Primitives::EdgeEdge,
-            _ => Primitives::TrianglePoint,
-        }
+        Primitives::with_corners(self.corners)
     }
 
     /// The four points of a distance, at the start and at the end.

@@ -1,0 +1,269 @@
+//! A potential's second derivatives.
+
+use std::mem::offset_of;
+
+use broadleaf_algorithms::{PairList, PairStatus, Scanner, require};
+use broadleaf_device::{Arena, Buffer, Input, Stream};
+use broadleaf_geometry::matrix::Matrix;
+use broadleaf_geometry::vector::Vector;
+
+use super::grouping::{Grouping, Summer};
+use super::potential::{Law, on_first_use};
+use crate::assembly::{ListEntries, MarkBlocks, MultiplyTerms, PlaceBlocks, PlaceRows};
+use crate::curvature::{Curvature, Links};
+use crate::friction::FrictionLinks;
+use crate::summands::{Blocks, Diagonal};
+use crate::term::Tally;
+use crate::{MollifiedLinks, PlainLinks, Potential, Result};
+
+/// What is done to the eigenvalues of each term's Hessian.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Eigenvalues {
+    /// Negative ones become zero, so that the sum is positive semidefinite.
+    #[default]
+    Clamped,
+    /// They stay as they are.
+    Exact,
+}
+
+/// A symmetric matrix as block-sparse rows, with a row and a column of blocks for each vertex.
+///
+/// A row's columns rise, and a block's numbers are rows first. It grows and overflows as a [`PairList`] does.
+pub struct Hessian {
+    /// Its columns are the blocks and their column indices.
+    list: PairList,
+    offsets: Buffer<u32>,
+    dimension: usize,
+}
+
+impl Hessian {
+    /// An empty one that suits this potential.
+    pub fn new(stream: &Stream, potential: &Potential) -> Result<Self> {
+        let [vertices, dimension] = potential.shape();
+        let list = PairList::of_columns(stream, None, [8 * dimension * dimension, 4])?;
+        Ok(Self { list, offsets: Buffer::zeros(stream, vertices + 1)?, dimension })
+    }
+
+    /// Each row's first block, and then the number of blocks.
+    pub fn offsets(&self) -> &Buffer<u32> {
+        &self.offsets
+    }
+
+    /// Each block's column, and spare room.
+    pub fn columns(&self) -> Buffer<u32> {
+        self.list.column(1).cast().expect("the blocks before them keep them aligned")
+    }
+
+    /// Each block's 9 numbers, or 4 in 2D, and spare room.
+    pub fn blocks(&self) -> Buffer<f64> {
+        self.list.column(0).cast().expect("they are first in their memory")
+    }
+
+    /// Waits, and gives the number of blocks.
+    pub fn block_count(&self, stream: &Stream) -> Result<usize> {
+        self.list.stored(stream)
+    }
+
+    /// Waits, and says how many blocks were needed.
+    pub fn status(&self, stream: &Stream) -> Result<PairStatus> {
+        self.list.status(stream)
+    }
+
+    /// See [`PairList::reset_status`].
+    pub fn reset_status(&mut self, stream: &Stream) -> Result<()> {
+        self.list.reset_status(stream)
+    }
+
+    /// See [`PairList::reserve`].
+    pub fn reserve(&mut self, stream: &Stream, blocks: usize) -> Result<()> {
+        self.list.reserve(stream, blocks)
+    }
+}
+
+pub(super) struct LinkMemory {
+    links: Buffer<[Matrix; 6]>,
+    products: Buffer<[Vector; 4]>,
+}
+
+pub(super) struct Assembly {
+    entries: Grouping,
+    scanner: Scanner,
+    /// Each block's first entry.
+    starts: Buffer<u32>,
+    summer: Summer,
+}
+
+impl Assembly {
+    fn new(stream: &Stream, entries: usize, vertices: usize) -> Result<Self> {
+        Ok(Self {
+            entries: Grouping::new(stream, entries, vertices)?,
+            scanner: Arena::zeroed(stream, |arena| Scanner::take(arena, entries))?,
+            starts: Buffer::for_overwrite(stream, entries + 1)?,
+            summer: Summer::new(stream, entries, 9)?,
+        })
+    }
+}
+
+impl Potential {
+    fn prepare_links(&mut self, stream: &Stream) -> Result<()> {
+        self.expect_derivatives(stream)?;
+        let capacity = self.capacity();
+        on_first_use(stream, &mut self.memory.links, |stream| {
+            Ok(LinkMemory {
+                links: Buffer::for_overwrite(stream, capacity)?,
+                products: Buffer::for_overwrite(stream, capacity)?,
+            })
+        })
+    }
+
+    /// The kernels do nothing if the links are those of this update already, so products after the first are cheap.
+    fn links(&self, stream: &Stream, eigenvalues: Eigenvalues) -> Result<(Links<'_>, &LinkMemory)> {
+        let memory = self.memory.links.as_ref().expect("they were prepared");
+        let links = Links { terms: self.view(), links: memory.links.slice_mut() };
+        let curvature =
+            if eigenvalues == Eigenvalues::Clamped { Curvature::CLAMPED } else { Curvature::EXACT };
+        match self.law {
+            Law::Barrier(barrier) => {
+                stream
+                    .launch_blocks(self.capacity().div_ceil(32), PlainLinks { links, barrier, curvature })?;
+                stream.launch_blocks(
+                    self.capacity().div_ceil(32),
+                    MollifiedLinks { links, barrier, curvature },
+                )?;
+            }
+            Law::Friction { ref lagged, threshold } => {
+                let kernel = FrictionLinks { links, lagged: lagged.slice(), threshold, curvature };
+                stream.launch_counted(self.capacity(), self.memory.term_count(), kernel)?;
+            }
+        }
+        self.announce(stream, curvature).map(|()| (links, memory))
+    }
+
+    /// The Hessian. It fails where [`gradient`](Self::gradient) does, as do its product and its diagonal.
+    pub fn hessian(&mut self, stream: &Stream, eigenvalues: Eigenvalues) -> Result<Hessian> {
+        let mut hessian = Hessian::new(stream, self)?;
+        self.hessian_into(stream, eigenvalues, &mut hessian).map(|()| hessian)
+    }
+
+    /// Replaces the blocks of `out`.
+    pub fn hessian_into(
+        &mut self,
+        stream: &Stream,
+        eigenvalues: Eigenvalues,
+        out: &mut Hessian,
+    ) -> Result<()> {
+        let (shape @ [vertices, dimension], capacity) = (self.shape(), 16 * self.capacity());
+        require!(
+            [out.offsets.len() - 1, out.dimension] == shape,
+            "that Hessian was made for a mesh of another shape"
+        );
+        stream.device().expect_same(&self.device())?;
+        stream.device().expect_same(&out.offsets.device())?;
+        self.prepare_links(stream)?;
+        on_first_use(stream, &mut self.memory.assembly, |stream| Assembly::new(stream, capacity, vertices))?;
+        let (memory, terms) = (&self.memory, self.view());
+        let Assembly { entries, scanner, starts, summer } =
+            memory.assembly.as_ref().expect("it was just made");
+
+        let _alone = self.monitor.memory().exclusively();
+        let (links, _) = self.links(stream, eigenvalues)?;
+        let kernel = ListEntries {
+            terms,
+            incidences: memory.incidences.sorted.slice(),
+            keys: entries.keys.slice_mut().cast(),
+        };
+        stream.launch_counted(capacity / 4, memory.count(offset_of!(Tally, incidences)), kernel)?;
+        entries.sort(stream, memory.count(offset_of!(Tally, entries)))?;
+
+        let (sorted, before, count) = (entries.sorted.slice(), scanner.sums().slice(), out.list.count());
+        let offsets = out.offsets.slice_mut();
+        out.list.fill(stream, &[&self.monitor], vertices, |list| {
+            stream.launch_counted(
+                capacity,
+                entries.live(),
+                MarkBlocks { terms, entries: sorted, blocks: scanner.view() },
+            )?;
+            scanner.run_with(stream, entries.live(), list)?;
+            let words = list.words();
+            let split = list.capacity() as usize * 2 * dimension * dimension;
+            let (columns, starts) = (words.range(split..words.len()), starts.slice_mut());
+            stream.launch_counted(
+                capacity,
+                entries.live(),
+                PlaceBlocks { terms, entries: sorted, before, columns, starts },
+            )?;
+            stream.launch(
+                vertices + 1,
+                PlaceRows { first_entries: entries.starts.slice(), before, offsets, starts },
+            )?;
+            summer.sum(
+                stream,
+                [*starts, count.slice()],
+                capacity,
+                Blocks { links, entries: sorted, out: words.cast() },
+            )
+        })
+    }
+
+    /// The Hessian times a vector, with no assembly.
+    pub fn hessian_product<'a>(
+        &mut self,
+        stream: &Stream,
+        eigenvalues: Eigenvalues,
+        vector: impl Into<Input<'a>>,
+    ) -> Result<Buffer<f64>> {
+        let product = Buffer::for_overwrite(stream, self.shape().iter().product())?;
+        self.hessian_product_into(stream, eigenvalues, vector, &product).map(|()| product)
+    }
+
+    /// Writes it. `out` may be the vector itself.
+    pub fn hessian_product_into<'a>(
+        &mut self,
+        stream: &Stream,
+        eigenvalues: Eigenvalues,
+        vector: impl Into<Input<'a>>,
+        out: &Buffer<f64>,
+    ) -> Result<()> {
+        self.expect_out(stream, out, self.shape().iter().product())?;
+        let vector = vector.into();
+        let vector = self.resolve(stream, "vector", &vector)?;
+        self.prepare_links(stream)?;
+        let _alone = self.monitor.memory().exclusively();
+        let (links, LinkMemory { products, .. }) = self.links(stream, eigenvalues)?;
+        stream.launch_counted(
+            self.capacity(),
+            self.memory.term_count(),
+            MultiplyTerms { links, vector, products: products.slice_mut() },
+        )?;
+        self.sum_by_vertex(stream, products, out)
+    }
+
+    /// Each vertex's diagonal block, with no assembly.
+    pub fn hessian_diagonal(&mut self, stream: &Stream, eigenvalues: Eigenvalues) -> Result<Buffer<f64>> {
+        let [vertices, dimension] = self.shape();
+        let blocks = Buffer::for_overwrite(stream, vertices * dimension * dimension)?;
+        self.hessian_diagonal_into(stream, eigenvalues, &blocks).map(|()| blocks)
+    }
+
+    /// Writes them.
+    pub fn hessian_diagonal_into(
+        &mut self,
+        stream: &Stream,
+        eigenvalues: Eigenvalues,
+        out: &Buffer<f64>,
+    ) -> Result<()> {
+        let [vertices, dimension] = self.shape();
+        self.expect_out(stream, out, vertices * dimension * dimension)?;
+        self.prepare_links(stream)?;
+        let _alone = self.monitor.memory().exclusively();
+        let ((links, _), incidences) =
+            (self.links(stream, eigenvalues)?, self.memory.incidences.sorted.slice());
+        self.memory.summer.sum(
+            stream,
+            self.by_vertex(),
+            incidences.len(),
+            Diagonal { links, incidences, out: out.slice_mut() },
+        )
+    }
+}

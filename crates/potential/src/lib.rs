@@ -1,0 +1,80 @@
+//! The forces of Incremental Potential Contact (Li et al. 2020): all that lies between a solver's positions and its linear solve.
+//!
+//! A [`Contact`] finds a mesh's active collisions, and a [`Friction`] lags them. Each is a [`Potential`], with an energy, a gradient
+//! and a Hessian. All sums have a fixed order, so the results are the same on every run and device.
+//!
+//! ```
+//! use broadleaf_contact::{CollisionMesh, MeshOptions};
+//! use broadleaf_device::{Device, Stream};
+//! use broadleaf_potential::{Contact, ContactOptions};
+//!
+//! let stream = Stream::new(&Device::auto()?)?;
+//! let mut positions = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.2, 0.2, 1.0]];
+//! let mesh = CollisionMesh::new(&stream, &positions, &MeshOptions::new().faces(&[[0, 1, 2]]))?;
+//! let mut contact = Contact::new(&stream, mesh, &ContactOptions::new(0.1, 1e4))?;
+//! positions[3][2] = 0.05;
+//! contact.update(&stream, &positions)?;
+//! assert!(contact.energy(&stream)? > 0.0);
+//! assert!(contact.gradient(&stream)?.to_vec(&stream)?[11] < 0.0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+mod active;
+mod assembly;
+mod barrier;
+mod curvature;
+mod eigen;
+mod friction;
+#[cfg(not(target_arch = "nvptx64"))]
+mod host;
+mod runs;
+mod stiffness;
+mod summands;
+mod term;
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub use {
+    broadleaf_algorithms::{Error, Result},
+    host::{Collision, Contact, ContactOptions, ContactStatus, Eigenvalues, Friction, Hessian, Potential},
+};
+
+use active::{Conclude, LoadPoints, MergeRecords, ReduceCandidates, SortByFirst, WriteTerms};
+use assembly::{ListEntries, MarkBlocks, MultiplyTerms, PlaceBlocks, PlaceRows};
+use curvature::{Announce, BarrierLinks};
+use friction::{ConcludeFriction, EvaluateFriction, FrictionLinks, Lag};
+use runs::{FindStarts, SumRuns, SumSpans};
+use stiffness::{AdaptStiffness, Balance, LeastDistance};
+use summands::{Blocks, Diagonal, Energies, ListGroups, Vectors};
+
+type PlainLinks<'a> = BarrierLinks<'a, 5, 15>;
+type MollifiedLinks<'a> = BarrierLinks<'a, 9, 45>;
+type EnergySpans<'a> = SumSpans<'a, Energies<'a>, 1>;
+type EnergyRuns<'a> = SumRuns<'a, Energies<'a>, 1>;
+type BalanceSpans<'a> = SumSpans<'a, Balance<'a>, 2>;
+type BalanceRuns<'a> = SumRuns<'a, Balance<'a>, 2>;
+type VectorSpans<'a> = SumSpans<'a, Vectors<'a>, 3>;
+type VectorRuns<'a> = SumRuns<'a, Vectors<'a>, 3>;
+type DiagonalSpans<'a> = SumSpans<'a, Diagonal<'a>, 9>;
+type DiagonalRuns<'a> = SumRuns<'a, Diagonal<'a>, 9>;
+type BlockSpans<'a> = SumSpans<'a, Blocks<'a>, 9>;
+type BlockRuns<'a> = SumRuns<'a, Blocks<'a>, 9>;
+
+broadleaf_device::kernels! {
+    static KERNELS = include_str!("../kernels.ptx");
+    per_index: [
+        LoadPoints, SortByFirst, MergeRecords, Conclude, WriteTerms, FindStarts, ListGroups, Announce, MultiplyTerms, ListEntries,
+        MarkBlocks, PlaceBlocks, PlaceRows, Lag, ConcludeFriction, EvaluateFriction, FrictionLinks, LeastDistance, AdaptStiffness, EnergyRuns, BalanceRuns,
+        VectorRuns, DiagonalRuns, BlockRuns,
+    ];
+    per_block: [
+        ReduceCandidates, PlainLinks, MollifiedLinks, EnergySpans, BalanceSpans, VectorSpans, DiagonalSpans, BlockSpans,
+    ];
+}
+
+#[cfg(test)]
+#[test]
+fn the_ptx_matches_the_kernels() {
+    KERNELS.check_layouts().unwrap();
+}

@@ -1,0 +1,290 @@
+//! Contact and friction. They are one class here, since most of what is asked of them is the same.
+
+use broadleaf::device::ScalarType::{F64, I32};
+use broadleaf::potential::{self, ContactOptions, Eigenvalues};
+use broadleaf::{Contact, Friction};
+use pyo3::prelude::*;
+
+use crate::collision::{MeshOptions, Motion, filtered_work, last_step, named_step};
+use crate::error::{Result, invalid, work};
+use crate::pairs::named_status;
+use crate::records::{Named, named, record};
+use crate::shared::Shared;
+use crate::stream::Stream;
+use crate::view::{View, optional};
+
+record! {
+    BarrierOptions {
+        dhat: f64,
+        stiffness: f64,
+        dmin: f64,
+        area_weighted: bool,
+        convergent: bool,
+        physical: bool,
+    }
+}
+
+enum Owner {
+    Contact(Box<Contact>),
+    Friction(Box<Friction>),
+}
+
+impl Owner {
+    fn terms(&mut self) -> &mut potential::Potential {
+        match self {
+            Self::Contact(contact) => contact,
+            Self::Friction(friction) => friction,
+        }
+    }
+
+    fn contact(&mut self) -> Result<&mut Contact> {
+        let Self::Contact(contact) = self else { return Err(invalid("this is not a contact")) };
+        Ok(contact)
+    }
+
+    fn friction(&mut self) -> Result<&mut Friction> {
+        let Self::Friction(friction) = self else { return Err(invalid("this is not friction")) };
+        Ok(friction)
+    }
+}
+
+fn eigenvalues(clamps: bool) -> Eigenvalues {
+    if clamps { Eigenvalues::Clamped } else { Eigenvalues::Exact }
+}
+
+#[pyclass(frozen, module = "broadleaf._core")]
+pub struct Potential(Shared<Owner>);
+
+impl Potential {
+    fn with<T: Send>(&self, py: Python<'_>, body: impl FnOnce(&mut Owner) -> Result<T> + Send) -> Result<T> {
+        filtered_work(py, || body(&mut *self.0.lock()?))
+    }
+}
+
+#[pymethods]
+impl Potential {
+    #[staticmethod]
+    fn contact(
+        py: Python<'_>,
+        stream: &Stream,
+        rest: &Motion,
+        mesh: &MeshOptions,
+        given: &BarrierOptions,
+    ) -> Result<Self> {
+        let options = ContactOptions::new(given.dhat, given.stiffness)
+            .dmin(given.dmin)
+            .area_weighted(given.area_weighted)
+            .convergent(given.convergent)
+            .physical(given.physical);
+        let contact =
+            filtered_work(py, || Ok(Contact::new(&stream.0, mesh.build(stream, rest)?, &options)?))?;
+        Ok(Self(Shared::new(Owner::Contact(contact.into()))))
+    }
+
+    fn friction(&self, py: Python<'_>, stream: &Stream, coefficients: &View, eps_v: f64) -> Result<Self> {
+        let friction = self
+            .with(py, |own| Ok(Friction::new(&stream.0, own.contact()?, &coefficients.to_vec()?, eps_v)?))?;
+        Ok(Self(Shared::new(Owner::Friction(friction.into()))))
+    }
+
+    /// Friction is always locked before its contact.
+    fn lag(&self, py: Python<'_>, stream: &Stream, contact: &Self) -> Result<()> {
+        self.with(py, |own| Ok(own.friction()?.lag(&stream.0, contact.0.lock()?.contact()?)?))
+    }
+
+    fn update(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        points: &View,
+        mask: Option<&View>,
+        is_swept: bool,
+    ) -> Result<()> {
+        self.with(py, |own| {
+            let (stream, points) = (&stream.0, points.input(&stream.0)?);
+            Ok(match own {
+                Owner::Friction(friction) => friction.update(stream, points),
+                Owner::Contact(contact) if is_swept => contact.update_swept(stream, points),
+                Owner::Contact(contact) => contact.update_masked(stream, points, optional(mask, stream)?),
+            }?)
+        })
+    }
+
+    fn sweep(&self, py: Python<'_>, stream: &Stream, motion: &Motion) -> Result<()> {
+        self.with(py, |own| Ok(own.contact()?.sweep(&stream.0, motion.on(stream)?)?))
+    }
+
+    fn max_step<'py>(
+        &self,
+        py: Python<'py>,
+        stream: &Stream,
+        motion: &Motion,
+        wait: bool,
+    ) -> Result<Option<Named<'py>>> {
+        let step = self.with(py, |own| {
+            let contact = own.contact()?;
+            contact.submit_max_step(&stream.0, motion.on(stream)?)?;
+            (wait && !stream.0.is_capturing()?).then(|| last_step(contact.mesh(), stream)).transpose()
+        })?;
+        step.map(|step| named_step(py, step)).transpose()
+    }
+
+    /// What it keeps on the device for the kernels that follow.
+    fn numbers<'py>(&self, py: Python<'py>) -> Result<Named<'py>> {
+        let (step, steps, stiffness) = self.with(py, |own| {
+            let (contact, view) = (own.contact()?, |numbers| View::of(&numbers, F64));
+            Ok((
+                view(contact.mesh().step_size())?,
+                view(contact.mesh().step_sizes())?,
+                view(contact.stiffness())?,
+            ))
+        })?;
+        Ok(named!(py, ; step_size = step, step_sizes = steps, stiffness = stiffness))
+    }
+
+    /// Waits for the energy, or the least distance.
+    fn number(&self, py: Python<'_>, stream: &Stream, is_distance: bool) -> Result<f64> {
+        self.with(py, |own| {
+            Ok(if is_distance {
+                own.contact()?.min_distance(&stream.0)
+            } else {
+                own.terms().energy(&stream.0)
+            }?)
+        })
+    }
+
+    fn group_energies(&self, py: Python<'_>, stream: &Stream) -> Result<View> {
+        self.with(py, |own| View::of(&own.terms().group_energies(&stream.0)?, F64))
+    }
+
+    fn write(&self, py: Python<'_>, stream: &Stream, what: &str, clamps: bool, out: &View) -> Result<()> {
+        self.with(py, |own| {
+            let (stream, out) = (&stream.0, &out.buffer()?);
+            Ok(match what {
+                "energy" => own.terms().energy_into(stream, out),
+                "group_energies" => own.terms().group_energies_into(stream, out),
+                "min_distance" => own.contact()?.min_distance_into(stream, out),
+                "gradient" => own.terms().gradient_into(stream, out),
+                _ => own.terms().hessian_diagonal_into(stream, eigenvalues(clamps), out),
+            }?)
+        })
+    }
+
+    fn hessian(&self, py: Python<'_>, stream: &Stream, clamps: bool, out: &Hessian) -> Result<()> {
+        self.with(py, |own| {
+            Ok(own.terms().hessian_into(&stream.0, eigenvalues(clamps), &mut *out.0.lock()?)?)
+        })
+    }
+
+    fn hessian_product(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        clamps: bool,
+        vector: &View,
+        out: &View,
+    ) -> Result<()> {
+        let stream = &stream.0;
+        self.with(py, |own| {
+            Ok(own.terms().hessian_product_into(
+                stream,
+                eigenvalues(clamps),
+                vector.input(stream)?,
+                &out.buffer()?,
+            )?)
+        })
+    }
+
+    fn set_stiffness(&self, py: Python<'_>, stream: &Stream, stiffness: f64) -> Result<()> {
+        self.with(py, |own| Ok(own.contact()?.set_stiffness(&stream.0, stiffness)?))
+    }
+
+    fn balance_stiffness(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        gradient: &View,
+        mean_mass: f64,
+    ) -> Result<()> {
+        self.with(py, |own| {
+            Ok(own.contact()?.balance_stiffness(&stream.0, gradient.input(&stream.0)?, mean_mass)?)
+        })
+    }
+
+    fn adapt_stiffness(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+        self.with(py, |own| Ok(own.contact()?.adapt_stiffness(&stream.0)?))
+    }
+
+    fn collisions<'py>(&self, py: Python<'py>, stream: &Stream, pair_type: &str) -> Result<Named<'py>> {
+        let (pairs, weights) = self.with(py, |own| {
+            let all = own.terms().collisions(&stream.0)?.into_iter();
+            Ok(all
+                .filter(|found| found.pair_type.name() == pair_type)
+                .map(|found| (found.pair, found.weight))
+                .unzip())
+        })?;
+        Ok(
+            named!(py, ; pairs = View::of_vec::<[u32; 2]>(pairs, I32)?, weights = View::of_vec::<f64>(weights, F64)?),
+        )
+    }
+
+    fn reserve(&self, py: Python<'_>, stream: &Stream, collisions: usize, candidates: usize) -> Result<()> {
+        self.with(py, |own| Ok(own.contact()?.reserve(&stream.0, collisions, candidates)?))
+    }
+
+    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        let status = self.with(py, |own| {
+            Ok(match own {
+                Owner::Contact(contact) => contact.status(&stream.0),
+                Owner::Friction(friction) => friction.status(&stream.0),
+            }?)
+        })?;
+        Ok(
+            named!(py, status.{collisions, peak_collisions, peak_candidates, skipped}; flags = status.flags.bits(), sticky = status.sticky.bits()),
+        )
+    }
+
+    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+        self.with(py, |own| Ok(own.terms().reset_status(&stream.0)?))
+    }
+}
+
+#[pyclass(frozen, module = "broadleaf._core")]
+pub struct Hessian(Shared<potential::Hessian>);
+
+#[pymethods]
+impl Hessian {
+    #[new]
+    fn new(py: Python<'_>, stream: &Stream, of: &Potential) -> Result<Self> {
+        of.with(py, |own| Ok(Self(Shared::new(potential::Hessian::new(&stream.0, own.terms())?))))
+    }
+
+    /// With a stream it waits, and leaves out the spare room.
+    fn arrays<'py>(&self, py: Python<'py>, stream: Option<&Stream>, dimension: usize) -> Result<Named<'py>> {
+        let (blocks, columns, offsets) = work(py, || {
+            let hessian = self.0.lock()?;
+            let count =
+                stream.map_or(Ok(hessian.columns().len()), |stream| hessian.block_count(&stream.0))?;
+            let blocks = hessian.blocks().range(0..count * dimension * dimension)?.cast()?;
+            let columns = View::of(&hessian.columns().range(0..count)?, I32)?;
+            Ok((
+                View::shaped(blocks, F64, vec![count, dimension, dimension]),
+                columns,
+                View::of(hessian.offsets(), I32)?,
+            ))
+        })?;
+        Ok(named!(py, ; blocks = blocks, columns = columns, offsets = offsets))
+    }
+
+    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
+    }
+
+    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
+    }
+
+    fn reserve(&self, py: Python<'_>, stream: &Stream, blocks: usize) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.reserve(&stream.0, blocks)?))
+    }
+}
