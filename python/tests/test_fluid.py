@@ -79,7 +79,7 @@ def resting():
 
 def test_a_tank_holds_water_at_rest(device):
     tank = bl.Collider.tank((0.125,) * 3, (1.125, np.inf, 1.125))
-    fluid = bl.Fluid(resting(), 0.25, collider=tank, device=device)
+    fluid = bl.Fluid(resting(), 0.25, collider=tank, tolerance=1e-6, device=device)
     fluid.advance(5)
     fields = fluid.fields()
     np.testing.assert_allclose(fluid.positions.numpy(), resting(), atol=1e-5)

@@ -197,6 +197,14 @@ def test_distances_from_elsewhere_get_their_inside(device):
     assert sorted(level_set.solid_voxels().voxels().tolist()) == voxels[distances.astype("f4") < 0].tolist()
 
 
+@pytest.mark.parametrize("distance", [-4 * H, -2 * H, 2 * H, 4 * H])
+def test_an_offset_to_the_edge_of_the_band_keeps_every_sign(device, distance):
+    moved = bl.LevelSet.from_mesh(*ring(), H, device=device).offset(distance).volume
+    voxels = moved.voxels().numpy()
+    exact = np.hypot(np.hypot(*(H * voxels[:, :2].T)) - 2, H * voxels[:, 2]) - 1 - distance
+    assert np.abs(moved.lookup(voxels).numpy() - np.clip(exact, -3 * H, 3 * H)).max() < 0.4 * H
+
+
 def test_the_mesh_is_closed_and_the_same_on_both_devices(device):
     here, there = (bl.LevelSet.from_mesh(*ring(), H, device=name) for name in (device, "cpu"))
     assert here.volume.to_bytes() == there.volume.to_bytes()

@@ -61,7 +61,7 @@ fn moved(voxel: Coord, step: [i32; 3], by: i32) -> Coord {
 }
 
 /// Draws the blocks that have a cell with a corner in a leaf, or between a tile that is inside and one that is not. Its work items are runs
-/// of as many leaves, and then items of tiles, as a block has threads.
+/// of as many leaves, and then sides of items of tiles, as a block has threads.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct MarkBlocks<'a> {
@@ -78,28 +78,26 @@ impl MarkBlocks<'_> {
         }
     }
 
-    /// Each side is gone over in Morton order, in which a larger cube beside it is one run of places.
+    /// A side is gone over in Morton order, in which a larger cube beside it is one run of places.
     #[inline(always)]
-    fn add_sides(&self, member: u32, tile: &Cube) {
+    fn add_side(&self, member: u32, tile: &Cube, side: i32) {
         let (accessor, places) = (self.values.grids.accessor(), (tile.side as u32 / 8).pow(2));
         let even_bits = |bits: u32| (0..9).fold(0, |packed, bit| packed | (bits >> bit & 1 << bit)) as i32;
-        for side in 0..6 {
-            let (outward, mut place) =
-                (by_axis(|axis| if axis as i32 == side / 2 { side % 2 * 2 - 1 } else { 0 }), 0);
-            while place < places {
-                let within = by_axis(|axis| match (axis as i32 + 3 - side / 2) % 3 {
-                    0 => side % 2 * (tile.side / 8 - 1),
-                    turn => even_bits(place >> (turn - 1)),
-                });
-                let own = moved(tile.origin, within, 8);
-                let other = accessor.select(member).cube(moved(own, outward, 8));
-                let differs = !other.is_leaf
-                    && (self.values.stored(other.offset) < 0.0) != (self.values.stored(tile.offset) < 0.0);
-                for beyond in 0..if differs { 2 } else { 0 } {
-                    self.add_round(member, moved(own, outward, 8 * beyond));
-                }
-                place += if differs { 1 } else { (other.side as u32 / 8).pow(2) };
+        let (outward, mut place) =
+            (by_axis(|axis| if axis as i32 == side / 2 { side % 2 * 2 - 1 } else { 0 }), 0);
+        while place < places {
+            let within = by_axis(|axis| match (axis as i32 + 3 - side / 2) % 3 {
+                0 => side % 2 * (tile.side / 8 - 1),
+                turn => even_bits(place >> (turn - 1)),
+            });
+            let own = moved(tile.origin, within, 8);
+            let other = accessor.select(member).cube(moved(own, outward, 8));
+            let differs = !other.is_leaf
+                && (self.values.stored(other.offset) < 0.0) != (self.values.stored(tile.offset) < 0.0);
+            for beyond in 0..if differs { 2 } else { 0 } {
+                self.add_round(member, moved(own, outward, 8 * beyond));
             }
+            place += if differs { 1 } else { (other.side as u32 / 8).pow(2) };
         }
     }
 }
@@ -122,15 +120,15 @@ impl BlockKernel for MarkBlocks<'_> {
             },
         );
         block.share(
-            if channel.is_absent() { totals.tile_items(grids.member_count()) } else { 0 },
+            if channel.is_absent() { 6 * totals.tile_items(grids.member_count()) } else { 0 },
             #[inline(always)]
             |item| {
                 grids.for_each_tile(
-                    item,
+                    item / 6,
                     #[inline(always)]
                     |member, tile| {
                         if self.values.stored(tile.offset) < 0.0 {
-                            self.add_sides(member, &tile);
+                            self.add_side(member, &tile, item as i32 % 6);
                         }
                     },
                 );
@@ -150,8 +148,10 @@ pub(crate) struct Blocks<'a> {
     /// By plane.
     pub vertices: Sums<'a>,
     pub faces: Sums<'a>,
-    /// The planes that are live, and those that are to be written.
+    /// The planes that are live, and the parts that are to be written.
     pub planes: SliceMut<'a, u32>,
+    /// A plane is written in `2^part_bits` parts, which take turns at its vertices and its faces.
+    pub part_bits: u32,
 }
 
 /// Its work items are the blocks.
@@ -274,7 +274,7 @@ impl BlockKernel for DecideMesh<'_> {
                 ..Outcome::default()
             };
             let commits = status.finish(outcome);
-            blocks.planes.store(1u32, if commits { planes } else { 0 });
+            blocks.planes.store(1u32, if commits { planes << blocks.part_bits } else { 0 });
             commits.into()
         });
         block.for_each(if commits != 0 { offsets.len() as u32 } else { 0 }, |member| {
@@ -283,7 +283,7 @@ impl BlockKernel for DecideMesh<'_> {
     }
 }
 
-/// An index is a plane.
+/// An index is a part of a plane.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Emit<'a, R> {
@@ -295,23 +295,29 @@ pub(crate) struct Emit<'a, R> {
 
 impl<R: Real> Emit<'_, R> {
     #[inline(always)]
-    fn write_vertices(&self, index: u32, member: u32, origin: Coord) {
+    fn write_vertices(&self, index: u32, part: u32, member: u32, origin: Coord) {
         let (Self { values, blocks, .. }, accessor) = (self, self.values.grids.accessor());
-        let (transform, mut vertex) =
+        let (transform, first) =
             (*values.grids.member(member).transform(), blocks.vertices.before.load(index));
+        let (mut along, mut edges, mut passed) = (0, blocks.edges.at(index).at(0u32).load(), first);
         accessor.select(member);
-        for along in 0..3u32 {
-            let step = by_axis(|axis| i32::from(axis as u32 == along));
-            for bit in set_bits(blocks.edges.at(index).at(along).load()) {
-                let start = moved(origin, [index as i32 % 8, bit as i32 / 8, bit as i32 % 8], 1);
-                let (from, to) = (values.at(&accessor, start), values.at(&accessor, moved(start, step, 1)));
-                let share = from / (from - to);
-                let share = if share.is_nan() { 0.5 } else { share.clamp(LEAST_SHARE, 1.0 - LEAST_SHARE) };
-                let position = transform
-                    .index_to_world(by_axis(|axis| f64::from(start[axis]) + share * f64::from(step[axis])));
-                self.vertices.store(vertex, by_axis(|axis| R::from_f64(position[axis])));
-                vertex += 1;
+        for vertex in (first + part..blocks.vertices.before.load(index + 1)).step_by(1 << blocks.part_bits) {
+            while passed + edges.count_ones() <= vertex {
+                (passed, along) = (passed + edges.count_ones(), along + 1);
+                edges = blocks.edges.at(index).at(along).load();
             }
+            while passed < vertex {
+                (passed, edges) = (passed + 1, edges & (edges - 1));
+            }
+            let (step, bit) =
+                (by_axis(|axis| i32::from(axis as u32 == along)), edges.trailing_zeros() as i32);
+            let start = moved(origin, [index as i32 % 8, bit / 8, bit % 8], 1);
+            let (from, to) = (values.at(&accessor, start), values.at(&accessor, moved(start, step, 1)));
+            let share = from / (from - to);
+            let share = if share.is_nan() { 0.5 } else { share.clamp(LEAST_SHARE, 1.0 - LEAST_SHARE) };
+            let position = transform
+                .index_to_world(by_axis(|axis| f64::from(start[axis]) + share * f64::from(step[axis])));
+            self.vertices.store(vertex, by_axis(|axis| R::from_f64(position[axis])));
         }
     }
 
@@ -338,33 +344,42 @@ impl<R: Real> Emit<'_, R> {
 }
 
 impl<R: Real> Kernel for Emit<'_, R> {
+    const REGISTERS: u32 = 80;
     const GRAIN: u32 = 256;
 
     #[inline(always)]
-    fn run(&self, index: u32) {
-        let (blocks, mut face) = (&self.blocks, self.blocks.faces.before.load(index));
-        if face == blocks.faces.before.load(index + 1) {
+    fn run(&self, item: u32) {
+        let (blocks, index) = (&self.blocks, item >> self.blocks.part_bits);
+        let (part, first, end) = (
+            item - (index << blocks.part_bits),
+            blocks.faces.before.load(index),
+            blocks.faces.before.load(index + 1),
+        );
+        if first == end {
             return;
         }
         let ((member, cube), plane) =
             (blocks.grids.leaf(index / 8), Plane::of(&blocks.sides, index / 8, index % 8));
-        self.write_vertices(index, member, cube.origin);
+        self.write_vertices(index, part, member, cube.origin);
         let is_mirrored =
             broadleaf_geometry::matrix::determinant(&self.values.grids.member(member).transform().matrix())
                 < 0.0;
-        for cell in set_bits(plane.crossed()) {
-            let triangles = plane.triangles(cell);
-            for triangle in 0..triangles.count() {
-                let [a, b, c] = by_axis(
-                    #[inline(always)]
-                    |vertex| {
-                        let ([x, y, z], along) = triangles.edge(triangle, vertex);
-                        self.vertex(index / 8, [index % 8 + x, cell / 8 + y, cell % 8 + z], along)
-                    },
-                );
-                self.faces.store(face, [a, if is_mirrored { c } else { b }, if is_mirrored { b } else { c }]);
-                face += 1;
+        let (mut cells, mut passed) = (plane.crossed(), first);
+        let mut triangles = plane.triangles(cells.trailing_zeros());
+        for face in (first + part..end).step_by(1 << blocks.part_bits) {
+            while passed + triangles.count() <= face {
+                (passed, cells) = (passed + triangles.count(), cells & (cells - 1));
+                triangles = plane.triangles(cells.trailing_zeros());
             }
+            let cell = cells.trailing_zeros();
+            let [a, b, c] = by_axis(
+                #[inline(always)]
+                |vertex| {
+                    let ([x, y, z], along) = triangles.edge(face - passed, vertex);
+                    self.vertex(index / 8, [index % 8 + x, cell / 8 + y, cell % 8 + z], along)
+                },
+            );
+            self.faces.store(face, [a, if is_mirrored { c } else { b }, if is_mirrored { b } else { c }]);
         }
     }
 }

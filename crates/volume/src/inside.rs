@@ -7,7 +7,7 @@ use crate::coord::{LOWER, UPPER, root_key, root_origin};
 use crate::cubes::InternalAt;
 use crate::layout::*;
 
-/// Sets the constant tiles of one level of `f32` grids to plus or minus the background. Its work items are the rows of slots along z.
+/// Sets the constant tiles of one level of `f32` grids to plus or minus the background. Its work items are runs of 256 rows of slots along z.
 ///
 /// A band has no gaps, so a tile has the sign of any voxel beside it. The last voxel of a child lies beside the next slot along
 /// each axis, and so a sign is handed on along x, then y, then z (Museth 2013, "VDB", section 5.3).
@@ -50,7 +50,7 @@ impl FillInside<'_> {
 
     /// The sign that reaches the start of a row.
     #[inline(always)]
-    fn is_start_inside(&self, node: &InternalAt, side: u32, row: u32) -> bool {
+    fn is_start_inside(&self, node: &InternalAt, side: u32, row: u32, first_child: u32) -> bool {
         let (mut earlier, level) = (row, u32::from(self.is_upper));
         while earlier > 0 {
             earlier -= if earlier % side > 0 { 1 } else { side };
@@ -58,15 +58,22 @@ impl FillInside<'_> {
                 return self.is_end_inside(child, level, true);
             }
         }
-        for word in 0..node.level.slots() / 64 {
-            let bits =
-                self.grids.place::<u64>(node.offset + (node.layout.child_mask + 8 * word) as usize).load();
-            if bits != 0 {
-                let first = self.child(node.offset, &node.layout, 64 * word + bits.trailing_zeros());
-                return self.is_end_inside(first.unwrap_or(0), level, false);
-            }
-        }
-        false
+        self.child(node.offset, &node.layout, first_child)
+            .is_some_and(|child| self.is_end_inside(child, level, false))
+    }
+
+    /// The slot of a node's first child, or else its last slot.
+    #[inline(always)]
+    fn first_child(&self, block: Block, node: &InternalAt) -> u32 {
+        let in_word = |word: u32| match self
+            .grids
+            .place::<u32>(node.offset + (node.layout.child_mask + 4 * word) as usize)
+            .load()
+        {
+            0 => [u32::MAX],
+            bits => [32 * word + bits.trailing_zeros()],
+        };
+        block.reduce(node.level.slots() / 32, [node.level.slots() - 1], in_word, |[a], [b]| [a.min(b)])[0]
     }
 
     /// Whether the solid goes on beyond an upper node, where there is no other to hold its sign.
@@ -90,29 +97,34 @@ impl BlockKernel for FillInside<'_> {
     fn run(&self, block: Block, _: Place<'_, ()>) {
         let (grids, totals) = (&self.grids, self.grids.totals());
         let (nodes, side) = if self.is_upper { (totals.upper_nodes, 32) } else { (totals.lower_nodes, 16) };
-        block.share(
-            nodes * side * side,
-            #[inline(always)]
-            |item| {
-                let (node, row) = (grids.internal(self.is_upper, item / (side * side)), item % (side * side));
-                let outside = grids
-                    .place::<f32>(grids.start_of(node.member) + ROOT + grids.layout.background as usize)
-                    .load();
-                let mut is_inside = self.is_start_inside(&node, side, row);
-                for slot in row * side..(row + 1) * side {
-                    match self.child(node.offset, &node.layout, slot) {
-                        Some(child) => is_inside = self.is_end_inside(child, self.is_upper.into(), true),
-                        None => grids.place(node.offset + node.layout.slot(slot)).store(if is_inside {
-                            -outside
-                        } else {
-                            outside
-                        }),
+        let runs = side * side / 256;
+        for item in block.items(nodes * runs) {
+            let node = grids.internal(self.is_upper, item / runs);
+            let first_child = self.first_child(block, &node);
+            block.for_each(
+                256,
+                #[inline(always)]
+                |within| {
+                    let row = item % runs * 256 + within;
+                    let outside = grids
+                        .place::<f32>(grids.start_of(node.member) + ROOT + grids.layout.background as usize)
+                        .load();
+                    let mut is_inside = self.is_start_inside(&node, side, row, first_child);
+                    for slot in row * side..(row + 1) * side {
+                        match self.child(node.offset, &node.layout, slot) {
+                            Some(child) => is_inside = self.is_end_inside(child, self.is_upper.into(), true),
+                            None => grids.place(node.offset + node.layout.slot(slot)).store(if is_inside {
+                                -outside
+                            } else {
+                                outside
+                            }),
+                        }
                     }
-                }
-                if self.is_upper && is_inside && row == side * side - 1 && self.spills(&node) {
-                    grids.status.raise(crate::Flags::SOLID_TOO_LARGE);
-                }
-            },
-        );
+                    if self.is_upper && is_inside && row == side * side - 1 && self.spills(&node) {
+                        grids.status.raise(crate::Flags::SOLID_TOO_LARGE);
+                    }
+                },
+            );
+        }
     }
 }

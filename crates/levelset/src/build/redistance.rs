@@ -23,6 +23,7 @@ impl Level<'_> {
     }
 
     /// Whether a place that has no leaf is inside. A band has no gaps, so that shows in the first leaf on the way back to `from`.
+    /// The sign says so and not the level, which a voxel beside a gap may be as near as rounding.
     #[inline(always)]
     fn is_gap_inside(&self, from: &Leaf, mut step: [i32; 3], filled: u32) -> bool {
         loop {
@@ -38,7 +39,7 @@ impl Level<'_> {
                     by_axis(|axis| if back[axis] > 0 { 7 } else { 0 }),
                 )
                 .load()
-                    < self.level;
+                    < 0.0;
             }
         }
     }

@@ -93,8 +93,10 @@ impl<'a> Contour<'a> {
 
     fn draw(&self, stream: &Stream, values: Scalars<'_>, canvas: Canvas<'_>) -> Result<()> {
         let room = self.grids.capacity();
-        let runs =
-            room.leaves.max(room.tile_items(self.grids.member_count() as u32)).div_ceil(MarkBlocks::THREADS);
+        let runs = room
+            .leaves
+            .max(6 * room.tile_items(self.grids.member_count() as u32))
+            .div_ceil(MarkBlocks::THREADS);
         Ok(stream.launch_blocks(runs as usize, MarkBlocks { values, canvas })?)
     }
 }
@@ -259,12 +261,12 @@ impl<R: Real> Isosurface<R> {
             (self.view(stream)?, self.memory.planes.slice().range(1..2), self.faces.slice_mut());
         Ok(match size_of::<R>() {
             4 => stream.launch_counted(
-                planes,
+                planes << blocks.part_bits,
                 written,
                 Emit::<f32> { values, blocks, vertices: self.vertices.slice_mut().cast(), faces },
             ),
             _ => stream.launch_counted(
-                planes,
+                planes << blocks.part_bits,
                 written,
                 Emit::<f64> { values, blocks, vertices: self.vertices.slice_mut().cast(), faces },
             ),

@@ -45,8 +45,12 @@ fn tilted_cells_give_the_images_of_plain_loops(stream: &Stream) -> Outcome {
             (if sorts { HashGrid::sorted_image_pairs } else { HashGrid::image_pairs })(
                 &grid, stream, radius, &mut found,
             )?;
-            let (pairs, shifts) = (found.pairs().to_vec(stream)?, found.shifts().to_vec(stream)?);
-            let mut images: Vec<_> = pairs.into_iter().zip(shifts).take(found.stored(stream)?).collect();
+            let used = 0..found.stored(stream)?;
+            let (pairs, shifts) = (
+                found.pairs().range(used.clone())?.to_vec(stream)?,
+                found.shifts().range(used)?.to_vec(stream)?,
+            );
+            let mut images: Vec<_> = pairs.into_iter().zip(shifts).collect();
             if !sorts {
                 images.sort_unstable();
             }

@@ -163,11 +163,13 @@ fn many_queries_have_the_answers_that_they_have_alone(stream: &Stream) -> Outcom
         lists = lists.distances(Distances::Double);
         let mut lists = NeighborLists::new(stream, 0, &lists)?;
         few.as_cloud(round, |at| grid.lists(stream, &Query::at(at, 0.25), &mut lists))?;
+        let used = 0..lists.stored(stream)?;
         let items: Vec<_> = lists
             .indices()
+            .range(used.clone())?
             .to_vec(stream)?
             .into_iter()
-            .zip(lists.distances::<f64>()?.to_vec(stream)?)
+            .zip(lists.distances::<f64>()?.range(used)?.to_vec(stream)?)
             .collect();
         let offsets = lists.offsets().to_vec(stream)?;
         let alone = offsets.windows(2).map(|ends| items[ends[0] as usize..ends[1] as usize].to_vec());
