@@ -18,6 +18,7 @@ SUITES = [
     "forces",
     "surfaces",
     "level_sets",
+    "learning",
     "neighbors",
     "cells",
     "fluid",

@@ -5,10 +5,10 @@ from typing import Any
 
 from timing import figure
 
-from . import cells, collision, fields, forces, level_sets, neighbors, surfaces, volumes
+from . import cells, collision, fields, forces, learning, level_sets, neighbors, surfaces, volumes
 from .rows import Bench, Row
 
-PARTS = [volumes, fields, cells, neighbors, collision, forces, surfaces, level_sets]
+PARTS = [volumes, fields, cells, neighbors, collision, forces, surfaces, level_sets, learning]
 
 
 def all_rows(bench: Bench) -> Iterator[Row]:

@@ -23,6 +23,7 @@ from ._devices import DeviceInfo, Stream, devices
 from ._files import Mesh, read_mesh, read_points, write_mesh, write_points
 from ._fluid import Collider, Fluid, FluidFields, FluidStatus, Solve
 from ._graph import Graph, repeat_while
+from ._learning import KernelMap, Sampler
 from ._level_set import LevelSet, RayHits
 from ._memory import allocated_bytes, release_cached_memory, synchronize
 from ._neighbors.grid import GridStatus, HashGrid, HashGridSet
@@ -32,6 +33,7 @@ from ._surface import Closest, Hits, Surface, SurfaceStatus
 from ._volume.batch import VolumeBatch
 from ._volume.grids import Grids
 from ._volume.isosurface import Isosurface, IsosurfaceStatus, MeshArrays
+from ._volume.rays import RayItems, RayLists
 from ._volume.status import Counts, Flags, Rebuilt, Status
 from ._volume.transform import Transform
 from ._volume.volume import Volume, load, load_all, save_all
@@ -98,6 +100,7 @@ __all__ = [
     "InternalError",
     "Isosurface",
     "IsosurfaceStatus",
+    "KernelMap",
     "LevelSet",
     "Mesh",
     "MeshArrays",
@@ -109,7 +112,10 @@ __all__ = [
     "PairStatus",
     "PendingStep",
     "RayHits",
+    "RayItems",
+    "RayLists",
     "Rebuilt",
+    "Sampler",
     "Solve",
     "StaleGraphError",
     "Status",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -116,6 +117,19 @@ class Array:
         for stream in capturing or [*streams, lent_stream(self._ordinal, LEGACY_STREAM)]:
             self._view.acquire(stream)
         return None if capturing else LEGACY_STREAM
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """PyTorch takes it as a tensor of the same memory, as in `features[grid.index_of(points)]`."""
+
+        def shared(value: Any) -> Any:
+            if type(value) in (list, tuple):
+                return type(value)(map(shared, value))
+            return sys.modules["torch"].from_dlpack(value) if isinstance(value, Array) else value
+
+        return function(
+            *shared(tuple(args)), **{name: shared(value) for name, value in (kwargs or {}).items()}
+        )
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (DLPACK_CPU, 0) if self._ordinal == CPU else (DLPACK_CUDA, self._ordinal)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arguments import real_number, whole_number
+from ._arguments import index_rows, real_number, whole_number
 from ._array import on_host, result
 from ._call import ArrayLike, Call, Resident, Site, choose_site
 from ._contact.bvh import positions
@@ -20,6 +20,7 @@ from ._files import Path
 from ._surface import Surface
 from ._volume.batch import VolumeBatch
 from ._volume.grids import Grids
+from ._volume.jagged import is_listed, joined, taking_lists
 from ._volume.options import CapacityOptions, point_arrays, room_if
 from ._volume.status import Status
 from ._volume.transform import Transform
@@ -151,6 +152,16 @@ class LevelSet(Resident):
         With `offsets` it is a batch, whose member m has the vertices from `offsets[m]` up to `offsets[m + 1]`. The
         options are those of `Volume.from_points`: `origin`, `name`, `rebuildable` and the capacity.
         """
+        if offsets is None and is_listed(vertices):
+            vertices, offsets = joined(vertices)
+            if len(faces) != len(offsets) - 1:
+                raise ArgumentError("with a list of vertices, faces must be a list of as many members")
+            rows = [index_rows(own, "face", 3).astype(np.int64) for own in faces]
+            if any(
+                own.size and own.max() >= count for own, count in zip(rows, np.diff(offsets), strict=True)
+            ):
+                raise ArgumentError("with a list of vertices, each member's faces must index its own")
+            faces = np.concatenate([own + first for own, first in zip(rows, offsets, strict=False)])
         settings = _options(voxel_size, half_width, offsets is not None, **options)
         members, groups = (None, None) if offsets is None else _members_of(offsets, len(vertices))
         surface = Surface(vertices, faces, groups=groups, device=device, stream=stream)
@@ -162,6 +173,7 @@ class LevelSet(Resident):
         return level_set
 
     @classmethod
+    @taking_lists
     def from_particles(
         cls,
         points: ArrayLike,
@@ -207,6 +219,7 @@ class LevelSet(Resident):
         given.store(voxels, distances, stream=stream)
         return cls(given, stream=stream)
 
+    @taking_lists
     def rebuild(
         self,
         points: ArrayLike,
@@ -219,8 +232,12 @@ class LevelSet(Resident):
     ) -> None:
         """Builds again in place, from new vertices of its mesh or from new particles, as `Volume.rebuild` does."""
         if self._surface is not None and radius is None:
-            if not (mask is None and count is None and offsets is None):
-                raise ArgumentError("mask, count and offsets go with particles, and a mesh keeps its own")
+            if not (mask is None and count is None):
+                raise ArgumentError("mask and count go with particles")
+            if offsets is not None and not np.array_equal(
+                _members_of(offsets, len(points))[1], self._surface._groups
+            ):
+                raise ArgumentError("a mesh keeps the offsets that it was made with")
             call = Call(self._site, stream, points)
             self._surface._core.build(call.stream, positions(call, points, "vertices", 3), True)
             members = len(self.volume) if self.volume._is_batch else None
@@ -234,6 +251,7 @@ class LevelSet(Resident):
             call = Call(self._site, stream, points, _if_array(radius), mask, count, offsets)
             recipe = _particles(call, points, radius, mask, count, offsets)
         self._core.rebuild(call.stream, self.volume._core, recipe)
+        self.volume._renew()
 
     @property
     def voxel_size(self) -> float:
@@ -261,6 +279,7 @@ class LevelSet(Resident):
             options = self._like(self.half_width if half_width is None else half_width)
             return self._build(call, recipe, options, self.volume._is_batch)
         _expect_level_set(out, "out")._core.rebuild(call.stream, out.volume._core, recipe)
+        out.volume._renew()
         return out
 
     def _combine(

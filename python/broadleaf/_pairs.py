@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from numpy.typing import NDArray
 
@@ -32,6 +32,36 @@ class PairStatus:
     ever_stale: bool
     retries: int
     skipped: int = 0
+
+
+class ResultRoom(Resident):
+    """Room for a result of several arrays, which grows and overflows as a `PairList` does."""
+
+    _core: Any
+    _result: Callable[..., Any]
+
+    def _wrap(self, views: dict[str, Any]) -> Any:
+        return self._result(**{name: view and Array(view, self._site) for name, view in views.items()})
+
+    @property
+    def buffers(self) -> Any:
+        """All of its room, for kernels. While this is referenced it does not grow."""
+        return self._wrap({name: view and view.held() for name, view in self._core.arrays(None).items()})
+
+    def status(self, *, stream: StreamLike | None = None) -> PairStatus:
+        """Waits, and says how the searches went."""
+        return PairStatus(**self._core.status(self._on(stream)))
+
+    def reset_status(self, *, stream: StreamLike | None = None) -> None:
+        """Clears what the status keeps of earlier searches."""
+        self._core.reset_status(self._on(stream))
+
+    def reserve(self, capacity: int, *, stream: StreamLike | None = None) -> None:
+        """Moves the result to memory for this many items in all. Earlier graphs are then stale."""
+        self._core.reserve(self._on(stream), whole_number(capacity, "capacity", 0, 2**63))
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("this is room for results; pickle the arrays in it instead")
 
 
 class PairList(Resident):

@@ -9,6 +9,7 @@ mod dlpack;
 mod error;
 mod files;
 mod fluid;
+mod learning;
 mod levelset;
 mod neighbor_results;
 mod neighbors;
@@ -30,8 +31,9 @@ mod _core {
         adaptive::AdaptiveGrid, bvh::Boxes, bvh::Bvh, cells::CellGrid, collision::CollisionMesh,
         collision::Filter, collision::MeshOptions, collision::Motion, collision::edges_of, files::read_mesh,
         files::read_points, files::run_command, files::write_mesh, fluid::Collider, fluid::Fluid,
-        fluid::FluidOptions, levelset::Isosurface, levelset::LevelSet, levelset::LevelSetOptions,
-        levelset::Recipe, levelset::Values, neighbor_results::ImagePairs, neighbor_results::NeighborLists,
+        fluid::FluidOptions, learning::Features, learning::KernelMap, learning::RayLists, learning::Sampler,
+        levelset::Isosurface, levelset::LevelSet, levelset::LevelSetOptions, levelset::Recipe,
+        levelset::Values, neighbor_results::ImagePairs, neighbor_results::NeighborLists,
         neighbors::GridOptions, neighbors::HashGrid, pairs::PairList, potential::BarrierOptions,
         potential::Hessian, potential::Potential, records::Points, sampling::Field, stream::Capture,
         stream::Device, stream::Graph, stream::Stream, surface::Surface, surface::SurfaceQueries,

@@ -169,6 +169,13 @@ impl View {
         Ok(self.memory.cast()?.to_vec(&broadleaf::Stream::new(&broadleaf::Device::cpu())?)?)
     }
 
+    /// All its numbers, for reading.
+    pub fn contiguous(&self, name: &str) -> Result<Buffer<u8>> {
+        self.is_contiguous()
+            .then(|| self.memory.clone())
+            .ok_or_else(|| invalid(format!("{name} must be contiguous, in C order")))
+    }
+
     /// For writing to. The caller has checked the type of its numbers.
     pub fn buffer<T: Element>(&self) -> Result<Buffer<T>> {
         if !self.writable || !self.is_contiguous() {
@@ -248,9 +255,20 @@ impl View {
 
     /// A contiguous array with one axis.
     fn flat(&self) -> Option<Self> {
-        let (memory, shape, strides) =
-            (self.memory.clone(), vec![self.shape.iter().product()], vec![self.scalar.size() as isize]);
-        self.is_contiguous().then(|| Self { memory, shape, strides, hold: self.hold.clone(), ..*self })
+        self.reshaped(vec![self.shape.iter().product::<usize>()])
+    }
+
+    /// A contiguous array in another shape of as many numbers.
+    fn reshaped(&self, shape: Vec<usize>) -> Option<Self> {
+        let (memory, strides) = (self.memory.clone(), c_strides(&shape, self.scalar));
+        let fits = shape.iter().product::<usize>() == self.shape.iter().product::<usize>();
+        (fits && self.is_contiguous()).then(|| Self {
+            memory,
+            shape,
+            strides,
+            hold: self.hold.clone(),
+            ..*self
+        })
     }
 
     /// A copy in host memory, with the same strides.

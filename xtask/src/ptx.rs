@@ -11,7 +11,8 @@ use crate::example;
 use crate::python::Environment;
 use crate::shell::{read, run};
 
-const ARCHITECTURES: [&str; 3] = ["sm_75", "sm_90", "sm_120"];
+/// The PTX that is being checked, as it would be loaded.
+const RETARGETED: &str = "target/check.ptx";
 
 fn kernel_crates() -> Result<Vec<KernelCrate>> {
     let mut directories =
@@ -49,18 +50,24 @@ pub fn check() -> Result<()> {
                 )
             }
         };
-        for architecture in ARCHITECTURES {
+        let text = broadleaf_device::product::retargeted(fs::read_to_string(&path)?);
+        let architectures =
+            [if text.contains(".target sm_80") { "sm_80" } else { "sm_75" }, "sm_90", "sm_120"];
+        fs::write(RETARGETED, text)?;
+        for architecture in architectures {
             assemble(&ptxas, &path, architecture)?;
         }
-        println!("{} {how}, and assembles for {}", path.display(), ARCHITECTURES.join(", "));
+        println!("{} {how}, and assembles for {}", path.display(), architectures.join(", "));
     }
     Ok(())
 }
 
 /// An array in local memory is slow, and ptxas has misplaced such arrays on sm_120, so none is allowed.
 fn assemble(ptxas: &Path, ptx: &Path, architecture: &str) -> Result<()> {
-    let output =
-        Command::new(ptxas).arg(ptx).args(["-arch", architecture, "-o", "target/check.cubin"]).output()?;
+    let output = Command::new(ptxas)
+        .arg(RETARGETED)
+        .args(["-arch", architecture, "-o", "target/check.cubin"])
+        .output()?;
     ensure!(
         output.status.success(),
         "{} for {architecture}:\n{}",

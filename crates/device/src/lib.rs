@@ -51,6 +51,7 @@ mod host;
 mod kernel;
 pub mod math;
 mod place;
+pub mod product;
 mod rounds;
 mod slice;
 mod sort;

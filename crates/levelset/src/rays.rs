@@ -4,7 +4,7 @@ use broadleaf_device::math::{Real, by_axis, is_finite};
 use broadleaf_device::{Kernel, KernelArg, SliceMut, Table};
 use broadleaf_geometry::Point;
 use broadleaf_geometry::vector::{add, add_scaled, dot, normalized, scale, sub};
-use broadleaf_volume::{BatchView, Coord, ValueAccessor, VolumeView};
+use broadleaf_volume::{BatchView, Stretch, ValueAccessor, VolumeView};
 
 #[inline(always)]
 fn trilinear([a, b, c, d, e, f, g, h]: [f32; 8], [x, y, z]: [f32; 3]) -> f32 {
@@ -67,77 +67,39 @@ pub fn cast_ray(
     direction: Point,
     length: f64,
 ) -> Option<(f64, Point)> {
-    let (bounds, inverse) = (level_set.bounding_box()?, level_set.transform().inverse::<f64>());
+    let inverse = level_set.transform().inverse::<f64>();
     let (start, way) =
         (level_set.transform().world_to_index(origin), by_axis(|row| dot(inverse[row], direction)));
-    let (rate, is_rising) = (by_axis(|axis| 1.0 / way[axis]), by_axis(|axis| way[axis] > 0.0));
-    let reaches = |axis: usize, plane: f64| (plane - start[axis]) * rate[axis];
-    let (mut t, mut end) = (0f64, length);
-    let mut clip = |axis: usize| {
-        let (low, high) = (f64::from(bounds.min[axis]) - 1.0, f64::from(bounds.max[axis]) + 1.0);
-        if way[axis] != 0.0 {
-            (t, end) = (
-                t.max(reaches(axis, low).min(reaches(axis, high))),
-                end.min(reaches(axis, low).max(reaches(axis, high))),
+    let (values, position) = (level_set.accessor().values::<f32>(), |t: f64| add_scaled(start, t, way));
+    let (mut side, mut hit) = (None, None);
+    level_set.walk_ray(
+        start,
+        way,
+        length,
+        #[inline(always)]
+        |Stretch { cube, lowest, times: [t, until] }| {
+            let corners @ [a, b, c, d, e, f, g, h] =
+                if cube.is_leaf { values.corners(lowest) } else { [level_set.read(cube.offset); 8] };
+            let within = |t: f64| {
+                by_axis(|axis| ((position(t)[axis] - f64::from(lowest[axis])) as f32).clamp(0.0, 1.0))
+            };
+            let was_inside = *side.get_or_insert_with(
+                #[inline(always)]
+                || trilinear(corners, within(t)) < 0.0,
             );
-        } else if !(low..=high).contains(&start[axis]) {
-            end = -1.0;
-        }
-    };
-    _ = (clip(0), clip(1), clip(2));
-    let (tree, values, position) =
-        (level_set.accessor(), level_set.accessor().values::<f32>(), |t: f64| add_scaled(start, t, way));
-    let (mut cell, mut side): (Coord, Option<bool>) =
-        (by_axis(|axis| Real::floor(position(t)[axis]) as i32), None);
-    let hit = loop {
-        if !(t <= end && end < f64::INFINITY) {
-            return None;
-        }
-        let cube = tree.cube(cell);
-        let (low, size) = (
-            by_axis(|axis| if cube.is_leaf { cell[axis] } else { cube.origin[axis] }),
-            if cube.is_leaf { 1 } else { cube.side },
-        );
-        let exits = by_axis(|axis| {
-            let plane = f64::from(low[axis]) + if is_rising[axis] { f64::from(size) } else { 0.0 };
-            if way[axis] == 0.0 { f64::INFINITY } else { reaches(axis, plane) }
-        });
-        let exit = exits[0].min(exits[1]).min(exits[2]);
-        let corners @ [a, b, c, d, e, f, g, h] =
-            if cube.is_leaf { values.corners(cell) } else { [level_set.read(cube.offset); 8] };
-        let (until, within) = (exit.min(end).max(t), |t: f64| {
-            by_axis(|axis| ((position(t)[axis] - f64::from(low[axis])) as f32).clamp(0.0, 1.0))
-        });
-        let was_inside = side.unwrap_or_else(|| trilinear(corners, within(t)) < 0.0);
-        let is_any_inside =
-            a.at_most(b).at_most(c.at_most(d)).at_most(e.at_most(f).at_most(g.at_most(h))) < 0.0;
-        let is_all_inside =
-            a.at_least(b).at_least(c.at_least(d)).at_least(e.at_least(f).at_least(g.at_least(h))) < 0.0;
-        if (is_any_inside != was_inside || is_all_inside != was_inside)
-            && let Some(share) = first_change(corners, [within(t), within(until)], was_inside)
-        {
-            break t + f64::from(share) * (until - t);
-        }
-        if exit > end {
-            return None;
-        }
-        // No coordinate ever goes back, so rounding cannot make the walk circle.
-        cell = by_axis(|axis| {
-            let (along, last) =
-                (Real::floor(position(until)[axis]) as i32, low[axis].saturating_add(size - 1));
-            match (exits[axis] == exit, is_rising[axis]) {
-                (true, true) => last.saturating_add(1),
-                (true, false) => low[axis].saturating_sub(1),
-                (false, true) => along.max(cell[axis]).min(last),
-                (false, false) => along.min(cell[axis]).max(low[axis]),
+            let is_any_inside =
+                a.at_most(b).at_most(c.at_most(d)).at_most(e.at_most(f).at_most(g.at_most(h))) < 0.0;
+            let is_all_inside =
+                a.at_least(b).at_least(c.at_least(d)).at_least(e.at_least(f).at_least(g.at_least(h))) < 0.0;
+            if (is_any_inside != was_inside || is_all_inside != was_inside)
+                && let Some(share) = first_change(corners, [within(t), within(until)], was_inside)
+            {
+                hit = Some(t + f64::from(share) * (until - t));
             }
-        });
-        let is_at_limit = |axis: usize| (cell[axis] == i32::MAX) | (cell[axis] == i32::MIN);
-        (t, side) = (
-            if is_at_limit(0) | is_at_limit(1) | is_at_limit(2) { f64::INFINITY } else { until },
-            Some(was_inside),
-        );
-    };
+            hit.is_none()
+        },
+    );
+    let hit = hit?;
     let [x, y, z] = gradient(&values, position(hit));
     Some((hit, normalized(add_scaled(add_scaled(scale(inverse[0], x), y, inverse[1]), z, inverse[2]))))
 }

@@ -21,6 +21,7 @@ mod mask;
 mod point_threads;
 mod points;
 mod query;
+mod ray_walk;
 mod relocate;
 mod shapes;
 mod statistics;
@@ -44,6 +45,7 @@ pub use host::{
     VolumeOptions,
 };
 pub use points::PointSource;
+pub use ray_walk::Stretch;
 pub use status::{Counts, Status};
 pub use transform::{Precision, Transform};
 pub use view::{ValueView, VolumeView};
@@ -55,7 +57,7 @@ use build::{
 };
 use directory::FillDirectory;
 use inside::FillInside;
-use query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
+use query::{Convert, IndexOf, ListLeaves, ListMembers, ListVoxels, LookUp, Store};
 use relocate::ShiftChildren;
 use shapes::{Draw, Recount};
 use statistics::{CopyActive, Summarize};
@@ -83,7 +85,7 @@ type DrawTiles<'a> = Draw<'a, shapes::Tiles<'a>>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [IndexPoints, ListLeaves, CopyActive];
+    per_index: [IndexPoints, ListLeaves, ListMembers, CopyActive];
     per_block: [
         MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, FillManyPlain, FillManyAny, CountVoxels, CarryMap, KeepSigns, StashValues, WriteNodes, WriteValues, ListVoxels,
         ShiftChildren, SelectSpans, CopyMembers, CornersPlain, CornersAny, DrawDense, DrawScaling, DrawSelecting,

@@ -267,3 +267,22 @@ impl BlockKernel for Convert<'_> {
         );
     }
 }
+
+/// An index is a voxel's.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct ListMembers<'a> {
+    pub grids: BatchView<'a>,
+    pub members: SliceMut<'a, i32>,
+}
+
+impl Kernel for ListMembers<'_> {
+    #[inline(always)]
+    fn run(&self, index: u32) {
+        self.grids.report_if_stale(index);
+        let member = broadleaf_device::math::last_where(self.grids.member_count(), |member| {
+            self.grids.first(member).voxels <= index
+        });
+        self.members.store(index, if index < self.grids.totals().voxels { member as i32 } else { -1 });
+    }
+}

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,9 +11,9 @@ from numpy.typing import DTypeLike
 from .. import _core
 from .._arguments import whole_number
 from .._array import Array
-from .._call import Resident, choose_site
+from .._call import choose_site
 from .._devices import DeviceLike, StreamLike
-from .._pairs import PairStatus
+from .._pairs import ResultRoom
 from ..errors import ArgumentError
 
 
@@ -42,37 +41,7 @@ class Images(NamedTuple):
     shifts: Array
 
 
-class _Room(Resident):
-    """Room for a result of several arrays, which grows and overflows as a `PairList` does."""
-
-    _core: Any
-    _result: Callable[..., Any]
-
-    def _wrap(self, views: dict[str, Any]) -> Any:
-        return self._result(**{name: view and Array(view, self._site) for name, view in views.items()})
-
-    @property
-    def buffers(self) -> Any:
-        """All of its room, for kernels. While this is referenced it does not grow."""
-        return self._wrap({name: view and view.held() for name, view in self._core.arrays(None).items()})
-
-    def status(self, *, stream: StreamLike | None = None) -> PairStatus:
-        """Waits, and says how the searches went."""
-        return PairStatus(**self._core.status(self._on(stream)))
-
-    def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears what the status keeps of earlier searches."""
-        self._core.reset_status(self._on(stream))
-
-    def reserve(self, capacity: int, *, stream: StreamLike | None = None) -> None:
-        """Moves the result to memory for this many items in all. Earlier graphs are then stale."""
-        self._core.reserve(self._on(stream), whole_number(capacity, "capacity", 0, 2**63))
-
-    def __reduce__(self) -> NoReturn:
-        raise ArgumentError("this is room for results; pickle the arrays in it instead")
-
-
-class ImagePairs(_Room):
+class ImagePairs(ResultRoom):
     """Room on a device for so many pairs of images. Give it as `out=` to capture `HashGrid.image_pairs`."""
 
     _result = Images
@@ -101,7 +70,7 @@ class ImagePairs(_Room):
         return f"ImagePairs(capacity={self._core.arrays(None)['pairs'].shape[0]}, device={self.device!r})"
 
 
-class NeighborLists(_Room):
+class NeighborLists(ResultRoom):
     """Room on a device for the lists of so many queries. Give it as `out=` to capture `HashGrid.lists`.
 
     It grows and overflows as a `PairList` does. `distances` is `float32`, `float64` or `None`, and `sort`

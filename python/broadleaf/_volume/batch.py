@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,27 +17,13 @@ from .._files import Path, size_limit
 from .._pickle_format import VERSION, device_for, loader
 from ..errors import ArgumentError
 from .grids import Grids, Room
+from .jagged import joined, joined_like, taking_lists
 from .options import BuildOptions, build_options, coord, dense_mask, dense_values, point_arrays
 from .transform import Transform
 from .volume import Volume
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-def _joined(members: Sequence[ArrayLike]) -> tuple[ArrayLike, NDArray[np.int64]]:
-    """One array and its offsets. Arrays of PyTorch and CuPy are joined on their device."""
-    offsets = np.cumsum([0, *map(len, members)])
-    filled = [member for member in members if len(member)]
-    library = type(filled[0]).__module__.partition(".")[0] if filled else ""
-    arrays = filled if library in ("torch", "cupy") else [on_host(member, topology=True) for member in filled]
-    if any(array.ndim != 2 or array.shape[1] != 3 for array in arrays):
-        raise ArgumentError("without offsets, points must be a list of (n, 3) arrays, one for each member")
-    if len({"float" in str(array.dtype) for array in arrays}) > 1:
-        raise ArgumentError("some members are integer coordinates and some are world positions")
-    return sys.modules[library if arrays is filled else "numpy"].concatenate(
-        arrays
-    ) if filled else [], offsets
 
 
 class VolumeBatch(Grids):
@@ -50,6 +35,15 @@ class VolumeBatch(Grids):
     """
 
     _is_batch = True
+
+    rebuild, index_of = taking_lists(Grids.rebuild), taking_lists(Grids.index_of)
+    lookup, store = taking_lists(Grids.lookup), taking_lists(Grids.store)
+    sample, sample_with_gradients = taking_lists(Grids.sample), taking_lists(Grids.sample_with_gradients)
+    splat, neighbors = taking_lists(Grids.splat), taking_lists(Grids.neighbors)
+    world_to_index = taking_lists(Grids.world_to_index, "positions")
+    index_to_world = taking_lists(Grids.index_to_world, "positions")
+    voxels_along_rays = taking_lists(Grids.voxels_along_rays, "origins")
+    segments_along_rays = taking_lists(Grids.segments_along_rays, "origins")
 
     @classmethod
     def from_points(
@@ -69,14 +63,16 @@ class VolumeBatch(Grids):
     ) -> VolumeBatch:
         """Builds from a list of arrays, or from one with `offsets`; `mask` and `faces` go by all the points.
 
-        `transforms` gives each member its own. The other options are those of `Volume.from_points`.
+        `transforms` gives each member its own, as a `voxel_size` or an `origin` with a row for each does.
+        The other options are those of `Volume.from_points`.
         """
         is_listed = offsets is None and isinstance(points, Sequence)
         if offsets is None and not is_listed:
             raise ArgumentError("give a list of arrays, or one array and offsets")
         site = choose_site(device, stream, *(points[:1] if is_listed else [points]))
         if is_listed:
-            points, offsets = _joined(points)
+            points, offsets = joined(points)
+            mask = joined_like(mask, offsets, "mask")
         call = Call(site, stream, points, offsets, mask, faces, topology=True)
         arrays = point_arrays(call, points, mask, None, offsets, None, nearest_eight, faces, skip_invalid)
         members = max(arrays.offsets.shape[0] - 1, 0) if transforms is None and arrays.offsets else transforms

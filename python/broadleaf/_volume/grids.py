@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,8 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _core
+from .._arguments import real_number
 from .._array import Array, result
 from .._call import ArrayLike, Call, Resident, Site
+from .._contact.bvh import positions
 from .._devices import StreamLike
 from .._files import Path
 from ..errors import ArgumentError
@@ -19,6 +22,7 @@ from .description import Description
 from .isosurface import Isosurface
 from .operations import Operations
 from .options import LEVELS, CapacityOptions, point_arrays, room
+from .rays import RayLists
 from .sampling import Sampling
 from .status import LEVEL_FLAGS, Counts, Rebuilt, Status, make_status
 
@@ -37,7 +41,7 @@ class Grids(Operations, Sampling, Channels, Description, Resident):
     Wherever one takes `points`, they are (n, 3): integers are voxel coordinates and floats are world
     positions. `mask` leaves points out, and `count`, one integer that may live on the device, keeps only that
     many leading points. A batch needs `offsets` instead: member m has the points from `offsets[m]` up to
-    `offsets[m + 1]`. A query returns `out` if it is given, and can then be captured in a graph.
+    `offsets[m + 1]`. Or it takes a list with an array for each member. A query returns `out` if it is given, and can then be captured in a graph.
     """
 
     _is_batch: bool
@@ -65,6 +69,7 @@ class Grids(Operations, Sampling, Channels, Description, Resident):
                 name: levels[name] for name, flag in zip(LEVELS, LEVEL_FLAGS, strict=True) if fixed & flag
             }
             self._core.reserve(self._on(None), room(grow=False, **limits))
+        self._renew()
 
     def _describe(self, *parts: str) -> str:
         # It never waits for a GPU, so that it is safe to print inside a capture.
@@ -169,6 +174,7 @@ class Grids(Operations, Sampling, Channels, Description, Resident):
             )
         arrays = point_arrays(call, points, mask, count, offsets, None, nearest_eight, faces, skip_invalid)
         rebuilt = self._core.rebuild(call.stream, arrays, options)
+        self._renew()
         return Rebuilt(
             rebuilt["status"] and make_status(rebuilt["status"]),
             rebuilt["grew"],
@@ -183,6 +189,7 @@ class Grids(Operations, Sampling, Channels, Description, Resident):
         aliases stay with the old memory: ours refuse to replay, and others raise the sticky `STALE`.
         """
         self._core.reserve(self._on(stream), room(**capacity))
+        self._renew()
 
     def status(self, *, stream: StreamLike | None = None) -> Status:
         """Waits, and says how the builds went."""
@@ -231,6 +238,67 @@ class Grids(Operations, Sampling, Channels, Description, Resident):
         indices, view = result(call, out, "i4", arrays.positions.shape[:1])
         self._core.index_of(call.stream, arrays, view)
         return indices
+
+    def voxel_members(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
+        """The `int32` member of each voxel, in index order. Spare rows of `out` get -1."""
+        call = Call(self._site, stream, out)
+        members, view = (
+            result(call, None, "i4", [self._live_voxels(call)])
+            if out is None
+            else (out, call.output(out, "out", "i4", (None,)))
+        )
+        self._core.voxel_members(call.stream, view)
+        return members
+
+    def _along_rays(
+        self,
+        joins: bool,
+        rays: tuple[ArrayLike, ArrayLike, float],
+        offsets: ArrayLike | None,
+        out: RayLists | None,
+        stream: StreamLike | None,
+    ) -> RayLists:
+        call = Call(self._site, stream, *rays[:2], offsets, topology=True)
+        origins, directions = (
+            positions(call, rays[0], "origins", 3),
+            positions(call, rays[1], "directions", 3),
+        )
+        lists = (
+            RayLists(_core.RayLists(call.stream, origins.shape[0]), self._site.copy()) if out is None else out
+        )
+        if not isinstance(lists, RayLists):
+            raise ArgumentError(f"out must be RayLists, not {type(out).__name__}")
+        starts = _core.Points(origins, offsets=call.optional(offsets, "offsets", (None,)))
+        lists._core.find(
+            call.stream, self._core, starts, directions, real_number(rays[2], "max_distance"), joins
+        )
+        return lists
+
+    def voxels_along_rays(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: float = math.inf,
+        *,
+        offsets: ArrayLike | None = None,
+        out: RayLists | None = None,
+        stream: StreamLike | None = None,
+    ) -> RayLists:
+        """All the active voxels that each ray passes through, in order, with where it enters and leaves them."""
+        return self._along_rays(False, (origins, directions, max_distance), offsets, out, stream)
+
+    def segments_along_rays(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: float = math.inf,
+        *,
+        offsets: ArrayLike | None = None,
+        out: RayLists | None = None,
+        stream: StreamLike | None = None,
+    ) -> RayLists:
+        """The same with each run of voxels that has no gap as one item."""
+        return self._along_rays(True, (origins, directions, max_distance), offsets, out, stream)
 
     def _value_shape(self, rows: int) -> tuple[str, tuple[int, ...]]:
         if self._value is None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
     from .._core import Volume as CoreVolume
 
 MOST = 1024
+
+BY_SERIAL: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_SERIALS = itertools.count(2)
 
 
 def _factors(factor: int | Sequence[int]) -> list[int]:
@@ -44,6 +49,15 @@ class Operations:
 
     def __init__(self, core: CoreVolume, site: Site) -> None:
         self._core, self._site = core, site
+        self._renew()
+
+    def _renew(self) -> None:
+        """Called whenever the voxels may have changed, so that nothing which was worked out from the old ones is used."""
+        # Operators of PyTorch take only numbers, and `torch.compile` reads only plain attributes.
+        BY_SERIAL.pop(getattr(self, "_serial", 0), None)
+        self._serial, self._rows = next(_SERIALS), self._core.voxel_capacity()
+        self._derived: dict[Any, Any] = {}
+        BY_SERIAL[self._serial] = self
 
     def _apply(
         self,
@@ -63,6 +77,7 @@ class Operations:
             return type(self)(self._core.apply(call.stream, operation, second), self._site.copy())
         out._site.framework = self._site.framework
         out._core.rebuild_from(call.stream, self._core, operation, second)
+        out._renew()
         return out
 
     def pad(

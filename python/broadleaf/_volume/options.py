@@ -73,6 +73,26 @@ def _background(value: ArrayLike | None, dtype: DTypeLike | None) -> tuple[str |
     return numbers.dtype.str[1:], numbers.astype(numbers.dtype.newbyteorder("=")).tobytes()
 
 
+def _axes(numbers: Any) -> int:
+    return 0 if numbers is None or isinstance(numbers, int | float) else on_host(numbers).ndim
+
+
+def _each_transform(members: int, voxel_size: Any, origin: Any) -> list[Transform]:
+    given = [
+        on_host(1.0 if voxel_size is None else voxel_size),
+        on_host([0, 0, 0] if origin is None else origin),
+    ]
+    if any(
+        rows.ndim > 2 or (rows.ndim == 2 and len(rows) != members) or rows.shape[-1:] not in ((), (1,), (3,))
+        for rows in given
+    ):
+        raise ArgumentError(
+            f"voxel_size and origin must each be shared, or have a row for each of the {members} members"
+        )
+    sizes, origins = (np.broadcast_to(rows, (members, 3)).tolist() for rows in given)
+    return [Transform(size, own) for size, own in zip(sizes, origins, strict=True)]
+
+
 def build_options(
     voxel_size: float | Sequence[float] | None,
     members: Sequence[Transform] | int | None = None,
@@ -91,6 +111,8 @@ def build_options(
     """`members` is for a batch: its members' transforms, or their number if they share one."""
     if isinstance(members, Sequence) and not (voxel_size is None and origin is None and transform is None):
         raise ArgumentError("give either transforms, or what the members share")
+    if isinstance(members, int) and transform is None and 2 in (_axes(voxel_size), _axes(origin)):
+        members, voxel_size, origin = _each_transform(members, voxel_size, origin), None, None
     if transform is None:
         transform = Transform(
             1.0 if voxel_size is None else voxel_size, (0, 0, 0) if origin is None else origin

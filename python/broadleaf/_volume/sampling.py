@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -24,7 +25,7 @@ HIGHEST = 2**31 - 1
 
 
 class _Format(NamedTuple):
-    """What one voxel has: the type code of its numbers, and their shape, which is () or (channels,)."""
+    """What one voxel has: the type code of its numbers, and their shape, which a valued grid has at most one axis of."""
 
     code: str
     shape: tuple[int, ...]
@@ -54,6 +55,18 @@ def _contiguous(call: Call, values: ArrayLike, view: _core.View) -> _core.View:
     return host_view(on_host(values))
 
 
+def _as_rows(view: _core.View, name: str) -> _core.View:
+    """With its trailing axes as one."""
+    rows = view if len(view.shape) <= 2 else view.reshaped([view.shape[0], math.prod(view.shape[1:])])
+    if rows is None:
+        raise ArgumentError(f"{name} of more than two axes must be contiguous, in C order")
+    return rows
+
+
+def _any_rows(rows: int | None) -> list[tuple[int | None, ...]]:
+    return [(rows, *[None] * axes) for axes in range(6)]
+
+
 class Sampling:
     """Reads and writes values, which a valued grid stores or `channels` holds, with a row for each voxel.
 
@@ -77,17 +90,19 @@ class Sampling:
     def _source(self, call: Call, channels: ArrayLike | None) -> tuple[_Field, _Format]:
         if channels is None:
             return _Field(self._core, None, False), self._stored_format()
-        view = call.input(channels, "channels", (None,), (None, None))
-        return _Field(self._core, view, False), _Format(view.code, tuple(view.shape[1:]))
+        view = call.input(channels, "channels", *_any_rows(None))
+        return _Field(self._core, _as_rows(view, "channels"), False), _Format(
+            view.code, tuple(view.shape[1:])
+        )
 
     def _target(self, call: Call, given: _Format, out: ArrayLike | None, clear: bool) -> tuple[_Field, Any]:
         if out is not None:
             view = call.output(out, "out", None, (None, *given.shape))
-            return _Field(self._core, view, bool(clear)), out
+            return _Field(self._core, _as_rows(view, "out"), bool(clear)), out
         if self._value is not None:
             return _Field(self._core, None, bool(clear)), None
         view = _core.View.allocate(call.stream, given.code, (self._live_voxels(call), *given.shape), True)
-        return _Field(self._core, view, False), Array(view, call.site)
+        return _Field(self._core, _as_rows(view, "out"), False), Array(view, call.site)
 
     def _live_voxels(self, call: Call) -> int:
         if call.stream.is_capturing():
@@ -171,10 +186,10 @@ class Sampling:
             raise ArgumentError(f'missing must be None, "share" or "drop", not {missing!r}')
         call = Call(self._site, stream, points, values, mask, count, offsets, out)
         arrays = point_arrays(call, points, mask, count, offsets)
-        view = call.input(values, "values", arrays.positions.shape[:1], (arrays.positions.shape[0], None))
+        view = call.input(values, "values", *_any_rows(arrays.positions.shape[0]))
         each = _Format("f8" if view.code == "f8" else "f4", tuple(view.shape[1:]))
         field, channels = self._target(call, each, out, clear)
-        field.splat(call.stream, arrays, view, missing)
+        field.splat(call.stream, arrays, _as_rows(view, "values"), missing)
         return channels
 
     def inject_from(
@@ -215,12 +230,12 @@ class Sampling:
         A batch's values have a leading axis for the members. It writes where `splat` does.
         """
         call, members = Call(self._site, stream, values, out), self._member_axis()
-        view = call.input(values, "values", (*members, *[None] * 3), (*members, *[None] * 4))
+        view = call.input(values, "values", *((*members, None, None, *shape) for shape in _any_rows(None)))
         box = view.shape[len(members) :]
         low, high = _corners(lowest, box[:3])
         view = _contiguous(call, values, view)
         field, channels = self._target(call, _Format(view.code, tuple(box[3:])), out, clear)
-        field.write_dense(call.stream, low, high, view, box[3] if box[3:] else 1)
+        field.write_dense(call.stream, low, high, view, math.prod(box[3:]))
         return channels
 
     def read_dense(

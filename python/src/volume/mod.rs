@@ -432,6 +432,14 @@ impl Volume {
         work(py, || self.query(|grids| Ok(list(grids, &stream.0, &out.buffer()?)?)))
     }
 
+    fn voxel_capacity(&self, py: Python<'_>) -> Result<u32> {
+        work(py, || Ok(self.0.lock()?.capacity().voxels))
+    }
+
+    fn voxel_members(&self, py: Python<'_>, stream: &Stream, out: &View) -> Result<()> {
+        work(py, || self.query(|grids| Ok(grids.voxel_members_into(&stream.0, &out.buffer()?)?)))
+    }
+
     fn index_of(&self, py: Python<'_>, stream: &Stream, points: &Points, out: &View) -> Result<()> {
         work(py, || {
             self.query(|grids| Ok(grids.index_of_into(&stream.0, points.on(stream)?, &out.buffer()?)?))

@@ -100,8 +100,14 @@ impl Module {
                 for Linked(module) in
                     inventory::iter::<Linked>().filter(|linked| linked.0.check_layouts().is_ok())
                 {
-                    (0..module.entry_points.len())
-                        .try_for_each(|at| module.function(context, at).map(drop))?;
+                    // So does a kernel for tensor cores that the GPU lacks.
+                    for (at, entry) in module.entry_points.iter().enumerate() {
+                        if let Err(error) = module.function(context, at)
+                            && !module.text_of(entry)?.contains(crate::product::MARK)
+                        {
+                            return Err(error);
+                        }
+                    }
                 }
             }
             prepared.push(context.ordinal);
@@ -120,7 +126,7 @@ impl Module {
         let mut pieces = self.ptx.split(KERNEL_MARK);
         let shared = pieces.next().unwrap_or_default();
         let own = pieces.find(|piece| piece.lines().next() == Some(entry.name)).unwrap_or_default();
-        let text = format!("{shared}{KERNEL_MARK}{own}");
+        let text = crate::product::retargeted(format!("{shared}{KERNEL_MARK}{own}"));
         let is_current = text.contains(&format!("// layout {} {};", entry.name, entry.layout));
         if is_current { Ok(text) } else { Err(Error::StalePtx { module: self.name, kernel: entry.name }) }
     }

@@ -208,6 +208,7 @@ impl<R: Real> Isosurface<R> {
             edges,
             vertices: vertices.view(),
             faces: faces.view(),
+            part_bits: if stream.device().is_cuda() { 3 } else { 0 },
             planes,
         })
     }

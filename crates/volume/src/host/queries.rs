@@ -75,6 +75,22 @@ impl Grids {
         )?)
     }
 
+    /// The member of each voxel, in index order.
+    pub fn voxel_members(&self, stream: &Stream) -> Result<Buffer<i32>> {
+        allocated(stream, self.live(stream)?.voxels as usize, |members| {
+            self.voxel_members_into(stream, members)
+        })
+    }
+
+    /// Writes them, and -1 in spare items. In a capture, `members` needs an item for each voxel of the capacity.
+    pub fn voxel_members_into(&self, stream: &Stream, members: &Buffer<i32>) -> Result<()> {
+        self.expect_room(stream, "array", members.len(), "voxels", |counts| counts.voxels)?;
+        Ok(stream.launch(
+            members.len(),
+            crate::query::ListMembers { grids: self.members(stream)?, members: members.slice_mut() },
+        )?)
+    }
+
     /// The live counts, to size a result by. It waits only where they can differ from the capacity.
     pub fn live(&self, stream: &Stream) -> Result<Counts> {
         stream.refuse_capture("a result whose size is a live count")?;

@@ -1,0 +1,128 @@
+"""Convolutions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._arguments import whole_number
+from .._learning import expect_grids, three
+from .._volume.batch import VolumeBatch
+from .._volume.grids import Grids
+from .._volume.transform import Transform
+from .._volume.volume import Volume
+from ..errors import ArgumentError, ArrayTypeError
+from . import _operators
+from ._bridge import transforms_of
+from ._functions import expect_tensor
+
+
+def _reached(grid: Any, size: Sequence[int], stride: Sequence[int], transposed: bool) -> Any:
+    """All the voxels that a window reaches from a grid's, with the same origin."""
+    voxels = torch.from_dlpack(grid.voxels()).long()[:, None]
+    lengths, step = voxels.new_tensor(size), voxels.new_tensor(stride)
+    counts = size if transposed else -(-np.array(size) // stride)
+    taps = voxels.new_tensor(np.indices(tuple(counts)).reshape(3, -1).T)
+    if transposed:
+        points, mask = step * voxels + taps - (lengths - 1) // 2, None
+    else:
+        # The last window that holds a voxel, and those before it that still do.
+        points = (voxels + (lengths - 1) // 2) // step - taps
+        mask = (voxels + (lengths - 1) // 2 - step * points < lengths).all(2).ravel()
+    scale = np.power(stride, -1.0 if transposed else 1.0)
+    transforms = [Transform.affine(np.multiply(own.matrix, scale), own.origin) for own in transforms_of(grid)]
+    if not grid._is_batch:
+        return Volume.from_points(points.reshape(-1, 3), transform=transforms[0], mask=mask)
+    offsets = grid.voxel_offsets().astype(np.int64) * len(taps)
+    return VolumeBatch.from_points(points.reshape(-1, 3), offsets=offsets, transforms=transforms, mask=mask)
+
+
+class _Convolution(torch.nn.Module):
+    _transposed: bool
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: int | Sequence[int],
+        stride: int | Sequence[int] = 1,
+        bias: bool = True,
+        *,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.out_channels = (
+            whole_number(in_channels, "in_channels", 1),
+            whole_number(out_channels, "out_channels", 1),
+        )
+        self.kernel_size, self.stride = three(kernel_size, "kernel_size"), three(stride, "stride")
+        channels = (
+            (self.in_channels, self.out_channels)
+            if self._transposed
+            else (self.out_channels, self.in_channels)
+        )
+        self.weight = torch.nn.Parameter(
+            torch.empty(*channels, *self.kernel_size, device=device, dtype=dtype)
+        )
+        self.bias = torch.nn.Parameter(self.weight.new_empty(self.out_channels)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draws them as PyTorch's dense layer does."""
+        bound = 1 / math.sqrt(self.weight[0].numel())
+        for parameter in self.parameters():
+            torch.nn.init.uniform_(parameter, -bound, bound)
+
+    @torch.compiler.disable
+    def output_grid(self, grid: Grids) -> Any:
+        """The grid of the result where there is no `target`: with a stride, all that the input reaches, and else the same."""
+        if self.stride == (1, 1, 1):
+            return grid
+        key = "reached", self.kernel_size, self.stride, self._transposed
+        # A replay can change a rebuildable grid unseen.
+        if expect_grids(grid, "grid").is_rebuildable or key not in grid._derived:
+            grid._derived[key] = _reached(grid, *key[1:])
+        return grid._derived[key]
+
+    def forward(self, grid: Grids, features: Any, target: Grids | None = None) -> Tensor:
+        """From (voxels, in_channels) on `grid` to (voxels, out_channels) on `target`, or else on `output_grid(grid)`."""
+        features = expect_tensor(features, "features")
+        if features.ndim != 2 or features.shape[1] != self.in_channels:
+            raise ArgumentError(
+                f"features must have shape (n, {self.in_channels}), not {tuple(features.shape)}"
+            )
+        if torch.is_autocast_enabled(features.device.type) and features.dtype != torch.float64:
+            features = features.to(torch.get_autocast_dtype(features.device.type))
+        elif features.dtype != self.weight.dtype:
+            raise ArrayTypeError(f"the features are {features.dtype}, and the weights {self.weight.dtype}")
+        if target is None:
+            target = grid if self.stride == (1, 1, 1) else self.output_grid(grid)
+        ends = expect_grids(grid, "grid")._serial, expect_grids(target, "target")._serial
+        rows = features.shape[0] if target is grid else target._rows
+        fine, coarse = ends[::-1] if self._transposed else ends
+        return _operators.convolve(
+            features, self.weight, self.bias, fine, coarse, list(self.stride), self._transposed, rows
+        )
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, stride={self.stride}"
+        )
+
+
+class SparseConv3d(_Convolution):
+    """`Conv3d` with a padding of `(kernel_size - 1) // 2`, at the voxels of a grid. Its weight is (out, in, x, y, z)."""
+
+    _transposed = False
+
+
+class SparseConvTranspose3d(_Convolution):
+    """The transpose of `SparseConv3d`, from a coarse grid to a fine one. Its weight is (in, out, x, y, z), as in `ConvTranspose3d`."""
+
+    _transposed = True

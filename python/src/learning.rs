@@ -1,0 +1,246 @@
+//! Convolution, pooling, sampling with any basis, and the voxels along rays.
+
+use broadleaf::device::ScalarType::{self, F64, I32};
+use broadleaf::learning::{self, Basis, Format, Pooling, RayBundle, Window};
+use pyo3::prelude::*;
+
+use crate::error::{Result, invalid, work};
+use crate::pairs::named_status;
+use crate::records::{Named, Points, named};
+use crate::shared::Shared;
+use crate::stream::Stream;
+use crate::view::View;
+use crate::volume::Volume;
+
+#[pyclass(frozen, module = "broadleaf._core")]
+pub struct Features(learning::Features);
+
+#[pymethods]
+impl Features {
+    /// The first axis is the rows. An array of 16-bit integers holds the bits of floats.
+    #[new]
+    fn new(view: &View, name: &str, is_bfloat: bool) -> Result<Self> {
+        let format = match view.scalar {
+            ScalarType::F64 => Format::Float64,
+            ScalarType::F32 => Format::Float32,
+            _ if is_bfloat => Format::BFloat16,
+            _ => Format::Float16,
+        };
+        Ok(Self(learning::Features::of_bytes(
+            view.contiguous(name)?,
+            format,
+            view.shape.iter().skip(1).product(),
+        )?))
+    }
+}
+
+#[pyclass(frozen, module = "broadleaf._core")]
+pub struct KernelMap(Shared<learning::KernelMap>);
+
+#[pymethods]
+impl KernelMap {
+    /// Without a coarse grid, it is the fine one.
+    #[new]
+    fn new(
+        py: Python<'_>,
+        fine: &Volume,
+        coarse: Option<&Volume>,
+        size: [u32; 3],
+        stride: [u32; 3],
+        is_centred: bool,
+    ) -> Result<Self> {
+        let window =
+            if is_centred { Window::convolution(size, stride) } else { Window::pooling(size, stride) };
+        work(py, || {
+            let (fine, coarse) = (fine.grids()?, coarse.map(Volume::grids).transpose()?);
+            Ok(Self(Shared::new(learning::KernelMap::new(&fine, coarse.as_ref().unwrap_or(&fine), window)?)))
+        })
+    }
+
+    fn convolve(
+        &self,
+        stream: &Stream,
+        input: &Features,
+        weights: &Features,
+        bias: Option<&Features>,
+        is_transposed: bool,
+        out: Bound<'_, Features>,
+    ) -> Result<()> {
+        let call = if is_transposed {
+            learning::KernelMap::convolve_transposed
+        } else {
+            learning::KernelMap::convolve
+        };
+        let (py, out, bias) = (out.py(), &out.get().0, bias.map(|bias| &bias.0));
+        work(py, || Ok(call(&mut *self.0.lock()?, &stream.0, &input.0, &weights.0, bias, out)?))
+    }
+
+    fn weight_gradient(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        fine: &Features,
+        coarse: &Features,
+        out: &Features,
+    ) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.weight_gradient(&stream.0, &fine.0, &coarse.0, &out.0)?))
+    }
+
+    /// Without a mode, it upsamples.
+    fn pool(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        mode: Option<&str>,
+        input: &Features,
+        winners: Option<&View>,
+        out: &Features,
+    ) -> Result<()> {
+        work(py, || {
+            let winners = winners.map(|view| Result::Ok(view.contiguous("winners")?.cast()?)).transpose()?;
+            let (mut map, stream, winners) = (self.0.lock()?, &stream.0, winners.as_ref());
+            let pooling = match mode {
+                None => return Ok(map.upsample(stream, &input.0, winners, &out.0)?),
+                Some("sum") => Pooling::Sum,
+                Some("mean") => Pooling::Mean,
+                Some("mean of active") => Pooling::MeanOfActive,
+                Some("max") => Pooling::Max,
+                Some(other) => {
+                    return Err(invalid(format!(
+                        r#"mode must be "sum", "mean", "mean of active" or "max", not {other:?}"#
+                    )));
+                }
+            };
+            Ok(map.pool(stream, pooling, &input.0, winners, &out.0)?)
+        })
+    }
+}
+
+#[pyclass(frozen, module = "broadleaf._core")]
+pub struct Sampler {
+    volume: Py<Volume>,
+    points: Py<Points>,
+    basis: Basis,
+}
+
+impl Sampler {
+    fn with(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        body: impl FnOnce(learning::Sampler<'_>) -> learning::Result<()> + Send,
+    ) -> Result<()> {
+        work(py, || {
+            self.volume.get().query(|grids| {
+                Ok(body(learning::Sampler::new(grids, self.points.get().on(stream)?, self.basis))?)
+            })
+        })
+    }
+}
+
+#[pymethods]
+impl Sampler {
+    #[new]
+    fn new(volume: Py<Volume>, points: Py<Points>, mode: &str) -> Result<Self> {
+        let basis = match mode {
+            "nearest" => Basis::Nearest,
+            "trilinear" => Basis::Trilinear,
+            "quadratic" => Basis::Quadratic,
+            _ => {
+                return Err(invalid(format!(
+                    r#"mode must be "trilinear", "nearest" or "quadratic", not {mode:?}"#
+                )));
+            }
+        };
+        Ok(Self { volume, points, basis })
+    }
+
+    fn sample(&self, py: Python<'_>, stream: &Stream, features: &Features, out: &Features) -> Result<()> {
+        self.with(py, stream, |sampler| sampler.sample(&stream.0, &features.0, &out.0))
+    }
+
+    fn splat(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        values: &Features,
+        drops: bool,
+        out: &Features,
+    ) -> Result<()> {
+        self.with(py, stream, |sampler| {
+            if drops {
+                sampler.splat_dropping(&stream.0, &values.0, &out.0)
+            } else {
+                sampler.splat(&stream.0, &values.0, &out.0)
+            }
+        })
+    }
+
+    fn point_gradients(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        features: &Features,
+        values: &Features,
+        out: &Features,
+    ) -> Result<()> {
+        self.with(py, stream, |sampler| sampler.point_gradients(&stream.0, &features.0, &values.0, &out.0))
+    }
+}
+
+#[pyclass(frozen, module = "broadleaf._core")]
+pub struct RayLists(Shared<learning::RayLists>);
+
+#[pymethods]
+impl RayLists {
+    #[new]
+    fn new(py: Python<'_>, stream: &Stream, rays: usize) -> Result<Self> {
+        work(py, || Ok(Self(Shared::new(learning::RayLists::new(&stream.0, rays)?))))
+    }
+
+    fn find(
+        &self,
+        stream: &Stream,
+        volume: Bound<'_, Volume>,
+        origins: &Points,
+        directions: &View,
+        length: f64,
+        joins: bool,
+    ) -> Result<()> {
+        let find = if joins { learning::RayLists::find_segments } else { learning::RayLists::find_voxels };
+        let (py, volume) = (volume.py(), volume.get());
+        work(py, || {
+            let (rays, mut lists) = (
+                RayBundle::new(origins.on(stream)?, directions.input(&stream.0)?).max_distance(length),
+                self.0.lock()?,
+            );
+            volume.query(|grids| Ok(find(&mut lists, &stream.0, grids, &rays)?))
+        })
+    }
+
+    /// With a stream it waits, and leaves out the spare room.
+    fn arrays<'py>(&self, py: Python<'py>, stream: Option<&Stream>) -> Result<Named<'py>> {
+        let (offsets, times, voxels) = work(py, || {
+            let lists = self.0.lock()?;
+            let used = 0..stream.map_or(Ok(lists.times().len()), |stream| lists.stored(&stream.0))?;
+            Ok((
+                View::of(lists.offsets(), I32)?,
+                View::of(&lists.times().range(used.clone())?, F64)?,
+                View::of(&lists.items().range(used)?, I32)?,
+            ))
+        })?;
+        Ok(named!(py, ; offsets = offsets, times = times, voxels = voxels))
+    }
+
+    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
+        named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
+    }
+
+    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
+    }
+
+    fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
+    }
+}
