@@ -7,6 +7,7 @@ import torch
 from calls.rows import Bench
 from harness import Table
 from timing import Work, check
+from workloads import scaled, scene
 
 import broadleaf as bl
 import broadleaf.torch as bt
@@ -77,8 +78,9 @@ def run(device: str) -> None:
         {"float32": torch.float32} if device == "cpu" else DTYPES,
     )
     table = Table("Convolution, ms: ours / gather and matmul", list(dtypes))
-    for channels, across in (32, 1), (128, 0.81):
-        grid = bl.Volume.from_points(bench.array(across * bench.surface), 1)
+    vertices, _, faces = scene("armadillo-rollers")
+    for channels, share in (32, 1), (128, 0.82):
+        grid = bl.Volume.from_points(scaled(vertices, share * bench.across), 1, faces=faces, device=device)
         for dtype in dtypes.values():
             compare(bench, table, grid, channels, dtype)
     table.print()

@@ -263,7 +263,7 @@ def test_a_network_compiles_whole_for_new_grids(torch, bt, device, example):
 
     compiled = torch.compile(loss, fullgraph=True, backend="aot_eager" if device == "cpu" else "inductor")
     for seed in range(4):
-        fine = batch(device, seed=seed)
+        fine = batch(device, side=8 + 6 * seed)
         arguments = (
             fine,
             fine.coarsen(2),

@@ -119,8 +119,8 @@ impl<const COLUMNS: usize, const IS_WIDE: bool> BlockKernel for Convolve<'_, COL
 /// A thread's sums take as many as there are columns.
 const fn registers(columns: usize, is_wide: bool) -> u32 {
     match (columns, is_wide) {
-        (32, _) => 96,
-        (64, false) => 128,
+        (32, false) => 96,
+        (32, true) | (64, false) => 128,
         (64, true) => 168,
         _ => 255,
     }

@@ -158,7 +158,7 @@ impl<R: Sum> Sample<'_, R> {
 impl<R: Sum> BlockKernel for Sample<'_, R> {
     type Shared = [Support<R>; POINTS as usize];
     const THREADS: u32 = 128;
-    const REGISTERS: u32 = 72;
+    const REGISTERS: u32 = 128;
     const GRAIN: u32 = 4;
 
     #[inline(always)]

@@ -90,7 +90,7 @@ pub struct FillTable<'a> {
 impl BlockKernel for FillTable<'_> {
     type Shared = ();
     const THREADS: u32 = ROWS;
-    const REGISTERS: u32 = 72;
+    const REGISTERS: u32 = 96;
     const GRAIN: u32 = 4;
 
     #[inline(always)]

@@ -61,8 +61,11 @@ impl<'a> Sampler<'a> {
         }
         self.grids.check(stream)?;
         self.scatter(stream, at_points, out, true)?;
-        let point = Subject { item: "point", fault: "has weight that found no voxel; give the grid more voxels, or drop that weight" };
-Ok(Monitor::over(self.grids.monitor().memory().clone(), point).refuse_losses(stream)?)
+        let point = Subject {
+            item: "point",
+            fault: "has weight that found no voxel; give the grid more voxels, or drop that weight",
+        };
+        Ok(Monitor::over(self.grids.monitor().memory().clone(), point).refuse_losses(stream)?)
     }
 
     fn scatter(
