@@ -39,7 +39,7 @@ def test_lists_offsets_views_and_copies(device, tmp_path):
         batch[3]
     with pytest.raises(bl.ArgumentError, match="need offsets"):
         batch.index_of(along_x(0))
-    with pytest.raises(bl.ArgumentError, match="integer coordinates and some"):
+    with pytest.raises(bl.ArgumentError, match="all integers or all floats"):
         bl.VolumeBatch.from_points([along_x(0), along_x(0.5)])
 
 

@@ -47,7 +47,8 @@ def test_every_call_that_launches_work_has_a_row(calls):
 
     def note(frame, event, _):
         # Only what a row calls itself counts, and not what one call makes of another.
-        if event == "call" and not frame.f_back.f_globals["__name__"].startswith("broadleaf"):
+        caller = frame.f_back.f_back if frame.f_back.f_code.co_name == "wrapper" else frame.f_back
+        if event == "call" and not caller.f_globals["__name__"].startswith("broadleaf"):
             called.add(frame.f_code)
 
     for row in calls.all_rows(bench):
