@@ -188,23 +188,29 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
                                 } else if IS_WIDE {
                                     let ([rows, rest_of_rows], [columns, rest_of_columns]) =
                                         (split(rows), split(columns[across]));
-                                    let sums = multiply_add!(
+                                    // Tensor cores round sums towards zero, so a long one would shrink
+                                    // steadily. They sum only these terms, and plain adds do the rest.
+                                    let terms = multiply_add!(
                                         "m16n8k8.row.col.f32.tf32.tf32.f32",
-                                        sums,
+                                        [0.0f32; 4],
                                         rest_of_rows,
                                         part(columns)
                                     );
-                                    let sums = multiply_add!(
+                                    let terms = multiply_add!(
                                         "m16n8k8.row.col.f32.tf32.tf32.f32",
-                                        sums,
+                                        terms,
                                         rows,
                                         part(rest_of_columns)
                                     );
-                                    multiply_add!(
+                                    let terms = multiply_add!(
                                         "m16n8k8.row.col.f32.tf32.tf32.f32",
-                                        sums,
+                                        terms,
                                         rows,
                                         part(columns)
+                                    );
+                                    four(
+                                        #[inline(always)]
+                                        |place| sums[place] + terms[place],
                                     )
                                 } else if IS_BFLOAT {
                                     multiply_add!(
