@@ -27,7 +27,7 @@ def peak_mib(work: Work, device: str) -> float:
 
 def compare(bench: Bench, table: Table, grid: Any, channels: int, dtype: Any) -> None:
     """Each side finds the neighbours anew in each run."""
-    layer = bt.SparseConv3d(channels, channels, 3, bias=False, device=bench.device, dtype=dtype)
+    layer: Any = bt.SparseConv3d(channels, channels, 3, bias=False, device=bench.device, dtype=dtype)
     features = torch.randn(
         grid.counts().voxels, channels, device=bench.device, dtype=dtype, requires_grad=True
     )

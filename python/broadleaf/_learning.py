@@ -200,6 +200,7 @@ class Sampler(Resident):
         """It keeps the points, and reads them in each call."""
         self._grid, self._site, self._mode = expect_grids(grid, "grid"), grid._site.copy(), str(mode)
         self._is_listed = offsets is None and is_listed(points)
+        self._offsets: Any
         self._points, self._offsets = joined(points) if self._is_listed else (points, offsets)
 
     def _begin(

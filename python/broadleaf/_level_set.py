@@ -234,8 +234,9 @@ class LevelSet(Resident):
         if self._surface is not None and radius is None:
             if not (mask is None and count is None):
                 raise ArgumentError("mask and count go with particles")
-            if offsets is not None and not np.array_equal(
-                _members_of(offsets, len(points))[1], self._surface._groups
+            groups = self._surface._groups
+            if offsets is not None and (
+                groups is None or not np.array_equal(_members_of(offsets, len(points))[1], groups)
             ):
                 raise ArgumentError("a mesh keeps the offsets that it was made with")
             call = Call(self._site, stream, points)

@@ -13,6 +13,7 @@ from .. import _core
 from .._arguments import host_view, index_rows, real_number, vertex_groups
 from .._array import Array, as_numpy, result
 from .._call import ArrayLike, Call, Site, choose_site, if_differentiable
+from .._core import MeshOptions
 from .._devices import DeviceLike, StreamLike
 from .._pairs import PairList, Searches, counted
 from ..errors import ArgumentError
@@ -104,9 +105,9 @@ class CollisionMesh(Tree):
         self._core = _core.CollisionMesh(call.stream, motion, self._core_options(types))
         self._vertex_count, self._dimension = motion.start.shape
 
-    def _core_options(self, pair_types: list[str] | None) -> _core.MeshOptions:
+    def _core_options(self, pair_types: list[str] | None) -> MeshOptions:
         given = self._options
-        return _core.MeshOptions(
+        return MeshOptions(
             faces=host_view(given["faces"]),
             edges=None if given["edges"] is None else host_view(given["edges"]),
             groups=None if given["groups"] is None else host_view(given["groups"]),

@@ -87,7 +87,8 @@ class Bridge:
     def __init__(self, grid: Grids, features: Any) -> None:
         if features.dtype not in (torch.float32, torch.float64, *_HALVES):
             raise ArrayTypeError(f"features must be floats, not {features.dtype}")
-        self._grid, self._ordinal, self._kept = grid, grid._site.ordinal, []
+        self._grid, self._ordinal = grid, grid._site.ordinal
+        self._kept: list[Any] = []
         stream = None if self._ordinal == CPU else torch.cuda.current_stream(self._ordinal).cuda_stream
         self.options: dict[str, Any] = {"half": _HALVES.get(features.dtype), "stream": stream}
 
