@@ -89,7 +89,9 @@ impl<R: Sum> Sample<'_, R> {
                         [-before, before - after, after],
                     ]),
                 }
-                lowest.max(-1e10).min(1e10) as i64
+                #[expect(clippy::manual_clamp, reason = "`clamp` keeps NaN, which would become voxel 0")]
+                let bounded = lowest.max(-1e10).min(1e10);
+                bounded as i64
             },
         );
 

@@ -21,6 +21,9 @@ pub fn children(mask: &[u8]) -> impl Iterator<Item = u32> {
         .flat_map(|(word, bits)| set_bits(pod_read_unaligned(bits)).map(move |bit| 64 * word + bit))
 }
 
+/// An origin, with its value and state unless it has a child.
+type RootEntry<'a> = (Coord, Option<&'a [u8]>);
+
 /// The file lists nodes depth first, so those of each level come in the order in which NanoVDB has them.
 pub struct TreeReader<'a, 'b> {
     pub unread: &'b mut Unread<'a>,
@@ -69,8 +72,8 @@ impl<'a> TreeReader<'a, '_> {
         Ok(())
     }
 
-    /// The root's entries in order, each with its value and state unless it has a child.
-    fn root(&mut self, nodes: &mut Nodes) -> Result<Vec<(Coord, Option<&'a [u8]>)>> {
+    /// The root's entries, in order.
+    fn root(&mut self, nodes: &mut Nodes) -> Result<Vec<RootEntry<'a>>> {
         let ([tiles, uppers], mut entries) = (self.unread.read::<[u32; 2]>("the root")?, Vec::new());
         for entry in 0..u64::from(tiles) + u64::from(uppers) {
             let origin: Coord = self.unread.read("an entry of the root")?;
