@@ -22,7 +22,7 @@ pub trait Kernel: KernelArg {
 /// must take the same path in every thread and write nothing: all effects belong in the closures
 /// given to the [`Block`]. Blocks may run in any order, so none may wait for another.
 pub trait BlockKernel: KernelArg {
-    /// The block's shared memory, at most 47 KiB. It starts with arbitrary bits.
+    /// The block's shared memory, at most 63 KiB. It starts with arbitrary bits.
     type Shared: Element;
     /// The threads of a GPU block: a multiple of 32, at most 1,024.
     const THREADS: u32 = 256;
@@ -35,6 +35,16 @@ pub trait BlockKernel: KernelArg {
 
     /// Does the work of one block.
     fn run(&self, block: Block, shared: Place<'_, Self::Shared>);
+}
+
+/// A kernel can declare only 48 KiB of shared memory. A larger `Shared` is asked for at each launch, and has none spare beside it.
+pub(crate) const fn is_declared<K: BlockKernel>() -> bool {
+    let is_declared = size_of::<K::Shared>() <= 47 << 10;
+    assert!(
+        is_declared
+            || !K::TAKES_SPARE_SHARED && size_of::<K::Shared>() <= 63 << 10 && align_of::<K::Shared>() <= 16
+    );
+    is_declared
 }
 
 /// Declares a crate's kernels, once, and a static [`Module`](crate::Module) that holds their PTX.
@@ -134,7 +144,8 @@ macro_rules! kernels {
 pub(crate) mod entry {
     use core::arch::{asm, nvptx};
 
-    use super::{Block, BlockKernel, Kernel, Place};
+    use super::{Block, BlockKernel, Kernel, Place, is_declared};
+    use crate::SpareShared;
     use crate::space::in_shared;
 
     /// # Safety
@@ -169,7 +180,8 @@ pub(crate) mod entry {
                 shared = out(reg64) shared,
                 exchange = out(reg64) exchange,
                 align = const align_of::<K::Shared>(),
-                size = const if size_of::<K::Shared>() == 0 { 1 } else { size_of::<K::Shared>() },
+                // A stand-in of one cache line leaves what follows it aligned to the banks.
+                size = const if !is_declared::<K>() { 128 } else if size_of::<K::Shared>() == 0 { 1 } else { size_of::<K::Shared>() },
                 options(nomem, nostack),
             );
             let block = Block::new(
@@ -178,6 +190,8 @@ pub(crate) mod entry {
                 K::THREADS,
                 in_shared(exchange),
             );
+            let shared =
+                if const { is_declared::<K>() } { shared } else { SpareShared::get().start().cast() };
             kernel.run(block, Place::from_raw(in_shared(shared)));
         }
     }

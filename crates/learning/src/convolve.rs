@@ -1,11 +1,10 @@
 //! Convolution as a product of matrices. One has, for each voxel, the rows of all its taps end to end. It is never stored: its panels
 //! are gathered through the table. The weights have a row like that for each output channel.
 
-use core::convert::identity;
 use core::marker::PhantomData;
 
 use broadleaf_device::math::Divisor;
-use broadleaf_device::product::{NO_ROW, Operand, Panels, Product, ROWS, THREADS, narrow};
+use broadleaf_device::product::{Operand, Panels, Product, ROWS, THREADS, narrow};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place};
 
 use crate::rows::{Rows, Sum, add_scaled, by_four};
@@ -28,30 +27,25 @@ impl Gathered<'_> {
         &self,
         place: impl Fn(u32, u32, u32) -> [u32; 2],
     ) -> Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]> {
-        let locate = identity(
+        let Table { indices, rows, taps, is_flipped, .. } = self.table;
+        let (last_row, last_tap) = (rows.max(1) - 1, taps.max(1) - 1);
+        indices.expect_reachable((last_tap as usize + 1) * (last_row as usize + 1));
+        Operand::new(
+            self.rows.quads(),
+            [self.rows.count, self.quads.get()],
             #[inline(always)]
-            move |step: u32, line: u32, quad: u32| {
+            move |step, line, quad| {
                 let [row, quad] = place(step, line, quad);
                 let (tap, within) = self.quads.split(quad);
-                [if tap < self.table.taps { self.table.at(row, tap) } else { NO_ROW }, within]
+                let column = if is_flipped { last_tap - tap.min(last_tap) } else { tap.min(last_tap) };
+                // SAFETY: the whole table was checked above.
+                let source = unsafe {
+                    indices.load_unchecked(column as usize * rows as usize + row.min(last_row) as usize)
+                };
+                [source, if tap <= last_tap { within } else { u32::MAX }]
             },
-        );
-        Operand { quads: self.rows.quads(), width: self.quads.get(), locate }
+        )
     }
-}
-
-/// The same for rows that are taken as they lie.
-#[inline(always)]
-fn in_place<'a>(
-    rows: &Rows<'a>,
-    width: u32,
-    place: impl Fn(u32, u32, u32) -> [u32; 2],
-) -> Operand<'a, impl Fn(u32, u32, u32) -> [u32; 2]> {
-    let locate = move |step: u32, line: u32, quad: u32| {
-        let [row, quad] = place(step, line, quad);
-        [if quad < width { row } else { NO_ROW }, quad]
-    };
-    Operand { quads: rows.quads(), width, locate }
 }
 
 #[derive(Clone, Copy, KernelArg)]
@@ -88,18 +82,22 @@ impl<const COLUMNS: usize, const IS_WIDE: bool> BlockKernel for Convolve<'_, COL
                 panels,
                 (depth.div_ceil(4), out.is_bfloat),
                 input.operand(|step, line, quad| [first_row + line, 4 * step + quad]),
-                in_place(weights, depth, |step, line, quad| [first_channel + line, 4 * step + quad]),
+                Operand::new(weights.quads(), [weights.count, depth], |step, line, quad| {
+                    [first_channel + line, 4 * step + quad]
+                }),
                 #[inline(always)]
-                |row, channel, [mut first, mut second]| {
+                |channel| {
+                    let (bias, channel) = (Rows { is_narrow: !IS_WIDE, ..*bias }, first_channel + channel);
+                    if bias.count > 0 && channel < out.channels {
+                        [bias.number(0, channel), bias.number(0, channel + 1)]
+                    } else {
+                        [0.0; 2]
+                    }
+                },
+                #[inline(always)]
+                |row, channel, [first, second]| {
                     let (row, channel) = (first_row + row, first_channel + channel);
                     if row < out.count && channel < out.channels {
-                        if bias.count > 0 {
-                            let bias = Rows { is_narrow: !IS_WIDE, ..*bias };
-                            (first, second) = (
-                                first + bias.number::<f32>(0, channel),
-                                second + bias.number::<f32>(0, channel + 1),
-                            );
-                        }
                         let pair = (row as usize * out.channels as usize + channel as usize) / 2;
                         let bits = |number: f32| u32::from(narrow(number, out.is_bfloat));
                         match IS_WIDE {
@@ -120,8 +118,8 @@ impl<const COLUMNS: usize, const IS_WIDE: bool> BlockKernel for Convolve<'_, COL
 const fn registers(columns: usize, is_wide: bool) -> u32 {
     match (columns, is_wide) {
         (32, false) => 96,
-        (32, true) | (64, false) => 128,
-        (64, true) => 168,
+        (32, true) => 128,
+        (64, _) => 168,
         _ => 255,
     }
 }
@@ -208,8 +206,6 @@ impl<const COLUMNS: usize, const IS_WIDE: bool> BlockKernel for Correlate<'_, CO
         for item in block.items(voxels.div_ceil(*slice) * down * across) {
             let (first_voxel, first_row, first_channel) =
                 (item / across / down * slice, item / across % down * ROWS, item % across * COLUMNS as u32);
-            // Spare rows may hold anything.
-            let live = |voxel: u32| if voxel < voxels { voxel } else { NO_ROW };
             Product::<COLUMNS, IS_WIDE, true>::sum(
                 block,
                 panels,
@@ -217,9 +213,11 @@ impl<const COLUMNS: usize, const IS_WIDE: bool> BlockKernel for Correlate<'_, CO
                 input.operand(|step, line, quad| {
                     [first_voxel + depth * step + line, first_row / per_quad + quad]
                 }),
-                in_place(gradient, gradient.channels / per_quad, |step, line, quad| {
-                    [live(first_voxel + depth * step + line), first_channel / per_quad + quad]
+                // Spare rows may hold anything, so they are left out.
+                Operand::new(gradient.quads(), [voxels, gradient.channels / per_quad], |step, line, quad| {
+                    [first_voxel + depth * step + line, first_channel / per_quad + quad]
                 }),
+                |_| [0.0; 2],
                 #[inline(always)]
                 |row, channel, [first, second]| {
                     if first_channel + channel < out.count {

@@ -49,13 +49,11 @@ type ConvolveNarrow64<'a> = Convolve<'a, 64, false>;
 type ConvolveNarrow128<'a> = Convolve<'a, 128, false>;
 type ConvolveWide32<'a> = Convolve<'a, 32, true>;
 type ConvolveWide64<'a> = Convolve<'a, 64, true>;
-type ConvolveWide128<'a> = Convolve<'a, 128, true>;
 type CorrelateNarrow32<'a> = Correlate<'a, 32, false>;
 type CorrelateNarrow64<'a> = Correlate<'a, 64, false>;
 type CorrelateNarrow128<'a> = Correlate<'a, 128, false>;
 type CorrelateWide32<'a> = Correlate<'a, 32, true>;
 type CorrelateWide64<'a> = Correlate<'a, 64, true>;
-type CorrelateWide128<'a> = Correlate<'a, 128, true>;
 type ConvolveSingles<'a> = ConvolvePlainly<'a, f32>;
 type ConvolveDoubles<'a> = ConvolvePlainly<'a, f64>;
 type CorrelateSingles<'a> = CorrelatePlainly<'a, f32>;
@@ -71,8 +69,8 @@ broadleaf_device::kernels! {
     per_block: [
         FillTable, ConvolveSingles, ConvolveDoubles, CorrelateSingles, CorrelateDoubles, PoolSingles, PoolDoubles, SampleSingles,
         SampleDoubles, ConvolveNarrow32, ConvolveNarrow64, ConvolveNarrow128, ConvolveWide32,
-        ConvolveWide64, ConvolveWide128, CorrelateNarrow32, CorrelateNarrow64, CorrelateNarrow128,
-        CorrelateWide32, CorrelateWide64, CorrelateWide128,
+        ConvolveWide64, CorrelateNarrow32, CorrelateNarrow64, CorrelateNarrow128,
+        CorrelateWide32, CorrelateWide64,
     ];
 }
 

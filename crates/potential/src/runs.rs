@@ -100,8 +100,11 @@ impl<'a> Runs<'a> {
         while at < end {
             let shift = at.trailing_zeros().min(31 - (end - at).leading_zeros()).min(widest) / 4 * 4;
             let value = if shift == 0 { summand.value(at) } else { self.partial(at, shift).load() };
-            for (total, number) in sum.iter_mut().zip(value) {
-                *total += number;
+            // Iterators over these arrays would be kept in a GPU's local memory.
+            let mut place = 0;
+            while place < N {
+                sum[place] += value[place];
+                place += 1;
             }
             at += 1 << shift;
         }

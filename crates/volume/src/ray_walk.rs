@@ -49,10 +49,8 @@ impl VolumeView<'_> {
         let mut cell = by_axis(|axis| cell_at(t, axis));
         while t <= end && end < f64::INFINITY {
             let cube = tree.cube(cell);
-            let (lowest, size) = (
-                by_axis(|axis| if cube.is_leaf { cell[axis] } else { cube.origin[axis] }),
-                if cube.is_leaf { 1 } else { cube.side },
-            );
+            let size = if cube.is_leaf { 1 } else { cube.side };
+            let lowest = by_axis(|axis| cell[axis] & -size);
             let exits = by_axis(|axis| {
                 let plane = f64::from(lowest[axis]) + if is_rising[axis] { f64::from(size) } else { 0.0 };
                 if way[axis] == 0.0 { f64::INFINITY } else { reaches(axis, plane) }

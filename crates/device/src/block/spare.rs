@@ -30,6 +30,12 @@ impl SpareShared {
         Self { start, size }
     }
 
+    /// Where it starts, which is a multiple of 16.
+    #[inline(always)]
+    pub(crate) fn start(self) -> *mut u8 {
+        self.start
+    }
+
     /// How many items of this type fit.
     #[inline(always)]
     pub fn room_for<T>(self) -> u32 {

@@ -118,7 +118,6 @@ impl Stream {
         on_cpu: fn(&K, u32),
     ) -> Result<()> {
         const { assert!(K::THREADS > 0 && K::THREADS <= 1024 && K::THREADS.is_multiple_of(32)) };
-        const { assert!(size_of::<K::Shared>() <= 47 * 1024) };
         let items = items.clamp(1, u32::MAX as usize) as u32;
         let uses = self.checked_uses(&kernel)?;
         self.count_launch();

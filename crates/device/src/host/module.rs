@@ -30,16 +30,22 @@ pub struct EntryPoint {
     name: &'static str,
     layout: u64,
     registers: u32,
-    takes_spare_shared: bool,
+    /// The most bytes of shared memory that it wants beyond those that it declares.
+    spare_shared: u32,
 }
 
 impl EntryPoint {
     pub const fn of<K: Kernel>(name: &'static str) -> Self {
-        Self { name, layout: K::LAYOUT.0, registers: K::REGISTERS, takes_spare_shared: false }
+        Self { name, layout: K::LAYOUT.0, registers: K::REGISTERS, spare_shared: 0 }
     }
 
     pub const fn of_block<K: BlockKernel>(name: &'static str) -> Self {
-        Self { name, layout: K::LAYOUT.0, registers: K::REGISTERS, takes_spare_shared: K::TAKES_SPARE_SHARED }
+        let spare_shared = match (crate::kernel::is_declared::<K>(), K::TAKES_SPARE_SHARED) {
+            (false, _) => size_of::<K::Shared>() as u32,
+            (true, true) => u32::MAX,
+            (true, false) => 0,
+        };
+        Self { name, layout: K::LAYOUT.0, registers: K::REGISTERS, spare_shared }
     }
 }
 
@@ -138,7 +144,7 @@ impl Module {
         }
         let entry = &self.entry_points[position];
         let function =
-            context.load(&self.text_of(entry)?, entry.name, entry.registers, entry.takes_spare_shared)?;
+            context.load(&self.text_of(entry)?, entry.name, entry.registers, entry.spare_shared)?;
         Ok(*lock(&self.loaded).entry(key).or_insert(function))
     }
 }

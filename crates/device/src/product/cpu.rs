@@ -30,8 +30,11 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
     ) {
         for item in 0..4 * side {
             let (line, quad) = (item / Self::line(side), item % Self::line(side));
-            let Some(index) = operand.index((operand.locate)(step, line, quad)) else { continue };
-            let words = operand.quads.load(index).0;
+            let [row, along] = (operand.locate)(step, line, quad);
+            if row >= operand.rows_with(along) {
+                continue;
+            }
+            let words = operand.quads.load(row as usize * operand.width as usize + along as usize).0;
             for within in 0..Self::PER_QUAD as usize {
                 let value = match IS_WIDE {
                     true => f32::from_bits(words[within]),
@@ -54,9 +57,11 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
         (steps, is_bfloat): (u32, bool),
         left: Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
         right: Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
+        start: impl Fn(u32) -> [f32; 2],
         visit: impl Fn(u32, u32, [f32; 2]),
     ) {
-        let mut sums = [[0.0f32; COLUMNS]; ROWS as usize];
+        let mut sums = [core::array::from_fn::<_, COLUMNS, _>(|column| start(column as u32 & !1)[column % 2]);
+            ROWS as usize];
         for step in 0..steps {
             let (mut rows, mut columns, mut is_present) =
                 ([[0.0; DEEPEST]; ROWS as usize], [[0.0; COLUMNS]; DEEPEST], [false; ROWS as usize]);

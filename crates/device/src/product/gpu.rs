@@ -1,5 +1,7 @@
-//! The product on a GPU. Each of four warps has a quarter of the result in its registers. While one step is multiplied, the next is
-//! on its way to shared memory, and the rows of the one after are being looked up.
+//! The product on a GPU. Each of four warps has a quarter of the result in its registers. While half a step is multiplied, the next
+//! half is on its way to registers, two more steps to shared memory, and the rows of another are being looked up.
+//!
+//! The loop has no branch, so that the assembler can put all of that between the multiplications.
 
 use core::arch::{asm, nvptx};
 use core::convert::identity;
@@ -36,7 +38,7 @@ fn thread() -> u32 {
     unsafe { nvptx::_thread_idx_x() as u32 % THREADS }
 }
 
-/// A warp's sums: by 16 rows, by 16 columns, and by 8 of those. Those beyond its columns are never used.
+/// A warp's sums: by 16 rows, by 16 columns, and by 8 of those. Those beyond its part are never used.
 type Sums = [[[[f32; 4]; 2]; 4]; 4];
 
 /// A lane's part of 16 rows or columns, two quads deep.
@@ -65,29 +67,47 @@ fn split(fragment: Fragment) -> [Fragment; 2] {
     [leading, four(|at| (f32::from_bits(fragment[at]) - f32::from_bits(leading[at])).to_bits())]
 }
 
+/// The rows and quads of one step that a thread fetches.
+type Found = [[u32; 2]; 4];
+
 impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
     Product<COLUMNS, IS_WIDE, IS_TRANSPOSED>
 {
-    /// The byte offset of a quad in its panel. Quads are shuffled so that the same one of eight lines lies in different banks.
+    /// The rows and the columns of the result.
+    const SIDES: [u32; 2] = [ROWS, COLUMNS as u32];
+
+    /// Those of a warp's part, which is as near to a square as can be.
+    const PART: [u32; 2] = if COLUMNS == 32 { [ROWS / 4, 32] } else { [ROWS / 2, COLUMNS as u32 / 2] };
+
+    /// This warp's first row and column.
     #[inline(always)]
-    fn offset(side: u32, line: u32, quad: u32) -> u32 {
-        let width = Self::line(side);
-        16 * (line * width + (quad ^ if width == 4 { line / 2 % 4 } else { line % 8 }))
+    fn corner() -> [u32; 2] {
+        let (warp, across) = (thread() / 32, COLUMNS as u32 / Self::PART[1]);
+        [warp / across * Self::PART[0], warp % across * Self::PART[1]]
     }
 
-    /// Where this thread's quads of a step are.
+    /// The byte offset of a quad of the left or right panel in its pair. Quads are shuffled so that those that a warp reads together lie in different banks.
     #[inline(always)]
-    fn locate(
-        operand: &Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
-        side: u32,
-        step: u32,
-    ) -> [[u32; 2]; 4] {
+    fn offset(side: usize, line: u32, quad: u32) -> u32 {
+        let width = Self::line(Self::SIDES[side]);
+        let shuffle = if width == 4 {
+            line / 2 % 4
+        } else if IS_WIDE {
+            line % 4 * 2
+        } else {
+            line % 8
+        };
+        64 * ROWS * side as u32 + 16 * (line * width + (quad ^ shuffle))
+    }
+
+    #[inline(always)]
+    fn locate(operand: &Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>, side: usize, step: u32) -> Found {
+        let width = Self::line(Self::SIDES[side]);
         four(
             #[inline(always)]
             |turn| {
-                let item = thread() + THREADS * turn as u32;
-                if (turn as u32) < side / 32 {
-                    (operand.locate)(step, item / Self::line(side), item % Self::line(side))
+                if (turn as u32) < Self::SIDES[side] / 32 {
+                    (operand.locate)(step, thread() / width + THREADS / width * turn as u32, thread() % width)
                 } else {
                     [NO_ROW; 2]
                 }
@@ -96,144 +116,201 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
     }
 
     #[inline(always)]
-    fn fetch<F>(operand: &Operand<'_, F>, side: u32, panel: u32, found: [[u32; 2]; 4]) {
+    fn fetch(
+        operand: &Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
+        side: usize,
+        pair: u32,
+        found: Found,
+    ) {
+        let width = Self::line(Self::SIDES[side]);
+        let first = pair + Self::offset(side, thread() / width, thread() % width);
+        macro_rules! copy {
+            ($cache:literal, $turn:ident) => {
+                asm!(
+                    "{{ .reg .u64 source; .reg .u32 target, size; .reg .pred is_there;",
+                    "cvta.to.global.u64 source, {column}; mad.wide.u32 source, {row}, {stride}, source;",
+                    "setp.lt.u32 is_there, {row}, {rows}; selp.u32 size, 16, 0, is_there; add.u32 target, {first}, {further};",
+                    concat!("cp.async.", $cache, ".shared.global [target], [source], 16, size; }}"),
+                    column = in(reg64) operand.quads.pointer().wrapping_add(found[$turn][1] as usize),
+                    row = in(reg32) found[$turn][0], stride = in(reg32) 16 * operand.width,
+                    rows = in(reg32) operand.rows_with(found[$turn][1]),
+                    first = in(reg32) first, further = in(reg32) 16 * THREADS * $turn as u32, options(nostack),
+                )
+            };
+        }
+        // SAFETY: the target is in the panel. The source is in bounds, or else no byte of it is read.
         four(
             #[inline(always)]
-            |turn| {
-                let (item, index) = (thread() + THREADS * turn as u32, operand.index(found[turn]));
-                if (turn as u32) < side / 32 {
-                    let target = panel + Self::offset(side, item / Self::line(side), item % Self::line(side));
-                    // SAFETY: the target is in the panel. The source is in bounds, or else no byte of it is read.
-                    unsafe {
-                        asm!(
-                            "{{ .reg .u64 source; cvta.to.global.u64 source, {}; cp.async.cg.shared.global [{}], [source], 16, {}; }}",
-                            in(reg64) operand.quads.pointer().add(index.unwrap_or(0)), in(reg32) target,
-                            in(reg32) if index.is_some() { 16 } else { 0 }, options(nostack),
-                        );
-                    }
+            |turn| unsafe {
+                match side {
+                    _ if turn as u32 >= Self::SIDES[side] / 32 => {}
+                    // Gathered rows come again at other taps, so the nearest cache is kept for them.
+                    0 => copy!("ca", turn),
+                    _ => copy!("cg", turn),
                 }
             },
         );
     }
 
-    /// That of the 16 rows or columns from `first`, in one half of a step.
+    /// This warp's fragments of one panel, in one half of a step.
     #[inline(always)]
-    fn fragment(side: u32, panel: u32, first: u32, half: u32) -> Fragment {
-        let lane = thread() % 32;
-        let (a, b, c, d);
-        // SAFETY: the addresses are in the panel, and all lanes run it.
-        unsafe {
-            if IS_TRANSPOSED && IS_WIDE {
-                return four(
-                    #[inline(always)]
-                    |at| {
-                        let along = first + lane / 4 + 8 * (at as u32 % 2);
-                        let offset = Self::offset(side, 8 * half + lane % 4 + 4 * (at as u32 / 2), along / 4);
-                        let word;
-                        asm!("ld.shared.b32 {}, [{}];", out(reg32) word, in(reg32) panel + offset + along % 4 * 4, options(nostack));
-                        word
-                    },
-                );
-            } else if IS_TRANSPOSED {
+    fn fragments(side: usize, pair: u32, half: u32) -> [Fragment; 4] {
+        let (lane, corner, width) = (thread() % 32, Self::corner()[side], Self::line(Self::SIDES[side]));
+        // Which eight rows or columns a word is of, and which half of the depth. The words of one product must be neighbours.
+        let halves = |word: u32| if side == 0 { [word % 2, word / 2] } else { [word / 2, word % 2] };
+        let [along, deep] = halves(lane / 8);
+        let own = match (IS_TRANSPOSED, IS_WIDE) {
+            (true, true) => Self::offset(side, lane % 4, corner / 4 + lane / 16) + lane / 4 % 4 * 4,
+            (true, false) => Self::offset(side, lane % 8 + 8 * deep, corner / 8 + along),
+            (false, _) => Self::offset(side, corner + lane % 8 + 8 * along, deep),
+        };
+        // A register and a constant. They are added in the assembly, where the sum cannot be given a register of its own.
+        let address = |lines: u32, quads: u32| {
+            [pair + (own ^ (16 * (quads % 8))), 16 * (lines * width + quads / 8 * 8)]
+        };
+        macro_rules! load_matrices {
+            ($order:literal, $address:expr) => {{
+                let [base, further] = $address;
+                let (a, b, c, d);
                 asm!(
-                    "ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {{{}, {}, {}, {}}}, [{}];",
-                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d,
-                    in(reg32) panel + Self::offset(side, 16 * half + lane % 8 + lane / 16 * 8, first / 8 + lane / 8 % 2), options(nostack),
+                    "{{ .reg .u32 at; add.u32 at, {}, {};",
+                    concat!("ldmatrix.sync.aligned.m8n8.x4", $order, ".shared.b16 {{{}, {}, {}, {}}}, [at]; }}"),
+                    in(reg32) base, in(reg32) further, out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, options(nostack),
                 );
-            } else {
-                asm!(
-                    "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {{{}, {}, {}, {}}}, [{}];",
-                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d,
-                    in(reg32) panel + Self::offset(side, first + lane % 16, 2 * half + lane / 16), options(nostack),
-                );
-            }
+                [a, b, c, d]
+            }};
         }
-        [a, b, c, d]
-    }
-
-    /// This warp's first row and column.
-    #[inline(always)]
-    fn corner() -> [u32; 2] {
-        [thread() / 64 * (ROWS / 2), thread() / 32 % 2 * (COLUMNS as u32 / 2)]
-    }
-
-    #[inline(always)]
-    fn add_half<const IS_BFLOAT: bool>(sums: Sums, [left, right]: [u32; 2], half: u32) -> Sums {
-        let ([row, column], is_used) = (Self::corner(), |across: usize| across < COLUMNS / 32);
-        let columns = four(
+        // SAFETY: the addresses are in the panel, and all lanes run it.
+        four(
             #[inline(always)]
-            |across| {
-                if is_used(across) {
-                    Self::fragment(COLUMNS as u32, right, column + 16 * across as u32, half)
-                } else {
-                    [0; 4]
+            |which| unsafe {
+                let first = 16 * which as u32;
+                match (IS_TRANSPOSED, IS_WIDE) {
+                    _ if first >= Self::PART[side] => [0; 4],
+                    (true, true) => four(
+                        #[inline(always)]
+                        |word| {
+                            let [along, deep] = halves(word as u32);
+                            let [base, further] = address(8 * half + 4 * deep, first / 4 + 2 * along);
+                            let word;
+                            asm!(
+                                "{{ .reg .u32 at; add.u32 at, {}, {}; ld.shared.b32 {}, [at]; }}",
+                                in(reg32) base, in(reg32) further, out(reg32) word, options(nostack),
+                            );
+                            word
+                        },
+                    ),
+                    (true, false) => load_matrices!(".trans", address(16 * half, first / 8)),
+                    (false, _) => load_matrices!("", address(first, 2 * half)),
                 }
             },
-        );
+        )
+    }
+
+    /// Adds the product of 16 rows and the first or second 8 of 16 columns.
+    #[inline(always)]
+    fn add_eight<const IS_BFLOAT: bool>(
+        sums: [f32; 4],
+        rows: Fragment,
+        columns: Fragment,
+        which: usize,
+    ) -> [f32; 4] {
+        let part = |whole: Fragment| [whole[2 * which], whole[2 * which + 1]];
+        if IS_WIDE {
+            let ([rows, rest_of_rows], [columns, rest_of_columns]) = (split(rows), split(columns));
+            // Tensor cores round sums towards zero, so a long one would shrink steadily. They sum only these terms, and plain adds do the rest.
+            let terms =
+                multiply_add!("m16n8k8.row.col.f32.tf32.tf32.f32", [0.0; 4], rest_of_rows, part(columns));
+            let terms =
+                multiply_add!("m16n8k8.row.col.f32.tf32.tf32.f32", terms, rows, part(rest_of_columns));
+            let terms = multiply_add!("m16n8k8.row.col.f32.tf32.tf32.f32", terms, rows, part(columns));
+            four(|place| sums[place] + terms[place])
+        } else if IS_BFLOAT {
+            multiply_add!("m16n8k16.row.col.f32.bf16.bf16.f32", sums, rows, part(columns))
+        } else {
+            multiply_add!("m16n8k16.row.col.f32.f16.f16.f32", sums, rows, part(columns))
+        }
+    }
+
+    #[inline(always)]
+    fn is_in_part(down: usize, across: usize) -> bool {
+        16 * (down as u32) < Self::PART[0] && 16 * (across as u32) < Self::PART[1]
+    }
+
+    #[inline(always)]
+    fn add_half<const IS_BFLOAT: bool>(sums: Sums, [rows, columns]: [[Fragment; 4]; 2]) -> Sums {
         four(
             #[inline(always)]
             |down| {
-                let rows = Self::fragment(ROWS, left, row + 16 * down as u32, half);
                 four(
                     #[inline(always)]
                     |across| {
-                        let eight = identity(
-                            #[inline(always)]
-                            |which: usize| {
-                                let (sums, part) = (sums[down][across][which], |whole: Fragment| {
-                                    [whole[which], whole[2 + which]]
-                                });
-                                if !is_used(across) {
-                                    sums
-                                } else if IS_WIDE {
-                                    let ([rows, rest_of_rows], [columns, rest_of_columns]) =
-                                        (split(rows), split(columns[across]));
-                                    // Tensor cores round sums towards zero, so a long one would shrink
-                                    // steadily. They sum only these terms, and plain adds do the rest.
-                                    let terms = multiply_add!(
-                                        "m16n8k8.row.col.f32.tf32.tf32.f32",
-                                        [0.0f32; 4],
-                                        rest_of_rows,
-                                        part(columns)
-                                    );
-                                    let terms = multiply_add!(
-                                        "m16n8k8.row.col.f32.tf32.tf32.f32",
-                                        terms,
-                                        rows,
-                                        part(rest_of_columns)
-                                    );
-                                    let terms = multiply_add!(
-                                        "m16n8k8.row.col.f32.tf32.tf32.f32",
-                                        terms,
-                                        rows,
-                                        part(columns)
-                                    );
-                                    four(
-                                        #[inline(always)]
-                                        |place| sums[place] + terms[place],
-                                    )
-                                } else if IS_BFLOAT {
-                                    multiply_add!(
-                                        "m16n8k16.row.col.f32.bf16.bf16.f32",
-                                        sums,
-                                        rows,
-                                        part(columns[across])
-                                    )
-                                } else {
-                                    multiply_add!(
-                                        "m16n8k16.row.col.f32.f16.f16.f32",
-                                        sums,
-                                        rows,
-                                        part(columns[across])
-                                    )
-                                }
-                            },
-                        );
-                        [eight(0), eight(1)]
+                        let [first, second] = sums[down][across];
+                        if !Self::is_in_part(down, across) {
+                            return [first, second];
+                        }
+                        [
+                            Self::add_eight::<IS_BFLOAT>(first, rows[down], columns[across], 0),
+                            Self::add_eight::<IS_BFLOAT>(second, rows[down], columns[across], 1),
+                        ]
                     },
                 )
             },
         )
+    }
+
+    /// Starts to fetch a step into a pair of panels.
+    #[inline(always)]
+    fn fetch_pair(
+        left: &Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
+        right: &Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
+        (step, pair): (u32, u32),
+        found: Found,
+    ) {
+        Self::fetch(left, 0, pair, found);
+        Self::fetch(right, 1, pair, Self::locate(right, 1, step));
+        // SAFETY: it only closes a group of copies.
+        unsafe { asm!("cp.async.commit_group;", options(nostack)) };
+    }
+
+    #[inline(always)]
+    fn add_steps<const IS_BFLOAT: bool>(
+        mut sums: Sums,
+        (steps, panels): (u32, u32),
+        left: &Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
+        right: &Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
+    ) -> Sums {
+        let size = size_of::<PanelPair<COLUMNS>>() as u32;
+        let [zeroth, next, after, mut found] = four(
+            #[inline(always)]
+            |step| Self::locate(left, 0, step as u32),
+        );
+        Self::fetch_pair(left, right, (0, panels), zeroth);
+        Self::fetch_pair(left, right, (1, panels + size), next);
+        Self::fetch_pair(left, right, (2, panels + 2 * size), after);
+        // SAFETY: all threads run it. Afterwards the first step is whole.
+        unsafe { asm!("cp.async.wait_group 2; barrier.sync.aligned 0;", options(nostack)) };
+        let both = identity(
+            #[inline(always)]
+            |pair: u32, half: u32| [Self::fragments(0, pair, half), Self::fragments(1, pair, half)],
+        );
+        let (mut pair, mut second) = (panels, both(panels, 1));
+        sums = Self::add_half::<IS_BFLOAT>(sums, both(panels, 0));
+        for step in 1..steps {
+            // Before the barrier, which keeps the assembler from putting the look-up off until just before it is needed.
+            let later = Self::locate(left, 0, step + 3);
+            // SAFETY: all threads run it. Afterwards this step is whole, and nobody still reads the panels of the last.
+            unsafe { asm!("cp.async.wait_group 1; barrier.sync.aligned 0;", options(nostack)) };
+            let free = pair;
+            pair = if pair == panels + 2 * size { panels } else { pair + size };
+            let first = both(pair, 0);
+            Self::fetch_pair(left, right, (step + 2, free), found);
+            found = later;
+            sums = Self::add_half::<IS_BFLOAT>(sums, second);
+            second = both(pair, 1);
+            sums = Self::add_half::<IS_BFLOAT>(sums, first);
+        }
+        Self::add_half::<IS_BFLOAT>(sums, second)
     }
 
     #[inline(always)]
@@ -243,47 +320,37 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
         (steps, is_bfloat): (u32, bool),
         left: Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
         right: Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
+        start: impl Fn(u32) -> [f32; 2],
         visit: impl Fn(u32, u32, [f32; 2]),
     ) {
-        let start: u32;
+        let address: u32;
         // SAFETY: it only converts an address, which is in shared memory.
         unsafe {
             asm!(
                 "{{ .reg .u64 wide; cvta.to.shared.u64 wide, {}; cvt.u32.u64 {}, wide; }} // needs tensor cores",
-                in(reg64) panels.pointer(), out(reg32) start, options(nomem, nostack),
+                in(reg64) panels.pointer(), out(reg32) address, options(nomem, nostack),
             );
         }
-        let panels_of = |step: u32| {
-            let first = start + step % 2 * size_of::<PanelPair<COLUMNS>>() as u32;
-            [first, first + 64 * ROWS]
-        };
-        let (mut sums, mut found) = ([[[[0.0; 4]; 2]; 4]; 4], [[[NO_ROW; 2]; 4]; 2]);
-        // A turn looks up the rows of its own step, fetches the step before, and multiplies the one before that.
-        for turn in 0..steps + 2 {
-            // SAFETY: all threads run it. Afterwards the last fetch is whole, and nobody still reads the panels of the next.
-            unsafe { asm!("cp.async.wait_all; barrier.sync 0;", options(nostack)) };
-            if (1..=steps).contains(&turn) {
-                Self::fetch(&left, ROWS, panels_of(turn - 1)[0], found[0]);
-                Self::fetch(&right, COLUMNS as u32, panels_of(turn - 1)[1], found[1]);
-            }
-            if turn < steps {
-                found = [Self::locate(&left, ROWS, turn), Self::locate(&right, COLUMNS as u32, turn)];
-            }
-            if turn >= 2 && is_bfloat && !IS_WIDE {
-                sums = Self::add_half::<true>(
-                    Self::add_half::<true>(sums, panels_of(turn), 0),
-                    panels_of(turn),
-                    1,
-                );
-            } else if turn >= 2 {
-                sums = Self::add_half::<false>(
-                    Self::add_half::<false>(sums, panels_of(turn), 0),
-                    panels_of(turn),
-                    1,
-                );
-            }
-        }
         let [row, column] = Self::corner();
+        let (row, column) = (row + thread() % 32 / 4, column + thread() % 4 * 2);
+        let starts = four(
+            #[inline(always)]
+            |across| {
+                if !Self::is_in_part(0, across) {
+                    return [[0.0; 4]; 2];
+                }
+                let ([a, b], [c, d]) =
+                    (start(column + 16 * across as u32), start(column + 16 * across as u32 + 8));
+                [[a, b, a, b], [c, d, c, d]]
+            },
+        );
+        let sums = if is_bfloat && !IS_WIDE {
+            Self::add_steps::<true>([starts; 4], (steps, address), &left, &right)
+        } else {
+            Self::add_steps::<false>([starts; 4], (steps, address), &left, &right)
+        };
+        // SAFETY: all threads run it. Afterwards nothing reads or writes the panels.
+        unsafe { asm!("cp.async.wait_all; barrier.sync 0;", options(nostack)) };
         four(
             #[inline(always)]
             |down| {
@@ -294,10 +361,10 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
                             #[inline(always)]
                             |part| {
                                 let (own, lower) = (sums[down][across][part % 2], part / 2);
-                                if across < COLUMNS / 32 {
+                                if Self::is_in_part(down, across) {
                                     visit(
-                                        row + (16 * down + 8 * lower) as u32 + thread() % 32 / 4,
-                                        column + (16 * across + 8 * (part % 2)) as u32 + thread() % 4 * 2,
+                                        row + (16 * down + 8 * lower) as u32,
+                                        column + (16 * across + 8 * (part % 2)) as u32,
                                         [own[2 * lower], own[2 * lower + 1]],
                                     );
                                 }

@@ -12,6 +12,7 @@ use cpu as backend;
 #[cfg(target_arch = "nvptx64")]
 use gpu as backend;
 
+use crate::element::check_bounds;
 use crate::{Block, Place, Quad, Slice};
 
 /// The rows of a result.
@@ -52,16 +53,34 @@ pub fn narrow(number: f32, is_bfloat: bool) -> u16 {
 
 /// A matrix in memory, and which of its numbers each step takes.
 pub struct Operand<'a, F> {
-    /// Its rows, end to end.
-    pub quads: Slice<'a, Quad<u32>>,
-    /// The quads of a row.
-    pub width: u32,
-    /// From a step, a line of its panel and a quad of that line, to a row of the matrix and a quad of that row.
-    pub locate: F,
+    quads: Slice<'a, Quad<u32>>,
+    rows: u32,
+    width: u32,
+    locate: F,
 }
 
-/// The shared memory for results of so many columns: two steps' panels of each operand.
-pub type Panels<const COLUMNS: usize> = [PanelPair<COLUMNS>; 2];
+impl<'a, F: Fn(u32, u32, u32) -> [u32; 2]> Operand<'a, F> {
+    /// Its rows lie end to end, each of `width` quads.
+    ///
+    /// `locate` goes from a step, a line of its panel and a quad of that line, to a row of the matrix and a quad of that row.
+    /// What is beyond the matrix counts as zeros. A GPU looks a few steps past the last, and a branch here would make it wait for loads.
+    #[inline(always)]
+    pub fn new(quads: Slice<'a, Quad<u32>>, [rows, width]: [u32; 2], locate: F) -> Self {
+        quads.expect_reachable(rows as usize * width as usize);
+        // The bytes of a row must fit in 32 bits.
+        check_bounds(width as usize, 1 << 28);
+        Self { quads, rows, width, locate }
+    }
+
+    /// How many rows have this quad.
+    #[inline(always)]
+    fn rows_with(&self, quad: u32) -> u32 {
+        if quad < self.width { self.rows } else { 0 }
+    }
+}
+
+/// The shared memory for results of so many columns: three steps' panels of each operand.
+pub type Panels<const COLUMNS: usize> = [PanelPair<COLUMNS>; 3];
 
 /// One step's panels.
 #[derive(Clone, Copy)]
@@ -73,7 +92,7 @@ unsafe impl<const COLUMNS: usize> bytemuck::Zeroable for PanelPair<COLUMNS> {}
 // SAFETY: as for `Zeroable`.
 unsafe impl<const COLUMNS: usize> bytemuck::Pod for PanelPair<COLUMNS> {}
 
-/// A sum of products of *panels*, with [`ROWS`] rows and 32, 64 or 128 columns, in `f32`.
+/// A sum of products of *panels*, with [`ROWS`] rows and 32 or 64 columns, or 128 of 16-bit numbers, in `f32`.
 ///
 /// The numbers are `f32` if `IS_WIDE`, and else have 16 bits. A panel has a line for each row, or on the right for each column, and
 /// a line is four quads along the axis that is summed over. If `IS_TRANSPOSED`, it has a line for each place on that axis instead.
@@ -94,7 +113,8 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
         if IS_TRANSPOSED { side / Self::PER_QUAD } else { 4 }
     }
 
-    /// Sums so many steps, and gives `visit` each row, each even column, and the results there and in the next column.
+    /// Sums so many steps, at least one, and gives `visit` each row, each even column, and the results there and in the next column.
+    /// `start` gives what the sums of such a pair of columns start from.
     /// All the block's threads call it.
     #[inline(always)]
     pub fn sum(
@@ -103,17 +123,10 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
         (steps, is_bfloat): (u32, bool),
         left: Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
         right: Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
+        start: impl Fn(u32) -> [f32; 2],
         visit: impl Fn(u32, u32, [f32; 2]),
     ) {
-        const { assert!(COLUMNS == 32 || COLUMNS == 64 || COLUMNS == 128) };
-        Self::sum_on(block, panels, (steps, is_bfloat), left, right, visit);
-    }
-}
-
-impl<F> Operand<'_, F> {
-    #[inline(always)]
-    fn index(&self, [row, quad]: [u32; 2]) -> Option<usize> {
-        let index = row as usize * self.width as usize + quad as usize;
-        (index < self.quads.len()).then_some(index)
+        const { assert!(COLUMNS == 32 || COLUMNS == 64 || COLUMNS == 128 && !IS_WIDE) };
+        Self::sum_on(block, panels, (steps, is_bfloat), left, right, start, visit);
     }
 }

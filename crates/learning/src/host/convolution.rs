@@ -14,16 +14,14 @@ use crate::table::Table;
 use crate::{Features, Format, KernelMap, Result};
 
 /// The columns of a block's product, if the device has one and it takes these rows. `channels` are those of the output.
-fn columns<'a>(
-    stream: &Stream,
-    channels: usize,
-    rows: impl IntoIterator<Item = &'a Features>,
-) -> Option<usize> {
+fn columns(stream: &Stream, channels: usize, rows: &[&Features]) -> Option<usize> {
     let has_product = stream.device().info().compute_capability.is_none_or(|capability| capability >= (8, 0));
-    let suit = rows.into_iter().all(|rows| rows.format != Format::Float64 && rows.quads().is_some());
-    // A wider block gathers less often, but may compute more columns than there are.
-    let least_waste =
-        [128, 64, 32].into_iter().min_by_key(|&columns| channels.div_ceil(columns) * (columns + 48));
+    let suit = rows.iter().all(|rows| rows.format != Format::Float64 && rows.quads().is_some());
+    // A wider block gathers less often, but may compute more columns than there are. The widest has no registers to split `f32` in.
+    let least_waste = [128, 64, 32]
+        .into_iter()
+        .skip(usize::from(rows[0].format == Format::Float32))
+        .min_by_key(|&columns| channels.div_ceil(columns) * (columns + 48));
     least_waste.filter(|_| has_product && suit)
 }
 
@@ -40,8 +38,7 @@ macro_rules! launch {
             }
             (None, _) => $stream.launch_blocks($items, $plain::<f32> { $work, sum: PhantomData }),
             (Some(32), Format::Float32) => $stream.launch_blocks($items, $product::<32, true> { $work }),
-            (Some(64), Format::Float32) => $stream.launch_blocks($items, $product::<64, true> { $work }),
-            (Some(_), Format::Float32) => $stream.launch_blocks($items, $product::<128, true> { $work }),
+            (Some(_), Format::Float32) => $stream.launch_blocks($items, $product::<64, true> { $work }),
             (Some(32), _) => $stream.launch_blocks($items, $product::<32, false> { $work }),
             (Some(64), _) => $stream.launch_blocks($items, $product::<64, false> { $work }),
             (Some(_), _) => $stream.launch_blocks($items, $product::<128, false> { $work }),
@@ -95,7 +92,7 @@ impl KernelMap {
             bias: bias.map_or(out.none(), Features::view),
             out: out.view(),
         };
-        let columns = columns(stream, out.channels, all);
+        let columns = columns(stream, out.channels, &all);
         let items =
             out.rows.div_ceil(ROWS as usize) * columns.map_or(1, |columns| out.channels.div_ceil(columns));
         Ok(launch!(stream, items, Convolve, ConvolvePlainly, work, columns, input.format)?)
@@ -117,7 +114,7 @@ impl KernelMap {
         stream.device().expect_same(&out.bytes.device())?;
         let table =
             self.table(stream, Way::Coarse, [("coarse features", coarse), ("fine features", fine)])?;
-        let columns = columns(stream, coarse.channels, [fine, coarse]);
+        let columns = columns(stream, coarse.channels, &[fine, coarse]);
         let pieces =
             columns.map_or(taps, |columns| out.channels.div_ceil(ROWS as usize) * out.rows.div_ceil(columns));
         // Short slices fill the device, and long ones make fewer atomics. The tensor cores' sums drift in very long ones.

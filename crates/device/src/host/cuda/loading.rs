@@ -19,7 +19,7 @@ impl Context {
         Ok(Driver::get()?.version >= 12_030)
     }
 
-    pub fn load(&self, ptx: &str, name: &str, registers: u32, takes_spare_shared: bool) -> Result<Function> {
+    pub fn load(&self, ptx: &str, name: &str, registers: u32, spare_shared: u32) -> Result<Function> {
         let _entered = self.enter()?;
         let (ptx, mut module, mut log) = (c_string(ptx)?, null_mut(), [0u8; 2048]);
         let mut options = [
@@ -46,7 +46,10 @@ impl Context {
         let (name, mut function) = (c_string(name)?, null_mut());
         // SAFETY: the module is loaded in the current context.
         unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))? };
-        self.measure(function, if takes_spare_shared { self.grant_spare_shared(function)? } else { 0 })
+        self.measure(
+            function,
+            if spare_shared > 0 { self.grant_spare_shared(function)?.min(spare_shared) } else { 0 },
+        )
     }
 
     fn grant_spare_shared(&self, function: CUfunction) -> Result<u32> {

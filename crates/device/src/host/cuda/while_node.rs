@@ -44,7 +44,7 @@ impl Queue {
     fn test_condition(&self, used: &Used, mut handle: u64, mut condition: usize) -> Result<()> {
         let context = self.context;
         let function =
-            context.loop_test.get_or_init(|| context.load(LOOP_TEST, "LoopTest", 255, false)).clone()?;
+            context.loop_test.get_or_init(|| context.load(LOOP_TEST, "LoopTest", 255, 0)).clone()?;
         // SAFETY: these are the two parameters above, and the graph holds the condition.
         unsafe {
             self.launch(
