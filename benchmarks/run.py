@@ -25,6 +25,7 @@ SUITES = [
     "files",
     "scaling",
     "overheads",
+    "first_calls",
 ]
 
 

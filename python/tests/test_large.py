@@ -4,6 +4,7 @@ import contextlib
 
 import numpy as np
 import pytest
+from meshes import CUBE, SIDES
 from support import along_x, cloud
 
 import broadleaf as bl
@@ -50,6 +51,16 @@ def test_work_goes_on_after_the_gpu_is_full(cuda):
         bl.HashGrid(cloud(1), 3.0, device=cuda),
     )
     many, counts = bl.array(cloud(2, 5_000_000, 3000.0), device=cuda), grid.counts().tolist()
+    faces, dense = (
+        np.arange(3_000_000).reshape(-1, 3),
+        bl.Volume.from_box((0, 0, 0), (99, 99, 99), device=cuda),
+    )
+    features, weights = (
+        bl.zeros(shape, device=cuda) for shape in [(dense.counts().voxels, 1), (1, 5, 5, 5, 1)]
+    )
+    solid = bl.LevelSet.from_particles([[0.0, 0, 0]], 2.0, 1.0, rebuildable=True, device=cuda)
+    contact = bl.Contact(bl.CollisionMesh(CUBE, faces=SIDES, device=cuda), 0.8, 1.0)
+    enclosed, push = solid.enclosed_volume(), contact.gradient().tolist()
     ballast = []
     for size in (2**33, 2**29, 2**24):
         with contextlib.suppress(bl.OutOfMemoryError):
@@ -60,11 +71,19 @@ def test_work_goes_on_after_the_gpu_is_full(cuda):
         lambda: grid.rebuild(many),
         lambda: bl.Bvh(many, many),
         lambda: bl.Fluid(many, 1.0),
+        lambda: bl.Surface(many, faces),
+        lambda: bl.CollisionMesh(many, faces=faces),
+        lambda: bl.LevelSet.from_mesh(CUBE * 2000, SIDES, 1.0, device=cuda),
+        lambda: solid.rebuild(many),
+        lambda: contact.reserve(collisions=5_000_000),
+        lambda: bl.KernelMap(dense, size=5).convolve(features, weights),
     ):
         with pytest.raises(bl.OutOfMemoryError):
             call()
     ballast.clear()
     assert (volume.voxels().tolist(), grid.counts().tolist()) == (along_x(1), counts)
+    contact.update(CUBE)
+    assert np.any(push) and (solid.enclosed_volume(), contact.gradient().tolist()) == (enclosed, push)
     assert volume.rebuild(many).status.needed.voxels > 4_990_000
     bl.release_cached_memory(cuda)
 

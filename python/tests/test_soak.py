@@ -8,101 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from soak_cases import CASES, INPUTS
 from support import cloud
 
 import broadleaf as bl
-
-# The last input of each structure does not fit.
-INPUTS = 7
-
-
-def rows(array):
-    return sorted(array.tolist())
-
-
-def clouds(side, last_side):
-    return [cloud(seed, side=side + seed / 4) for seed in range(INPUTS - 1)] + [cloud(9, side=last_side)]
-
-
-def volume(points):
-    built = bl.Volume.from_points(points, max_voxels=1900)
-    return (
-        lambda: built.rebuild(points),
-        lambda: built.voxels().tolist(),
-        lambda: bool(built.status().flags & bl.Flags.OVERFLOW),
-    )
-
-
-def batch(points, offsets):
-    built = bl.VolumeBatch.from_points(
-        points, offsets=offsets, max_voxels=1950, max_leaves=2000, max_upper_nodes=64, max_lower_nodes=64
-    )
-    dual = built.dual()
-    dual.reserve(max_voxels=16_000, max_leaves=2000, max_upper_nodes=64, max_lower_nodes=64)
-    return (
-        lambda: (built.rebuild(points, offsets=offsets), built.dual(out=dual)),
-        lambda: dual.voxels().tolist(),
-        lambda: bool(built.status().flags & bl.Flags.OVERFLOW),
-    )
-
-
-def cells(points, ids):
-    grid = bl.CellGrid.from_points(
-        points, environments=ids, environment_count=3, max_voxels=1950, max_leaves=2000
-    )
-    return (
-        lambda: grid.rebuild(points, environments=ids),
-        lambda: grid.cell_vertices().tolist(),
-        lambda: bool(grid.status().flags & bl.Flags.OVERFLOW),
-    )
-
-
-def pair_search(device, rebuild, search, extra=tuple):
-    pairs = bl.PairList(20_000, device=device)
-    return (
-        lambda: (rebuild(), search(pairs)),
-        lambda: (rows(pairs.pairs()), extra()),
-        lambda: pairs.status().overflowed,
-    )
-
-
-def hash_grid(points):
-    grid = bl.HashGrid(points, 1.0)
-    return pair_search(grid.device, lambda: grid.rebuild(points), lambda pairs: grid.pairs(out=pairs))
-
-
-def tree(corners):
-    lower, upper = corners[:, :3], corners[:, 3:]
-    built = bl.Bvh(lower, upper)
-    return pair_search(
-        built.device, lambda: built.rebuild(lower, upper), lambda pairs: built.self_pairs(out=pairs)
-    )
-
-
-def mesh(motion):
-    start, end = motion[:, :3], motion[:, 3:]
-    built = bl.CollisionMesh(start, end, faces=np.arange(900).reshape(-1, 3))
-    return pair_search(
-        built.device,
-        lambda: (built.rebuild(start, end), built.max_step()),
-        lambda pairs: built.candidates("ee", out=pairs),
-        lambda: built.last_step().size,
-    )
-
-
-def triangles(seed, side):
-    start = np.repeat(cloud(seed, 300, side), 3, 0) + cloud(seed + 20, 900, 1.0)
-    return np.hstack([start, start + cloud(seed + 40, 900, 0.02)])
-
-
-CASES = [
-    (volume, clouds(10, 30), []),
-    (batch, clouds(10, 40), [np.array([0, 700, 700, 2000])]),
-    (cells, clouds(10, 40), [np.arange(2000) % 3]),
-    (hash_grid, clouds(12, 5), []),
-    (tree, [np.hstack([points, points + 1]) for points in clouds(14, 6)], []),
-    (mesh, [triangles(seed, 12) for seed in range(INPUTS - 1)] + [triangles(9, 1)], []),
-]
 
 
 def record(step, current, inputs, torch):
@@ -140,14 +49,14 @@ def replay_and_check(case, torch, replays, pause):
         expected.append(answer())
     put = functools.partial(torch.as_tensor, device="cuda") if torch else np.array
     current = put(inputs[0])
-    step, answer, has_overflowed = make(current, *map(put, constants))
+    step, answer, has_failed = make(current, *map(put, constants))
     replay = record(step, current, inputs, torch)
     for done in range(replays):
         replay()
         # The interval shares no factor with the number of inputs, so each gets its turn.
         if done % (replays // 400 * INPUTS + 1) == 0 or done < 2 * INPUTS:
-            assert has_overflowed() == (done % INPUTS == INPUTS - 1), (make.__name__, done)
-            assert has_overflowed() or answer() == expected[done % INPUTS], (make.__name__, done)
+            assert has_failed() == (done % INPUTS == INPUTS - 1), (make.__name__, done)
+            assert has_failed() or answer() == expected[done % INPUTS], (make.__name__, done)
         if done + 1 in (replays // 10, replays):
             pause()
 
