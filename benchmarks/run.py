@@ -11,6 +11,7 @@ import broadleaf as bl
 
 SUITES = [
     "calls",
+    "steps",
     "cliffs",
     "volumes",
     "batches",

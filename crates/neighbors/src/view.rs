@@ -66,20 +66,31 @@ impl HashGridView<'_> {
         group: i32,
         mut visit: impl FnMut(Neighbor),
     ) {
-        if is_finite(position) && radius >= 0.0 {
-            let probe = Probe { centre: position, radius, group, from: 0 };
-            self.search::<false>(
-                probe,
-                #[inline(always)]
-                |first, hits| {
-                    for_each_bit(
-                        hits,
-                        #[inline(always)]
-                        |at| visit(self.neighbor(&probe, first + at)),
-                    )
-                },
-            );
+        let probe = Probe { centre: position, radius, group, from: 0 };
+        let [x, y, z] = by_axis(|axis| f64::from(position[axis] as f32) == position[axis]);
+        if !(is_finite(position) && radius >= 0.0) {
+            return;
         }
+        if x & y & z && self.is_plain(radius) {
+            self.as_plain::<true>().visit_neighbors::<true>(probe, &mut visit);
+        } else {
+            self.visit_neighbors::<false>(probe, &mut visit);
+        }
+    }
+
+    #[inline(always)]
+    fn visit_neighbors<const IS_PLAIN: bool>(&self, probe: Probe, visit: &mut impl FnMut(Neighbor)) {
+        self.search::<IS_PLAIN>(
+            probe,
+            #[inline(always)]
+            |first, hits| {
+                for_each_bit(
+                    hits,
+                    #[inline(always)]
+                    |at| visit(self.neighbor(&probe, first + at)),
+                )
+            },
+        );
     }
 
     #[inline(always)]
@@ -137,6 +148,7 @@ impl HashGridView<'_> {
 
     /// Whether searches round points in `f32` are of the commonest kind, which has kernels of its own that
     /// need far fewer registers: in `f32`, not periodic, and narrow.
+    #[inline(always)]
     pub(crate) fn is_plain(&self, radius: f64) -> bool {
         !self.is_double()
             && !self.lattices.are_periodic()

@@ -1,30 +1,16 @@
 //! Times kernels that go through the views, a thread a query, beside the library's calls on the same input.
 
-use std::time::Instant;
+mod timing;
 
 use broadleaf_contact::{Boxes, Bvh, PairList, Rays};
-use broadleaf_device::{Buffer, Device, Graph, Stream};
+use broadleaf_device::{Buffer, Device, Stream};
 use broadleaf_sampling::{Field, Interpolation};
 use broadleaf_testkit::{Outcome, Rng, cube, data};
 use broadleaf_user_kernels::{CountHits, CountOverlaps, SampleGrid};
 use broadleaf_volume::{Contents, Points, Transform, Volume, VolumeOptions};
+use timing::time_ms;
 
 type Point = [f32; 3];
-
-/// The median of 21 replays.
-fn time_ms(stream: &Stream, mut work: impl FnMut(&Stream) -> Outcome) -> Outcome<f64> {
-    work(stream)?;
-    let (graph, mut times) = (Graph::capture(stream, work)?, Vec::new());
-    for _ in 0..21 {
-        stream.synchronize()?;
-        let start = Instant::now();
-        graph.launch(stream)?;
-        stream.synchronize()?;
-        times.push(start.elapsed());
-    }
-    times.sort();
-    Ok(1e3 * times[10].as_secs_f64())
-}
 
 fn sampling(stream: &Stream, name: &str, points: &[Point]) -> Outcome {
     let (points, found) = (Buffer::from_slice(stream, points)?, Buffer::zeros(stream, points.len())?);

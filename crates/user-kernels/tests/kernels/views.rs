@@ -1,10 +1,11 @@
 use broadleaf_contact::{Boxes, Bvh, PairList, Rays};
 use broadleaf_device::{Buffer, Graph, Stream};
+use broadleaf_neighbors::{GridOptions, HashGrid};
 use broadleaf_sampling::{Field, Interpolation};
 use broadleaf_surface::Surface;
 use broadleaf_testkit::{Outcome, Rng, cube, on_both_devices};
 use broadleaf_user_kernels::{
-    CountHits, CountOverlaps, NearestBox, PushOut, SampleGrid, SampleMembers, Splat,
+    CountHits, CountOverlaps, NearestBox, Particles, PushOut, SampleGrid, SampleMembers, SphDensities, Splat,
 };
 use broadleaf_volume::{
     BoundingBox, Capacity, Contents, Error, Transform, Volume, VolumeBatch, VolumeOptions,
@@ -12,6 +13,7 @@ use broadleaf_volume::{
 
 on_both_devices!(
     a_kernel_casts_rays,
+    a_kernel_sums_over_neighbors_whatever_the_cell_size,
     a_kernel_pushes_particles_out_of_a_moving_surface,
     a_kernel_meets_the_boxes_that_the_searches_do,
     an_accessor_reads_the_corners_that_lookups_do,
@@ -139,5 +141,31 @@ fn a_kernel_pushes_particles_out_of_a_moving_surface(stream: &Stream) -> Outcome
     step.launch(stream)?;
     assert_eq!(particles.to_vec(stream)?, [[1.0, 2.0, 1.0], [1.0, 9.0, 1.0]]);
     assert_eq!(falls.to_vec(stream)?, [0.0, 5.0]);
+    Ok(())
+}
+
+fn a_kernel_sums_over_neighbors_whatever_the_cell_size(stream: &Stream) -> Outcome {
+    let points = cube(&mut Rng::with_seed(3), 1500, 6.0);
+    let weight = |a: [f32; 3], b: [f32; 3]| {
+        (1.0 - (0..3).map(|axis| (a[axis] - b[axis]).powi(2)).sum::<f32>()).max(0.0).powi(3)
+    };
+    let expected: Vec<f32> =
+        points.iter().map(|&own| points.iter().map(|&other| weight(own, other)).sum()).collect();
+    let positions = Buffer::from_slice(stream, &points)?;
+    // The smallest cells take the general search, and the others the plain one.
+    for cell_size in [0.3, 0.72, 1.0, 5.0] {
+        let grid = HashGrid::new(stream, &positions, &GridOptions::new(cell_size))?;
+        let (order, densities) = (grid.order(stream)?, Buffer::zeros(stream, points.len())?);
+        let particles = Particles {
+            grid: grid.view(),
+            order: order.slice(),
+            positions: positions.slice(),
+            densities: densities.slice_mut(),
+        };
+        stream.launch(points.len(), SphDensities { particles })?;
+        for (found, expected) in densities.to_vec(stream)?.iter().zip(&expected) {
+            assert!((found - expected).abs() < 1e-4, "{found} is not {expected} in cells of {cell_size}");
+        }
+    }
     Ok(())
 }
