@@ -79,7 +79,7 @@ def run(device: str) -> None:
     )
     table = Table("Convolution, ms: ours / gather and matmul", list(dtypes))
     vertices, _, faces = scene("armadillo-rollers")
-    for channels, share in (32, 1), (128, 0.82):
+    for channels, share in (32, 1), (128, 0.8):
         grid = bl.Volume.from_points(scaled(vertices, share * bench.across), 1, faces=faces, device=device)
         for dtype in dtypes.values():
             compare(bench, table, grid, channels, dtype)
