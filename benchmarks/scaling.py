@@ -43,7 +43,8 @@ def fluid(factor: int, device: str) -> Build:
 def surface(factor: int, device: str) -> Build:
     start, _, faces = sheets(round(150 * factor**0.5))
     vertices, points = (
-        bl.array(rows, device=device) for rows in (start, on_surface(start, faces, factor * 100_000))
+        bl.array(rows, device=device)
+        for rows in (start, on_surface(start.astype(np.float32), faces, factor * 100_000))
     )
     return lambda: (built := bl.Surface(vertices, faces), built.closest(points))
 

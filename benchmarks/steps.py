@@ -48,8 +48,8 @@ def sph(table: Table, host: Points, device: str) -> None:
         bl.write_points(paths[1], velocities)
         ours = float(subprocess.check_output([*SPH_STEP, device, *paths], cwd=Path(__file__).parent))
         forces = bl.read_points(paths[2])
-    arrays = [wp.array(rows, dtype=wp.vec3) for rows in (host, velocities)]
-    peers = [Sph(*arrays, side) for side in Neighbors.sides(host)]  # type: ignore[no-untyped-call]
+    points, moving = (wp.array(rows, dtype=wp.vec3) for rows in (host, velocities))
+    peers = [Sph(points, moving, side) for side in Neighbors.sides(host)]  # type: ignore[no-untyped-call]
     table.add("Build, SPH densities and forces", ours, min(median_ms(captured(peer.step)) for peer in peers))
     check(all(np.allclose(peer.forces.numpy(), forces, 1e-3, 1e-3) for peer in peers), "the forces")
 

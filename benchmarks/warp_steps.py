@@ -63,7 +63,7 @@ class Transfer:
 @wp.kernel
 def sum_densities(grid: wp.uint64, points: Vectors, densities: Floats):
     own = wp.hash_grid_point_id(grid, wp.tid())
-    centre, density = points[own], float(0)  # noqa: UP018
+    centre, density = points[own], float(0)
     for other in wp.hash_grid_query(grid, centre, 1.0):
         falloff = wp.max(1.0 - wp.length_sq(points[other] - centre), 0.0)
         density += falloff * falloff * falloff

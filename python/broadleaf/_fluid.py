@@ -15,6 +15,7 @@ from ._arguments import real_number, whole_number
 from ._array import Array, as_numpy, on_host
 from ._call import ArrayLike, Call, Resident, choose_site
 from ._devices import DeviceLike, StreamLike
+from ._level_set import LevelSet
 from ._pickle_format import VERSION, device_for, loader
 from ._volume.options import CapacityOptions, room
 from ._volume.status import Flags
@@ -136,7 +137,7 @@ class Fluid(Resident):
         time_step: float = 1 / 60,
         gravity: Sequence[float] = (0, -10, 0),
         collider: Collider | None = None,
-        level_set: Volume | None = None,
+        level_set: LevelSet | Volume | None = None,
         collider_velocity: ArrayLike | None = None,
         collider_offset: ArrayLike | None = None,
         level_set_velocity: ArrayLike | None = None,
@@ -155,7 +156,7 @@ class Fluid(Resident):
         """Copies the particles, about eight to a cell, to where `positions` live or to `device`.
 
         Args:
-            level_set: A solid, beside any `collider`: a float grid that is negative inside it.
+            level_set: A solid, beside any `collider`: a `LevelSet`, or any float grid that is negative inside it.
             collider_velocity, collider_offset, level_set_velocity, level_set_offset: Those properties at the start.
             domain: The lowest and highest corner of the box outside which particles are masked out.
             method: `"nodal"` is that of Warp's example, which loses volume.
@@ -164,8 +165,9 @@ class Fluid(Resident):
             particles_per_cell: The density of water at rest. By default it is measured from the particles.
             capacity: The grid's room, as in `Volume.from_points`.
         """
+        level_set = level_set.volume if isinstance(level_set, LevelSet) else level_set
         if not isinstance(collider, Collider | None) or not isinstance(level_set, Volume | None):
-            raise ArgumentError("collider must be a Collider, and level_set a Volume")
+            raise ArgumentError("collider must be a Collider, and level_set a LevelSet or a Volume")
         if domain is not None and np.shape(domain) != (2, 3):
             raise ArgumentError(f"domain must be two corners, not {domain!r}")
         if method not in ("staggered", "nodal"):

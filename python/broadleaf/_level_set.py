@@ -25,7 +25,7 @@ from ._volume.options import CapacityOptions, point_arrays, room_if
 from ._volume.status import Status
 from ._volume.transform import Transform
 from ._volume.volume import Volume
-from .errors import ArgumentError
+from .errors import ArgumentError, ArrayTypeError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -74,6 +74,16 @@ def _members_of(offsets: ArrayLike, vertices: int) -> tuple[int, ArrayLike]:
     return len(starts) - 1, np.repeat(np.arange(len(starts) - 1), np.diff(starts.astype("i8")))
 
 
+def _in_world(call: Call, points: ArrayLike) -> ArrayLike:
+    """A volume would take integers for voxel coordinates. Here, as on a surface, a list of them is taken for floats."""
+    view = positions(call, points, "points", 3)
+    if isinstance(points, list | tuple):
+        return np.asarray(points, np.float64 if points else np.float32).reshape(-1, 3)
+    if view.code[0] != "f" and view.shape[0]:
+        raise ArrayTypeError(f"points must be world positions as floats, not {np.dtype(view.code)}")
+    return points
+
+
 def _particles(
     call: Call,
     points: ArrayLike,
@@ -82,8 +92,7 @@ def _particles(
     count: ArrayLike | None,
     offsets: ArrayLike | None,
 ) -> _core.Recipe:
-    points = np.empty((0, 3), "f4") if isinstance(points, list) and not points else points
-    arrays = point_arrays(call, points, mask, count, offsets)
+    arrays = point_arrays(call, _in_world(call, points), mask, count, offsets)
     if isinstance(radius, numbers.Real):
         return _core.Recipe("particles", points=arrays, amount=float(radius))
     return _core.Recipe(
@@ -165,6 +174,10 @@ class LevelSet(Resident):
         settings = _options(voxel_size, half_width, offsets is not None, **options)
         members, groups = (None, None) if offsets is None else _members_of(offsets, len(vertices))
         surface = Surface(vertices, faces, groups=groups, device=device, stream=stream)
+        if groups is not None and len(bare := np.setdiff1d(groups, groups[surface._faces[:, 0]])):
+            raise ArgumentError(
+                f"member {bare[0]} has vertices but no face; with offsets, faces count from the first vertex of all"
+            )
         call = Call(surface._site, stream)
         call.refuse_detached(surface._differentiable)
         recipe = _core.Recipe("surface", surface._core, members)
@@ -212,6 +225,10 @@ class LevelSet(Resident):
         stream: StreamLike | None = None,
     ) -> LevelSet:
         """Stores distances that were computed elsewhere, for the voxels of a band without gaps."""
+        site = choose_site(device, stream, voxels)
+        rows = Call(site, stream, voxels, topology=True).input(voxels, "voxels", (None, 3))
+        if rows.code[0] == "f" and rows.shape[0]:
+            raise ArrayTypeError(f"voxels must be integer coordinates, not {np.dtype(rows.code)}")
         background = np.float32(real_number(half_width, "half_width") * real_number(voxel_size, "voxel_size"))
         given = Volume.from_points(
             voxels, voxel_size, origin=origin, background=background, name=name, device=device, stream=stream
@@ -340,7 +357,7 @@ class LevelSet(Resident):
 
     def resample(
         self,
-        voxels: float | Transform | LevelSet,
+        voxel_size: float | Transform | LevelSet,
         half_width: float | None = None,
         *,
         stream: StreamLike | None = None,
@@ -348,14 +365,19 @@ class LevelSet(Resident):
         """The exact distances to its mesh, on voxels of another size, on a transform, or on another level set's."""
         width = self.half_width if half_width is None else real_number(half_width, "half_width")
         is_batch, name = self.volume._is_batch, next(iter(self.volume._core.names()), "")
-        if isinstance(voxels, LevelSet):
-            options = _core.LevelSetOptions(is_batch, width, name, like=voxels.volume._core)
+        if isinstance(voxel_size, LevelSet):
+            options = _core.LevelSetOptions(is_batch, width, name, like=voxel_size.volume._core)
         else:
-            transform = voxels if isinstance(voxels, Transform) else Transform(real_number(voxels, "voxels"))
+            transform = (
+                voxel_size
+                if isinstance(voxel_size, Transform)
+                else Transform(real_number(voxel_size, "voxel_size"))
+            )
             options = _core.LevelSetOptions(is_batch, width, name, transform._core)
         grids = self._core.resample(self._on(stream), self.volume._core, options)
         return self._of(grids, is_batch, self._site.copy(), _core.LevelSet())
 
+    @taking_lists
     def sample(
         self,
         points: ArrayLike,
@@ -364,7 +386,8 @@ class LevelSet(Resident):
         out: ArrayLike | None = None,
         stream: StreamLike | None = None,
     ) -> Any:
-        """The trilinear distance at each point. At any depth it has the right sign."""
+        """The trilinear distance at each world position. At any depth it has the right sign."""
+        points = _in_world(Call(self._site, stream, points), points)
         return self.volume.sample(points, offsets=offsets, out=out, stream=stream)
 
     def cast_rays(
@@ -427,6 +450,10 @@ class LevelSet(Resident):
         """Waits, and says how the builds went."""
         status: Status = self.volume.status(stream=stream)
         return status
+
+    def reset_status(self, *, stream: StreamLike | None = None) -> None:
+        """Clears the sticky flags and the peak counts."""
+        self.volume.reset_status(stream=stream)
 
     def reserve(self, *, stream: StreamLike | None = None, **capacity: Unpack[CapacityOptions]) -> None:
         """See `Volume.reserve`."""

@@ -371,6 +371,15 @@ def test_the_stiffness_adapts_as_ipctks_does(ipctk, device):
 
 
 @pytest.mark.filterwarnings("ignore:Sparse")
+def test_a_gradient_that_is_not_finite_leaves_the_stiffness(device):
+    contact = bl.Contact(
+        bl.CollisionMesh([*TRIANGLE, [0.2, 0.2, 0.1]], faces=[[0, 1, 2]], device=device), 0.2, 1e4
+    )
+    with pytest.raises(bl.ArgumentError, match="row 2 of the other gradient is not finite"):
+        contact.balance_stiffness([[0, 0, 0], [0, 0, 0], [0, np.nan, 0], [0, 0, 1]], 1.0)
+    assert contact.stiffness == 1e4 and contact.energy() > 0
+
+
 def test_pytorch_takes_the_hessian_in_place(device, torch):
     rest, faces = stack()
     contact = bl.Contact(bl.CollisionMesh(torch.tensor(rest, device=device), faces=faces), 0.4, 1)

@@ -342,6 +342,22 @@ def test_mistakes_say_what_they_are(torch, bt, device):
     assert not layer.weight.grad.any()
 
 
+def test_a_view_is_renewed_with_its_batch(torch, bt, device):
+    whole = bl.VolumeBatch.from_points([[[0, 0, 0], [1, 0, 0]]], rebuildable=True, device=device)
+    view, features = whole[:1][:1], torch.ones(2, 1, device=device, requires_grad=True)
+    down, same = (bt.SparseConv3d(1, 1, size, stride, device=device) for size, stride in [(2, 2), (3, 1)])
+    assert len(down(view, features)) == 1
+    loss, points = same(view, features).sum(), bl.array([[8, 8, 8], [28, 8, 8]], device=device)
+    offsets = bl.array([0, 2], device=device)
+    with bl.Graph(device) as graph:
+        whole.rebuild(points, offsets=offsets)
+    with pytest.raises(bl.ArgumentError, match="stale"):
+        loss.backward()
+    assert len(down(view, features)) == 1
+    graph.replay()
+    assert torch.equal(down(view, features), down(whole[:1], features)) and len(down(view, features)) == 2
+
+
 def test_layers_share_a_map_that_goes_with_its_grid(torch, bt):
     grid, layers = batch("cpu"), [bt.SparseConv3d(4, 4, 3) for _ in range(2)]
     loss = layers[1](grid, layers[0](grid, random(torch, grid, 4, dtype="float32"))).sum()

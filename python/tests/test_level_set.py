@@ -153,9 +153,56 @@ def test_solids_that_touch_become_one(device):
     assert joined.offset(-0.25).enclosed_volume() == pytest.approx(1.5 * 0.5**2, rel=0.1)
 
 
-@pytest.mark.parametrize("distance", [0, 0.03, 0.52, -0.41])
+@pytest.mark.parametrize("distance", [0, 0.03, 0.52, -0.41, 0.1, 0.2, 0.5, -0.2])
 def test_an_offset_moves_the_surface(device, distance):
     assert_distances(ball(device).offset(distance), from_ball(radius=1 + distance), 0.12)
+
+
+def from_box(lowest, highest):
+    def distances(points):
+        beyond = np.maximum(np.subtract(lowest, points), np.subtract(points, highest))
+        return np.linalg.norm(np.maximum(beyond, 0), axis=1) + np.minimum(beyond.max(1), 0)
+
+    return distances
+
+
+def test_values_that_tie_with_the_level_leave_no_lumps(device):
+    box = bl.LevelSet.from_mesh(CUBE, SIDES, H, device=device)
+    assert_distances(box.offset(0.2), lambda points: from_box(0, 1)(points) - 0.2, 0.2)
+    for radius in 0.25, 0.65, 0.85:
+        assert_distances(ball(device, radius=radius).redistance(), from_ball(radius=radius), 0.12)
+
+
+def test_buried_faces_are_no_part_of_the_surface_that_moves(device):
+    vertices, faces = np.r_[CUBE, CUBE + np.array([0.5, 0, 0])] + 0.01, np.r_[SIDES, SIDES + 8]
+    pair = bl.LevelSet.from_mesh(vertices, faces, H, device=device)
+    # Marching cubes cut a corner by most of a voxel.
+    assert_distances(pair.offset(-0.2), from_box(0.21, [1.31, 0.81, 0.81]), 1)
+    hollow = bl.LevelSet.from_mesh(CUBE * 4 - 1.3, SIDES, H, device=device).difference(pair)
+    assert hollow.offset(0.2).sample([[0.51, 0.5, 0.5], [1.01, 0.5, 0.5]]).numpy().min() > 0.14
+
+
+def test_integers_are_not_taken_for_voxels(device):
+    solid = bl.LevelSet.from_particles([[0, 0, 0]], 1, H, device=device)
+    assert solid.sample([[1, 0, 0]]).tolist() == pytest.approx([0], abs=1e-6)
+    with pytest.raises(bl.ArrayTypeError, match="world positions"):
+        solid.sample(np.array([[1, 0, 0]]))
+    with pytest.raises(bl.ArrayTypeError, match="integer coordinates"):
+        bl.LevelSet.from_voxels([[1.0, 0, 0]], [0.01], H, device=device)
+
+
+def test_one_reserve_makes_room_for_a_mesh_that_has_grown_tenfold(device):
+    centre, radius = (bl.array(values, device=device) for values in ([[0.0, 0, 0]], [0.25]))
+    solid = bl.LevelSet.from_particles(centre, radius, H, max_leaves=2000)
+    skin = bl.Isosurface(solid)
+    radius.write([1.5])
+    for overflows in True, False:
+        with bl.Graph(device) as graph:
+            solid.rebuild(centre, radius)
+            skin.rebuild()
+        graph.replay()
+        assert skin.status().overflowed == overflows
+        skin.reserve()
 
 
 def test_smoothing_redistancing_and_resampling(device):
@@ -353,6 +400,12 @@ def test_bad_input_is_named(device):
         "radius must be positive": lambda: ball(device, radius=0),
         "half width must be": lambda: ball(device, half_width=1),
         "offsets": lambda: bl.LevelSet.from_particles(CUBE, 1, H, offsets=[0, 9], device=device),
+        "member 1 has vertices but no face": lambda: bl.LevelSet.from_mesh(
+            np.r_[CUBE, CUBE], np.r_[SIDES, SIDES], H, offsets=[0, 8, 16], device=device
+        ),
+        "have 1 and 2 members$": lambda: good.union(
+            bl.LevelSet.from_particles(CUBE, 1, H, offsets=[0, 4, 8], device=device)
+        ),
         "outside the band": lambda: good.to_mesh(1),
         "must be finite": lambda: good.offset(np.nan),
         "exact size": lambda: ball(device).rebuild(CUBE),

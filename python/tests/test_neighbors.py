@@ -198,3 +198,9 @@ def test_each_group_has_a_cell_which_a_rebuild_can_change(device):
 def test_a_hexagonal_lattice_in_the_plane(device):
     grid = bl.HashGrid([[0.3, 7.0]], 1.01, periodic=[[1, 0], [0.5, 0.75**0.5]], device=device)
     assert rows_of(grid.image_pairs(sort=True)) == [[0, 0, 0, 1, 0], [0, 0, 1, -1, 0], [0, 0, 1, 0, 0]]
+
+
+@pytest.mark.parametrize("periodic", [True, [True, True, False]])
+def test_booleans_are_not_taken_for_a_period_of_one(periodic):
+    with pytest.raises(bl.ArgumentError, match="not booleans"):
+        bl.HashGrid([[0.0, 0, 0]], 0.5, periodic=periodic)

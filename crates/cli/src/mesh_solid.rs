@@ -5,13 +5,23 @@ use broadleaf::geometry::vector::{cross, length_squared, sub};
 use broadleaf::io::{Mesh, Positions};
 use broadleaf::levelset::{Contour, Isosurface, LevelSetOptions};
 use broadleaf::volume::Counts;
-use broadleaf::{LevelSet, Stream};
+use broadleaf::{LevelSet, Stream, Transform};
 use indicatif::HumanBytes;
 
 use crate::memory;
 
 /// A value in the grid, and one in the build's scratch.
 const BYTES_A_VOXEL: f64 = 8.4;
+
+/// Voxel (0, 0, 0) is at the origin, unless the mesh is too far from there for `i32`. Then it moves to the mesh, by whole voxels.
+pub fn placement(mesh: &Mesh, voxel_size: f64) -> Result<Transform> {
+    let first =
+        mesh.triangles.first().map_or([0.0; 3], |face| mesh.vertices.clone().into_f64()[face[0] as usize]);
+    let is_far = |voxel: &f64| voxel.is_finite() && voxel.abs() > f64::from(1 << 30);
+    let origin =
+        first.map(|along| Some((along / voxel_size).round()).filter(is_far).unwrap_or(0.0) * voxel_size);
+    Ok(Transform::uniform(voxel_size)?.with_origin(origin)?)
+}
 
 /// Refuses a voxel size that cannot fit, before any work is spent on it.
 pub fn level_set(

@@ -1,6 +1,7 @@
 //! The least distance, and IPC's adaptive stiffness.
 
-use broadleaf_device::math::Real;
+use broadleaf_algorithms::Reporter;
+use broadleaf_device::math::{Real, is_finite};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table, field};
 use broadleaf_geometry::vector::{Vector, dot};
 
@@ -37,12 +38,16 @@ pub struct Balance<'a> {
     pub barrier: Slice<'a, f64>,
     pub others: Table<'a>,
     pub least: f64,
+    pub status: Reporter<'a>,
 }
 
 impl Summand<2> for Balance<'_> {
     #[inline(always)]
     fn value(&self, vertex: u32) -> [f64; 2] {
         let (dimension, others) = (self.terms.dimension as usize, self.others.position(vertex));
+        if !is_finite(others) {
+            self.status.refuse_query(vertex);
+        }
         let component = |axis: usize| {
             if axis < dimension { self.barrier.load(dimension * vertex as usize + axis) } else { 0.0 }
         };
@@ -52,6 +57,9 @@ impl Summand<2> for Balance<'_> {
 
     #[inline(always)]
     fn store(&self, _: u32, [against, own]: [f64; 2]) {
+        if !against.is_finite() {
+            return;
+        }
         let (settings, greatest) = (self.terms.settings.at(0u32), 100.0 * self.least);
         let best = if own > 0.0 { -against / own * self.terms.stiffness() } else { 1.0 };
         field!(settings, stiffness).store(self.least.at_least(best).at_most(greatest));

@@ -35,10 +35,11 @@ class BuildStatus:
 
 def positions(call: Call, array: ArrayLike, name: str, dimension: int | None = None) -> _core.View:
     """Rows of two or three floats. A list of integers is taken for floats."""
+    shapes = [(None, dimension)] if dimension else [(None, 3), (None, 2)]
     if isinstance(array, (list, tuple)) and array:
-        call.input(array, name, (None, None))
+        call.input(array, name, *shapes)
         array = np.asarray(array, np.float64)
-    return call.input(array, name, *([(None, dimension)] if dimension else [(None, 3), (None, 2)]))
+    return call.input(array, name, *shapes)
 
 
 class Tree(Resident):

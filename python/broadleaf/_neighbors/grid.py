@@ -96,6 +96,10 @@ class HashGrid(Resident):
         self._cell_size, lengths, cells = real_number(cell_size, "cell_size"), [0.0] * 3, None
         if np.shape(periodic) in ((), (self._dimension,)):  # type: ignore[arg-type]
             given = np.broadcast_to(np.asarray(0 if periodic is None else periodic), self._dimension)
+            if given.dtype == bool and given.any():
+                raise ArgumentError(
+                    "periodic must be the box's lengths, with 0 for an open axis, and not booleans"
+                )
             lengths[: self._dimension] = [real_number(length, "periodic") for length in given]
         else:
             cells = _cells(periodic, self._dimension)
@@ -165,6 +169,8 @@ class HashGrid(Resident):
         """
         call = Call(self._site, stream, points, mask, groups, count, topology=True)
         cloud = self._cloud(call, points, mask, groups, count, skip_invalid)
+        if periodic is not None and np.ndim(periodic) < 2:
+            raise ArgumentError("a rebuild can change only cells that are matrices, such as np.diag(lengths)")
         cells = None if periodic is None else host_view(_cells(periodic, self._dimension))
         self._core.rebuild(call.stream, cloud, cells, bool(wait))
         self._differentiable = if_differentiable(points)

@@ -199,7 +199,10 @@ class VolumeBatch(Grids):
         site = self._site.copy()
         if chosen.ndim == 0:
             return Volume(self._core.member(self._on(None), int(chosen)), site)
-        return VolumeBatch(self._core.select(self._on(None), chosen.ravel().tolist()), self._site)
+        view = VolumeBatch(self._core.select(self._on(None), chosen.ravel().tolist()), self._site)
+        view._viewed = self
+        self._views.add(view)
+        return view
 
     def __iter__(self) -> Iterator[Volume]:
         return (self[member] for member in range(len(self)))

@@ -49,6 +49,9 @@ class Operations:
 
     def __init__(self, core: CoreVolume, site: Site) -> None:
         self._core, self._site = core, site
+        # The batch that it is a view of, and the views of it.
+        self._viewed: Operations | None = None
+        self._views: weakref.WeakSet[Operations] = weakref.WeakSet()
         self._renew()
 
     def _renew(self) -> None:
@@ -58,6 +61,16 @@ class Operations:
         self._serial, self._rows = next(_SERIALS), self._core.voxel_capacity()
         self._derived: dict[Any, Any] = {}
         BY_SERIAL[self._serial] = self
+        for view in list(self._views):
+            view._renew()
+
+    def _can_change(self) -> bool:
+        """Whether a replay can change its voxels unseen."""
+        return (
+            self._viewed._can_change()
+            if self._viewed is not None
+            else bool(self._core.room()["is_rebuildable"])
+        )
 
     def _apply(
         self,

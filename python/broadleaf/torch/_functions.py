@@ -9,7 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from .._learning import expect_grids
+from .._learning import expect_grids, three
 from .._volume.grids import Grids
 from ..errors import ArgumentError, ArrayTypeError
 from . import _operators
@@ -28,11 +28,14 @@ def expect_tensor(value: Any, name: str) -> Tensor:
     return value
 
 
-def _located(points: Any, offsets: Any) -> tuple[Tensor, Tensor | None]:
+def _located(grid: Any, points: Any, offsets: Any) -> tuple[Tensor, Tensor | None]:
     flat = expect_tensor(points, "points")
     if flat is not points:
         if offsets is not None:
             raise ArgumentError("give either a list of points, or one tensor and offsets")
+        members = len(grid) if expect_grids(grid, "grid")._is_batch else 1
+        if len(points) != members:
+            raise ArgumentError(f"the list has points for {len(points)} members, and the grid has {members}")
         offsets = [0, *itertools.accumulate(len(member) for member in points)]
     if flat.dtype in (torch.float16, torch.bfloat16):
         flat = flat.float()
@@ -44,7 +47,9 @@ def sample(
 ) -> Tensor:
     """The features at each point, where a missing voxel counts as zero. A batch's points are a list, or come with `offsets`."""
     serial = expect_grids(grid, "grid")._serial
-    return _operators.sample(expect_tensor(features, "features"), *_located(points, offsets), serial, mode)
+    return _operators.sample(
+        expect_tensor(features, "features"), *_located(grid, points, offsets), serial, mode
+    )
 
 
 def splat(
@@ -65,12 +70,20 @@ def splat(
         and [len(own) for own in values] != [len(own) for own in points]
     ):
         raise ArgumentError("each member must have as many values as points")
-    where = *_located(points, offsets), expect_grids(grid, "grid")._serial
+    where = *_located(grid, points, offsets), expect_grids(grid, "grid")._serial
     return _operators.splat(expect_tensor(values, "values"), *where, mode, missing == "drop", grid._rows)
 
 
 def _window(fine: Grids, coarse: Grids, size: int | Sequence[int] | None) -> tuple[int, int, list[int]]:
-    lengths = [] if size is None else [size] * 3 if isinstance(size, int) else list(size)
+    lengths = (
+        []
+        if size is None
+        else [size] * 3
+        if isinstance(size, int)
+        else list(size)
+        if isinstance(size, list | tuple)
+        else list(three(size, "size"))
+    )
     return expect_grids(fine, "a grid")._serial, expect_grids(coarse, "a grid")._serial, lengths
 
 
@@ -100,7 +113,7 @@ def avg_pool(
 
 
 def upsample(grid: Grids, features: Any, target: Grids) -> Tensor:
-    """For each voxel of a finer grid, the features of the voxel that it lies in, or zeros."""
+    """For each voxel of a finer grid, the features of voxel `floor(ijk / stride)`, or zeros."""
     return _operators.unpool(
         expect_tensor(features, "features"), None, *_window(target, grid, None), "sum", target._rows
     )

@@ -85,8 +85,7 @@ class _Convolution(torch.nn.Module):
         if self.stride == (1, 1, 1):
             return grid
         key = "reached", self.kernel_size, self.stride, self._transposed
-        # A replay can change a rebuildable grid unseen.
-        if expect_grids(grid, "grid").is_rebuildable or key not in grid._derived:
+        if expect_grids(grid, "grid")._can_change() or key not in grid._derived:
             grid._derived[key] = _reached(grid, *key[1:])
         return grid._derived[key]
 

@@ -64,8 +64,8 @@ impl Sdf {
         let stream = stages.run("start", "Starting the device", || self.device.open())?;
         let mesh = stages.run("read", "Reading the mesh", || self.limit.options().read_mesh(&self.input))?;
         ensure!(!mesh.triangles.is_empty(), "{name} has no faces, so it bounds no solid");
-        let (triangles, options) =
-            (mesh.triangles.len() as u64, LevelSetOptions::new(self.voxel_size)?.name("surface"));
+        let triangles = mesh.triangles.len() as u64;
+        let options = LevelSetOptions::on(mesh_solid::placement(&mesh, self.voxel_size)?).name("surface");
         let level_set = stages
             .run("build", "Building the level set", || {
                 mesh_solid::level_set(&stream, mesh, options, [self.voxel_size, self.half_width])

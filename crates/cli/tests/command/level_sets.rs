@@ -33,6 +33,17 @@ fn a_mesh_goes_to_a_level_set_and_back() {
 }
 
 #[test]
+fn a_small_mesh_at_survey_coordinates_comes_back_in_its_place() {
+    let (folder, centre) = (Folder::new(), [5e5, 5.4e6, 100.0]);
+    write_cube(&folder, "cube.ply", centre, 0.04);
+    folder.expect_status(0, "sdf cube.ply --voxel-size 0.002 -o cube.vdb");
+    folder.expect_status(0, "mesh cube.vdb -o back.ply");
+    let vertices = read_mesh(folder.path("back.ply")).unwrap().vertices.into_f64();
+    let gap = |vertex: &[f64; 3]| (0..3).map(|axis| (vertex[axis] - centre[axis]).abs()).fold(0.0, f64::max);
+    assert!(vertices.len() > 1000 && vertices.iter().all(|vertex| (gap(vertex) - 0.02).abs() < 0.001));
+}
+
+#[test]
 fn what_cannot_work_is_refused_at_once() {
     let folder = Folder::new();
     write_cube(&folder, "cube.ply", [0.0; 3], 4.0);

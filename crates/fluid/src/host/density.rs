@@ -8,6 +8,9 @@ const USUAL: f32 = 8.0;
 /// Among fewer particles a cell, chance leaves so many cells empty that they pass for air, and the measure is too high.
 pub(super) const SPARSEST: f32 = 1.5;
 
+/// So many particles that all lie apart are water in cells that are too small for it, and not a few drops.
+const MOST_DROPS: f64 = 100.0;
+
 /// An inside has at least this many cells.
 const SMALLEST_INSIDE: f64 = 1.5;
 
@@ -31,6 +34,12 @@ pub(super) fn at_rest(
         sums
     };
     let mut insides = sums(&|vertex| [contents[vertex].water.powi(2), contents[vertex].water]);
+    let scattered: Vec<_> = insides
+        .iter()
+        .map(|[squares, particles]| {
+            Some((squares / particles) as f32).filter(|&seen| *particles > MOST_DROPS && seen < SPARSEST)
+        })
+        .collect();
     // A vertex is judged together with those round it, the more of them the sparser the particles are. By itself, one that
     // chance left short of particles would pass for air, and leaving those out would raise the mean.
     let mut surroundings: Vec<[f32; 2]> = contents.iter().map(|own| [own.water, own.room]).collect();
@@ -82,5 +91,9 @@ pub(super) fn at_rest(
     let density =
         |&[particles, cells]: &[f64; 2]| (cells >= SMALLEST_INSIDE).then_some((particles / cells) as f32);
     let of_all = density(&insides.iter().fold([0.0; 2], |sum, own| [sum[0] + own[0], sum[1] + own[1]]));
-    insides.iter().map(|own| density(own).or(of_all).unwrap_or(USUAL)).collect()
+    insides
+        .iter()
+        .zip(scattered)
+        .map(|(own, scattered)| density(own).or(scattered).or(of_all).unwrap_or(USUAL))
+        .collect()
 }

@@ -127,7 +127,8 @@ impl KernelMap {
         way: Way,
         [own, other]: [(&str, &Features); 2],
     ) -> Result<Table<'_>> {
-        for (grids, (what, features)) in self.ends(way).into_iter().zip([own, other]) {
+        // The input is named first, since a result is often sized by it.
+        for (grids, (what, features)) in self.ends(way).into_iter().zip([own, other]).rev() {
             stream.device().expect_same(&grids.device())?;
             require!(
                 !grids.grid().is_retired(),

@@ -64,7 +64,9 @@ pub(crate) struct Facet {
     sides: [Side; 3],
     /// A bit for each row that may be within reach.
     rows: u32,
-    padding: [u32; 2],
+    /// Twice the distance from the longest side to the apex.
+    breadth: f32,
+    padding: u32,
 }
 
 /// The rows that come within `reach` of a box.
@@ -120,7 +122,8 @@ impl Facet {
             height: single(dot(first, normal)),
             sides: [Side::between(p, q, limit), Side::between(q, r, limit), Side::between(r, p, limit)],
             rows,
-            padding: [0; 2],
+            breadth: 2.0 * single(r[1] - v),
+            padding: 0,
         };
         place.store(facet);
         // No voxel is further than 6.1 from the leaf's middle.
@@ -137,8 +140,9 @@ impl Facet {
             (along(self.axes[0], 0.0), along(self.axes[1], 0.0), along(self.axes[2], -self.height));
         let (a, b, c) = (self.sides[0].gaps(u, v), self.sides[1].gaps(u, v), self.sides[2].gaps(u, v));
         let squared = |[out, beyond]: [f32; 2]| Real::mul_add(out, out, beyond * beyond);
-        // Rounding could put a point inside all three sides far beyond the tip of a sliver, but not within its length too.
-        let is_over_face = (a[0].at_least(b[0]).at_least(c[0]) < 0.0) & (a[1] == 0.0);
+        // Rounding can put a distant point inside all three sides of a sliver or a speck, but not within its length and breadth too.
+        let is_over_face =
+            (a[0].at_least(b[0]).at_least(c[0]) < 0.0) & (a[1] == 0.0) & (-a[0] <= self.breadth);
         Real::mul_add(
             height,
             height,

@@ -101,10 +101,11 @@ impl BlockKernel for Combine<'_> {
                     lanes.each(|lane| sign * a.of(lane).at_most(b.of(lane))),
                 );
             }
-            // The nearest point of one solid can be hidden by the other only where both bands are.
-            block.once(|| {
-                field!(draft.leaves.at(number), is_exact).store(u32::from(!(ours.is_leaf && theirs.is_leaf)))
-            });
+            // The nearest point of one solid can be hidden by the other only where both bands are. The inside of a solid that is
+            // taken away becomes outside, and its distances may be to faces that were buried in it.
+            let is_difference = (first.scale < 0.0) != (second.scale < 0.0);
+            let is_exact = !(theirs.is_leaf && (ours.is_leaf || is_difference));
+            block.once(|| field!(draft.leaves.at(number), is_exact).store(is_exact.into()));
         }
     }
 }

@@ -9,6 +9,9 @@ use crate::Result;
 use crate::cells::Sides;
 use crate::contour::{Blocks, ClassifyBlocks, CountCells, DecideMesh, Emit, MarkBlocks, Scalars};
 
+/// About. As many blocks again lie beside those that a surface crosses.
+const VERTICES_A_CROSSED_BLOCK: u32 = 64;
+
 /// Values and a level. The outside is the side that the background is on, or below the level if it is just that.
 #[derive(Clone)]
 pub struct Contour<'a> {
@@ -276,10 +279,17 @@ impl<R: Real> Isosurface<R> {
 
     /// Moves it, mesh and all, to memory for at least these counts and for the status's peak. Earlier graphs are then stale. Not capturable.
     pub fn reserve(&mut self, stream: &Stream, least: MeshCounts) -> Result<()> {
-        let (peak, [vertices, faces]) = (
+        let (mut peak, [vertices, faces]) = (
             MeshCounts::of(self.monitor.peek(stream)?.peak),
             self.offsets.get(stream, self.offsets.len() - 1)?,
         );
+        let (blocks, blocks_needed) =
+            (self.blocks.capacity().leaves, self.blocks.status(stream)?.peak.leaves);
+        if blocks_needed > blocks {
+            // The cells were never counted, so the mesh's size is estimated. A closed mesh has two faces a vertex.
+            peak.vertices = peak.vertices.max(blocks_needed.saturating_mul(VERTICES_A_CROSSED_BLOCK / 2));
+            peak.faces = peak.faces.max(peak.vertices.saturating_mul(2));
+        }
         fn moved<T: broadleaf_device::Element>(
             stream: &Stream,
             old: &Buffer<T>,
@@ -294,13 +304,9 @@ impl<R: Real> Isosurface<R> {
             moved(stream, &self.vertices, [vertices, peak.vertices, least.vertices])?,
             moved(stream, &self.faces, [faces, peak.faces, least.faces])?,
         );
-        // A surface has about 64 vertices in a block that it crosses, and as many blocks again lie beside those.
-        let blocks = self
-            .blocks
-            .capacity()
-            .leaves
-            .max(least.vertices / 24)
-            .max(with_headroom(self.blocks.status(stream)?.peak.leaves.into()) as u32);
+        let blocks = blocks
+            .max(with_headroom(blocks_needed.max(least.vertices / (VERTICES_A_CROSSED_BLOCK / 2)).into())
+                as u32);
         self.blocks.reserve(stream, Capacity::new().leaves(blocks).growable())?;
         self.memory = BlockMemory::new(stream, self.blocks.capacity().leaves as usize)?;
         self.monitor.leave(stream, &self.faces)?;

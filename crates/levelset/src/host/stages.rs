@@ -118,7 +118,12 @@ impl<'a> Plan<'a> {
         );
         let operand = |grids: &'a Grids, sign: f32| {
             let band = Band::of_any_class(grids)?;
-            Transform::expect_alike("the level sets", grids.transforms(), transforms)
+            require!(
+                grids.member_count() == members,
+                "the level sets have {members} and {} members",
+                grids.member_count()
+            );
+            Transform::expect_alike("the level sets", transforms, grids.transforms())
                 .map_err(|error| crate::Error::Invalid(format!("{error}; resample one of them")))?;
             let widens = matches!(recipe, Recipe::Redistance(_));
             require!(
@@ -285,6 +290,10 @@ impl<'a> Stages<'a> {
             }
             (Plan::Repeat { operand, times, blurs, level }, _) => {
                 stream.launch_blocks(leaves, Combine { operands: [operand; 2], draft, sign: 1.0 })?;
+                if level < 0.0 {
+                    // Distances inside may be to buried faces, from which the solid must not shrink.
+                    self.redistance(0.0, Trusted { outside: true, nearest: false, ..nearest })?;
+                }
                 for _ in 0..times {
                     (0..if blurs { 3 } else { 0 }).try_for_each(|axis| self.blur(axis))?;
                     self.redistance(level, Trusted { nearest: level != 0.0, ..nearest })?;

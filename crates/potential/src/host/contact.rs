@@ -17,7 +17,11 @@ use crate::term::Settings;
 use crate::{ContactOptions, ContactStatus, Potential, Result};
 
 const FIRST_CAPACITY: usize = 4096;
-const VERTEX: Subject = Subject { item: "vertex", fault: "is not finite, or is outside the last sweep" };
+const VERTEX: Subject = Subject {
+    item: "vertex",
+    fault: "is not finite, or is outside the last sweep, which each plain update replaces",
+};
+const OTHER_GRADIENT: Subject = Subject { item: "row", fault: "of the other gradient is not finite" };
 
 /// The barrier that keeps a mesh's primitives apart. It is a [`Potential`] of the positions of its last update.
 ///
@@ -311,9 +315,19 @@ impl Contact {
         })?;
         let (gradient, all) = self.balance.as_ref().expect("it was just made");
         self.gradient_into(stream, gradient)?;
-        let summand = Balance { terms: self.view(), barrier: gradient.slice(), others, least };
+        let summand = Balance {
+            terms: self.view(),
+            barrier: gradient.slice(),
+            others,
+            least,
+            status: self.monitor.reporter(),
+        };
         let _alone = self.monitor.memory().exclusively();
-        self.memory.summer.sum(stream, [all.slice(), Slice::empty()], vertices, summand)
+        self.memory.summer.sum(stream, [all.slice(), Slice::empty()], vertices, summand)?;
+        if !stream.is_capturing()? {
+            Monitor::over(self.monitor.memory().clone(), OTHER_GRADIENT).refuse_losses(stream)?;
+        }
+        Ok(())
     }
 
     /// IPC's rule after each Newton iteration: doubles the stiffness, up to its bound, if the least distance is within a billionth
