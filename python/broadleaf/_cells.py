@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
@@ -125,6 +126,7 @@ class CellGrid(Tables):
             point_arrays(call, points, mask, count, environments=environments, skip_invalid=skip_invalid),
             bool(wait),
         )
+        self._volume._renew()
         return None if raw is None else make_status(raw)
 
     def refresh(self, *, stream: StreamLike | None = None) -> None:
@@ -134,6 +136,7 @@ class CellGrid(Tables):
     def reserve(self, *, stream: StreamLike | None = None, **capacity: Unpack[CapacityOptions]) -> None:
         """Moves to more memory, as `Volume.reserve` does. Earlier graphs are then stale."""
         self._core.reserve(self._on(stream), room(**capacity))
+        self._volume._renew()
 
     def status(self, *, stream: StreamLike | None = None) -> Status:
         """Waits, and says how the rebuilds went. It is the volume's status, which covers the whole grid."""
@@ -224,7 +227,21 @@ class CellGrid(Tables):
             "transform": self._volume.transform,
             "name": self._volume.name,
         }
-        return load_environments, (VERSION, self.device, arguments, self._volume._room())
+        order = self._in_stable_order()
+        channels = {
+            name: (values.numpy()[order], self._volume.channel_background(name))
+            for name, values in self._volume.channels.items()
+        }
+        return load_environments, (VERSION, self.device, arguments, self._volume._room()), channels or None
+
+    def __setstate__(self, channels: dict[str, tuple[Any, Any]]) -> None:
+        places = np.argsort(self._in_stable_order())
+        for name, (values, background) in channels.items():
+            self._volume.set_channel(name, values[places], background=background)
+
+    def _in_stable_order(self) -> Any:
+        """Its cells in an order that does not depend on where the environments were placed."""
+        return np.lexsort([*self.cell_coords().numpy().T, self.cell_environments().numpy()])
 
     def __repr__(self) -> str:
         return f"CellGrid(capacity={self.capacity}, device={self.device!r})"

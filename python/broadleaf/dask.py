@@ -21,11 +21,13 @@ except ImportError as error:
 __all__ = ["voxelize"]
 
 
-def _build(points: Any, transform: Transform, skip_invalid: bool, device: str | None) -> bytes:
+def _build(points: Any, number: int, transform: Transform, skip_invalid: bool, device: str | None) -> bytes:
     """The voxels of a chunk, as a grid that any worker can load on any device."""
-    return Volume.from_points(
-        points, transform=transform, skip_invalid=skip_invalid, device=device
-    ).to_bytes()
+    try:
+        volume = Volume.from_points(points, transform=transform, skip_invalid=skip_invalid, device=device)
+    except ArgumentError as error:
+        raise type(error)(f"in chunk {number}, {error}") from None
+    return volume.to_bytes()
 
 
 def _load(grid: bytes, device: str | None) -> Volume:
@@ -63,7 +65,8 @@ def voxelize(
     transform = Volume.from_points(np.empty((0, 3)), voxel_size, origin=origin, transform=transform).transform
     rows = points if points.numblocks[1] == 1 else points.rechunk({1: -1})
     parts = [
-        dask.delayed(_build)(chunk, transform, skip_invalid, device) for chunk in rows.to_delayed().ravel()
+        dask.delayed(_build)(chunk, number, transform, skip_invalid, device)
+        for number, chunk in enumerate(rows.to_delayed().ravel())
     ]
     while len(parts) > 1:
         pairs = zip(parts[::2], parts[1::2], strict=False)

@@ -173,3 +173,16 @@ def test_a_grid_pickles(device, options):
     copy = pickle.loads(pickle.dumps(grid))
     assert (copy.capacity, copy.environment_count) == (grid.capacity, grid.environment_count)
     assert copy.positions().tolist() == grid.positions().tolist()
+
+
+def test_a_pickle_keeps_the_channels_of_environments(device):
+    points, ids = np.random.default_rng(0).integers(-20, 20, (300, 3)), np.arange(300) % 3
+    grid = bl.CellGrid.from_points(points, 1.0, environments=ids, environment_count=3, device=device)
+
+    def labels(cells):
+        return np.c_[cells.cell_coords().numpy(), cells.cell_environments().numpy()].astype(np.float32)
+
+    grid.volume.set_channel("label", labels(grid), background=7)
+    copy = pickle.loads(pickle.dumps(grid))
+    assert np.array_equal(copy.volume.channels["label"].numpy(), labels(copy))
+    assert np.all(copy.volume.channel_background("label") == 7)

@@ -185,3 +185,16 @@ def test_a_failed_solve_warns(device):
 def test_bad_arguments_name_the_cause(options, message):
     with pytest.raises(bl.ArgumentError, match=message):
         bl.Fluid(landing(), 0.25, **options)
+
+
+@pytest.mark.parametrize("across", [2, 3, 4])
+def test_a_puddle_one_cell_deep_does_not_swell(device, across):
+    water = (np.indices((10 * across, across, 10 * across)).reshape(3, -1).T + 0.5) * 0.05 / across
+    fluid = bl.Fluid(water, 0.05, collider=bl.Collider.tank((0, 0, 0), (0.5, 1, 0.5)), device=device)
+    fluid.advance(60)
+    assert 2 * fluid.positions.numpy()[:, 1].mean() == pytest.approx(0.05, abs=0.01)
+
+
+def test_a_thin_sheet_needs_no_density(device):
+    sheet = np.random.default_rng(0).uniform(0, (1, 0.0125, 1), (800, 3))
+    assert bl.Fluid(sheet, 0.05, device=device).advance().removed == 0

@@ -358,6 +358,21 @@ def test_a_view_is_renewed_with_its_batch(torch, bt, device):
     assert torch.equal(down(view, features), down(whole[:1], features)) and len(down(view, features)) == 2
 
 
+def test_a_cell_grids_volume_is_renewed_with_it(torch, bt, device):
+    cells, layer = (
+        bl.CellGrid.from_points([[0, 0, 0]], 1.0, device=device),
+        bt.SparseConv3d(1, 1, 3, device=device),
+    )
+    loss = layer(cells.volume, torch.ones(1, 1, device=device)).sum()
+    cells.rebuild(np.indices((20, 20, 20)).reshape(3, -1).T)
+    with pytest.raises(bl.ArgumentError, match="stale"):
+        loss.backward()
+    middle = layer(cells.volume, torch.ones(8000, 1, device=device))[
+        cells.volume.index_of([[9, 9, 9]]).tolist()
+    ]
+    assert torch.allclose(middle, layer.weight.sum() + layer.bias, atol=1e-5)
+
+
 def test_layers_share_a_map_that_goes_with_its_grid(torch, bt):
     grid, layers = batch("cpu"), [bt.SparseConv3d(4, 4, 3) for _ in range(2)]
     loss = layers[1](grid, layers[0](grid, random(torch, grid, 4, dtype="float32"))).sum()

@@ -87,7 +87,7 @@ def test_holes_are_closed_where_the_winding_number_passes_a_half(device, name, t
         np.abs(surface.winding_number(points).numpy()),
         surface.closest(points, 3 * H).distances.numpy(),
     )
-    assert np.all(((values < 0) == (numbers > 0.5)) | (np.abs(numbers - 0.5) < 5e-3))
+    assert np.all(((values < 0) == (numbers > 0.5)) | (np.abs(numbers - 0.5) < 5e-3) | (exact < 1e-4 * H))
     assert np.abs(np.abs(values) - exact)[exact < 2.99 * H].max() < 1e-4 * H
     assert closed_volume(level_set.to_mesh()) == pytest.approx(np.sum(numbers > 0.5) * 7 * H**3, rel=0.03)
 
@@ -180,6 +180,29 @@ def test_buried_faces_are_no_part_of_the_surface_that_moves(device):
     assert_distances(pair.offset(-0.2), from_box(0.21, [1.31, 0.81, 0.81]), 1)
     hollow = bl.LevelSet.from_mesh(CUBE * 4 - 1.3, SIDES, H, device=device).difference(pair)
     assert hollow.offset(0.2).sample([[0.51, 0.5, 0.5], [1.01, 0.5, 0.5]]).numpy().min() > 0.14
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("axis", range(3))
+def test_faces_on_planes_of_voxels_leave_no_cracks_or_holes(device, axis, dtype):
+    def slab(lowest, highest, inset=0.0):
+        corners = CUBE * [highest - lowest, 1.2 - 2 * inset, 1.2 - 2 * inset] + [lowest, inset, inset]
+        return bl.LevelSet.from_mesh(
+            np.roll(corners.round(6), axis, 1).astype(dtype), SIDES, 0.1, device=device
+        )
+
+    for joint in np.arange(-7, 14) / 10:
+        on_joint = np.roll([[joint, y / 10, z / 10] for y in range(5, 8) for z in range(5, 8)], axis, 1)
+        below, above = slab(joint - 0.8, joint), slab(joint, joint + 0.8, 0.1)
+        for first, second in (
+            (below, above),
+            (slab(joint - 0.8, joint - 0.2).offset(0.2), above),
+            (below, slab(joint + 0.2, joint + 0.8).offset(0.2)),
+        ):
+            assert first.union(second).offset(-0.2).sample(on_joint).numpy().max() < -0.15, joint
+        way = np.roll([[1.0, 0, 0]] * len(on_joint), axis, 1)
+        hits = slab(joint, joint + 0.1).cast_rays(on_joint - way, way)
+        assert np.allclose(hits.distances.numpy(), 1, atol=1e-3), joint
 
 
 def test_integers_are_not_taken_for_voxels(device):

@@ -91,7 +91,7 @@ fn still_water_keeps_its_depth_and_has_hydrostatic_pressure(stream: &Stream) -> 
 }
 
 fn water_too_sparse_to_measure_is_refused(stream: &Stream) -> Outcome {
-    for particles in [200, 1000, 2500, 4000, 8000] {
+    for particles in [200, 1000, 2500, 3200, 4000, 6000, 8000] {
         let scattered = broadleaf_testkit::cube(&mut Rng::with_seed(3), particles, 20.0 * CELL);
         let options = FluidOptions::new(CELL.into());
         assert_fails!(Fluid::new(stream, &scattered, options), "too few to measure its density");

@@ -12,6 +12,10 @@ use crate::{Band, Particles, Recipe, Result};
 /// Each step of an offset makes the distances anew.
 const MOST_STEPS: f64 = 1024.0;
 
+/// Round numbers put faces through voxels, where rounding would decide each sign and leave cracks and holes. So signs are taken so
+/// many voxels away, in a direction that lies in no likely face, and an offset goes that much further out.
+const TIE_BREAK: [f64; 3] = [3.1e-5, 4.3e-5, 5.9e-5];
+
 /// A recipe whose inputs have been checked and are on the device.
 #[derive(Clone, Copy)]
 pub(super) enum Plan<'a> {
@@ -161,7 +165,7 @@ impl<'a> Plan<'a> {
                     operand,
                     times: times as u32,
                     blurs: false,
-                    level: (voxels / times.max(1.0)) as f32,
+                    level: if times == 0.0 { 0.0 } else { (voxels / times + TIE_BREAK[0]) as f32 },
                 })
             }
             Recipe::Smooth(grids, times) => {
@@ -266,7 +270,8 @@ impl<'a> Stages<'a> {
         match (*plan, balls) {
             (Plan::Faces { faces, .. }, _) => {
                 stream.launch_blocks(leaves, FaceDistances { faces, draft })?;
-                stream.launch_blocks(leaves, FaceSigns { faces, draft })?;
+                let origin = [0, 1, 2].map(|axis| faces.origin[axis] + TIE_BREAK[axis] * faces.voxel_size);
+                stream.launch_blocks(leaves, FaceSigns { faces: Faces { origin, ..faces }, draft })?;
             }
             (Plan::Spheres { inputs: [points, ..], .. }, Some(balls)) if points.rows() > 0 => {
                 balls.build_tree(stream, points.rows() as usize)?;

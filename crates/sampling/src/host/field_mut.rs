@@ -156,7 +156,10 @@ impl<'a> FieldMut<'a> {
         self.grids.check(stream)?;
         let own = Monitor::new(
             stream,
-            Subject { item: "point", fault: "has weight on voxels that are not in the grid" },
+            Subject {
+                item: "point",
+                fault: "has weight on voxels that are not in the grid, or is not finite",
+            },
         )?;
         let field = Writer { grids: field.grids.reporting_to(own.reporter()), ..field };
         self.launch_splat(stream, field, points, Table::absent(), SliceMut::empty())?;
