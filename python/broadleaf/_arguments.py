@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,12 @@ def whole_number(value: object, name: str, lowest: int = 0, highest: int = 2**32
     if not lowest <= number <= highest:
         raise ArgumentError(f"{name} must be from {lowest} to {highest}, not {number}")
     return number
+
+
+def three(lengths: int | Sequence[int], name: str) -> tuple[int, ...]:
+    if np.shape(lengths) not in ((), (3,)):
+        raise ArgumentError(f"{name} must be one integer or three, not {lengths!r}")
+    return tuple(whole_number(length, name, 1, 1024) for length in np.broadcast_to(np.asarray(lengths), 3))
 
 
 def real_number(value: object, name: str) -> float:

@@ -8,29 +8,17 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import whole_number
+from ._arguments import three
 from ._array import result
 from ._call import ArrayLike, Call, Resident
 from ._devices import CPU, StreamLike, device_name
 from ._frameworks import framework_of
-from ._volume.grids import Grids
+from ._volume.grids import Grids, expect_grids
 from ._volume.jagged import is_listed, joined, joined_like
 from ._volume.options import point_arrays
 from .errors import ArgumentError, ArrayTypeError
 
 Half = Literal["float16", "bfloat16"] | None
-
-
-def three(lengths: int | Sequence[int], name: str) -> tuple[int, ...]:
-    if np.shape(lengths) not in ((), (3,)):
-        raise ArgumentError(f"{name} must be one integer or three, not {lengths!r}")
-    return tuple(whole_number(length, name, 1, 1024) for length in np.broadcast_to(np.asarray(lengths), 3))
-
-
-def expect_grids(value: Any, name: str) -> Grids:
-    if not isinstance(value, Grids):
-        raise ArgumentError(f"{name} must be a Volume or a VolumeBatch, not {type(value).__name__}")
-    return value
 
 
 class _Arrays:

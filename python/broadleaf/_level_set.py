@@ -19,7 +19,7 @@ from ._devices import DeviceLike, StreamLike
 from ._files import Path
 from ._surface import Surface
 from ._volume.batch import VolumeBatch
-from ._volume.grids import Grids
+from ._volume.grids import Grids, expect_grids
 from ._volume.jagged import is_listed, joined, taking_lists
 from ._volume.options import CapacityOptions, point_arrays, room_if
 from ._volume.status import Status
@@ -118,9 +118,7 @@ class LevelSet(Resident):
 
         Its background must then be the band's width, and stands for the voxels that have no distance.
         """
-        if not isinstance(volume, Grids):
-            raise ArgumentError(f"volume must be a Volume or a VolumeBatch, not {type(volume).__name__}")
-        self._hold(volume, _core.LevelSet())
+        self._hold(expect_grids(volume, "volume"), _core.LevelSet())
         if not self._band["is_level_set"]:
             self.volume = self._derive(_core.Recipe("distances", first=volume._core), None, stream).volume
 

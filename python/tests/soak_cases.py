@@ -95,25 +95,14 @@ def tree(corners):
     )
 
 
-def mesh(motion):
-    start, end = motion[:, :3], motion[:, 3:]
-    built = bl.CollisionMesh(start, end, faces=np.arange(900).reshape(-1, 3))
-    return pair_search(
-        built.device,
-        lambda: (built.rebuild(start, end), built.max_step()),
-        lambda pairs: built.candidates("ee", out=pairs),
-        lambda: built.last_step().size,
-    )
-
-
-def worlds(motion, groups):
+def mesh(motion, groups=None):
     start, end = motion[:, :3], motion[:, 3:]
     built = bl.CollisionMesh(start, end, faces=np.arange(900).reshape(-1, 3), groups=groups)
     return pair_search(
         built.device,
         lambda: (built.rebuild(start, end), built.max_step()),
         lambda pairs: built.candidates("ee", out=pairs),
-        lambda: built.last_step().sizes.tolist(),
+        lambda: built.last_step().size if groups is None else built.last_step().sizes.tolist(),
     )
 
 
@@ -225,7 +214,7 @@ CASES = [
     (hash_grid, clouds(12, 5), []),
     (tree, [np.hstack([points, points + 1]) for points in clouds(14, 6)], []),
     (mesh, SOUPS, []),
-    (worlds, SOUPS, [np.arange(900) // 600]),
+    (mesh, SOUPS, [np.arange(900) // 600]),
     (surface, boxes(CUBE + np.nan), [cloud(1, 200, 20.0)]),
     (level_set, boxes(CUBE * 60), []),
     (drops, clouds(8, 100, 30), []),

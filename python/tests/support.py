@@ -24,3 +24,13 @@ def along_x(*xs):
 
 def on(device, values):
     return bl.array(values, device=device)
+
+
+def random_batch(device, side=12, share=0.3, seed=0):
+    """Round the origin, so that floors of negative coordinates are tried. The middle member is empty."""
+    mask = np.random.default_rng(seed).random((3, side, side, side)) < np.reshape(
+        [share, 0, 2 * share], (3, 1, 1, 1)
+    )
+    return bl.VolumeBatch.from_mask(
+        mask, [[0.5, 1, 2], [1, 1, 1], [3, 3, 3]], lowest=(-side // 2,) * 3, device=device
+    )

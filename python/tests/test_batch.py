@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import along_x, cloud, ordered, voxels_of
+from support import along_x, cloud, ordered, random_batch, voxels_of
 
 import broadleaf as bl
 
@@ -128,3 +128,37 @@ def test_more_builders(device):
     assert (batch.grid_type, batch.read_dense((-1, 0, 5), (3, 9, 2)).tolist()) == ("Vec3d", values.tolist())
     volume = bl.Volume.from_dense(values[0, ..., 0].astype("f4"), background=2.0, device=device)
     assert volume.lookup([[2, 8, 1], [3, 0, 0]]).tolist() == [np.float32(values[0, 2, 8, 1, 0]), 2.0]
+
+
+def test_lists_stand_for_offsets_and_channels_have_any_shape(device):
+    grid, rng = random_batch(device), np.random.default_rng(0)
+    points, offsets = [rng.normal(size=(count, 3)) for count in (5, 0, 7)], [0, 5, 5, 12]
+    flat, values = np.concatenate(points), [rng.normal(size=(len(own), 2, 3)) for own in points]
+    assert np.array_equal(grid.voxel_members(), np.repeat([0, 1, 2], np.diff(grid.voxel_offsets())))
+    for call in (
+        grid.index_of,
+        grid.world_to_index,
+        grid.index_to_world,
+        lambda points, **more: grid.neighbors(points=points, **more),
+    ):
+        assert np.array_equal(call(points), call(flat, offsets=offsets))
+    channels = grid.splat(points, values, missing="drop")
+    rows = grid.splat(flat, np.concatenate(values).reshape(12, 6), offsets=offsets, missing="drop")
+    np.testing.assert_allclose(channels, rows.numpy().reshape(-1, 2, 3))
+    samples, gradients = grid.sample_with_gradients(points, channels)
+    np.testing.assert_allclose(samples, grid.sample(points, rows).numpy().reshape(12, 2, 3))
+    assert gradients.shape == (12, 2, 3, 3) and np.array_equal(grid.inject_from(grid, channels), channels)
+    assert np.array_equal(
+        grid.write_dense(grid.read_dense((-6,) * 3, (12,) * 3, channels), (-6,) * 3), channels
+    )
+    with pytest.raises(bl.ArgumentError, match=r"values must have \[5, 0, 7\] rows"):
+        grid.splat(points, values[::-1])
+    solids = bl.LevelSet.from_particles(points, 0.5, 0.2, device=device)
+    meshes = solids.to_mesh()
+    again = bl.LevelSet.from_mesh(
+        [own.vertices for own in meshes], [own.triangles for own in meshes], 0.2, device=device
+    )
+    assert (
+        again.enclosed_volume() == pytest.approx(solids.enclosed_volume(), rel=0.1)
+        and max(solids.sample(points).tolist()) < 0
+    )

@@ -370,7 +370,6 @@ def test_the_stiffness_adapts_as_ipctks_does(ipctk, device):
     assert stiffnesses == [1, 1, 2, 2, 4, 8, 16, 32, 64, 100, 100]
 
 
-@pytest.mark.filterwarnings("ignore:Sparse")
 def test_a_gradient_that_is_not_finite_leaves_the_stiffness(device):
     contact = bl.Contact(
         bl.CollisionMesh([*TRIANGLE, [0.2, 0.2, 0.1]], faces=[[0, 1, 2]], device=device), 0.2, 1e4
@@ -380,6 +379,7 @@ def test_a_gradient_that_is_not_finite_leaves_the_stiffness(device):
     assert contact.stiffness == 1e4 and contact.energy() > 0
 
 
+@pytest.mark.filterwarnings("ignore:Sparse")
 def test_pytorch_takes_the_hessian_in_place(device, torch):
     rest, faces = stack()
     contact = bl.Contact(bl.CollisionMesh(torch.tensor(rest, device=device), faces=faces), 0.4, 1)

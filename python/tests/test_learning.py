@@ -1,17 +1,16 @@
 """Sparse layers, against dense PyTorch and `gradcheck`."""
 
 import gc
-import itertools
 import subprocess
 import sys
 import weakref
 
 import numpy as np
 import pytest
+from support import random_batch
 
 import broadleaf as bl
 
-SIDE = 12
 TOLERANCES = {"float64": 1e-12, "float32": 1e-5, "float16": 1e-3, "bfloat16": 8e-3}
 
 
@@ -21,16 +20,6 @@ def bt(torch):
 
     torch.manual_seed(0)
     return broadleaf.torch
-
-
-def batch(device, side=SIDE, share=0.3, seed=0):
-    """Round the origin, so that floors of negative coordinates are tried. The middle member is empty."""
-    mask = np.random.default_rng(seed).random((3, side, side, side)) < np.reshape(
-        [share, 0, 2 * share], (3, 1, 1, 1)
-    )
-    return bl.VolumeBatch.from_mask(
-        mask, [[0.5, 1, 2], [1, 1, 1], [3, 3, 3]], lowest=(-side // 2,) * 3, device=device
-    )
 
 
 def places(torch, grid, half_side):
@@ -89,7 +78,7 @@ def doubles(*tensors):
 )
 @pytest.mark.parametrize("transposed", [False, True])
 def test_convolutions_match_dense_ones(torch, bt, device, dtype, channels, size, stride, transposed):
-    grid, kind = batch(device), bt.SparseConvTranspose3d if transposed else bt.SparseConv3d
+    grid, kind = random_batch(device), bt.SparseConvTranspose3d if transposed else bt.SparseConv3d
     layer = kind(*channels, size, stride, device=device, dtype=getattr(torch, dtype))
     features, target = random(torch, grid, channels[0], dtype=dtype), layer.output_grid(grid)
     inputs, step, pad = (
@@ -121,7 +110,7 @@ def test_convolutions_match_dense_ones(torch, bt, device, dtype, channels, size,
 @pytest.mark.parametrize("dtype", TOLERANCES)
 @pytest.mark.parametrize(("factor", "size"), [(2, None), ((3, 1, 2), None), (2, 3)])
 def test_pooling_matches_dense_pooling(torch, bt, device, dtype, factor, size):
-    grid, functional, step = batch(device), torch.nn.functional, np.broadcast_to(factor, 3)
+    grid, functional, step = random_batch(device), torch.nn.functional, np.broadcast_to(factor, 3)
     coarse, window = grid.coarsen(factor), (size or step.tolist(), step.tolist())
     features = random(torch, grid, 8 if size else 6, dtype=dtype)
 
@@ -166,7 +155,10 @@ def test_an_empty_window_has_minus_infinity_and_nan_wins(torch, bt, device):
 @pytest.mark.parametrize("dtype", TOLERANCES)
 @pytest.mark.parametrize("mode", ["trilinear", "nearest"])
 def test_sampling_matches_grid_sample(torch, bt, device, dtype, mode):
-    grid, sizes = batch(device), torch.tensor([[0.5, 1, 2], [1, 1, 1], [3, 3, 3]], device=device)[:, None]
+    grid, sizes = (
+        random_batch(device),
+        torch.tensor([[0.5, 1, 2], [1, 1, 1], [3, 3, 3]], device=device)[:, None],
+    )
     points = (15 * (torch.rand(3, 200, 3, device=device, dtype=torch.float64) - 0.5) * sizes).requires_grad_()
     inputs = [random(torch, grid, 2, 4, dtype=dtype), points][: 1 + (mode == "trilinear")]
     exact = doubles(inputs[0], points)
@@ -205,7 +197,7 @@ def test_the_quadratic_spline_keeps_sums_and_slopes(torch, bt, device):
 
 
 def test_gradcheck(torch, bt, device):
-    grid = batch(device, side=4, share=0.1)
+    grid = random_batch(device, side=4, share=0.1)
     coarse, layer = grid.coarsen(2), bt.SparseConv3d(2, 3, 3, device=device, dtype=torch.float64)
     up = bt.SparseConvTranspose3d(2, 1, 2, 2, device=device, dtype=torch.float64)
     points = torch.randn(9, 3, device=device, dtype=torch.float64).requires_grad_()
@@ -263,7 +255,7 @@ def test_a_network_compiles_whole_for_new_grids(torch, bt, device, example):
 
     compiled = torch.compile(loss, fullgraph=True, backend="aot_eager" if device == "cpu" else "inductor")
     for seed in range(4):
-        fine = batch(device, side=8 + 6 * seed)
+        fine = random_batch(device, side=8 + 6 * seed)
         arguments = (
             fine,
             fine.coarsen(2),
@@ -315,7 +307,7 @@ def test_mistakes_say_what_they_are(torch, bt, device):
         (lambda: layer(exact, features[:, :3]), r"shape \(n, 4\)"),
         (lambda: layer(exact, features.double()), "float64, and the weights"),
         (lambda: layer(exact, features, exact.coarsen(2)), "not that of a stride"),
-        (lambda: layer(exact, features, batch(device)), "members"),
+        (lambda: layer(exact, features, random_batch(device)), "members"),
         (lambda: layer(features, exact), "must be a tensor"),
         (lambda: bt.max_pool(exact.coarsen(2), features[:1], exact), "whole number of times"),
         (lambda: bt.sample(exact, features[:, :3], features, "cubic"), "quadratic"),
@@ -374,7 +366,7 @@ def test_a_cell_grids_volume_is_renewed_with_it(torch, bt, device):
 
 
 def test_layers_share_a_map_that_goes_with_its_grid(torch, bt):
-    grid, layers = batch("cpu"), [bt.SparseConv3d(4, 4, 3) for _ in range(2)]
+    grid, layers = random_batch("cpu"), [bt.SparseConv3d(4, 4, 3) for _ in range(2)]
     loss = layers[1](grid, layers[0](grid, random(torch, grid, 4, dtype="float32"))).sum()
     assert len(grid._derived) == 1
     gc.disable()
@@ -408,7 +400,7 @@ def test_the_unet_learns(torch, bt, device, example):
 
 
 def test_other_arrays_reach_the_kernels(device):
-    grid, rng = batch(device), np.random.default_rng(0)
+    grid, rng = random_batch(device), np.random.default_rng(0)
     features, weights = rng.normal(size=(grid.counts().voxels, 3)), rng.normal(size=(5, 3, 3, 3, 3))
     gathered = np.r_[features, [[0] * 3]][grid.neighbors().numpy()]
     for dtype, half, tolerance in (np.float32, None, 1e-5), (np.float16, "float16", 0.02):
@@ -429,80 +421,3 @@ def test_other_arrays_reach_the_kernels(device):
     np.testing.assert_allclose(
         bl.Sampler(grid, points).sample(features), grid.sample(points, features), atol=1e-14
     )
-
-
-def test_lists_stand_for_offsets_and_channels_have_any_shape(device):
-    grid, rng = batch(device), np.random.default_rng(0)
-    points, offsets = [rng.normal(size=(count, 3)) for count in (5, 0, 7)], [0, 5, 5, 12]
-    flat, values = np.concatenate(points), [rng.normal(size=(len(own), 2, 3)) for own in points]
-    assert np.array_equal(grid.voxel_members(), np.repeat([0, 1, 2], np.diff(grid.voxel_offsets())))
-    for call in (
-        grid.index_of,
-        grid.world_to_index,
-        grid.index_to_world,
-        lambda points, **more: grid.neighbors(points=points, **more),
-    ):
-        assert np.array_equal(call(points), call(flat, offsets=offsets))
-    channels = grid.splat(points, values, missing="drop")
-    rows = grid.splat(flat, np.concatenate(values).reshape(12, 6), offsets=offsets, missing="drop")
-    np.testing.assert_allclose(channels, rows.numpy().reshape(-1, 2, 3))
-    samples, gradients = grid.sample_with_gradients(points, channels)
-    np.testing.assert_allclose(samples, grid.sample(points, rows).numpy().reshape(12, 2, 3))
-    assert gradients.shape == (12, 2, 3, 3) and np.array_equal(grid.inject_from(grid, channels), channels)
-    assert np.array_equal(
-        grid.write_dense(grid.read_dense((-6,) * 3, (SIDE,) * 3, channels), (-6,) * 3), channels
-    )
-    with pytest.raises(bl.ArgumentError, match=r"values must have \[5, 0, 7\] rows"):
-        grid.splat(points, values[::-1])
-    solids = bl.LevelSet.from_particles(points, 0.5, 0.2, device=device)
-    meshes = solids.to_mesh()
-    again = bl.LevelSet.from_mesh(
-        [own.vertices for own in meshes], [own.triangles for own in meshes], 0.2, device=device
-    )
-    assert (
-        again.enclosed_volume() == pytest.approx(solids.enclosed_volume(), rel=0.1)
-        and max(solids.sample(points).tolist()) < 0
-    )
-
-
-def test_rays_list_every_voxel_in_order(device):
-    grid, rng = batch(device), np.random.default_rng(0)
-    origins, directions = rng.normal(0, 6, (3, 300, 3)), rng.normal(size=(3, 300, 3))
-    directions[:, :20, :2] = directions[:, :5] = 0
-    lists = grid.voxels_along_rays(list(origins), list(directions), 9.0)
-    offsets, times, voxels = (array.numpy().copy() for array in lists.arrays())
-    starts, spans, _ = (
-        array.numpy() for array in grid.segments_along_rays(list(origins), list(directions), 9.0).arrays()
-    )
-    coords, members = grid.voxels().numpy(), grid.voxel_members().numpy()
-    assert np.array_equal(voxels[:, :3], coords[voxels[:, 3]]) and len(times) > 1000
-    for ray, (member, own) in enumerate(itertools.product(range(3), range(300))):
-        size = grid.transforms[member].voxel_size
-        with np.errstate(divide="ignore"):
-            planes = (
-                (coords + np.reshape([-0.5, 0.5], (2, 1, 1))) * size - origins[member, own]
-            ) / directions[member, own]
-        entries, exits = planes.min(0).max(1).clip(min=0), planes.max(0).min(1).clip(max=9)
-        hit = np.flatnonzero((entries < exits) & (members == member))
-        hit, items = hit[np.argsort(entries[hit])], slice(*offsets[ray : ray + 2])
-        assert np.array_equal(voxels[items, 3], hit) and np.allclose(
-            times[items], np.c_[entries[hit], exits[hit]]
-        )
-        ends, counts = np.unique(times[items], return_counts=True)
-        assert np.array_equal(spans[slice(*starts[ray : ray + 2])].ravel(), ends[counts == 1])
-
-
-def test_ray_lists_are_never_cut(device):
-    line = bl.Volume.from_box((0, 0, 0), (9999, 0, 0), device=device)
-    origins, directions = bl.array([[-1.0, 9, 0]], device=device), bl.array([[1.0, 0, 0]], device=device)
-    lists = line.voxels_along_rays(origins, directions)
-    with bl.Graph(device) as graph:
-        line.voxels_along_rays(origins, directions, out=lists)
-    origins.write([[-1.0, 0, 0]])
-    graph.replay()
-    with pytest.raises(bl.CapacityError):
-        lists.arrays()
-    lists.reserve(lists.status().peak)
-    assert line.voxels_along_rays(origins, directions, out=lists).arrays().offsets.tolist() == [0, 10_000]
-    with pytest.raises(bl.ArgumentError, match="ray 0 is not finite"):
-        line.segments_along_rays([[0, np.nan, 0]], [[1, 0, 0]])

@@ -10,6 +10,12 @@ pub fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
     [value(0), value(1), value(2)]
 }
 
+/// The same for each of four.
+#[inline(always)]
+pub fn by_four<T>(value: impl Fn(usize) -> T) -> [T; 4] {
+    [value(0), value(1), value(2), value(3)]
+}
+
 /// The same for each corner of a cell, or each plane of a leaf.
 #[inline(always)]
 pub fn by_eight<T>(value: impl Fn(usize) -> T) -> [T; 8] {

@@ -3,11 +3,11 @@
 
 use core::marker::PhantomData;
 
-use broadleaf_device::math::Divisor;
+use broadleaf_device::math::{Divisor, by_four};
 use broadleaf_device::product::{Operand, Panels, Product, ROWS, THREADS, narrow};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place};
 
-use crate::rows::{Rows, Sum, add_scaled, by_four};
+use crate::rows::{Rows, Sum, add_scaled};
 use crate::table::Table;
 
 /// The features that the taps of each row of a table meet.

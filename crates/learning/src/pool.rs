@@ -2,10 +2,11 @@
 
 use core::marker::PhantomData;
 
+use broadleaf_device::math::by_four;
 use broadleaf_device::product::{NO_ROW, ROWS};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut};
 
-use crate::rows::{Rows, Sum, add_scaled, by_four};
+use crate::rows::{Rows, Sum, add_scaled};
 use crate::table::Table;
 
 /// How the fine voxels of a window are combined.

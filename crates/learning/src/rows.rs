@@ -1,14 +1,8 @@
 //! Rows of floats of any width, as kernels read and write them: four at a time.
 
-use broadleaf_device::math::{Divisor, Real};
+use broadleaf_device::math::{Divisor, Real, by_four};
 use broadleaf_device::product::{narrow, widen};
 use broadleaf_device::{Block, KernelArg, Place, Quad, Slice, SliceMut};
-
-/// A value for each of four channels in a row. It has no loop, so on a GPU the array stays in registers.
-#[inline(always)]
-pub fn by_four<T>(value: impl Fn(usize) -> T) -> [T; 4] {
-    [value(0), value(1), value(2), value(3)]
-}
 
 /// The type in which numbers are summed: `f64` for rows of those, and else `f32`.
 pub trait Sum: Real {

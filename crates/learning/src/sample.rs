@@ -1,12 +1,12 @@
 //! Between voxels and points, with a basis of one, two or three voxels along each axis.
 
-use broadleaf_device::math::{Divisor, Real, by_axis, is_finite};
+use broadleaf_device::math::{Divisor, Real, by_axis, by_four, is_finite};
 use broadleaf_device::product::NO_ROW;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, ScalarType, SliceMut, field};
 use broadleaf_volume::{Accessor, BatchView, PointSource};
 use bytemuck::{Pod, Zeroable};
 
-use crate::rows::{Rows, Sum, add_scaled, by_four};
+use crate::rows::{Rows, Sum, add_scaled};
 
 /// The points of a work item.
 pub const POINTS: u32 = 64;

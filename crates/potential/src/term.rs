@@ -10,11 +10,8 @@ use broadleaf_geometry::vector::{
 };
 use bytemuck::{Pod, Zeroable};
 
-/// A value for each of a term's four slots. It has no loop, so on a GPU the array stays in registers.
-#[inline(always)]
-pub fn by_slot<T>(value: impl Fn(usize) -> T) -> [T; 4] {
-    [value(0), value(1), value(2), value(3)]
-}
+/// A value for each of a term's four slots.
+pub use broadleaf_device::math::by_four as by_slot;
 
 /// The value of a slot that is known only at run time.
 #[inline(always)]

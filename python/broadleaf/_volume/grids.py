@@ -377,3 +377,9 @@ class Grids(Operations, Sampling, Channels, Description, Resident):
     ) -> Any:
         """World positions of voxels or index-space positions, typed as `world_to_index` is."""
         return self._convert(positions, offsets, True, out, stream)
+
+
+def expect_grids(value: Any, name: str) -> Grids:
+    if not isinstance(value, Grids):
+        raise ArgumentError(f"{name} must be a Volume or a VolumeBatch, not {type(value).__name__}")
+    return value

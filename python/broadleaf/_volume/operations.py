@@ -7,10 +7,8 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .. import _core
-from .._arguments import whole_number
+from .._arguments import three, whole_number
 from .._call import ArrayLike, Call, Site
 from .._devices import StreamLike
 from ..errors import ArgumentError
@@ -25,12 +23,6 @@ MOST = 1024
 
 BY_SERIAL: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _SERIALS = itertools.count(2)
-
-
-def _factors(factor: int | Sequence[int]) -> list[int]:
-    if np.shape(factor) not in ((), (3,)):
-        raise ArgumentError(f"factor must be one integer or three, not {factor!r}")
-    return [whole_number(each, "factor", 1, MOST) for each in np.broadcast_to(np.asarray(factor), 3)]
 
 
 def _reach(steps: int, connectivity: int) -> dict[str, Any]:
@@ -143,7 +135,7 @@ class Operations:
         self, factor: int | Sequence[int], *, out: Self | None = None, stream: StreamLike | None = None
     ) -> Self:
         """`ijk // factor`, in larger voxels that cover the same space."""
-        return self._apply("coarsen", out, stream, factors=_factors(factor))
+        return self._apply("coarsen", out, stream, factors=three(factor, "factor"))
 
     def refine(
         self,
@@ -154,7 +146,7 @@ class Operations:
         stream: StreamLike | None = None,
     ) -> Self:
         """Splits each voxel, or each that `prune(mask)` would keep, into smaller ones."""
-        return self._apply("refine", out, stream, mask, factors=_factors(factor))
+        return self._apply("refine", out, stream, mask, factors=three(factor, "factor"))
 
     def union(self, other: Operations, *, out: Self | None = None, stream: StreamLike | None = None) -> Self:
         """The voxels of either, member by member. The transforms must agree."""

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from .._learning import expect_grids, three
-from .._volume.grids import Grids
+from .._arguments import three
+from .._volume.grids import Grids, expect_grids
 from ..errors import ArgumentError, ArrayTypeError
 from . import _operators
 
@@ -75,16 +75,11 @@ def splat(
 
 
 def _window(fine: Grids, coarse: Grids, size: int | Sequence[int] | None) -> tuple[int, int, list[int]]:
-    lengths = (
-        []
-        if size is None
-        else [size] * 3
-        if isinstance(size, int)
-        else list(size)
-        if isinstance(size, list | tuple)
-        else list(three(size, "size"))
-    )
-    return expect_grids(fine, "a grid")._serial, expect_grids(coarse, "a grid")._serial, lengths
+    if isinstance(size, int):
+        size = [size] * 3
+    elif size is not None and not isinstance(size, list | tuple):
+        size = three(size, "size")
+    return expect_grids(fine, "a grid")._serial, expect_grids(coarse, "a grid")._serial, list(size or [])
 
 
 def max_pool(grid: Grids, features: Any, target: Grids, size: int | Sequence[int] | None = None) -> Tensor:

@@ -10,10 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arguments import whole_number
-from .._learning import expect_grids, three
+from .._arguments import three, whole_number
 from .._volume.batch import VolumeBatch
-from .._volume.grids import Grids
+from .._volume.grids import Grids, expect_grids
 from .._volume.transform import Transform
 from .._volume.volume import Volume
 from ..errors import ArgumentError, ArrayTypeError

@@ -64,11 +64,18 @@ impl Sdf {
         let stream = stages.run("start", "Starting the device", || self.device.open())?;
         let mesh = stages.run("read", "Reading the mesh", || self.limit.options().read_mesh(&self.input))?;
         ensure!(!mesh.triangles.is_empty(), "{name} has no faces, so it bounds no solid");
-        let triangles = mesh.triangles.len() as u64;
-        let options = LevelSetOptions::on(mesh_solid::placement(&mesh, self.voxel_size)?).name("surface");
+        let (vertices, triangles) = (mesh.vertices.into_f64(), mesh.triangles.len() as u64);
+        let placement = mesh_solid::placement(vertices[mesh.triangles[0][0] as usize], self.voxel_size)?;
+        let options = LevelSetOptions::on(placement).name("surface");
         let level_set = stages
             .run("build", "Building the level set", || {
-                mesh_solid::level_set(&stream, mesh, options, [self.voxel_size, self.half_width])
+                mesh_solid::level_set(
+                    &stream,
+                    &vertices,
+                    &mesh.triangles,
+                    options,
+                    [self.voxel_size, self.half_width],
+                )
             })
             .with_context(|| format!("{name} at voxel size {}", self.voxel_size))?;
         let (voxels, leaves) =

@@ -24,8 +24,14 @@ impl Solid {
             return Self::load(stream, path, &limit.load_options());
         }
         let (mesh, voxel_size) = (limit.options().read_mesh(path)?, cell_size / 2.0);
-        let solid = mesh_solid::level_set(stream, mesh, LevelSetOptions::new(voxel_size)?, [voxel_size, 4.0])
-            .with_context(|| path.display().to_string())?;
+        let solid = mesh_solid::level_set(
+            stream,
+            &mesh.vertices.into_f64(),
+            &mesh.triangles,
+            LevelSetOptions::new(voxel_size)?,
+            [voxel_size, 4.0],
+        )
+        .with_context(|| path.display().to_string())?;
         ensure!(
             solid.measures(stream)?[0].volume > 0.0,
             "{}: the mesh has no inside, or is thinner than half a cell",

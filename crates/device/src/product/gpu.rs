@@ -7,6 +7,7 @@ use core::arch::{asm, nvptx};
 use core::convert::identity;
 
 use super::{NO_ROW, Operand, PanelPair, Panels, Product, ROWS, THREADS};
+use crate::math::by_four;
 use crate::{Block, Place};
 
 #[inline(always)]
@@ -25,11 +26,6 @@ pub fn to_half(number: f32) -> u16 {
         asm!("cvt.rn.f16.f32 {}, {};", out(reg16) bits, in(reg32) number, options(pure, nomem, nostack))
     };
     bits
-}
-
-#[inline(always)]
-fn four<T>(value: impl Fn(usize) -> T) -> [T; 4] {
-    [value(0), value(1), value(2), value(3)]
 }
 
 #[inline(always)]
@@ -63,8 +59,8 @@ macro_rules! multiply_add {
 /// The leading bits of each `f32`, which the tensor cores take whole, and the rest.
 #[inline(always)]
 fn split(fragment: Fragment) -> [Fragment; 2] {
-    let leading = four(|at| fragment[at] & 0xffff_e000);
-    [leading, four(|at| (f32::from_bits(fragment[at]) - f32::from_bits(leading[at])).to_bits())]
+    let leading = by_four(|at| fragment[at] & 0xffff_e000);
+    [leading, by_four(|at| (f32::from_bits(fragment[at]) - f32::from_bits(leading[at])).to_bits())]
 }
 
 /// The rows and quads of one step that a thread fetches.
@@ -103,7 +99,7 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
     #[inline(always)]
     fn locate(operand: &Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>, side: usize, step: u32) -> Found {
         let width = Self::line(Self::SIDES[side]);
-        four(
+        by_four(
             #[inline(always)]
             |turn| {
                 if (turn as u32) < Self::SIDES[side] / 32 {
@@ -139,7 +135,7 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
             };
         }
         // SAFETY: the target is in the panel. The source is in bounds, or else no byte of it is read.
-        four(
+        by_four(
             #[inline(always)]
             |turn| unsafe {
                 match side {
@@ -181,13 +177,13 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
             }};
         }
         // SAFETY: the addresses are in the panel, and all lanes run it.
-        four(
+        by_four(
             #[inline(always)]
             |which| unsafe {
                 let first = 16 * which as u32;
                 match (IS_TRANSPOSED, IS_WIDE) {
                     _ if first >= Self::PART[side] => [0; 4],
-                    (true, true) => four(
+                    (true, true) => by_four(
                         #[inline(always)]
                         |word| {
                             let [along, deep] = halves(word as u32);
@@ -224,7 +220,7 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
             let terms =
                 multiply_add!("m16n8k8.row.col.f32.tf32.tf32.f32", terms, rows, part(rest_of_columns));
             let terms = multiply_add!("m16n8k8.row.col.f32.tf32.tf32.f32", terms, rows, part(columns));
-            four(|place| sums[place] + terms[place])
+            by_four(|place| sums[place] + terms[place])
         } else if IS_BFLOAT {
             multiply_add!("m16n8k16.row.col.f32.bf16.bf16.f32", sums, rows, part(columns))
         } else {
@@ -239,10 +235,10 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
 
     #[inline(always)]
     fn add_half<const IS_BFLOAT: bool>(sums: Sums, [rows, columns]: [[Fragment; 4]; 2]) -> Sums {
-        four(
+        by_four(
             #[inline(always)]
             |down| {
-                four(
+                by_four(
                     #[inline(always)]
                     |across| {
                         let [first, second] = sums[down][across];
@@ -281,7 +277,7 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
         right: &Operand<'_, impl Fn(u32, u32, u32) -> [u32; 2]>,
     ) -> Sums {
         let size = size_of::<PanelPair<COLUMNS>>() as u32;
-        let [zeroth, next, after, mut found] = four(
+        let [zeroth, next, after, mut found] = by_four(
             #[inline(always)]
             |step| Self::locate(left, 0, step as u32),
         );
@@ -333,7 +329,7 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
         }
         let [row, column] = Self::corner();
         let (row, column) = (row + thread() % 32 / 4, column + thread() % 4 * 2);
-        let starts = four(
+        let starts = by_four(
             #[inline(always)]
             |across| {
                 if !Self::is_in_part(0, across) {
@@ -351,13 +347,13 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
         };
         // SAFETY: all threads run it. Afterwards nothing reads or writes the panels.
         unsafe { asm!("cp.async.wait_all; barrier.sync 0;", options(nostack)) };
-        four(
+        by_four(
             #[inline(always)]
             |down| {
-                four(
+                by_four(
                     #[inline(always)]
                     |across| {
-                        four(
+                        by_four(
                             #[inline(always)]
                             |part| {
                                 let (own, lower) = (sums[down][across][part % 2], part / 2);

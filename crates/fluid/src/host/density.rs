@@ -33,21 +33,10 @@ pub(super) fn at_rest(
         }
         sums
     };
-    let mut insides = sums(&|vertex| [contents[vertex].water.powi(2), contents[vertex].water]);
-    let is_scattered = |&[squares, particles]: &[f64; 2]| particles > MOST_DROPS && squares < particles;
-    let scattered: Vec<_> =
-        insides.iter().map(|own| is_scattered(own).then(|| (own[0] / own[1]) as f32)).collect();
-    // Water with no inside is at least as dense as its fuller vertices, which are those above what the mean particle sees.
-    let fuller = sums(&|vertex| {
-        let (Contents { water, room, .. }, [squares, particles]) =
-            (contents[vertex], insides[environment(vertex)]);
-        if room > 0.4 && f64::from(water) * particles >= 0.99 * squares * f64::from(room) {
-            [water, room]
-        } else {
-            [0.0; 2]
-        }
-    });
-    let least = fuller.iter().map(|[particles, cells]| USUAL.max((particles / cells) as f32));
+    let seen = sums(&|vertex| [contents[vertex].water.powi(2), contents[vertex].water]);
+    let mut insides = seen.clone();
+    // A vertex that is mostly inside a wall has too few particles to tell, and goes with those beside it.
+    let is_clear = |vertex: usize| contents.get(vertex).is_none_or(|own| own.room > 0.4);
     // A vertex is judged together with those round it, the more of them the sparser the particles are. By itself, one that
     // chance left short of particles would pass for air, and leaving those out would raise the mean.
     let mut surroundings: Vec<[f32; 2]> = contents.iter().map(|own| [own.water, own.room]).collect();
@@ -71,8 +60,6 @@ pub(super) fn at_rest(
             f64::from(*water) * cells > share * f64::from(*room) * particles
         };
         let is_wet = |vertex: usize| is_fuller(vertex, 0.5);
-        // A vertex that is mostly inside a wall has too few particles to tell, and goes with those beside it.
-        let is_clear = |vertex: usize| contents.get(vertex).is_none_or(|own| own.room > 0.4);
         let is_inside = |vertex: usize| {
             let is_covered = |side: usize| {
                 let other = sides[vertex].neighbors[side] as usize;
@@ -99,10 +86,17 @@ pub(super) fn at_rest(
     let density =
         |&[particles, cells]: &[f64; 2]| (cells >= SMALLEST_INSIDE).then_some((particles / cells) as f32);
     let of_all = density(&insides.iter().fold([0.0; 2], |sum, own| [sum[0] + own[0], sum[1] + own[1]]));
-    let guesses = scattered.into_iter().zip(least);
-    insides
-        .iter()
-        .zip(guesses)
-        .map(|(own, (scattered, least))| density(own).or(scattered).or(of_all).unwrap_or(least))
-        .collect()
+    // Water with no inside is at least as dense as its fuller vertices, which are those above what the mean particle sees.
+    let fuller = sums(&|vertex| {
+        let (Contents { water, room, .. }, [squares, particles]) =
+            (contents[vertex], seen[environment(vertex)]);
+        let is_fuller = f64::from(water) * particles >= 0.99 * squares * f64::from(room);
+        if is_clear(vertex) && is_fuller { [water, room] } else { [0.0; 2] }
+    });
+    let answer = |environment: usize| {
+        let ([squares, particles], [water, room]) = (seen[environment], fuller[environment]);
+        let scattered = (particles > MOST_DROPS && squares < particles).then(|| (squares / particles) as f32);
+        density(&insides[environment]).or(scattered).or(of_all).unwrap_or(USUAL.max((water / room) as f32))
+    };
+    (0..count).map(answer).collect()
 }
