@@ -74,7 +74,7 @@ class KernelMap(Resident):
         *,
         centred: bool = True,
     ) -> None:
-        """Coarse voxel `c` meets `stride * c + tap`, less `(size - 1) // 2` if the window is `centred` as a convolution's is."""
+        """A window is `centred` on its coarse voxel `c`, as a convolution's is, or else starts at `stride * c`."""
         self._fine, self._coarse = (
             expect_grids(fine, "fine"),
             fine if coarse is None else expect_grids(coarse, "coarse"),
@@ -82,6 +82,15 @@ class KernelMap(Resident):
         self._site, self.size, self.stride = fine._site.copy(), three(size, "size"), three(stride, "stride")
         other = None if self._coarse is fine else self._coarse._core
         self._core = _core.KernelMap(fine._core, other, self.size, self.stride, bool(centred))
+
+    @staticmethod
+    def output_grid(
+        grid: Grids, size: int | Sequence[int], stride: int | Sequence[int], *, transposed: bool = False, stream: StreamLike | None = None
+    ) -> Any:
+        """All the voxels that a convolution reaches from a grid's, with the same origin."""
+        window = three(size, "size"), three(stride, "stride"), bool(transposed)
+        core = _core.KernelMap.reached(expect_grids(grid, "grid")._on(stream), grid._core, *window)
+        return type(grid)(core if grid._is_batch else core.member(grid._on(stream), 0), grid._site.copy())
 
     def convolve(
         self,

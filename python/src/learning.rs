@@ -57,6 +57,33 @@ impl KernelMap {
         })
     }
 
+    #[staticmethod]
+    fn reached(
+        py: Python<'_>,
+        stream: &Stream,
+        grid: &Volume,
+        size: [u32; 3],
+        stride: [u32; 3],
+        is_transposed: bool,
+    ) -> Result<Volume> {
+        let reach = if is_transposed { Window::fine_grid } else { Window::coarse_grid };
+        work(py, || {
+            grid.query(|grids| Ok(reach(&Window::convolution(size, stride), &stream.0, grids)?.into()))
+        })
+    }
+
+    #[staticmethod]
+    fn watch_version(
+        py: Python<'_>,
+        stream: &Stream,
+        grid: &Volume,
+        noted: &View,
+        compares: bool,
+    ) -> Result<()> {
+        let watch = if compares { learning::expect_version } else { learning::note_version };
+        work(py, || grid.query(|grids| Ok(watch(&stream.0, grids, &noted.contiguous("version")?.cast()?)?)))
+    }
+
     fn convolve(
         &self,
         stream: &Stream,

@@ -146,6 +146,17 @@ def test_queries_replay_and_builds_refuse_a_capture(device):
     assert local.tolist() == [[0.875, 0.375, 0.125], [0, 0, 0]]
 
 
+def test_a_coarse_volume_of_positions_is_never_moved(device):
+    points = np.random.default_rng(0).uniform(-9, 9, (40, 3))
+    fine = bl.Volume.from_points([[50, 0, 0]], 0.5, device=device)
+    straddling = bl.Volume.from_points(points, 1.0, device=device)
+    for coarse in straddling, straddling.dilate(), bl.Volume.from_points(points, 0.5, device=device):
+        with pytest.raises(bl.ArgumentError, match=r"volume 1 would move.*\[0.25, 0.25, 0.25\]"):
+            bl.AdaptiveGrid.from_hierarchy([fine, coarse])
+    aligned = bl.Volume.from_points(points, transform=fine.coarsen(2).transform, device=device)
+    assert min(bl.AdaptiveGrid.from_hierarchy([fine, aligned]).locate(points)[0].tolist()) >= 0
+
+
 def test_empty_input_gives_an_empty_grid(device):
     nothing = bl.Volume.from_points([], device=device)
     for grid in (

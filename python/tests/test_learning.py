@@ -301,7 +301,7 @@ def test_mistakes_say_what_they_are(torch, bt, device):
     )
     exact, features = grid.dilate(0), torch.ones(2, 4, device=device)
     for call, cause in [
-        (lambda: layer(exact, features[:1]), "1 rows .* too few: there can be 2 voxels"),
+        (lambda: layer(exact, features[:1]), "1 rows .* too few: there are 2 voxels"),
         (lambda: layer(exact, features.repeat(2, 1)), "4 rows .* too many"),
         (lambda: layer(grid, features[:1]), "too few"),
         (lambda: layer(exact, features[:, :3]), r"shape \(n, 4\)"),
@@ -348,6 +348,69 @@ def test_a_view_is_renewed_with_its_batch(torch, bt, device):
     assert len(down(view, features)) == 1
     graph.replay()
     assert torch.equal(down(view, features), down(whole[:1], features)) and len(down(view, features)) == 2
+
+
+def test_a_view_refuses_the_rows_of_its_batch(torch, bt, device):
+    whole = bl.VolumeBatch.from_points([[[0, 0, 0]], [[0, 0, 0], [1, 0, 0]]], rebuildable=True, device=device)
+    view, layer = whole[1:], bt.SparseConv3d(1, 1, 1, device=device)
+    for rows in 3, len(bt.splat(whole, [torch.zeros(1, 3, device=device)] * 2, torch.ones(2, 1, device=device))):
+        with pytest.raises(bl.ArgumentError, match="too many: there are 2 voxels"):
+            layer(view, torch.ones(rows, 1, device=device))
+    assert len(layer(whole[:1], torch.ones(1, 1, device=device), view)) == 2
+    for call in lambda rows: view.sample([[0.0, 0, 0]], rows, offsets=[0, 1]), lambda rows: view.prune(rows > 0):
+        call(np.ones(2))
+        with pytest.raises(bl.ArgumentError, match="not for its batch's 3"):
+            call(np.ones(3))
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_a_replayed_rebuild_before_the_backward_pass_is_an_error(torch, bt, device, is_compiled):
+    points = bl.array([[0, 0, 0], [1, 0, 0]], device=device)
+    grid = bl.Volume.from_points(points, rebuildable=True)
+    coarse, layer = grid.coarsen(2), bt.SparseConv3d(1, 1, 3, device=device)
+    with bl.Graph(device) as graph:
+        grid.rebuild(points)
+    features, where = torch.ones(2, 1, device=device, requires_grad=True), torch.zeros(2, 3, device=device)
+    for call in [
+        lambda rows: layer(grid, rows),
+        lambda rows: bt.max_pool(grid, rows, coarse),
+        lambda rows: bt.upsample(coarse, rows[:1], grid),
+        lambda rows: bt.sample(grid, where, rows),
+        lambda rows: bt.splat(grid, where, rows, missing="drop"),
+    ]:
+        run = torch.compile(call, fullgraph=True, backend="aot_eager") if is_compiled else call
+        run(features).sum().backward()
+        loss = run(features).sum()
+        graph.replay()
+        with pytest.raises(bl.ArgumentError, match="a replay has rebuilt it"):
+            loss.backward()
+
+
+@pytest.mark.parametrize(("size", "stride"), [(3, 3), (4, 4), (5, 4), (2, 2)])
+def test_a_window_is_centred_on_a_coarsened_voxel(torch, bt, device, size, stride):
+    grid = bl.Volume.from_box((-stride,) * 3, (-1,) * 3, device=device)
+    layer = bt.SparseConv3d(1, 1, size, stride, bias=False, device=device)
+    torch.nn.init.ones_(layer.weight)
+    assert layer(grid, torch.ones(stride**3, 1, device=device), grid.coarsen(stride)).tolist() == [[stride**3]]
+
+
+def test_layers_give_the_same_far_from_the_origin(torch, bt, device):
+    points = torch.randint(0, 4096, (300, 3), device=device).double() / 1024
+    down, up = (kind(3, 3, 3, 2, device=device).double() for kind in (bt.SparseConv3d, bt.SparseConvTranspose3d))
+
+    def run(shift, origin):
+        where = (points + shift).requires_grad_()
+        grid = bl.Volume.from_points(where, 0.25, origin=(origin,) * 3, nearest_eight=True)
+        features, coarse = bt.splat(grid, where, points), down.output_grid(grid)
+        features = up(coarse, down(grid, features), grid)
+        pooled = grid.coarsen(2)
+        found = bt.sample(grid, where, bt.upsample(pooled, bt.max_pool(grid, features, pooled), grid), "quadratic")
+        return found, *torch.autograd.grad(found.square().sum(), where)
+
+    for shift, origin in (2**22, 0), (-(2**28), 0), (5.4e6, 5.4e6):
+        torch.testing.assert_close(run(shift, origin), run(0, 0), rtol=1e-9, atol=1e-9)
+    with pytest.raises(bl.ArgumentError, match="out of range"):
+        up.output_grid(bl.Volume.from_points([[2**30 + 1, 0, 0]], device=device))
 
 
 def test_a_cell_grids_volume_is_renewed_with_it(torch, bt, device):

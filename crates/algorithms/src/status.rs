@@ -163,6 +163,12 @@ impl<'a> Reporter<'a> {
         self.record.at(0u32)
     }
 
+    /// See [`Record::version`].
+    #[inline(always)]
+    pub fn version(&self) -> u32 {
+        field!(self.record(), version).load()
+    }
+
     /// Whether the kernel was recorded before the structure moved, in which case this raises [`Flags::STALE`].
     #[inline(always)]
     pub fn check_stale(&self) -> bool {

@@ -147,6 +147,7 @@ impl BlockKernel for NumberParts<'_> {
         }
         block.once(|| {
             field!(header, counts).store(counts);
+            field!(header, version).store(grid.volume.status().version());
             self.packing.report(&grid.volume);
         });
     }

@@ -2,7 +2,7 @@
 
 use broadleaf_device::math::{Real, by_axis, last_where};
 use broadleaf_device::{KernelArg, SliceMut, field};
-use broadleaf_volume::{Coord, Flags, Precision, VolumeView};
+use broadleaf_volume::{Coord, Flags, Precision, VolumeView, voxel_order};
 use bytemuck::{Pod, Zeroable};
 
 use crate::around::*;
@@ -77,6 +77,8 @@ pub(crate) struct Leaf {
 pub(crate) struct Header {
     pub counts: CellCounts,
     pub arrivals: u32,
+    /// That of the volume when its cells were numbered.
+    pub version: u32,
 }
 
 /// What is numbered besides cells.
@@ -166,11 +168,35 @@ impl<'a> CellView<'a> {
             count if environment < count => self.placements.load(environment).offset,
             _ => return None,
         };
-        let cell = self.volume.index_of(by_axis(|axis| coord[axis].wrapping_add(offset[axis])))?;
+        let voxel = by_axis(|axis| coord[axis].wrapping_add(offset[axis]));
+        let is_current = field!(self.header.at(0u32), version).load() == self.volume.status().version();
+        let cell = if is_current { self.volume.index_of(voxel) } else { self.search(voxel) }?;
         // Far enough outside its own environment, a point is in the place of another.
         (cell < self.counts().cells
             && (self.placements.is_empty() && environment == 0 || self.environment(cell) == environment))
             .then_some(cell)
+    }
+
+    /// The cell at a voxel of the volume as it was at the last refresh, by the order of the cells alone.
+    #[inline(always)]
+    fn search(&self, voxel: Coord) -> Option<u32> {
+        let (count, wanted) = (self.counts().cells, voxel_order(voxel));
+        let cell = last_where(
+            count,
+            #[inline(always)]
+            |cell| self.order_of(cell) <= wanted,
+        );
+        (count > 0 && self.order_of(cell) == wanted).then_some(cell)
+    }
+
+    #[inline(always)]
+    fn order_of(&self, cell: u32) -> u128 {
+        let offset = match self.placements.is_empty() {
+            true => [0; 3],
+            false => self.placements.load(self.environment(cell)).offset,
+        };
+        let coord = self.coord(cell);
+        voxel_order(by_axis(|axis| coord[axis].wrapping_add(offset[axis])))
     }
 
     /// The cell of an environment that holds a world position, and the local coordinates there.

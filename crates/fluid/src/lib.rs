@@ -41,7 +41,9 @@ use frame::{FindAnchor, SyncPositions};
 use links::LinkCorners;
 use nodal::{ApplyPressure, GatherParticles, PrepareCells};
 use particles::ImportParticles;
-use staggered::{Assemble, FindSurface, SumParticles, WriteFields};
+use staggered::{
+    Assemble, CloseSides, FindPlanes, FindSurface, Project, SumCells, SumParticles, WriteFields,
+};
 
 type PrepareVertices<'a> = nodal::PrepareVertices<'a, Analytic>;
 type PrepareVerticesInLevelSet<'a> = nodal::PrepareVertices<'a, WithLevelSet<'a>>;
@@ -49,12 +51,8 @@ type IterateOne<'a> = nodal::Iterate<'a, true>;
 type IterateSeveral<'a> = nodal::Iterate<'a, false>;
 type MoveNodal<'a> = particles::MoveParticles<'a, nodal::Advect<'a>>;
 type FinishNodal<'a> = report::FinishStep<'a, nodal::Solver<'a>>;
-type SumCells<'a> = staggered::SumCells<'a, Analytic>;
-type SumCellsInLevelSet<'a> = staggered::SumCells<'a, WithLevelSet<'a>>;
 type RelaxOne<'a> = staggered::Iterate<'a, true>;
 type RelaxSeveral<'a> = staggered::Iterate<'a, false>;
-type Project<'a> = staggered::Project<'a, Analytic>;
-type ProjectInLevelSet<'a> = staggered::Project<'a, WithLevelSet<'a>>;
 type MoveStaggered<'a> = particles::MoveParticles<'a, staggered::Advect<'a, Analytic>>;
 type MoveStaggeredInLevelSet<'a> = particles::MoveParticles<'a, staggered::Advect<'a, WithLevelSet<'a>>>;
 type FinishStaggered<'a> = report::FinishStep<'a, staggered::Solver<'a>>;
@@ -65,7 +63,7 @@ broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [
         ImportParticles, SyncPositions, StartSolve, GatherParticles, PrepareVertices, PrepareVerticesInLevelSet, ApplyPressure,
-        SumParticles, SumCells, SumCellsInLevelSet, FindSurface, Project, ProjectInLevelSet, WriteFields, Unbury,
+        SumParticles, SumCells, FindPlanes, CloseSides, FindSurface, Project, WriteFields, Unbury,
         UnburyFromLevelSet,
     ];
     per_block: [

@@ -25,9 +25,11 @@ mod convolve;
 mod host;
 mod pool;
 mod rays;
+mod reached;
 mod rows;
 mod sample;
 mod table;
+mod version;
 
 pub use pool::Pooling;
 pub use rays::RayItem;
@@ -35,14 +37,19 @@ pub use rays::RayItem;
 pub use {
     broadleaf_volume::{Error, Result},
     half::{bf16, f16},
-    host::{Basis, Features, Format, KernelMap, Number, RayBundle, RayLists, Sampler, Window},
+    host::{
+        Basis, Features, Format, KernelMap, Number, RayBundle, RayLists, Sampler, Window, expect_version,
+        note_version,
+    },
 };
 
 use convolve::{Convolve, ConvolvePlainly, Correlate, CorrelatePlainly};
 use pool::Pool;
 use rays::TraceRays;
+use reached::ListReached;
 use sample::Sample;
 use table::FillTable;
+use version::WatchVersion;
 
 type ConvolveNarrow32<'a> = Convolve<'a, 32, false>;
 type ConvolveNarrow64<'a> = Convolve<'a, 64, false>;
@@ -65,7 +72,7 @@ type SampleDoubles<'a> = Sample<'a, f64>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
-    per_index: [TraceRays];
+    per_index: [TraceRays, ListReached, WatchVersion];
     per_block: [
         FillTable, ConvolveSingles, ConvolveDoubles, CorrelateSingles, CorrelateDoubles, PoolSingles, PoolDoubles, SampleSingles,
         SampleDoubles, ConvolveNarrow32, ConvolveNarrow64, ConvolveNarrow128, ConvolveWide32,

@@ -59,7 +59,7 @@ pub struct Reach {
 impl Reach {
     /// The coordinate that one meets along an axis.
     #[inline(always)]
-    fn meets(&self, axis: usize, own: i32, tap: u32) -> Option<i32> {
+    pub fn meets(&self, axis: usize, own: i32, tap: u32) -> Option<i32> {
         let (stride, lowest) = (self.strides[axis], i64::from(self.lowest[axis]));
         let step = i64::from(stride.get());
         if !self.starts_fine {
@@ -96,7 +96,7 @@ impl BlockKernel for FillTable<'_> {
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
         let (Self { own, other, table, reach }, stamp) = (self, self.table.stamp.at(0u32));
-        let version = |grids: &BatchView<'_>| field!(grids.status().record(), version).load().wrapping_add(1);
+        let version = |grids: &BatchView<'_>| grids.status().version().wrapping_add(1);
         let (versions, live, items) =
             ([version(own), version(other)], own.first(own.member_count()).voxels, table.rows / ROWS);
         let is_current = block.broadcast(|| {

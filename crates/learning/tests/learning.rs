@@ -1,13 +1,14 @@
 //! Convolution, pooling, sampling and rays against plain loops.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_learning::{
-    Basis, Features, KernelMap, Number, Pooling, RayBundle, RayLists, Sampler, Window, bf16, f16,
+    Basis, Features, KernelMap, Number, Pooling, RayBundle, RayLists, Sampler, Window, bf16, expect_version,
+    f16, note_version,
 };
 use broadleaf_testkit::{Outcome, assert_fails, on_both_devices};
-use broadleaf_volume::{Coord, Operation, Transform, Volume, VolumeOptions};
+use broadleaf_volume::{Coord, Flags, Operation, Transform, Volume, VolumeOptions};
 use fastrand::Rng;
 
 fn cloud(seed: u64) -> Vec<Coord> {
@@ -198,8 +199,47 @@ fn a_ray_passes_over_empty_nodes(stream: &Stream) -> Outcome {
 }
 
 on_both_devices!(
+    a_window_reaches_what_it_pairs,
+    a_replayed_rebuild_is_noticed,
     convolutions_are_exact_in_every_type,
     pooling_follows_a_replayed_rebuild,
     sampling_keeps_a_linear_field_and_splatting_is_its_transpose,
     a_ray_passes_over_empty_nodes,
 );
+
+fn a_window_reaches_what_it_pairs(stream: &Stream) -> Outcome {
+    let given = &cloud(9)[..30];
+    let grid = Volume::from_points(stream, given, &options()?)?;
+    for (size, stride) in [(1, 2), (2, 2), (3, 2), (2, 3), (5, 3)] {
+        let window = Window::convolution([size as u32; 3], [stride as u32; 3]);
+        let holds = |coarse: &Coord, fine: &Coord| {
+            (0..3).all(|axis| (0..size).contains(&(fine[axis] - stride * coarse[axis] + (size - 1) / 2)))
+        };
+        let all = || (0..40 * 40 * 40).map(|at| [at / 1600 - 20, at / 40 % 40 - 20, at % 40 - 20]);
+        let coarse: HashSet<_> =
+            all().filter(|coarse| given.iter().any(|fine| holds(coarse, fine))).collect();
+        let fine: HashSet<_> = all().filter(|fine| given.iter().any(|coarse| holds(coarse, fine))).collect();
+        for (found, expected) in
+            [(window.coarse_grid(stream, &grid)?, coarse), (window.fine_grid(stream, &grid)?, fine)]
+        {
+            assert_eq!(HashSet::from_iter(found.voxels(stream)?.to_vec(stream)?), expected);
+        }
+    }
+    Ok(())
+}
+
+fn a_replayed_rebuild_is_noticed(stream: &Stream) -> Outcome {
+    let (points, noted) = (Buffer::from_slice(stream, &cloud(3))?, Buffer::zeros(stream, 1)?);
+    let mut grid = Volume::from_points(stream, &points, &options()?.rebuildable())?;
+    let backward = Graph::capture(stream, |stream| expect_version(stream, &grid, &noted))?;
+    let rebuild = Graph::capture(stream, |stream| grid.rebuild(stream, &points).map(drop))?;
+    note_version(stream, &grid, &noted)?;
+    backward.launch(stream)?;
+    expect_version(stream, &grid, &noted)?;
+    assert_eq!(grid.status(stream)?.sticky, Flags::NONE);
+    rebuild.launch(stream)?;
+    assert_fails!(expect_version(stream, &grid, &noted), "a replay has rebuilt it");
+    backward.launch(stream)?;
+    assert_eq!(grid.status(stream)?.sticky, Flags::STALE);
+    Ok(())
+}

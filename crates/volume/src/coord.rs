@@ -135,3 +135,11 @@ pub(crate) fn root_origin(key: u64) -> Coord {
 pub(crate) fn root_order(key: u64) -> u64 {
     key ^ root_key([i32::MIN; 3])
 }
+
+/// A number that rises with a voxel's index, in any grid that has it.
+#[inline(always)]
+pub fn voxel_order(coord: Coord) -> u128 {
+    let within = (u64::from(UPPER.slot(coord)) << 12 | u64::from(LOWER.slot(coord))) << 9
+        | u64::from(LEAF.slot(coord));
+    u128::from(root_order(root_key(coord))) << 64 | u128::from(within)
+}

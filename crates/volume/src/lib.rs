@@ -33,7 +33,7 @@ pub use accessor::{Accessor, ValueAccessor};
 pub use batch_view::BatchView;
 pub use broadleaf_algorithms::Flags;
 pub use build::Canvas;
-pub use coord::{BoundingBox, Coord};
+pub use coord::{BoundingBox, Coord, voxel_order};
 pub use cubes::Cube;
 pub use cursor::VoxelCursor;
 pub use directory::NO_INDEX;

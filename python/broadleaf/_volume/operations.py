@@ -52,17 +52,11 @@ class Operations:
         BY_SERIAL.pop(getattr(self, "_serial", 0), None)
         self._serial, self._rows = next(_SERIALS), self._core.voxel_capacity()
         self._derived: dict[Any, Any] = {}
+        # Whether a replay can change its voxels unseen.
+        self._can_change: bool = self._core.can_change()
         BY_SERIAL[self._serial] = self
         for view in list(self._views):
             view._renew()
-
-    def _can_change(self) -> bool:
-        """Whether a replay can change its voxels unseen."""
-        return (
-            self._viewed._can_change()
-            if self._viewed is not None
-            else bool(self._core.room()["is_rebuildable"])
-        )
 
     def _apply(
         self,

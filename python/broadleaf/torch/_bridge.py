@@ -12,7 +12,7 @@ from torch.utils.data._utils.collate import default_collate_fn_map
 
 from .. import _core
 from .._array import Array
-from .._call import Site
+from .._call import Call, Site
 from .._devices import CPU, core_device
 from .._learning import KernelMap
 from .._volume.batch import VolumeBatch
@@ -44,13 +44,13 @@ def keep_alive(context: Any, *serials: int) -> None:
     context.grids = [BY_SERIAL.get(serial) for serial in serials if isinstance(serial, int)]
 
 
-def transforms_of(grid: Any) -> list[Any]:
+def _transforms_of(grid: Any) -> list[Any]:
     return list(grid.transforms) if grid._is_batch else [grid.transform]
 
 
 def _stride_between(fine: Grids, coarse: Grids) -> list[int]:
     sizes = [
-        [transform.voxel_size for transform in transforms_of(grid)[:1]] or [[1] * 3]
+        [transform.voxel_size for transform in _transforms_of(grid)[:1]] or [[1] * 3]
         for grid in (fine, coarse)
     ]
     ratios = np.divide(sizes[1][0], sizes[0][0])
@@ -84,13 +84,22 @@ class Bridge:
     operators, so this only spares holding on to every tensor until the device is next waited for.
     """
 
-    def __init__(self, grid: Grids, features: Any) -> None:
+    def __init__(self, features: Any, versions: Any, *serials: int) -> None:
+        """It fails if a grid is no longer as `versions` noted it."""
         if features.dtype not in (torch.float32, torch.float64, *_HALVES):
             raise ArrayTypeError(f"features must be floats, not {features.dtype}")
-        self._grid, self._ordinal = grid, grid._site.ordinal
+        self._grid = grid_of(serials[0])
+        self._ordinal = self._grid._site.ordinal
         self._kept: list[Any] = []
         stream = None if self._ordinal == CPU else torch.cuda.current_stream(self._ordinal).cuda_stream
         self.options: dict[str, Any] = {"half": _HALVES.get(features.dtype), "stream": stream}
+        if versions is not None:
+            self.watch(versions, serials, compares=True)
+
+    def watch(self, versions: Any, serials: Sequence[int], compares: bool) -> None:
+        for grid, noted in zip(map(grid_of, serials), versions[:, None], strict=True):
+            call = Call(grid._site, self.options["stream"])
+            _core.KernelMap.watch_version(call.stream, grid._core, call.view(self(noted, "features")), compares)
 
     def __call__(self, tensor: Any, name: str) -> Any:
         if tensor is None:

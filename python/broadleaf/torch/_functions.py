@@ -28,6 +28,23 @@ def expect_tensor(value: Any, name: str) -> Tensor:
     return value
 
 
+@torch.compiler.disable
+def _live_rows(grid: Grids) -> int:
+    return int(grid.counts().voxels)
+
+
+def rows_on(grid: Grids) -> int:
+    """Those of a result. A view of a rebuildable batch has no capacity of its own."""
+    return _live_rows(grid) if grid._can_change and grid._viewed is not None else grid._rows
+
+
+def versions_of(like: Tensor, *grids: Grids) -> Tensor | None:
+    """What holds a backward pass to these voxels, where a replay could replace them first."""
+    if torch.is_grad_enabled() and (grids[0]._can_change or grids[-1]._can_change):
+        return _operators.note_versions(like.detach(), [grid._serial for grid in grids])
+    return None
+
+
 def _located(grid: Any, points: Any, offsets: Any) -> tuple[Tensor, Tensor | None]:
     flat = expect_tensor(points, "points")
     if flat is not points:
@@ -46,10 +63,8 @@ def sample(
     grid: Grids, points: Any, features: Any, mode: Mode = "trilinear", *, offsets: Any = None
 ) -> Tensor:
     """The features at each point, where a missing voxel counts as zero. A batch's points are a list, or come with `offsets`."""
-    serial = expect_grids(grid, "grid")._serial
-    return _operators.sample(
-        expect_tensor(features, "features"), *_located(grid, points, offsets), serial, mode
-    )
+    rows, where = expect_tensor(features, "features"), _located(expect_grids(grid, "grid"), points, offsets)
+    return _operators.sample(rows, *where, versions_of(rows, grid), grid._serial, mode)
 
 
 def splat(
@@ -70,16 +85,17 @@ def splat(
         and [len(own) for own in values] != [len(own) for own in points]
     ):
         raise ArgumentError("each member must have as many values as points")
-    where = *_located(grid, points, offsets), expect_grids(grid, "grid")._serial
-    return _operators.splat(expect_tensor(values, "values"), *where, mode, missing == "drop", grid._rows)
+    rows, where = expect_tensor(values, "values"), _located(expect_grids(grid, "grid"), points, offsets)
+    return _operators.splat(rows, *where, versions_of(rows, grid), grid._serial, mode, missing == "drop", rows_on(grid))
 
 
-def _window(fine: Grids, coarse: Grids, size: int | Sequence[int] | None) -> tuple[int, int, list[int]]:
+def _window(features: Tensor, fine: Grids, coarse: Grids, size: int | Sequence[int] | None) -> tuple[Tensor | None, int, int, list[int]]:
     if isinstance(size, int):
         size = [size] * 3
     elif size is not None and not isinstance(size, list | tuple):
         size = three(size, "size")
-    return expect_grids(fine, "a grid")._serial, expect_grids(coarse, "a grid")._serial, list(size or [])
+    versions = versions_of(features, expect_grids(fine, "a grid"), expect_grids(coarse, "a grid"))
+    return versions, fine._serial, coarse._serial, list(size or [])
 
 
 def max_pool(grid: Grids, features: Any, target: Grids, size: int | Sequence[int] | None = None) -> Tensor:
@@ -87,8 +103,8 @@ def max_pool(grid: Grids, features: Any, target: Grids, size: int | Sequence[int
 
     The stride is the ratio of the voxels' sizes, and so by default is the window's `size`.
     """
-    return _operators.pool(
-        expect_tensor(features, "features"), *_window(grid, target, size), "max", target._rows
+    rows = expect_tensor(features, "features")
+    return _operators.pool(rows, *_window(rows, grid, target, size), "max", rows_on(target)
     )[0]
 
 
@@ -102,13 +118,13 @@ def avg_pool(
 ) -> Tensor:
     """The mean, in which a missing voxel counts as zero, or with `active_only` not at all."""
     mode = "mean of active" if active_only else "mean"
-    return _operators.pool(
-        expect_tensor(features, "features"), *_window(grid, target, size), mode, target._rows
+    rows = expect_tensor(features, "features")
+    return _operators.pool(rows, *_window(rows, grid, target, size), mode, rows_on(target)
     )[0]
 
 
 def upsample(grid: Grids, features: Any, target: Grids) -> Tensor:
     """For each voxel of a finer grid, the features of voxel `floor(ijk / stride)`, or zeros."""
-    return _operators.unpool(
-        expect_tensor(features, "features"), None, *_window(target, grid, None), "sum", target._rows
+    rows = expect_tensor(features, "features")
+    return _operators.unpool(rows, None, *_window(rows, target, grid, None), "sum", rows_on(target)
     )

@@ -6,39 +6,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from .._arguments import three, whole_number
-from .._volume.batch import VolumeBatch
+from .._learning import KernelMap
 from .._volume.grids import Grids, expect_grids
-from .._volume.transform import Transform
-from .._volume.volume import Volume
 from ..errors import ArgumentError, ArrayTypeError
 from . import _operators
-from ._bridge import transforms_of
-from ._functions import expect_tensor
-
-
-def _reached(grid: Any, size: Sequence[int], stride: Sequence[int], transposed: bool) -> Any:
-    """All the voxels that a window reaches from a grid's, with the same origin."""
-    voxels = torch.from_dlpack(grid.voxels()).long()[:, None]
-    lengths, step = voxels.new_tensor(size), voxels.new_tensor(stride)
-    counts = size if transposed else -(-np.array(size) // stride)
-    taps = voxels.new_tensor(np.indices(tuple(counts)).reshape(3, -1).T)
-    if transposed:
-        points, mask = step * voxels + taps - (lengths - 1) // 2, None
-    else:
-        # The last window that holds a voxel, and those before it that still do.
-        points = (voxels + (lengths - 1) // 2) // step - taps
-        mask = (voxels + (lengths - 1) // 2 - step * points < lengths).all(2).ravel()
-    scale = np.power(stride, -1.0 if transposed else 1.0)
-    transforms = [Transform.affine(np.multiply(own.matrix, scale), own.origin) for own in transforms_of(grid)]
-    if not grid._is_batch:
-        return Volume.from_points(points.reshape(-1, 3), transform=transforms[0], mask=mask)
-    offsets = grid.voxel_offsets().astype(np.int64) * len(taps)
-    return VolumeBatch.from_points(points.reshape(-1, 3), offsets=offsets, transforms=transforms, mask=mask)
+from ._functions import expect_tensor, rows_on, versions_of
 
 
 class _Convolution(torch.nn.Module):
@@ -84,8 +60,8 @@ class _Convolution(torch.nn.Module):
         if self.stride == (1, 1, 1):
             return grid
         key = "reached", self.kernel_size, self.stride, self._transposed
-        if expect_grids(grid, "grid")._can_change() or key not in grid._derived:
-            grid._derived[key] = _reached(grid, *key[1:])
+        if expect_grids(grid, "grid")._can_change or key not in grid._derived:
+            grid._derived[key] = KernelMap.output_grid(grid, self.kernel_size, self.stride, transposed=self._transposed)
         return grid._derived[key]
 
     def forward(self, grid: Grids, features: Any, target: Grids | None = None) -> Tensor:
@@ -101,11 +77,11 @@ class _Convolution(torch.nn.Module):
             raise ArrayTypeError(f"the features are {features.dtype}, and the weights {self.weight.dtype}")
         if target is None:
             target = grid if self.stride == (1, 1, 1) else self.output_grid(grid)
-        ends = expect_grids(grid, "grid")._serial, expect_grids(target, "target")._serial
-        rows = features.shape[0] if target is grid else target._rows
+        ends = expect_grids(grid, "grid"), expect_grids(target, "target")
+        rows = features.shape[0] if target is grid else rows_on(target)
         fine, coarse = ends[::-1] if self._transposed else ends
         return _operators.convolve(
-            features, self.weight, self.bias, fine, coarse, list(self.stride), self._transposed, rows
+            features, self.weight, self.bias, versions_of(features, fine, coarse), fine._serial, coarse._serial, list(self.stride), self._transposed, rows
         )
 
     def extra_repr(self) -> str:

@@ -432,6 +432,10 @@ impl Volume {
         work(py, || self.query(|grids| Ok(list(grids, &stream.0, &out.buffer()?)?)))
     }
 
+    fn can_change(&self, py: Python<'_>) -> Result<bool> {
+        work(py, || self.query(|grids| Ok(grids.is_rebuildable() || grids.follows_a_batch())))
+    }
+
     fn voxel_capacity(&self, py: Python<'_>) -> Result<u32> {
         work(py, || Ok(self.0.lock()?.capacity().voxels))
     }

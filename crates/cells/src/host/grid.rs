@@ -201,7 +201,7 @@ impl CellGrid {
         &self.volume
     }
 
-    /// The volume, to change. Call [`refresh`](Self::refresh) before using the grid again.
+    /// The volume, to change. The grid has its old cells until [`refresh`](Self::refresh).
     pub fn volume_mut(&mut self) -> &mut Volume {
         &mut self.volume
     }

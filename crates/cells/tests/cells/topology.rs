@@ -103,7 +103,11 @@ fn a_refresh_follows_the_volume(stream: &Stream) -> Outcome {
 
     drop(step);
     let more = random_cells(&mut rng, 9000, 20);
+    let queries = [&cells[..], &more].concat();
+    let before = grid.locate::<f32>(stream, &queries)?.0.to_vec(stream)?;
     assert!(grid.volume_mut().rebuild(stream, &more)?.grew);
+    assert_eq!(grid.locate::<f32>(stream, &queries)?.0.to_vec(stream)?, before);
+    assert_eq!(grid.bin(stream, &queries)?.cells.to_vec(stream)?, before);
     assert_fails!(Graph::capture(stream, |stream| grid.refresh(stream)), "has grown");
     grid.refresh(stream)?;
     check(stream, &grid, alone(&more))

@@ -29,13 +29,18 @@ pub struct Fluid {
 }
 
 /// Vertices get the headroom that the cells have, and an eighth more, since a splash has more of them a cell.
-fn scratch_for(stream: &Stream, lasting: &Lasting, method: Method, grid: &CellGrid) -> Result<Scratch> {
+fn scratch_for(
+    stream: &Stream,
+    lasting: &Lasting,
+    options: &FluidOptions,
+    grid: &CellGrid,
+) -> Result<Scratch> {
     let (counts, cells) = (grid.counts(stream)?, grid.capacity());
     let vertices = counts.vertices as usize * cells / counts.cells.max(1) as usize * 9 / 8;
     Scratch::new(
         stream,
         lasting,
-        method,
+        options,
         cells,
         vertices.max(counts.vertices as usize * 3 / 2).clamp(cells, 8 * cells),
     )
@@ -60,7 +65,7 @@ impl Fluid {
             count => CellGrid::from_environments(stream, lasting.for_grid(), count, &settings)?,
         };
         let mut fluid = Self {
-            scratch: scratch_for(stream, &lasting, options.method, &grid)?,
+            scratch: scratch_for(stream, &lasting, &options, &grid)?,
             options,
             lasting,
             grid,
@@ -149,7 +154,7 @@ impl Fluid {
         // The grid may have grown even if a fixed level then refuses the particles.
         self.lasting.sync_positions(stream, true)?;
         let rebuilt = self.grid.rebuild(stream, self.lasting.for_grid());
-        self.scratch = scratch_for(stream, &self.lasting, self.options.method, &self.grid)?;
+        self.scratch = scratch_for(stream, &self.lasting, &self.options, &self.grid)?;
         Ok(rebuilt.map(drop)?)
     }
 

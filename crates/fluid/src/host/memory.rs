@@ -12,7 +12,7 @@ use crate::frame::SyncPositions;
 use crate::links::{Links, Live, Vector};
 use crate::particles::ParticleArrays;
 use crate::staggered::Clock;
-use crate::{FluidStatus, Method, Result, Solve};
+use crate::{FluidOptions, FluidStatus, Method, Result, Solve};
 
 const MOTION: Subject =
     Subject { item: "environment", fault: "has a solid whose offset or velocity is not finite" };
@@ -134,11 +134,12 @@ impl Scratch {
     pub fn new(
         stream: &Stream,
         lasting: &Lasting,
-        method: Method,
+        options: &FluidOptions,
         cells: usize,
         vertices: usize,
     ) -> Result<Self> {
         let (particles, environments) = (lasting.alive.len(), lasting.solves.len());
+        let (method, has_level_set) = (options.method, options.level_set.is_some());
         let systems = if method == Method::Nodal { environments } else { 2 * environments };
         Ok(Arena::zeroed(stream, |arena| {
             Ok(Self {
@@ -158,7 +159,9 @@ impl Scratch {
                     Method::Nodal => {
                         Arrays::Nodal(nodal::Arrays::take(arena, cells, vertices, environments > 1)?)
                     }
-                    Method::Staggered => Arrays::Staggered(staggered::Arrays::take(arena, cells, vertices)?),
+                    Method::Staggered => {
+                        Arrays::Staggered(staggered::Arrays::take(arena, cells, vertices, has_level_set)?)
+                    }
                 },
             })
         })?)

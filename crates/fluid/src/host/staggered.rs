@@ -21,6 +21,7 @@ pub(crate) struct Arrays {
     positions: Buffer<Quad<f32>>,
     halves: Buffer<[Quad<f32>; 3]>,
     contents: Buffer<Contents>,
+    planes: Buffer<Planes>,
     depths: Buffer<Depth>,
     faces: Buffer<[Faces; 3]>,
     diagonals: Buffer<f32>,
@@ -30,7 +31,12 @@ pub(crate) struct Arrays {
 }
 
 impl Arrays {
-    pub fn take(arena: &mut Arena, cells: usize, vertices: usize) -> broadleaf_device::Result<Self> {
+    pub fn take(
+        arena: &mut Arena,
+        cells: usize,
+        vertices: usize,
+        has_level_set: bool,
+    ) -> broadleaf_device::Result<Self> {
         let with_spare = vertices + 1;
         Ok(Self {
             shares: arena.take(PARTS as usize * PLACES * cells)?,
@@ -38,6 +44,7 @@ impl Arrays {
             positions: arena.take(with_spare)?,
             halves: arena.take(with_spare)?,
             contents: arena.take(with_spare)?,
+            planes: arena.take(if has_level_set { with_spare } else { 0 })?,
             depths: arena.take(with_spare)?,
             faces: arena.take(with_spare)?,
             diagonals: arena.take(with_spare)?,
@@ -78,6 +85,7 @@ impl Fluid {
             positions: arrays.positions.slice_mut(),
             halves: arrays.halves.slice_mut(),
             contents: arrays.contents.slice_mut(),
+            planes: arrays.planes.slice_mut(),
             depths: arrays.depths.slice_mut(),
             faces: arrays.faces.slice_mut(),
             diagonals: arrays.diagonals.slice_mut(),
@@ -95,9 +103,17 @@ impl Fluid {
         stream.launch_counted(parts, live, SumParticles { grid, bins, particles, solver })?;
         let (room, live) = (solver.vertex_cells.len(), self.live(offset_of!(Live, vertices)));
         let particles_per_cell = self.lasting.particles_per_cell.slice();
-        Ok(
-            with_solids!(self, solids => stream.launch_counted(room, live, SumCells { grid, solver, solids, particles_per_cell }))?,
-        )
+        let (collider, level_set) = self.solids()?;
+        stream.launch_counted(room, live, SumCells { grid, solver, collider, particles_per_cell })?;
+        if let Some(level_set) = level_set {
+            stream.launch_counted(
+                room,
+                live,
+                FindPlanes { grid, bins, particles, solver, level_set, particles_per_cell },
+            )?;
+            stream.launch_counted(room, live, CloseSides { solver })?;
+        }
+        Ok(())
     }
 
     pub(super) fn step_staggered(&self, stream: &Stream, arrays: &Arrays) -> Result<()> {
@@ -111,9 +127,9 @@ impl Fluid {
             1 => stream.launch_rounds(runs(room).div_ceil(2), Iterate::<true> { solver }, barrier),
             _ => stream.launch_rounds(runs(room), Iterate::<false> { solver }, barrier),
         }?;
-        with_solids!(self, solids => stream.launch_counted(room, live, Project { solver, solids }))?;
-        let damping = self.options.damping / self.options.fall_time();
-        with_solids!(self, solids => self.move_particles(stream, Advect { solver, solids, damping }))?;
+        stream.launch_counted(room, live, Project { solver, collider: self.solids()?.0 })?;
+        let (damping, gravity) = (self.options.damping / self.options.fall_time(), self.options.gravity);
+        with_solids!(self, solids => self.move_particles(stream, Advect { solver, solids, damping, gravity }))?;
         self.finish(stream, solver)
     }
 

@@ -4,11 +4,13 @@ use core::hint::select_unpredictable;
 
 use broadleaf_device::math::{by_axis, by_eight};
 use broadleaf_device::{KernelArg, field};
+use broadleaf_geometry::vector::{add_scaled, dot, length_squared, sub};
 
 use super::collisions::{Path, collide};
+use super::planes::ALIKE;
 use super::solids::Solids;
 use super::work::*;
-use crate::links::Vector;
+use crate::links::{Vector, signs};
 use crate::particles::{Flow, Moving, ParticleArrays, interpolate};
 
 #[derive(Clone, Copy, KernelArg)]
@@ -18,6 +20,7 @@ pub(crate) struct Advect<'a, S> {
     pub solids: S,
     /// The share of its rate of strain that a particle loses in a unit of time.
     pub damping: f32,
+    pub gravity: Vector,
 }
 
 /// Gives each side that has no change that of the nearest one that does, or else zero. Water at the surface and along walls is
@@ -72,6 +75,46 @@ impl<S> Advect<'_, S> {
     }
 }
 
+impl<S: Solids> Advect<'_, S> {
+    /// Where in its cell a particle reads the grid. If its nearest corner serves the water beyond a thin wall, that is the nearest
+    /// corner that does not, if there is one.
+    #[inline(always)]
+    fn on_its_side(&self, cell: u32, environment: u32, position: Vector, local: Vector) -> Option<Vector> {
+        let Some(level_set) = self.solids.level_set() else { return Some(local) };
+        let own = by_axis(|axis| if local[axis] >= 0.5 { 1.0 } else { 0.0 });
+        let (nearest, mut normal) = (dot(own, [4.0, 2.0, 1.0]) as usize, None);
+        let (mut best, mut least) = (None, f32::INFINITY);
+        for corner in (0..8).map(|flips| nearest ^ flips) {
+            let vertex = self.solver.cell_vertices.cast::<[u32; 8]>().at(cell).at(corner).load();
+            let (at, mut is_beyond) = (by_axis(|axis| signs(corner)[axis].max(0.0)), false);
+            self.solver.for_each_plane(
+                vertex,
+                sub(local, at),
+                #[inline(always)]
+                |plane| {
+                    // Round a convex solid a particle is behind a plane too, but there its own wall faces the same way.
+                    if plane.distance < 0.0 {
+                        if normal.is_none() {
+                            let offset = self.solver.timing.motions(environment).offsets[1];
+                            normal = Some(level_set.wall(sub(position, offset), [0.0; 3]).0.normal);
+                        }
+                        is_beyond |= plane.distance < -0.5
+                            || dot(normal.unwrap_or_default(), plane.normal) < -0.5 * ALIKE;
+                    }
+                },
+            );
+            if !is_beyond && corner == nearest {
+                return Some(local);
+            }
+            if !is_beyond && length_squared(sub(local, at)) < least {
+                least = length_squared(sub(local, at));
+                best = Some(by_axis(|axis| if at[axis] == own[axis] { local[axis] } else { at[axis] }));
+            }
+        }
+        best
+    }
+}
+
 impl<S: Solids> Flow for Advect<'_, S> {
     #[inline(always)]
     fn advect(
@@ -94,11 +137,17 @@ impl<S: Solids> Flow for Advect<'_, S> {
         if !substep.is_taken {
             return None;
         }
-        let components = [
-            self.component::<0>(corners, local),
-            self.component::<1>(corners, local),
-            self.component::<2>(corners, local),
-        ];
+        let components = match self.on_its_side(cell, environment, position, local) {
+            Some(local) => [
+                self.component::<0>(corners, local),
+                self.component::<1>(corners, local),
+                self.component::<2>(corners, local),
+            ],
+            None => {
+                let falling = add_scaled(particles.velocities.load(particle), substep.time, self.gravity);
+                by_axis(|axis| (falling[axis], [0.0; 3], 0.0, 0.0))
+            }
+        };
         let moved = |axis: usize| substep.time * components[axis].0 + timing.cell_size * components[axis].2;
         let mut path = Path {
             position: by_axis(|axis| position[axis] + moved(axis)),

@@ -2,7 +2,7 @@
 
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, field};
-use broadleaf_geometry::vector::{add, add_scaled, length_squared, normalized, scale, sub};
+use broadleaf_geometry::vector::{add, add_scaled, dot, length_squared, normalized, scale, sub};
 
 use super::clock::{Motions, Timing};
 use super::solids::{Solids, Wall};
@@ -83,28 +83,49 @@ fn expel(solids: &impl Solids, motions: &Motions, path: &mut Path, margin: f32) 
 /// Goes from a point outside a level set towards the path's position, in steps that cannot cross it, and slides along what it
 /// meets. All is in the level set's frame.
 #[inline(always)]
-fn sweep(level_set: &WithLevelSet<'_>, from: Vector, velocity: Vector, path: &mut Path, margin: f32) {
-    let (mut left, mut outside) = (sub(path.position, from), from);
+pub(crate) fn sweep(
+    level_set: &WithLevelSet<'_>,
+    from: Vector,
+    velocity: Vector,
+    path: &mut Path,
+    margin: f32,
+) {
+    let (mut left, mut last_step, mut was_outside) = (sub(path.position, from), [0.0; 3], false);
     path.position = from;
     for _ in 0..1024 {
         let (wall, safe) = level_set.wall(path.position, velocity);
+        // A step along one wall can end in another, which may be too thin to come out of on the right side.
+        if wall.distance < 0.0 && was_outside && length_squared(last_step) > 0.01 * margin * margin {
+            last_step = scale(last_step, 0.5);
+            (path.position, left) = (sub(path.position, last_step), add(left, last_step));
+            continue;
+        }
         if wall.distance == f32::NEG_INFINITY {
+            path.position = sub(path.position, last_step);
             break;
         }
+        let before = path.position;
         if wall.distance < margin {
             path.keep_off(wall, margin);
             left = Wall { velocity: [0.0; 3], ..wall }.stop(left);
         }
-        let (length, stride) = (Real::sqrt(length_squared(left)), safe.max(0.25 * level_set.voxel_size));
-        outside = path.position;
-        if length <= stride {
-            outside = add(outside, left);
+        let length = Real::sqrt(length_squared(left));
+        if length <= 1e-3 * margin {
             break;
         }
-        path.position = add_scaled(outside, stride / length, left);
-        left = scale(left, 1.0 - stride / length);
+        let (gap, approach) = (wall.distance.max(margin) - 0.5 * margin, -dot(left, wall.normal));
+        let share = (safe.max(0.25 * level_set.voxel_size) / length).min(if approach > gap {
+            gap / approach
+        } else {
+            1.0
+        });
+        path.position = add_scaled(path.position, share, left);
+        if share == 1.0 && length < safe {
+            break;
+        }
+        (left, last_step, was_outside) =
+            (scale(left, 1.0 - share), sub(path.position, before), wall.distance >= 0.0);
     }
-    path.position = outside;
 }
 
 /// Ends a particle's move from `from` outside the solids, and says whether it started inside one.

@@ -57,7 +57,10 @@ impl Kernel for FindSurface<'_> {
         if sides.touch_a_wall() {
             // Few particles reach a vertex that is mostly inside a wall, so it takes in its neighbours further out.
             let others = by_side(|side| solver.contents.load(sides.neighbors[side]));
-            let weight = |side: usize| (3.0 * (others[side].room - own.room - 0.15)).clamp(0.0, 1.0);
+            let weight = |side: usize| {
+                (3.0 * (others[side].room - own.room - 0.15))
+                    .clamp(0.0, f32::from(u8::from(sides.opening(side) > 0.0)))
+            };
             water += sum_sides(|side| weight(side) * others[side].water);
             room += sum_sides(|side| weight(side) * others[side].room);
         }

@@ -2,10 +2,11 @@
 
 use broadleaf_device::math::{by_axis, by_eight};
 use broadleaf_device::{Kernel, KernelArg, Quad, SliceMut, field};
-use broadleaf_geometry::vector::{add_scaled, dot, length_squared, normalized, select, sub};
+use broadleaf_geometry::vector::{add, add_scaled, dot, scale, sub};
 
-use super::solids::Solids;
+use super::solids::{Solids, Wall, unit};
 use super::work::*;
+use crate::collider::Analytic;
 use crate::links::{Live, Vector, signs};
 use crate::report::Projection;
 
@@ -15,12 +16,12 @@ const LARGEST_SHIFT: f32 = 0.5;
 /// One index is a vertex.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct Project<'a, S> {
+pub(crate) struct Project<'a> {
     pub solver: Solver<'a>,
-    pub solids: S,
+    pub collider: Analytic,
 }
 
-impl<S: Solids> Kernel for Project<'_, S> {
+impl Kernel for Project<'_> {
     const REGISTERS: u32 = 96;
     const GRAIN: u32 = 1024;
 
@@ -69,7 +70,7 @@ impl<S: Solids> Kernel for Project<'_, S> {
                 mean(by_side(|side| changes[side][1])),
             ];
             for closed in (0..6).filter(|&side| sides.opening(side) == 0.0) {
-                let [flow, shift] = self.slide(vertex, &sides, closed, means);
+                let [flow, shift] = self.slide(vertex, closed, means);
                 changes = by_side(|side| {
                     if side == closed {
                         [flow[side / 2] - velocity(side), shift[side / 2]]
@@ -98,29 +99,24 @@ impl<S: Solids> Kernel for Project<'_, S> {
     }
 }
 
-impl<S: Solids> Project<'_, S> {
+impl Project<'_> {
     /// A velocity and a shift, less what they have across the walls beyond a side.
     #[inline(always)]
-    fn slide(
-        &self,
-        vertex: u32,
-        sides: &Sides,
-        side: usize,
-        [mut flow, mut shift]: [Vector; 2],
-    ) -> [Vector; 2] {
-        let (timing, Quad(position)) = (&self.solver.timing, self.solver.positions.load(vertex));
-        let beyond = by_axis(|axis| {
-            (position[axis] + if axis == side / 2 { outward(side) } else { 0.0 }) * timing.cell_size
-        });
-        // Beyond a level set's band, the openings say which way the wall faces.
-        let guess = normalized(by_axis(|axis| sides.opening(2 * axis + 1) - sides.opening(2 * axis)));
-        self.solids.for_each_wall(&timing.motions(self.solver.environment(vertex)), beyond, |wall| {
-            if wall.distance < 0.25 * timing.cell_size {
-                let normal = select(length_squared(wall.normal) > 0.0, wall.normal, guess);
-                flow = add_scaled(flow, -dot(sub(flow, wall.velocity), normal), normal);
+    fn slide(&self, vertex: u32, side: usize, [mut flow, mut shift]: [Vector; 2]) -> [Vector; 2] {
+        let (timing, Quad([x, y, z, _])) = (&self.solver.timing, self.solver.positions.load(vertex));
+        let (motions, out) =
+            (timing.motions(self.solver.environment(vertex)), scale(unit(side as u32 / 2), outward(side)));
+        let mut follow = |Wall { distance, normal, velocity }: Wall| {
+            if distance < 0.25 {
+                flow = add_scaled(flow, -dot(sub(flow, velocity), normal), normal);
                 shift = add_scaled(shift, -dot(shift, normal), normal);
             }
+        };
+        self.collider.for_each_wall(&motions, scale(add([x, y, z], out), timing.cell_size), |wall| {
+            follow(Wall { distance: wall.distance / timing.cell_size, ..wall })
         });
+        self.solver
+            .for_each_plane(vertex, out, |plane| follow(Wall { velocity: motions.velocities[1], ..plane }));
         [flow, shift]
     }
 }

@@ -8,6 +8,17 @@ use super::clock::Motions;
 use crate::collider::{Analytic, WithLevelSet};
 use crate::links::Vector;
 
+/// A vector's components, from that of an axis on.
+#[inline(always)]
+pub(crate) fn from_axis([x, y, z]: Vector, axis: u32) -> Vector {
+    select(axis == 1, [y, z, x], select(axis == 2, [z, x, y], [x, y, z]))
+}
+
+#[inline(always)]
+pub(crate) fn unit(axis: u32) -> Vector {
+    by_axis(|along| f32::from(u8::from(along as u32 == axis)))
+}
+
 /// A solid's surface as a plane.
 #[derive(Clone, Copy)]
 pub(crate) struct Wall {
@@ -35,6 +46,19 @@ impl Wall {
         let distance = self.distance * cells_per_unit - SLIVER * (1.0 - spread).max(0.0);
         let share = 0.5 + distance / spread.max(1e-6);
         if share < SLIVER { 0.0 } else { share.min(1.0) }
+    }
+
+    /// Whether it holds the middle of a cube that lies in a direction, and has no particles round it. A sliver of such a cube is no
+    /// hole in the wall. A side that faces along the wall stays open, or the rim of a puddle would drag.
+    #[inline(always)]
+    pub fn hides_a_hole(&self, direction: Vector) -> bool {
+        self.distance < 0.0 && dot(self.normal, direction) < -0.2
+    }
+
+    /// As it lies from a point that is so much further.
+    #[inline(always)]
+    pub fn moved(&self, by: Vector) -> Self {
+        Self { distance: self.distance + dot(self.normal, by), ..*self }
     }
 
     /// A velocity less what it has into the wall.
@@ -113,8 +137,10 @@ impl WithLevelSet<'_> {
         let (value, gradient) = self.sample(position).unwrap_or((f32::MAX, [0.0; 3]));
         let slope = Real::sqrt(length_squared(gradient));
         // A field that is flat but for rounding has no direction.
-        let is_sloped = slope * self.voxel_size > 1e-4 * value.abs();
-        let distance = if is_sloped { value / slope } else { f32::INFINITY.copysign(value) };
+        let is_sloped = slope * self.voxel_size > 1e-4 * value.abs().max(1e-1 * self.voxel_size);
+        // Between two planes of voxels that lie on a wall's faces, it is zero throughout.
+        let distance =
+            if is_sloped { value / slope } else { f32::INFINITY.copysign(value - 1e-5 * self.voxel_size) };
         let normal = select(is_sloped, scale(gradient, 1.0 / slope), [0.0; 3]);
         // The values may be no distances, so they are trusted for only the usual band of three voxels.
         (Wall { distance, normal, velocity }, value.min(distance).min(3.0 * self.voxel_size))

@@ -5,16 +5,11 @@ use broadleaf_device::math::{by_axis, by_eight};
 use broadleaf_device::{Kernel, KernelArg, Quad, Slice};
 use broadleaf_geometry::vector::{add_scaled, dot, length_squared, scale, select};
 
-use super::solids::{Solids, Wall};
+use super::solids::{Solids, Wall, from_axis, unit};
 use super::work::*;
+use crate::collider::Analytic;
 use crate::links::*;
 use crate::particles::ParticleArrays;
-
-/// A vector's components, from that of an axis on.
-#[inline(always)]
-fn from_axis([x, y, z]: Vector, axis: u32) -> Vector {
-    select(axis == 1, [y, z, x], select(axis == 2, [z, x, y], [x, y, z]))
-}
 
 /// The place of a sum: one of three along the part's axis, and then the corner's bits along the next two axes.
 #[inline(always)]
@@ -99,18 +94,18 @@ impl Kernel for SumParticles<'_> {
     }
 }
 
-/// One index is a vertex. It finds its neighbours and its walls too.
+/// One index is a vertex. It finds its neighbours and the collider's walls too.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct SumCells<'a, S> {
+pub(crate) struct SumCells<'a> {
     pub grid: CellView<'a>,
     pub solver: Solver<'a>,
-    pub solids: S,
+    pub collider: Analytic,
     /// By environment.
     pub particles_per_cell: Slice<'a, f32>,
 }
 
-impl<S: Solids> Kernel for SumCells<'_, S> {
+impl Kernel for SumCells<'_> {
     const REGISTERS: u32 = 96;
     const GRAIN: u32 = 512;
 
@@ -193,39 +188,35 @@ impl<S: Solids> Kernel for SumCells<'_, S> {
     }
 }
 
-impl<S: Solids> SumCells<'_, S> {
+impl SumCells<'_> {
     /// A cube's openings, its room and what the solids bring in. Both cubes of a side find it at the very same position.
     #[inline(always)]
     fn meet_walls(&self, environment: u32, position: Vector, neighbors: [u32; 6]) -> (u64, f32, f32) {
         let (motions, cell_size) = (self.solver.timing.motions(environment), self.solver.timing.cell_size);
         let (cells_per_unit, mut room, mut nearest) = (1.0 / cell_size, 1.0, f32::INFINITY);
-        self.solids.for_each_wall(&motions, scale(position, cell_size), |wall| {
+        self.collider.for_each_wall(&motions, scale(position, cell_size), |wall| {
             (room, nearest) = (room * wall.room(cells_per_unit), nearest.min(wall.distance));
         });
-        // A level set's band may be too narrow to tell.
-        if nearest > 1.5 * cell_size && self.solids.level_set().is_none() {
+        if nearest > 1.5 * cell_size {
             return ((1 << 48) - 1, room, 0.0);
         }
         let [a, b, c, d, e, f] = by_side(|side| u32::from(neighbors[side] == self.solver.spare()) << side);
         let (lonely, mut openings, mut inflow) = (a | b | c | d | e | f, 0, 0.0);
         for side in 0..6u32 {
             let (axis, sign) = (side / 2, outward(side as usize));
-            let unit: Vector = by_axis(|along| f32::from(u8::from(along as u32 == axis)));
+            let unit = unit(axis);
             let beyond = |cells: f32| scale(add_scaled(position, sign * cells, unit), cell_size);
             let (mut opening, mut carried) = (1.0f32, 0.0);
             let mut close = |wall: Wall, share: f32| {
                 carried += opening * (1.0 - share) * dot(wall.velocity, unit);
                 opening *= share;
             };
-            self.solids.for_each_wall(&motions, beyond(0.5), |wall| {
+            self.collider.for_each_wall(&motions, beyond(0.5), |wall| {
                 close(wall, Wall { normal: from_axis(wall.normal, axis), ..wall }.opening(cells_per_unit));
             });
-            // A sliver of a cube that has no particles round it is no hole in the wall. A side that faces along the wall
-            // stays open, or the rim of a puddle would drag.
             if lonely >> side & 1 != 0 {
-                self.solids.for_each_wall(&motions, beyond(1.0), |wall| {
-                    let is_hole = wall.distance < 0.0 && sign * dot(wall.normal, unit) < -0.2;
-                    close(wall, f32::from(u8::from(!is_hole)))
+                self.collider.for_each_wall(&motions, beyond(1.0), |wall| {
+                    close(wall, f32::from(u8::from(!wall.hides_a_hole(scale(unit, sign)))))
                 });
             }
             let rounded = (opening * 255.0 + 0.5) as u8;

@@ -166,6 +166,12 @@ pub(crate) type Search = Quad<f32>;
 /// A cell's sums have three parts of momentum, and then the density. Each has up to this many places.
 pub(crate) const PLACES: usize = 12;
 
+/// The most planes that stand for a level set at a vertex.
+pub(crate) const PLANES: u32 = 4;
+
+/// Each is a unit normal and the vertex's distance in cells. Zeros end the list.
+pub(crate) type Planes = [Quad<f32>; PLANES as usize];
+
 /// The arrays by vertex end in a spare one of zeros, which stands for any neighbour that a vertex lacks.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -183,6 +189,8 @@ pub(crate) struct Solver<'a> {
     /// By axis: the momentum and the mass that its own cells give its lower side, and then its upper.
     pub halves: SliceMut<'a, [Quad<f32>; 3]>,
     pub contents: SliceMut<'a, Contents>,
+    /// Empty without a level set.
+    pub planes: SliceMut<'a, Planes>,
     pub depths: SliceMut<'a, Depth>,
     pub faces: SliceMut<'a, [Faces; 3]>,
     /// Zero for a cube that is not water.

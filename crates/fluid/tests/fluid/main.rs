@@ -3,4 +3,5 @@
 mod driving;
 mod physics;
 mod scene;
+mod walls;
 mod water;

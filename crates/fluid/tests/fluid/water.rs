@@ -24,10 +24,10 @@ on_both_devices!(
     particles_inside_a_solid_are_moved_out,
 );
 
-const CELL: f32 = 0.05;
+pub const CELL: f32 = 0.05;
 
 /// A box from the origin, with so many jittered particles along a cell.
-fn water(sides: Vector, along_a_cell: f32) -> Vec<Vector> {
+pub fn water(sides: Vector, along_a_cell: f32) -> Vec<Vector> {
     let (mut rng, counts) =
         (Rng::with_seed(1), sides.map(|side| (side / CELL * along_a_cell).round() as usize));
     let place = |at: usize| {
@@ -37,17 +37,17 @@ fn water(sides: Vector, along_a_cell: f32) -> Vec<Vector> {
     (0..counts.iter().product()).map(place).collect()
 }
 
-fn moved(points: &[Vector], by: Vector) -> Vec<Vector> {
+pub fn moved(points: &[Vector], by: Vector) -> Vec<Vector> {
     points.iter().map(|point| [0, 1, 2].map(|axis| point[axis] + by[axis])).collect()
 }
 
-fn tank(corner: f32, sides: Vector) -> FluidOptions {
+pub fn tank(corner: f32, sides: Vector) -> FluidOptions {
     FluidOptions::new(CELL.into())
         .collider(Collider::Tank { min: [corner; 3], max: sides.map(|side| corner + side) })
 }
 
 /// The mean height, and the mean kinetic energy.
-fn measures(stream: &Stream, fluid: &Fluid) -> Outcome<(f64, f64)> {
+pub fn measures(stream: &Stream, fluid: &Fluid) -> Outcome<(f64, f64)> {
     let velocities = fluid.velocities().to_vec(stream)?;
     let kinetic = velocities.iter().map(|&velocity| f64::from(length(velocity)).powi(2) / 2.0).sum::<f64>();
     Ok((mean(&fluid.positions().to_vec(stream)?)[1], kinetic / velocities.len() as f64))

@@ -6,7 +6,7 @@ use broadleaf_device::Stream;
 use broadleaf_device::math::Divisor;
 use broadleaf_device::product::ROWS;
 
-use super::map::Way;
+use super::window::Way;
 use crate::convolve::{
     Convolution, Convolve, ConvolvePlainly, Correlate, CorrelatePlainly, Correlation, Gathered,
 };

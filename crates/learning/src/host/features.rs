@@ -6,8 +6,8 @@ use broadleaf_device::{Buffer, Element, SliceMut, Stream};
 use broadleaf_volume::Grids;
 use half::{bf16, f16};
 
-use crate::Result;
 use crate::rows::Rows;
+use crate::{Error, Result};
 
 /// A type of float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,12 +118,30 @@ impl Features {
         Ok(())
     }
 
-    /// Rebuildable grids ignore spare rows, up to their capacity.
+    /// They have a row for each voxel, or for each of a rebuildable grid's capacity. A selection's capacity is its batch's, so there
+    /// that many rows could be the whole batch's.
     pub(super) fn expect_voxels_of(&self, stream: &Stream, what: &str, grids: &Grids) -> Result<()> {
         grids.device().expect_same(&self.bytes.device())?;
         let (rows, room) = (self.rows, grids.capacity().voxels as usize);
-        require!(rows <= room, "{rows} rows in the {what} are too many: there can be {room} voxels");
-        grids.expect_room(stream, what, rows, "voxels", |counts| counts.voxels)
+        if rows == room && !grids.follows_a_batch() {
+            return Ok(());
+        }
+        if stream.is_capturing()? {
+            require!(
+                !grids.follows_a_batch(),
+                "a graph cannot hold layers on a view of a rebuildable batch; use the batch"
+            );
+            return Err(Error::Invalid(format!(
+                "in a graph the {what} must have a row for each of the {room} voxels that there can be, not {rows} rows"
+            )));
+        }
+        let live = grids.live(stream)?.voxels as usize;
+        require!(
+            rows == live,
+            "{rows} rows in the {what} are too {}: there are {live} voxels",
+            if rows < live { "few" } else { "many" }
+        );
+        Ok(())
     }
 
     /// Threads would read what others had already overwritten.

@@ -3,59 +3,14 @@
 use std::marker::PhantomData;
 
 use broadleaf_algorithms::require;
-use broadleaf_device::math::Divisor;
 use broadleaf_device::product::ROWS;
 use broadleaf_device::{Buffer, SliceMut, Stream};
-use broadleaf_volume::{Coord, Grids, Transform};
+use broadleaf_volume::Grids;
 
+use super::window::{Way, Window};
 use crate::pool::Pool;
-use crate::table::{FillTable, Reach, Stamp, Table};
+use crate::table::{FillTable, Stamp, Table};
 use crate::{Features, Format, Pooling, Result};
-
-/// Coarse voxel `c` meets the fine voxels `stride c + lowest + tap`, for each tap below `size`. Taps are in the order x, y, z.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Window {
-    size: [u32; 3],
-    stride: [u32; 3],
-    lowest: Coord,
-}
-
-impl Window {
-    const MOST_TAPS: u64 = 1 << 15;
-
-    /// One that starts `(size - 1) / 2` voxels back, rounded down.
-    pub fn convolution(size: [u32; 3], stride: [u32; 3]) -> Self {
-        Self { size, stride, lowest: size.map(|size| -((size.saturating_sub(1) / 2) as i32)) }
-    }
-
-    /// One that starts at `stride c`.
-    pub fn pooling(size: [u32; 3], stride: [u32; 3]) -> Self {
-        Self { size, stride, lowest: [0; 3] }
-    }
-
-    /// Whether a coarse grid's voxels are the stride times as large, and its first lies on the fine grid's first, in the middle of
-    /// its window, or where `coarsen` puts it.
-    fn suits(&self, fine: &Transform, coarse: &Transform) -> bool {
-        let matrix = fine.matrix().map(|row| [0, 1, 2].map(|axis| row[axis] * f64::from(self.stride[axis])));
-        let middle = |lowest: Coord, size: [u32; 3]| {
-            [0, 1, 2].map(|axis| f64::from(lowest[axis]) + 0.5 * f64::from(size[axis] - 1))
-        };
-        let agrees = |first| {
-            Transform::affine(matrix, fine.index_to_world(first))
-                .is_ok_and(|expected| expected.agrees_with(coarse))
-        };
-        [[0.0; 3], middle(self.lowest, self.size), middle([0; 3], self.stride)].into_iter().any(agrees)
-    }
-}
-
-/// Which grid a table has a row for each voxel of.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Way {
-    Coarse,
-    Fine,
-    /// See [`Reach::is_packed`].
-    FinePacked,
-}
 
 struct Stored {
     indices: Buffer<u32>,
@@ -79,13 +34,7 @@ impl KernelMap {
     /// The coarse grid's voxels must be the stride times as large. It launches nothing.
     pub fn new(fine: &Grids, coarse: &Grids, window: Window) -> Result<Self> {
         fine.device().expect_same(&coarse.device())?;
-        let Window { size, stride, lowest } = window;
-        require!(
-            size.iter().chain(&stride).all(|length| (1..=1024).contains(length))
-                && size.map(u64::from).iter().product::<u64>() <= Window::MOST_TAPS,
-            "a window's size and stride must be from 1 to 1,024, with at most {} taps, not {size:?} and {stride:?}",
-            Window::MOST_TAPS
-        );
+        window.check()?;
         let members = [fine.member_count(), coarse.member_count()];
         require!(
             members[0] == members[1],
@@ -93,14 +42,8 @@ impl KernelMap {
             members[0],
             members[1]
         );
-        for (member, (fine, coarse)) in fine.transforms().iter().zip(coarse.transforms()).enumerate() {
-            require!(
-                window.suits(fine, coarse),
-                "in member {member}, {coarse:?} is not that of a stride of {stride:?} on {fine:?}"
-            );
-        }
-        let is_centred = stride == [1; 3] && (0..3).all(|axis| size[axis] as i32 == 1 - 2 * lowest[axis]);
-        let is_symmetric = is_centred && std::ptr::eq(fine, coarse);
+        let window = window.between(fine.transforms(), coarse.transforms())?;
+        let is_symmetric = window.is_symmetric() && std::ptr::eq(fine, coarse);
         Ok(Self {
             fine: fine.snapshot(),
             coarse: coarse.snapshot(),
@@ -112,7 +55,7 @@ impl KernelMap {
 
     /// The number of taps.
     pub fn taps(&self) -> usize {
-        self.window.size.iter().product::<u32>() as usize
+        self.window.reach(Way::Coarse).taps.iter().product::<u32>() as usize
     }
 
     /// The grid that a way's table has the rows of, and the other.
@@ -138,13 +81,10 @@ impl KernelMap {
             features.expect_voxels_of(stream, what, grids)?;
         }
         let is_flipped = self.is_symmetric && way == Way::Fine;
-        let (way, Window { size, stride, lowest }) =
-            (if is_flipped { Way::Coarse } else { way }, self.window);
-        let is_packed = way == Way::FinePacked;
-        let taps =
-            [0, 1, 2].map(|axis| if is_packed { size[axis].div_ceil(stride[axis]) } else { size[axis] });
+        let way = if is_flipped { Way::Coarse } else { way };
+        let reach = self.window.reach(way);
         let (rows, count) =
-            (self.ends(way)[0].capacity().voxels.next_multiple_of(ROWS), taps.iter().product::<u32>());
+            (self.ends(way)[0].capacity().voxels.next_multiple_of(ROWS), reach.taps.iter().product::<u32>());
         if self.tables[way as usize].is_none() {
             self.tables[way as usize] = Some(stream.outside_capture(|stream| {
                 Ok(Stored {
@@ -157,14 +97,6 @@ impl KernelMap {
             (self.tables[way as usize].as_ref().expect("it was just made"), self.ends(way));
         let table =
             Table { indices: indices.slice_mut(), stamp: stamp.slice_mut(), rows, taps: count, is_flipped };
-        let reach = Reach {
-            size,
-            strides: stride.map(Divisor::new),
-            lowest,
-            taps,
-            starts_fine: way != Way::Coarse,
-            is_packed,
-        };
         let _alone = stamp.exclusively();
         stream.launch_blocks(
             (rows / ROWS) as usize,

@@ -22,6 +22,7 @@ impl Grids {
         guess: Option<Guess>,
     ) -> Result<Self> {
         let policy = capacity.map(|capacity| capacity.policy(None, identity.layout.is_sparse)).transpose()?;
+        let identity = Identity { is_from_coords: source.is_of_coords(), ..identity };
         let build = Build { stream, identity: &identity, source, waits: true, inherits: false };
         let Planned { storage, workspace, .. } = match guess.filter(|_| policy.is_none()) {
             Some(guess) => build.size_from_guess(guess),

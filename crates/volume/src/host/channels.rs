@@ -7,6 +7,7 @@ use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Stream};
 
 use super::attachments::Attachments;
+use super::storage::Selection;
 use crate::{BlindData, Channel, Error, Grids, Result, Volume};
 
 /// A copy of the pieces in new memory.
@@ -115,7 +116,24 @@ impl Grids {
             self.storage.policy.is_some() || rows == voxels,
             "the {what} must have a row for each of the {voxels} voxels, not {rows} rows"
         );
+        self.refuse_rows_of_batch(stream, what, rows)?;
         self.expect_room(stream, what, rows, "voxels", |counts| counts.voxels)
+    }
+
+    /// A selection numbers its own voxels from 0, so its batch's rows would pass for its own and some spare ones.
+    pub(crate) fn refuse_rows_of_batch(&self, stream: &Stream, what: &str, rows: usize) -> Result<()> {
+        if let Some(Selection { all_spans, .. }) = self.storage.selection.as_deref()
+            && rows < self.capacity().voxels as usize
+            && !stream.is_capturing()?
+        {
+            let (own, all) =
+                (self.live(stream)?.voxels, all_spans.get(stream, all_spans.len() - 1)?.first.voxels);
+            require!(
+                rows != all as usize || own >= all,
+                "the {what} must have a row for each of the selection's {own} voxels, and not for its batch's {all}"
+            );
+        }
+        Ok(())
     }
 
     /// The attachments that go with the voxels as they are now. Fails if a channel does not.

@@ -68,6 +68,16 @@ impl Grids {
         self.workspace.is_some()
     }
 
+    /// Whether its voxels were given as integer coordinates or as a box, and so did not depend on the transform.
+    pub fn is_from_coords(&self) -> bool {
+        self.identity.is_from_coords
+    }
+
+    /// Whether it is a selection of a rebuildable batch, whose capacity says nothing of its own voxels.
+    pub fn follows_a_batch(&self) -> bool {
+        self.storage.selection.is_some() && self.storage.policy.is_some()
+    }
+
     /// The room that all members share. For exact size these are the counts; for a selection of a rebuildable
     /// batch, a bound on them.
     pub fn capacity(&self) -> Counts {

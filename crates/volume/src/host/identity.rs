@@ -32,6 +32,8 @@ pub(crate) struct Identity {
     pub layout: NodeLayout,
     /// A batch's members lie end to end, even where it is rebuildable.
     pub is_batch: bool,
+    /// See [`Grids::is_from_coords`](crate::Grids::is_from_coords).
+    pub is_from_coords: bool,
     pub templates: Buffer<Template>,
     pub maps: Buffer<Map>,
     pub monitor: Monitor,
@@ -68,6 +70,7 @@ impl Identity {
             contents,
             layout: NodeLayout::of(contents.grid_type),
             is_batch,
+            is_from_coords: false,
             templates: memory.range(0..parts[0].len())?.cast()?,
             maps: memory.range(parts[0].len()..state)?.cast()?,
             monitor: Monitor::over(memory.range(state..memory.len())?.cast()?, INPUT),

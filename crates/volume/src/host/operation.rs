@@ -173,6 +173,9 @@ impl<'a> Operation<'a> {
             mask.is_absent() || fits,
             "the mask must be one integer or boolean for each of the {voxels} voxels"
         );
+        if !mask.is_absent() {
+            source.refuse_rows_of_batch(stream, "mask", mask.rows() as usize)?;
+        }
         let Self { rule, element, factors, bounds, .. } = *self;
         if rule == Rule::REFINE && is_known && mask.is_absent() && !source.storage.is_foreign {
             let voxels = factors.iter().fold(voxels, |voxels, &factor| voxels.saturating_mul(factor as u32));
@@ -227,6 +230,9 @@ impl Grids {
         let identity = Identity::new(stream, &headers, names, Contents::voxels(), self.identity.is_batch)?;
         let source = operation.source(stream, self)?;
         let guess = Guess::of(&source, self, operation.other);
-        Self::build(stream, identity, source, None, guess)
+        let mut result = Self::build(stream, identity, source, None, guess)?;
+        result.identity.is_from_coords =
+            self.is_from_coords() && operation.other.is_none_or(Self::is_from_coords);
+        Ok(result)
     }
 }

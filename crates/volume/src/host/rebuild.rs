@@ -225,6 +225,7 @@ impl Grids {
             workspace.prepare_stash(stream, identity, storage)?;
         }
 
+        identity.is_from_coords &= source.is_of_coords();
         let build = Build { stream, identity, source, waits, inherits: keep_values || carry_map.is_some() };
         let finish = |storage: &Storage, workspace: &Workspace, old, carry_map: Option<&Buffer<i32>>| {
             build.write(storage, workspace, Some(&Inheritance { old, carry_map, keep_values }))?;

@@ -303,3 +303,14 @@ impl Build<'_> {
             .launch(indices.len(), IndexPoints { plan, volume, points, indices: indices.slice_mut() })?)
     }
 }
+
+impl Source<'_> {
+    /// Whether it places voxels without the transform. An operation's operands decide that for it.
+    pub fn is_of_coords(&self) -> bool {
+        match self {
+            Self::Points(points) | Self::Corners(points) => !points.positions.scalar().is_float(),
+            Self::Dense(_) => true,
+            _ => false,
+        }
+    }
+}

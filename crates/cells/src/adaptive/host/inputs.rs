@@ -28,8 +28,8 @@ fn refuse_environments(options: &AdaptiveOptions) -> Result<()> {
     Ok(())
 }
 
-/// Only the finest transform counts, so the others must say the same: each is that transform itself, or has voxels
-/// twice as large as the last, with either the same origin or the one that coarsening gives.
+/// Only the finest transform counts, so each volume's voxels must lie where their cells will. Voxels that were given as
+/// coordinates have no place but their cells, so there it is enough to have the same origin, and the same size or the level's.
 fn check_transforms(volumes: &[&Volume]) -> Result<()> {
     let finest = volumes[0].transform();
     for (level, volume) in volumes.iter().enumerate() {
@@ -41,10 +41,18 @@ fn check_transforms(volumes: &[&Volume]) -> Result<()> {
             is_near(found.matrix().as_flattened(), expected.matrix().as_flattened())
                 && is_near(&found.origin(), &expected.origin())
         };
+        let shares_origin = [*finest, coarsened.with_origin(finest.origin())?].iter().any(agrees);
         require!(
-            [*finest, coarsened, coarsened.with_origin(finest.origin())?].iter().any(agrees),
+            agrees(&coarsened) || shares_origin,
             "a hierarchy starts with its finest volume and doubles in voxel size from one origin, but volume 0 has \
              {finest:?} and volume {level} has {found:?}"
+        );
+        require!(
+            agrees(&coarsened) || volume.is_from_coords(),
+            "the voxels of volume {level} would move, since they do not line up with the finest ones; give it a voxel \
+             size of {:?} and the origin {:?}, as coarsen does",
+            coarsened.voxel_size(),
+            coarsened.origin()
         );
     }
     Ok(())
