@@ -12,6 +12,7 @@ import broadleaf as bl
 SUITES = [
     "calls",
     "steps",
+    "moving",
     "cliffs",
     "volumes",
     "batches",

@@ -2,6 +2,7 @@
 # mypy: ignore-errors
 # Warp reads its kernels' annotations as its own types.
 
+import numpy as np
 import warp as wp
 from calls.peers import Floats, Vectors, sample_index, splat_index
 from harness import warp_room
@@ -96,3 +97,21 @@ class Sph:
         count, grid = len(self.points), self.grid.id
         wp.launch(sum_densities, count, [grid, self.points, self.densities])
         wp.launch(sum_forces, count, [grid, self.points, self.velocities, self.densities, self.forces])
+
+
+@wp.kernel
+def turn(centres: wp.array(dtype=wp.vec3), axes: wp.array(dtype=wp.vec3), points: wp.array(dtype=wp.vec3)):
+    point = wp.tid()
+    rotation = wp.quat_from_axis_angle(wp.normalize(axes[point]), 0.2)
+    points[point] = centres[point] + wp.quat_rotate(rotation, points[point] - centres[point])
+
+
+class Orbits:
+    """Points that each go round a small circle of their own, about a tenth of a cell a step."""
+
+    def __init__(self, host):
+        offsets, axes = np.random.default_rng().uniform(-0.6, 0.6, (2, *host.shape)).astype(np.float32)
+        self.points, self.centres, self.axes = (wp.array(rows, dtype=wp.vec3) for rows in (host, host + offsets, axes))
+
+    def move(self):
+        wp.launch(turn, len(self.points), [self.centres, self.axes, self.points])

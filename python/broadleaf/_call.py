@@ -225,3 +225,10 @@ class Resident:
     def device(self) -> str:
         """`"cpu"` or `"cuda:N"`."""
         return device_name(self._site.ordinal)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        name = type(self).__name__
+        raise ArgumentError(f"{name} does not pickle; pickle the arrays in it, or what it was made from")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(device={self.device!r})"

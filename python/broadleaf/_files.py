@@ -26,6 +26,11 @@ class Mesh:
     triangles: NDArray[np.int32]
     edges: NDArray[np.int32]
 
+    @property
+    def faces(self) -> NDArray[np.int32]:
+        """The triangles, under the name that calls take them by."""
+        return self.triangles
+
 
 def size_limit(max_bytes: int | None) -> int | None:
     return None if max_bytes is None else whole_number(max_bytes, "max_bytes", 0, 2**64 - 1)

@@ -199,6 +199,8 @@ class Sampler(Resident):
         self._is_listed = offsets is None and is_listed(points)
         self._offsets: Any
         self._points, self._offsets = joined(points) if self._is_listed else (points, offsets)
+        if mode not in ("trilinear", "nearest", "quadratic"):
+            raise ArgumentError(f'mode must be "trilinear", "nearest" or "quadratic", not {mode!r}')
 
     def _begin(
         self, half: Half, stream: StreamLike | None, *given: ArrayLike | None

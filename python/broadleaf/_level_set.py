@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 class RayHits(NamedTuple):
     """Where each ray first passes the surface, in lengths of its direction, and the outward normal there.
 
-    A miss has an infinite distance, and a ray that is not finite has NaN. As `out=`, a field that is `None` is not filled.
+    A miss has an infinite distance. As `out=`, a field that is `None` is not filled.
     """
 
     distances: Any = None
@@ -42,7 +42,7 @@ class RayHits(NamedTuple):
 
 
 class LevelSetOptions(CapacityOptions, total=False):
-    origin: Sequence[float]
+    origin: Sequence[float] | None
     rebuildable: bool
     name: str
 
@@ -53,12 +53,14 @@ def _options(
     is_batch: bool,
     /,
     *,
-    origin: Sequence[float] = (0, 0, 0),
+    origin: Sequence[float] | None = None,
     rebuildable: bool = False,
     name: str = "",
     **capacity: Unpack[CapacityOptions],
 ) -> _core.LevelSetOptions:
-    transform = Transform(real_number(voxel_size, "voxel_size"), origin)._core
+    if unknown := set(capacity) - set(LevelSetOptions.__annotations__):
+        raise TypeError(f"unknown option {min(unknown)!r}: expected any of {', '.join(LevelSetOptions.__annotations__)}")
+    transform = Transform(real_number(voxel_size, "voxel_size"), (0, 0, 0) if origin is None else origin)._core
     sizes = room_if(rebuildable, **capacity)
     return _core.LevelSetOptions(
         is_batch, real_number(half_width, "half_width"), name, transform, capacity=sizes
@@ -122,6 +124,9 @@ class LevelSet(Resident):
         if not self._band["is_level_set"]:
             self.volume = self._derive(_core.Recipe("distances", first=volume._core), None, stream).volume
 
+    def _as_grids(self) -> Any:
+        return self.volume
+
     def _hold(self, volume: Grids, core: _core.LevelSet) -> None:
         self.volume, self._core, self._site, self._band = volume, core, volume._site, core.band(volume._core)
         # What `rebuild` keeps from the first build.
@@ -171,6 +176,7 @@ class LevelSet(Resident):
             faces = np.concatenate([own + first for own, first in zip(rows, offsets, strict=False)])
         settings = _options(voxel_size, half_width, offsets is not None, **options)
         members, groups = (None, None) if offsets is None else _members_of(offsets, len(vertices))
+        Call(choose_site(device, stream, vertices), stream).stream.expect_kernels(is_for_level_set=True)
         surface = Surface(vertices, faces, groups=groups, device=device, stream=stream)
         if groups is not None and len(bare := np.setdiff1d(groups, groups[surface._faces[:, 0]])):
             raise ArgumentError(
@@ -245,7 +251,7 @@ class LevelSet(Resident):
         offsets: ArrayLike | None = None,
         stream: StreamLike | None = None,
     ) -> None:
-        """Builds again in place, from new vertices of its mesh or from new particles, as `Volume.rebuild` does."""
+        """Builds again in place, from new vertices of its mesh or from new particles. It grows and overflows as a volume does."""
         if self._surface is not None and radius is None:
             if not (mask is None and count is None):
                 raise ArgumentError("mask and count go with particles")
@@ -278,6 +284,11 @@ class LevelSet(Resident):
     def half_width(self) -> float:
         """How many voxels the band reaches each way."""
         return float(self._band["half_width"])
+
+    @property
+    def capacity(self) -> Any:
+        """That of its volume."""
+        return self.volume.capacity
 
     def _like(self, half_width: float) -> _core.LevelSetOptions:
         name = next(iter(self.volume._core.names()), "")
@@ -380,13 +391,15 @@ class LevelSet(Resident):
         self,
         points: ArrayLike,
         *,
+        mask: ArrayLike | None = None,
+        count: ArrayLike | None = None,
         offsets: ArrayLike | None = None,
         out: ArrayLike | None = None,
         stream: StreamLike | None = None,
     ) -> Any:
         """The trilinear distance at each world position. At any depth it has the right sign."""
         points = _in_world(Call(self._site, stream, points), points)
-        return self.volume.sample(points, offsets=offsets, out=out, stream=stream)
+        return self.volume.sample(points, mask=mask, count=count, offsets=offsets, out=out, stream=stream)
 
     def cast_rays(
         self,
@@ -401,6 +414,8 @@ class LevelSet(Resident):
         """Where each ray first passes the surface, from either side. In a batch, `groups` has each ray's member."""
         if out is not None and not isinstance(out, RayHits):
             raise ArgumentError(f"out must be RayHits, not {type(out).__name__}")
+        if groups is not None and not self.volume._is_batch:
+            raise ArgumentError("groups go with a batch, and this is a single level set")
         call = Call(self._site, stream, origins, directions, groups, *(out or ()))
         starts, ways = positions(call, origins, "origins", 3), positions(call, directions, "directions", 3)
         members = call.optional(groups, "groups", starts.shape[:1])
@@ -462,7 +477,8 @@ class LevelSet(Resident):
         return type(self), (self.volume,), {"_surface": self._surface, "_radius": radius}
 
     def __repr__(self) -> str:
-        return f"LevelSet(voxel_size={self.voxel_size}, half_width={self.half_width}, device={self.device!r})"
+        members = f"{len(self.volume)} members, " if self.volume._is_batch else ""
+        return f"LevelSet({members}voxel_size={self.voxel_size}, half_width={self.half_width}, device={self.device!r})"
 
 
 def _expect_level_set(value: Any, name: str) -> LevelSet:

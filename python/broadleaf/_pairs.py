@@ -60,8 +60,11 @@ class ResultRoom(Resident):
         """Moves the result to memory for this many items in all. Earlier graphs are then stale."""
         self._core.reserve(self._on(stream), whole_number(capacity, "capacity", 0, 2**63))
 
-    def __reduce__(self) -> NoReturn:
-        raise ArgumentError("this is room for results; pickle the arrays in it instead")
+    @property
+    def capacity(self) -> int:
+        """The items that it has room for in all."""
+        views = self._core.arrays(None)
+        return int(next(view for name, view in views.items() if name != "offsets").shape[0])
 
 
 class PairList(Resident):

@@ -234,7 +234,11 @@ impl RayLists {
         length: f64,
         joins: bool,
     ) -> Result<()> {
-        let find = if joins { learning::RayLists::find_segments } else { learning::RayLists::find_voxels };
+        let find = if joins {
+            learning::RayLists::segments_along_rays
+        } else {
+            learning::RayLists::voxels_along_rays
+        };
         let (py, volume) = (volume.py(), volume.get());
         work(py, || {
             let (rays, mut lists) = (

@@ -26,7 +26,7 @@ impl SurfaceQueries {
     fn points(&self, stream: &Stream) -> Result<Queries<'_>> {
         Ok(Queries::at(self.points.get().input(&stream.0)?)
             .groups(input(&self.groups, stream)?)
-            .within(self.max_distance))
+            .max_distance(self.max_distance))
     }
 
     pub fn rays(&self, stream: &Stream) -> Result<Rays<'_>> {

@@ -387,7 +387,7 @@ def test_pytorch_takes_the_hessian_in_place(device, torch):
     blocks, columns, offsets = map(torch.from_dlpack, hessian.arrays())
     matrix = torch.sparse_bsr_tensor(offsets, columns, blocks, hessian.shape, check_invariants=True)
     assert np.array_equal(matrix.to_dense().cpu().numpy(), hessian.to_scipy().toarray())
-    assert blocks.data_ptr() == torch.from_dlpack(hessian.buffers().blocks).data_ptr()
+    assert blocks.data_ptr() == torch.from_dlpack(hessian.buffers.blocks).data_ptr()
     assert contact.energy(out=energy).item() == contact.energy()
 
 

@@ -356,6 +356,7 @@ def test_a_view_refuses_the_rows_of_its_batch(torch, bt, device):
     for rows in 3, len(bt.splat(whole, [torch.zeros(1, 3, device=device)] * 2, torch.ones(2, 1, device=device))):
         with pytest.raises(bl.ArgumentError, match="too many: there are 2 voxels"):
             layer(view, torch.ones(rows, 1, device=device))
+    assert whole.prune([[0], np.array([0, 1])]).voxels().tolist() == [[1, 0, 0]]
     assert len(layer(whole[:1], torch.ones(1, 1, device=device), view)) == 2
     for call in lambda rows: view.sample([[0.0, 0, 0]], rows, offsets=[0, 1]), lambda rows: view.prune(rows > 0):
         call(np.ones(2))

@@ -324,8 +324,31 @@ def test_rays_hit_from_either_side(device):
     assert np.allclose(
         hits.normals.numpy()[hit], (origins + exact[:, None] * directions)[hit] / radius, atol=2e-3
     )
-    odd = ball(device).cast_rays([[3.0, 0, 0]] * 4, [[-1, 0, 0], [0, 0, 0], [np.nan, 0, 0], [-0.5, 0, 0]], 3)
-    assert np.allclose(odd.distances.numpy(), [2, np.inf, np.nan, np.inf], equal_nan=True)
+    odd = ball(device).cast_rays([[3.0, 0, 0]] * 3, [[-1, 0, 0], [0, 0, 0], [-0.5, 0, 0]], 3)
+    assert np.allclose(odd.distances.numpy(), [2, np.inf, np.inf])
+    with pytest.raises(bl.ArgumentError, match="ray 1 is not finite"):
+        ball(device).cast_rays([[3.0, 0, 0]] * 2, [[-1, 0, 0], [np.nan, 0, 0]])
+    with pytest.raises(bl.ArgumentError, match="groups go with a batch"):
+        ball(device).cast_rays([[3.0, 0, 0]], [[-1, 0, 0]], groups=[7])
+
+
+def test_a_mesh_stays_where_its_buffers_are(device):
+    solid = bl.LevelSet.from_particles([[0.0, 0, 0]], 0.3, 0.1, origin=None, rebuildable=True, device=device)
+    mesh = bl.Isosurface(solid)
+    buffers = mesh.buffers
+    solid.rebuild([[0.0, 0, 0]], 3.0)
+    with pytest.raises(bl.CapacityError):
+        mesh.rebuild()
+    del buffers
+    mesh.rebuild()
+    assert np.array_equal(mesh.to_mesh().faces, solid.to_mesh().triangles)
+    with pytest.raises(bl.ArgumentError, match="Isosurface does not pickle"):
+        pickle.dumps(mesh)
+
+
+def test_level_sets_are_saved_together(tmp_path):
+    bl.save_all(tmp_path / "both.vdb", [ball("cpu"), ball("cpu").volume])
+    assert [bl.LevelSet(own).area() for own in bl.load_all(tmp_path / "both.vdb", device="cpu")] == [ball("cpu").area()] * 2
 
 
 def test_a_batch_has_what_its_members_have_alone(device):

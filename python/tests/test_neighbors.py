@@ -182,11 +182,11 @@ def test_each_group_has_a_cell_which_a_rebuild_can_change(device):
     with bl.Graph(device) as graph:
         grid.image_pairs(out=found, sort=True)
     graph.replay()
-    assert rows_of(found.images()) == [[0, 0, 0, 0, 1], [0, 0, 0, 1, 0], [0, 0, 1, 0, 0]]
+    assert rows_of(found.arrays()) == [[0, 0, 0, 0, 1], [0, 0, 0, 1, 0], [0, 0, 1, 0, 0]]
     grid.rebuild(atoms, groups=[0, 1], periodic=cells * 0.45)
     graph.replay()
     with pytest.raises(bl.CapacityError):
-        found.images()
+        found.arrays()
     assert found.status().found == len(grid.image_pairs().pairs) == 17
     with pytest.raises(bl.ArgumentError, match="cell 1 is singular"):
         grid.rebuild(atoms, groups=[0, 1], periodic=[np.eye(3), np.ones((3, 3))])

@@ -12,6 +12,7 @@ mod host;
 mod queries;
 mod ray;
 #[allow(missing_docs, reason = "the parts are documented as wholes, and their names say the rest")]
+#[doc(hidden)]
 pub mod tree;
 mod view;
 

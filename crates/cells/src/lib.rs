@@ -34,7 +34,9 @@ use bins::{CountParticles, PlaceParticles, SumBins};
 use environments::{BoundEnvironments, PackParticles};
 use numbering::{LinkLeaves, NumberParts};
 use positions::{Locate, WritePositions};
-use tables::WriteRelation;
+
+type WriteCellTable<'a> = tables::WriteRelation<'a, true>;
+type WritePartTable<'a> = tables::WriteRelation<'a, false>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
@@ -42,7 +44,7 @@ broadleaf_device::kernels! {
         PackParticles, CountParticles, Locate, SeedPoints, SeedVoxels, PlantSeeds, CarveHoles, RefineLevel, GradeLevel,
         GatherLevel, WriteForest, DivideSides, WriteFaces, ListBoundary, AdaptiveRelation, AdaptivePositions, LocateAdaptive,
     ];
-    per_block: [BoundEnvironments, LinkLeaves, NumberParts, SumBins, PlaceParticles, WriteRelation, WritePositions];
+    per_block: [BoundEnvironments, LinkLeaves, NumberParts, SumBins, PlaceParticles, WriteCellTable, WritePartTable, WritePositions];
 }
 
 #[cfg(test)]

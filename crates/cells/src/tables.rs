@@ -86,6 +86,11 @@ impl Relation {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn is_by_cell(self) -> bool {
+        self as u32 <= Self::CellFaces as u32
+    }
+
     /// The number of rows.
     #[inline(always)]
     pub fn rows(self, counts: &CellCounts) -> u32 {
@@ -176,16 +181,17 @@ pub(crate) fn for_each_part(
     }
 }
 
-/// Its work items are runs of as many cells as a block has threads.
+/// Its work items are runs of as many cells as a block has threads. It writes the tables of cells or else those of their parts,
+/// since a kernel for all is slow to compile.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct WriteRelation<'a> {
+pub(crate) struct WriteRelation<'a, const IS_BY_CELL: bool> {
     pub grid: CellView<'a>,
     pub table: SliceMut<'a, i32>,
     pub relation: u32,
 }
 
-impl WriteRelation<'_> {
+impl<const IS_BY_CELL: bool> WriteRelation<'_, IS_BY_CELL> {
     /// A table with a row for each cell. `prepare` gets each cell of a run, and then a thread takes each number.
     #[inline(always)]
     fn by_cell<const COLUMNS: u32>(
@@ -245,7 +251,7 @@ fn edge_corners(place: u32) -> [u32; 2] {
     [corner(1), corner(0)]
 }
 
-impl BlockKernel for WriteRelation<'_> {
+impl<const IS_BY_CELL: bool> BlockKernel for WriteRelation<'_, IS_BY_CELL> {
     type Shared = Workbench;
     const REGISTERS: u32 = 48;
 
@@ -285,6 +291,7 @@ impl BlockKernel for WriteRelation<'_> {
             };
         }
         match relation {
+            _ if relation.is_by_cell() != IS_BY_CELL => {}
             Relation::CellCoords => self.by_cell::<3>(
                 block,
                 rows,

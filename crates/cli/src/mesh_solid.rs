@@ -1,11 +1,11 @@
 //! Between the meshes of files and level sets.
 
 use anyhow::{Result, ensure};
-use broadleaf::geometry::vector::{cross, length_squared, sub};
 use broadleaf::io::Positions;
 use broadleaf::levelset::{Contour, Isosurface, LevelSetOptions};
 use broadleaf::volume::Counts;
 use broadleaf::{LevelSet, Stream, Transform};
+use broadleaf_geometry::vector::{cross, length_squared, sub};
 use indicatif::HumanBytes;
 
 use crate::memory;

@@ -51,6 +51,7 @@ mod host;
 mod kernel;
 pub mod math;
 mod place;
+#[doc(hidden)]
 pub mod product;
 mod rounds;
 mod slice;

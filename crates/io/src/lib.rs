@@ -19,6 +19,7 @@
 //! # Ok::<(), broadleaf_io::Error>(())
 //! ```
 
+#[doc(hidden)]
 pub mod blosc;
 mod collector;
 mod error;
@@ -29,6 +30,7 @@ mod npy;
 mod obj;
 mod off;
 mod options;
+#[doc(hidden)]
 pub mod output;
 mod ply;
 mod polygon;

@@ -1,9 +1,11 @@
 //! For each voxel of one grid and each *tap* of a window, the voxel of another grid that it meets.
 
-use broadleaf_device::math::Divisor;
+use core::hint::select_unpredictable;
+
+use broadleaf_device::math::{Divisor, by_axis};
 use broadleaf_device::product::{NO_ROW, ROWS};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut, field};
-use broadleaf_volume::{BatchView, Coord};
+use broadleaf_volume::{Accessor, BatchView, Coord, IndexedWord};
 use bytemuck::{Pod, Zeroable};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -57,6 +59,19 @@ pub struct Reach {
 }
 
 impl Reach {
+    /// The lowest voxel that one meets, if those are a box in range that spans at most two leaves each way.
+    #[inline(always)]
+    fn first_of_box(&self, voxel: Coord) -> Option<Coord> {
+        let [x, y, z] = by_axis(
+            #[inline(always)]
+            |axis| {
+                let first = self.meets(axis, voxel[axis], 0);
+                first.filter(|&first| !self.starts_fine && self.taps[axis] <= 9 && first < i32::MAX - 8)
+            },
+        );
+        Some([x?, y?, z?])
+    }
+
     /// The coordinate that one meets along an axis.
     #[inline(always)]
     pub fn meets(&self, axis: usize, own: i32, tap: u32) -> Option<i32> {
@@ -85,6 +100,42 @@ pub struct FillTable<'a> {
     pub other: BatchView<'a>,
     pub table: Table<'a>,
     pub reach: Reach,
+}
+
+impl FillTable<'_> {
+    /// The taps of one x lie in up to four leaves, so it descends the tree for those, and not for each tap.
+    #[inline(always)]
+    fn fill_box(&self, accessor: &Accessor<'_>, row: u32, [first_x, first_y, first_z]: Coord) {
+        let (Self { table, reach, .. }, mut at) = (self, row as usize);
+        let [ys, zs] = [(first_y, 1), (first_z, 2)]
+            .map(|(first, axis)| first as u32 % 8..first as u32 % 8 + reach.taps[axis]);
+        for x in (0..reach.taps[0]).map(|tap| first_x + tap as i32) {
+            let mut planes = [IndexedWord::default(); 4];
+            for leaf in (0..4).filter(|leaf| (leaf & 2 == 0 || ys.end > 8) && (leaf & 1 == 0 || zs.end > 8)) {
+                let plane = accessor.plane([x, first_y + 8 * (leaf >> 1), first_z + 8 * (leaf & 1)]);
+                let keep = |own: usize| either(own as i32 == leaf, plane, planes[own]);
+                planes = [keep(0), keep(1), keep(2), keep(3)];
+            }
+            for y in ys.clone() {
+                let [near, far] = [either(y < 8, planes[0], planes[2]), either(y < 8, planes[1], planes[3])];
+                for z in zs.clone() {
+                    table
+                        .indices
+                        .store(at, either(z < 8, near, far).index_of(y % 8 * 8 + z % 8).unwrap_or(NO_ROW));
+                    at += table.rows as usize;
+                }
+            }
+        }
+    }
+}
+
+/// Field by field, which keeps both in registers.
+#[inline(always)]
+fn either(is_first: bool, first: IndexedWord, second: IndexedWord) -> IndexedWord {
+    IndexedWord {
+        bits: select_unpredictable(is_first, first.bits, second.bits),
+        first: select_unpredictable(is_first, first.first, second.first),
+    }
 }
 
 impl BlockKernel for FillTable<'_> {
@@ -118,6 +169,9 @@ impl BlockKernel for FillTable<'_> {
                     let (member, voxel) = if row < live { cursor.voxel(row) } else { (0, [0; 3]) };
                     let mut at = row as usize;
                     accessor.select(member);
+                    if let Some(first) = reach.first_of_box(voxel).filter(|_| row < live) {
+                        return self.fill_box(&accessor, row, first);
+                    }
                     for x in 0..reach.taps[0] {
                         let x = reach.meets(0, voxel[0], x).filter(|_| row < live);
                         for y in 0..reach.taps[1] {

@@ -186,13 +186,13 @@ fn a_ray_passes_over_empty_nodes(stream: &Stream) -> Outcome {
         RayLists::new(stream, 2)?,
         RayBundle::new(&[[0.0, 0.0, 0.0], [0.0, 5.0, 0.0]], &[[0.5, 0.0, 0.0]; 2]),
     );
-    lists.find_voxels(stream, &grid, &rays)?;
+    lists.voxels_along_rays(stream, &grid, &rays)?;
     let items = lists.items().range(0..lists.stored(stream)?)?.to_vec(stream)?;
     assert_eq!(
         items.iter().map(|item| (item.voxel[0], item.index)).collect::<Vec<_>>(),
         [(7, 0), (8, 1), (100_000, 3)]
     );
-    lists.find_segments(stream, &grid, &rays)?;
+    lists.segments_along_rays(stream, &grid, &rays)?;
     assert_eq!(lists.offsets().to_vec(stream)?, [0, 2, 2]);
     assert_eq!(lists.times().range(0..2)?.to_vec(stream)?, [[13.0, 17.0], [199_999.0, 200_001.0]]);
     Ok(())

@@ -128,6 +128,9 @@ impl<R: Real> Kernel for Trace<'_, R> {
         let (origin, direction) = (self.origins.position(ray), self.directions.position(ray));
         let member = if self.members.is_absent() { 0 } else { self.members.integers::<1>(ray)[0] };
         let is_valid = is_finite(origin) & is_finite(direction);
+        if !is_valid {
+            self.grids.status().refuse_query(ray);
+        }
         let (mut distance, mut normal) = (if is_valid { f64::INFINITY } else { f64::NAN }, [0.0; 3]);
         if is_valid
             && (0..self.grids.member_count().into()).contains(&member)

@@ -2,7 +2,7 @@
 
 use broadleaf_algorithms::Outcome;
 use broadleaf_device::math::by_axis;
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Quad, SliceMut, field};
 
 use crate::HashGridView;
 use crate::cells::{SPARE_BUCKETS, bucket_of, buckets_for};
@@ -53,10 +53,17 @@ fn bucket(grid: &HashGridView<'_>, reading: &Reading, index: u32, buckets: u32) 
     }
 }
 
-/// Its work items are runs of as many points as a block has threads.
+/// The sums before each of four counts, from that before the first.
+#[inline(always)]
+pub(crate) fn sums_before([a, b, c, _]: [u32; 4], before: u32) -> [u32; 4] {
+    [before, before + a, before + a + b, before + a + b + c]
+}
+
+/// Its work items are runs of as many points as a block has threads. If it `SCANS`, its last block then sums the counters, which for
+/// a small table is quicker than two more launches.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct CountPoints<'a> {
+pub(crate) struct CountPoints<'a, const SCANS: bool> {
     pub cloud: CloudSource<'a>,
     pub grid: HashGridView<'a>,
     /// By bucket; zero between builds.
@@ -65,9 +72,11 @@ pub(crate) struct CountPoints<'a> {
     pub ranks: SliceMut<'a, u32>,
 }
 
-impl BlockKernel for CountPoints<'_> {
+impl<const SCANS: bool> BlockKernel for CountPoints<'_, SCANS> {
     type Shared = ();
-    const GRAIN: u32 = 64;
+    const THREADS: u32 = if SCANS { 1024 } else { 256 };
+    const REGISTERS: u32 = if SCANS { 64 } else { 255 };
+    const GRAIN: u32 = (1 << 14) / Self::THREADS;
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
@@ -80,6 +89,24 @@ impl BlockKernel for CountPoints<'_> {
                 Some((index, self.counters.at(bucket(&self.grid, &reading, index, buckets)).prefetch()))
             },
             |(index, counter)| self.ranks.store(index, counter.fetch_add(1)),
+        );
+        if !SCANS || !block.finishes_last(block.count(), field!(self.grid.header.at(0u32), arrivals)) {
+            return;
+        }
+        let (counts, starts) =
+            (self.counters.cast::<[Quad<u32>; 4]>(), self.grid.starts.cast::<[Quad<u32>; 4]>());
+        let sum = |Quad([a, b, c, d]): Quad<u32>| a + b + c + d;
+        block.scan(
+            (buckets + SPARE_BUCKETS) / 16,
+            |run| counts.load(run).into_iter().map(sum).sum(),
+            #[inline(always)]
+            |run, before| {
+                let [a, b, c, d] = counts.load(run);
+                let befores = sums_before([sum(a), sum(b), sum(c), 0], before);
+                let of = |quad: Quad<u32>, at: usize| Quad(sums_before(quad.0, befores[at]));
+                starts.store(run, [of(a, 0), of(b, 1), of(c, 2), of(d, 3)]);
+                counts.store(run, [Quad([0; 4]); 4]);
+            },
         );
     }
 }

@@ -47,7 +47,7 @@ impl CloudSource<'_> {
 
     #[inline(always)]
     pub fn read(&self, index: u32) -> Reading {
-        self.read_as::<false>(index)
+        self.read_fetched::<false>(index, [0.0; 3])
     }
 
     /// Whether the positions are whole rows of three `f32`, which take fewer registers to read.
@@ -55,17 +55,25 @@ impl CloudSource<'_> {
         self.positions.packed_rows::<f32, 3>().is_some()
     }
 
+    /// A point's row if the positions are packed, for [`read_fetched`](Self::read_fetched).
     #[inline(always)]
-    pub fn read_as<const IS_PACKED: bool>(&self, index: u32) -> Reading {
+    pub fn fetch<const IS_PACKED: bool>(&self, index: u32) -> [f32; 3] {
+        self.positions.packed_rows::<f32, 3>().filter(|_| IS_PACKED).map_or([0.0; 3], |rows| rows.load(index))
+    }
+
+    #[inline(always)]
+    pub fn prefetch<const IS_PACKED: bool>(&self, index: u32) {
+        if let Some(rows) = self.positions.packed_rows::<f32, 3>().filter(|_| IS_PACKED) {
+            rows.prefetch(index);
+        }
+    }
+
+    #[inline(always)]
+    pub fn read_fetched<const IS_PACKED: bool>(&self, index: u32, row: [f32; 3]) -> Reading {
         if !self.mask.is_absent() && self.mask.integers(index) == [0] {
             return Reading::Masked;
         }
-        let [x, y, z] = if IS_PACKED {
-            let Some(rows) = self.positions.packed_rows::<f32, 3>() else { return Reading::Invalid };
-            rows.load(index).map(f64::from)
-        } else {
-            self.positions.position(index)
-        };
+        let [x, y, z] = if IS_PACKED { row.map(f64::from) } else { self.positions.position(index) };
         let [group] = if self.groups.is_absent() { [0] } else { self.groups.integers(index) };
         match i32::try_from(group) {
             Ok(group) if is_finite([x, y, z]) && group as u32 <= self.group_count.wrapping_sub(1) => {

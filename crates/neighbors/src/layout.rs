@@ -29,6 +29,9 @@ pub(crate) struct Header {
     pub counters: u32,
     /// Those of the array that it was built from.
     pub rows: u32,
+    /// For [`Block::finishes_last`](broadleaf_device::Block::finishes_last).
+    pub arrivals: u32,
+    pub padding: u32,
     /// What [rounded](crate::rounded) positions are measured from.
     pub anchor: Point,
 }

@@ -16,6 +16,7 @@ mod lists;
 mod nearest;
 mod pairs;
 mod queries;
+mod radius_view;
 mod rounded;
 mod screen;
 mod search;
@@ -24,6 +25,7 @@ mod sort;
 mod unit_cell;
 mod view;
 
+pub use radius_view::{NearPoint, RadiusView};
 pub use view::{HashGridView, Neighbor};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {
@@ -35,22 +37,20 @@ pub use {
 };
 
 use broadleaf_bvh::tree::{CurveKeys, FitNodes, GroupKeys, SortCrowded};
-use build::{CountPoints, PlacePoints};
+use build::PlacePoints;
 use leaves::{ListSlots, MarkSpareCopies, PointSource};
-use queries::{CountInParts, ListOrder};
+use queries::{CountInPairs, CountInParts, CountNeighbors, ListOrder};
 use rounded::RoundEntries;
 use sort::SortLists;
 
 type CountSectionsPlain<'a> = sections::CountSections<'a, true>;
 type CountSectionsAny<'a> = sections::CountSections<'a, false>;
-type GroupByBandPlain<'a> = sections::GroupByBand<'a, true>;
-type GroupByBandAny<'a> = sections::GroupByBand<'a, false>;
+type CountFewPoints<'a> = build::CountPoints<'a, true>;
+type CountPoints<'a> = build::CountPoints<'a, false>;
 type GroupBySectionPlain<'a> = sections::GroupBySection<'a, true>;
 type GroupBySectionAny<'a> = sections::GroupBySection<'a, false>;
 type SortSectionsPlain<'a> = sections::SortSections<'a, true>;
 type SortSectionsAny<'a> = sections::SortSections<'a, false>;
-type CountPlain<'a> = queries::CountNeighbors<'a, true>;
-type CountAny<'a> = queries::CountNeighbors<'a, false>;
 type IndicesPlain<'a> = lists::FillLists<'a, true, { lists::INDICES }>;
 type IndicesAny<'a> = lists::FillLists<'a, false, { lists::INDICES }>;
 type DistancesPlain<'a> = lists::FillLists<'a, true, { lists::DISTANCES }>;
@@ -73,12 +73,12 @@ type FitPoints<'a> = FitNodes<'a, PointSource<'a>>;
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [
-        CountPlain, CountAny, IndicesPlain, IndicesAny, DistancesPlain, DistancesAny, SortedPairsPlain, SortedPairsAny,
+        CountInPairs, CountNeighbors, IndicesPlain, IndicesAny, DistancesPlain, DistancesAny, SortedPairsPlain, SortedPairsAny,
         CountImages, WriteImages, ListHomes, ListOrder, ListSlots, MarkSpareCopies, PointGroupKeys by PointSource,
     ];
     per_block: [
         CountPoints, PlacePoints, RoundEntries, PairsPlain, PairsAny, PairsOfImages, CountInParts, SortLists,
-        CountSectionsPlain, CountSectionsAny, GroupByBandPlain, GroupByBandAny, GroupBySectionPlain,
+        CountSectionsPlain, CountSectionsAny, CountFewPoints, GroupBySectionPlain,
         GroupBySectionAny, SortSectionsPlain, SortSectionsAny, PointKeys by PointSource,
         SortCrowdedPoints by PointSource, FitPoints by PointSource, NearestPlain, NearestAny,
     ];

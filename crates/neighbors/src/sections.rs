@@ -1,30 +1,27 @@
-//! The build of a grid that is larger than the cache, where a scattered write costs many times one in order.
+//! The build of a large grid on a GPU, where a scattered write or atomic costs many times one in order.
 //!
-//! A section is a run of buckets, and a band is a run of sections. The points are grouped by band, then by section,
-//! and each section is sorted. Every pass orders its points in shared memory first, and so writes whole runs.
+//! A section is a run of buckets. The points are grouped by section, and then each section is sorted. Both passes order their
+//! points in shared memory first, and so write whole runs.
 
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Quad, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
-use crate::build::{begin_header, end_run, place, read_header};
-use crate::cells::bucket_of;
+use crate::build::{begin_header, end_run, place, read_header, sums_before};
+use crate::cells::{Point, bucket_of};
 use crate::cloud::{CloudSource, Reading};
 
-pub(crate) const MOST_SECTIONS: u32 = 8192;
+const MOST_SECTIONS: u32 = 4096;
 /// The least and the most buckets in a section.
-pub(crate) const SPANS: [u32; 2] = [1024, 4096];
-const SECTIONS_A_BAND: u32 = 64;
-const MOST_BANDS: u32 = MOST_SECTIONS / SECTIONS_A_BAND;
-/// The points that a block groups at once.
-pub(crate) const CHUNK: u32 = 2048;
+const SPANS: [u32; 2] = [2048, 8192];
+pub(crate) const MOST_BUCKETS: u32 = MOST_SECTIONS * SPANS[1];
+/// The least and the most points that a block groups at once.
+pub(crate) const CHUNKS: [u32; 2] = [1024, 8192];
 /// The entries of a section that are ordered in shared memory. Any others are scattered.
-const ORDERED: u32 = 6144;
+const ORDERED: u32 = 15_360;
 
 /// A number for each section. One more, after the last section in use, is for the points that are left out.
 type BySection = [u32; MOST_SECTIONS as usize + 1];
-/// The same for each band.
-type ByBand = [u32; MOST_BANDS as usize + 1];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -33,8 +30,7 @@ pub(crate) struct Tally {
     counts: BySection,
     starts: BySection,
     /// The next free entry of each section.
-    section_cursors: BySection,
-    band_cursors: ByBand,
+    cursors: BySection,
     arrivals: u32,
 }
 
@@ -42,9 +38,9 @@ pub(crate) struct Tally {
 #[repr(C)]
 pub(crate) struct Sections<'a> {
     pub cloud: CloudSource<'a>,
-    /// The grid to build. The first pass borrows its entries to hold the points in order of band.
+    /// The grid to build.
     pub grid: HashGridView<'a>,
-    /// The same grid with scratch for its entries, where the second pass puts the points in order of section.
+    /// The same grid with scratch for its entries, where the first pass puts the points in order of section.
     pub grouped: HashGridView<'a>,
     pub tally: SliceMut<'a, Tally>,
 }
@@ -66,20 +62,20 @@ struct Division {
     buckets: u32,
     /// The logarithm of the buckets in a section.
     shift: u32,
-    /// A whole number of bands, even where the table has too few buckets for one.
     sections: u32,
 }
 
 impl Division {
     #[inline(always)]
     fn of(buckets: u32) -> Self {
-        let shift = (buckets / MOST_SECTIONS).max(SPANS[0]).ilog2();
-        Self { buckets, shift, sections: (buckets >> shift).max(SECTIONS_A_BAND) }
+        let shift = (buckets / (MOST_SECTIONS / 2)).clamp(SPANS[0], SPANS[1]).min(buckets).ilog2();
+        Self { buckets, shift, sections: buckets >> shift }
     }
 
+    /// An entry's bucket within its section.
     #[inline(always)]
-    fn bucket(&self, grid: &HashGridView<'_>, slot: u32) -> u32 {
-        bucket_of(grid.lattices.of(grid.group(slot)).cell(grid.entry(slot).0), grid.group(slot), self.buckets)
+    fn within(&self, grid: &HashGridView<'_>, (point, _, group): Entry) -> u32 {
+        bucket_of(grid.lattices.of(group).cell(point), group, self.buckets) & ((1 << self.shift) - 1)
     }
 
     #[inline(always)]
@@ -93,15 +89,33 @@ impl Division {
     }
 }
 
+/// A position, its index and its group.
+type Entry = (Point, u32, i32);
+
 #[inline(always)]
-fn copy(from: &HashGridView<'_>, source: u32, to: &HashGridView<'_>, target: u32) {
-    if to.is_double() {
-        to.doubles.store(target, from.doubles.load(source));
+fn entry(grid: &HashGridView<'_>, slot: u32) -> Entry {
+    let (point, index) = grid.entry(slot);
+    (point, index, grid.group(slot))
+}
+
+#[inline(always)]
+fn put(grid: &HashGridView<'_>, slot: u32, (point, index, group): Entry) {
+    place(grid, index, slot, Reading::Usable(point, group));
+}
+
+/// [`Block::for_each_fetched`], several at a time only in the plain kernels, which have the registers for it.
+#[inline(always)]
+fn for_each_fetched<T: Copy>(
+    block: Block,
+    is_plain: bool,
+    count: u32,
+    fetch: impl Fn(u32) -> T,
+    body: impl Fn(u32, T),
+) {
+    if is_plain {
+        block.for_each_fetched::<T, 4>(count, fetch, body)
     } else {
-        to.singles.store(target, from.singles.load(source));
-    }
-    if !to.groups.is_empty() {
-        to.groups.store(target, from.groups.load(source));
+        block.for_each_fetched::<T, 1>(count, fetch, body)
     }
 }
 
@@ -116,7 +130,7 @@ fn next(counter: Place<'_, u32>) -> u32 {
     held
 }
 
-/// Its work items, and those of the two grouping kernels, are chunks.
+/// Its work items, and those of the grouping, are chunks.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct CountSections<'a, const IS_PLAIN: bool> {
@@ -125,23 +139,29 @@ pub(crate) struct CountSections<'a, const IS_PLAIN: bool> {
 
 impl<const IS_PLAIN: bool> BlockKernel for CountSections<'_, IS_PLAIN> {
     type Shared = BySection;
-    const THREADS: u32 = 512;
-    const REGISTERS: u32 = if IS_PLAIN { 40 } else { 64 };
+    const THREADS: u32 = 1024;
+    const REGISTERS: u32 = 64;
 
     #[inline(always)]
     fn run(&self, block: Block, own: Place<'_, BySection>) {
         let Sections { cloud, grid, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
         let ((live, buckets), tally) = (begin_header(block, grid, cloud), tally.at(0u32));
-        let (division, counts) = (Division::of(buckets), field!(tally, counts));
+        let (division, counts, points) =
+            (Division::of(buckets), field!(tally, counts), block.own_range(live));
         let len = division.sections + 1;
         block.for_each(len, |section| own.at(section).store(0));
-        block.share(
-            live,
+        for_each_fetched(
+            block,
+            IS_PLAIN,
+            points.end - points.start,
             #[inline(always)]
-            |index| {
-                _ = next(
-                    own.at(division.section(grid, cloud.reported(index, cloud.read_as::<IS_PLAIN>(index)))),
-                )
+            |at| cloud.fetch::<IS_PLAIN>(points.start + at),
+            #[inline(always)]
+            |at, row| {
+                let index = points.start + at;
+                next(own.at(
+                    division.section(grid, cloud.reported(index, cloud.read_fetched::<IS_PLAIN>(index, row))),
+                ));
             },
         );
         block.for_each(len, |section| _ = counts.at(section).fetch_add(own.at(section).load()));
@@ -153,105 +173,37 @@ impl<const IS_PLAIN: bool> BlockKernel for CountSections<'_, IS_PLAIN> {
                 |section, before| {
                     counts.at(section).store(0);
                     field!(tally, starts).at(section).store(before);
-                    field!(tally, section_cursors).at(section).store(before);
-                    if section % SECTIONS_A_BAND == 0 {
-                        field!(tally, band_cursors).at(section / SECTIONS_A_BAND).store(before);
-                    }
+                    field!(tally, cursors).at(section).store(before);
                 },
             );
         }
     }
 }
 
+/// What shared memory holds for a point of a chunk.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Staged {
+    /// See [`CloudSource::fetch`].
+    row: [f32; 3],
+    /// Its section, above its rank among the chunk's points there.
+    rank: u32,
+    /// The section and the number of the point that comes here in order.
+    order: u32,
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct ChunkOrder {
-    /// By group: its count, and then its first place in the chunk.
-    firsts: ByBand,
-    /// By group, from a place in the chunk to a slot.
-    offsets: ByBand,
-    /// By point, its group and its rank there.
-    ranks: [u32; CHUNK as usize],
-    /// By place, the point's group and its position in the chunk.
-    order: [u32; CHUNK as usize],
+    /// By section: its count, and then its first place in the chunk.
+    firsts: BySection,
+    /// By section, from a place in the chunk to a slot.
+    offsets: BySection,
+    /// A GPU has these in its spare shared memory.
+    #[cfg(not(target_arch = "nvptx64"))]
+    staged: [Staged; 512],
 }
 
-/// Deals the `len` points of a chunk to `groups` groups, each with its `cursor`. `write` gets a point's position in
-/// the chunk and its slot. Slots are right only if the input is as it was counted, so `write` must bound them.
-#[inline(always)]
-fn deal<'a>(
-    block: Block,
-    shared: Place<'_, ChunkOrder>,
-    [len, groups]: [u32; 2],
-    group_of: impl Fn(u32) -> u32,
-    cursor: impl Fn(u32) -> Place<'a, u32>,
-    write: impl Fn(u32, u32),
-) {
-    let (firsts, offsets) = (field!(shared, firsts), field!(shared, offsets));
-    let (ranks, order) = (field!(shared, ranks), field!(shared, order));
-    block.for_each(groups, |group| firsts.at(group).store(0));
-    block.for_each(
-        len,
-        #[inline(always)]
-        |at| {
-            let group = group_of(at);
-            ranks.at(at).store(group * CHUNK + next(firsts.at(group)));
-        },
-    );
-    block.scan(
-        groups,
-        |group| firsts.at(group).load(),
-        |group, before| {
-            offsets.at(group).store(cursor(group).fetch_add(firsts.at(group).load()).wrapping_sub(before));
-            firsts.at(group).store(before);
-        },
-    );
-    block.for_each(len, |at| {
-        let ranked = ranks.at(at).load();
-        order.at(firsts.at(ranked / CHUNK).load() + ranked % CHUNK).store(ranked / CHUNK * CHUNK + at);
-    });
-    block.for_each(
-        len,
-        #[inline(always)]
-        |place| {
-            let ordered = order.at(place).load();
-            write(ordered % CHUNK, offsets.at(ordered / CHUNK).load().wrapping_add(place));
-        },
-    );
-}
-
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct GroupByBand<'a, const IS_PLAIN: bool> {
-    pub sections: Sections<'a>,
-}
-
-impl<const IS_PLAIN: bool> BlockKernel for GroupByBand<'_, IS_PLAIN> {
-    type Shared = ChunkOrder;
-    const THREADS: u32 = 512;
-    const REGISTERS: u32 = if IS_PLAIN { 40 } else { 64 };
-
-    #[inline(always)]
-    fn run(&self, block: Block, shared: Place<'_, ChunkOrder>) {
-        let Sections { cloud, grid, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
-        let (live, buckets) = read_header(grid);
-        let (division, cursors) = (Division::of(buckets), field!(tally.at(0u32), band_cursors));
-        for first in block.items(live.div_ceil(CHUNK)).map(|chunk| chunk * CHUNK) {
-            deal(
-                block,
-                shared,
-                [CHUNK.min(live - first), division.sections / SECTIONS_A_BAND + 1],
-                #[inline(always)]
-                |at| division.section(grid, cloud.read_as::<IS_PLAIN>(first + at)) / SECTIONS_A_BAND,
-                |band| cursors.at(band),
-                #[inline(always)]
-                |at, slot| place(grid, first + at, slot.min(live - 1), cloud.read_as::<IS_PLAIN>(first + at)),
-            );
-        }
-    }
-}
-
-/// The points that are left out need no order, so they stay where they are.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct GroupBySection<'a, const IS_PLAIN: bool> {
@@ -260,37 +212,82 @@ pub(crate) struct GroupBySection<'a, const IS_PLAIN: bool> {
 
 impl<const IS_PLAIN: bool> BlockKernel for GroupBySection<'_, IS_PLAIN> {
     type Shared = ChunkOrder;
-    const THREADS: u32 = 512;
-    const REGISTERS: u32 = if IS_PLAIN { 40 } else { 64 };
+    const THREADS: u32 = 1024;
+    const REGISTERS: u32 = 64;
+    const TAKES_SPARE_SHARED: bool = true;
 
     #[inline(always)]
     fn run(&self, block: Block, shared: Place<'_, ChunkOrder>) {
+        const MOST: u32 = CHUNKS[1];
         end_run(block, &self.sections.cloud);
-        let Sections { grid, grouped, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
-        let (division, tally) = (Division::of(field!(grid.header.at(0u32), buckets).load()), tally.at(0u32));
-        let start_of = |section: u32| field!(tally, starts).at(section).load();
-        let placed = start_of(division.sections);
-        // A block's chunks rise, so the search for their bands goes on from where it was.
-        let mut base = 0;
-        for mut first in block.items(placed.div_ceil(CHUNK)).map(|chunk| chunk * CHUNK) {
-            let end = placed.min(first + CHUNK);
-            while first < end {
-                while start_of(base + SECTIONS_A_BAND) <= first {
-                    base += SECTIONS_A_BAND;
-                }
-                let len = end.min(start_of(base + SECTIONS_A_BAND)) - first;
-                deal(
-                    block,
-                    shared,
-                    [len, SECTIONS_A_BAND],
-                    #[inline(always)]
-                    |at| (division.bucket(grid, first + at) >> division.shift) % SECTIONS_A_BAND,
-                    |section| field!(tally, section_cursors).at(base + section),
-                    #[inline(always)]
-                    |at, slot| copy(grid, first + at, grouped, slot.min(placed - 1)),
-                );
-                first += len;
-            }
+        let Sections { cloud, grid, grouped, tally } = &self.sections.as_plain::<IS_PLAIN>();
+        let ((live, buckets), firsts, offsets) =
+            (read_header(grid), field!(shared, firsts), field!(shared, offsets));
+        let (division, cursors, points) =
+            (Division::of(buckets), field!(tally.at(0u32), cursors), block.own_range(live));
+        #[cfg(target_arch = "nvptx64")]
+        let (room, staged) = {
+            let spare = broadleaf_device::SpareShared::get();
+            (spare.room_for::<Staged>().min(MOST), move |at: u32| spare.at::<Staged>(at))
+        };
+        #[cfg(not(target_arch = "nvptx64"))]
+        let (room, staged) = (512, |at: u32| field!(shared, staged).at(at));
+        let (sections, mut first) = (division.sections + 1, points.start);
+        while first < points.end {
+            let len = (points.end - first).div_ceil((points.end - first).div_ceil(room));
+            block.for_each(sections, |section| firsts.at(section).store(0));
+            for_each_fetched(
+                block,
+                IS_PLAIN,
+                len,
+                #[inline(always)]
+                |at| cloud.fetch::<IS_PLAIN>(first + at),
+                #[inline(always)]
+                |at, row| {
+                    let section = division.section(grid, cloud.read_fetched::<IS_PLAIN>(first + at, row));
+                    field!(staged(at), row).store(row);
+                    field!(staged(at), rank).store(section * MOST + next(firsts.at(section)));
+                },
+            );
+            block.for_each(sections, |section| {
+                let count = firsts.at(section).load();
+                offsets.at(section).store(if count > 0 { cursors.at(section).fetch_add(count) } else { 0 });
+            });
+            block.scan(
+                sections,
+                |section| firsts.at(section).load(),
+                |section, before| {
+                    offsets.at(section).store(offsets.at(section).load().wrapping_sub(before));
+                    firsts.at(section).store(before);
+                },
+            );
+            block.for_each(
+                len,
+                #[inline(always)]
+                |at| {
+                    cloud.prefetch::<IS_PLAIN>((first + len + at).min(points.end - 1));
+                    let rank = field!(staged(at), rank).load();
+                    field!(staged(firsts.at(rank / MOST).load() + rank % MOST), order)
+                        .store(rank / MOST * MOST + at);
+                },
+            );
+            block.for_each(
+                len,
+                #[inline(always)]
+                |position| {
+                    let order = field!(staged(position), order).load();
+                    // The limit matters only if the input changed since it was counted.
+                    let (at, slot) =
+                        (order % MOST, offsets.at(order / MOST).load().wrapping_add(position).min(live - 1));
+                    place(
+                        grouped,
+                        first + at,
+                        slot,
+                        cloud.read_fetched::<IS_PLAIN>(first + at, field!(staged(at), row).load()),
+                    );
+                },
+            );
+            first += len;
         }
     }
 }
@@ -299,7 +296,7 @@ impl<const IS_PLAIN: bool> BlockKernel for GroupBySection<'_, IS_PLAIN> {
 #[repr(C)]
 pub(crate) struct SectionOrder {
     /// By bucket: its count, and then its next place.
-    places: [u32; SPANS[1] as usize],
+    places: [Quad<u32>; SPANS[1] as usize / 4],
     /// By place, the entry's position in the section.
     order: [u16; ORDERED as usize],
 }
@@ -313,50 +310,70 @@ pub(crate) struct SortSections<'a, const IS_PLAIN: bool> {
 
 impl<const IS_PLAIN: bool> BlockKernel for SortSections<'_, IS_PLAIN> {
     type Shared = SectionOrder;
-    const THREADS: u32 = 256;
-    const REGISTERS: u32 = if IS_PLAIN { 40 } else { 64 };
+    const THREADS: u32 = 1024;
+    const REGISTERS: u32 = 64;
 
     #[inline(always)]
     fn run(&self, block: Block, shared: Place<'_, SectionOrder>) {
         let Sections { grid, grouped, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
-        let (buckets, starts) =
-            (field!(grid.header.at(0u32), buckets).load(), field!(tally.at(0u32), starts));
-        let (division, places, order) =
-            (Division::of(buckets), field!(shared, places), field!(shared, order));
+        let ((live, buckets), starts) = (read_header(grid), field!(tally.at(0u32), starts));
+        let (division, quads, order) = (Division::of(buckets), field!(shared, places), field!(shared, order));
+        let (places, span) = (quads.cast::<[u32; SPANS[1] as usize]>(), 1 << division.shift);
+        let (placed, start_of) = (starts.at(division.sections).load(), |section: u32| {
+            starts.at(section.min(division.sections)).load()
+        });
+        // The points that are left out need no order.
+        block.share(live - placed, |at| put(grid, placed + at, entry(grouped, placed + at)));
         if block.index() == 0 {
-            block.once(|| grid.starts.store(buckets, starts.at(division.sections).load()));
+            block.once(|| grid.starts.store(buckets, placed));
         }
-        let span = buckets.min(1 << division.shift);
-        for section in block.items(buckets / span) {
-            let first = starts.at(section).load();
-            let len = starts.at(section + 1).load() - first;
+        for section in block.items(division.sections) {
+            let (first, later) = (start_of(section), section.saturating_add(block.count()));
+            let (len, [next_first, next_end]) =
+                (start_of(section + 1) - first, [start_of(later), start_of(later + 1)]);
             let ordered = if len <= u16::MAX.into() { len.min(ORDERED) } else { 0 };
-            block.for_each(span, |bucket| places.at(bucket).store(0));
-            block.for_each(
+            block.for_each(span / 4, |quad| quads.at(quad).store(Quad([0; 4])));
+            for_each_fetched(
+                block,
+                IS_PLAIN,
                 len,
                 #[inline(always)]
-                |at| _ = next(places.at(division.bucket(grouped, first + at) & (span - 1))),
+                |at| entry(grouped, first + at),
+                #[inline(always)]
+                |_, entry| _ = next(places.at(division.within(grid, entry))),
             );
+            block.for_each((next_end - next_first).div_ceil(2), |pair| {
+                grouped.singles.prefetch(next_first + 2 * pair)
+            });
             block.scan(
-                span,
-                |bucket| places.at(bucket).load(),
-                |bucket, before| {
-                    places.at(bucket).store(before);
-                    grid.starts.store(section * span + bucket, first + before);
+                span / 4,
+                |quad| quads.at(quad).load().0.into_iter().sum(),
+                |quad, before| {
+                    let sums = sums_before(quads.at(quad).load().0, before);
+                    quads.at(quad).store(Quad(sums));
+                    grid.starts.cast().store(section * (span / 4) + quad, Quad(sums.map(|sum| first + sum)));
                 },
             );
-            block.for_each(
+            for_each_fetched(
+                block,
+                IS_PLAIN,
                 len,
                 #[inline(always)]
-                |at| match next(places.at(division.bucket(grouped, first + at) & (span - 1))) {
+                |at| entry(grouped, first + at),
+                #[inline(always)]
+                |at, entry| match next(places.at(division.within(grid, entry))) {
                     place if place < ordered => order.at(place).store(at as u16),
-                    place => copy(grouped, first + at, grid, first + place),
+                    place => put(grid, first + place, entry),
                 },
             );
-            block.for_each(
+            for_each_fetched(
+                block,
+                IS_PLAIN,
                 ordered,
                 #[inline(always)]
-                |place| copy(grouped, first + u32::from(order.at(place).load()), grid, first + place),
+                |place| entry(grouped, first + u32::from(order.at(place).load())),
+                #[inline(always)]
+                |place, entry| put(grid, first + place, entry),
             );
         }
     }

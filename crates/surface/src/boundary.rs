@@ -11,6 +11,7 @@ use crate::outline::{LEVELS, Outlines, Span, span_at};
 
 /// How a mesh's boundary bears on a box.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct BoundaryReach {
     /// The most by which the winding number changes in a unit of length there, other than across a face.
     pub slope: f64,
@@ -20,6 +21,7 @@ pub struct BoundaryReach {
 
 /// What the boundary's [share](crate::SurfaceView::boundary_share) of a winding number is the sum of.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub enum BoundaryPart {
     /// Minus the solid angle, over 4π, of the curtain that hangs straight down from an edge between two points.
     Curtain(Point, Point),
@@ -29,6 +31,7 @@ pub enum BoundaryPart {
 
 /// The boundary of some faces, and a box.
 #[derive(Clone)]
+#[doc(hidden)]
 pub struct Boundary<'a> {
     pub(crate) outlines: Outlines<'a>,
     pub(crate) edges: Range<u32>,

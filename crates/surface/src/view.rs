@@ -191,6 +191,7 @@ impl SurfaceView<'_> {
     /// What the boundary adds to the signed count of faces above a point, to make its winding number. Runs of edges that are
     /// in error by less than `tolerance` are merged, and fewer of them until `is_enough` holds of the share and a bound on its error.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn boundary_share(
         &self,
         point: Point,
@@ -213,6 +214,7 @@ impl SurfaceView<'_> {
 
     /// The boundary as the box between two corners sees it. A closed mesh's has no parts.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn boundary(&self, corners: [Point; 2], group: Option<i32>) -> Boundary<'_> {
         Boundary { outlines: self.outlines, edges: self.outlines.edges_of(self.groups(group)), corners }
     }
@@ -232,6 +234,7 @@ impl SurfaceView<'_> {
 
     /// For a block of 32 lanes: calls `visit` with rows of faces, and the lanes of each that may meet a box. Its top may be infinite.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn for_each_packet_in(
         &self,
         lanes: Lanes,

@@ -20,22 +20,12 @@ fn main() -> Outcome {
     let stream = Stream::new(&device.parse()?)?;
     let (positions, velocities) = (read(&stream, positions)?, read(&stream, velocities)?);
     let (count, mut grid) = (positions.len(), HashGrid::new(&stream, &positions, &GridOptions::new(1.0))?);
-    let (order, densities, forces) =
-        (grid.order(&stream)?, Buffer::zeros(&stream, count)?, Buffer::zeros(&stream, count)?);
+    let (states, forces) = (Buffer::zeros(&stream, count)?, Buffer::zeros(&stream, count)?);
     let ms = timing::time_ms(&stream, |stream| {
         grid.rebuild(stream, &positions)?;
-        grid.order_into(stream, &order)?;
-        let particles = Particles {
-            grid: grid.view(),
-            order: order.slice(),
-            positions: positions.slice(),
-            densities: densities.slice_mut(),
-        };
-        stream.launch(count, SphDensities { particles })?;
-        Ok(stream.launch(
-            count,
-            SphForces { particles, velocities: velocities.slice(), forces: forces.slice_mut() },
-        )?)
+        let particles = Particles { grid: grid.view_within(1.0)?, states: states.slice_mut() };
+        stream.launch(count, SphDensities { particles, velocities: velocities.slice() })?;
+        Ok(stream.launch(count, SphForces { particles, forces: forces.slice_mut() })?)
     })?;
     write_points(result, &Positions::F32(forces.to_vec(&stream)?))?;
     println!("{ms}");

@@ -258,6 +258,14 @@ impl<'a> Accessor<'a> {
         }
     }
 
+    /// The voxels of a voxel's leaf that have its x, as bits `8 y + z`.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn plane(&self, coord: Coord) -> IndexedWord {
+        let leaf = self.leaf(coord);
+        if leaf.is_node { self.planes_of(&leaf)(coord[0] as u32) } else { IndexedWord::default() }
+    }
+
     /// The offset of a voxel's value in a valued grid, and whether that is in a leaf.
     #[inline(always)]
     pub fn value_offset(&self, coord: Coord) -> (usize, bool) {
@@ -279,6 +287,7 @@ impl<'a> Accessor<'a> {
 
     /// The leaf or the constant tile of a valued grid that holds a voxel.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn cube(&self, coord: Coord) -> Cube {
         let stop = self.leaf(coord);
         let side = if self.last.get().stop.is_node {

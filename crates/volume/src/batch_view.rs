@@ -64,12 +64,14 @@ impl<'a> BatchView<'a> {
     }
 
     /// The same grids with another status, for a call that must hear only of its own failures.
+    #[doc(hidden)]
     pub fn reporting_to(self, status: Reporter<'a>) -> Self {
         Self { status, ..self }
     }
 
     /// Each index of a query calls it, and the first reports a stale graph, even one that rebuilds nothing.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn report_if_stale(&self, index: u32) {
         if index == 0 {
             self.status.check_stale();

@@ -138,6 +138,7 @@ pub(crate) fn root_order(key: u64) -> u64 {
 
 /// A number that rises with a voxel's index, in any grid that has it.
 #[inline(always)]
+#[doc(hidden)]
 pub fn voxel_order(coord: Coord) -> u128 {
     let within = (u64::from(UPPER.slot(coord)) << 12 | u64::from(LOWER.slot(coord))) << 9
         | u64::from(LEAF.slot(coord));

@@ -9,6 +9,7 @@ use crate::{BatchView, Coord, Counts};
 
 /// A leaf, or a constant tile that stands in the place of a node.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Cube {
     /// Its first voxel.
     pub origin: Coord,

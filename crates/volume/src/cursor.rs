@@ -14,6 +14,7 @@ use crate::{BatchView, VolumeView};
 const NEAR: u32 = 1 << 14;
 
 /// Goes from indices to voxels, for one thread. It searches on from the leaf of the last, so rising indices cost little.
+#[doc(hidden)]
 pub struct VoxelCursor<'a> {
     batch: BatchView<'a>,
     /// The last index, and its member and leaf.
@@ -23,6 +24,7 @@ pub struct VoxelCursor<'a> {
 impl<'a> BatchView<'a> {
     /// A cursor over the voxels of all members.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn cursor(&self) -> VoxelCursor<'a> {
         VoxelCursor { batch: *self, last: Cell::new([u32::MAX; 3]) }
     }

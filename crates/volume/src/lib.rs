@@ -48,6 +48,7 @@ pub use points::PointSource;
 pub use ray_walk::Stretch;
 pub use status::{Counts, Status};
 pub use transform::{Precision, Transform};
+pub use view::IndexedWord;
 pub use view::{ValueView, VolumeView};
 
 use batch_view::{CopyMembers, SelectSpans};
@@ -62,7 +63,10 @@ use relocate::ShiftChildren;
 use shapes::{Draw, Recount};
 use statistics::{CopyActive, Summarize};
 
-type RecountOperands<'a> = Recount<'a, shapes::Operands<'a>>;
+type RecountSpreadTiles<'a> = Recount<'a, shapes::Operands<'a, 0, 0>>;
+type RecountShrinking<'a> = Recount<'a, shapes::Operands<'a, 1, 1>>;
+type RecountScaledTiles<'a> = Recount<'a, shapes::Operands<'a, 2, 3>>;
+type RecountSelecting<'a> = Recount<'a, shapes::Operands<'a, 4, 6>>;
 type RecountPadding<'a> = Recount<'a, shapes::Padding<'a>>;
 type RecountScaling<'a> = Recount<'a, shapes::Scaling<'a>>;
 type RecountSpreading<'a> = Recount<'a, shapes::Spreading<'a>>;
@@ -92,7 +96,9 @@ broadleaf_device::kernels! {
         DrawPadding, DrawPaddingMarks, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles, FillDirectory, Convert,
         IndexOf, LookUp, Store, FillInside, Summarize,
     ];
-    per_round: [RecountOperands, RecountPadding, RecountScaling, RecountSpreading];
+    per_round: [
+        RecountPadding, RecountScaling, RecountSpreading, RecountSpreadTiles, RecountShrinking, RecountScaledTiles, RecountSelecting,
+    ];
 }
 
 #[cfg(test)]

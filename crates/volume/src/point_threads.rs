@@ -8,6 +8,7 @@ use broadleaf_device::in_step;
 
 use crate::Coord;
 use crate::build::Bit;
+use crate::build::recent::Key;
 use crate::coord::{LEAF, LOWER};
 use crate::points::PointSource;
 
@@ -34,6 +35,7 @@ impl PointSource<'_> {
         &self,
         block: Block,
         threads: u32,
+        is_done: impl Fn(Option<Key>, u32) -> bool,
         lower_of: impl Fn(u32, Result<Coord, u32>) -> Option<u32>,
         bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
     ) {
@@ -43,6 +45,8 @@ impl PointSource<'_> {
         }
         let members = if IS_PLAIN { 0..1 } else { self.members_of(&own) };
         let ahead = Cell::new([0; 3]);
+        let anchor =
+            if IS_PLAIN { self.plain_voxel(self.packed.load(own.start)).unwrap_or_default() } else { [0; 3] };
         block.for_each(
             own.end - own.start,
             #[inline(always)]
@@ -52,8 +56,15 @@ impl PointSource<'_> {
                     let point = own.start + at;
                     let bits = if at < threads { self.packed.load(point) } else { ahead.get() };
                     ahead.set(self.packed.load((point + threads).min(own.end - 1)));
-                    if self.is_plainly_enabled(point) {
-                        set_bit(0, self.plain_voxel(bits).ok_or(point), &lower_of, &bit_of);
+                    self.packed.prefetch((point + 4 * threads).min(own.end - 1));
+                    let voxel = self.plain_voxel(bits);
+                    let is_needed = self.is_plainly_enabled(point)
+                        && !voxel.is_some_and(
+                            #[inline(always)]
+                            |voxel| is_done(Key::of(voxel, anchor), LEAF.slot(voxel)),
+                        );
+                    if is_needed {
+                        set_bit(0, voxel.ok_or(point), &lower_of, &bit_of);
                     }
                 } else if !self.is_masked(own.start + at) {
                     in_step(

@@ -6,6 +6,7 @@ use crate::{Coord, Cube, VolumeView};
 
 /// A stretch of a ray within one cell of a leaf, or within a whole constant tile.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Stretch {
     /// The leaf or the tile.
     pub cube: Cube,

@@ -35,7 +35,9 @@ pub(crate) enum Found {
 }
 
 /// 64 voxels of a leaf: which have an index, and the index of the first that does.
-pub(crate) struct IndexedWord {
+#[derive(Clone, Copy, Default)]
+#[doc(hidden)]
+pub struct IndexedWord {
     pub bits: u64,
     pub first: u32,
 }
@@ -183,6 +185,7 @@ impl<'a> VolumeView<'a> {
 
     /// [`prepare_store`](Self::prepare_store) for the voxel of a live index.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn prepare_store_at(&self, index: u32) -> usize {
         self.drop_statistics();
         self.leaf_offset(index / LEAF_VOXELS)
@@ -191,6 +194,7 @@ impl<'a> VolumeView<'a> {
 
     /// Call it before changing a value at an offset that was found otherwise: a loaded grid's statistics stop being true.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn drop_statistics(&self) {
         let flags = field!(self.grid.at_byte::<GridHeader>(0), flags);
         if flags.load() & HAS_STATISTICS != 0 {

@@ -42,7 +42,7 @@ class Contact(Potential):
         if not isinstance(mesh, CollisionMesh):
             raise ArgumentError(f"mesh must be a CollisionMesh, not {type(mesh).__name__}")
         self._site, self._shape = mesh._site.copy(), (mesh._vertex_count, mesh.dimension)
-        self._group_count = 1 if mesh.group_ids is None else max(1, len(mesh.group_ids))
+        self.group_ids = mesh.group_ids
         options = _core.BarrierOptions(
             dhat=real_number(dhat, "dhat"),
             stiffness=real_number(stiffness, "stiffness"),
@@ -163,7 +163,7 @@ class Friction(Potential):
         if not isinstance(contact, Contact):
             raise ArgumentError(f"contact must be a Contact, not {type(contact).__name__}")
         self._contact, self._site = contact, contact._site.copy()
-        self._shape, self._group_count = contact._shape, contact._group_count
+        self._shape, self.group_ids = contact._shape, contact.group_ids
         coefficients = np.atleast_1d(on_host(mu))
         if coefficients.ndim > 1 or coefficients.dtype.kind not in "iuf":
             raise ArgumentError("mu must be a number, or a number for each vertex")

@@ -39,6 +39,7 @@ class Hessian(Resident):
         views = self._core.arrays(self._on(stream), self._dimension)
         return BlockRows(**{name: Array(view, self._site) for name, view in views.items()})
 
+    @property
     def buffers(self) -> BlockRows:
         """The same with their spare rows, for the work that follows in a graph. While they are referenced it does not grow."""
         views = self._core.arrays(None, self._dimension)

@@ -41,7 +41,8 @@ class Potential(Resident):
 
     _core: _core.Potential
     _shape: tuple[int, int]
-    _group_count: int
+    group_ids: Any
+    """Those of its mesh, in the order of results by group, or `None`."""
 
     def _write(
         self,
@@ -69,7 +70,8 @@ class Potential(Resident):
         """The energy of each of the mesh's groups, in order of id."""
         if out is None:
             return Array(self._core.group_energies(self._on(stream)), self._site)
-        return self._write("group_energies", (self._group_count,), out, stream)
+        count = 1 if self.group_ids is None else max(1, len(self.group_ids))
+        return self._write("group_energies", (count,), out, stream)
 
     def gradient(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
         """A row for each vertex. Like the other derivatives, it raises for a pair that is at or within `dmin`, and names it."""

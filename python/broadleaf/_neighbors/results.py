@@ -62,12 +62,12 @@ class ImagePairs(ResultRoom):
         """One `int32` on the device: how many leading rows of the `buffers` are used."""
         return Array(self._core.count(), self._site)
 
-    def images(self, *, stream: StreamLike | None = None) -> Images:
+    def arrays(self, *, stream: StreamLike | None = None) -> Images:
         """Waits, and gives the stored pairs and shifts in place. The next search overwrites them."""
         return Images(*self._wrap(self._core.arrays(self._on(stream))))
 
     def __repr__(self) -> str:
-        return f"ImagePairs(capacity={self._core.arrays(None)['pairs'].shape[0]}, device={self.device!r})"
+        return f"ImagePairs(capacity={self.capacity}, device={self.device!r})"
 
 
 class NeighborLists(ResultRoom):

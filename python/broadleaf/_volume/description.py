@@ -12,6 +12,7 @@ from .. import _core
 from .._array import result
 from .._call import ArrayLike, Call, Site
 from .._devices import StreamLike
+from .jagged import by_voxel
 from ..errors import ArgumentError
 
 # OpenVDB's names for the types of metadata that are numbers, with NumPy's type and the shape.
@@ -108,5 +109,6 @@ class Description:
 
     def set_active(self, mask: ArrayLike, *, stream: StreamLike | None = None) -> None:
         """Makes active just the voxels whose entry, by voxel index, is not zero. Values and indices stay."""
+        mask = by_voxel(mask)
         call = Call(self._site, stream, mask, topology=True)
         self._core.set_active(call.stream, call.input(mask, "mask", (None,)))

@@ -86,18 +86,16 @@ class Isosurface(Resident):
         counts = whole_number(vertices, "vertices", 0, 2**31 - 1), whole_number(faces, "faces", 0, 2**31 - 1)
         self._core.reserve(self._on(stream), *counts)
 
-    def _arrays(self, stream: _core.Stream | None) -> MeshArrays:
-        return MeshArrays(
-            **{name: Array(view, self._site) for name, view in self._core.arrays(stream).items()}
-        )
-
     def arrays(self, *, stream: StreamLike | None = None) -> MeshArrays:
         """Waits, and gives the live rows. Faces count vertices from the first of all members."""
-        return self._arrays(self._on(stream))
+        views = self._core.arrays(self._on(stream))
+        return MeshArrays(**{name: Array(view, self._site) for name, view in views.items()})
 
+    @property
     def buffers(self) -> MeshArrays:
-        """The arrays with their spare rows, for the work that follows in a graph."""
-        return self._arrays(None)
+        """The arrays with their spare rows, for the work that follows in a graph. While they are referenced it does not grow."""
+        views = self._core.arrays(None)
+        return MeshArrays(**{name: Array(view.held(), self._site) for name, view in views.items()})
 
     def to_mesh(self, *, stream: StreamLike | None = None) -> Any:
         """Waits, and copies it to the host: a `Mesh`, or for a batch a list of them."""

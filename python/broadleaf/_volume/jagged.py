@@ -69,6 +69,12 @@ def joined_like(members: Any, offsets: NDArray[np.int64], name: str) -> Any:
     return end_to_end(members)
 
 
+def by_voxel(mask: Any) -> Any:
+    """A mask, which may be a list with one for each member."""
+    is_jagged = isinstance(mask, list | tuple) and mask and (isinstance(mask[0], list | tuple) or len(getattr(mask[0], "shape", ())) == 1)
+    return end_to_end(mask, topology=True) if is_jagged else mask
+
+
 def taking_lists(method: Method, points: str = "points") -> Method:
     """Lets a method that has `offsets` take a list for its points, and for the arrays that go with them."""
     names = list(inspect.signature(method).parameters)

@@ -12,6 +12,7 @@ from .._arguments import three, whole_number
 from .._call import ArrayLike, Call, Site
 from .._devices import StreamLike
 from ..errors import ArgumentError
+from .jagged import by_voxel
 from .options import coord
 
 if TYPE_CHECKING:
@@ -58,6 +59,10 @@ class Operations:
         for view in list(self._views):
             view._renew()
 
+    def _as_grids(self) -> Any:
+        """A level set has this too."""
+        return self
+
     def _apply(
         self,
         name: str,
@@ -69,6 +74,7 @@ class Operations:
     ) -> Self:
         if not all(isinstance(given, Operations) for given in (out, other) if given is not None):
             raise ArgumentError("the other operand and out must be a Volume or a VolumeBatch")
+        mask = by_voxel(mask)
         call = Call(self._site, stream, mask, topology=True)
         operation = _core.Operation(name, mask=call.optional(mask, "mask", (None,)), **numbers)
         second = None if other is None else other._core

@@ -244,10 +244,11 @@ def load_all(
 
 
 def save_all(
-    path: Path, volumes: Sequence[Grids], *, codec: str = "none", stream: StreamLike | None = None
+    path: Path, volumes: Sequence[Any], *, codec: str = "none", stream: StreamLike | None = None
 ) -> None:
-    """Writes volumes of one device to one `.nvdb` or `.vdb` file."""
-    if not (isinstance(volumes, Sequence) and all(isinstance(volume, Grids) for volume in volumes)):
+    """Writes volumes or level sets of one device to one `.nvdb` or `.vdb` file."""
+    if not (isinstance(volumes, Sequence) and all(hasattr(volume, "_as_grids") for volume in volumes)):
         raise ArgumentError(f"volumes must be a list of Volume, not {volumes!r}")
+    volumes = [volume._as_grids() for volume in volumes]
     call = Call(volumes[0]._site if volumes else Site(CPU), stream)
     _core.Volume.save_all(call.stream, [volume._core for volume in volumes], path, codec)

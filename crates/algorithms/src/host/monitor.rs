@@ -83,6 +83,11 @@ impl Monitor {
         Self { record, generation: 0, subject, was_deferred: Arc::default() }
     }
 
+    /// The same status, for input of another kind.
+    pub fn about(&self, subject: Subject) -> Self {
+        Self { subject, ..self.clone() }
+    }
+
     /// The memory of the record. It outlasts every move, so a structure locks it round launches that share scratch.
     pub fn memory(&self) -> &Buffer<Record> {
         &self.record

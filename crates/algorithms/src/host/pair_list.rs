@@ -107,7 +107,7 @@ impl PairList {
 
     /// Says what its searches skip, if that is not a query that is not finite.
     pub fn skipping(self, item: &'static str, fault: &'static str) -> Self {
-        Self { monitor: Monitor::over(self.monitor.memory().clone(), Subject { item, fault }), ..self }
+        Self { monitor: self.monitor.about(Subject { item, fault }), ..self }
     }
 
     /// All the room of one column of a list [of columns](Self::of_columns).

@@ -109,6 +109,7 @@ impl Trees {
         Forest { nodes, items, shapes, labels: self.labels, has_origins: self.has_origins }
     }
 
+    #[doc(hidden)]
     pub fn tree(&self, index: usize) -> Tree<'_> {
         Tree { forest: self.forest(), index: index as u32, shape: self.shapes[index] }
     }

@@ -100,6 +100,7 @@ impl<'a> Rays<'a> {
     }
 
     /// The origins, directions and groups, checked and as kernels on `stream` can read them, and the length.
+    #[doc(hidden)]
     pub fn tables(&self, stream: &Stream) -> Result<([Table<'_>; 3], f64)> {
         self.resolve(stream)
             .map(|BoxSource { lower, upper, groups, .. }| ([lower, upper, groups], self.length))

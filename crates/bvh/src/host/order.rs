@@ -92,6 +92,7 @@ impl QueryOrder {
         if !(Self::MANY..=Sorter::LIMIT).contains(&rows) {
             return Ok(None);
         }
+        stream.expect_kernels(&["BoxKeys SortCrowdedBoxes", Sorter::KERNELS]);
         let group_bytes = if groups.is_absent() { 0 } else { BYTES.len() };
         let order = self.0.with_room(stream, [rows, Sorter::LIMIT], |stream, room| {
             CurveOrder::new(stream, room, group_bytes)

@@ -4,7 +4,9 @@ use std::fmt;
 
 use broadleaf_algorithms::{Flags, Subject, require};
 use broadleaf_device::{Arena, BlockKernel, Buffer, Device, SliceMut, Stream};
-use broadleaf_volume::{Capacity, Coord, Counts, Points, RebuildOptions, Status, Volume, VolumeOptions};
+use broadleaf_volume::{
+    Capacity, Coord, Counts, Grids, Points, RebuildOptions, Status, Volume, VolumeOptions,
+};
 
 use super::packer::Packer;
 use super::particles::Particles;
@@ -68,6 +70,14 @@ pub struct CellGrid {
 }
 
 impl CellGrid {
+    /// Those that number cells. See `Stream::expect_kernels`.
+    #[doc(hidden)]
+    pub const KERNELS: &str = "LinkLeaves NumberParts";
+
+    /// Those that environments add. See `Stream::expect_kernels`.
+    #[doc(hidden)]
+    pub const PACKING_KERNELS: &str = "BoundEnvironments PackParticles";
+
     /// The cells are the voxels that have an index: the active ones, or where whole leaves are active all of each leaf.
     /// Not capturable.
     pub fn from_volume(stream: &Stream, volume: Volume) -> Result<Self> {
@@ -84,6 +94,7 @@ impl CellGrid {
         points: impl Into<Points<'a>>,
         options: &VolumeOptions,
     ) -> Result<Self> {
+        stream.expect_kernels(&[Grids::KERNELS, Grids::POINT_KERNELS, Self::KERNELS]);
         Self::from_volume(stream, Volume::from_points(stream, points, &options.clone().rebuildable())?)
     }
 
@@ -95,6 +106,7 @@ impl CellGrid {
         environments: u32,
         options: &VolumeOptions,
     ) -> Result<Self> {
+        stream.expect_kernels(&[Grids::KERNELS, Grids::POINT_KERNELS, Self::KERNELS, Self::PACKING_KERNELS]);
         let packer = Packer::new(stream, environments)?;
         let mut grid = Self::from_points(stream, &[[0i32; 3]; 0], options)?;
         require!(

@@ -30,7 +30,7 @@ pub(crate) fn expect_item_each(rows: usize, [first, second]: [usize; 2]) -> Resu
 }
 
 fn runs(rows: usize) -> usize {
-    rows.div_ceil(WriteRelation::THREADS as usize)
+    rows.div_ceil(WritePositions::THREADS as usize)
 }
 
 impl CellGrid {
@@ -49,8 +49,16 @@ impl CellGrid {
     }
 
     fn write_table(&self, stream: &Stream, relation: Relation, table: &Buffer<i32>) -> Result<()> {
-        let kernel = WriteRelation { grid: self.view(), table: table.slice_mut(), relation: relation as u32 };
-        Ok(stream.launch_blocks(runs(table.len() / relation.columns() as usize), kernel)?)
+        let (grid, runs, table) =
+            (self.view(), runs(table.len() / relation.columns() as usize), table.slice_mut());
+        Ok(match relation.is_by_cell() {
+            true => {
+                stream.launch_blocks(runs, WriteRelation::<true> { grid, table, relation: relation as u32 })
+            }
+            false => {
+                stream.launch_blocks(runs, WriteRelation::<false> { grid, table, relation: relation as u32 })
+            }
+        }?)
     }
 
     /// Waits, and gives the world position of each vertex, or of the centre of each cell, edge or face.

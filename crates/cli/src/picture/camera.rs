@@ -2,7 +2,7 @@
 
 use std::f32::consts::FRAC_PI_2;
 
-pub use broadleaf::geometry::vector::dot;
+pub use broadleaf_geometry::vector::dot;
 
 pub type Vector = [f32; 3];
 

@@ -1,9 +1,9 @@
 //! A level set, drawn with its own rays: one to see each point, and more from there for the sky and the sun.
 
 use anyhow::Result;
-use broadleaf::geometry::vector::{add_scaled, dot, length_squared, sub};
 use broadleaf::levelset::{RayHits, Rays};
 use broadleaf::{LevelSet, Stream};
+use broadleaf_geometry::vector::{add_scaled, dot, length_squared, sub};
 
 use super::camera::{Camera, direction};
 use super::shade::{self, AMBIENT, PALETTE};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use broadleaf_algorithms::{Monitor, Subject, require};
 use broadleaf_bvh::tree::{MOST_BLOCKS, Trees, VertexGroups};
-use broadleaf_device::{Arena, Buffer, Device, Stream};
+use broadleaf_device::{Arena, Buffer, Device, Sorter, Stream};
 
 use super::filter::CompiledFilter;
 use super::labels::labels;
@@ -116,6 +116,14 @@ impl Memory {
 }
 
 impl CollisionMesh {
+    /// Those of a build. See `Stream::expect_kernels`.
+    #[doc(hidden)]
+    pub const KERNELS: &str = "LoadVertices MeshKeys SortCrowdedMesh FitMesh";
+
+    /// Those of a step. See `Stream::expect_kernels`.
+    #[doc(hidden)]
+    pub const STEP_KERNELS: &str = "TreeStep FinishStep";
+
     /// Checks the connectivity, and builds for the first positions. Not capturable.
     pub fn new<'a>(
         stream: &Stream,
@@ -123,6 +131,7 @@ impl CollisionMesh {
         options: &MeshOptions<'_>,
     ) -> Result<Self> {
         stream.refuse_capture("creating a collision mesh")?;
+        stream.expect_kernels(&[Self::KERNELS, Sorter::KERNELS]);
         let motion = motion.into();
         let (vertices, dimension) = motion.shape()?;
         let topology = Topology::new(vertices, options.edges, options.faces)?;
@@ -259,6 +268,7 @@ impl CollisionMesh {
     }
 
     /// On the device, for each group: 1 if the last build took it in, and 0 if it was parked.
+    #[doc(hidden)]
     pub fn active_groups(&self) -> &Buffer<u8> {
         &self.memory.active
     }
@@ -299,6 +309,7 @@ impl CollisionMesh {
     }
 
     /// On the device, the place of each vertex's group among the [ids](Self::group_ids). It is empty without groups.
+    #[doc(hidden)]
     pub fn group_numbers(&self) -> &Buffer<u32> {
         &self.memory.group_numbers
     }

@@ -61,6 +61,7 @@ impl CollisionMesh {
     /// The work of [`max_step`](Self::max_step) without the wait. Capturable.
     pub fn submit_max_step(&mut self, stream: &Stream, min_distance: f64) -> Result<()> {
         expect_distance(min_distance)?;
+        stream.expect_kernels(&[Self::STEP_KERNELS]);
         self.expect_all_edges()?;
         // Whatever can fail comes first, so that no search is left without its last stage.
         let mut searches = Vec::new();
@@ -184,6 +185,7 @@ impl CollisionMesh {
     }
 
     /// Fails if a side of a face is not among the edges.
+    #[doc(hidden)]
     pub fn expect_all_edges(&self) -> Result<()> {
         match self.topology.missing_edge {
             Some(side) => Err(Error::Invalid(format!(
@@ -194,6 +196,7 @@ impl CollisionMesh {
     }
 
     /// Whether it has primitives for both sides of this type of pair.
+    #[doc(hidden)]
     pub fn can_have(&self, pair_type: PairType) -> bool {
         let is_general = pair_type == pair_type.general();
         pair_type.kinds().iter().all(|&kind| {

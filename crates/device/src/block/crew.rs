@@ -55,6 +55,7 @@ impl Crew {
 /// Whether it holds for a third or more of the warp's threads that are here. It lets a loop with two kinds of work do the one that
 /// enough threads are waiting for.
 #[inline(always)]
+#[doc(hidden)]
 pub fn holds_for_many(holds: bool) -> bool {
     #[cfg(target_arch = "nvptx64")]
     {

@@ -50,6 +50,41 @@ impl Threads {
     }
 
     #[inline(always)]
+    pub fn for_each_fetched<T: Copy, const AHEAD: usize>(
+        self,
+        count: u32,
+        fetch: impl Fn(u32) -> T,
+        body: impl Fn(u32, T),
+    ) {
+        const { assert!(AHEAD == 1 || AHEAD == 4) };
+        Self::strided(
+            thread(),
+            AHEAD as u32 * self.count,
+            count,
+            #[inline(always)]
+            |first| {
+                if AHEAD == 1 {
+                    return body(first, fetch(first));
+                }
+                // Written out, since a loop over an array may leave it in local memory.
+                let [b, c, d] = [1, 2, 3].map(|turn| first.saturating_add(turn * self.count));
+                let fetched =
+                    (fetch(first), fetch(b.min(count - 1)), fetch(c.min(count - 1)), fetch(d.min(count - 1)));
+                body(first, fetched.0);
+                if b < count {
+                    body(b, fetched.1);
+                }
+                if c < count {
+                    body(c, fetched.2);
+                }
+                if d < count {
+                    body(d, fetched.3);
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
     pub fn share(self, block: u32, blocks: u32, total: u32, body: impl Fn(u32)) {
         Self::strided(block * self.count + thread(), blocks * self.count, total, body);
     }

@@ -7,6 +7,7 @@ use crate::{Element, Place};
 /// One value for each lane, as it lies in memory.
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
+#[doc(hidden)]
 pub struct LaneRow<T>(pub [T; 32]);
 
 // SAFETY: 32 items are a multiple of 32 bytes, so there is no padding.
@@ -37,6 +38,7 @@ impl Lane {
 
 /// One value for each lane, in registers.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub struct PerLane<T>(#[cfg(target_arch = "nvptx64")] T, #[cfg(not(target_arch = "nvptx64"))] LaneRow<T>);
 
 impl<T: Copy> PerLane<T> {

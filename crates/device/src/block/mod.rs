@@ -107,6 +107,21 @@ impl Block {
         self.threads.for_each(count, body);
     }
 
+    /// [`for_each`](Self::for_each) in two steps. A GPU's thread runs `fetch` for `AHEAD` of its indices before `body` gets
+    /// any, so that their waits for memory overlap. `fetch` may run more than once for an index.
+    #[inline(always)]
+    pub fn for_each_fetched<T: Copy, const AHEAD: usize>(
+        &self,
+        count: u32,
+        fetch: impl Fn(u32) -> T,
+        body: impl Fn(u32, T),
+    ) {
+        #[cfg(target_arch = "nvptx64")]
+        self.threads.for_each_fetched::<T, AHEAD>(count, fetch, body);
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.for_each(count, |index| body(index, fetch(index)));
+    }
+
     /// Runs `body` for each of the `PARTS` parts of each index below `count`. Neighbouring GPU threads get
     /// neighbouring parts, and the CPU unrolls them.
     #[inline(always)]

@@ -10,6 +10,7 @@ global_asm!(".extern .shared .align 16 .b8 spare_shared[];");
 
 /// What is left beside a kernel's `Shared`: nothing, unless it sets `TAKES_SPARE_SHARED`. It starts with arbitrary bits.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub struct SpareShared {
     start: *mut u8,
     size: u32,

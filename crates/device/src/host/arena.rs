@@ -5,6 +5,7 @@ use super::{Buffer, Result, Stream};
 use crate::Element;
 
 /// Cuts a structure's scratch arrays from one allocation, which is far quicker than one each.
+#[doc(hidden)]
 pub struct Arena {
     memory: Buffer<u8>,
     used: usize,

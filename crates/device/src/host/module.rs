@@ -1,10 +1,12 @@
 //! A crate's PTX, whose kernels the driver compiles one by one as they are needed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
+use std::thread;
 
 use super::cuda::{Context, Function};
-use super::{Error, Result, lock};
+use super::stream::Backend;
+use super::{Error, Result, Stream, lock};
 use crate::rounds::Rounds;
 use crate::{BlockKernel, Kernel};
 
@@ -146,5 +148,49 @@ impl Module {
         let function =
             context.load(&self.text_of(entry)?, entry.name, entry.registers, entry.spare_shared)?;
         Ok(*lock(&self.loaded).entry(key).or_insert(function))
+    }
+}
+
+/// The module and the position of one of the library's own kernels.
+fn find(name: &str) -> Option<(&'static Module, usize)> {
+    inventory::iter::<Linked>().filter(|linked| linked.0.name.starts_with("broadleaf-")).find_map(
+        |Linked(module)| Some((*module, module.entry_points.iter().position(|entry| entry.name == name)?)),
+    )
+}
+
+impl Stream {
+    /// Says that the library's kernels of these names, with spaces between them, are about to be launched. A GPU that has yet to
+    /// load them compiles them side by side, so a first call takes as long as its largest kernel, and not as all together.
+    ///
+    /// It is only a hint. A kernel that is left out, or that fails to load here, is loaded by its launch.
+    #[doc(hidden)]
+    pub fn expect_kernels(&self, lists: &[&'static str]) {
+        /// The GPUs' ordinals, and the addresses of the lists that they have had.
+        static SEEN: Mutex<BTreeSet<(usize, usize)>> = Mutex::new(BTreeSet::new());
+        let context = if let Backend::Cuda(queue) = self.backend() { Some(queue.context) } else { None };
+        let ordinal = context.map_or(usize::MAX, |context| context.ordinal);
+        let new = lists.iter().filter(|list| lock(&SEEN).insert((ordinal, list.as_ptr() as usize)));
+        let kernels: Vec<_> = new.flat_map(|list| list.split_whitespace()).map(find).collect();
+        debug_assert!(kernels.iter().all(Option::is_some), "{lists:?} name a kernel that does not exist");
+        let Some(context) = context.filter(|_| kernels.len() > 1) else { return };
+        thread::scope(|scope| {
+            for (module, position) in kernels.into_iter().flatten() {
+                let (entry, key) = (&module.entry_points[position], (ordinal, position));
+                let load = move || -> Result<()> {
+                    let function = context.load_beside_others(
+                        &module.text_of(entry)?,
+                        entry.name,
+                        entry.registers,
+                        entry.spare_shared,
+                    )?;
+                    lock(&module.loaded).entry(key).or_insert(function);
+                    Ok(())
+                };
+                if !lock(&module.loaded).contains_key(&key) {
+                    // The driver's compiler recurses, and is used to a main thread's stack.
+                    _ = thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, load);
+                }
+            }
+        });
     }
 }

@@ -13,6 +13,10 @@ pub struct Sorter {
 }
 
 impl Sorter {
+    /// Those of a sort. See `Stream::expect_kernels`.
+    #[doc(hidden)]
+    pub const KERNELS: &str = "CountDigits ScatterDigit";
+
     /// The most keys that can be sorted.
     pub const LIMIT: usize = (1 << 30) - 1;
 

@@ -5,7 +5,7 @@ use std::fmt;
 use broadleaf_algorithms::{Room, require};
 use broadleaf_cells::CellGrid;
 use broadleaf_device::{Buffer, Device, Graph, Stream};
-use broadleaf_volume::{Capacity, Flags, Points, Transform, VolumeOptions};
+use broadleaf_volume::{Capacity, Flags, Grids, Points, Transform, VolumeOptions};
 
 use super::import::import;
 use super::memory::{Arrays, Lasting, Scratch, State};
@@ -46,6 +46,26 @@ fn scratch_for(
     )
 }
 
+fn expect_kernels(stream: &Stream, options: &FluidOptions) {
+    let shared = "FindAnchor ImportParticles ShiftChildren CountParticles SumBins PlaceParticles LinkCorners StartSolve";
+    let (method, solids) = match (options.method, options.level_set.is_some()) {
+        (Method::Nodal, has_level_set) => (
+            "GatherParticles PrepareCells IterateOne IterateSeveral ApplyPressure MoveNodal FinishNodal",
+            if has_level_set { "PrepareVerticesInLevelSet" } else { "PrepareVertices" },
+        ),
+        (_, has_level_set) => (
+            "SumParticles SumCells FindSurface Assemble RelaxOne RelaxSeveral Project FinishStaggered",
+            if has_level_set {
+                "UnburyFromLevelSet FindPlanes CloseSides MoveStaggeredInLevelSet"
+            } else {
+                "Unbury MoveStaggered"
+            },
+        ),
+    };
+    let grid = [Grids::KERNELS, Grids::POINT_KERNELS, CellGrid::KERNELS, CellGrid::PACKING_KERNELS];
+    stream.expect_kernels(&[&grid[..], &[shared, method, solids]].concat());
+}
+
 impl Fluid {
     /// Copies the particles to the stream's device, and builds their grid. Not capturable.
     pub fn new<'a>(stream: &Stream, start: impl Into<Start<'a>>, options: FluidOptions) -> Result<Self> {
@@ -54,6 +74,7 @@ impl Fluid {
         if let Some(level_set) = &options.level_set {
             stream.device().expect_same(&level_set.device())?;
         }
+        expect_kernels(stream, &options);
         let lasting = import(stream, &start.into(), &options)?;
         let settings = VolumeOptions::new(Transform::uniform(options.voxel_size)?).capacity(options.capacity);
         let grid = match lasting.solves.len() as u32 {

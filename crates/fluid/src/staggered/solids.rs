@@ -37,11 +37,11 @@ impl Wall {
         if self.distance > 0.0 { 1.0 - 0.5 * within * within } else { 0.5 * within * within }
     }
 
-    /// The same for a square of a cell's size across x. Slivers are closed, so that a wall which lies on a side closes
-    /// it whatever the rounding.
+    /// The same for a square of a cell's size across x. Slivers are closed: particles read the flow through one with
+    /// several times the weight that the pressure gives it, which keeps still water stirring.
     #[inline(always)]
     pub fn opening(&self, cells_per_unit: f32) -> f32 {
-        const SLIVER: f32 = 0.02;
+        const SLIVER: f32 = 0.17;
         let spread = self.normal[1].abs() + self.normal[2].abs();
         let distance = self.distance * cells_per_unit - SLIVER * (1.0 - spread).max(0.0);
         let share = 0.5 + distance / spread.max(1e-6);

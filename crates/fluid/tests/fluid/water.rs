@@ -65,8 +65,8 @@ fn slab(stream: &Stream, distance: impl Fn(f32) -> f32) -> Outcome<Volume> {
 }
 
 fn still_water_keeps_its_depth_and_has_hydrostatic_pressure(stream: &Stream) -> Outcome {
-    // The walls lie on the cubes' sides, on the vertices, and between the two.
-    for (corner, seconds) in [(0.0, 60), (0.025, 5), (0.011, 5)] {
+    // The walls lie on the cubes' sides, on the vertices, between the two, and just off the sides.
+    for (corner, seconds) in [(0.0, 60), (0.025, 5), (0.011, 5), (0.0025, 5), (0.0475, 5)] {
         let start = moved(&water([0.4, 0.4, 0.15], 2.0), [corner; 3]);
         let mut fluid = Fluid::new(stream, &start, tank(corner, [0.4, 1.0, 0.15]))?;
         for _ in 0..seconds {
@@ -77,6 +77,7 @@ fn still_water_keeps_its_depth_and_has_hydrostatic_pressure(stream: &Stream) -> 
                 "{height} {kinetic}"
             );
         }
+        assert!(measures(stream, &fluid)?.1 < 1e-5, "the water stirs with walls at {corner}");
         let coords: Vec<[i32; 3]> =
             fluid.grid().table(stream, Relation::CellCoords)?.cast()?.to_vec(stream)?;
         for (coord, pressure) in coords.into_iter().zip(fluid.pressures(stream)?) {

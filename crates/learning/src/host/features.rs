@@ -70,6 +70,7 @@ impl Features {
     }
 
     /// The same for a type that is known only at run time.
+    #[doc(hidden)]
     pub fn of_bytes(bytes: Buffer<u8>, format: Format, channels: usize) -> Result<Self> {
         require!(
             (1..=Self::MOST_CHANNELS).contains(&channels),

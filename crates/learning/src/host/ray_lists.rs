@@ -45,12 +45,17 @@ impl RayLists {
     }
 
     /// Replaces the lists with an item for each voxel. Capturable.
-    pub fn find_voxels(&mut self, stream: &Stream, grids: &Grids, rays: &RayBundle<'_>) -> Result<()> {
+    pub fn voxels_along_rays(&mut self, stream: &Stream, grids: &Grids, rays: &RayBundle<'_>) -> Result<()> {
         self.find(stream, grids, rays, false)
     }
 
     /// Replaces them with an item for each run of voxels without a gap. Capturable.
-    pub fn find_segments(&mut self, stream: &Stream, grids: &Grids, rays: &RayBundle<'_>) -> Result<()> {
+    pub fn segments_along_rays(
+        &mut self,
+        stream: &Stream,
+        grids: &Grids,
+        rays: &RayBundle<'_>,
+    ) -> Result<()> {
         self.find(stream, grids, rays, true)
     }
 

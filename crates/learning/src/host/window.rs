@@ -85,6 +85,12 @@ impl Window {
             &transforms,
             &options,
         )
+        .map_err(|error| match error {
+            Error::Invalid(_) => {
+                Error::Invalid("a window reaches voxels that are out of range of int32".into())
+            }
+            other => other,
+        })
     }
 
     pub(super) fn check(&self) -> Result<()> {

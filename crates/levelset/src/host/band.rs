@@ -1,6 +1,6 @@
 //! Asking about grids that are level sets.
 
-use broadleaf_algorithms::require;
+use broadleaf_algorithms::{Subject, require};
 use broadleaf_bvh::Rays;
 use broadleaf_device::math::Real;
 use broadleaf_device::{BlockKernel, Buffer, Stream};
@@ -53,6 +53,7 @@ impl<'a> Band<'a> {
     }
 
     /// The same for grids that may not say so.
+    #[doc(hidden)]
     pub fn of_any_class(grids: &'a Grids) -> Result<Self> {
         require!(
             grids.grid_type() == GridType::F32,
@@ -201,7 +202,7 @@ impl<'a> Band<'a> {
         self.cast_rays_into(stream, rays, &hits).map(|()| hits)
     }
 
-    /// [`cast_rays`](Self::cast_rays) into the caller's buffers. Capturable.
+    /// [`cast_rays`](Self::cast_rays) into the caller's buffers. Capturable. A direct call waits, and fails for a ray that is not finite.
     pub fn cast_rays_into<R: Real>(&self, stream: &Stream, rays: &Rays<'_>, out: &RayHits<R>) -> Result<()> {
         let (([origins, directions, members], length), rows) = (rays.tables(stream)?, rays.rows()?);
         require!(origins.columns() == 3, "the origins must have 3 columns, not {}", origins.columns());
@@ -231,6 +232,11 @@ impl<'a> Band<'a> {
                 )
             };
         }
-        Ok(if size_of::<R>() == 4 { trace!(f32) } else { trace!(f64) }?)
+        let monitor = self.grids.monitor();
+        if !stream.is_capturing()? {
+            self.grids.check(stream)?;
+        }
+        if size_of::<R>() == 4 { trace!(f32) } else { trace!(f64) }?;
+        Ok(monitor.about(Subject { item: "ray", fault: "is not finite" }).settle(stream, true)?)
     }
 }

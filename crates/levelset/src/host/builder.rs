@@ -3,7 +3,9 @@
 use std::ops::DerefMut;
 
 use broadleaf_algorithms::{Kept, Subject, require, with_headroom};
-use broadleaf_device::{BlockKernel, Stream};
+use broadleaf_bvh::Bvh;
+use broadleaf_device::{BlockKernel, Sorter, Stream};
+use broadleaf_surface::Surface;
 use broadleaf_volume::{Canvas, Counts, Drawing, Grids, Transform, Volume, VolumeBatch, VolumeOptions};
 
 use super::scratch::{DraftMemory, MOST_LEAVES, SphereMemory};
@@ -47,6 +49,7 @@ impl Members for VolumeBatch {
 
 /// The scratch of a level set's builds, for a caller that keeps the grids itself. [`LevelSet`](crate::LevelSet) holds both.
 #[derive(Default)]
+#[doc(hidden)]
 pub struct Builder {
     drafts: Kept<DraftMemory>,
     /// The leaves that the last direct build asked for.
@@ -54,6 +57,10 @@ pub struct Builder {
     /// For direct calls and for captures, since another library may replay those at any time.
     balls: [Option<SphereMemory>; 2],
 }
+
+const REDISTANCE_KERNELS: &str = "FindSigns Widen Redistance";
+const COMMIT_KERNELS: &str = "Sift DrawKept WriteKept FillInside Summarize";
+const FACE_KERNELS: &str = "MarkFaces SpanHoles FaceDistances FaceSigns";
 
 fn expect_fitting(leaves: usize) -> Result<()> {
     let voxels = Counts::LIMIT.voxels;
@@ -65,6 +72,10 @@ fn expect_fitting(leaves: usize) -> Result<()> {
 }
 
 impl Builder {
+    /// Those of a surface and then of its level set. See `Stream::expect_kernels`.
+    pub const MESH_KERNELS: [&str; 5] =
+        [Surface::KERNELS, Sorter::KERNELS, FACE_KERNELS, Grids::KERNELS, COMMIT_KERNELS];
+
     /// Fills a draft, and gives it to `commit`. Outside a capture the draft grows until it fits, and invalid input is an error.
     fn with_draft<T>(
         &mut self,
@@ -87,6 +98,17 @@ impl Builder {
             },
             _ => Subject { item: "voxel", fault: "is not a number, or is outside the range of int32" },
         };
+        let own: &[_] = match plan {
+            Plan::Faces { .. } => &[FACE_KERNELS],
+            Plan::Spheres { .. } => &[
+                Bvh::KERNELS,
+                Sorter::KERNELS,
+                "PlaceSpheres MarkSpheres SphereDistances",
+                REDISTANCE_KERNELS,
+            ],
+            _ => &["MarkLeaves Adopt Combine Blur", REDISTANCE_KERNELS],
+        };
+        stream.expect_kernels(&[own, &[Grids::KERNELS, COMMIT_KERNELS]].concat());
         room = room.max(with_headroom(*needed as u64) as usize).clamp(1024, MOST_LEAVES);
         loop {
             let memory = self.drafts.with_room(stream, [room, room], DraftMemory::new)?;

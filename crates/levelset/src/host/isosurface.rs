@@ -168,6 +168,12 @@ impl<R: Real> Isosurface<R> {
     /// Builds one with room for half as much again. Not capturable.
     pub fn new(stream: &Stream, contour: &Contour<'_>) -> Result<Self> {
         stream.refuse_capture("creating a mesh")?;
+        let emit = if size_of::<R>() == 4 { "EmitSingles" } else { "EmitDoubles" };
+        stream.expect_kernels(&[
+            Grids::KERNELS,
+            "MarkBlocks ClassifyBlocks CountCells SumChunks WriteSums DecideMesh",
+            emit,
+        ]);
         let (values, transforms) = (contour.scalars(stream)?, contour.grids.transforms());
         let options = VolumeOptions::new(Transform::uniform(1.0)?).contents(Contents::tiles()).rebuildable();
         let blocks = VolumeBatch::from_drawing(

@@ -26,6 +26,7 @@ impl LevelSet {
         faces: &[[u32; 3]],
         options: &LevelSetOptions,
     ) -> Result<Self> {
+        stream.expect_kernels(&Builder::MESH_KERNELS);
         Self::new(stream, &Recipe::Surface(&Surface::new(stream, vertices, faces)?), options)
     }
 

@@ -11,7 +11,7 @@ use super::memory::{Entries, Kind, Memory};
 use super::scratch::Scratch;
 
 use crate::cloud::CloudSource;
-use crate::{Cloud, HashGridView, Result};
+use crate::{Cloud, HashGridView, RadiusView, Result};
 
 const POINT: Subject = Subject {
     item: "point",
@@ -247,6 +247,16 @@ impl HashGrid {
         self.memory.view(self.domain.lattices())
     }
 
+    /// A view for kernels that search a fixed radius in `f32`, and are about twice as fast for it. The grid must have `f32` points
+    /// and no periods, and the radius must be at most 1.4 cells.
+    pub fn view_within(&self, radius: f64) -> Result<RadiusView<'_>> {
+        require!(
+            self.view().is_plain(radius),
+            "view_within needs float32 points, no periods and a radius above 0 and up to 1.4 cells, not {radius}; use view"
+        );
+        Ok(RadiusView { grid: self.view(), radius })
+    }
+
     /// The device that holds it.
     pub fn device(&self) -> Device {
         self.memory.header.device()
@@ -370,9 +380,9 @@ impl fmt::Debug for HashGrid {
 fn sections_sort_crowded_and_invalid_points() -> broadleaf_testkit::Outcome {
     use broadleaf_testkit::{Rng, cpu_stream, cube};
 
-    use super::memory::CACHED_POINTS;
+    use super::memory::MANY_POINTS;
 
-    let (stream, mut points) = (cpu_stream(), cube(&mut Rng::with_seed(3), CACHED_POINTS + 1, 200.0));
+    let (stream, mut points) = (cpu_stream(), cube(&mut Rng::with_seed(3), MANY_POINTS + 1, 200.0));
     points[..10_000].fill([1.0; 3]);
     points[100_000..200_000].fill([2.0; 3]);
     points[60_000][1] = f32::NAN;

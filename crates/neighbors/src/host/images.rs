@@ -92,6 +92,7 @@ impl HashGrid {
     /// Each pair of images of the grid's points that are at most `radius` apart, once, the lower index first. A point pairs
     /// with its own images too, by the one of two opposite shifts whose first component is positive. Capturable.
     pub fn image_pairs(&self, stream: &Stream, radius: f64, pairs: &mut ImagePairs) -> Result<()> {
+        stream.expect_kernels(&["ListHomes PairsOfImages"]);
         let runs = self.capacity().div_ceil(POINTS as usize);
         self.search_images(stream, radius, |pairing| {
             pairs.items.fill(stream, &[&self.monitor], self.capacity(), |list| {
@@ -102,6 +103,7 @@ impl HashGrid {
 
     /// [`image_pairs`](Self::image_pairs) in rising order of pair, and then of shift.
     pub fn sorted_image_pairs(&self, stream: &Stream, radius: f64, found: &mut ImagePairs) -> Result<()> {
+        stream.expect_kernels(&["ListHomes CountImages SumChunks WriteSums WriteImages"]);
         let rows = self.capacity();
         let (scanner, live) =
             (self.scratch.for_counts(stream, rows)?, self.memory.header_word(offset_of!(Header, live)));

@@ -14,11 +14,13 @@ use crate::screen::OVERREAD;
 use crate::sections::*;
 use crate::{HashGridView, Result};
 
-/// About the entries that a large GPU's cache holds.
-pub(crate) const CACHED_POINTS: usize = 3 << 19;
+/// Up to this many points, one block sums the table.
+const FEW_POINTS: usize = 1 << 15;
+/// With more points, a GPU sorts by sections.
+pub(crate) const MANY_POINTS: usize = 1 << 18;
 
 fn is_sorted_by_sections(points: usize) -> bool {
-    points > CACHED_POINTS && buckets_for(points as u32) <= MOST_SECTIONS * SPANS[1]
+    points > MANY_POINTS && buckets_for(points as u32) <= MOST_BUCKETS
 }
 
 pub(crate) struct Entries {
@@ -144,20 +146,23 @@ impl Memory {
         if let Some((entries, tally)) = self.sections.as_ref().filter(|_| is_sorted_by_sections(rows)) {
             let (grouped, tally) = (self.view_of(entries, lattices), tally.slice_mut());
             let sections = Sections { cloud, grid, grouped, tally };
-            let (chunks, is_plain) = (rows.div_ceil(CHUNK as usize), sections.is_plain());
+            let (chunks, is_plain) = (rows.div_ceil(CHUNKS[0] as usize), sections.is_plain());
             launch!(stream.launch_blocks(chunks, is_plain, CountSections { sections }))?;
-            launch!(stream.launch_blocks(chunks, is_plain, GroupByBand { sections }))?;
             launch!(stream.launch_blocks(chunks, is_plain, GroupBySection { sections }))?;
             return Ok(launch!(stream.launch_blocks(chunks, is_plain, SortSections { sections }))?);
         }
-        let runs = rows.div_ceil(CountPoints::THREADS as usize);
-        let counters = self.buckets.view().counts;
-        stream.launch_blocks(runs, CountPoints { cloud, grid, counters, ranks })?;
-        self.buckets.run_with(
-            stream,
-            self.header_word(offset_of!(Header, counters)),
-            PairWriter::absent(),
-        )?;
+        let (runs, counters) = (rows.div_ceil(PlacePoints::THREADS as usize), self.buckets.view().counts);
+        if rows <= FEW_POINTS {
+            let runs = rows.div_ceil(CountPoints::<true>::THREADS as usize);
+            stream.launch_blocks(runs, CountPoints::<true> { cloud, grid, counters, ranks })?;
+        } else {
+            stream.launch_blocks(runs, CountPoints::<false> { cloud, grid, counters, ranks })?;
+            self.buckets.run_with(
+                stream,
+                self.header_word(offset_of!(Header, counters)),
+                PairWriter::absent(),
+            )?;
+        }
         // In a small launch the spare block ends the run while the others place.
         Ok(stream.launch_blocks(runs + 1, PlacePoints { cloud, grid, ranks })?)
     }

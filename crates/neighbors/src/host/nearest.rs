@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use broadleaf_algorithms::{Monitor, Subject, require};
 use broadleaf_bvh::tree::{Labels, Trees};
 use broadleaf_device::math::{Divisor, Real};
-use broadleaf_device::{Buffer, Slice, SliceMut, Stream};
+use broadleaf_device::{Buffer, Slice, SliceMut, Sorter, Stream};
 
 use super::queries::expect_len;
 use super::scratch::PointTree;
@@ -40,6 +40,8 @@ impl HashGrid {
         distances: &Buffer<R>,
     ) -> Result<()> {
         let queries = self.resolve(stream, query)?;
+        let tree = "ListSlots PointKeys SortCrowdedPoints MarkSpareCopies FitPoints NearestPlain NearestAny";
+        stream.expect_kernels(&[tree, Sorter::KERNELS]);
         require!(k > 0, "k must be at least 1");
         expect_len("indices", indices.len(), queries.rows as usize * k as usize)?;
         expect_len("distances", distances.len(), indices.len())?;

@@ -35,6 +35,14 @@ macro_rules! fill {
     };
 }
 
+fn expect_list_kernels(stream: &Stream, queries: &Queries<'_>) {
+    let searches = match queries.is_plain() {
+        true => "CountInPairs CountInParts IndicesPlain DistancesPlain SortedPairsPlain",
+        false => "CountNeighbors IndicesAny DistancesAny SortedPairsAny",
+    };
+    stream.expect_kernels(&[searches, "SumChunks WriteSums SortLists"]);
+}
+
 fn sort_lists(stream: &Stream, lists: Lists<'_>, live: Slice<'_, u32>) -> Result<()> {
     Ok(stream
         .launch_blocks(SortLists::runs(lists.offsets.len() as u32 - 1) as usize, SortLists { lists, live })?)
@@ -58,7 +66,10 @@ fn count(stream: &Stream, queries: Queries<'_>, counts: SliceMut<'_, u32>) -> Re
         let kernel = CountInParts { queries, counts };
         return Ok(stream.launch_blocks(kernel.runs() as usize, kernel)?);
     }
-    Ok(launch!(stream.launch(queries.rows as usize, queries.is_plain(), CountNeighbors { queries, counts }))?)
+    Ok(match queries.is_plain() {
+        true => stream.launch(CountInPairs::indices(queries.rows), CountInPairs { queries, counts }),
+        false => stream.launch(queries.rows as usize, CountNeighbors { queries, counts }),
+    }?)
 }
 
 impl HashGrid {
@@ -148,6 +159,7 @@ impl HashGrid {
         let (queries, NeighborLists { items, scanner, options }) = (self.resolve(stream, query)?, lists);
         let rows = queries.rows as usize;
         stream.device().expect_same(&items.device())?;
+        expect_list_kernels(stream, &queries);
         if scanner.sums().len() != rows + 1 {
             require!(
                 !scanner.sums().is_held(),
@@ -204,12 +216,17 @@ impl HashGrid {
         let (own, _alone) = (Query::own(radius), self.memory.header.exclusively());
         let queries =
             Queries { rows: self.capacity() as u32, only_higher: true, ..self.resolve(stream, &own)? };
+        expect_list_kernels(stream, &queries);
         let (scanner, rows) = (self.scratch.for_counts(stream, self.capacity())?, self.capacity());
         let (live, counts) = (self.memory.header_word(offset_of!(Header, live)), scanner.view().counts);
         pairs.fill(stream, &[&self.monitor], rows, |list| {
             match queries.is_plain() {
-                true => stream.launch_counted(rows, live, CountNeighbors::<true> { queries, counts }),
-                false => stream.launch_counted(rows, live, CountNeighbors::<false> { queries, counts }),
+                true => stream.launch_counted(
+                    CountInPairs::indices(queries.rows),
+                    live,
+                    CountInPairs { queries, counts },
+                ),
+                false => stream.launch_counted(rows, live, CountNeighbors { queries, counts }),
             }?;
             scanner.run_with(stream, live, list)?;
             let (offsets, words) = (scanner.sums().slice(), list.words());

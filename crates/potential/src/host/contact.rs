@@ -56,6 +56,10 @@ impl Contact {
     /// Takes a mesh whose last start positions are those at rest, and updates there. Its filter and its groups apply. Not capturable.
     pub fn new(stream: &Stream, mesh: CollisionMesh, options: &ContactOptions) -> Result<Self> {
         stream.refuse_capture("creating a contact")?;
+        stream.expect_kernels(&[
+            "TreeOverlaps LoadPoints ReduceCandidates SortByFirst MergeRecords SumChunks WriteSums Conclude \
+                                 WriteTerms FindStarts",
+        ]);
         let (barrier, tables) = (options.barrier()?, Tables::new(stream, &mesh, options.is_area_weighted)?);
         let dimension = mesh.dimension() as usize;
         let layout = Layout {

@@ -125,6 +125,7 @@ impl Potential {
             if eigenvalues == Eigenvalues::Clamped { Curvature::CLAMPED } else { Curvature::EXACT };
         match self.law {
             Law::Barrier(barrier) => {
+                stream.expect_kernels(&["PlainLinks MollifiedLinks Announce"]);
                 stream
                     .launch_blocks(self.capacity().div_ceil(32), PlainLinks { links, barrier, curvature })?;
                 stream.launch_blocks(

@@ -31,7 +31,7 @@ impl<'a> Queries<'a> {
     }
 
     /// Looks no further than this for a closest point.
-    pub fn within(self, max_distance: f64) -> Self {
+    pub fn max_distance(self, max_distance: f64) -> Self {
         Self { max_distance, ..self }
     }
 
@@ -235,6 +235,7 @@ impl Surface {
         queries: &Queries<'_>,
         out: &Buffer<R>,
     ) -> Result<()> {
+        stream.expect_kernels(&["FindClosest Wind"]);
         let (rows, max_distance) = (queries.rows()?, queries.max_distance);
         let distances = Reals::of::<R, _>("the result", out, rows as u32)?;
         self.ask(stream, queries, |asked| {

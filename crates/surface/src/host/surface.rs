@@ -60,6 +60,10 @@ pub(super) fn rows_of_three<'a>(stream: &Stream, name: &str, input: &'a Input<'_
 }
 
 impl Surface {
+    /// Those of a build. See `Stream::expect_kernels`.
+    #[doc(hidden)]
+    pub const KERNELS: &str = "LoadFaces FaceKeys SortCrowdedFaces FitFaces FitOutline";
+
     /// Checks the faces, and builds for the first positions, which are rows of three floats. Not capturable.
     pub fn new<'a>(stream: &Stream, vertices: impl Into<Input<'a>>, faces: &[[u32; 3]]) -> Result<Self> {
         Self::with_groups(stream, vertices, faces, None)
@@ -73,6 +77,7 @@ impl Surface {
         groups: Option<&[i32]>,
     ) -> Result<Self> {
         stream.refuse_capture("creating a surface")?;
+        stream.expect_kernels(&[Self::KERNELS, Sorter::KERNELS]);
         let vertices = vertices.into();
         let given = rows_of_three(stream, "vertices", &vertices)?;
         let (count, is_double) = (given.rows() as usize, given.scalar() == ScalarType::F64);

@@ -1,9 +1,9 @@
 use broadleaf_contact::{Boxes, Bvh, PairList, Rays};
-use broadleaf_device::{Buffer, Graph, Stream};
+use broadleaf_device::{Buffer, Graph, Quad, Stream};
 use broadleaf_neighbors::{GridOptions, HashGrid};
 use broadleaf_sampling::{Field, Interpolation};
 use broadleaf_surface::Surface;
-use broadleaf_testkit::{Outcome, Rng, cube, on_both_devices};
+use broadleaf_testkit::{Outcome, Rng, assert_fails, cube, on_both_devices};
 use broadleaf_user_kernels::{
     CountHits, CountOverlaps, NearestBox, Particles, PushOut, SampleGrid, SampleMembers, SphDensities, Splat,
 };
@@ -152,20 +152,19 @@ fn a_kernel_sums_over_neighbors_whatever_the_cell_size(stream: &Stream) -> Outco
     let expected: Vec<f32> =
         points.iter().map(|&own| points.iter().map(|&other| weight(own, other)).sum()).collect();
     let positions = Buffer::from_slice(stream, &points)?;
-    // The smallest cells take the general search, and the others the plain one.
-    for cell_size in [0.3, 0.72, 1.0, 5.0] {
+    for cell_size in [0.72, 1.0, 5.0] {
         let grid = HashGrid::new(stream, &positions, &GridOptions::new(cell_size))?;
-        let (order, densities) = (grid.order(stream)?, Buffer::zeros(stream, points.len())?);
-        let particles = Particles {
-            grid: grid.view(),
-            order: order.slice(),
-            positions: positions.slice(),
-            densities: densities.slice_mut(),
-        };
-        stream.launch(points.len(), SphDensities { particles })?;
-        for (found, expected) in densities.to_vec(stream)?.iter().zip(&expected) {
-            assert!((found - expected).abs() < 1e-4, "{found} is not {expected} in cells of {cell_size}");
+        let (order, states) = (grid.order(stream)?.to_vec(stream)?, Buffer::zeros(stream, points.len())?);
+        let particles = Particles { grid: grid.view_within(1.0)?, states: states.slice_mut() };
+        stream.launch(points.len(), SphDensities { particles, velocities: positions.slice() })?;
+        for (Quad([x, y, z, found]), index) in states.to_vec(stream)?.into_iter().zip(order) {
+            let (point, expected) = (points[index as usize], expected[index as usize]);
+            assert!(
+                [x, y, z] == point && (found - expected).abs() < 1e-4,
+                "{found} is not {expected} in cells of {cell_size}"
+            );
         }
+        assert_fails!(grid.view_within(1.5 * cell_size), "up to 1.4 cells");
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use crate::Coord;
 /// What a kernel draws the voxels of new grids on. It may be launched several times, and must draw the same each time.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
+#[doc(hidden)]
 pub struct Canvas<'a> {
     pub(crate) stage: Stage<'a>,
 }

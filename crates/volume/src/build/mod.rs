@@ -17,6 +17,7 @@ mod corners;
 mod count;
 mod plotter;
 mod rank;
+pub(crate) mod recent;
 mod scratch;
 mod signs;
 mod sources;

@@ -3,6 +3,7 @@
 use broadleaf_algorithms::Rejects;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 
+use super::recent::{ENTRIES, Key};
 use super::{Bit, Leaves, Nodes};
 use crate::points::PointSource;
 
@@ -17,14 +18,18 @@ pub(crate) struct MarkPoints<'a, const IS_PLAIN: bool> {
 }
 
 impl<const IS_PLAIN: bool> BlockKernel for MarkPoints<'_, IS_PLAIN> {
-    type Shared = ();
+    /// The tags of [recent](super::recent) leaves.
+    type Shared = [u32; ENTRIES as usize];
+    const THREADS: u32 = if IS_PLAIN { 512 } else { 256 };
     const REGISTERS: u32 = if IS_PLAIN { 40 } else { 64 };
-    const GRAIN: u32 = 64;
+    const GRAIN: u32 = (1 << 14) / Self::THREADS;
 
     #[inline(always)]
-    fn run(&self, block: Block, _: Place<'_, ()>) {
+    fn run(&self, block: Block, tags: Place<'_, Self::Shared>) {
         let Self { points, nodes } = self;
         let (live, clamped) = (points.live().0, points.is_flawed(block));
+        let remembers = IS_PLAIN && cfg!(target_arch = "nvptx64") && live / block.count() > 2 * Self::THREADS;
+        block.for_each(if remembers { ENTRIES } else { 0 }, |entry| tags.at(entry).store(0));
         // If all threads began at once, all would find the same few nodes missing and queue to insert
         // them. So a few points from all over the input go first.
         let spacing = live / (block.count() * SCOUTS);
@@ -42,6 +47,11 @@ impl<const IS_PLAIN: bool> BlockKernel for MarkPoints<'_, IS_PLAIN> {
         points.set_bits::<IS_PLAIN>(
             block,
             Self::THREADS,
+            #[inline(always)]
+            |key, _| {
+                let Some(Key { entry, tag }) = key.filter(|_| remembers) else { return false };
+                tags.at(entry).load_latest() == tag || tags.at(entry).swap(tag) == tag
+            },
             #[inline(always)]
             |member, voxel| {
                 if let Err(point) = voxel {
@@ -69,12 +79,19 @@ pub(crate) struct FillPoints<'a, const IS_PLAIN: bool> {
 impl<const IS_PLAIN: bool> FillPoints<'_, IS_PLAIN> {
     /// `takes` gets the rank of each point's leaf and the voxel's slot, and says whether it has set the bit itself.
     #[inline(always)]
-    fn fill(&self, block: Block, threads: u32, takes: impl Fn(u32, u32) -> bool) {
+    fn fill(
+        &self,
+        block: Block,
+        threads: u32,
+        is_done: impl Fn(Option<Key>, u32) -> bool,
+        takes: impl Fn(u32, u32) -> bool,
+    ) {
         let Self { points, nodes, leaves } = self;
         let words = leaves.masks.cast::<u32>();
         points.set_bits::<IS_PLAIN>(
             block,
             threads,
+            is_done,
             #[inline(always)]
             |member, voxel| {
                 nodes.peek_lower(member, voxel.ok()?).or_else(
@@ -98,8 +115,22 @@ impl<const IS_PLAIN: bool> BlockKernel for FillPoints<'_, IS_PLAIN> {
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        if self.leaves.live(&self.nodes) > 0 {
-            self.fill(block, Self::THREADS, |_, _| false);
+        let (leaves, words) = (self.leaves.live(&self.nodes), self.leaves.masks.cast::<u32>());
+        // Among few points a leaf, a bit is seldom set already, and a GPU need not wait to see.
+        let is_sparse = cfg!(target_arch = "nvptx64") && self.points.live().0 / 64 < leaves;
+        if leaves > 0 {
+            self.fill(
+                block,
+                Self::THREADS,
+                |_, _| false,
+                #[inline(always)]
+                |rank, voxel| {
+                    if is_sparse {
+                        words.at(rank as usize * 16 + voxel as usize / 32).fetch_or(1 << (voxel % 32));
+                    }
+                    is_sparse
+                },
+            );
         }
     }
 }
@@ -113,7 +144,8 @@ pub(crate) struct FillMany<'a, const IS_PLAIN: bool> {
 }
 
 impl<const IS_PLAIN: bool> BlockKernel for FillMany<'_, IS_PLAIN> {
-    type Shared = ();
+    /// For [recent](super::recent) leaves, the tag above the place among those that are gathered.
+    type Shared = [u64; ENTRIES as usize];
     const THREADS: u32 = 1024;
     const REGISTERS: u32 = 64;
     const GRAIN: u32 = FillPoints::<IS_PLAIN>::GRAIN;
@@ -121,13 +153,15 @@ impl<const IS_PLAIN: bool> BlockKernel for FillMany<'_, IS_PLAIN> {
 
     #[cfg(not(target_arch = "nvptx64"))]
     #[inline(always)]
-    fn run(&self, block: Block, shared: Place<'_, ()>) {
-        self.fill.run(block, shared);
+    fn run(&self, block: Block, _: Place<'_, Self::Shared>) {
+        if self.fill.leaves.live(&self.fill.nodes) > 0 {
+            self.fill.fill(block, Self::THREADS, |_, _| false, |_, _| false);
+        }
     }
 
     #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
-    fn run(&self, block: Block, _: Place<'_, ()>) {
+    fn run(&self, block: Block, recent: Place<'_, Self::Shared>) {
         let FillPoints { points, nodes, leaves } = &self.fill;
         let (spare, own) = (broadleaf_device::SpareShared::get(), block.own_range(points.live().0));
         if leaves.live(nodes) == 0 || own.is_empty() {
@@ -142,14 +176,31 @@ impl<const IS_PLAIN: bool> BlockKernel for FillMany<'_, IS_PLAIN> {
         let gathered = if is_dense { reached.min(spare.room_for::<[u64; 8]>()) } else { 0 };
 
         block.for_each(8 * gathered, |plane| spare.at(plane).store(0u64));
+        block.for_each(if IS_PLAIN { ENTRIES } else { 0 }, |entry| recent.at(entry).store(0));
+        let set =
+            |leaf: u32, voxel: u32| _ = spare.at::<u32>(16 * leaf + voxel / 32).fetch_or(1 << (voxel % 32));
+        let missed = core::cell::Cell::new(None);
         self.fill.fill(
             block,
             Self::THREADS,
             #[inline(always)]
+            |key, voxel| {
+                missed.set(key);
+                let Some(Key { entry, tag }) = key else { return false };
+                let known = recent.at(entry).load_latest();
+                if (known >> 32) as u32 == tag {
+                    set(known as u32, voxel);
+                }
+                (known >> 32) as u32 == tag
+            },
+            #[inline(always)]
             |rank, voxel| {
                 let leaf = rank.wrapping_sub(first);
                 if leaf < gathered {
-                    spare.at::<u32>(16 * leaf + voxel / 32).fetch_or(1 << (voxel % 32));
+                    set(leaf, voxel);
+                    if let Some(Key { entry, tag }) = missed.get() {
+                        recent.at(entry).swap(u64::from(tag) << 32 | u64::from(leaf));
+                    }
                 }
                 leaf < gathered
             },

@@ -32,6 +32,8 @@ pub(crate) struct Target<'a> {
     /// Members lie end to end with no gaps, so nodes move and are written whole. Otherwise there is one
     /// member, whose levels stay where its capacity puts them.
     pub is_packed: bool,
+    /// Whether the buffer is all zeros, which are the background too.
+    pub is_cleared: bool,
 }
 
 /// Where one member goes.

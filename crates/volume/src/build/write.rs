@@ -254,7 +254,20 @@ impl WriteNodes<'_> {
                 }
             });
         }
-        for part in parts {
+        // Where all is zero already, only the parts that have a child are written.
+        let [wanted] = match self.target.is_cleared {
+            true => block.reduce(
+                PART_WORDS * (parts.end - parts.start),
+                [0],
+                |at| {
+                    [u32::from(field!(shared, children).at(PART_WORDS * parts.start + at).load().bits != 0)
+                        << (parts.start + at / PART_WORDS)]
+                },
+                |a, b| [a[0] | b[0]],
+            ),
+            false => [u32::MAX],
+        };
+        for part in parts.filter(|part| wanted >> part & 1 != 0) {
             self.write_part(block, shared, &to, PART_WORDS * part);
         }
     }
@@ -264,7 +277,7 @@ impl WriteNodes<'_> {
         let (grid, &Destination { internal, offset, background, is_whole, .. }) = (&self.target.grid, to);
         // Few slots have a child, so it is quicker to write the background over all of them first, two at a time.
         let is_prefilled = is_whole && internal.slot_size == 8;
-        if is_prefilled {
+        if is_prefilled && !self.target.is_cleared {
             let start = offset + internal.slot(32 * first_word);
             let pairs = grid.range(start..start + 8 * 32 * PART_WORDS as usize).cast::<Quad>();
             block.for_each(pairs.len() as u32, |pair| pairs.store(pair, bytemuck::cast([background[0]; 2])));

@@ -58,6 +58,7 @@ impl VolumeBatch {
     }
 
     /// [`Volume::from_drawing`](crate::Volume::from_drawing) with a member for each of `transforms`.
+    #[doc(hidden)]
     pub fn from_drawing(
         stream: &Stream,
         drawing: &crate::Drawing<'_>,

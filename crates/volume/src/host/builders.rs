@@ -13,6 +13,14 @@ use crate::{BoundingBox, Capacity, Counts, Grids, Points, Result, Transform, Vol
 use broadleaf_algorithms::require;
 
 impl Grids {
+    /// Those of every build. See `Stream::expect_kernels`.
+    #[doc(hidden)]
+    pub const KERNELS: &str = "RankNodes CountVoxels WriteNodes WriteValues";
+
+    /// Those that a build from the commonest points adds. See `Stream::expect_kernels`.
+    #[doc(hidden)]
+    pub const POINT_KERNELS: &str = "MarkPlain FillPlain FillManyPlain";
+
     /// With a guess, which only an operation has, it waits once.
     pub(crate) fn build(
         stream: &Stream,
@@ -22,6 +30,7 @@ impl Grids {
         guess: Option<Guess>,
     ) -> Result<Self> {
         let policy = capacity.map(|capacity| capacity.policy(None, identity.layout.is_sparse)).transpose()?;
+        stream.expect_kernels(&[Self::KERNELS, source.kernels()]);
         let identity = Identity { is_from_coords: source.is_of_coords(), ..identity };
         let build = Build { stream, identity: &identity, source, waits: true, inherits: false };
         let Planned { storage, workspace, .. } = match guess.filter(|_| policy.is_none()) {

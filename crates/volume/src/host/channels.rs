@@ -110,6 +110,7 @@ impl Grids {
 
     /// Fails unless so many rows can hold a value for each voxel: just so many where the size is exact, and else at
     /// least so many. It waits only for fewer rows than the capacity, which a capture therefore refuses.
+    #[doc(hidden)]
     pub fn expect_voxel_rows(&self, stream: &Stream, what: &str, rows: usize) -> Result<()> {
         let voxels = self.capacity().voxels as usize;
         require!(

@@ -41,6 +41,7 @@ impl Grids {
     }
 
     /// [`members`](Self::members) for a kernel that reads about so many voxels through accessors: see [`Volume::view_for`].
+    #[doc(hidden)]
     pub fn members_for(&self, stream: &Stream, reads: usize) -> Result<BatchView<'_>> {
         let members = self.members(stream)?;
         Ok(BatchView { directory: self.directory(stream, reads)?, ..members })

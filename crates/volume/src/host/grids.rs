@@ -69,11 +69,13 @@ impl Grids {
     }
 
     /// Whether its voxels were given as integer coordinates or as a box, and so did not depend on the transform.
+    #[doc(hidden)]
     pub fn is_from_coords(&self) -> bool {
         self.identity.is_from_coords
     }
 
     /// Whether it is a selection of a rebuildable batch, whose capacity says nothing of its own voxels.
+    #[doc(hidden)]
     pub fn follows_a_batch(&self) -> bool {
         self.storage.selection.is_some() && self.storage.policy.is_some()
     }
@@ -153,6 +155,7 @@ impl Grids {
     }
 
     /// The owner of the status, for work that is built on the grids and reports its failures there.
+    #[doc(hidden)]
     pub fn monitor(&self) -> &Monitor {
         &self.identity.monitor
     }

@@ -19,7 +19,7 @@ use crate::{BatchView, Contents, Counts, GridType, Result, Transform};
 pub(crate) const MOST_MEMBERS: usize = 1 << (u32::BITS - Leaf::COUNT_BITS);
 
 /// A graph can have run any kind of build.
-const INPUT: Subject = Subject { item: "point or triangle", fault: "is not finite, or is out of range" };
+const INPUT: Subject = Subject { item: "point, triangle or ray", fault: "is not finite, or is out of range" };
 
 #[derive(Clone)]
 pub(crate) struct Identity {

@@ -102,6 +102,7 @@ impl Grids {
     }
 
     /// Fails unless `what` has a row for each item of a level. It waits only for fewer rows than the capacity.
+    #[doc(hidden)]
     pub fn expect_room(
         &self,
         stream: &Stream,

@@ -162,6 +162,7 @@ impl Grids {
 
     /// Replaces the topology with a drawing, as [`rebuild`](Self::rebuild) does with points. A level set then needs
     /// [`fill_inside`](Self::fill_inside).
+    #[doc(hidden)]
     pub fn redraw(&mut self, stream: &Stream, drawing: &Drawing<'_>) -> Result<Rebuilt> {
         self.rebuild_source(stream, Source::Drawn(drawing), None, &RebuildOptions::new())
     }

@@ -103,17 +103,23 @@ impl Build<'_> {
             unreachable!("only an operation guesses");
         };
         let (Derived { source, element, rule, .. }, scratch) = (derived, &workspace.leaves);
+        let (is_box, draws_other, draws_tiles) =
+            (element.is_box(), second.is_some(), tiles.map(|items| items > 0));
+        macro_rules! operands {
+            ($first:literal, $last:literal) => {
+                Operands::<$first, $last> { derived, is_box, draws_other, draws_tiles }
+            };
+        }
         match (rule, tiles) {
             (Rule::SPREAD, [0, 0]) if element.is_box() => {
                 self.recount_of(Padding { source, element }, fan_out, scratch)
             }
             (Rule::SPREAD, [0, 0]) => self.recount_of(Spreading { derived }, fan_out, scratch),
             (Rule::REFINE, [0, 0]) => self.recount_of(Scaling { derived }, fan_out, scratch),
-            _ => {
-                let (draws_other, draws_tiles) = (second.is_some(), tiles.map(|items| items > 0));
-                let operands = Operands { derived, is_box: element.is_box(), draws_other, draws_tiles };
-                self.recount_of(operands, Tiles::FAN_OUT, scratch)
-            }
+            (Rule::SPREAD, _) => self.recount_of(operands!(0, 0), Tiles::FAN_OUT, scratch),
+            (Rule::SHRINK, _) => self.recount_of(operands!(1, 1), Tiles::FAN_OUT, scratch),
+            (Rule::COARSEN | Rule::REFINE, _) => self.recount_of(operands!(2, 3), Tiles::FAN_OUT, scratch),
+            _ => self.recount_of(operands!(4, 6), Tiles::FAN_OUT, scratch),
         }
     }
 

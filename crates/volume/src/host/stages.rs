@@ -10,9 +10,10 @@ use super::workspace::{NodeScratch, Workspace, sign_words};
 use crate::build::*;
 use crate::points::PointSource;
 use crate::shapes::*;
-use crate::{BatchView, Counts, Flags, Result, Status};
+use crate::{BatchView, Counts, Flags, Grids, Result, Status};
 
 /// What launches the kernels that draw on a [`Canvas`].
+#[doc(hidden)]
 pub type Drawing<'a> = dyn Fn(Canvas<'_>) -> Result<()> + 'a;
 
 #[derive(Clone, Copy)]
@@ -43,6 +44,34 @@ impl<'a> Source<'a> {
             | Self::Corners(points)
             | Self::Surface(Surface { vertices: points, .. }) => Some(points),
             _ => None,
+        }
+    }
+
+    /// Whether it places voxels without the transform. An operation's operands decide that for it.
+    pub fn is_of_coords(&self) -> bool {
+        match self {
+            Self::Points(points) | Self::Corners(points) => !points.positions.scalar().is_float(),
+            Self::Dense(_) => true,
+            _ => false,
+        }
+    }
+
+    /// Those that draw it, for [`Stream::expect_kernels`].
+    pub fn kernels(&self) -> &'static str {
+        match self {
+            Self::Points(points) if points.is_plain() => Grids::POINT_KERNELS,
+            Self::Points(_) => "MarkAny FillAny FillManyAny",
+            Self::Corners(_) => "CornersPlain CornersAny",
+            Self::Surface(_) => "DrawSurface",
+            Self::Dense(_) => "DrawDense",
+            Self::Drawn(_) => "",
+            Self::Derived { shape, .. } => match shape.rule {
+                Rule::SPREAD if shape.element.is_box() => "DrawPaddingMarks DrawPadding RecountPadding",
+                Rule::SPREAD => "DrawSpreading RecountSpreading",
+                Rule::SHRINK => "DrawShrinking",
+                Rule::COARSEN | Rule::REFINE => "DrawScaling RecountScaling",
+                _ => "DrawSelecting",
+            },
         }
     }
 
@@ -170,14 +199,17 @@ impl Build<'_> {
     {
         let (Stage { nodes, leaves, is_filling }, rows) = (sink, points.positions.rows());
         let (runs, fill) =
-            (rows.div_ceil(MarkPoints::<IS_PLAIN>::THREADS) as usize, FillPoints { points, nodes, leaves });
+            (rows.div_ceil(FillPoints::<IS_PLAIN>::THREADS) as usize, FillPoints { points, nodes, leaves });
         // Each block gathers the masks of all the members that it meets. The room for leaves stands in for their number.
         let is_dense = || {
             let sharers = self.stream.device().info().processors.div_ceil(nodes.member_count().max(1));
             leaves.leaves.len() * sharers as usize <= 2 * rows as usize
         };
         Ok(if !is_filling {
-            self.stream.launch_blocks(runs, MarkPoints { points, nodes })
+            self.stream.launch_blocks(
+                rows.div_ceil(MarkPoints::<IS_PLAIN>::THREADS) as usize,
+                MarkPoints { points, nodes },
+            )
         } else if rows >= MANY_POINTS && is_dense() {
             self.stream.launch_blocks(runs, FillMany { fill })
         } else {
@@ -240,6 +272,13 @@ impl Build<'_> {
             templates.slice_mut(),
             storage.policy.is_none() || self.identity.is_batch,
         );
+        // A plain clear is the quickest way to write large upper nodes with few children.
+        let upper_bytes = capacity.upper_nodes as usize * layout.upper.size as usize;
+        let is_cleared =
+            inheritance.is_none() && layout.is_index && upper_bytes >= (grid.len() / 2).max(8 << 20);
+        if is_cleared && storage.policy.is_none() {
+            storage.grid.clear(stream)?;
+        }
         let target = Target {
             grid,
             spans: storage.spans.slice_mut(),
@@ -247,6 +286,7 @@ impl Build<'_> {
             layout: *layout,
             capacity,
             is_packed,
+            is_cleared,
         };
         let (mut stash, mut signs) = (SliceMut::empty(), None);
         if let Some(&Inheritance { old, carry_map, keep_values }) = inheritance {
@@ -301,16 +341,5 @@ impl Build<'_> {
         Ok(self
             .stream
             .launch(indices.len(), IndexPoints { plan, volume, points, indices: indices.slice_mut() })?)
-    }
-}
-
-impl Source<'_> {
-    /// Whether it places voxels without the transform. An operation's operands decide that for it.
-    pub fn is_of_coords(&self) -> bool {
-        match self {
-            Self::Points(points) | Self::Corners(points) => !points.positions.scalar().is_float(),
-            Self::Dense(_) => true,
-            _ => false,
-        }
     }
 }

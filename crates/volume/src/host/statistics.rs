@@ -123,6 +123,7 @@ impl Grids {
 
     /// For a float level set whose leaves hold a band without gaps: gives each constant tile minus the background if it is inside
     /// that band and else the background, and updates the statistics. Capturable.
+    #[doc(hidden)]
     pub fn fill_inside(&mut self, stream: &Stream) -> Result<()> {
         self.expect_values::<f32>()?;
         self.storage.is_foreign = true;

@@ -48,6 +48,7 @@ impl Transform {
 
     /// Whether the two put every voxel in the same place. Transforms that were reached by different routes differ by
     /// rounding, so this allows a millionth of a voxel.
+    #[doc(hidden)]
     pub fn agrees_with(&self, other: &Self) -> bool {
         let size = self.voxel_size().into_iter().fold(f64::MAX, f64::min);
         let is_near = |a: &[f64], b: &[f64], tolerance: f64| {
@@ -58,6 +59,7 @@ impl Transform {
     }
 
     /// Fails, naming `what`, unless the two lists [agree](Self::agrees_with) member by member.
+    #[doc(hidden)]
     pub fn expect_alike(what: &str, first: &[Self], second: &[Self]) -> Result<()> {
         require!(first.len() == second.len(), "{what} have {} and {} members", first.len(), second.len());
         for (member, (a, b)) in first.iter().zip(second).enumerate() {

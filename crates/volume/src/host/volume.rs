@@ -48,6 +48,7 @@ impl Volume {
     }
 
     /// Builds a volume of what a kernel of your own draws. Not capturable: see [`redraw`](Grids::redraw).
+    #[doc(hidden)]
     pub fn from_drawing(
         stream: &Stream,
         drawing: &crate::Drawing<'_>,

@@ -34,6 +34,19 @@ pub(crate) struct ByRule<'a, const FIRST: u32, const LAST: u32> {
     pub derived: Derived<'a>,
 }
 
+impl<const FIRST: u32, const LAST: u32> ByRule<'_, FIRST, LAST> {
+    #[inline(always)]
+    pub fn has(rule: Rule) -> bool {
+        (FIRST..=LAST).contains(&rule.number)
+    }
+
+    /// In a form from which the compiler can see the range.
+    #[inline(always)]
+    pub fn rule(&self) -> Rule {
+        Rule { number: self.derived.rule.number.clamp(FIRST, LAST) }
+    }
+}
+
 impl<const FIRST: u32, const LAST: u32> Shape for ByRule<'_, FIRST, LAST> {
     const FULL_GPU: u32 = if FIRST == Rule::SHRINK.number { 1 << 20 } else { 1 << 17 };
 
@@ -50,13 +63,7 @@ impl<const FIRST: u32, const LAST: u32> Shape for ByRule<'_, FIRST, LAST> {
 
     #[inline(always)]
     fn draw(&self, sink: &impl LeafSink, item: u32, slice: u32, slices: u32) {
-        self.derived.draw(
-            Rule { number: self.derived.rule.number.clamp(FIRST, LAST) },
-            sink,
-            item,
-            slice,
-            slices,
-        );
+        self.derived.draw(self.rule(), sink, item, slice, slices);
     }
 }
 
@@ -64,7 +71,6 @@ pub(crate) type Spreading<'a> = ByRule<'a, 0, 0>;
 pub(crate) type Shrinking<'a> = ByRule<'a, 1, 1>;
 pub(crate) type Scaling<'a> = ByRule<'a, 2, 3>;
 pub(crate) type Selecting<'a> = ByRule<'a, 4, 6>;
-pub(super) type AnyRule<'a> = ByRule<'a, 0, 6>;
 
 /// Its items are the leaves of the source.
 #[derive(Clone, Copy, KernelArg)]

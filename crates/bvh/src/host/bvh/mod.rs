@@ -36,6 +36,10 @@ pub struct Bvh {
 }
 
 impl Bvh {
+    /// Those of a build. See `Stream::expect_kernels`.
+    #[doc(hidden)]
+    pub const KERNELS: &str = "BoxKeys SortCrowdedBoxes KeepBoxes FitBoxes";
+
     /// Builds a tree with room for these boxes. Whether it has groups, and its dimension, are then fixed.
     pub fn new(stream: &Stream, boxes: Boxes<'_>) -> Result<Self> {
         Self::with_capacity(stream, boxes, 0)
@@ -44,6 +48,7 @@ impl Bvh {
     /// [`new`](Self::new), with room for at least `capacity` boxes.
     pub fn with_capacity(stream: &Stream, boxes: Boxes<'_>, capacity: usize) -> Result<Self> {
         stream.refuse_capture("creating a tree")?;
+        stream.expect_kernels(&[Self::KERNELS, Sorter::KERNELS]);
         let source = boxes.resolve(stream)?;
         let (shape, are_groups) = ([source.lower.rows(), source.lower.columns()], !source.groups.is_absent());
         let mut bvh =
@@ -217,6 +222,7 @@ impl Bvh {
     }
 
     /// [`boxes`](Self::boxes) with the lowest and the highest corner as they were given.
+    #[doc(hidden)]
     pub fn exact_boxes(&self, stream: &Stream) -> Result<Vec<Option<StoredBox>>> {
         self.trees.monitor.check_input(stream)?;
         self.stored(stream)

@@ -1,15 +1,17 @@
 //! The ways to make an adaptive grid, and the checks on their arguments.
 
-use crate::Particles;
+use crate::{CellGrid, Particles};
 use broadleaf_algorithms::require;
 use broadleaf_device::{Input, Stream};
-use broadleaf_volume::{Operation, Transform, Volume, VolumeOptions};
+use broadleaf_volume::{Grids, Operation, Transform, Volume, VolumeOptions};
 
 use super::seeds::SeedMemory;
 use super::stages::build;
 use crate::adaptive::seeds::SeedPoints;
 use crate::adaptive::{AdaptiveGrid, AdaptiveOptions, Result};
 
+const KERNELS: &str = "SeedVoxels SeedPoints PlantSeeds CarveHoles RefineLevel GradeLevel GatherLevel SumChunks WriteSums \
+                       WriteForest DivideSides WriteFaces ListBoundary";
 const MOST_LEVELS: usize = 8;
 const MOST_SAMPLES: u32 = 16;
 
@@ -20,6 +22,7 @@ fn begin(stream: &Stream, level_count: usize) -> Result<u32> {
         (1..=MOST_LEVELS).contains(&level_count),
         "an adaptive grid has from 1 to {MOST_LEVELS} levels, not {level_count}"
     );
+    stream.expect_kernels(&[Grids::KERNELS, Grids::POINT_KERNELS, CellGrid::KERNELS, KERNELS]);
     Ok(level_count as u32 - 1)
 }
 

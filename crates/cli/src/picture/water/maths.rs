@@ -1,6 +1,6 @@
 //! Blending vectors and colours.
 
-pub use broadleaf::geometry::vector::{add_scaled, normalized, scale};
+pub use broadleaf_geometry::vector::{add_scaled, normalized, scale};
 
 use crate::picture::camera::Vector;
 

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 
-use cudarc::driver::sys::{CUdevice_attribute, CUfunction, CUfunction_attribute, CUjit_option};
+use cudarc::driver::sys::{CUdevice_attribute, CUfunction, CUfunction_attribute, CUjit_option, CUmodule};
 
 use super::driver::{self, Driver};
 use super::library::call;
@@ -43,6 +43,40 @@ impl Context {
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
             return Err(Error::Driver { call, message: format!("{message} {log}") });
         }
+        self.function_of(module, name, spare_shared)
+    }
+
+    /// [`load`](Self::load) by way of a library, which needs CUDA 12. The driver compiles one module at a time, but libraries on
+    /// many threads at once.
+    pub fn load_beside_others(
+        &self,
+        ptx: &str,
+        name: &str,
+        registers: u32,
+        spare_shared: u32,
+    ) -> Result<Function> {
+        let _entered = self.enter()?;
+        let (ptx, mut library, mut module) = (c_string(ptx)?, null_mut(), null_mut());
+        let (mut option, mut value) = (CUjit_option::CU_JIT_MAX_REGISTERS, registers as usize as *mut c_void);
+        let options = u32::from(registers < 255);
+        // SAFETY: the text ends in NUL and is copied, and the option matches its value.
+        unsafe {
+            call!(cuLibraryLoadData(
+                &mut library,
+                ptx.as_ptr().cast(),
+                &mut option,
+                &mut value,
+                options,
+                null_mut(),
+                null_mut(),
+                0
+            ))?;
+            call!(cuLibraryGetModule(&mut module, library))?;
+        }
+        self.function_of(module, name, spare_shared)
+    }
+
+    fn function_of(&self, module: CUmodule, name: &str, spare_shared: u32) -> Result<Function> {
         let (name, mut function) = (c_string(name)?, null_mut());
         // SAFETY: the module is loaded in the current context.
         unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))? };
