@@ -63,7 +63,9 @@ mod views;
 pub use arg::KernelArg;
 #[cfg(target_arch = "nvptx64")]
 pub use block::spare::SpareShared;
-pub use block::{Block, Crew, Lane, LaneRow, Lanes, PerLane, holds_for_many, in_step, repeat_in_step};
+pub use block::{
+    Block, Crew, Lane, LaneRow, Lanes, PerLane, holds_for_many, in_step, keep_rolled, repeat_in_step,
+};
 pub use broadleaf_derive::KernelArg;
 pub use bytemuck::{Pod, Zeroable};
 pub use element::{Element, Position, Quad};

@@ -96,6 +96,33 @@ impl<'a, T: Element> Slice<'a, T> {
         unsafe { access::load(in_global(self.pointer).add(index.get())) }
     }
 
+    /// [`load_unchecked`](Self::load_unchecked) of 16 aligned bytes as one access. A GPU's compiler otherwise leaves out the words
+    /// that are not used, and the two accesses that remain cost more.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn load_whole_unchecked(&self, index: impl Position) -> T {
+        const { assert!(size_of::<T>() == 16 && align_of::<T>() == 16) };
+        // SAFETY: the caller's promise. A slice is in global memory.
+        unsafe {
+            #[cfg(target_arch = "nvptx64")]
+            {
+                let (a, b, c, d): (u32, u32, u32, u32);
+                core::arch::asm!(
+                    "ld.global.v4.b32 {{{}, {}, {}, {}}}, [{}];",
+                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) self.pointer.add(index.get()),
+                    options(pure, readonly, nostack),
+                );
+                core::mem::transmute_copy(&[a, b, c, d])
+            }
+            #[cfg(not(target_arch = "nvptx64"))]
+            self.load_unchecked(index)
+        }
+    }
+
     /// The one check before a loop of [`load_unchecked`](Self::load_unchecked) below `end`.
     #[inline(always)]
     pub fn expect_reachable(&self, end: usize) {

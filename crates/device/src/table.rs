@@ -134,6 +134,13 @@ impl<'a> Table<'a> {
             .then(|| self.bytes.range(self.first..self.first + self.shape[0] as usize * strides[0]).cast())
     }
 
+    /// The rows, if each is one byte or boolean and they have no gaps.
+    pub fn packed_bytes(&self) -> Option<Slice<'a, u8>> {
+        let is_packed =
+            self.scalar.size() == 1 && self.shape[0] > 0 && self.shape[1] == 1 && self.strides[0] == 1;
+        is_packed.then(|| self.bytes.range(self.first..self.first + self.shape[0] as usize))
+    }
+
     /// The rows as one run of quads, if they have no gaps and each is a whole number of aligned quads.
     pub fn packed_quads(&self) -> Option<Slice<'a, crate::Quad<u32>>> {
         let (size, row) = (self.scalar.size(), self.shape[1] as usize * self.scalar.size());

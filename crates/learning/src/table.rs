@@ -160,7 +160,8 @@ impl BlockKernel for FillTable<'_> {
             return;
         }
         let (cursor, accessor) = (own.cursor(), other.accessor());
-        for item in block.items(items) {
+        // Runs that follow each other share their nodes.
+        for item in block.own_range(items) {
             block.for_each(
                 ROWS,
                 #[inline(always)]
@@ -189,7 +190,7 @@ impl BlockKernel for FillTable<'_> {
                 },
             );
         }
-        if block.finishes_last(items, field!(stamp, arrivals)) {
+        if block.finishes_last(block.count(), field!(stamp, arrivals)) {
             block.once(|| stamp.store(Stamp { versions, live, arrivals: 0 }));
         }
     }

@@ -1,6 +1,6 @@
 //! Cells, and the buckets that they fall in.
 
-use broadleaf_device::math::{Real, by_axis};
+use broadleaf_device::math::{Real, by_axis, is_finite};
 use broadleaf_device::{KernelArg, SliceMut, field};
 
 use crate::unit_cell::{CellAt, UnitCell, dot};
@@ -62,16 +62,53 @@ pub(crate) struct Lattice<'a> {
     pub unit: Option<CellAt<'a>>,
 }
 
+/// The floors modulo 2³², which are right if `are_near`. A GPU's conversions take four times as long as these sums.
+#[inline(always)]
+pub(crate) fn near_floors(scaled: Point) -> [u32; 3] {
+    /// Its sum with a smaller number is a whole one, which the low bits hold.
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+    by_axis(|axis| {
+        let sum = scaled[axis] + ROUNDER;
+        (sum.to_bits() as u32).wrapping_sub(u32::from(sum - ROUNDER > scaled[axis]))
+    })
+}
+
+/// Whether a position in cells suits [`near_floors`], and has digits to spare. One that is not finite does not.
+#[inline(always)]
+pub(crate) fn are_near(scaled: Point) -> bool {
+    scaled[0].abs() + scaled[1].abs() + scaled[2].abs() < (1u64 << 40) as f64
+}
+
+impl Lattices<'_> {
+    /// The bucket of a point in a grid without periods, unless it is not finite.
+    #[inline(always)]
+    pub fn open_bucket(&self, point: [f32; 3], group: i32, buckets: u32) -> Option<u32> {
+        let scaled = by_axis(|axis| f64::from(point[axis]) * self.density[axis]);
+        if are_near(scaled) {
+            return Some(bucket_of(near_floors(scaled).map(i64::from), group, buckets));
+        }
+        is_finite(by_axis(|axis| f64::from(point[axis]))).then(
+            #[inline(always)]
+            || bucket_of(far_floors(scaled), group, buckets),
+        )
+    }
+}
+
+#[inline(always)]
+fn far_floors(scaled: Point) -> [i64; 3] {
+    const FURTHEST: f64 = (1u64 << 61) as f64;
+    by_axis(|axis| Real::floor(scaled[axis]).clamp(-FURTHEST, FURTHEST) as i64)
+}
+
 /// It never falls as a coordinate rises, which is all that a search needs of it.
 #[inline(always)]
 fn floors(scaled: Point) -> [i64; 3] {
-    const FURTHEST: f64 = (1u64 << 61) as f64;
     let is_near = |axis: usize| scaled[axis].abs() < f64::from(i32::MAX);
     if is_near(0) & is_near(1) & is_near(2) {
         // SAFETY: the floors fit. Clamping and a checked conversion cost more than the rest of a bucket.
         return by_axis(|axis| unsafe { Real::floor(scaled[axis]).to_int_unchecked::<i32>() }.into());
     }
-    by_axis(|axis| Real::floor(scaled[axis]).clamp(-FURTHEST, FURTHEST) as i64)
+    far_floors(scaled)
 }
 
 impl Lattice<'_> {

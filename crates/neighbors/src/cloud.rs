@@ -2,7 +2,7 @@
 
 use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::is_finite;
-use broadleaf_device::{KernelArg, ScalarType, Table};
+use broadleaf_device::{KernelArg, ScalarType, Slice, Table};
 
 use crate::cells::Point;
 
@@ -29,7 +29,30 @@ pub(crate) enum Reading {
     Invalid,
 }
 
-impl CloudSource<'_> {
+/// The commonest arrays, in a form that takes few instructions to read.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct PackedCloud<'a> {
+    pub positions: Slice<'a, [f32; 3]>,
+    /// Empty if there is none, as the groups are.
+    pub mask: Slice<'a, u8>,
+    pub groups: Slice<'a, i32>,
+}
+
+impl<'a> CloudSource<'a> {
+    /// Its arrays if they are packed rows of these types. If not, the positions are empty.
+    pub fn packed(&self) -> PackedCloud<'a> {
+        let mask = self.mask.packed_bytes();
+        let groups = self.groups.packed_rows::<i32, 1>();
+        let are_packed =
+            mask.is_some() != self.mask.is_absent() && groups.is_some() != self.groups.is_absent();
+        PackedCloud {
+            positions: self.positions.packed_rows().filter(|_| are_packed).unwrap_or(Slice::empty()),
+            mask: mask.map_or(Slice::empty(), |rows| rows.cast()),
+            groups: groups.map_or(Slice::empty(), |rows| rows.cast()),
+        }
+    }
+
     /// How many leading points are live, and whether the count had to be clamped to the array.
     #[inline(always)]
     pub fn live(&self) -> (u32, bool) {
@@ -47,33 +70,10 @@ impl CloudSource<'_> {
 
     #[inline(always)]
     pub fn read(&self, index: u32) -> Reading {
-        self.read_fetched::<false>(index, [0.0; 3])
-    }
-
-    /// Whether the positions are whole rows of three `f32`, which take fewer registers to read.
-    pub fn is_packed(&self) -> bool {
-        self.positions.packed_rows::<f32, 3>().is_some()
-    }
-
-    /// A point's row if the positions are packed, for [`read_fetched`](Self::read_fetched).
-    #[inline(always)]
-    pub fn fetch<const IS_PACKED: bool>(&self, index: u32) -> [f32; 3] {
-        self.positions.packed_rows::<f32, 3>().filter(|_| IS_PACKED).map_or([0.0; 3], |rows| rows.load(index))
-    }
-
-    #[inline(always)]
-    pub fn prefetch<const IS_PACKED: bool>(&self, index: u32) {
-        if let Some(rows) = self.positions.packed_rows::<f32, 3>().filter(|_| IS_PACKED) {
-            rows.prefetch(index);
-        }
-    }
-
-    #[inline(always)]
-    pub fn read_fetched<const IS_PACKED: bool>(&self, index: u32, row: [f32; 3]) -> Reading {
         if !self.mask.is_absent() && self.mask.integers(index) == [0] {
             return Reading::Masked;
         }
-        let [x, y, z] = if IS_PACKED { row.map(f64::from) } else { self.positions.position(index) };
+        let [x, y, z] = self.positions.position(index);
         let [group] = if self.groups.is_absent() { [0] } else { self.groups.integers(index) };
         match i32::try_from(group) {
             Ok(group) if is_finite([x, y, z]) && group as u32 <= self.group_count.wrapping_sub(1) => {

@@ -39,7 +39,7 @@ pub use {
 use broadleaf_bvh::tree::{CurveKeys, FitNodes, GroupKeys, SortCrowded};
 use build::PlacePoints;
 use leaves::{ListSlots, MarkSpareCopies, PointSource};
-use queries::{CountInPairs, CountInParts, CountNeighbors, ListOrder};
+use queries::{CountInParts, ListOrder};
 use rounded::RoundEntries;
 use sort::SortLists;
 
@@ -51,6 +51,8 @@ type GroupBySectionPlain<'a> = sections::GroupBySection<'a, true>;
 type GroupBySectionAny<'a> = sections::GroupBySection<'a, false>;
 type SortSectionsPlain<'a> = sections::SortSections<'a, true>;
 type SortSectionsAny<'a> = sections::SortSections<'a, false>;
+type CountPlain<'a> = queries::CountNeighbors<'a, true>;
+type CountAny<'a> = queries::CountNeighbors<'a, false>;
 type IndicesPlain<'a> = lists::FillLists<'a, true, { lists::INDICES }>;
 type IndicesAny<'a> = lists::FillLists<'a, false, { lists::INDICES }>;
 type DistancesPlain<'a> = lists::FillLists<'a, true, { lists::DISTANCES }>;
@@ -73,7 +75,7 @@ type FitPoints<'a> = FitNodes<'a, PointSource<'a>>;
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [
-        CountInPairs, CountNeighbors, IndicesPlain, IndicesAny, DistancesPlain, DistancesAny, SortedPairsPlain, SortedPairsAny,
+        CountPlain, CountAny, IndicesPlain, IndicesAny, DistancesPlain, DistancesAny, SortedPairsPlain, SortedPairsAny,
         CountImages, WriteImages, ListHomes, ListOrder, ListSlots, MarkSpareCopies, PointGroupKeys by PointSource,
     ];
     per_block: [

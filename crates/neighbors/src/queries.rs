@@ -82,32 +82,6 @@ impl Queries<'_> {
         (index, (item < sorted.placed()).then(|| probe(centre, sorted.group(item))))
     }
 
-    /// How many of a run's hits count as neighbours of the query with this row.
-    #[inline(always)]
-    fn count(&self, row: u32, first: u32, hits: u32) -> u32 {
-        if self.only_higher { retain(hits, |at| self.grid.index(first + at) > row) } else { hits }
-            .count_ones()
-    }
-
-    /// A query's count, from that of a search, which finds an own point too.
-    #[inline(always)]
-    fn less_own(&self, count: u32) -> u32 {
-        count.saturating_sub((self.are_own && !self.only_higher).into())
-    }
-
-    #[inline(always)]
-    fn count_one<const IS_PLAIN: bool>(&self, item: u32, counts: &SliceMut<'_, u32>) {
-        let ((row, probe), mut count) = (self.probe(item), 0u32);
-        if let Some(probe) = probe {
-            self.grid.search::<IS_PLAIN>(
-                probe,
-                #[inline(always)]
-                |first, hits| count += self.count(row, first, hits),
-            );
-        }
-        counts.store(row, self.less_own(count));
-    }
-
     /// Calls `visit` with each neighbour's entry. A point is not its own neighbour.
     #[inline(always)]
     pub fn for_each<const IS_PLAIN: bool>(&self, item: u32, probe: Probe, mut visit: impl FnMut(u32)) {
@@ -132,73 +106,32 @@ impl Queries<'_> {
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct CountNeighbors<'a> {
+pub(crate) struct CountNeighbors<'a, const IS_PLAIN: bool> {
     pub queries: Queries<'a>,
     pub counts: SliceMut<'a, u32>,
 }
 
-impl Kernel for CountNeighbors<'_> {
+impl<const IS_PLAIN: bool> Kernel for CountNeighbors<'_, IS_PLAIN> {
     const REGISTERS: u32 = 64;
     const GRAIN: u32 = 512;
 
     #[inline(always)]
     fn run(&self, item: u32) {
-        self.queries.count_one::<false>(item, &self.counts);
-    }
-}
-
-/// A plain count. A run of indices takes twice as many queries. Where cells hold several, each index takes two that follow each
-/// other, and tests both against the entries that it reads, since reading is what limits a search.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct CountInPairs<'a> {
-    pub queries: Queries<'a>,
-    pub counts: SliceMut<'a, u32>,
-}
-
-impl CountInPairs<'_> {
-    pub fn indices(rows: u32) -> usize {
-        (rows.div_ceil(2 * RUN) * RUN) as usize
-    }
-}
-
-impl Kernel for CountInPairs<'_> {
-    const REGISTERS: u32 = 64;
-    const GRAIN: u32 = 256;
-
-    #[inline(always)]
-    fn run(&self, index: u32) {
-        let (queries, first, lane) = (self.queries.as_plain::<true>(), index / RUN * 2 * RUN, index % RUN);
-        let (sorted, end) =
-            (&queries.sorted, queries.sorted.placed().min(queries.sorted.live_within(queries.rows)));
-        let is_dense = first + 2 * RUN <= end
-            && sorted.bucket_len(first + RUN / 2) + sorted.bucket_len(first + 3 * RUN / 2) >= 8;
-        let (item, step) = if is_dense { (first + 2 * lane, 1) } else { (first + lane, RUN) };
-        if is_dense && let [(a, Some(own)), (b, Some(next))] = [queries.probe(item), queries.probe(item + 1)]
-        {
-            let (cells, mut counts) = (queries.grid.cells_of(own).with(queries.grid.cells_of(next)), [0, 0]);
-            if let Some(cells) = cells.filter(|_| own.group == next.group) {
-                queries.grid.search_cells(
-                    cells,
-                    [own, next],
-                    [0, 1],
-                    #[inline(always)]
-                    |slot, hits| {
-                        counts = [
-                            counts[0] + queries.count(a, slot, hits[0]),
-                            counts[1] + queries.count(b, slot, hits[1]),
-                        ];
-                    },
-                );
-                self.counts.store(a, queries.less_own(counts[0]));
-                return self.counts.store(b, queries.less_own(counts[1]));
-            }
+        let queries = self.queries.as_plain::<IS_PLAIN>();
+        let ((row, probe), mut count) = (queries.probe(item), 0u32);
+        if let Some(probe) = probe {
+            queries.grid.search::<IS_PLAIN>(
+                probe,
+                #[inline(always)]
+                |first, mut hits| {
+                    if queries.only_higher {
+                        hits = retain(hits, |at| queries.grid.index(first + at) > row);
+                    }
+                    count += hits.count_ones();
+                },
+            );
         }
-        let (mut item, end) = (item, queries.rows.min(item + step + 1));
-        while item < end {
-            queries.count_one::<true>(item, &self.counts);
-            item += step;
-        }
+        self.counts.store(row, count.saturating_sub((queries.are_own && !queries.only_higher).into()));
     }
 }
 
@@ -236,10 +169,7 @@ impl BlockKernel for CountInParts<'_> {
                 |thread| {
                     let (item, part, mut count) = (first + thread % RUN, thread / RUN, 0);
                     if let (_, Some(probe)) = queries.probe(item) {
-                        let (cells, parts) = (queries.grid.cells_of(probe), [part, PARTS]);
-                        queries
-                            .grid
-                            .search_cells(cells, [probe], parts, |_, [hits]| count += hits.count_ones());
+                        queries.grid.search_plain(probe, [part, PARTS], |_, hits| count += hits.count_ones());
                     }
                     found.at(part).at(thread % RUN).store(count);
                 },

@@ -59,7 +59,9 @@ impl RadiusView<'_> {
                     hits,
                     #[inline(always)]
                     |at| {
-                        let Single { position: other, index } = grid.singles.load(first + at);
+                        // SAFETY: the search has just read this entry.
+                        let Single { position: other, index } =
+                            unsafe { grid.singles.load_whole_unchecked(first + at) };
                         let offset @ [x, y, z] = by_axis(|axis| other[axis] - position[axis]);
                         let distance_squared = Real::mul_add(x, x, Real::mul_add(y, y, z * z));
                         visit(NearPoint { slot: first + at, index, offset, distance_squared });

@@ -1,8 +1,5 @@
 //! A first test in `f32`, which settles all but about one pair in a million.
 
-#[cfg(any(test, not(target_arch = "x86_64")))]
-use core::array::from_fn;
-
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Lanes, Slice};
 use broadleaf_geometry::matrix::Matrix;
@@ -71,72 +68,42 @@ impl Screen {
     /// The bits of those of up to 32 entries that may be within the radius, and whether any is in doubt.
     #[inline(always)]
     pub fn test(&self, entries: Slice<'_, Single>, first: u32, count: u32) -> (u32, bool) {
-        let ([hits], is_doubtful) = Self::test_all(&[*self], entries, first, count);
-        (hits, is_doubtful)
-    }
-
-    /// The same for several screens with the same limits.
-    #[inline(always)]
-    pub fn test_all<const N: usize>(
-        screens: &[Self; N],
-        entries: Slice<'_, Single>,
-        first: u32,
-        count: u32,
-    ) -> ([u32; N], bool) {
         #[cfg(target_arch = "x86_64")]
-        return Self::test_with_sse(screens, entries, first, count);
+        return self.test_with_sse(entries, first, count);
         #[cfg(not(target_arch = "x86_64"))]
-        Self::test_plainly(screens, entries, first, count)
+        self.test_plainly(entries, first, count)
     }
 
     /// Each test is the sign of a squared distance less the outer limit, which one instruction shifts into the bits.
     #[cfg(any(test, not(target_arch = "x86_64")))]
     #[inline(always)]
-    fn test_plainly<const N: usize>(
-        screens: &[Self; N],
-        entries: Slice<'_, Single>,
-        first: u32,
-        count: u32,
-    ) -> ([u32; N], bool) {
+    fn test_plainly(&self, entries: Slice<'_, Single>, first: u32, count: u32) -> (u32, bool) {
         entries.expect_reachable((first + count + OVERREAD) as usize);
-        let ([inner, outer], mut signs, mut nearest, mut at) = (screens[0].limits, [0u32; N], f32::MAX, 0);
+        let ([inner, outer], mut signs, mut nearest, mut at) = (self.limits, 0u32, f32::MAX, 0);
         while at < count {
+            broadleaf_device::keep_rolled();
             // All four loads come first, so that their waits overlap.
             // SAFETY: checked above.
-            let load =
-                |offset: usize| unsafe { entries.load_unchecked((first + at) as usize + offset).position };
+            let load = |offset: usize| unsafe {
+                entries.load_whole_unchecked((first + at) as usize + offset).position
+            };
             let [a, b, c, d] = [load(0), load(1), load(2), load(3)];
-            signs = from_fn(
-                #[inline(always)]
-                |own| {
-                    let mut push = |signs: u32, position: [f32; 3]| {
-                        let [x, y, z] = by_axis(|axis| position[axis] - screens[own].centre[axis]);
-                        let beyond = Real::mul_add(x, x, Real::mul_add(y, y, Real::mul_add(z, z, -outer)));
-                        nearest = nearest.min(beyond.abs());
-                        signs << 1 | beyond.to_bits() >> 31
-                    };
-                    let signs = push(signs[own], a);
-                    let signs = push(signs, b);
-                    let signs = push(signs, c);
-                    push(signs, d)
-                },
-            );
+            let mut push = |position: [f32; 3]| {
+                let [x, y, z] = by_axis(|axis| position[axis] - self.centre[axis]);
+                let beyond = Real::mul_add(x, x, Real::mul_add(y, y, Real::mul_add(z, z, -outer)));
+                (signs, nearest) = (signs << 1 | beyond.to_bits() >> 31, nearest.min(beyond.abs()));
+            };
+            _ = (push(a), push(b), push(c), push(d));
             at += 4;
         }
-        let hits = from_fn(|own| signs[own].reverse_bits().unbounded_shr(32 - at) & Lanes::first(count));
-        (hits, nearest <= outer - inner)
+        (signs.reverse_bits().unbounded_shr(32 - at) & Lanes::first(count), nearest <= outer - inner)
     }
 
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
-    fn test_with_sse<const N: usize>(
-        screens: &[Self; N],
-        entries: Slice<'_, Single>,
-        first: u32,
-        count: u32,
-    ) -> ([u32; N], bool) {
+    fn test_with_sse(&self, entries: Slice<'_, Single>, first: u32, count: u32) -> (u32, bool) {
         use core::arch::x86_64::*;
-        let (mut doubtful, mut near) = (0, [0; N]);
+        let (mut sure, mut near) = (0, 0);
         for at in (0..count).step_by(4) {
             // SAFETY: every x86-64 processor has SSE.
             unsafe {
@@ -145,19 +112,15 @@ impl Screen {
                     [_mm_unpacklo_ps(a, b), _mm_unpacklo_ps(c, d)],
                     [_mm_unpackhi_ps(a, b), _mm_unpackhi_ps(c, d)],
                 );
-                for (Self { centre, limits }, near) in screens.iter().zip(&mut near) {
-                    let x = _mm_sub_ps(_mm_movelh_ps(low[0], low[1]), _mm_set1_ps(centre[0]));
-                    let y = _mm_sub_ps(_mm_movehl_ps(low[1], low[0]), _mm_set1_ps(centre[1]));
-                    let z = _mm_sub_ps(_mm_movelh_ps(high[0], high[1]), _mm_set1_ps(centre[2]));
-                    let squares =
-                        _mm_add_ps(_mm_add_ps(_mm_mul_ps(x, x), _mm_mul_ps(y, y)), _mm_mul_ps(z, z));
-                    let sure = _mm_movemask_ps(_mm_cmple_ps(squares, _mm_set1_ps(limits[0]))) as u32;
-                    let within = _mm_movemask_ps(_mm_cmple_ps(squares, _mm_set1_ps(limits[1]))) as u32;
-                    (doubtful, *near) = (doubtful | sure ^ within, *near | within << at);
-                }
+                let x = _mm_sub_ps(_mm_movelh_ps(low[0], low[1]), _mm_set1_ps(self.centre[0]));
+                let y = _mm_sub_ps(_mm_movehl_ps(low[1], low[0]), _mm_set1_ps(self.centre[1]));
+                let z = _mm_sub_ps(_mm_movelh_ps(high[0], high[1]), _mm_set1_ps(self.centre[2]));
+                let squares = _mm_add_ps(_mm_add_ps(_mm_mul_ps(x, x), _mm_mul_ps(y, y)), _mm_mul_ps(z, z));
+                sure |= (_mm_movemask_ps(_mm_cmple_ps(squares, _mm_set1_ps(self.limits[0]))) as u32) << at;
+                near |= (_mm_movemask_ps(_mm_cmple_ps(squares, _mm_set1_ps(self.limits[1]))) as u32) << at;
             }
         }
-        (near.map(|near| near & Lanes::first(count)), doubtful != 0)
+        (near & Lanes::first(count), near != sure)
     }
 }
 
@@ -170,11 +133,7 @@ fn the_simd_form_agrees_with_the_plain_one() {
     entries[100].position = [1.0, 0.0, 0.0];
     let (screen, entries) = (Screen::new([0.0; 3], 1.0, 0.0), Slice::from(&entries[..]));
     for first in 0..360 {
-        let (screens, count) = ([screen, Screen::new([0.5; 3], 1.0, 0.0)], first % 33);
-        assert_eq!(
-            Screen::test_all(&screens, entries, first, count),
-            Screen::test_plainly(&screens, entries, first, count)
-        );
+        assert_eq!(screen.test(entries, first, first % 33), screen.test_plainly(entries, first, first % 33));
     }
     assert_eq!(screen.test(entries, 100, 1), (1, true));
 }

@@ -3,13 +3,15 @@
 //! A section is a run of buckets. The points are grouped by section, and then each section is sorted. Both passes order their
 //! points in shared memory first, and so write whole runs.
 
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Quad, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
 use crate::build::{begin_header, end_run, place, read_header, sums_before};
-use crate::cells::{Point, bucket_of};
-use crate::cloud::{CloudSource, Reading};
+use crate::cells::bucket_of;
+use crate::cloud::{CloudSource, PackedCloud, Reading};
+use crate::layout::Single;
 
 const MOST_SECTIONS: u32 = 4096;
 /// The least and the most buckets in a section.
@@ -20,8 +22,9 @@ pub(crate) const CHUNKS: [u32; 2] = [1024, 8192];
 /// The entries of a section that are ordered in shared memory. Any others are scattered.
 const ORDERED: u32 = 15_360;
 
-/// A number for each section. One more, after the last section in use, is for the points that are left out.
-type BySection = [u32; MOST_SECTIONS as usize + 1];
+/// A number for each section. One more, after the last section in use, is for the points that are left out, and a block
+/// counts the invalid among them in the next.
+type BySection = [u32; MOST_SECTIONS as usize + 2];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -38,6 +41,7 @@ pub(crate) struct Tally {
 #[repr(C)]
 pub(crate) struct Sections<'a> {
     pub cloud: CloudSource<'a>,
+    pub packed: PackedCloud<'a>,
     /// The grid to build.
     pub grid: HashGridView<'a>,
     /// The same grid with scratch for its entries, where the first pass puts the points in order of section.
@@ -47,13 +51,95 @@ pub(crate) struct Sections<'a> {
 
 impl Sections<'_> {
     pub fn is_plain(&self) -> bool {
-        self.cloud.is_packed() && !self.grid.is_double() && !self.grid.lattices.are_periodic()
+        !self.packed.positions.is_empty() && !self.grid.is_double() && !self.grid.lattices.are_periodic()
     }
 
     /// See [`HashGridView::as_plain`].
     #[inline(always)]
     fn as_plain<const IS_PLAIN: bool>(&self) -> Self {
         Self { grid: self.grid.as_plain::<IS_PLAIN>(), grouped: self.grouped.as_plain::<IS_PLAIN>(), ..*self }
+    }
+
+    /// A point's position if the kernel is plain, for [`section`](Self::section) and [`group`](Self::group).
+    #[inline(always)]
+    fn fetch<const IS_PLAIN: bool>(&self, index: u32) -> [f32; 3] {
+        if IS_PLAIN { self.packed.positions.load(index) } else { [0.0; 3] }
+    }
+
+    /// A point's section, or why it has none: whether it is invalid.
+    #[inline(always)]
+    fn section<const IS_PLAIN: bool>(
+        &self,
+        division: Division,
+        index: u32,
+        row: [f32; 3],
+    ) -> Result<u32, bool> {
+        let (PackedCloud { mask, groups, .. }, lattices) = (&self.packed, &self.grid.lattices);
+        let bucket = if !IS_PLAIN {
+            match self.cloud.read(index) {
+                Reading::Usable(point, group) => {
+                    bucket_of(lattices.of(group).cell(point), group, division.buckets)
+                }
+                other => return Err(matches!(other, Reading::Invalid)),
+            }
+        } else if mask.is_empty() || mask.load(index) != 0 {
+            lattices
+                .open_bucket(row, if groups.is_empty() { 0 } else { groups.load(index) }, division.buckets)
+                .ok_or(true)?
+        } else {
+            return Err(false);
+        };
+        Ok(bucket >> division.shift)
+    }
+
+    /// Puts a point among those that are grouped.
+    #[inline(always)]
+    fn group<const IS_PLAIN: bool>(&self, slot: u32, index: u32, row: [f32; 3], is_left_out: bool) {
+        let Self { grouped, packed, .. } = self;
+        if !IS_PLAIN {
+            return place(grouped, index, slot, self.cloud.read(index));
+        }
+        grouped.singles.store(
+            slot,
+            Single { position: by_axis(|axis| if is_left_out { f32::NAN } else { row[axis] }), index },
+        );
+        if !grouped.groups.is_empty() {
+            grouped.groups.store(
+                slot,
+                if packed.groups.is_empty() || is_left_out { 0 } else { packed.groups.load(index) },
+            );
+        }
+    }
+
+    /// A grouped entry if the kernel is plain, for [`within`](Self::within) and [`put`](Self::put).
+    #[inline(always)]
+    fn entry<const IS_PLAIN: bool>(&self, slot: u32) -> Single {
+        if IS_PLAIN { self.grouped.singles.load(slot) } else { Single::zeroed() }
+    }
+
+    /// A grouped entry's bucket within its section.
+    #[inline(always)]
+    fn within<const IS_PLAIN: bool>(&self, division: Division, slot: u32, entry: Single) -> u32 {
+        let (lattices, group) = (&self.grid.lattices, self.grouped.group(slot));
+        let bucket = match IS_PLAIN {
+            true => lattices.open_bucket(entry.position, group, division.buckets).unwrap_or(0),
+            false => bucket_of(lattices.of(group).cell(self.grouped.entry(slot).0), group, division.buckets),
+        };
+        bucket & ((1 << division.shift) - 1)
+    }
+
+    /// Copies a grouped entry to the grid.
+    #[inline(always)]
+    fn put<const IS_PLAIN: bool>(&self, [source, target]: [u32; 2], entry: Single) {
+        let (from, to) = (&self.grouped, &self.grid);
+        if to.is_double() {
+            to.doubles.store(target, from.doubles.load(source));
+        } else {
+            to.singles.store(target, if IS_PLAIN { entry } else { from.singles.load(source) });
+        }
+        if !to.groups.is_empty() {
+            to.groups.store(target, from.groups.load(source));
+        }
     }
 }
 
@@ -71,36 +157,6 @@ impl Division {
         let shift = (buckets / (MOST_SECTIONS / 2)).clamp(SPANS[0], SPANS[1]).min(buckets).ilog2();
         Self { buckets, shift, sections: buckets >> shift }
     }
-
-    /// An entry's bucket within its section.
-    #[inline(always)]
-    fn within(&self, grid: &HashGridView<'_>, (point, _, group): Entry) -> u32 {
-        bucket_of(grid.lattices.of(group).cell(point), group, self.buckets) & ((1 << self.shift) - 1)
-    }
-
-    #[inline(always)]
-    fn section(&self, grid: &HashGridView<'_>, reading: Reading) -> u32 {
-        match reading {
-            Reading::Usable(point, group) => {
-                bucket_of(grid.lattices.of(group).cell(point), group, self.buckets) >> self.shift
-            }
-            _ => self.sections,
-        }
-    }
-}
-
-/// A position, its index and its group.
-type Entry = (Point, u32, i32);
-
-#[inline(always)]
-fn entry(grid: &HashGridView<'_>, slot: u32) -> Entry {
-    let (point, index) = grid.entry(slot);
-    (point, index, grid.group(slot))
-}
-
-#[inline(always)]
-fn put(grid: &HashGridView<'_>, slot: u32, (point, index, group): Entry) {
-    place(grid, index, slot, Reading::Usable(point, group));
 }
 
 /// [`Block::for_each_fetched`], several at a time only in the plain kernels, which have the registers for it.
@@ -144,26 +200,33 @@ impl<const IS_PLAIN: bool> BlockKernel for CountSections<'_, IS_PLAIN> {
 
     #[inline(always)]
     fn run(&self, block: Block, own: Place<'_, BySection>) {
-        let Sections { cloud, grid, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
+        let all @ Sections { cloud, grid, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
         let ((live, buckets), tally) = (begin_header(block, grid, cloud), tally.at(0u32));
         let (division, counts, points) =
             (Division::of(buckets), field!(tally, counts), block.own_range(live));
         let len = division.sections + 1;
-        block.for_each(len, |section| own.at(section).store(0));
+        block.for_each(len + 1, |section| own.at(section).store(0));
         for_each_fetched(
             block,
             IS_PLAIN,
             points.end - points.start,
             #[inline(always)]
-            |at| cloud.fetch::<IS_PLAIN>(points.start + at),
+            |at| all.fetch::<IS_PLAIN>(points.start + at),
             #[inline(always)]
             |at, row| {
-                let index = points.start + at;
-                next(own.at(
-                    division.section(grid, cloud.reported(index, cloud.read_fetched::<IS_PLAIN>(index, row))),
-                ));
+                let section = all.section::<IS_PLAIN>(division, points.start + at, row);
+                next(own.at(section.unwrap_or_else(|is_invalid| division.sections + u32::from(is_invalid))));
             },
         );
+        let invalid = own.at(len).load();
+        if invalid > 0 {
+            block.for_each(
+                points.end - points.start,
+                #[inline(always)]
+                |at| _ = cloud.reported(points.start + at, cloud.read(points.start + at)),
+            );
+            block.once(|| _ = own.at(division.sections).fetch_add(invalid));
+        }
         block.for_each(len, |section| _ = counts.at(section).fetch_add(own.at(section).load()));
         if block.finishes_last(block.count(), field!(tally, arrivals)) {
             block.for_each(len, |section| own.at(section).store(counts.at(section).load()));
@@ -184,7 +247,7 @@ impl<const IS_PLAIN: bool> BlockKernel for CountSections<'_, IS_PLAIN> {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Staged {
-    /// See [`CloudSource::fetch`].
+    /// See [`Sections::fetch`].
     row: [f32; 3],
     /// Its section, above its rank among the chunk's points there.
     rank: u32,
@@ -220,7 +283,7 @@ impl<const IS_PLAIN: bool> BlockKernel for GroupBySection<'_, IS_PLAIN> {
     fn run(&self, block: Block, shared: Place<'_, ChunkOrder>) {
         const MOST: u32 = CHUNKS[1];
         end_run(block, &self.sections.cloud);
-        let Sections { cloud, grid, grouped, tally } = &self.sections.as_plain::<IS_PLAIN>();
+        let all @ Sections { packed, grid, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
         let ((live, buckets), firsts, offsets) =
             (read_header(grid), field!(shared, firsts), field!(shared, offsets));
         let (division, cursors, points) =
@@ -241,10 +304,11 @@ impl<const IS_PLAIN: bool> BlockKernel for GroupBySection<'_, IS_PLAIN> {
                 IS_PLAIN,
                 len,
                 #[inline(always)]
-                |at| cloud.fetch::<IS_PLAIN>(first + at),
+                |at| all.fetch::<IS_PLAIN>(first + at),
                 #[inline(always)]
                 |at, row| {
-                    let section = division.section(grid, cloud.read_fetched::<IS_PLAIN>(first + at, row));
+                    let section =
+                        all.section::<IS_PLAIN>(division, first + at, row).unwrap_or(division.sections);
                     field!(staged(at), row).store(row);
                     field!(staged(at), rank).store(section * MOST + next(firsts.at(section)));
                 },
@@ -265,7 +329,7 @@ impl<const IS_PLAIN: bool> BlockKernel for GroupBySection<'_, IS_PLAIN> {
                 len,
                 #[inline(always)]
                 |at| {
-                    cloud.prefetch::<IS_PLAIN>((first + len + at).min(points.end - 1));
+                    packed.positions.prefetch((first + len + at).min(points.end - 1));
                     let rank = field!(staged(at), rank).load();
                     field!(staged(firsts.at(rank / MOST).load() + rank % MOST), order)
                         .store(rank / MOST * MOST + at);
@@ -279,12 +343,9 @@ impl<const IS_PLAIN: bool> BlockKernel for GroupBySection<'_, IS_PLAIN> {
                     // The limit matters only if the input changed since it was counted.
                     let (at, slot) =
                         (order % MOST, offsets.at(order / MOST).load().wrapping_add(position).min(live - 1));
-                    place(
-                        grouped,
-                        first + at,
-                        slot,
-                        cloud.read_fetched::<IS_PLAIN>(first + at, field!(staged(at), row).load()),
-                    );
+                    let (row, is_left_out) =
+                        (field!(staged(at), row).load(), order / MOST == division.sections);
+                    all.group::<IS_PLAIN>(slot, first + at, row, is_left_out);
                 },
             );
             first += len;
@@ -315,7 +376,7 @@ impl<const IS_PLAIN: bool> BlockKernel for SortSections<'_, IS_PLAIN> {
 
     #[inline(always)]
     fn run(&self, block: Block, shared: Place<'_, SectionOrder>) {
-        let Sections { grid, grouped, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
+        let all @ Sections { grid, grouped, tally, .. } = &self.sections.as_plain::<IS_PLAIN>();
         let ((live, buckets), starts) = (read_header(grid), field!(tally.at(0u32), starts));
         let (division, quads, order) = (Division::of(buckets), field!(shared, places), field!(shared, order));
         let (places, span) = (quads.cast::<[u32; SPANS[1] as usize]>(), 1 << division.shift);
@@ -323,7 +384,7 @@ impl<const IS_PLAIN: bool> BlockKernel for SortSections<'_, IS_PLAIN> {
             starts.at(section.min(division.sections)).load()
         });
         // The points that are left out need no order.
-        block.share(live - placed, |at| put(grid, placed + at, entry(grouped, placed + at)));
+        block.share(live - placed, |at| all.put::<false>([placed + at; 2], Single::zeroed()));
         if block.index() == 0 {
             block.once(|| grid.starts.store(buckets, placed));
         }
@@ -331,6 +392,7 @@ impl<const IS_PLAIN: bool> BlockKernel for SortSections<'_, IS_PLAIN> {
             let (first, later) = (start_of(section), section.saturating_add(block.count()));
             let (len, [next_first, next_end]) =
                 (start_of(section + 1) - first, [start_of(later), start_of(later + 1)]);
+            let source = |place: u32| first + u32::from(order.at(place).load());
             let ordered = if len <= u16::MAX.into() { len.min(ORDERED) } else { 0 };
             block.for_each(span / 4, |quad| quads.at(quad).store(Quad([0; 4])));
             for_each_fetched(
@@ -338,9 +400,9 @@ impl<const IS_PLAIN: bool> BlockKernel for SortSections<'_, IS_PLAIN> {
                 IS_PLAIN,
                 len,
                 #[inline(always)]
-                |at| entry(grouped, first + at),
+                |at| all.entry::<IS_PLAIN>(first + at),
                 #[inline(always)]
-                |_, entry| _ = next(places.at(division.within(grid, entry))),
+                |at, entry| _ = next(places.at(all.within::<IS_PLAIN>(division, first + at, entry))),
             );
             block.for_each((next_end - next_first).div_ceil(2), |pair| {
                 grouped.singles.prefetch(next_first + 2 * pair)
@@ -359,11 +421,11 @@ impl<const IS_PLAIN: bool> BlockKernel for SortSections<'_, IS_PLAIN> {
                 IS_PLAIN,
                 len,
                 #[inline(always)]
-                |at| entry(grouped, first + at),
+                |at| all.entry::<IS_PLAIN>(first + at),
                 #[inline(always)]
-                |at, entry| match next(places.at(division.within(grid, entry))) {
+                |at, entry| match next(places.at(all.within::<IS_PLAIN>(division, first + at, entry))) {
                     place if place < ordered => order.at(place).store(at as u16),
-                    place => put(grid, first + place, entry),
+                    place => all.put::<IS_PLAIN>([first + at, first + place], entry),
                 },
             );
             for_each_fetched(
@@ -371,9 +433,9 @@ impl<const IS_PLAIN: bool> BlockKernel for SortSections<'_, IS_PLAIN> {
                 IS_PLAIN,
                 ordered,
                 #[inline(always)]
-                |place| entry(grouped, first + u32::from(order.at(place).load())),
+                |place| all.entry::<IS_PLAIN>(source(place)),
                 #[inline(always)]
-                |place, entry| put(grid, first + place, entry),
+                |place, entry| all.put::<IS_PLAIN>([source(place), first + place], entry),
             );
         }
     }

@@ -1,11 +1,9 @@
 //! Querying a grid from a kernel.
 
-use core::array::from_fn;
-
 use broadleaf_device::math::{by_axis, is_finite};
 use broadleaf_device::{KernelArg, SliceMut, field};
 
-use crate::cells::{Lattices, NARROW, Point, bucket_of};
+use crate::cells::{Lattices, NARROW, Point, are_near, bucket_of, near_floors};
 use crate::layout::{Double, Header, Single};
 use crate::screen::Screen;
 
@@ -47,28 +45,6 @@ pub(crate) struct Probe {
     pub group: i32,
     /// Entries before this one are passed over.
     pub from: u32,
-}
-
-/// The cells that a plain search reads: at most [`NARROW`] along each axis, modulo 2³².
-#[derive(Clone, Copy)]
-pub(crate) struct CellBox {
-    first: [u32; 3],
-    sides: [u32; 3],
-}
-
-impl CellBox {
-    /// Both as one, if the other has the same rows and starts no earlier in them.
-    #[inline(always)]
-    pub fn with(self, other: Self) -> Option<Self> {
-        let (Self { first, sides: [width, ys, zs] }, gap) =
-            (self, other.first[0].wrapping_sub(self.first[0]));
-        let width = width.max(gap.saturating_add(other.sides[0]));
-        let has_same_rows = (first[1] == other.first[1])
-            & (first[2] == other.first[2])
-            & (ys == other.sides[1])
-            & (zs == other.sides[2]);
-        (has_same_rows && width <= NARROW as u32).then_some(Self { first, sides: [width, ys, zs] })
-    }
 }
 
 #[inline(always)]
@@ -195,13 +171,7 @@ impl HashGridView<'_> {
     #[inline(always)]
     pub(crate) fn search<const IS_PLAIN: bool>(&self, probe: Probe, mut found: impl FnMut(u32, u32)) {
         if IS_PLAIN {
-            self.search_cells(
-                self.cells_of(probe),
-                [probe],
-                [0, 1],
-                #[inline(always)]
-                |first, [hits]| found(first, hits),
-            )
+            self.search_plain(probe, [0, 1], found)
         } else {
             self.search_any::<false>(
                 probe,
@@ -211,39 +181,34 @@ impl HashGridView<'_> {
         }
     }
 
-    /// The entries in the bucket of one, in a plain grid.
+    /// The first of the cells that a plain search reads, modulo 2³², and how many along each axis: at most [`NARROW`].
     #[inline(always)]
-    pub(crate) fn bucket_len(&self, slot: u32) -> u32 {
-        let (cell, buckets) =
-            (self.lattices.of(0).cell(self.entry(slot).0), field!(self.header.at(0u32), buckets).load());
-        let bucket = bucket_of(cell, self.group(slot), buckets);
-        self.starts.load(bucket + 1) - self.starts.load(bucket)
-    }
-
-    #[inline(always)]
-    pub(crate) fn cells_of(&self, probe: Probe) -> CellBox {
-        let lattice = self.lattices.of(0);
-        let ((first, sides), own) = (lattice.reach(probe.centre, probe.radius), lattice.cell(probe.centre));
+    fn cells_of(&self, Probe { centre, radius, .. }: Probe) -> ([u32; 3], [u32; 3]) {
+        // As in `Lattice::reach`.
+        let (lattice, beyond) = (self.lattices.of(0), radius * (1.0 + 4.0 * f64::EPSILON));
+        let corner = |by: f64| by_axis(|axis| (centre[axis] + by) * self.lattices.density[axis]);
+        if are_near(corner(-beyond)) {
+            let (first, last) = (near_floors(corner(-beyond)), near_floors(corner(beyond)));
+            return (first, by_axis(|axis| last[axis].wrapping_sub(first[axis]) + 1));
+        }
+        let ((first, sides), own) = (lattice.reach(centre, radius), lattice.cell(centre));
         // A box is wider only where cells are finer than `f64`. Neighbours then have the very same coordinate.
         let first = by_axis(|axis| if sides[axis] > NARROW { own[axis] } else { first[axis] } as u32);
-        CellBox { first, sides: by_axis(|axis| if sides[axis] > NARROW { 1 } else { sides[axis] as u32 }) }
+        (first, by_axis(|axis| if sides[axis] > NARROW { 1 } else { sides[axis] as u32 }))
     }
 
-    /// Plain searches that differ only in their centres, of only the rows of cells whose number is `part` modulo `parts`.
+    /// A plain search of only the rows of cells whose number is `part` modulo `parts`.
     #[inline(always)]
-    pub(crate) fn search_cells<const N: usize>(
+    pub(crate) fn search_plain(
         &self,
-        CellBox { first, sides: [width, ys, zs] }: CellBox,
-        probes: [Probe; N],
+        probe: Probe,
         [part, parts]: [u32; 2],
-        mut found: impl FnMut(u32, [u32; N]),
+        mut found: impl FnMut(u32, u32),
     ) {
-        let (buckets, probe) = (field!(self.header.at(0u32), buckets).load(), probes[0]);
-        let screens: [_; N] = from_fn(
-            #[inline(always)]
-            |at| Screen::new(probes[at].centre, probe.radius, 0.0),
-        );
-        let (mut y, mut z) = (part % ys, part / ys);
+        let (buckets, screen) =
+            (field!(self.header.at(0u32), buckets).load(), Screen::new(probe.centre, probe.radius, 0.0));
+        let (first, [width, ys, zs]) = self.cells_of(probe);
+        let (mut y, mut z) = if parts == 1 { (0, 0) } else { (part % ys, part / ys) };
         while z < zs {
             let cell = [first[0], first[1].wrapping_add(y), first[2].wrapping_add(z)];
             self.read_buckets(
@@ -253,30 +218,19 @@ impl HashGridView<'_> {
                 probe.from,
                 #[inline(always)]
                 |slot, count| {
-                    let (mut hits, is_doubtful) = Screen::test_all(&screens, *self.singles, slot, count);
+                    let (mut hits, is_doubtful) = screen.test(*self.singles, slot, count);
                     if is_doubtful {
-                        hits = from_fn(
+                        hits = retain(
+                            hits,
                             #[inline(always)]
-                            |own| {
-                                let probe = Probe { centre: screens[own].centre(), ..probe };
-                                retain(
-                                    hits[own],
-                                    #[inline(always)]
-                                    |at| {
-                                        self.neighbor(&probe, slot + at).distance_squared
-                                            <= probe.radius * probe.radius
-                                    },
-                                )
+                            |at| {
+                                self.neighbor(&Probe { centre: screen.centre(), ..probe }, slot + at)
+                                    .distance_squared
+                                    <= probe.radius * probe.radius
                             },
                         );
                     }
-                    found(
-                        slot,
-                        from_fn(
-                            #[inline(always)]
-                            |own| self.of_group(probe.group, slot, hits[own]),
-                        ),
-                    );
+                    found(slot, self.of_group(probe.group, slot, hits));
                 },
             );
             y += parts;

@@ -20,7 +20,7 @@ pub struct SphDensities<'a> {
 }
 
 impl Kernel for SphDensities<'_> {
-    const REGISTERS: u32 = 48;
+    const REGISTERS: u32 = 64;
     const GRAIN: u32 = 256;
 
     #[inline(always)]

@@ -79,8 +79,9 @@ type DrawScaling<'a> = Draw<'a, shapes::Scaling<'a>>;
 type DrawSelecting<'a> = Draw<'a, shapes::Selecting<'a>>;
 type DrawShrinking<'a> = Draw<'a, shapes::Shrinking<'a>>;
 type DrawSpreading<'a> = Draw<'a, shapes::Spreading<'a>>;
-type MarkPlain<'a> = build::MarkPoints<'a, true>;
-type MarkAny<'a> = build::MarkPoints<'a, false>;
+type MarkPlain<'a> = build::MarkPoints<'a, true, false>;
+type MarkMany<'a> = build::MarkPoints<'a, true, true>;
+type MarkAny<'a> = build::MarkPoints<'a, false, false>;
 type FillPlain<'a> = build::FillPoints<'a, true>;
 type FillAny<'a> = build::FillPoints<'a, false>;
 type FillManyPlain<'a> = build::FillMany<'a, true>;
@@ -91,7 +92,7 @@ broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [IndexPoints, ListLeaves, ListMembers, CopyActive];
     per_block: [
-        MarkPlain, MarkAny, RankNodes, FillPlain, FillAny, FillManyPlain, FillManyAny, CountVoxels, CarryMap, KeepSigns, StashValues, WriteNodes, WriteValues, ListVoxels,
+        MarkPlain, MarkMany, MarkAny, RankNodes, FillPlain, FillAny, FillManyPlain, FillManyAny, CountVoxels, CarryMap, KeepSigns, StashValues, WriteNodes, WriteValues, ListVoxels,
         ShiftChildren, SelectSpans, CopyMembers, CornersPlain, CornersAny, DrawDense, DrawScaling, DrawSelecting,
         DrawPadding, DrawPaddingMarks, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles, FillDirectory, Convert,
         IndexOf, LookUp, Store, FillInside, Summarize,

@@ -56,7 +56,10 @@ impl PointSource<'_> {
                     let point = own.start + at;
                     let bits = if at < threads { self.packed.load(point) } else { ahead.get() };
                     ahead.set(self.packed.load((point + threads).min(own.end - 1)));
-                    self.packed.prefetch((point + 4 * threads).min(own.end - 1));
+                    if threads == 1024 {
+                        // With one block a processor, that alone keeps too few bytes in flight.
+                        self.packed.prefetch(point + 4 * threads);
+                    }
                     let voxel = self.plain_voxel(bits);
                     let is_needed = self.is_plainly_enabled(point)
                         && !voxel.is_some_and(

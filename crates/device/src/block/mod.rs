@@ -30,6 +30,18 @@ fn run_of(block: u32, blocks: u32, total: u32) -> Range<u32> {
     bound(block)..bound(block + 1)
 }
 
+/// First in a loop's body, it keeps a GPU's compiler from unrolling that loop. Where threads take different numbers of turns, a
+/// warp would run the unrolled loop and then each remainder.
+#[doc(hidden)]
+#[inline(always)]
+pub fn keep_rolled() {
+    // SAFETY: it is no instruction.
+    #[cfg(target_arch = "nvptx64")]
+    unsafe {
+        core::arch::asm!(".pragma \"nounroll\";", options(nostack));
+    }
+}
+
 /// Runs `body`, and on a GPU then waits for the warp's threads that began it together. After a loop whose length
 /// differs between them they may otherwise stay apart, and each group pays for all that follows.
 #[inline(always)]

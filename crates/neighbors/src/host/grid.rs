@@ -380,9 +380,9 @@ impl fmt::Debug for HashGrid {
 fn sections_sort_crowded_and_invalid_points() -> broadleaf_testkit::Outcome {
     use broadleaf_testkit::{Rng, cpu_stream, cube};
 
-    use super::memory::MANY_POINTS;
+    use super::memory::CACHED_POINTS;
 
-    let (stream, mut points) = (cpu_stream(), cube(&mut Rng::with_seed(3), MANY_POINTS + 1, 200.0));
+    let (stream, mut points) = (cpu_stream(), cube(&mut Rng::with_seed(3), CACHED_POINTS + 1, 200.0));
     points[..10_000].fill([1.0; 3]);
     points[100_000..200_000].fill([2.0; 3]);
     points[60_000][1] = f32::NAN;

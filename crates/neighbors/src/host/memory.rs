@@ -19,6 +19,9 @@ const FEW_POINTS: usize = 1 << 15;
 /// With more points, a GPU sorts by sections.
 pub(crate) const MANY_POINTS: usize = 1 << 18;
 
+/// About the entries that a large GPU's cache holds. Below that, sections pay only for the plain kernels.
+pub(crate) const CACHED_POINTS: usize = 3 << 19;
+
 fn is_sorted_by_sections(points: usize) -> bool {
     points > MANY_POINTS && buckets_for(points as u32) <= MOST_BUCKETS
 }
@@ -145,11 +148,13 @@ impl Memory {
             (cloud.positions.rows() as usize, self.view(lattices), self.ranks.slice_mut());
         if let Some((entries, tally)) = self.sections.as_ref().filter(|_| is_sorted_by_sections(rows)) {
             let (grouped, tally) = (self.view_of(entries, lattices), tally.slice_mut());
-            let sections = Sections { cloud, grid, grouped, tally };
+            let sections = Sections { cloud, packed: cloud.packed(), grid, grouped, tally };
             let (chunks, is_plain) = (rows.div_ceil(CHUNKS[0] as usize), sections.is_plain());
-            launch!(stream.launch_blocks(chunks, is_plain, CountSections { sections }))?;
-            launch!(stream.launch_blocks(chunks, is_plain, GroupBySection { sections }))?;
-            return Ok(launch!(stream.launch_blocks(chunks, is_plain, SortSections { sections }))?);
+            if is_plain || rows > CACHED_POINTS {
+                launch!(stream.launch_blocks(chunks, is_plain, CountSections { sections }))?;
+                launch!(stream.launch_blocks(chunks, is_plain, GroupBySection { sections }))?;
+                return Ok(launch!(stream.launch_blocks(chunks, is_plain, SortSections { sections }))?);
+            }
         }
         let (runs, counters) = (rows.div_ceil(PlacePoints::THREADS as usize), self.buckets.view().counts);
         if rows <= FEW_POINTS {

@@ -37,8 +37,8 @@ macro_rules! fill {
 
 fn expect_list_kernels(stream: &Stream, queries: &Queries<'_>) {
     let searches = match queries.is_plain() {
-        true => "CountInPairs CountInParts IndicesPlain DistancesPlain SortedPairsPlain",
-        false => "CountNeighbors IndicesAny DistancesAny SortedPairsAny",
+        true => "CountInParts CountPlain IndicesPlain DistancesPlain SortedPairsPlain",
+        false => "CountAny IndicesAny DistancesAny SortedPairsAny",
     };
     stream.expect_kernels(&[searches, "SumChunks WriteSums SortLists"]);
 }
@@ -66,10 +66,7 @@ fn count(stream: &Stream, queries: Queries<'_>, counts: SliceMut<'_, u32>) -> Re
         let kernel = CountInParts { queries, counts };
         return Ok(stream.launch_blocks(kernel.runs() as usize, kernel)?);
     }
-    Ok(match queries.is_plain() {
-        true => stream.launch(CountInPairs::indices(queries.rows), CountInPairs { queries, counts }),
-        false => stream.launch(queries.rows as usize, CountNeighbors { queries, counts }),
-    }?)
+    Ok(launch!(stream.launch(queries.rows as usize, queries.is_plain(), CountNeighbors { queries, counts }))?)
 }
 
 impl HashGrid {
@@ -221,12 +218,8 @@ impl HashGrid {
         let (live, counts) = (self.memory.header_word(offset_of!(Header, live)), scanner.view().counts);
         pairs.fill(stream, &[&self.monitor], rows, |list| {
             match queries.is_plain() {
-                true => stream.launch_counted(
-                    CountInPairs::indices(queries.rows),
-                    live,
-                    CountInPairs { queries, counts },
-                ),
-                false => stream.launch_counted(rows, live, CountNeighbors { queries, counts }),
+                true => stream.launch_counted(rows, live, CountNeighbors::<true> { queries, counts }),
+                false => stream.launch_counted(rows, live, CountNeighbors::<false> { queries, counts }),
             }?;
             scanner.run_with(stream, live, list)?;
             let (offsets, words) = (scanner.sums().slice(), list.words());

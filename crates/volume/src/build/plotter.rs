@@ -14,7 +14,7 @@ use crate::points::PointSource;
 #[repr(C)]
 pub(crate) struct Stage<'a> {
     pub nodes: Nodes<'a>,
-    /// Unused while marking.
+    /// While marking it only says how many leaves there is room for, and is empty if that is not known.
     pub leaves: Leaves<'a>,
     pub is_filling: bool,
 }

@@ -3,9 +3,14 @@
 //! A warp's reads of global memory take a turn for each cache line, so a few scattered ones cost more than the point itself.
 //! Threads may replace an entry at any time. That is harmless, since each is one word that says which leaf it is of.
 
+#![cfg_attr(not(target_arch = "nvptx64"), allow(dead_code, reason = "a CPU remembers lower nodes instead"))]
+
 use broadleaf_device::math::by_axis;
 
 use crate::Coord;
+
+/// With fewer points, a block meets too few of a leaf to gain by remembering it.
+pub(crate) const MANY_POINTS: u32 = 1 << 21;
 
 /// One for each position of a leaf modulo 16 on each axis, so a region of 128³ voxels has no conflicts.
 pub(crate) const ENTRIES: u32 = 4096;
@@ -19,10 +24,6 @@ pub(crate) struct Key {
 
 impl Key {
     /// Only voxels within 2¹⁶ of the anchor have one.
-    #[cfg_attr(
-        not(target_arch = "nvptx64"),
-        allow(dead_code, reason = "a CPU remembers lower nodes instead")
-    )]
     #[inline(always)]
     pub fn of(voxel: Coord, anchor: Coord) -> Option<Self> {
         let [x, y, z] = by_axis(|axis| ((voxel[axis] >> 3) - (anchor[axis] >> 3) + (1 << 13)) as u32);

@@ -9,27 +9,32 @@ use crate::points::PointSource;
 
 const SCOUTS: u32 = 8;
 
-/// Its work items are runs of as many points as a block has threads.
+/// Its work items are runs of as many points as a block has threads. One that `REMEMBERS` is for many plain points a leaf.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct MarkPoints<'a, const IS_PLAIN: bool> {
+pub(crate) struct MarkPoints<'a, const IS_PLAIN: bool, const REMEMBERS: bool> {
     pub points: PointSource<'a>,
     pub nodes: Nodes<'a>,
 }
 
-impl<const IS_PLAIN: bool> BlockKernel for MarkPoints<'_, IS_PLAIN> {
-    /// The tags of [recent](super::recent) leaves.
-    type Shared = [u32; ENTRIES as usize];
-    const THREADS: u32 = if IS_PLAIN { 512 } else { 256 };
-    const REGISTERS: u32 = if IS_PLAIN { 40 } else { 64 };
+impl<const IS_PLAIN: bool, const REMEMBERS: bool> BlockKernel for MarkPoints<'_, IS_PLAIN, REMEMBERS> {
+    type Shared = ();
+    const THREADS: u32 = if REMEMBERS { 1024 } else { 256 };
+    const REGISTERS: u32 = if IS_PLAIN && !REMEMBERS { 40 } else { 64 };
+    const TAKES_SPARE_SHARED: bool = REMEMBERS;
     const GRAIN: u32 = (1 << 14) / Self::THREADS;
 
     #[inline(always)]
-    fn run(&self, block: Block, tags: Place<'_, Self::Shared>) {
+    fn run(&self, block: Block, _: Place<'_, ()>) {
         let Self { points, nodes } = self;
         let (live, clamped) = (points.live().0, points.is_flawed(block));
-        let remembers = IS_PLAIN && cfg!(target_arch = "nvptx64") && live / block.count() > 2 * Self::THREADS;
-        block.for_each(if remembers { ENTRIES } else { 0 }, |entry| tags.at(entry).store(0));
+        // The tags of recent leaves.
+        #[cfg(target_arch = "nvptx64")]
+        let tag_at = |entry: u32| broadleaf_device::SpareShared::get().at::<u32>(entry);
+        #[cfg(target_arch = "nvptx64")]
+        if REMEMBERS {
+            block.for_each(ENTRIES, |entry| tag_at(entry).store(0));
+        }
         // If all threads began at once, all would find the same few nodes missing and queue to insert
         // them. So a few points from all over the input go first.
         let spacing = live / (block.count() * SCOUTS);
@@ -48,9 +53,12 @@ impl<const IS_PLAIN: bool> BlockKernel for MarkPoints<'_, IS_PLAIN> {
             block,
             Self::THREADS,
             #[inline(always)]
-            |key, _| {
-                let Some(Key { entry, tag }) = key.filter(|_| remembers) else { return false };
-                tags.at(entry).load_latest() == tag || tags.at(entry).swap(tag) == tag
+            |key, _| match key {
+                #[cfg(target_arch = "nvptx64")]
+                Some(Key { entry, tag }) if REMEMBERS => {
+                    tag_at(entry).load_latest() == tag || tag_at(entry).swap(tag) == tag
+                }
+                _ => false,
             },
             #[inline(always)]
             |member, voxel| {
@@ -176,7 +184,8 @@ impl<const IS_PLAIN: bool> BlockKernel for FillMany<'_, IS_PLAIN> {
         let gathered = if is_dense { reached.min(spare.room_for::<[u64; 8]>()) } else { 0 };
 
         block.for_each(8 * gathered, |plane| spare.at(plane).store(0u64));
-        block.for_each(if IS_PLAIN { ENTRIES } else { 0 }, |entry| recent.at(entry).store(0));
+        let remembers = IS_PLAIN && points.live().0 >= super::recent::MANY_POINTS;
+        block.for_each(if remembers { ENTRIES } else { 0 }, |entry| recent.at(entry).store(0));
         let set =
             |leaf: u32, voxel: u32| _ = spare.at::<u32>(16 * leaf + voxel / 32).fetch_or(1 << (voxel % 32));
         let missed = core::cell::Cell::new(None);
@@ -185,8 +194,8 @@ impl<const IS_PLAIN: bool> BlockKernel for FillMany<'_, IS_PLAIN> {
             Self::THREADS,
             #[inline(always)]
             |key, voxel| {
-                missed.set(key);
-                let Some(Key { entry, tag }) = key else { return false };
+                missed.set(key.filter(|_| remembers));
+                let Some(Key { entry, tag }) = missed.get() else { return false };
                 let known = recent.at(entry).load_latest();
                 if (known >> 32) as u32 == tag {
                     set(known as u32, voxel);

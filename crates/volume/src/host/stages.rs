@@ -124,7 +124,11 @@ impl Build<'_> {
 
     /// The stages that leave the grid alone.
     pub fn plan(&self, workspace: &Workspace, capacity: Counts, will_grow: Flags) -> Result<()> {
-        self.mark(&workspace.nodes)?;
+        self.draw(Stage {
+            nodes: workspace.nodes.view(),
+            leaves: workspace.leaves.view(),
+            is_filling: false,
+        })?;
         self.rank(&workspace.nodes, capacity)?;
         self.fill_and_count(workspace, capacity, will_grow)
     }
@@ -193,7 +197,7 @@ impl Build<'_> {
 
     fn draw_points<'a, const IS_PLAIN: bool>(&self, sink: Stage<'a>, points: PointSource<'a>) -> Result<()>
     where
-        MarkPoints<'a, IS_PLAIN>: Declared,
+        MarkPoints<'a, IS_PLAIN, false>: Declared,
         FillPoints<'a, IS_PLAIN>: Declared,
         FillMany<'a, IS_PLAIN>: Declared,
     {
@@ -205,12 +209,12 @@ impl Build<'_> {
             let sharers = self.stream.device().info().processors.div_ceil(nodes.member_count().max(1));
             leaves.leaves.len() * sharers as usize <= 2 * rows as usize
         };
-        Ok(if !is_filling {
-            self.stream.launch_blocks(
-                rows.div_ceil(MarkPoints::<IS_PLAIN>::THREADS) as usize,
-                MarkPoints { points, nodes },
-            )
-        } else if rows >= MANY_POINTS && is_dense() {
+        let are_many = rows >= MANY_POINTS && !leaves.leaves.is_empty() && is_dense();
+        Ok(if !is_filling && are_many && IS_PLAIN && rows >= recent::MANY_POINTS {
+            self.stream.launch_blocks(runs.div_ceil(4), MarkPoints::<true, true> { points, nodes })
+        } else if !is_filling {
+            self.stream.launch_blocks(runs, MarkPoints::<IS_PLAIN, false> { points, nodes })
+        } else if are_many {
             self.stream.launch_blocks(runs, FillMany { fill })
         } else {
             self.stream.launch_blocks(runs, fill)
