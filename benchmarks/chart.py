@@ -9,8 +9,8 @@ DOCS = pathlib.Path(__file__).parents[1] / "docs"
 BARS = [
     ("Volume rebuild", "Voxels, graph replay", 10),
     ("Cell grid rebuild", "Rebuild", None),
-    ("BVH build and edge pairs", "Build and edge pairs", 10),
-    ("Neighbour build and count", "Build and count", 5),
+    ("BVH build and edge pairs", "Build and edge pairs", 15),
+    ("Neighbour build and count", "Build and count", 6),
     ("Fluid step", "Step by default, ms", 10),
     ("Sample of a grid", "Trilinear sample of a float grid", 3),
     ("Sample of a channel", "Trilinear sample of a channel", 3),

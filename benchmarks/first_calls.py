@@ -50,7 +50,8 @@ def in_fresh_process(part: str, device: str) -> dict[str, float]:
 
 def run(device: str) -> None:
     parts = [part.__name__ for part in PARTS]
-    with ThreadPoolExecutor(max(1, bl.devices()[0].processors // 2)) as threads:
+    # A call compiles on several cores.
+    with ThreadPoolExecutor(max(1, bl.devices()[0].processors // 8)) as threads:
         found = list(threads.map(in_fresh_process, parts, [device] * len(parts)))
     print("\n| Cold driver cache | The slowest first calls, ms |\n|---|---|")
     for part, longest in zip(parts, found, strict=True):

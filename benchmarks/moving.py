@@ -45,7 +45,10 @@ def neighbors(table: Table, orbits: Any, host: Points) -> None:
 def trees(table: Table, orbits: Any) -> None:
     """A refit keeps the last build's order. The boxes are the points themselves."""
     points = orbits.points
-    ours, theirs = bl.Bvh(points, points), wp.Bvh(points, points, constructor="lbvh" if points.device.is_cuda else "sah")
+    ours, theirs = (
+        bl.Bvh(points, points),
+        wp.Bvh(points, points, constructor="lbvh" if points.device.is_cuda else "sah"),
+    )
     for name in "rebuild", "refit":
         table.compare(
             f"Move, and {name} a tree",
@@ -55,7 +58,10 @@ def trees(table: Table, orbits: Any) -> None:
     ours.refit(points, points)
     host = points.numpy()
     inside = np.flatnonzero((np.abs(host) <= 3).all(1))
-    check(np.array_equal(ours.query_boxes([[-3.0] * 3], [[3.0] * 3], sort=True).numpy()[:, 1], inside), "the boxes")
+    check(
+        np.array_equal(ours.query_boxes([[-3.0] * 3], [[3.0] * 3], sort=True).numpy()[:, 1], inside),
+        "the boxes",
+    )
 
 
 def run(device: str) -> None:

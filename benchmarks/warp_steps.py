@@ -111,7 +111,9 @@ class Orbits:
 
     def __init__(self, host):
         offsets, axes = np.random.default_rng().uniform(-0.6, 0.6, (2, *host.shape)).astype(np.float32)
-        self.points, self.centres, self.axes = (wp.array(rows, dtype=wp.vec3) for rows in (host, host + offsets, axes))
+        self.points, self.centres, self.axes = (
+            wp.array(rows, dtype=wp.vec3) for rows in (host, host + offsets, axes)
+        )
 
     def move(self):
         wp.launch(turn, len(self.points), [self.centres, self.axes, self.points])

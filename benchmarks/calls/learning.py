@@ -58,7 +58,13 @@ def rows(bench: Bench) -> Iterator[Row]:
         ]
     for call, work, moved in calls:
         yield row(f"{call}, 32 channels", work=work, moved=moved, launches=2)
-    yield row("output_grid", work=partial(bl.KernelMap.output_grid, grid, 3, 2), moved=[grid], launches=6, is_direct=True)
+    yield row(
+        "output_grid",
+        work=partial(bl.KernelMap.output_grid, grid, 3, 2),
+        moved=[grid],
+        launches=6,
+        is_direct=True,
+    )
     yield row("voxel_members", work=partial(grid.voxel_members, out=members), moved=[members])
 
     start, _, faces = bench.scene("cloth-ball")

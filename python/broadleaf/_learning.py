@@ -85,7 +85,12 @@ class KernelMap(Resident):
 
     @staticmethod
     def output_grid(
-        grid: Grids, size: int | Sequence[int], stride: int | Sequence[int], *, transposed: bool = False, stream: StreamLike | None = None
+        grid: Grids,
+        size: int | Sequence[int],
+        stride: int | Sequence[int],
+        *,
+        transposed: bool = False,
+        stream: StreamLike | None = None,
     ) -> Any:
         """All the voxels that a convolution reaches from a grid's, with the same origin."""
         window = three(size, "size"), three(stride, "stride"), bool(transposed)

@@ -59,8 +59,12 @@ def _options(
     **capacity: Unpack[CapacityOptions],
 ) -> _core.LevelSetOptions:
     if unknown := set(capacity) - set(LevelSetOptions.__annotations__):
-        raise TypeError(f"unknown option {min(unknown)!r}: expected any of {', '.join(LevelSetOptions.__annotations__)}")
-    transform = Transform(real_number(voxel_size, "voxel_size"), (0, 0, 0) if origin is None else origin)._core
+        raise TypeError(
+            f"unknown option {min(unknown)!r}: expected any of {', '.join(LevelSetOptions.__annotations__)}"
+        )
+    transform = Transform(
+        real_number(voxel_size, "voxel_size"), (0, 0, 0) if origin is None else origin
+    )._core
     sizes = room_if(rebuildable, **capacity)
     return _core.LevelSetOptions(
         is_batch, real_number(half_width, "half_width"), name, transform, capacity=sizes

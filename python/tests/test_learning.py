@@ -353,12 +353,18 @@ def test_a_view_is_renewed_with_its_batch(torch, bt, device):
 def test_a_view_refuses_the_rows_of_its_batch(torch, bt, device):
     whole = bl.VolumeBatch.from_points([[[0, 0, 0]], [[0, 0, 0], [1, 0, 0]]], rebuildable=True, device=device)
     view, layer = whole[1:], bt.SparseConv3d(1, 1, 1, device=device)
-    for rows in 3, len(bt.splat(whole, [torch.zeros(1, 3, device=device)] * 2, torch.ones(2, 1, device=device))):
+    for rows in (
+        3,
+        len(bt.splat(whole, [torch.zeros(1, 3, device=device)] * 2, torch.ones(2, 1, device=device))),
+    ):
         with pytest.raises(bl.ArgumentError, match="too many: there are 2 voxels"):
             layer(view, torch.ones(rows, 1, device=device))
     assert whole.prune([[0], np.array([0, 1])]).voxels().tolist() == [[1, 0, 0]]
     assert len(layer(whole[:1], torch.ones(1, 1, device=device), view)) == 2
-    for call in lambda rows: view.sample([[0.0, 0, 0]], rows, offsets=[0, 1]), lambda rows: view.prune(rows > 0):
+    for call in (
+        lambda rows: view.sample([[0.0, 0, 0]], rows, offsets=[0, 1]),
+        lambda rows: view.prune(rows > 0),
+    ):
         call(np.ones(2))
         with pytest.raises(bl.ArgumentError, match="not for its batch's 3"):
             call(np.ones(3))
@@ -392,12 +398,16 @@ def test_a_window_is_centred_on_a_coarsened_voxel(torch, bt, device, size, strid
     grid = bl.Volume.from_box((-stride,) * 3, (-1,) * 3, device=device)
     layer = bt.SparseConv3d(1, 1, size, stride, bias=False, device=device)
     torch.nn.init.ones_(layer.weight)
-    assert layer(grid, torch.ones(stride**3, 1, device=device), grid.coarsen(stride)).tolist() == [[stride**3]]
+    assert layer(grid, torch.ones(stride**3, 1, device=device), grid.coarsen(stride)).tolist() == [
+        [stride**3]
+    ]
 
 
 def test_layers_give_the_same_far_from_the_origin(torch, bt, device):
     points = torch.randint(0, 4096, (300, 3), device=device).double() / 1024
-    down, up = (kind(3, 3, 3, 2, device=device).double() for kind in (bt.SparseConv3d, bt.SparseConvTranspose3d))
+    down, up = (
+        kind(3, 3, 3, 2, device=device).double() for kind in (bt.SparseConv3d, bt.SparseConvTranspose3d)
+    )
 
     def run(shift, origin):
         where = (points + shift).requires_grad_()
@@ -405,7 +415,9 @@ def test_layers_give_the_same_far_from_the_origin(torch, bt, device):
         features, coarse = bt.splat(grid, where, points), down.output_grid(grid)
         features = up(coarse, down(grid, features), grid)
         pooled = grid.coarsen(2)
-        found = bt.sample(grid, where, bt.upsample(pooled, bt.max_pool(grid, features, pooled), grid), "quadratic")
+        found = bt.sample(
+            grid, where, bt.upsample(pooled, bt.max_pool(grid, features, pooled), grid), "quadratic"
+        )
         return found, *torch.autograd.grad(found.square().sum(), where)
 
     for shift, origin in (2**22, 0), (-(2**28), 0), (5.4e6, 5.4e6):

@@ -348,7 +348,9 @@ def test_a_mesh_stays_where_its_buffers_are(device):
 
 def test_level_sets_are_saved_together(tmp_path):
     bl.save_all(tmp_path / "both.vdb", [ball("cpu"), ball("cpu").volume])
-    assert [bl.LevelSet(own).area() for own in bl.load_all(tmp_path / "both.vdb", device="cpu")] == [ball("cpu").area()] * 2
+    assert [bl.LevelSet(own).area() for own in bl.load_all(tmp_path / "both.vdb", device="cpu")] == [
+        ball("cpu").area()
+    ] * 2
 
 
 def test_a_batch_has_what_its_members_have_alone(device):

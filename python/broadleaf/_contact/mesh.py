@@ -298,7 +298,9 @@ class CollisionMesh(Tree):
 def max_step(start: ArrayLike, end: ArrayLike, *, min_distance: float = 0.0, **options: Any) -> Step:
     """One `CollisionMesh.max_step`, with that class's options. In a loop, keep a mesh and rebuild it."""
     stream = options.get("stream")
-    Call(choose_site(options.get("device"), stream, start), stream).stream.expect_kernels(is_for_level_set=False)
+    Call(choose_site(options.get("device"), stream, start), stream).stream.expect_kernels(
+        is_for_level_set=False
+    )
     mesh = CollisionMesh(start, end, radius=real_number(min_distance, "min_distance") / 2, **options)
     step: Step = mesh.max_step(min_distance, stream=stream)
     return step

@@ -12,8 +12,8 @@ from .. import _core
 from .._array import result
 from .._call import ArrayLike, Call, Site
 from .._devices import StreamLike
-from .jagged import by_voxel
 from ..errors import ArgumentError
+from .jagged import by_voxel
 
 # OpenVDB's names for the types of metadata that are numbers, with NumPy's type and the shape.
 _NUMBERS: dict[str, tuple[str, tuple[int, ...]]] = {

@@ -71,7 +71,11 @@ def joined_like(members: Any, offsets: NDArray[np.int64], name: str) -> Any:
 
 def by_voxel(mask: Any) -> Any:
     """A mask, which may be a list with one for each member."""
-    is_jagged = isinstance(mask, list | tuple) and mask and (isinstance(mask[0], list | tuple) or len(getattr(mask[0], "shape", ())) == 1)
+    is_jagged = (
+        isinstance(mask, list | tuple)
+        and mask
+        and (isinstance(mask[0], list | tuple) or len(getattr(mask[0], "shape", ())) == 1)
+    )
     return end_to_end(mask, topology=True) if is_jagged else mask
 
 

@@ -99,7 +99,9 @@ class Bridge:
     def watch(self, versions: Any, serials: Sequence[int], compares: bool) -> None:
         for grid, noted in zip(map(grid_of, serials), versions[:, None], strict=True):
             call = Call(grid._site, self.options["stream"])
-            _core.KernelMap.watch_version(call.stream, grid._core, call.view(self(noted, "features")), compares)
+            _core.KernelMap.watch_version(
+                call.stream, grid._core, call.view(self(noted, "features")), compares
+            )
 
     def __call__(self, tensor: Any, name: str) -> Any:
         if tensor is None:

@@ -86,10 +86,14 @@ def splat(
     ):
         raise ArgumentError("each member must have as many values as points")
     rows, where = expect_tensor(values, "values"), _located(expect_grids(grid, "grid"), points, offsets)
-    return _operators.splat(rows, *where, versions_of(rows, grid), grid._serial, mode, missing == "drop", rows_on(grid))
+    return _operators.splat(
+        rows, *where, versions_of(rows, grid), grid._serial, mode, missing == "drop", rows_on(grid)
+    )
 
 
-def _window(features: Tensor, fine: Grids, coarse: Grids, size: int | Sequence[int] | None) -> tuple[Tensor | None, int, int, list[int]]:
+def _window(
+    features: Tensor, fine: Grids, coarse: Grids, size: int | Sequence[int] | None
+) -> tuple[Tensor | None, int, int, list[int]]:
     if isinstance(size, int):
         size = [size] * 3
     elif size is not None and not isinstance(size, list | tuple):
@@ -104,8 +108,7 @@ def max_pool(grid: Grids, features: Any, target: Grids, size: int | Sequence[int
     The stride is the ratio of the voxels' sizes, and so by default is the window's `size`.
     """
     rows = expect_tensor(features, "features")
-    return _operators.pool(rows, *_window(rows, grid, target, size), "max", rows_on(target)
-    )[0]
+    return _operators.pool(rows, *_window(rows, grid, target, size), "max", rows_on(target))[0]
 
 
 def avg_pool(
@@ -119,12 +122,10 @@ def avg_pool(
     """The mean, in which a missing voxel counts as zero, or with `active_only` not at all."""
     mode = "mean of active" if active_only else "mean"
     rows = expect_tensor(features, "features")
-    return _operators.pool(rows, *_window(rows, grid, target, size), mode, rows_on(target)
-    )[0]
+    return _operators.pool(rows, *_window(rows, grid, target, size), mode, rows_on(target))[0]
 
 
 def upsample(grid: Grids, features: Any, target: Grids) -> Tensor:
     """For each voxel of a finer grid, the features of voxel `floor(ijk / stride)`, or zeros."""
     rows = expect_tensor(features, "features")
-    return _operators.unpool(rows, None, *_window(rows, target, grid, None), "sum", rows_on(target)
-    )
+    return _operators.unpool(rows, None, *_window(rows, target, grid, None), "sum", rows_on(target))

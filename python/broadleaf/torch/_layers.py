@@ -61,7 +61,9 @@ class _Convolution(torch.nn.Module):
             return grid
         key = "reached", self.kernel_size, self.stride, self._transposed
         if expect_grids(grid, "grid")._can_change or key not in grid._derived:
-            grid._derived[key] = KernelMap.output_grid(grid, self.kernel_size, self.stride, transposed=self._transposed)
+            grid._derived[key] = KernelMap.output_grid(
+                grid, self.kernel_size, self.stride, transposed=self._transposed
+            )
         return grid._derived[key]
 
     def forward(self, grid: Grids, features: Any, target: Grids | None = None) -> Tensor:
@@ -81,7 +83,15 @@ class _Convolution(torch.nn.Module):
         rows = features.shape[0] if target is grid else rows_on(target)
         fine, coarse = ends[::-1] if self._transposed else ends
         return _operators.convolve(
-            features, self.weight, self.bias, versions_of(features, fine, coarse), fine._serial, coarse._serial, list(self.stride), self._transposed, rows
+            features,
+            self.weight,
+            self.bias,
+            versions_of(features, fine, coarse),
+            fine._serial,
+            coarse._serial,
+            list(self.stride),
+            self._transposed,
+            rows,
         )
 
     def extra_repr(self) -> str:

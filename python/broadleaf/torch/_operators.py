@@ -74,7 +74,13 @@ def _(features: Tensor, weight: Tensor, *others: Any) -> Tensor:
 
 @torch.library.custom_op("broadleaf::correlate", mutates_args=())
 def correlate(
-    at_fine: Tensor, at_coarse: Tensor, versions: Tensor | None, fine: int, coarse: int, stride: Sequence[int], size: Sequence[int]
+    at_fine: Tensor,
+    at_coarse: Tensor,
+    versions: Tensor | None,
+    fine: int,
+    coarse: int,
+    stride: Sequence[int],
+    size: Sequence[int],
 ) -> Tensor:
     lent, first, second = Bridge(at_fine, versions, fine, coarse), _padded(at_fine), _padded(at_coarse)
     out = at_fine.new_empty(second.shape[1], *size, first.shape[1], dtype=of_sums(at_fine.dtype))
@@ -122,7 +128,11 @@ def _keep_correlation(ctx: Any, inputs: Any, output: Any) -> None:
 def _correlate_back(ctx: Any, gradient: Tensor) -> tuple[Any, ...]:
     at_fine, at_coarse, versions = ctx.saved_tensors
     to_fine = convolve(at_coarse, gradient, None, versions, *ctx.map, True, at_fine.shape[0])
-    return to_fine, convolve(at_fine, gradient, None, versions, *ctx.map, False, at_coarse.shape[0]), *[None] * 5
+    return (
+        to_fine,
+        convolve(at_fine, gradient, None, versions, *ctx.map, False, at_coarse.shape[0]),
+        *[None] * 5,
+    )
 
 
 convolve.register_autograd(_convolve_back, setup_context=_keep_convolution)
@@ -131,7 +141,13 @@ correlate.register_autograd(_correlate_back, setup_context=_keep_correlation)
 
 @torch.library.custom_op("broadleaf::pool", mutates_args=())
 def pool(
-    features: Tensor, versions: Tensor | None, fine: int, coarse: int, size: Sequence[int], mode: str, rows: int
+    features: Tensor,
+    versions: Tensor | None,
+    fine: int,
+    coarse: int,
+    size: Sequence[int],
+    mode: str,
+    rows: int,
 ) -> tuple[Tensor, Tensor]:
     """The result, and the winners, of which only a maximum has any."""
     lent, (out, winners) = Bridge(features, versions, fine, coarse), _pooled(features, mode, rows)
@@ -168,7 +184,13 @@ def unpool(
         features = features / (window.size[0] * window.size[1] * window.size[2])
     if mode == "mean of active":
         counts = pool(
-            features.new_ones(rows, dtype=of_sums(features.dtype)), None, fine, coarse, size, "sum", len(features)
+            features.new_ones(rows, dtype=of_sums(features.dtype)),
+            None,
+            fine,
+            coarse,
+            size,
+            "sum",
+            len(features),
         )[0]
         features = (features / counts.clamp(min=1).reshape(-1, *[1] * (features.ndim - 1))).to(features.dtype)
     out = features.new_empty(rows, *features.shape[1:])
@@ -213,8 +235,13 @@ def _sampler(
 
 
 @torch.library.custom_op("broadleaf::sample", mutates_args=())
-def sample(features: Tensor, points: Tensor, offsets: Tensor | None, versions: Tensor | None, grid: int, mode: str) -> Tensor:
-    (lent, sampler), out = _sampler(features, points, offsets, versions, grid, mode), _samples(features, points)
+def sample(
+    features: Tensor, points: Tensor, offsets: Tensor | None, versions: Tensor | None, grid: int, mode: str
+) -> Tensor:
+    (lent, sampler), out = (
+        _sampler(features, points, offsets, versions, grid, mode),
+        _samples(features, points),
+    )
     sampler.sample(lent(features, "features"), out=lent(out, "result"), **lent.options)
     return out
 
@@ -226,7 +253,14 @@ def _samples(features: Tensor, points: Tensor, *_: Any) -> Tensor:
 
 @torch.library.custom_op("broadleaf::splat", mutates_args=())
 def splat(
-    values: Tensor, points: Tensor, offsets: Tensor | None, versions: Tensor | None, grid: int, mode: str, drops: bool, rows: int
+    values: Tensor,
+    points: Tensor,
+    offsets: Tensor | None,
+    versions: Tensor | None,
+    grid: int,
+    mode: str,
+    drops: bool,
+    rows: int,
 ) -> Tensor:
     lent, sampler = _sampler(values, points, offsets, versions, grid, mode)
     out = values.new_empty(rows, *values.shape[1:], dtype=of_sums(values.dtype))
@@ -243,7 +277,13 @@ def _(values: Tensor, *others: Any) -> Tensor:
 
 @torch.library.custom_op("broadleaf::point_gradients", mutates_args=())
 def point_gradients(
-    features: Tensor, values: Tensor, points: Tensor, offsets: Tensor | None, versions: Tensor | None, grid: int, mode: str
+    features: Tensor,
+    values: Tensor,
+    points: Tensor,
+    offsets: Tensor | None,
+    versions: Tensor | None,
+    grid: int,
+    mode: str,
 ) -> Tensor:
     lent, sampler = _sampler(features, points, offsets, versions, grid, mode)
     out = points.new_empty(points.shape, dtype=of_sums(features.dtype))

@@ -68,7 +68,7 @@ impl Trees {
         }
         let trees = Arena::zeroed(stream, |arena| {
             let small = (arena.take(shapes.len())?, arena.take(1)?, arena.take(1)?);
-            let backlog = arena.take(FULL_GPU.max(next.first_packet as usize))?;
+            let backlog = arena.take((2 * FULL_GPU).max(next.first_packet as usize))?;
             Ok((
                 arena.take(next.first_node as usize)?,
                 arena.take(next.first_packet as usize)?,
@@ -165,9 +165,10 @@ impl Trees {
     {
         let (queries, is_cuda) = (self.tree(tree), stream.device().is_cuda());
         let packets = Shape::nodes_over(queries.shape.capacity, 0) as usize;
-        let slice_bits = if is_cuda { (FULL_GPU / packets).clamp(1, 32).ilog2() } else { 0 };
+        let scale = 1 + usize::from(S::IS_QUICK);
+        let slice_bits = if is_cuda { (scale * FULL_GPU / packets).clamp(1, 32).ilog2() } else { 0 };
         // The more queries each block has, the longer one may take without being left running alone.
-        let budget = if is_cuda { 256 * packets.div_ceil(FULL_GPU) as u32 } else { 1 << 16 };
+        let budget = if is_cuda { 256 * (scale * packets.div_ceil(FULL_GPU)) as u32 } else { 1 << 16 };
         let backlog = Backlog { queries: self.backlog.slice_mut(), counters: self.counters.slice_mut() };
         let first = TreePairs { queries, targets, backlog, sink, slice_bits, budget, join, is_second: false };
         stream.launch_blocks(MOST_BLOCKS.min(packets << slice_bits), first)?;

@@ -13,6 +13,9 @@ pub trait Sink: KernelArg {
     /// The work items for each block that a backlog is sliced into. The more their times vary, the more it needs.
     const PIECES: u32 = 8;
 
+    /// Whether a pair costs it little. A query may then go on for longer before the rest of it is deferred.
+    const IS_QUICK: bool = false;
+
     /// Whether a pair whose boxes overlap by more than their rounding comes with [`DEEP`] set.
     const MARKS_DEPTH: bool = false;
 
@@ -35,6 +38,7 @@ pub struct Everything<'a> {
 
 impl Sink for Everything<'_> {
     const REGISTERS: u32 = 80;
+    const IS_QUICK: bool = true;
     const MEETS_ORIGINS: bool = false;
 
     #[inline(always)]
