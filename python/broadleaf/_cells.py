@@ -218,6 +218,10 @@ class CellGrid(Tables):
         return Bins._make(given)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if not self._core.is_current(self._on(None)):
+            raise ArgumentError(
+                "its volume has been rebuilt, so the cells would not come back; call refresh() first"
+            )
         if self.environment_count is None:
             return CellGrid, (self._volume,)
         arguments = {

@@ -124,6 +124,10 @@ impl CellGrid {
         status.map(|status| named_volume_status(py, status)).transpose()
     }
 
+    fn is_current(&self, py: Python<'_>, stream: &Stream) -> Result<bool> {
+        self.with(py, |grid| Ok(grid.is_current(&stream.0)?))
+    }
+
     fn refresh(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
         self.with(py, |grid| Ok(grid.refresh(&stream.0)?))
     }

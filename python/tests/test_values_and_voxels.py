@@ -109,3 +109,25 @@ def test_channels_and_offsets_must_suit_a_batch(device):
             batch.index_of(points, offsets=offsets)
         with pytest.raises(bl.ArgumentError, match="offset"):
             bl.VolumeBatch.from_points(points, 0.1, offsets=offsets, device=device)
+
+
+def test_a_cell_grid_behind_its_volume_does_not_pickle(device):
+    volume = bl.Volume.from_points([[0, 0, 0]], rebuildable=True, device=device)
+    grid = bl.CellGrid(volume)
+    volume.rebuild([[5, 5, 5]])
+    with pytest.raises(bl.ArgumentError, match="refresh"):
+        pickle.dumps(grid)
+    grid.refresh()
+    assert pickle.loads(pickle.dumps(grid)).cell_coords().tolist() == [[5, 5, 5]]
+
+
+def test_a_view_reports_the_room_of_its_batch(device):
+    points, offsets = bl.zeros((100, 3), np.int32, device=device), bl.array([0, 50, 100], device=device)
+    batch = bl.VolumeBatch.from_points(points, offsets=offsets, max_leaves=64)
+    view = batch[[0, 0]]
+    with bl.Graph(device) as graph:
+        batch.rebuild(points, offsets=offsets)
+    points.write(8 * np.arange(300, dtype=np.int32).reshape(100, 3))
+    graph.replay()
+    with pytest.raises(bl.CapacityError, match="64 leaves"):
+        view.counts()

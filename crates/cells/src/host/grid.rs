@@ -184,6 +184,11 @@ impl CellGrid {
         self.number(stream, false)
     }
 
+    /// Waits, and says whether its cells are the volume's voxels, as they are unless that was rebuilt since the last refresh.
+    pub fn is_current(&self, stream: &Stream) -> Result<bool> {
+        Ok(self.tables.header.get(stream, 0)?.version == self.volume.monitor().peek(stream)?.version)
+    }
+
     fn follow_growth(&mut self, stream: &Stream) -> Result<()> {
         let capacity = self.volume.capacity();
         if !self.tables.holds(capacity) {

@@ -58,19 +58,28 @@ impl Kernel for Project<'_> {
 
         if depth.is_water() && sides.touch_a_wall() {
             // A closed side gets the cube's mean flow along the walls, so that a slope is no staircase.
-            let mean = |value: [f32; 6]| {
+            let is_shut = |axis: usize| sides.opening(2 * axis) + sides.opening(2 * axis + 1) == 0.0;
+            let mean = |value: [f32; 6], if_shut: Vector| {
                 by_axis(|axis| {
                     let (low, high) = (sides.opening(2 * axis), sides.opening(2 * axis + 1));
                     let part = |opening: f32, value: f32| if opening > 0.0 { opening * value } else { 0.0 };
-                    (part(low, value[2 * axis]) + part(high, value[2 * axis + 1])) / (low + high).max(1e-6)
+                    let flow = part(low, value[2 * axis]) + part(high, value[2 * axis + 1]);
+                    if low + high > 0.0 { flow / (low + high) } else { if_shut[axis] }
                 })
             };
             let means = [
-                mean(by_side(|side| projected(side, changes[side][0]))),
-                mean(by_side(|side| changes[side][1])),
+                mean(
+                    by_side(|side| projected(side, changes[side][0])),
+                    by_axis(|axis| 0.5 * (velocities[axis][0] + velocities[axis][1])),
+                ),
+                mean(by_side(|side| changes[side][1]), [0.0; 3]),
             ];
             for closed in (0..6).filter(|&side| sides.opening(side) == 0.0) {
-                let [flow, shift] = self.slide(vertex, closed, means);
+                let ([flow, shift], facing) = self.slide(vertex, closed, means);
+                // A sliver of a cube has no flow of its own along the wall, and so takes that of its neighbours.
+                if is_shut(closed / 2) && facing < 0.5 {
+                    continue;
+                }
                 changes = by_side(|side| {
                     if side == closed {
                         [flow[side / 2] - velocity(side), shift[side / 2]]
@@ -100,14 +109,16 @@ impl Kernel for Project<'_> {
 }
 
 impl Project<'_> {
-    /// A velocity and a shift, less what they have across the walls beyond a side.
+    /// A velocity and a shift, less what they have across the walls beyond a side, and how squarely any of those faces it.
     #[inline(always)]
-    fn slide(&self, vertex: u32, side: usize, [mut flow, mut shift]: [Vector; 2]) -> [Vector; 2] {
+    fn slide(&self, vertex: u32, side: usize, [mut flow, mut shift]: [Vector; 2]) -> ([Vector; 2], f32) {
         let (timing, Quad([x, y, z, _])) = (&self.solver.timing, self.solver.positions.load(vertex));
         let (motions, out) =
             (timing.motions(self.solver.environment(vertex)), scale(unit(side as u32 / 2), outward(side)));
+        let mut facing = 0.0f32;
         let mut follow = |Wall { distance, normal, velocity }: Wall| {
             if distance < 0.25 {
+                facing = facing.max(dot(normal, out).abs());
                 flow = add_scaled(flow, -dot(sub(flow, velocity), normal), normal);
                 shift = add_scaled(shift, -dot(shift, normal), normal);
             }
@@ -117,7 +128,7 @@ impl Project<'_> {
         });
         self.solver
             .for_each_plane(vertex, out, |plane| follow(Wall { velocity: motions.velocities[1], ..plane }));
-        [flow, shift]
+        ([flow, shift], facing)
     }
 }
 

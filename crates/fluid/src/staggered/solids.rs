@@ -141,6 +141,9 @@ impl WithLevelSet<'_> {
         // Between two planes of voxels that lie on a wall's faces, it is zero throughout.
         let distance =
             if is_sloped { value / slope } else { f32::INFINITY.copysign(value - 1e-5 * self.voxel_size) };
+        // At the band's inner edge and amid a thin wall the slope is too small, so the surface may be far nearer than it says.
+        let deepest = (-2.0 * value).max(self.voxel_size).min(3.0 * self.voxel_size);
+        let distance = if is_sloped { distance.max(-deepest) } else { distance };
         let normal = select(is_sloped, scale(gradient, 1.0 / slope), [0.0; 3]);
         // The values may be no distances, so they are trusted for only the usual band of three voxels.
         (Wall { distance, normal, velocity }, value.min(distance).min(3.0 * self.voxel_size))

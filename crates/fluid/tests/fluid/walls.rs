@@ -1,7 +1,7 @@
 //! Level sets with thin walls and sharp edges hold water as an analytic tank does.
 
 use broadleaf_device::Stream;
-use broadleaf_fluid::{Fluid, FluidOptions};
+use broadleaf_fluid::{Fluid, FluidOptions, Start};
 use broadleaf_testkit::{Outcome, on_both_devices};
 use broadleaf_volume::{BoundingBox, Contents, Transform, Volume, VolumeOptions};
 
@@ -9,6 +9,8 @@ use crate::scene::{Vector, length, mean};
 use crate::water::{CELL, measures, moved, tank, water};
 
 on_both_devices!(
+    water_rests_in_a_cup_that_moves_steadily,
+    buried_particles_come_out_nearby,
     a_box_keeps_its_water_however_thin,
     a_thin_wall_keeps_two_levels,
     drops_fall_from_under_a_thin_shelf
@@ -83,6 +85,35 @@ fn drops_fall_from_under_a_thin_shelf(stream: &Stream) -> Outcome {
         let positions = fluid.positions().to_vec(stream)?;
         assert!(positions[..2].iter().all(|drop| drop[1] < 0.01));
         assert!(((mean(&positions[2..])[1] - f64::from(height + 0.005)) / 0.075 - 1.0).abs() < 0.02);
+    }
+    Ok(())
+}
+
+fn water_rests_in_a_cup_that_moves_steadily(stream: &Stream) -> Outcome {
+    let (velocity, from_axis) = ([0.0, -2.0, 0.0], |[x, _, z]: Vector| (x - 0.263).hypot(z - 0.23));
+    let cup = solid(stream, 0.0125, |point| (0.17 - from_axis(point)).min(point[1]))?;
+    let start: Vec<_> =
+        water([0.5, 0.2, 0.5], 2.0).into_iter().filter(|&point| from_axis(point) < 0.17).collect();
+    // Beyond its leaves the level set is outside, which the water never reaches.
+    let (velocities, options) = (vec![velocity; start.len()], FluidOptions::new(CELL.into()).level_set(cup));
+    let mut fluid = Fluid::new(stream, Start::new(&start).velocities(&velocities), options)?;
+    fluid.level_set_velocity()?.write(stream, &[velocity])?;
+    fluid.advance(stream, 200)?;
+    let relative = moved(&fluid.velocities().to_vec(stream)?, velocity.map(|c| -c));
+    let speed = (relative.iter().map(|&own| length(own).powi(2)).sum::<f32>() / start.len() as f32).sqrt();
+    assert!(speed < 0.015, "{speed}");
+    Ok(())
+}
+
+fn buried_particles_come_out_nearby(stream: &Stream) -> Outcome {
+    let from_middle = |point: Vector| length(point.map(|c| c - 0.25));
+    let (start, ball) = (water([0.5; 3], 3.0), solid(stream, 0.0125, |point| from_middle(point) - 0.14)?);
+    let fluid = Fluid::new(stream, &start, FluidOptions::new(CELL.into()).level_set(ball))?;
+    for (&before, after) in start.iter().zip(fluid.positions().to_vec(stream)?) {
+        assert!(
+            from_middle(before) > 0.14 || (0.139..0.17).contains(&from_middle(after)),
+            "{before:?} went to {after:?}"
+        );
     }
     Ok(())
 }

@@ -90,6 +90,7 @@ impl VolumeBatch {
             .collect();
         let selection = Selection {
             all_spans: earlier.map_or(&self.storage.spans, |earlier| &earlier.all_spans).clone(),
+            batch_capacity: earlier.map_or(self.capacity(), |earlier| earlier.batch_capacity),
             stored: Buffer::from_slice(stream, &chosen)?,
             chosen,
             _hold: self.grid().hold(),

@@ -165,7 +165,11 @@ impl Grids {
     pub fn check(&self, stream: &Stream) -> Result<()> {
         self.monitor().check(stream, |record, reason| Error::Overflow {
             needed: Counts::of_needs(record.needed),
-            capacity: self.capacity(),
+            capacity: self
+                .storage
+                .selection
+                .as_ref()
+                .map_or(self.capacity(), |selection| selection.batch_capacity),
             reason,
         })
     }

@@ -31,6 +31,7 @@ pub(crate) struct Storage {
 /// Some members of another batch, whose memory they stay in.
 pub(crate) struct Selection {
     pub all_spans: Buffer<Span>,
+    pub batch_capacity: Counts,
     pub chosen: Vec<u32>,
     pub stored: Buffer<u32>,
     pub _hold: Hold,
