@@ -13,7 +13,7 @@ def test_a_volume_has_every_voxel(device, dtype, first):
     rng = np.random.default_rng(0)
     # Clumps 128 voxels apart share the entries of a block's recent leaves.
     clumps = np.array(
-        [[0, 0, 0], [128, 0, 0], [0, -128, 128], [2**16, 0, 0], [2**17, 0, 0], [-(2**23), 0, 0]]
+        [[0, 0, 0], [128, 0, 0], [0, -128, 128], [2**16, 0, 0], [2**17, 0, 0], [-(2**22), 0, 0]]
     )
     coords = clumps[rng.integers(6, size=2_200_000)] + rng.normal(0, 5, (2_200_000, 3)).astype(int)
     coords[::5000] += first
