@@ -198,3 +198,10 @@ def test_a_puddle_one_cell_deep_does_not_swell(device, across):
 def test_a_thin_sheet_needs_no_density(device):
     sheet = np.random.default_rng(0).uniform(0, (1, 0.0125, 1), (800, 3))
     assert bl.Fluid(sheet, 0.05, device=device).advance().removed == 0
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_splash_leaves_little_divergence_by_default(device, seed):
+    block = np.random.default_rng(seed).uniform(-0.75, 0.75, (1700, 3))
+    status = bl.Fluid(block, 0.25, collider=bl.Collider.bowl(radius=2.0), device=device).advance(40)
+    assert status.unconverged == 0 and status.max_divergence < 1e-3

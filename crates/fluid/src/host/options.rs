@@ -165,7 +165,7 @@ impl FluidOptions {
         Self { domain: Some([min.map(Into::into), max.map(Into::into)]), ..self }
     }
 
-    /// Sets the factor by which a solve reduces the residual, by default 10⁻⁴, or 10⁻⁶ for the nodal method. A solve also stops at a residual
+    /// Sets the factor by which a solve reduces the residual, by default 3 x 10⁻⁵, or 10⁻⁶ for the nodal method. A solve also stops at a residual
     /// of this number, where that is as small beside the velocities.
     pub fn tolerance(self, tolerance: f32) -> Self {
         Self { tolerance: Some(tolerance), ..self }
@@ -187,7 +187,7 @@ impl FluidOptions {
     }
 
     pub(crate) fn chosen_tolerance(&self) -> f32 {
-        self.tolerance.unwrap_or(if self.method == Method::Nodal { 1e-6 } else { 1e-4 })
+        self.tolerance.unwrap_or(if self.method == Method::Nodal { 1e-6 } else { 3e-5 })
     }
 
     pub(crate) fn check(&self) -> Result<()> {
