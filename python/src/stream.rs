@@ -3,8 +3,7 @@
 use std::sync::Mutex;
 
 use broadleaf::CollisionMesh;
-use broadleaf::device::DeviceInfo;
-use broadleaf::device::Sorter;
+use broadleaf::device::{DeviceInfo, Sorter};
 use broadleaf::levelset::Builder;
 use pyo3::prelude::*;
 
@@ -94,13 +93,13 @@ impl Stream {
         self.0.cuda_handle().unwrap_or(0)
     }
 
-    /// The default stream cannot be used while some streams capture, but is not capturing itself.
     /// For the two calls that Python makes of several, so that their kernels are compiled together.
     fn expect_kernels(&self, py: Python<'_>, is_for_level_set: bool) {
         let step = [CollisionMesh::KERNELS, CollisionMesh::STEP_KERNELS, Sorter::KERNELS];
         py.detach(|| self.0.expect_kernels(if is_for_level_set { &Builder::MESH_KERNELS } else { &step }));
     }
 
+    /// The default stream cannot be used while some streams capture, but is not capturing itself.
     fn is_capturing(&self) -> Result<bool> {
         match self.0.is_capturing() {
             Err(broadleaf::device::Error::NotCapturable(_)) => Ok(false),

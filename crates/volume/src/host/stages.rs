@@ -280,6 +280,7 @@ impl Build<'_> {
         let upper_bytes = capacity.upper_nodes as usize * layout.upper.size as usize;
         let is_cleared =
             inheritance.is_none() && layout.is_index && upper_bytes >= (grid.len() / 2).max(8 << 20);
+        // Only a first build has no inheritance, and a rebuildable grid is allocated as zeros.
         if is_cleared && storage.policy.is_none() {
             storage.grid.clear(stream)?;
         }
