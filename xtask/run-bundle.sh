@@ -10,11 +10,11 @@ for program in "$here"/tests/*; do
     # The command's tests use the GPU only in child processes.
     [ "$(basename "$program")" = command ] && continue
     for tool in "$@"; do
-        compute-sanitizer --tool "$tool" --error-exitcode 1 "$program" --quiet ::cuda || failed=1
+        BROADLEAF_SANITIZING=1 compute-sanitizer --tool "$tool" --error-exitcode 1 "$program" --quiet ::cuda || failed=1
     done
 done
 [ $# -eq 0 ] && { "$here/sph" cuda || failed=1; }
 for tool in "$@"; do
-    compute-sanitizer --tool "$tool" --error-exitcode 1 "$here/sph" cuda || failed=1
+    BROADLEAF_SANITIZING=1 compute-sanitizer --tool "$tool" --error-exitcode 1 "$here/sph" cuda || failed=1
 done
 exit $failed

@@ -1,6 +1,13 @@
+import os
+
 import numpy as np
+import pytest
 
 import broadleaf as bl
+
+# compute-sanitizer is hundreds of times slower, so it skips the tests that only repeat the launches of shorter ones.
+SANITIZING = "BROADLEAF_SANITIZING" in os.environ
+long = pytest.mark.skipif(SANITIZING, reason="it is too long for a sanitizer")
 
 
 def cloud(seed, count=2000, side=60.0):

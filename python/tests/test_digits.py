@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import on
+from support import long, on
 
 import broadleaf as bl
 
@@ -60,6 +60,7 @@ def block():
 
 
 @pytest.mark.parametrize("solid", ["bowl", "tank", "plane", "level set"])
+@long
 def test_a_distant_fluid_is_the_one_at_the_origin_moved(device, solid):
     def run(at):
         heights = np.indices((24, 16, 24))[1].astype("f4") * 0.25 - 1.1
@@ -87,6 +88,7 @@ def test_a_distant_fluid_is_the_one_at_the_origin_moved(device, solid):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
+@long
 def test_the_default_domain_lies_round_the_particles(device, dtype):
     start = (block() + np.array([1e4, 0, 0])).astype(dtype)
     fluid = bl.Fluid(start, 0.25, gravity=(0, 0, 0), velocities=np.full_like(start, 0.006), device=device)

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 import warp as wp
+from support import long
 
 import broadleaf as bl
 
@@ -19,6 +20,7 @@ def measures(positions, velocities):
     return [*positions.mean(0, dtype=np.float64), np.square(velocities, dtype=np.float64).sum(1).mean() / 2]
 
 
+@long
 def test_the_bowl_follows_warps_example(device):
     wp.init()
     if device == "cpu" and not wp.is_cpu_available():
@@ -149,6 +151,7 @@ def test_each_environment_has_a_collider_that_a_replay_moves(device):
     np.testing.assert_allclose(fluid.positions.numpy(), start + ids[:, None] * [0, 3, 0], atol=2e-3)
 
 
+@long
 def test_water_rests_in_a_bowl(device):
     cube = (
         np.indices((48, 16, 48)).reshape(3, -1).T + np.random.default_rng(0).random((36864, 3))
@@ -188,6 +191,7 @@ def test_bad_arguments_name_the_cause(options, message):
 
 
 @pytest.mark.parametrize("across", [2, 3, 4])
+@long
 def test_a_puddle_one_cell_deep_does_not_swell(device, across):
     water = (np.indices((10 * across, across, 10 * across)).reshape(3, -1).T + 0.5) * 0.05 / across
     fluid = bl.Fluid(water, 0.05, collider=bl.Collider.tank((0, 0, 0), (0.5, 1, 0.5)), device=device)
@@ -201,6 +205,7 @@ def test_a_thin_sheet_needs_no_density(device):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@long
 def test_a_splash_leaves_little_divergence_by_default(device, seed):
     block = np.random.default_rng(seed).uniform(-0.75, 0.75, (1700, 3))
     status = bl.Fluid(block, 0.25, collider=bl.Collider.bowl(radius=2.0), device=device).advance(40)

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from meshes import scene, sheet
+from support import long
 
 import broadleaf as bl
 
@@ -175,6 +176,7 @@ PAIRS = {
 
 
 @pytest.mark.parametrize("name", PAIRS)
+@long
 def test_derivatives_match_finite_differences(device, name):
     points, faces, edges = PAIRS[name]
     points = np.array(points, float)
@@ -422,6 +424,7 @@ def test_no_collisions_and_bad_input(device):
             call()
 
 
+@long
 def test_cloth_falls_on_a_sphere_and_never_intersects(ipctk, device, torch, example):
     cloth = example("cloth_on_sphere").Cloth(device, sheets=3, side=9)
     mesh = ipctk.CollisionMesh(cloth.rest, bl.edges_of(cloth.faces), cloth.faces)

@@ -5,9 +5,11 @@ import contextlib
 import numpy as np
 import pytest
 from meshes import CUBE, SIDES
-from support import along_x, cloud
+from support import along_x, cloud, long
 
 import broadleaf as bl
+
+pytestmark = long
 
 
 def test_a_hundred_million_points_make_a_volume(torch, cuda):

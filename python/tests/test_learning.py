@@ -7,7 +7,7 @@ import weakref
 
 import numpy as np
 import pytest
-from support import random_batch
+from support import long, random_batch
 
 import broadleaf as bl
 
@@ -196,6 +196,7 @@ def test_the_quadratic_spline_keeps_sums_and_slopes(torch, bt, device):
     assert bt.sample(grid, points * np.nan, centres).isnan().all()
 
 
+@long
 def test_gradcheck(torch, bt, device):
     grid = random_batch(device, side=4, share=0.1)
     coarse, layer = grid.coarsen(2), bt.SparseConv3d(2, 3, 3, device=device, dtype=torch.float64)
@@ -243,6 +244,7 @@ def test_autocast_sums_in_single_precision(torch, bt, device, dtype):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@long
 def test_a_network_compiles_whole_for_new_grids(torch, bt, device, example):
     network = example("sparse_unet").UNet(8).to(device)
 
@@ -470,6 +472,7 @@ def test_results_index_tensors_and_pytorch_is_not_imported(torch, device):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@long
 def test_the_unet_learns(torch, bt, device, example):
     shares = list(example("sparse_unet").train(device, steps=70, members=2))
     assert shares[0] < 0.55 and np.mean(shares[-10:]) > 0.8

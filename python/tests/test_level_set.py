@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from meshes import CUBE, SIDES, closed_volume, ring, sheet, soup
+from support import SANITIZING
 
 import broadleaf as bl
 
@@ -191,7 +192,7 @@ def test_faces_on_planes_of_voxels_leave_no_cracks_or_holes(device, axis, dtype)
             np.roll(corners.round(6), axis, 1).astype(dtype), SIDES, 0.1, device=device
         )
 
-    for joint in np.arange(-7, 14) / 10:
+    for joint in np.arange(-7, 14, 21 if SANITIZING else 1) / 10:
         on_joint = np.roll([[joint, y / 10, z / 10] for y in range(5, 8) for z in range(5, 8)], axis, 1)
         below, above = slab(joint - 0.8, joint), slab(joint, joint + 0.8, 0.1)
         for first, second in (

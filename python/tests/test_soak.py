@@ -9,9 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from soak_cases import CASES, INPUTS
-from support import cloud
+from support import cloud, long
 
 import broadleaf as bl
+
+pytestmark = long
 
 
 def record(step, current, inputs, torch):

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use broadleaf_algorithms::PairList;
 use broadleaf_bvh::{Aabb, Boxes, Bvh, Ray, Rays};
 use broadleaf_device::{Buffer, Graph, Stream};
-use broadleaf_testkit::{Outcome, Rng, all_pairs, assert_fails, cpu_stream, cube, on_both_devices, sorted};
+use broadleaf_testkit::{usual_or_sanitized, Outcome, Rng, all_pairs, assert_fails, cpu_stream, cube, on_both_devices, sorted};
 
 on_both_devices!(
     searches_match_plain_loops,
@@ -292,13 +292,13 @@ fn a_view_finds_the_nearest_hit_and_can_stop() -> Outcome {
 /// Coordinates are multiples of 2⁻¹⁴, so moving a cluster changes nothing within it.
 fn distant_clusters_have_the_answers_that_they_have_side_by_side(stream: &Stream) -> Outcome {
     let mut rng = Rng::with_seed(9);
-    for (clusters, count) in [(2, 5000), (2, 140_000), (1000, 140_000)] {
+    for (clusters, count) in usual_or_sanitized(vec![(2, 5000), (2, 140_000), (1000, 140_000)], vec![(2, 5000), (1000, 66_000)]) {
         let local: Vec<_> =
             (0..count).map(|_| (rng.u32(..clusters), [(); 3].map(|()| rng.u32(..1 << 14)))).collect();
         let side = (f64::from(clusters) / f64::from(count)).cbrt() * 0.6;
         let side = (side * 16384.0).round() / 16384.0;
         let mut answers = Vec::new();
-        for spacing in [2.0, 1000.0, 1e6, 3e9] {
+        for spacing in usual_or_sanitized(vec![2.0, 1000.0, 1e6, 3e9], vec![1e6]) {
             let place = |&(cluster, at): &(u32, [u32; 3])| {
                 let cell = [cluster + 1, cluster / 10 + 1, cluster / 100 + 1].map(|c| f64::from(c % 10));
                 [0, 1, 2].map(|axis| spacing * cell[axis] + f64::from(at[axis]) / 16384.0)

@@ -161,11 +161,24 @@ impl<'a> Table<'a> {
     /// The first `N` numbers of a row. `T` must have the size of the table's numbers.
     #[inline(always)]
     pub fn row<T: Element, const N: usize>(&self, row: u32) -> [T; N] {
-        assert!(
-            size_of::<T>() == self.scalar.size() && N as u32 <= self.shape[1] && self.bytes.reachable() > 0
-        );
+        assert!(size_of::<T>() == self.scalar.size());
+        // SAFETY: the size has just been checked.
+        unsafe { self.numbers_from(self.start_of::<N>(row)) }
+    }
+
+    /// The offset of a row, which must exist and have `N` numbers.
+    #[inline(always)]
+    fn start_of<const N: usize>(&self, row: u32) -> isize {
+        assert!((N as u32 <= self.shape[1]) & (self.bytes.reachable() > 0));
         check_bounds(row as usize, self.shape[0] as usize);
-        let start = self.first as isize + row as isize * self.strides[0];
+        self.first as isize + row as isize * self.strides[0]
+    }
+
+    /// # Safety
+    ///
+    /// `start` is from [`start_of`](Self::start_of) for `N`, and `T` has the size of the table's numbers.
+    #[inline(always)]
+    unsafe fn numbers_from<T: Element, const N: usize>(&self, start: isize) -> [T; N] {
         let mut numbers = [T::zeroed(); N];
         for (column, number) in numbers.iter_mut().enumerate() {
             // SAFETY: the row and column are in range, so the table's invariant applies.
@@ -200,16 +213,24 @@ impl<'a> Table<'a> {
     /// The first `N` numbers of a row of integers or booleans. A `u64` beyond `i64` saturates.
     #[inline(always)]
     pub fn integers<const N: usize>(&self, row: u32) -> [i64; N] {
-        match self.scalar {
-            ScalarType::Bool | ScalarType::U8 => self.row::<u8, N>(row).map(i64::from),
-            ScalarType::I8 => self.row::<i8, N>(row).map(i64::from),
-            ScalarType::I16 => self.row::<i16, N>(row).map(i64::from),
-            ScalarType::U16 => self.row::<u16, N>(row).map(i64::from),
-            ScalarType::I32 => self.row::<i32, N>(row).map(i64::from),
-            ScalarType::U32 => self.row::<u32, N>(row).map(i64::from),
-            ScalarType::I64 => self.row::<i64, N>(row),
-            _ => self.row::<u64, N>(row).map(|number| number.min(i64::MAX as u64) as i64),
-        }
+        use ScalarType::*;
+        // The row is checked once, and signs are extended by shifts, since many kernels hold dozens of copies of this.
+        let start = self.start_of::<N>(row);
+        assert!(!self.scalar.is_float());
+        // SAFETY: each type has the size of its arm's numbers.
+        let (words, unused_bits) = unsafe {
+            match self.scalar {
+                I32 | U32 => (self.numbers_from::<u32, N>(start).map(u64::from), 32),
+                Bool | I8 | U8 => (self.numbers_from::<u8, N>(start).map(u64::from), 56),
+                I16 | U16 => (self.numbers_from::<u16, N>(start).map(u64::from), 48),
+                _ => (self.numbers_from::<u64, N>(start), 0),
+            }
+        };
+        let is_signed = matches!(self.scalar, I8 | I16 | I32 | I64);
+        words.map(|word| match is_signed {
+            true => ((word << unused_bits) as i64) >> unused_bits,
+            false => word.min(i64::MAX as u64) as i64,
+        })
     }
 
     /// A row of two or three floats as a position. In 2D, z is 0.

@@ -107,6 +107,7 @@ impl Images<'_> {
 impl Pairing for Images<'_> {
     type Run = ImageRun;
     const REGISTERS: u32 = 96;
+    const IS_SMALL: bool = false;
 
     #[inline(always)]
     fn grid(&self) -> HashGridView<'_> {

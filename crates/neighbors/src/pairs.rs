@@ -14,6 +14,8 @@ pub(crate) trait Pairing: KernelArg {
     /// Up to 32 hits among entries in a row.
     type Run: Element;
     const REGISTERS: u32;
+    /// Whether its search is small enough to be compiled once for counting and once more for writing.
+    const IS_SMALL: bool;
 
     fn grid(&self) -> HashGridView<'_>;
 
@@ -36,6 +38,7 @@ impl<const IS_PLAIN: bool> Pairing for Neighbors<'_, IS_PLAIN> {
     /// The first entry, and the bits.
     type Run = [u32; 2];
     const REGISTERS: u32 = 64;
+    const IS_SMALL: bool = IS_PLAIN;
 
     #[inline(always)]
     fn grid(&self) -> HashGridView<'_> {
@@ -75,6 +78,8 @@ pub(crate) struct Findings<Run, const RUNS: usize> {
     /// Where each point's pairs start in the block's.
     starts: [u32; POINTS as usize],
     start: u64,
+    /// Whether they have been counted, and are to be written.
+    writes: u64,
 }
 
 // SAFETY: all fields are plain data, and those before `start` fill a multiple of 128 bytes.
@@ -99,68 +104,94 @@ impl<P: Pairing, const RUNS: usize> BlockKernel for FindPairs<'_, P, RUNS> {
 
     #[inline(always)]
     fn run(&self, block: Block, shared: Place<'_, Self::Shared>) {
-        let (Self { pairing, list }, placed) = (self, self.pairing.grid().placed());
-        let (runs, run_counts, starts) =
-            (field!(shared, runs), field!(shared, run_counts), field!(shared, starts));
+        let placed = self.pairing.grid().placed();
         for item in block.items(placed.div_ceil(POINTS)) {
             let (first, points) = (item * POINTS, POINTS.min(placed - item * POINTS));
-            block.for_each(
-                points,
-                #[inline(always)]
-                |point| {
-                    let (mut pairs, mut run_count) = (0u32, 0);
-                    pairing.search(
-                        first + point,
-                        list,
-                        #[inline(always)]
-                        |run, hits| {
-                            runs.at(run_count.min(RUNS as u32 - 1)).at(point).store(run);
-                            (pairs, run_count) =
-                                (pairs.saturating_add(hits), run_count + u32::from(hits != 0));
-                        },
-                    );
-                    run_counts.at(point).store(run_count);
-                    starts.at(point).store(pairs);
-                },
-            );
-            // In two halves, since a block's pairs may not fit 32 bits. The list then has no room anyway.
-            let halves = |point| [starts.at(point).load() & 0xffff, starts.at(point).load() >> 16];
-            let [low, high] = block.reduce(points, [0; 2], halves, |a, b| [a[0] + b[0], a[1] + b[1]]);
-            let total = u64::from(low) + (u64::from(high) << 16);
-            block.once(|| field!(shared, start).store(list.take(total)));
-            let start = field!(shared, start).load();
-            if start + total > list.capacity() {
+            if P::IS_SMALL {
+                self.visit(block, shared, first, points, || false);
+                if self.take_room(block, shared, points) {
+                    self.visit(block, shared, first, points, || true);
+                }
                 continue;
             }
-            block.scan(
-                points,
-                |point| starts.at(point).load(),
-                |point, before| starts.at(point).store(before),
-            );
-            block.for_each(
-                points,
-                #[inline(always)]
-                |point| {
-                    let (slot, count) = (first + point, run_counts.at(point).load());
-                    let mut position = start + u64::from(starts.at(point).load());
+            // The flag is read from shared memory at each use, or the compiler would copy the search for each of its values.
+            let writes = field!(shared, writes);
+            block.once(|| writes.store(0));
+            loop {
+                self.visit(block, shared, first, points, || writes.load() != 0);
+                if writes.load() != 0 || !self.take_room(block, shared, points) {
+                    break;
+                }
+                block.once(|| writes.store(1));
+            }
+        }
+        if block.finishes_last(placed.div_ceil(POINTS), self.list.arrivals()) {
+            block.once(|| self.list.finish());
+        }
+    }
+}
+
+impl<P: Pairing, const RUNS: usize> FindPairs<'_, P, RUNS> {
+    /// Counts the pairs of some points and keeps their runs, or writes them.
+    #[inline(always)]
+    fn visit(
+        &self,
+        block: Block,
+        shared: Place<'_, Findings<P::Run, RUNS>>,
+        first: u32,
+        points: u32,
+        writes: impl Fn() -> bool,
+    ) {
+        let Self { pairing, list } = self;
+        let (runs, run_counts, starts) =
+            (field!(shared, runs), field!(shared, run_counts), field!(shared, starts));
+        block.for_each(
+            points,
+            #[inline(always)]
+            |point| {
+                let (slot, mut position, mut run_count) = (first + point, 0, 0);
+                if writes() {
+                    position = field!(shared, start).load() + u64::from(starts.at(point).load());
+                    run_count = run_counts.at(point).load();
                     // The last place is overwritten by any later run, with hits or without.
-                    if count < RUNS as u32 {
-                        for run in 0..count {
+                    if run_count < RUNS as u32 {
+                        for run in 0..run_count {
                             pairing.write(slot, runs.at(run).at(point).load(), list, &mut position);
                         }
-                    } else {
-                        pairing.search(
-                            slot,
-                            list,
-                            #[inline(always)]
-                            |run, _| pairing.write(slot, run, list, &mut position),
-                        );
+                        return;
                     }
-                },
-            );
-        }
-        if block.finishes_last(placed.div_ceil(POINTS), list.arrivals()) {
-            block.once(|| list.finish());
-        }
+                }
+                pairing.search(
+                    slot,
+                    list,
+                    #[inline(always)]
+                    |run, hits| {
+                        if writes() {
+                            return pairing.write(slot, run, list, &mut position);
+                        }
+                        runs.at(run_count.min(RUNS as u32 - 1)).at(point).store(run);
+                        (position, run_count) =
+                            (position + u64::from(hits), run_count + u32::from(hits != 0));
+                    },
+                );
+                if !writes() {
+                    run_counts.at(point).store(run_count);
+                    starts.at(point).store(position.min(u32::MAX.into()) as u32);
+                }
+            },
+        );
+    }
+
+    /// Turns the counts into starts, and says whether the list had room.
+    #[inline(always)]
+    fn take_room(&self, block: Block, shared: Place<'_, Findings<P::Run, RUNS>>, points: u32) -> bool {
+        let starts = field!(shared, starts);
+        // In two halves, since a block's pairs may not fit 32 bits. The list then has no room anyway.
+        let halves = |point| [starts.at(point).load() & 0xffff, starts.at(point).load() >> 16];
+        let [low, high] = block.reduce(points, [0; 2], halves, |a, b| [a[0] + b[0], a[1] + b[1]]);
+        let total = u64::from(low) + (u64::from(high) << 16);
+        block.once(|| field!(shared, start).store(self.list.take(total)));
+        block.scan(points, |point| starts.at(point).load(), |point, before| starts.at(point).store(before));
+        field!(shared, start).load() + total <= self.list.capacity()
     }
 }

@@ -55,6 +55,26 @@ pub fn cpu_stream() -> Stream {
     Stream::new(&Device::cpu()).expect("a CPU stream needs no resources")
 }
 
+/// Whether `BROADLEAF_SANITIZING` says that the GPU's tests run under compute-sanitizer, which is hundreds of times slower.
+pub fn is_sanitizing() -> bool {
+    std::env::var_os("BROADLEAF_SANITIZING").is_some()
+}
+
+/// A size or a number of repeats, which is the second under a sanitizer.
+pub fn usual_or_sanitized<T>(usual: T, sanitized: T) -> T {
+    if is_sanitizing() { sanitized } else { usual }
+}
+
+/// [`cuda`] for a test that only repeats, for hundreds of steps, the launches that shorter ones make. A sanitizer skips it.
+#[doc(hidden)]
+pub fn cuda_for_long() -> Option<Device> {
+    if is_sanitizing() {
+        say_skipped("it is too long for a sanitizer");
+        return None;
+    }
+    cuda()
+}
+
 #[doc(hidden)]
 pub fn run_on(device: Option<Device>, test: fn(&Stream) -> Outcome) {
     let Some(device) = device else { return };
@@ -66,10 +86,12 @@ pub fn run_on(device: Option<Device>, test: fn(&Stream) -> Outcome) {
 
 /// Makes the tests `name::cpu` and `name::cuda` of each `fn name(&Stream) -> Outcome` that is listed.
 ///
-/// An unlisted function is dead code, which the linter refuses.
+/// An unlisted function is dead code, which the linter refuses. A sanitizer skips those in a list that starts with `long:`.
 #[macro_export]
 macro_rules! on_both_devices {
-    ($($name:ident),* $(,)?) => {$(
+    (long: $($name:ident),* $(,)?) => { $crate::on_both_devices!(@on cuda_for_long: $($name),*); };
+    ($($name:ident),* $(,)?) => { $crate::on_both_devices!(@on cuda: $($name),*); };
+    (@on $gpu:ident: $($name:ident),*) => {$(
         mod $name {
             #[test]
             fn cpu() {
@@ -78,7 +100,7 @@ macro_rules! on_both_devices {
 
             #[test]
             fn cuda() {
-                $crate::run_on($crate::cuda(), super::$name);
+                $crate::run_on($crate::$gpu(), super::$name);
             }
         }
     )*};

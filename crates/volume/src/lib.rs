@@ -65,7 +65,8 @@ use statistics::{CopyActive, Summarize};
 
 type RecountSpreadTiles<'a> = Recount<'a, shapes::Operands<'a, 0, 0>>;
 type RecountShrinking<'a> = Recount<'a, shapes::Operands<'a, 1, 1>>;
-type RecountScaledTiles<'a> = Recount<'a, shapes::Operands<'a, 2, 3>>;
+type RecountCoarsening<'a> = Recount<'a, shapes::Operands<'a, 2, 2>>;
+type RecountRefinedTiles<'a> = Recount<'a, shapes::Operands<'a, 3, 3>>;
 type RecountSelecting<'a> = Recount<'a, shapes::Operands<'a, 4, 6>>;
 type RecountPadding<'a> = Recount<'a, shapes::Padding<'a>>;
 type RecountScaling<'a> = Recount<'a, shapes::Scaling<'a>>;
@@ -98,7 +99,8 @@ broadleaf_device::kernels! {
         IndexOf, LookUp, Store, FillInside, Summarize,
     ];
     per_round: [
-        RecountPadding, RecountScaling, RecountSpreading, RecountSpreadTiles, RecountShrinking, RecountScaledTiles, RecountSelecting,
+        RecountPadding, RecountScaling, RecountSpreading, RecountSpreadTiles, RecountShrinking, RecountCoarsening,
+        RecountRefinedTiles, RecountSelecting,
     ];
 }
 

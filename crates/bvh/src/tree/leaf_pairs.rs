@@ -56,12 +56,21 @@ pub(super) struct LeafPairs<'a, S> {
 impl<S: Sink> LeafPairs<'_, S> {
     /// Each lane takes a leaf of the side with more near leaves, and tests it against those of the other.
     /// Returns what that cost, in such tests.
+    ///
+    /// With `empties`, the sides have no near leaves, and it only hands the sink what is staged.
     #[inline(always)]
-    pub fn run(&self, stager: &mut Stager<'_>, query: Side<'_>, target: Side<'_>, is_same: bool) -> u32 {
+    pub fn run(
+        &self,
+        stager: &mut Stager<'_>,
+        query: Side<'_>,
+        target: Side<'_>,
+        is_same: bool,
+        empties: bool,
+    ) -> u32 {
         let (lanes, &Self { probes, join, labels, .. }) = (self.block.lanes(), self);
         let is_swapped = target.near.count_ones() < query.near.count_ones();
         let (few, many) = if is_swapped { (target, query) } else { (query, target) };
-        if few.near == 0 {
+        if few.near == 0 && !empties {
             return 0;
         }
         let (boxes, ids) = (many.node.children(lanes), lanes.load(field!(many.items, ids)));
@@ -97,7 +106,7 @@ impl<S: Sink> LeafPairs<'_, S> {
         let mut pairs = 0;
         loop {
             let mut found = many.near & lanes.mask(|lane| hits.of(lane) != 0);
-            if found == 0 {
+            if found == 0 && !empties {
                 return count + pairs / PAIRS_A_TEST;
             }
             let rest = |lane| field!(probes, rest).at(hits.of(lane).trailing_zeros() % 32);
@@ -134,11 +143,14 @@ impl<S: Sink> LeafPairs<'_, S> {
                     [first | if is_deep { DEEP } else { 0 }, second]
                 },
             );
-            if stager.is_full() {
+            if stager.is_full() || empties {
                 stager.drain(
                     #[inline(always)]
                     |staged, count| self.sink.take(self.block, staged, count),
                 );
+            }
+            if empties {
+                return 0;
             }
             hits = lanes.each(|lane| hits.of(lane) & hits.of(lane).wrapping_sub(1));
         }

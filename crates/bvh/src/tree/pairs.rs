@@ -109,18 +109,22 @@ impl<S: Sink> BlockKernel for TreePairs<'_, S> {
                     residue: item & ((1 << self.slice_bits) - 1),
                 }
             };
-            self.search(&leaf_pairs, &mut stager, query, self.slice_bits + finer);
             let taken = field!(counters, taken).at(u32::from(self.is_second));
-            item = if total <= block.count() {
-                total
-            } else {
-                block.count() + block.lanes().once(|| taken.fetch_add(1).into()) as u32
-            };
+            self.search(&leaf_pairs, &mut stager, query, self.slice_bits + finer, || {
+                item = if total <= block.count() {
+                    total
+                } else {
+                    block.count() + block.lanes().once(|| taken.fetch_add(1).into()) as u32
+                };
+                item < total
+            });
         }
-        stager.drain(
-            #[inline(always)]
-            |staged, count| self.sink.take(block, staged, count),
-        );
+        if !S::IS_LARGE {
+            stager.drain(
+                #[inline(always)]
+                |staged, count| self.sink.take(block, staged, count),
+            );
+        }
         // A block that starts after the reset sees no work, as it would have before.
         if self.is_second && block.finishes_last(total, field!(counters, arrivals)) {
             block.once(|| {
@@ -132,6 +136,7 @@ impl<S: Sink> BlockKernel for TreePairs<'_, S> {
 }
 
 impl<S: Sink> TreePairs<'_, S> {
+    /// When it ends it calls `takes_another` query. If there is none, it hands a [large](Sink::IS_LARGE) sink all that is still staged.
     #[inline(always)]
     fn search(
         &self,
@@ -139,6 +144,7 @@ impl<S: Sink> TreePairs<'_, S> {
         stager: &mut Stager<'_>,
         query: Deferred,
         slice_bits: u32,
+        mut takes_another: impl FnMut() -> bool,
     ) {
         let (queries, targets) = (
             &self.queries.with_origins_if(S::MEETS_ORIGINS),
@@ -147,50 +153,62 @@ impl<S: Sink> TreePairs<'_, S> {
         let (lanes, labels) = (leaf_pairs.block.lanes(), targets.forest.labels);
         let (own, parent) = (self.side(lanes, queries, query.packet), queries.node(1, query.packet / WIDTH));
         // The levels check only the bits of a residue that a packet can have.
-        if own.near == 0 || query.residue >= Shape::nodes_over(targets.shape.capacity, 0) {
-            return;
-        }
+        let has_targets = own.near != 0 && query.residue < Shape::nodes_over(targets.shape.capacity, 0);
         let leaves = own.node.children(lanes);
         let mut whole = Placed { bounds: parent.bounds(query.packet), origin: WORLD };
         if queries.forest.has_origins {
             whole = Placed { bounds: own.node.whole(), origin: own.origin };
         }
         let (top, mut cost) = (targets.shape.top, 0);
-        let (mut walk, mut is_new) = (Walk::at_root(top, 0), true);
+        let (mut walk, mut is_new) = (Walk::at_root(top, 0), has_targets);
         loop {
-            if is_new {
-                let (node, shift) = (targets.node(walk.level, walk.node), 5 * (walk.level - 1));
-                let passed = Lanes::first((query.from >> shift).saturating_sub(walk.node * WIDTH));
-                walk.left =
-                    node.children(lanes).overlapping(lanes, whole.measured_from(targets.forest.origin(node)))
+            // The next target packet and the query's leaves that are near it, of which there are none at the end.
+            let (packet, near) = loop {
+                if is_new {
+                    let (node, shift) = (targets.node(walk.level, walk.node), 5 * (walk.level - 1));
+                    let passed = Lanes::first((query.from >> shift).saturating_sub(walk.node * WIDTH));
+                    walk.left = node
+                        .children(lanes)
+                        .overlapping(lanes, whole.measured_from(targets.forest.origin(node)))
                         & node.allowed(lanes, labels, parent, query.packet)
                         & in_slice(query.residue >> shift, slice_bits.saturating_sub(shift))
                         & !passed;
-                is_new = false;
-            }
-            let Some(child) = walk.next(top) else { return };
-            let node = targets.node(walk.level, walk.node);
-            // A packet's box may be mostly empty, so its leaves decide.
-            let near = own.near
-                & leaves.overlapping(
-                    lanes,
-                    node.bounds(child).remeasured(targets.forest.origin(node), own.origin),
-                )
-                & own.node.allowed(lanes, labels, node, child);
-            cost = VISIT.saturating_add(cost);
-            if near != 0 && walk.level > 1 {
-                walk.enter(child);
-                is_new = true;
-            } else if near != 0 {
-                let packet = walk.node * WIDTH + child;
-                if cost > self.budget && !self.is_second {
-                    return self.defer(lanes, Deferred { from: packet, ..query });
+                    is_new = false;
                 }
-                let mut other = self.side(lanes, targets, packet);
+                let Some(child) = walk.next(top) else { break (0, 0) };
+                let node = targets.node(walk.level, walk.node);
+                // A packet's box may be mostly empty, so its leaves decide.
+                let near = own.near
+                    & leaves.overlapping(
+                        lanes,
+                        node.bounds(child).remeasured(targets.forest.origin(node), own.origin),
+                    )
+                    & own.node.allowed(lanes, labels, node, child);
+                cost = VISIT.saturating_add(cost);
+                if near != 0 && walk.level > 1 {
+                    walk.enter(child);
+                    is_new = true;
+                } else if near != 0 {
+                    let packet = walk.node * WIDTH + child;
+                    if cost <= self.budget || self.is_second {
+                        break (packet, near);
+                    }
+                    self.defer(lanes, Deferred { from: packet, ..query });
+                    break (0, 0);
+                }
+            };
+            let (is_over, mut other) = (near == 0, Side { near: 0, ..own });
+            if !is_over {
+                other = self.side(lanes, targets, packet);
                 other.near &=
                     other.node.children(lanes).overlapping(lanes, whole.measured_from(other.origin));
-                let is_same = self.join.is_self && packet == query.packet;
-                cost = cost.saturating_add(leaf_pairs.run(stager, Side { near, ..own }, other, is_same));
+            } else if takes_another() || !S::IS_LARGE {
+                return;
+            }
+            let is_same = self.join.is_self && packet == query.packet;
+            cost = cost.saturating_add(leaf_pairs.run(stager, Side { near, ..own }, other, is_same, is_over));
+            if is_over {
+                return;
             }
         }
     }

@@ -16,6 +16,9 @@ pub trait Sink: KernelArg {
     /// Whether a pair costs it little. A query may then go on for longer before the rest of it is deferred.
     const IS_QUICK: bool = false;
 
+    /// Whether [`take`](Self::take) is so much code that a search compiles it in one place only, which slows its walk a little.
+    const IS_LARGE: bool = false;
+
     /// Whether a pair whose boxes overlap by more than their rounding comes with [`DEEP`] set.
     const MARKS_DEPTH: bool = false;
 

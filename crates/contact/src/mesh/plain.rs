@@ -47,7 +47,9 @@ impl<S: Sink> BlockKernel for PlainPairs<'_, S> {
                     );
                     stager.push(hits, |lane| [item, first + lane.index()]);
                 }
-                if stager.is_full() {
+                // A sink may be large, so it is compiled in this one place.
+                let is_last = others - first <= 32 && total - item <= block.count();
+                if stager.is_full() || is_last {
                     stager.drain(
                         #[inline(always)]
                         |staged, count| self.sink.take(block, staged, count),
@@ -55,10 +57,6 @@ impl<S: Sink> BlockKernel for PlainPairs<'_, S> {
                 }
             }
         }
-        stager.drain(
-            #[inline(always)]
-            |staged, count| self.sink.take(block, staged, count),
-        );
         if block.finishes_last(total, field!(self.counters.at(0u32), arrivals)) {
             block.once(|| self.sink.finish());
         }

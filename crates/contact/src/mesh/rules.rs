@@ -144,6 +144,8 @@ pub(crate) struct Intersections<'a> {
 }
 
 impl Sink for Intersections<'_> {
+    const IS_LARGE: bool = true;
+
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
         let sides = &self.rule.sides;

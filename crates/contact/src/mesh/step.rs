@@ -59,6 +59,7 @@ pub(crate) struct LimitStep<'a> {
 impl Sink for LimitStep<'_> {
     const REGISTERS: u32 = 255;
     const PIECES: u32 = 16;
+    const IS_LARGE: bool = true;
 
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {

@@ -1,6 +1,6 @@
 use broadleaf_contact::{CollisionMesh, Filter, MeshOptions, Motion, PairType};
 use broadleaf_device::{Buffer, Graph, Stream};
-use broadleaf_testkit::{Outcome, Rng, assert_fails, on_both_devices, sorted};
+use broadleaf_testkit::{usual_or_sanitized, Outcome, Rng, assert_fails, on_both_devices, sorted};
 
 on_both_devices!(
     each_group_has_the_pairs_and_the_step_that_it_has_alone,
@@ -24,7 +24,7 @@ fn faces(groups: u32) -> Vec<[u32; 3]> {
 }
 
 fn each_group_has_the_pairs_and_the_step_that_it_has_alone(stream: &Stream) -> Outcome {
-    let (mut rng, count) = (Rng::with_seed(0), 300);
+    let (mut rng, count) = (Rng::with_seed(0), usual_or_sanitized(300, 12));
     let scenes: Vec<_> = (0..count).map(|_| soup(&mut rng)).collect();
     let [start, end] =
         [0, 1].map(|time| scenes.iter().flat_map(|scene| scene[time].clone()).collect::<Vec<_>>());

@@ -217,28 +217,22 @@ impl Block {
     pub fn share_rows<T: Element, const THREADS: usize>(
         &self,
         [rows, columns]: [u32; 2],
-        staged: Place<'_, [T; THREADS]>,
+        #[allow(unused_variables, reason = "a CPU's block has one thread")] staged: Place<'_, [T; THREADS]>,
         row: impl Fn(u32) -> T,
         cell: impl Fn(u32, T, u32),
     ) {
-        if columns == 1 || !cfg!(target_arch = "nvptx64") {
-            return self.share_in_runs(
-                rows,
-                #[inline(always)]
-                |index| {
-                    let result = row(index);
-                    for column in 0..columns {
-                        cell(index, result, column);
-                    }
-                },
-            );
-        }
-        self.share_staged_rows(
-            [rows, columns],
-            staged,
-            row,
+        #[cfg(target_arch = "nvptx64")]
+        self.threads.share_rows([self.index, self.count], [rows, columns], staged, row, cell);
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.share_in_runs(
+            rows,
             #[inline(always)]
-            |index, result, column| cell(index, result.load(), column),
+            |index| {
+                let result = row(index);
+                for column in 0..columns {
+                    cell(index, result, column);
+                }
+            },
         );
     }
 

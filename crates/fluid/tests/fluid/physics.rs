@@ -15,9 +15,12 @@ on_both_devices!(
     the_transfers_reproduce_an_affine_field,
     the_projection_removes_the_divergence,
     a_tiny_world_is_solved_as_well,
-    energy_does_not_grow,
     water_at_rest_has_hydrostatic_pressure,
     a_level_set_acts_as_its_analytic_shape,
+);
+on_both_devices!(
+    long:
+    energy_does_not_grow,
 );
 
 fn free_fall_follows_the_discrete_formula(stream: &Stream) -> Outcome {

@@ -9,11 +9,14 @@ use crate::scene::{Vector, length, mean};
 use crate::water::{CELL, measures, moved, tank, water};
 
 on_both_devices!(
-    water_rests_in_a_cup_that_moves_steadily,
     buried_particles_come_out_nearby,
+    drops_fall_from_under_a_thin_shelf
+);
+on_both_devices!(
+    long:
+    water_rests_in_a_cup_that_moves_steadily,
     a_box_keeps_its_water_however_thin,
     a_thin_wall_keeps_two_levels,
-    drops_fall_from_under_a_thin_shelf
 );
 
 /// A level set with a band of three voxels, whose leaves reach from -0.15 to 0.7.

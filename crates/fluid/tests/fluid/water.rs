@@ -11,15 +11,18 @@ use broadleaf_volume::{BoundingBox, Contents, Transform, Volume, VolumeOptions};
 use crate::scene::{Vector, length, mean};
 
 on_both_devices!(
-    still_water_keeps_its_depth_and_has_hydrostatic_pressure,
-    the_density_is_that_of_the_particles,
     water_too_sparse_to_measure_is_refused,
-    a_dam_break_gains_no_energy_and_settles_at_its_depth,
-    a_small_slosh_has_the_period_of_linear_theory,
-    a_dam_breaks_front_follows_martin_and_moyce,
     water_falls_from_a_ceiling,
     fast_particles_do_not_pass_a_thin_wall,
     each_environment_divides_its_own_step,
+);
+on_both_devices!(
+    long:
+    still_water_keeps_its_depth_and_has_hydrostatic_pressure,
+    the_density_is_that_of_the_particles,
+    a_dam_break_gains_no_energy_and_settles_at_its_depth,
+    a_small_slosh_has_the_period_of_linear_theory,
+    a_dam_breaks_front_follows_martin_and_moyce,
     a_moving_wall_pushes_the_water,
     particles_inside_a_solid_are_moved_out,
 );

@@ -40,8 +40,9 @@ impl HashGrid {
         distances: &Buffer<R>,
     ) -> Result<()> {
         let queries = self.resolve(stream, query)?;
-        let tree = "ListSlots PointKeys SortCrowdedPoints MarkSpareCopies FitPoints NearestPlain NearestAny";
-        stream.expect_kernels(&[tree, Sorter::KERNELS]);
+        let is_plain = !self.memory.kind().is_rounded;
+        let tree = "ListSlots PointKeys SortCrowdedPoints MarkSpareCopies FitPoints";
+        stream.expect_kernels(&[tree, Sorter::KERNELS, if is_plain { "NearestPlain" } else { "NearestAny" }]);
         require!(k > 0, "k must be at least 1");
         expect_len("indices", indices.len(), queries.rows as usize * k as usize)?;
         expect_len("distances", distances.len(), indices.len())?;
@@ -59,7 +60,7 @@ impl HashGrid {
         let run = THREADS.min(ROOM / width.get());
         Ok(launch!(stream.launch_blocks(
             queries.rows.div_ceil(run) as usize,
-            !self.memory.kind().is_rounded,
+            is_plain,
             FindNearest { queries, tree, leaves, order, indices, singles, doubles, k, width, run }
         ))?)
     }

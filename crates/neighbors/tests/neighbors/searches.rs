@@ -2,7 +2,7 @@
 
 use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_neighbors::*;
-use broadleaf_testkit::{Outcome, Rng, assert_fails, cpu_stream, cube, on_both_devices};
+use broadleaf_testkit::{usual_or_sanitized, Outcome, Rng, assert_fails, cpu_stream, cube, on_both_devices};
 
 on_both_devices!(
     every_query_matches_brute_force,
@@ -85,7 +85,7 @@ fn assert_answers(
 
 fn every_query_matches_brute_force(stream: &Stream) -> Outcome {
     let mut rng = Rng::with_seed(0);
-    for round in 0..12 {
+    for round in usual_or_sanitized(Vec::from_iter(0..12), vec![1, 3, 4, 9]) {
         let periods = if round < 6 {
             [0.0; 3]
         } else {
@@ -102,7 +102,7 @@ fn every_query_matches_brute_force(stream: &Stream) -> Outcome {
         let mut order = grid.order(stream)?.to_vec(stream)?;
         order.sort_unstable();
         assert!(order.into_iter().eq(0..own.points.len() as u32));
-        for radius in [0.0, 0.625, 0.9, 1.5, f64::INFINITY] {
+        for radius in usual_or_sanitized(vec![0.0, 0.625, 0.9, 1.5, f64::INFINITY], vec![0.625, 1.5]) {
             println!("round {round}, radius {radius}");
             let plain = |from: &Sample, is_own: bool| -> Vec<Vec<(u32, f64)>> {
                 let distance = |a: usize, b: usize| {

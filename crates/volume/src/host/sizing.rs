@@ -118,7 +118,8 @@ impl Build<'_> {
             (Rule::REFINE, [0, 0]) => self.recount_of(Scaling { derived }, fan_out, scratch),
             (Rule::SPREAD, _) => self.recount_of(operands!(0, 0), Tiles::FAN_OUT, scratch),
             (Rule::SHRINK, _) => self.recount_of(operands!(1, 1), Tiles::FAN_OUT, scratch),
-            (Rule::COARSEN | Rule::REFINE, _) => self.recount_of(operands!(2, 3), Tiles::FAN_OUT, scratch),
+            (Rule::COARSEN, _) => self.recount_of(operands!(2, 2), Tiles::FAN_OUT, scratch),
+            (Rule::REFINE, _) => self.recount_of(operands!(3, 3), Tiles::FAN_OUT, scratch),
             _ => self.recount_of(operands!(4, 6), Tiles::FAN_OUT, scratch),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use broadleaf_device::{Buffer, Graph, Stream};
-use broadleaf_testkit::{Outcome, Rng, cpu_stream, cube, on_both_devices};
+use broadleaf_testkit::{usual_or_sanitized, Outcome, Rng, cpu_stream, cube, on_both_devices};
 use broadleaf_volume::{
     BoundingBox, Contents, Coord, Flags, Output, Points, RebuildOptions, Transform, Volume, VolumeBatch,
 };
@@ -54,7 +54,7 @@ fn rebuilds_match_fresh_builds_and_carry_indices(stream: &Stream) -> Outcome {
         let (mut rng, options) = (Rng::with_seed(seed), unit_voxels().contents(contents(seed)));
         let mut volume = Volume::from_points(stream, &[[0; 3]], &options.clone().rebuildable())?;
         let mut old = activated(volume.grid_type(), &[[0; 3]]);
-        for round in 0..10 {
+        for round in 0..usual_or_sanitized(10, 2) {
             println!("seed {seed}, round {round}");
             let mut coords = awkward_coords(&mut rng);
             coords.extend(old.iter().step_by(old.len() / 50 + 1));
