@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import long, on
+from support import SANITIZING, long, on
 
 import broadleaf as bl
 
@@ -88,12 +88,12 @@ def test_a_distant_fluid_is_the_one_at_the_origin_moved(device, solid):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-@long
 def test_the_default_domain_lies_round_the_particles(device, dtype):
     start = (block() + np.array([1e4, 0, 0])).astype(dtype)
     fluid = bl.Fluid(start, 0.25, gravity=(0, 0, 0), velocities=np.full_like(start, 0.006), device=device)
-    assert fluid.advance(100).removed == 0 and fluid.positions.dtype == dtype
-    np.testing.assert_allclose(fluid.positions.numpy() - start, 0.01, atol=1e-3)
+    steps = 2 if SANITIZING else 100
+    assert fluid.advance(steps).removed == 0 and fluid.positions.dtype == dtype
+    np.testing.assert_allclose(fluid.positions.numpy() - start, steps * 1e-4, atol=1e-3)
     fluid.positions.write(start + 1)
     fluid.step()
     np.testing.assert_allclose(fluid.positions.numpy() - start, 1, atol=2e-3)

@@ -89,10 +89,9 @@ def test_convolutions_match_dense_ones(torch, bt, device, dtype, channels, size,
     exact, coarse = doubles(*inputs), np.full(3, 9)
     sides = (coarse, coarse * step) if transposed else (coarse * step, coarse)
     convolve = torch.nn.functional.conv_transpose3d if transposed else torch.nn.functional.conv3d
-    whole = convolve(dense(torch, grid, exact[0], sides[0]), *exact[1:], layer.stride, pad)
-    assert_alike(
-        torch, layer(grid, features), sparse(torch, target, whole, sides[1]), inputs, exact, TOLERANCES[dtype]
-    )
+    whole = convolve(dense(torch, grid, exact[0], sides[0]), exact[1], None, layer.stride, pad)
+    expected = sparse(torch, target, whole, sides[1]) + exact[2]
+    assert_alike(torch, layer(grid, features), expected, inputs, exact, TOLERANCES[dtype])
     if stride != 1:
         reached = convolve(
             dense(torch, grid, torch.ones_like(exact[0][:, :1]), sides[0]),

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from meshes import sheet
 from scipy.spatial import cKDTree
+from support import voxels_of
 
 import broadleaf as bl
 
@@ -47,6 +49,20 @@ def test_a_hash_grid_has_every_neighbour(device, group_dtype):
         )
     assert np.array_equal(grid.counts(), expected) and grid.status().skipped == 1
     assert np.array_equal(np.sort(grid.order()), np.arange(count))
+
+
+def test_a_batch_has_every_voxel(device):
+    members = [np.random.default_rng(seed).normal(10 * seed, 6, (140_000, 3)) for seed in range(2)]
+    for grid, points in zip(bl.VolumeBatch.from_points(members, device=device), members, strict=True):
+        assert grid.voxels().tolist() == voxels_of(points)
+
+
+def test_a_surface_with_a_distant_face_has_its_closest_points(device):
+    vertices, faces = sheet(190)
+    vertices[faces[-1]] += 1e9
+    points = np.random.default_rng(3).uniform([0, 0, -1], [150, 150, 1], (100, 3))
+    found = bl.Surface(vertices, faces, device=device).closest(points)
+    assert np.allclose(found.distances.numpy(), np.abs(points[:, 2]))
 
 
 def test_a_batch_of_many_upper_nodes_is_written_whole(device):

@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pytest
 from meshes import CUBE, SIDES, ring, sheet, soup
+from support import SANITIZING
 
 import broadleaf as bl
 
@@ -161,7 +162,7 @@ def test_the_inside_of_a_cube(device, kind):
 
 def test_inside_tests_agree_with_winding_numbers_beside_long_boundaries(device):
     rng = np.random.default_rng(3)
-    vertices, faces = ring(120)
+    vertices, faces = ring(30 if SANITIZING else 120)
     faces = faces[(rng.random(len(faces)) > 0.2) & (vertices[faces, 0].max(1) < 2)]
     surface, points = bl.Surface(vertices, faces, device=device), rng.uniform(-3, 3, (3000, 3)) * [1, 1, 0.4]
     numbers = surface.winding_number(points).numpy()
@@ -173,10 +174,10 @@ def test_inside_tests_agree_with_winding_numbers_beside_long_boundaries(device):
 
 def test_a_mesh_with_a_crack_round_every_face_has_an_inside(device):
     rng = np.random.default_rng(4)
-    vertices, faces = ring(120)
+    vertices, faces = ring(30 if SANITIZING else 120)
     corners = vertices[faces].reshape(-1, 3) + 1e-4 * rng.normal(size=(faces.size, 3))
     cracked = bl.Surface(corners, np.arange(len(corners)).reshape(-1, 3), device=device)
-    points = rng.uniform(-3, 3, (3000, 3)) * [1, 1, 0.4]
+    points = rng.uniform(-3, 3, (600 if SANITIZING else 3000, 3)) * [1, 1, 0.4]
     depths = bl.Surface(vertices, faces, device=device).signed_distance(points).numpy()
     clear = abs(depths) > 0.01
     assert (depths < 0).sum() > 100 and np.array_equal(

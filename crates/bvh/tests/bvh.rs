@@ -5,7 +5,9 @@ use std::ops::ControlFlow;
 use broadleaf_algorithms::PairList;
 use broadleaf_bvh::{Aabb, Boxes, Bvh, Ray, Rays};
 use broadleaf_device::{Buffer, Graph, Stream};
-use broadleaf_testkit::{usual_or_sanitized, Outcome, Rng, all_pairs, assert_fails, cpu_stream, cube, on_both_devices, sorted};
+use broadleaf_testkit::{
+    Outcome, Rng, all_pairs, assert_fails, cpu_stream, cube, on_both_devices, sorted, usual_or_sanitized,
+};
 
 on_both_devices!(
     searches_match_plain_loops,
@@ -177,7 +179,7 @@ fn parents_contain_their_children_after_many_builds(stream: &Stream) -> Outcome 
     let frames =
         [10.0, 1000.0, 100.0].map(|side| Buffer::from_slice(stream, &cube(&mut rng, 70_000, side)).unwrap());
     let mut tree = Bvh::new(stream, Boxes::new(&frames[0], &frames[0]))?;
-    for frame in frames.iter().cycle().take(if stream.device().is_cuda() { 300 } else { 6 }) {
+    for frame in frames.iter().cycle().take(if stream.device().is_cuda() { usual_or_sanitized(300, 2) } else { 6 }) {
         tree.rebuild(stream, Boxes::new(frame, frame))?;
         tree.validate(stream)?;
     }
@@ -292,7 +294,9 @@ fn a_view_finds_the_nearest_hit_and_can_stop() -> Outcome {
 /// Coordinates are multiples of 2⁻¹⁴, so moving a cluster changes nothing within it.
 fn distant_clusters_have_the_answers_that_they_have_side_by_side(stream: &Stream) -> Outcome {
     let mut rng = Rng::with_seed(9);
-    for (clusters, count) in usual_or_sanitized(vec![(2, 5000), (2, 140_000), (1000, 140_000)], vec![(2, 5000), (1000, 66_000)]) {
+    for (clusters, count) in
+        usual_or_sanitized(vec![(2, 5000), (2, 140_000), (1000, 140_000)], vec![(2, 5000), (1000, 66_000)])
+    {
         let local: Vec<_> =
             (0..count).map(|_| (rng.u32(..clusters), [(); 3].map(|()| rng.u32(..1 << 14)))).collect();
         let side = (f64::from(clusters) / f64::from(count)).cbrt() * 0.6;

@@ -1,6 +1,6 @@
 use broadleaf_contact::{CollisionMesh, Filter, MeshOptions, Motion, PairType};
 use broadleaf_device::{Buffer, Graph, Stream};
-use broadleaf_testkit::{usual_or_sanitized, Outcome, Rng, assert_fails, on_both_devices, sorted};
+use broadleaf_testkit::{Outcome, Rng, assert_fails, on_both_devices, sorted, usual_or_sanitized};
 
 on_both_devices!(
     each_group_has_the_pairs_and_the_step_that_it_has_alone,

@@ -5,7 +5,7 @@ use broadleaf_sampling::{Field, Interpolation};
 use broadleaf_surface::Surface;
 use broadleaf_testkit::{Outcome, Rng, assert_fails, cube, on_both_devices};
 use broadleaf_user_kernels::{
-    CountHits, CountOverlaps, NearestBox, Particles, PushOut, SampleGrid, SampleMembers, SphDensities, Splat,
+    CountHits, CountOverlaps, NearestBox, Particles, PushOut, SampleGrid, SampleMembers, SphDensities, SphForces, Splat,
 };
 use broadleaf_volume::{
     BoundingBox, Capacity, Contents, Error, Transform, Volume, VolumeBatch, VolumeOptions,
@@ -151,7 +151,19 @@ fn a_kernel_sums_over_neighbors_whatever_the_cell_size(stream: &Stream) -> Outco
     };
     let expected: Vec<f32> =
         points.iter().map(|&own| points.iter().map(|&other| weight(own, other)).sum()).collect();
-    let positions = Buffer::from_slice(stream, &points)?;
+    // A particle's velocity is its position, so viscosity and pressure both act along the offset.
+    let force_on = |own: usize| {
+        let mut force = [0.0; 3];
+        for other in (0..points.len()).filter(|&other| other != own) {
+            let offset = [0, 1, 2].map(|axis| points[other][axis] - points[own][axis]);
+            let distance = offset.iter().map(|c| c * c).sum::<f32>().sqrt();
+            let falloff = (1.0 - distance).max(0.0);
+            let share = falloff / expected[other] * (1.0 - (expected[own] + expected[other]) * falloff / distance);
+            force = [0, 1, 2].map(|axis| force[axis] + share * offset[axis]);
+        }
+        force
+    };
+    let (positions, forces) = (Buffer::from_slice(stream, &points)?, Buffer::zeros(stream, points.len())?);
     for cell_size in [0.72, 1.0, 5.0] {
         let grid = HashGrid::new(stream, &positions, &GridOptions::new(cell_size))?;
         let (order, states) = (grid.order(stream)?.to_vec(stream)?, Buffer::zeros(stream, points.len())?);
@@ -163,6 +175,10 @@ fn a_kernel_sums_over_neighbors_whatever_the_cell_size(stream: &Stream) -> Outco
                 [x, y, z] == point && (found - expected).abs() < 1e-4,
                 "{found} is not {expected} in cells of {cell_size}"
             );
+        }
+        stream.launch(points.len(), SphForces { particles, forces: forces.slice_mut() })?;
+        for (own, found) in forces.to_vec(stream)?.into_iter().enumerate() {
+            assert!(found.into_iter().zip(force_on(own)).all(|(found, expected)| (found - expected).abs() < 1e-3));
         }
         assert_fails!(grid.view_within(1.5 * cell_size), "up to 1.4 cells");
     }

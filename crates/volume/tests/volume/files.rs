@@ -3,7 +3,7 @@
 use std::fs;
 
 use broadleaf_device::{Buffer, Scalar, Stream};
-use broadleaf_testkit::{Outcome, assert_fails, cpu_stream, data, on_both_devices};
+use broadleaf_testkit::{usual_or_sanitized, Outcome, assert_fails, cpu_stream, data, on_both_devices};
 use broadleaf_volume::{Channel, Codec, Coord, GridType, Transform, Value, Volume, VolumeOptions};
 use serde_json::{Value as Json, from_value, json};
 
@@ -72,7 +72,7 @@ fn assert_as_expected(stream: &Stream, volume: &Volume, expected: &Json) -> Outc
     assert_eq!(volume.counts(stream)?.leaves, expected["nodes_leaf_lower_upper"][0]);
     let world = volume.transform().index_to_world([1.0f64, 2.0, 3.0]);
     assert!(world.iter().zip(numbers(&expected["world_of_1_2_3"])).all(|(a, b)| (a - b).abs() < 1e-12));
-    for probe in expected["probes"].as_array().unwrap() {
+    for probe in expected["probes"].as_array().unwrap().iter().take(usual_or_sanitized(usize::MAX, 2)) {
         let at: Coord = from_value(probe["ijk"].clone())?;
         let value = match volume.grid_type() {
             GridType::I32 => looked_up(stream, volume, at, |value: i32| json!(value))?,

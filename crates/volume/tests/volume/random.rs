@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use broadleaf_device::{Buffer, Graph, Stream};
-use broadleaf_testkit::{usual_or_sanitized, Outcome, Rng, cpu_stream, cube, on_both_devices};
+use broadleaf_testkit::{Outcome, Rng, cpu_stream, cube, on_both_devices, usual_or_sanitized};
 use broadleaf_volume::{
     BoundingBox, Contents, Coord, Flags, Output, Points, RebuildOptions, Transform, Volume, VolumeBatch,
 };
