@@ -379,6 +379,34 @@ def test_a_gradient_that_is_not_finite_leaves_the_stiffness(device):
     assert contact.stiffness == 1e4 and contact.energy() > 0
 
 
+def test_a_refused_call_leaves_the_last_results(device):
+    rest = np.array([*TRIANGLE, [0.2, 0.2, 0.1]])
+    contact = bl.Contact(bl.CollisionMesh(rest, faces=[[0, 1, 2]], device=device), 0.2, 1e4)
+    friction, bad = bl.Friction(contact, 0.5, 0.1), 2 * rest
+    friction.update(rest)
+    bad[3, 0] = np.nan
+
+    def results():
+        return [
+            (own.energy(), own.gradient().tolist(), own.hessian_diagonal(clamp=clamp).tolist())
+            for own in (contact, friction)
+            for clamp in (False, True)
+        ]
+
+    before = results()
+    for call in friction.update, contact.update, lambda end: contact.sweep(rest, end):
+        with pytest.raises(bl.ArgumentError, match="3 is not finite"):
+            call(bad)
+        assert results() == before
+        friction.lag()
+        assert results() == before
+    # The refused sweep found no candidates, so nothing may rely on it.
+    with pytest.raises(bl.ArgumentError, match="outside the last sweep"):
+        contact.update(rest, swept=True)
+    contact.update(rest)
+    assert results() == before
+
+
 @pytest.mark.filterwarnings("ignore:Sparse")
 def test_pytorch_takes_the_hessian_in_place(device, torch):
     rest, faces = stack()

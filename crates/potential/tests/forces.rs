@@ -181,7 +181,21 @@ fn a_replay_overflows_and_recovers(stream: &Stream) -> Outcome {
     Ok(())
 }
 
+fn a_refused_update_keeps_the_last_velocities(stream: &Stream) -> Outcome {
+    let (rest, faces) = sheets(4, 0.3, 0.05);
+    let own = contact(stream, &rest, &faces, ContactOptions::new(DHAT, 1.0))?;
+    let mut friction = Friction::new(stream, &own, &[0.5], 0.1)?;
+    friction.update(stream, &rest)?;
+    let before = (friction.energy(stream)?, friction.gradient(stream)?.to_vec(stream)?);
+    let mut velocities = vec![[0.0; 3]; rest.len()];
+    velocities[5][1] = f64::NAN;
+    assert_fails!(friction.update(stream, &velocities), "velocity 5 is not finite");
+    assert_eq!((friction.energy(stream)?, friction.gradient(stream)?.to_vec(stream)?), before);
+    Ok(())
+}
+
 on_both_devices!(
+    a_refused_update_keeps_the_last_velocities,
     the_energy_is_the_sum_over_all_pairs,
     derivatives_match_finite_differences,
     a_replay_overflows_and_recovers

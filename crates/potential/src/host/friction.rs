@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use broadleaf_algorithms::{Monitor, Reporter, Subject, require};
 use broadleaf_device::{Buffer, Input, Slice, Stream};
+use broadleaf_geometry::Point;
 
 use super::options::expect_positive;
 use super::potential::Law;
@@ -19,6 +20,8 @@ const VELOCITY: Subject = Subject { item: "velocity", fault: "is not finite" };
 pub struct Friction {
     potential: Potential,
     coefficients: Buffer<f64>,
+    /// The velocities and their faults from before a direct update, which it puts back if it is refused.
+    before: (Buffer<Point>, Buffer<u8>),
 }
 
 impl Deref for Friction {
@@ -53,14 +56,14 @@ impl Friction {
             );
         }
         let law = Law::Friction { lagged: Buffer::for_overwrite(stream, capacity)?, threshold: eps_v };
+        let potential =
+            Potential::new(stream, law, contact.layout.clone(), Monitor::new(stream, VELOCITY)?, capacity)?;
         let mut friction = Self {
-            potential: Potential::new(
-                stream,
-                law,
-                contact.layout.clone(),
-                Monitor::new(stream, VELOCITY)?,
-                capacity,
-            )?,
+            before: (
+                Buffer::for_overwrite(stream, vertices)?,
+                Buffer::for_overwrite(stream, potential.faults.len())?,
+            ),
+            potential,
             coefficients: Buffer::from_slice(
                 stream,
                 &coefficients.repeat(if given == 1 { vertices } else { 1 }),
@@ -104,38 +107,46 @@ impl Friction {
             barrier: contact.barrier,
         };
         stream.launch_counted(capacity, contact.memory.count(offset_of!(Tally, plain)), kernel)?;
-        self.evaluate(stream, contact.memory.tally.slice(), contact.monitor.reporter())?;
+        self.conclude(stream, contact.memory.tally.slice(), contact.monitor.reporter())?;
         self.memory.sort_incidences(stream)
     }
 
-    /// Takes new velocities, which it copies. A direct call waits, and fails if one is not finite. Capturable.
+    /// Takes new velocities, which it copies. A direct call waits, and if one is not finite it fails and keeps the last ones. Capturable.
     pub fn update<'a>(&mut self, stream: &Stream, velocities: impl Into<Input<'a>>) -> Result<()> {
         let velocities = velocities.into();
         let velocities = self.resolve(stream, "velocities", &velocities)?;
+        let (_alone, (points, faults)) = (self.monitor.memory().exclusively(), &self.before);
         if !stream.is_capturing()? {
             self.check(stream)?;
+            points.copy_from(stream, &self.points)?;
+            faults.copy_from(stream, &self.faults)?;
         }
-        let _alone = self.monitor.memory().exclusively();
         self.load(stream, velocities, Slice::empty(), 0.0)?;
-        self.evaluate(stream, Slice::empty(), Reporter::absent())?;
-        Ok(self.monitor.settle(stream, true)?)
+        self.conclude(stream, Slice::empty(), Reporter::absent())?;
+        let settled = self.monitor.settle(stream, true);
+        if let Err(broadleaf_device::Error::Invalid(_)) = settled {
+            self.points.copy_from(stream, points)?;
+            self.faults.copy_from(stream, faults)?;
+            self.evaluate(stream)?;
+        }
+        Ok(settled?)
     }
 
-    fn evaluate(
+    /// Ends a lag or an update.
+    fn conclude(
         &self,
         stream: &Stream,
-        contact: Slice<'_, Tally>,
+        lagged: Slice<'_, Tally>,
         contact_status: Reporter<'_>,
     ) -> Result<()> {
-        let (terms, (lagged, threshold)) = (self.view(), self.lagged());
-        stream.launch(
-            1,
-            ConcludeFriction { lagged: contact, terms, contact_status, status: self.monitor.reporter() },
-        )?;
-        Ok(stream.launch_counted(
-            self.capacity(),
-            self.memory.term_count(),
-            EvaluateFriction { terms, lagged: lagged.slice(), threshold },
-        )?)
+        let (terms, status) = (self.view(), self.monitor.reporter());
+        stream.launch(1, ConcludeFriction { lagged, terms, contact_status, status })?;
+        self.evaluate(stream)
+    }
+
+    fn evaluate(&self, stream: &Stream) -> Result<()> {
+        let (lagged, threshold) = self.lagged();
+        let kernel = EvaluateFriction { terms: self.view(), lagged: lagged.slice(), threshold };
+        Ok(stream.launch_counted(self.capacity(), self.memory.term_count(), kernel)?)
     }
 }
