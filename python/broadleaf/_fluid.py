@@ -65,7 +65,7 @@ class Collider:
 
 @dataclass
 class FluidStatus:
-    """Counts since the start, and then how the last step went. A step that overflowed is not counted.
+    """Counts since the start or the reset, and then how the last step went. A step that overflowed is not counted.
 
     `substeps` exceeds `steps` where a step was divided. `moved_out` counts the particles that were found inside a solid.
     """
@@ -252,6 +252,11 @@ class Fluid(Resident):
     def status(self, *, stream: StreamLike | None = None) -> FluidStatus:
         """Waits, and says how the steps went."""
         return _status(self._core.status(self._on(stream)))
+
+    def reset_status(self, *, stream: StreamLike | None = None) -> None:
+        """Sets the status's counts, `steps` among them, back to zero."""
+        self._core.reset_status(self._on(stream))
+        self._unconverged = 0
 
     def solves(self, *, stream: StreamLike | None = None) -> list[Solve]:
         """Waits, and says how each environment's last solve went."""

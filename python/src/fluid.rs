@@ -130,6 +130,10 @@ impl Fluid {
         named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
     }
 
+    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
+    }
+
     fn solves<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Vec<Named<'py>>> {
         let name = |solve: Solve| {
             Ok(

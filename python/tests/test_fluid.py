@@ -205,3 +205,13 @@ def test_a_splash_leaves_little_divergence_by_default(device, seed):
     block = np.random.default_rng(seed).uniform(-0.75, 0.75, (1700, 3))
     status = bl.Fluid(block, 0.25, collider=bl.Collider.bowl(radius=2.0), device=device).advance(40)
     assert status.unconverged == 0 and status.max_divergence < 1e-3
+
+
+def test_a_reset_starts_the_counts_and_the_warnings_again(device):
+    fluid = bl.Fluid(landing(), 0.25, collider=BOWL, max_iterations=1, device=device)
+    for _ in range(2):
+        with pytest.warns(bl.BroadleafWarning, match="did not converge"):
+            assert fluid.advance(2).steps == 2
+        fluid.reset_status()
+        status = fluid.status()
+        assert (status.steps, status.total_iterations, status.unconverged) == (0, 0, 0)

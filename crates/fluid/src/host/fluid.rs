@@ -1,6 +1,7 @@
 //! Making a fluid, driving it, and reading it.
 
 use std::fmt;
+use std::mem::offset_of;
 
 use broadleaf_algorithms::{Room, require};
 use broadleaf_cells::CellGrid;
@@ -194,6 +195,16 @@ impl Fluid {
             self.grid.status(stream)?;
         }
         Ok(self.lasting.status.get(stream, 0)?)
+    }
+
+    /// Sets the status's counts, from `steps` to `moved_out`, back to zero. Capturable.
+    pub fn reset_status(&mut self, stream: &Stream) -> Result<()> {
+        self.known = None;
+        if stream.is_capturing()? {
+            // A replay changes the counts unseen, so `drive` may no longer trust those that it knows.
+            self.lasting.monitor.defer();
+        }
+        Ok(self.lasting.status.cast::<u8>()?.range(0..offset_of!(FluidStatus, flags))?.clear(stream)?)
     }
 
     /// Goes on counting from `steps`, `total_iterations`, `unconverged`, `removed`, `substeps` and `moved_out`, for bindings that store a fluid.

@@ -15,6 +15,7 @@ on_both_devices!(
     particles_that_leave_are_masked_out,
     a_failed_solve_is_reported,
     bad_input_is_named,
+    a_reset_starts_the_counts_again,
 );
 
 /// It is against the bowl from the first step. Runs are kept short: a particle that rounding puts in another
@@ -185,5 +186,18 @@ fn bad_input_is_named(stream: &Stream) -> Outcome {
     );
     let index = Volume::from_points(stream, &good, &VolumeOptions::new(Transform::uniform(1.0)?))?;
     assert_fails!(Fluid::new(stream, &good, free().level_set(index)), "not OnIndex");
+    Ok(())
+}
+
+fn a_reset_starts_the_counts_again(stream: &Stream) -> Outcome {
+    let mut fluid = Fluid::new(stream, &landing(1), bowl().particles_per_cell(&[8.0]))?;
+    fluid.advance(stream, 2)?;
+    fluid.reset_status(stream)?;
+    let status = fluid.status(stream)?;
+    assert_eq!([status.steps, status.substeps, status.total_iterations, status.moved_out], [0; 4]);
+    let reset = Graph::capture(stream, |stream| fluid.reset_status(stream))?;
+    assert_eq!(fluid.advance(stream, 2)?.steps, 2);
+    reset.launch(stream)?;
+    assert_eq!(fluid.advance(stream, 1)?.steps, 1);
     Ok(())
 }
