@@ -284,7 +284,7 @@ impl Hessian {
         work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
     }
 
-    fn reserve(&self, py: Python<'_>, stream: &Stream, blocks: usize) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reserve(&stream.0, blocks)?))
+    fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
     }
 }

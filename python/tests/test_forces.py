@@ -379,6 +379,12 @@ def test_a_gradient_that_is_not_finite_leaves_the_stiffness(device):
     assert contact.stiffness == 1e4 and contact.energy() > 0
 
 
+def test_a_hessian_without_room_speaks_of_blocks(device):
+    mesh = bl.CollisionMesh([*TRIANGLE, [0.2, 0.2, 0.1]], faces=[[0, 1, 2]], device=device)
+    with pytest.raises(bl.CapacityError, match="16 blocks, and room for 3"):
+        bl.Contact(mesh, 0.2, 1).hessian().reserve(capacity=3)
+
+
 def test_a_refused_call_leaves_the_last_results(device):
     rest = np.array([*TRIANGLE, [0.2, 0.2, 0.1]])
     contact = bl.Contact(bl.CollisionMesh(rest, faces=[[0, 1, 2]], device=device), 0.2, 1e4)

@@ -44,9 +44,18 @@ def test_ray_lists_are_never_cut(device):
         line.voxels_along_rays(origins, directions, out=lists)
     origins.write([[-1.0, 0, 0]])
     graph.replay()
-    with pytest.raises(bl.CapacityError):
+    with pytest.raises(bl.CapacityError, match="10000 items along the rays"):
         lists.arrays()
     lists.reserve(lists.status().peak)
     assert line.voxels_along_rays(origins, directions, out=lists).arrays().offsets.tolist() == [0, 10_000]
     with pytest.raises(bl.ArgumentError, match="ray 0 is not finite"):
         line.segments_along_rays([[0, np.nan, 0]], [[1, 0, 0]])
+
+
+def test_all_rays_refuse_a_negative_distance_alike(device):
+    ball = bl.LevelSet.from_particles([[0.0, 0, 0]], 1, 0.5, device=device)
+    surface = bl.Surface(np.eye(3), [[0, 1, 2]], device=device)
+    tree = bl.Bvh(np.zeros((1, 3)), np.ones((1, 3)), device=device)
+    for cast in ball.cast_rays, ball.volume.voxels_along_rays, surface.cast_rays, tree.query_rays:
+        with pytest.raises(bl.ArgumentError, match="the greatest distance cannot be -1"):
+            cast([[0.0, 0, 0]], [[1.0, 0, 0]], -1)

@@ -60,9 +60,9 @@ class Hessian(Resident):
         """Clears what the status keeps of earlier assemblies."""
         self._core.reset_status(self._on(stream))
 
-    def reserve(self, blocks: int, *, stream: StreamLike | None = None) -> None:
+    def reserve(self, capacity: int, *, stream: StreamLike | None = None) -> None:
         """Moves it to memory for so many blocks. Earlier graphs are then stale."""
-        self._core.reserve(self._on(stream), whole_number(blocks, "blocks", 0, 2**63))
+        self._core.reserve(self._on(stream), whole_number(capacity, "capacity", 0, 2**63))
 
     def __repr__(self) -> str:
         return f"Hessian(shape={self.shape}, device={self.device!r})"

@@ -34,6 +34,8 @@ pub struct PairList {
     capacity: usize,
     /// The bytes of an item in each of two columns, which lie one after the other. Pairs have one column.
     widths: [usize; 2],
+    /// What errors call the items.
+    noun: &'static str,
     state: Buffer<State>,
     kind: Kind,
     monitor: Monitor,
@@ -78,6 +80,7 @@ impl PairList {
             pairs,
             capacity,
             widths,
+            noun: "pairs",
             state,
             kind,
             monitor,
@@ -95,7 +98,7 @@ impl PairList {
     }
 
     fn allocate(&self, stream: &Stream, live: usize, capacity: usize) -> Result<Buffer<u64>> {
-        self.room().expect_reservable("pairs", live, capacity)?;
+        self.room().expect_reservable(self.noun, live, capacity)?;
         Ok(Buffer::for_overwrite(stream, (capacity * (self.widths[0] + self.widths[1])).div_ceil(8))?)
     }
 
@@ -103,6 +106,11 @@ impl PairList {
     pub fn of_columns(stream: &Stream, capacity: Option<usize>, widths: [usize; 2]) -> Result<Self> {
         let kind = if capacity.is_some() { Kind::Fixed } else { Kind::Growing };
         Self::of_kind(stream, capacity.unwrap_or(FIRST_CAPACITY), kind, widths)
+    }
+
+    /// Says what errors call its items, if those are not pairs.
+    pub fn holding(self, noun: &'static str) -> Self {
+        Self { noun, ..self }
     }
 
     /// Says what its searches skip, if that is not a query that is not finite.
@@ -180,7 +188,7 @@ impl PairList {
     }
 
     fn overflow(&self, needed: u64, reason: &'static str) -> Error {
-        Error::Overflow { what: "pairs", needed, capacity: self.capacity, reason }
+        Error::Overflow { what: self.noun, needed, capacity: self.capacity, reason }
     }
 
     /// Waits, and gives the stored pairs in place. The next search overwrites them.
@@ -301,7 +309,7 @@ impl PairList {
         let reason = "that is beyond the memory or the limit of a list; count them, or filter them";
         if needed <= Self::LIMIT as u64 {
             for capacity in
-                [self.room().growth_for("pairs", needed)?.unwrap_or(self.capacity), needed as usize]
+                [self.room().growth_for(self.noun, needed)?.unwrap_or(self.capacity), needed as usize]
             {
                 match self.reserve(stream, capacity) {
                     Err(Error::Device(broadleaf_device::Error::OutOfMemory { .. })) => {}

@@ -107,7 +107,7 @@ impl<'a> Rays<'a> {
     }
 
     pub(crate) fn resolve(&self, stream: &Stream) -> Result<BoxSource<'_>> {
-        require!(self.length >= 0.0, "a ray's length cannot be {}", self.length);
+        require!(self.length >= 0.0, "the greatest distance cannot be {}", self.length);
         self.arrays.resolve_named(["origins", "directions"], stream)
     }
 }

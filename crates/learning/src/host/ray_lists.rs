@@ -40,6 +40,7 @@ impl RayLists {
     /// Empty lists for so many rays.
     pub fn new(stream: &Stream, rays: usize) -> Result<Self> {
         let list = PairList::of_columns(stream, None, [size_of::<[f64; 2]>(), size_of::<RayItem>()])?
+            .holding("items along the rays")
             .skipping("ray", "is not finite");
         Ok(Self { list, scanner: Arena::zeroed(stream, |arena| Scanner::take(arena, rays))? })
     }
@@ -61,7 +62,7 @@ impl RayLists {
 
     fn find(&mut self, stream: &Stream, grids: &Grids, rays: &RayBundle<'_>, joins: bool) -> Result<()> {
         let (count, length, ways) = (self.offsets().len() - 1, rays.length, rays.directions.table()?);
-        require!(length >= 0.0, "the greatest distance must not be negative, and is {length}");
+        require!(length >= 0.0, "the greatest distance cannot be {length}");
         let origins = grids.resolve(stream, &rays.origins)?;
         for table in [origins.positions, ways] {
             let is_sound = (table.rows() as usize, table.columns()) == (count, 3)

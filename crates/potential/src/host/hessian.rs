@@ -41,7 +41,7 @@ impl Hessian {
     /// An empty one that suits this potential.
     pub fn new(stream: &Stream, potential: &Potential) -> Result<Self> {
         let [vertices, dimension] = potential.shape();
-        let list = PairList::of_columns(stream, None, [8 * dimension * dimension, 4])?;
+        let list = PairList::of_columns(stream, None, [8 * dimension * dimension, 4])?.holding("blocks");
         Ok(Self { list, offsets: Buffer::zeros(stream, vertices + 1)?, dimension })
     }
 
