@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from ._volume.options import CapacityOptions, point_arrays, room_if
 from ._volume.status import Status
 from ._volume.transform import Transform
 from ._volume.volume import Volume
-from .errors import ArgumentError, ArrayTypeError
+from .errors import ArgumentError, ArrayTypeError, CaptureError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -71,12 +72,12 @@ def _options(
     )
 
 
-def _members_of(offsets: ArrayLike, vertices: int) -> tuple[int, ArrayLike]:
-    """Their number, and each vertex's."""
+def _members_of(offsets: ArrayLike, rows: int, noun: str = "vertices") -> tuple[int, ArrayLike]:
+    """Their number, and each row's."""
     starts = on_host(offsets)
     is_listed = starts.ndim == 1 and starts.size and starts.dtype.kind in "iu"
-    if not (is_listed and starts[0] == 0 and starts[-1] == vertices and np.all(starts[:-1] <= starts[1:])):
-        raise ArgumentError(f"offsets must be integers that rise from 0 to the {vertices} vertices")
+    if not (is_listed and starts[0] == 0 and starts[-1] == rows and np.all(starts[:-1] <= starts[1:])):
+        raise ArgumentError(f"offsets must be integers that rise from 0 to the {rows} {noun}")
     return len(starts) - 1, np.repeat(np.arange(len(starts) - 1), np.diff(starts.astype("i8")))
 
 
@@ -405,23 +406,38 @@ class LevelSet(Resident):
         points = _in_world(Call(self._site, stream, points), points)
         return self.volume.sample(points, mask=mask, count=count, offsets=offsets, out=out, stream=stream)
 
+    @partial(taking_lists, points="origins")
     def cast_rays(
         self,
         origins: ArrayLike,
         directions: ArrayLike,
         max_distance: float = math.inf,
         *,
+        offsets: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         out: RayHits | None = None,
         stream: StreamLike | None = None,
     ) -> RayHits:
-        """Where each ray first passes the surface, from either side. In a batch, `groups` has each ray's member."""
+        """Where each ray first passes the surface, from either side.
+
+        In a batch, `offsets` share the rays out among the members, or `groups` has each ray's. Only `groups` can be captured.
+        """
         if out is not None and not isinstance(out, RayHits):
             raise ArgumentError(f"out must be RayHits, not {type(out).__name__}")
         if groups is not None and not self.volume._is_batch:
             raise ArgumentError("groups go with a batch, and this is a single level set")
         call = Call(self._site, stream, origins, directions, groups, *(out or ()))
         starts, ways = positions(call, origins, "origins", 3), positions(call, directions, "directions", 3)
+        if offsets is not None:
+            if groups is not None:
+                raise ArgumentError("give either offsets or groups")
+            if call.stream.is_capturing():
+                raise CaptureError(
+                    "the rays' offsets are read on the host, so they cannot be captured; give groups"
+                )
+            count, groups = _members_of(offsets, starts.shape[0], "rays")
+            if count != (expected := len(self.volume) if self.volume._is_batch else 1):
+                raise ArgumentError(f"the offsets are for {count} members, and the level set has {expected}")
         members = call.optional(groups, "groups", starts.shape[:1])
         rays = _core.SurfaceQueries(starts, real_number(max_distance, "max_distance"), ways, members)
         code, found, views = "f8" if "f8" in (starts.code, ways.code) else "f4", {}, {}

@@ -375,6 +375,26 @@ def test_a_batch_has_what_its_members_have_alone(device):
     assert balls.solid_voxels().counts().voxels == pytest.approx(4.71 / H**3, rel=0.01)
 
 
+def test_the_rays_of_a_batch_take_offsets_or_lists(device):
+    balls = bl.LevelSet.from_particles(np.zeros((2, 3)), [1.0, 0.5], H, offsets=[0, 1, 2], device=device)
+    origins, directions = np.array([[2.0, 0, 0]] * 3), np.array([[-1.0, 0, 0]] * 3)
+    for hits in (
+        balls.cast_rays(origins, directions, offsets=[0, 1, 3]),
+        balls.cast_rays([origins[:1], origins[1:]], [directions[:1], directions[1:]]),
+    ):
+        assert np.allclose(hits.distances.numpy(), [1, 1.5, 1.5])
+    for options, cause in [
+        ({"offsets": [0, 3]}, "for 1 members"),
+        ({"offsets": [0, 1, 4]}, "the 3 rays"),
+        ({"offsets": [0, 1, 3], "groups": [0, 1, 1]}, "either"),
+    ]:
+        with pytest.raises(bl.ArgumentError, match=cause):
+            balls.cast_rays(origins, directions, **options)
+    rays = bl.array(origins, device=device), bl.array(directions, device=device)
+    with pytest.raises(bl.CaptureError, match="give groups"), bl.Graph(device):
+        balls.cast_rays(*rays, offsets=[0, 1, 3], out=hits)
+
+
 @pytest.mark.parametrize("source", ["mesh", "holed mesh", "particles"])
 def test_a_replay_follows_its_input_and_an_overflow_loses_nothing(device, source):
     vertices, faces = ring(12)
