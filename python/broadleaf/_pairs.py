@@ -34,10 +34,27 @@ class PairStatus:
     skipped: int = 0
 
 
-class ResultRoom(Resident):
-    """Room for a result of several arrays, which grows and overflows as a `PairList` does."""
+class Room(Resident):
+    """What a `PairList` shares with the other results whose length only the device knows."""
 
     _core: Any
+
+    def status(self, *, stream: StreamLike | None = None) -> PairStatus:
+        """Waits, and says how the calls that filled it went."""
+        return PairStatus(**self._core.status(self._on(stream)))
+
+    def reset_status(self, *, stream: StreamLike | None = None) -> None:
+        """Clears what the status keeps of earlier calls."""
+        self._core.reset_status(self._on(stream))
+
+    def reserve(self, capacity: int, *, stream: StreamLike | None = None) -> None:
+        """Moves the result to memory for this many items in all. Earlier graphs are then stale."""
+        self._core.reserve(self._on(stream), whole_number(capacity, "capacity", 0, 2**63))
+
+
+class ResultRoom(Room):
+    """Room for a result of several arrays, which grows and overflows as a `PairList` does."""
+
     _result: Callable[..., Any]
 
     def _wrap(self, views: dict[str, Any]) -> Any:
@@ -48,18 +65,6 @@ class ResultRoom(Resident):
         """All of its room, for kernels. While this is referenced it does not grow."""
         return self._wrap({name: view and view.held() for name, view in self._core.arrays(None).items()})
 
-    def status(self, *, stream: StreamLike | None = None) -> PairStatus:
-        """Waits, and says how the searches went."""
-        return PairStatus(**self._core.status(self._on(stream)))
-
-    def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears what the status keeps of earlier searches."""
-        self._core.reset_status(self._on(stream))
-
-    def reserve(self, capacity: int, *, stream: StreamLike | None = None) -> None:
-        """Moves the result to memory for this many items in all. Earlier graphs are then stale."""
-        self._core.reserve(self._on(stream), whole_number(capacity, "capacity", 0, 2**63))
-
     @property
     def capacity(self) -> int:
         """The items that it has room for in all."""
@@ -67,7 +72,7 @@ class ResultRoom(Resident):
         return int(next(view for name, view in views.items() if name != "offsets").shape[0])
 
 
-class PairList(Resident):
+class PairList(Room):
     """Room on a device for a search's pairs. Give it as `out=` to capture the search, or to save a copy.
 
     A direct search grows it as needed, unless `capacity` fixes it or a graph relies on it. In a graph,
@@ -75,6 +80,8 @@ class PairList(Resident):
     raises. With `count_only` it
     stores nothing.
     """
+
+    _core: _core.PairList
 
     def __init__(
         self,
@@ -111,17 +118,9 @@ class PairList(Resident):
         """Waits, and gives the stored pairs in place, as (n, 2) `int32`. The next search overwrites them."""
         return Array(self._core.pairs(self._on(stream), False), self._site)
 
-    def status(self, *, stream: StreamLike | None = None) -> PairStatus:
-        """Waits, and says how the searches went."""
-        return PairStatus(**self._core.status(self._on(stream)))
-
-    def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears what the status keeps of earlier searches."""
-        self._core.reset_status(self._on(stream))
-
     def reserve(self, capacity: int, *, stream: StreamLike | None = None) -> None:
         """Moves the list to memory of this capacity. Earlier graphs are then stale."""
-        self._core.reserve(self._on(stream), whole_number(capacity, "capacity", 0, 2**63))
+        super().reserve(capacity, stream=stream)
         self._room = self._room.replace("counting", "fixed")
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,12 +1,14 @@
 //! Convolution, pooling, sampling with any basis, and the voxels along rays.
 
+use std::collections::BTreeMap;
+
 use broadleaf::device::ScalarType::{self, F64, I32};
 use broadleaf::learning::{self, Basis, Format, Pooling, RayBundle, Window};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid, work};
-use crate::pairs::named_status;
-use crate::records::{Named, Points, named};
+use crate::pairs::room;
+use crate::records::Points;
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;
@@ -215,11 +217,7 @@ impl Sampler {
     }
 }
 
-#[pyclass(frozen, module = "broadleaf._core")]
-pub struct RayLists(Shared<learning::RayLists>);
-
-#[pymethods]
-impl RayLists {
+room!(RayLists(learning::RayLists) {
     #[new]
     fn new(py: Python<'_>, stream: &Stream, rays: usize) -> Result<Self> {
         work(py, || Ok(Self(Shared::new(learning::RayLists::new(&stream.0, rays)?))))
@@ -250,28 +248,15 @@ impl RayLists {
     }
 
     /// With a stream it waits, and leaves out the spare room.
-    fn arrays<'py>(&self, py: Python<'py>, stream: Option<&Stream>) -> Result<Named<'py>> {
-        let (offsets, times, voxels) = work(py, || {
+    fn arrays(&self, py: Python<'_>, stream: Option<&Stream>) -> Result<BTreeMap<&str, View>> {
+        work(py, || {
             let lists = self.0.lock()?;
             let used = 0..stream.map_or(Ok(lists.times().len()), |stream| lists.stored(&stream.0))?;
-            Ok((
-                View::of(lists.offsets(), I32)?,
-                View::of(&lists.times().range(used.clone())?, F64)?,
-                View::of(&lists.items().range(used)?, I32)?,
-            ))
-        })?;
-        Ok(named!(py, ; offsets = offsets, times = times, voxels = voxels))
+            Ok(BTreeMap::from([
+                ("offsets", View::of(lists.offsets(), I32)?),
+                ("times", View::of(&lists.times().range(used.clone())?, F64)?),
+                ("voxels", View::of(&lists.items().range(used)?, I32)?),
+            ]))
+        })
     }
-
-    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
-    }
-
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
-    }
-
-    fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
-    }
-}
+});

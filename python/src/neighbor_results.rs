@@ -5,38 +5,13 @@ use broadleaf::neighbors::{self, Distances, ListOptions};
 use pyo3::prelude::*;
 
 use crate::error::{Result, work};
-use crate::pairs::named_status;
+use crate::pairs::room;
 use crate::records::{Named, named};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;
 
-/// Declares the class of a result that grows and overflows as a pair list does, with the methods of its own.
-macro_rules! room {
-    ($name:ident { $($own:tt)* }) => {
-        #[pyclass(frozen, module = "broadleaf._core")]
-        pub struct $name(pub Shared<neighbors::$name>);
-
-        #[pymethods]
-        impl $name {
-            $($own)*
-
-            fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-                named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
-            }
-
-            fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-                work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
-            }
-
-            fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
-                work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
-            }
-        }
-    };
-}
-
-room!(NeighborLists {
+room!(NeighborLists(neighbors::NeighborLists) {
     /// `distance_bytes` is 0, 4 or 8.
     #[new]
     fn new(
@@ -72,7 +47,7 @@ room!(NeighborLists {
     }
 });
 
-room!(ImagePairs {
+room!(ImagePairs(neighbors::ImagePairs) {
     #[new]
     fn new(py: Python<'_>, stream: &Stream, capacity: Option<usize>) -> Result<Self> {
         work(py, || Ok(Self(Shared::new(neighbors::ImagePairs::new(&stream.0, capacity)?))))

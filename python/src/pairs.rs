@@ -1,25 +1,42 @@
 //! Lists of pairs.
 
 use broadleaf::Buffer;
-use broadleaf::contact::PairStatus;
 use broadleaf::device::ScalarType::I32;
 use pyo3::prelude::*;
 
 use crate::error::{Result, work};
-use crate::records::{Named, named};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;
 
-pub fn named_status(py: Python<'_>, status: PairStatus) -> Result<Named<'_>> {
-    Ok(named!(py, status.{found, peak, overflowed, ever_overflowed, ever_stale, retries, skipped}))
+/// Declares the class of a result that grows and overflows as a pair list does, with the methods of its own.
+macro_rules! room {
+    ($name:ident($list:ty) { $($own:tt)* }) => {
+        #[pyclass(frozen, module = "broadleaf._core")]
+        pub struct $name(pub Shared<$list>);
+
+        #[pymethods]
+        impl $name {
+            $($own)*
+
+            fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<crate::records::Named<'py>> {
+                let status = work(py, || Ok(self.0.lock()?.status(&stream.0)?))?;
+                Ok(crate::records::named!(py, status.{found, peak, overflowed, ever_overflowed, ever_stale, retries, skipped}))
+            }
+
+            fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
+                work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
+            }
+
+            fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
+                work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
+            }
+        }
+    };
 }
+pub(crate) use room;
 
-#[pyclass(frozen, module = "broadleaf._core")]
-pub struct PairList(pub Shared<broadleaf::PairList>);
-
-#[pymethods]
-impl PairList {
+room!(PairList(broadleaf::PairList) {
     #[new]
     fn new(py: Python<'_>, stream: &Stream, room: &str, capacity: usize) -> Result<Self> {
         let stream = &stream.0;
@@ -52,18 +69,6 @@ impl PairList {
         })
     }
 
-    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
-    }
-
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
-    }
-
-    fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
-    }
-
     fn sort(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
         work(py, || Ok(self.0.lock()?.sort(&stream.0)?))
     }
@@ -71,4 +76,4 @@ impl PairList {
     fn write(&self, py: Python<'_>, stream: &Stream, pairs: &View) -> Result<()> {
         work(py, || Ok(self.0.lock()?.write(&stream.0, &pairs.to_vec()?)?))
     }
-}
+});

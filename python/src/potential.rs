@@ -1,5 +1,7 @@
 //! Contact and friction. They are one class here, since most of what is asked of them is the same.
 
+use std::collections::BTreeMap;
+
 use broadleaf::device::ScalarType::{F64, I32};
 use broadleaf::potential::{self, ContactOptions, Eigenvalues};
 use broadleaf::{Contact, Friction};
@@ -7,7 +9,7 @@ use pyo3::prelude::*;
 
 use crate::collision::{MeshOptions, Motion, filtered_work, last_step, named_step};
 use crate::error::{Result, invalid, work};
-use crate::pairs::named_status;
+use crate::pairs::room;
 use crate::records::{Named, named, record};
 use crate::shared::Shared;
 use crate::stream::Stream;
@@ -249,42 +251,24 @@ impl Potential {
     }
 }
 
-#[pyclass(frozen, module = "broadleaf._core")]
-pub struct Hessian(Shared<potential::Hessian>);
-
-#[pymethods]
-impl Hessian {
+room!(Hessian(potential::Hessian) {
     #[new]
     fn new(py: Python<'_>, stream: &Stream, of: &Potential) -> Result<Self> {
         of.with(py, |own| Ok(Self(Shared::new(potential::Hessian::new(&stream.0, own.terms())?))))
     }
 
     /// With a stream it waits, and leaves out the spare room.
-    fn arrays<'py>(&self, py: Python<'py>, stream: Option<&Stream>, dimension: usize) -> Result<Named<'py>> {
-        let (blocks, columns, offsets) = work(py, || {
+    fn arrays(&self, py: Python<'_>, stream: Option<&Stream>) -> Result<BTreeMap<&str, View>> {
+        work(py, || {
             let hessian = self.0.lock()?;
-            let count =
-                stream.map_or(Ok(hessian.columns().len()), |stream| hessian.block_count(&stream.0))?;
-            let blocks = hessian.blocks().range(0..count * dimension * dimension)?.cast()?;
-            let columns = View::of(&hessian.columns().range(0..count)?, I32)?;
-            Ok((
-                View::shaped(blocks, F64, vec![count, dimension, dimension]),
-                columns,
-                View::of(hessian.offsets(), I32)?,
-            ))
-        })?;
-        Ok(named!(py, ; blocks = blocks, columns = columns, offsets = offsets))
+            let count = stream.map_or(Ok(hessian.columns().len()), |stream| hessian.block_count(&stream.0))?;
+            let side = hessian.dimension();
+            let blocks = hessian.blocks().range(0..count * side * side)?.cast()?;
+            Ok(BTreeMap::from([
+                ("blocks", View::shaped(blocks, F64, vec![count, side, side])),
+                ("columns", View::of(&hessian.columns().range(0..count)?, I32)?),
+                ("offsets", View::of(hessian.offsets(), I32)?),
+            ]))
+        })
     }
-
-    fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
-    }
-
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
-    }
-
-    fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
-    }
-}
+});

@@ -45,6 +45,11 @@ impl Hessian {
         Ok(Self { list, offsets: Buffer::zeros(stream, vertices + 1)?, dimension })
     }
 
+    /// The rows and the columns of a block: 2 or 3.
+    pub fn dimension(&self) -> usize {
+        self.dimension
+    }
+
     /// Each row's first block, and then the number of blocks.
     pub fn offsets(&self) -> &Buffer<u32> {
         &self.offsets
