@@ -265,7 +265,7 @@ class Fluid(Resident):
     def fields(self, *, stream: StreamLike | None = None) -> FluidFields:
         """Waits, and copies the last step's grid, with its pressures and velocities, to the host."""
         views = self._core.fields(self._on(stream))
-        origin = np.array(views.pop("origin"))
+        origin = as_numpy(views.pop("origin"))
         fields = FluidFields(**{name: as_numpy(view) for name, view in views.items()})
         if origin.any():
             fields.cell_coords = fields.cell_coords + np.rint(origin / self._options["voxel_size"]).astype(

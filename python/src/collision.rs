@@ -1,6 +1,7 @@
 //! Collision meshes and their filters.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use broadleaf::contact::{self, PairType};
 use broadleaf::device::ScalarType;
@@ -209,16 +210,15 @@ impl CollisionMesh {
         work(py, || View::of(&self.0.lock()?.step_size(), ScalarType::F64))
     }
 
-    fn by_group<'py>(&self, py: Python<'py>) -> Result<Named<'py>> {
-        let (sizes, active, failed) = work(py, || {
-            let (mesh, flags) = (self.0.lock()?, |flags| View::of(flags, ScalarType::Bool));
-            Ok((
-                View::of(&mesh.step_sizes(), ScalarType::F64)?,
-                flags(mesh.active_groups())?,
-                flags(mesh.failed_groups())?,
-            ))
-        })?;
-        Ok(named!(py, ; sizes = sizes, active = active, failed = failed))
+    fn by_group(&self, py: Python<'_>) -> Result<BTreeMap<&str, View>> {
+        work(py, || {
+            let mesh = self.0.lock()?;
+            Ok(BTreeMap::from([
+                ("sizes", View::of(&mesh.step_sizes(), ScalarType::F64)?),
+                ("active", View::of(mesh.active_groups(), ScalarType::Bool)?),
+                ("failed", View::of(mesh.failed_groups(), ScalarType::Bool)?),
+            ]))
+        })
     }
 
     /// Times of impact with a minimum distance, and else distances.

@@ -1,5 +1,7 @@
 //! The fluid.
 
+use std::collections::BTreeMap;
+
 use broadleaf::cells::{Part, Relation};
 use broadleaf::device::ScalarType::{Bool, F32, F64, I32};
 use broadleaf::fluid::{self, FluidStatus, Method, Solve, Start};
@@ -36,8 +38,8 @@ record! {
         time_step: f32,
         gravity: [f32; 3],
         collider: Option<Py<Collider>>,
- collider_offset: Vec<[f32; 3]>,
- level_set_offset: Vec<[f32; 3]>,
+        collider_offset: Vec<[f32; 3]>,
+        level_set_offset: Vec<[f32; 3]>,
         level_set: Option<Py<Volume>>,
         domain: Option<[Vector; 2]>,
         is_nodal: bool,
@@ -175,29 +177,24 @@ impl Fluid {
     }
 
     /// On the host, and in the solver's frame, whose origin it gives too.
-    fn fields<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        let (origin, [coords, environments, vertices, pressures, positions, velocities]) = work(py, || {
+    fn fields(&self, py: Python<'_>, stream: &Stream) -> Result<BTreeMap<&str, View>> {
+        work(py, || {
             let (fluid, stream) = (self.0.lock()?, &stream.0);
             let (pressures, table) =
                 (fluid.pressures(stream)?, |relation| fluid.grid().table(stream, relation));
-            let views = [
-                View::of_vec(table(Relation::CellCoords)?.cast::<[i32; 3]>()?.to_vec(stream)?, I32)?,
-                View::of_vec(table(Relation::CellEnvironments)?.to_vec(stream)?, I32)?,
-                View::of_vec(table(Relation::CellVertices)?.cast::<[i32; 8]>()?.to_vec(stream)?, I32)?,
-                View::of_vec(pressures, F32)?,
-                View::of_vec(fluid.grid().positions::<f32>(stream, Part::Vertex)?.to_vec(stream)?, F32)?,
-                View::of_vec(fluid.vertex_velocities(stream)?, F32)?,
-            ];
-            Ok((fluid.origin(), views))
-        })?;
-        Ok(named!(py, ;
-            origin = origin,
-            cell_coords = coords,
-            cell_environments = environments,
-            cell_vertices = vertices,
-            cell_pressures = pressures,
-            vertex_positions = positions,
-            vertex_velocities = velocities
-        ))
+            let coords = table(Relation::CellCoords)?.cast::<[i32; 3]>()?;
+            let environments = table(Relation::CellEnvironments)?;
+            let vertices = table(Relation::CellVertices)?.cast::<[i32; 8]>()?;
+            let positions = fluid.grid().positions::<f32>(stream, Part::Vertex)?;
+            Ok(BTreeMap::from([
+                ("origin", View::of_vec(fluid.origin().to_vec(), F64)?),
+                ("cell_coords", View::of_vec(coords.to_vec(stream)?, I32)?),
+                ("cell_environments", View::of_vec(environments.to_vec(stream)?, I32)?),
+                ("cell_vertices", View::of_vec(vertices.to_vec(stream)?, I32)?),
+                ("cell_pressures", View::of_vec(pressures, F32)?),
+                ("vertex_positions", View::of_vec(positions.to_vec(stream)?, F32)?),
+                ("vertex_velocities", View::of_vec(fluid.vertex_velocities(stream)?, F32)?),
+            ]))
+        })
     }
 }

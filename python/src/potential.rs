@@ -132,16 +132,15 @@ impl Potential {
     }
 
     /// What it keeps on the device for the kernels that follow.
-    fn numbers<'py>(&self, py: Python<'py>) -> Result<Named<'py>> {
-        let (step, steps, stiffness) = self.with(py, |own| {
-            let (contact, view) = (own.contact()?, |numbers| View::of(&numbers, F64));
-            Ok((
-                view(contact.mesh().step_size())?,
-                view(contact.mesh().step_sizes())?,
-                view(contact.stiffness())?,
-            ))
-        })?;
-        Ok(named!(py, ; step_size = step, step_sizes = steps, stiffness = stiffness))
+    fn numbers(&self, py: Python<'_>) -> Result<BTreeMap<&str, View>> {
+        self.with(py, |own| {
+            let contact = own.contact()?;
+            Ok(BTreeMap::from([
+                ("step_size", View::of(&contact.mesh().step_size(), F64)?),
+                ("step_sizes", View::of(&contact.mesh().step_sizes(), F64)?),
+                ("stiffness", View::of(&contact.stiffness(), F64)?),
+            ]))
+        })
     }
 
     /// Waits for the energy, or the least distance.
