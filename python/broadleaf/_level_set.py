@@ -13,12 +13,12 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._arguments import index_rows, real_number, whole_number
-from ._array import on_host, result
+from ._array import on_host
 from ._call import ArrayLike, Call, Resident, Site, choose_site
 from ._contact.bvh import positions
 from ._devices import DeviceLike, StreamLike
 from ._files import Path
-from ._surface import Surface
+from ._surface import Surface, results
 from ._volume.batch import VolumeBatch
 from ._volume.grids import Grids, expect_grids
 from ._volume.jagged import is_listed, joined, taking_lists
@@ -295,9 +295,12 @@ class LevelSet(Resident):
         """That of its volume."""
         return self.volume.capacity
 
-    def _like(self, half_width: float) -> _core.LevelSetOptions:
-        name = next(iter(self.volume._core.names()), "")
-        return _core.LevelSetOptions(self.volume._is_batch, half_width, name, like=self.volume._core)
+    def _options_on(self, voxels: Transform | LevelSet, half_width: float) -> _core.LevelSetOptions:
+        """Those of a result with its name and its members."""
+        is_batch, name = self.volume._is_batch, next(iter(self.volume._core.names()), "")
+        if isinstance(voxels, LevelSet):
+            return _core.LevelSetOptions(is_batch, half_width, name, like=voxels.volume._core)
+        return _core.LevelSetOptions(is_batch, half_width, name, voxels._core)
 
     def _derive(
         self,
@@ -308,7 +311,7 @@ class LevelSet(Resident):
     ) -> LevelSet:
         call = Call(self._site, stream)
         if out is None:
-            options = self._like(self.half_width if half_width is None else half_width)
+            options = self._options_on(self, self.half_width if half_width is None else half_width)
             return self._build(call, recipe, options, self.volume._is_batch)
         _expect_level_set(out, "out")._core.rebuild(call.stream, out.volume._core, recipe)
         out.volume._renew()
@@ -378,18 +381,10 @@ class LevelSet(Resident):
     ) -> LevelSet:
         """The exact distances to its mesh, on voxels of another size, on a transform, or on another level set's."""
         width = self.half_width if half_width is None else real_number(half_width, "half_width")
-        is_batch, name = self.volume._is_batch, next(iter(self.volume._core.names()), "")
-        if isinstance(voxel_size, LevelSet):
-            options = _core.LevelSetOptions(is_batch, width, name, like=voxel_size.volume._core)
-        else:
-            transform = (
-                voxel_size
-                if isinstance(voxel_size, Transform)
-                else Transform(real_number(voxel_size, "voxel_size"))
-            )
-            options = _core.LevelSetOptions(is_batch, width, name, transform._core)
-        grids = self._core.resample(self._on(stream), self.volume._core, options)
-        return self._of(grids, is_batch, self._site.copy(), _core.LevelSet())
+        if not isinstance(voxel_size, Transform | LevelSet):
+            voxel_size = Transform(real_number(voxel_size, "voxel_size"))
+        grids = self._core.resample(self._on(stream), self.volume._core, self._options_on(voxel_size, width))
+        return self._of(grids, self.volume._is_batch, self._site.copy(), _core.LevelSet())
 
     @taking_lists
     def sample(
@@ -440,16 +435,10 @@ class LevelSet(Resident):
                 raise ArgumentError(f"the offsets are for {count} members, and the level set has {expected}")
         members = call.optional(groups, "groups", starts.shape[:1])
         rays = _core.SurfaceQueries(starts, real_number(max_distance, "max_distance"), ways, members)
-        code, found, views = "f8" if "f8" in (starts.code, ways.code) else "f4", {}, {}
-        for name, inner, shape in ("distances", "distances", ()), ("normals", "vectors", (3,)):
-            if out is None or getattr(out, name) is not None:
-                found[name], views[inner] = result(
-                    call, out and getattr(out, name), code, (starts.shape[0], *shape)
-                )
-        self._core.cast_rays(
-            call.stream, self.volume._core, rays, _core.SurfaceResults(code == "f8", **views)
-        )
-        return RayHits(**found)
+        code = "f8" if "f8" in (starts.code, ways.code) else "f4"
+        found, views = results(call, RayHits, out, starts.shape[0], code)
+        self._core.cast_rays(call.stream, self.volume._core, rays, views)
+        return found
 
     def to_mesh(
         self, level: float = 0.0, *, dtype: DTypeLike | None = None, stream: StreamLike | None = None

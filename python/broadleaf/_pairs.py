@@ -153,14 +153,15 @@ class Searches:
         kind: str,
         out: PairList | None,
         sort: bool,
-        search: Callable[[_core.PairList], None],
+        search: Callable[..., None],
+        *arguments: Any,
     ) -> Any:
-        """Returns `out`, or without one the pairs as a new array."""
+        """Calls `search(stream, *arguments, list)`. Returns `out`, or without one the pairs as a new array."""
         if out is not None:
             if not isinstance(out, PairList):
                 raise ArgumentError(f"out must be a PairList, not {type(out).__name__}")
             out._site.framework = call.site.framework
-            search(out._core)
+            search(call.stream, *arguments, out._core)
             if sort:
                 out._core.sort(call.stream)
             return out
@@ -171,7 +172,7 @@ class Searches:
         # A list is taken out while it is in use, so a second thread makes its own and needs no lock.
         own = self._lists.pop(kind, None) or _core.PairList(call.stream, "growing", 0)
         try:
-            search(own)
+            search(call.stream, *arguments, own)
             if sort:
                 own.sort(call.stream)
             return Array(own.pairs(call.stream, True), call.site)

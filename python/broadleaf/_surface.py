@@ -40,7 +40,20 @@ class Hits(NamedTuple):
     normals: Any = None
 
 
-Found = TypeVar("Found", Closest, Hits)
+Found = TypeVar("Found", bound=NamedTuple)
+
+
+def results(
+    call: Call, kind: type[Found], out: Found | None, rows: int, code: str
+) -> tuple[Found, _core.SurfaceResults]:
+    """What a query returns and the memory that it writes: the fields that `out` has, or else new arrays for all."""
+    layouts = {"distances": (code, (rows,)), "faces": ("i4", (rows,))}
+    found, views = {}, {}
+    for name, given in (out or kind())._asdict().items():
+        if out is None or given is not None:
+            inner = "vectors" if name in ("points", "normals") else name
+            found[name], views[inner] = result(call, given, *layouts.get(name, (code, (rows, 3))))
+    return kind(**found), _core.SurfaceResults(is_double=code == "f8", **views)
 
 
 @dataclass
@@ -126,14 +139,9 @@ class Surface(Resident):
             raise ArgumentError(f"out must be {kind.__name__}, not {type(out).__name__}")
         call = Call(self._site, stream, *arrays, groups, *(out or ()))
         queries, rows, code = self._ask(call, *arrays, max_distance, groups)
-        layouts = {"distances": (code, (rows,)), "faces": ("i4", (rows,))}
-        found, views = {}, {}
-        for name, given in (out or kind())._asdict().items():
-            if out is None or given is not None:
-                inner = "vectors" if name in ("points", "normals") else name
-                found[name], views[inner] = result(call, given, *layouts.get(name, (code, (rows, 3))))
-        self._core.find(call.stream, queries, _core.SurfaceResults(is_double=code == "f8", **views))
-        return kind(**found)
+        found, views = results(call, kind, out, rows, code)
+        self._core.find(call.stream, queries, views)
+        return found
 
     def closest(
         self,

@@ -158,9 +158,7 @@ class Bvh(Tree):
     ) -> Any:
         """Each pair of overlapping boxes once, the lower index first."""
         call = Call(self._site, stream)
-        return self._searches.run(
-            call, "self", out, sort, lambda pairs: self._core.pairs(call.stream, None, pairs)
-        )
+        return self._searches.run(call, "self", out, sort, self._core.pairs, None)
 
     def pairs_with(
         self, other: Bvh, *, out: PairList | None = None, sort: bool = False, stream: StreamLike | None = None
@@ -169,9 +167,7 @@ class Bvh(Tree):
         if not isinstance(other, Bvh):
             raise ArgumentError(f"other must be a Bvh, not {type(other).__name__}")
         call = Call(self._site, stream)
-        return self._searches.run(
-            call, "other", out, sort, lambda pairs: self._core.pairs(call.stream, other._core, pairs)
-        )
+        return self._searches.run(call, "other", out, sort, self._core.pairs, other._core)
 
     def query_boxes(
         self,
@@ -185,9 +181,7 @@ class Bvh(Tree):
     ) -> Any:
         """Each query, which comes first, with each box that it overlaps. Without `groups` it sees all."""
         call, boxes = self._arrays(stream, lower, upper, groups, None)
-        return self._searches.run(
-            call, "boxes", out, sort, lambda pairs: self._core.query(call.stream, boxes, None, pairs)
-        )
+        return self._searches.run(call, "boxes", out, sort, self._core.query, boxes, None)
 
     def query_rays(
         self,
@@ -203,9 +197,7 @@ class Bvh(Tree):
         """Each ray, which comes first, with each box that holds `origin + t * direction` for a `t <= length`."""
         call, rays = self._arrays(stream, origins, directions, groups, None, ("origins", "directions"))
         limit = real_number(length, "length")
-        return self._searches.run(
-            call, "rays", out, sort, lambda pairs: self._core.query(call.stream, rays, limit, pairs)
-        )
+        return self._searches.run(call, "rays", out, sort, self._core.query, rays, limit)
 
     def __reduce__(self) -> tuple[Any, ...]:
         boxes = self._core.boxes(self._on(None))

@@ -185,9 +185,7 @@ class CollisionMesh(Tree):
         self, pair_type: str | None, out: PairList | None, sort: bool, stream: StreamLike | None
     ) -> Any:
         call = Call(self._site, stream)
-        return self._searches.run(
-            call, str(pair_type), out, sort, lambda pairs: self._core.search(call.stream, pair_type, pairs)
-        )
+        return self._searches.run(call, str(pair_type), out, sort, self._core.search, pair_type)
 
     def candidates(
         self,

@@ -247,9 +247,7 @@ class HashGrid(Resident):
     ) -> Any:
         """Each pair of the grid's points once, the lower index first, as (n, 2) `int32`."""
         call, reach = Call(self._site, stream), self._radius(radius)
-        return self._searches.run(
-            call, "pairs", out, False, lambda pairs: self._core.pairs(call.stream, reach, bool(sort), pairs)
-        )
+        return self._searches.run(call, "pairs", out, False, self._core.pairs, reach, bool(sort))
 
     def image_pairs(
         self,
