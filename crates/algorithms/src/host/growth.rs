@@ -41,15 +41,19 @@ impl Room {
         }
     }
 
-    /// The larger capacity to move to, if `needed` of `what` need one.
-    pub fn growth_for(&self, what: &'static str, needed: u64) -> Result<Option<usize>> {
-        let capacity = self.holding(needed).map_err(|reason| Error::Overflow {
+    /// [`holding`](Self::holding), with an error that calls the items `what`.
+    pub fn capacity_for(&self, what: &'static str, needed: u64) -> Result<usize> {
+        self.holding(needed).map_err(|reason| Error::Overflow {
             what,
             needed,
             capacity: self.capacity,
             reason,
-        })?;
-        Ok((capacity > self.capacity).then_some(capacity))
+        })
+    }
+
+    /// The larger capacity to move to, if `needed` of `what` need one.
+    pub fn growth_for(&self, what: &'static str, needed: u64) -> Result<Option<usize>> {
+        Ok(Some(self.capacity_for(what, needed)?).filter(|&capacity| capacity > self.capacity))
     }
 
     /// Fails unless `reserve` may give it this capacity while it has `live` of `what`.

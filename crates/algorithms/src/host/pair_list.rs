@@ -251,6 +251,7 @@ impl PairList {
     /// scratch as large as the list.
     pub fn sort(&mut self, stream: &Stream) -> Result<()> {
         stream.device().expect_same(&self.device())?;
+        let count = self.count();
         let sorter = match &mut self.sorter {
             Some(sorter) => sorter,
             empty => empty.insert(stream.outside_capture(|stream| Sorter::new(stream, self.pairs.len()))?),
@@ -258,8 +259,7 @@ impl PairList {
         let bytes = 0..(u32::BITS - self.index_bound.leading_zeros()).div_ceil(8) as u8;
         let shifts: Vec<_> =
             bytes.clone().map(|byte| 32 + 8 * byte).chain(bytes.map(|byte| 8 * byte)).collect();
-        let len = offset_of!(State, len) / size_of::<u32>();
-        sorter.sort(stream, &self.pairs, self.state.slice().cast().range(len..len + 1), &shifts)?;
+        sorter.sort(stream, &self.pairs, count.slice(), &shifts)?;
         Ok(())
     }
 
@@ -308,9 +308,7 @@ impl PairList {
     fn grow(&mut self, stream: &Stream, needed: u64) -> Result<()> {
         let reason = "that is beyond the memory or the limit of a list; count them, or filter them";
         if needed <= Self::LIMIT as u64 {
-            for capacity in
-                [self.room().growth_for(self.noun, needed)?.unwrap_or(self.capacity), needed as usize]
-            {
+            for capacity in [self.room().capacity_for(self.noun, needed)?, needed as usize] {
                 match self.reserve(stream, capacity) {
                     Err(Error::Device(broadleaf_device::Error::OutOfMemory { .. })) => {}
                     reserved => return reserved.map(|()| self.retries += 1),

@@ -93,17 +93,10 @@ impl Fluid {
         with_solids!(self, walls => stream.launch_counted(vertex_room, live, PrepareVertices { grid, cells, vertices, walls, fall }))?;
         stream.launch_blocks(runs(cell_room), PrepareCells { solver })?;
         self.start_solve(stream)?;
+        let (blocks, barrier) = (runs(vertex_room), scratch.barrier.slice_mut());
         match self.lasting.solves.len() {
-            1 => stream.launch_rounds(
-                runs(vertex_room),
-                Iterate::<true> { solver },
-                scratch.barrier.slice_mut(),
-            ),
-            _ => stream.launch_rounds(
-                runs(vertex_room),
-                Iterate::<false> { solver },
-                scratch.barrier.slice_mut(),
-            ),
+            1 => stream.launch_rounds(blocks, Iterate::<true> { solver }, barrier),
+            _ => stream.launch_rounds(blocks, Iterate::<false> { solver }, barrier),
         }?;
         stream.launch_counted(vertex_room, live, ApplyPressure { solver })?;
         let (time_step, cells_per_unit) = (options.time_step, options.voxel_size.recip() as f32);

@@ -1,6 +1,6 @@
 //! Sampling, its transpose, and its gradient by the points.
 
-use broadleaf_algorithms::{Monitor, Subject, require};
+use broadleaf_algorithms::{Subject, require};
 use broadleaf_device::math::Divisor;
 use broadleaf_device::{Buffer, SliceMut, Stream};
 use broadleaf_volume::{Grids, Points};
@@ -65,7 +65,7 @@ impl<'a> Sampler<'a> {
             item: "point",
             fault: "has weight that found no voxel; give the grid more voxels, or drop that weight",
         };
-        Ok(Monitor::over(self.grids.monitor().memory().clone(), point).refuse_losses(stream)?)
+        Ok(self.grids.monitor().about(point).refuse_losses(stream)?)
     }
 
     fn scatter(

@@ -170,11 +170,7 @@ impl<'a> Band<'a> {
     pub fn resample<G: Members>(&self, stream: &Stream, options: &LevelSetOptions) -> Result<G> {
         let (mesh, members) =
             (Isosurface::<f64>::new(stream, &self.contour(0.0)?)?, self.grids.member_count());
-        let transforms = if let [shared] = options.transforms[..] {
-            vec![shared; members]
-        } else {
-            options.transforms.clone()
-        };
+        let transforms = options.transforms_of(members);
         require!(
             transforms.len() == members,
             "the level sets have {members} and {} members",

@@ -11,7 +11,7 @@ use broadleaf_volume::{Canvas, Counts, Drawing, Grids, Transform, Volume, Volume
 use super::scratch::{DraftMemory, MOST_LEAVES, SphereMemory};
 use super::stages::{Plan, Stages};
 use crate::build::{Draft, DrawKept, WriteKept};
-use crate::{Band, Error, LevelSetOptions, Recipe, Result};
+use crate::{Band, LevelSetOptions, Recipe, Result};
 
 /// A [`Volume`] or a [`VolumeBatch`].
 pub trait Members: DerefMut<Target = Grids> + Sized {
@@ -193,11 +193,7 @@ impl Builder {
         options.background()?;
         let members = recipe.members()?;
         require!(members <= 1 << 15, "a batch can have 32768 members, not {members}");
-        let transforms = if let [shared] = options.transforms[..] {
-            vec![shared; members]
-        } else {
-            options.transforms.clone()
-        };
+        let transforms = options.transforms_of(members);
         let plan = Plan::of(stream, recipe, &transforms, options.half_width as f32)?;
         self.build_plan(
             stream,
@@ -211,11 +207,10 @@ impl Builder {
     /// See [`LevelSet::rebuild`](crate::LevelSet::rebuild).
     pub fn rebuild(&mut self, stream: &Stream, grids: &mut Grids, recipe: &Recipe<'_>) -> Result<()> {
         stream.device().expect_same(&grids.device())?;
-        if !grids.is_rebuildable() {
-            return Err(Error::Invalid(
-                "the level set has exact size; make it rebuildable, or reserve capacity first".into(),
-            ));
-        }
+        require!(
+            grids.is_rebuildable(),
+            "the level set has exact size; make it rebuildable, or reserve capacity first"
+        );
         let options = Band::of(grids)?.options();
         options.background()?;
         let (half_width, room) = (

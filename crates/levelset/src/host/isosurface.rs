@@ -254,31 +254,26 @@ impl<R: Real> Isosurface<R> {
         } else if let record = self.monitor.read(stream)?
             && record.flags.intersects(Flags::OVERFLOW)
         {
-            let room = |what, capacity: usize, needed| {
-                Room { capacity, limit: i32::MAX as usize, is_fixed: false, is_held }
-                    .growth_for(what, needed)
-                    .map(|more| more.unwrap_or(capacity))
-            };
-            let (vertices, faces) = (
-                room("vertices", self.vertices.len(), record.needed[0])?,
-                room("faces", self.faces.len(), record.needed[1])?,
-            );
+            let room = |capacity| Room { capacity, limit: i32::MAX as usize, is_fixed: false, is_held };
+            let vertices = room(self.vertices.len()).capacity_for("vertices", record.needed[0])?;
+            let faces = room(self.faces.len()).capacity_for("faces", record.needed[1])?;
             (self.vertices, self.faces) =
                 (Buffer::for_overwrite(stream, vertices)?, Buffer::for_overwrite(stream, faces)?);
             self.decide(stream, Flags::NONE)?;
         }
         let (blocks, written, faces) =
             (self.view(stream)?, self.memory.planes.slice().range(1..2), self.faces.slice_mut());
+        let (most, out) = (planes << blocks.part_bits, self.vertices.slice_mut());
         Ok(match size_of::<R>() {
             4 => stream.launch_counted(
-                planes << blocks.part_bits,
+                most,
                 written,
-                Emit::<f32> { values, blocks, vertices: self.vertices.slice_mut().cast(), faces },
+                Emit::<f32> { values, blocks, vertices: out.cast(), faces },
             ),
             _ => stream.launch_counted(
-                planes << blocks.part_bits,
+                most,
                 written,
-                Emit::<f64> { values, blocks, vertices: self.vertices.slice_mut().cast(), faces },
+                Emit::<f64> { values, blocks, vertices: out.cast(), faces },
             ),
         }?)
     }

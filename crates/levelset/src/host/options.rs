@@ -49,6 +49,11 @@ impl LevelSetOptions {
         Self { name: name.into(), ..self }
     }
 
+    /// One for each member, unless another number of them was given.
+    pub(super) fn transforms_of(&self, members: usize) -> Vec<Transform> {
+        if let [shared] = self.transforms[..] { vec![shared; members] } else { self.transforms.clone() }
+    }
+
     pub(super) fn background(&self) -> Result<f32> {
         let (half_width, voxel_size) = (self.half_width, self.transforms[0].voxel_size()[0]);
         // A loaded level set's half width is a quotient of rounded numbers.

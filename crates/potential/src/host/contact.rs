@@ -210,14 +210,14 @@ impl Contact {
             }
             let [terms, records] = self.rooms(is_held);
             let grown = [
-                terms.growth_for("collisions", record.needed[0])?,
-                records.growth_for("collisions before merging", record.needed[1])?,
+                terms.capacity_for("collisions", record.needed[0])?,
+                records.capacity_for("collisions before merging", record.needed[1])?,
             ];
             require!(
-                grown != [None; 2],
+                grown != [terms.capacity, records.capacity],
                 "the candidates of the last sweep did not fit; reserve more, and sweep again"
             );
-            self.move_to(stream, [grown[0].unwrap_or(terms.capacity), grown[1].unwrap_or(records.capacity)])?;
+            self.move_to(stream, grown)?;
         }
     }
 
@@ -329,7 +329,7 @@ impl Contact {
         let _alone = self.monitor.memory().exclusively();
         self.memory.summer.sum(stream, [all.slice(), Slice::empty()], vertices, summand)?;
         if !stream.is_capturing()? {
-            Monitor::over(self.monitor.memory().clone(), OTHER_GRADIENT).refuse_losses(stream)?;
+            self.monitor.about(OTHER_GRADIENT).refuse_losses(stream)?;
         }
         Ok(())
     }

@@ -131,12 +131,9 @@ impl Potential {
         match self.law {
             Law::Barrier(barrier) => {
                 stream.expect_kernels(&["PlainLinks MollifiedLinks Announce"]);
-                stream
-                    .launch_blocks(self.capacity().div_ceil(32), PlainLinks { links, barrier, curvature })?;
-                stream.launch_blocks(
-                    self.capacity().div_ceil(32),
-                    MollifiedLinks { links, barrier, curvature },
-                )?;
+                let warps = self.capacity().div_ceil(32);
+                stream.launch_blocks(warps, PlainLinks { links, barrier, curvature })?;
+                stream.launch_blocks(warps, MollifiedLinks { links, barrier, curvature })?;
             }
             Law::Friction { ref lagged, threshold } => {
                 let kernel = FrictionLinks { links, lagged: lagged.slice(), threshold, curvature };

@@ -296,33 +296,15 @@ impl Surface {
         let asked = Asked { points, groups, order: Slice::empty(), status: self.query_monitor.reporter() };
         let is_double =
             self.is_double() || [points, directions].iter().any(|table| table.scalar() == ScalarType::F64);
-        self.run(stream, groups, || {
-            Ok(match is_double {
-                true => stream.launch(
+        macro_rules! cast {
+            ($R:ty) => {{
+                let precision = PhantomData::<$R>;
+                stream.launch(
                     rows,
-                    CastRays::<f64> {
-                        surface,
-                        asked,
-                        directions,
-                        found,
-                        are_occluded,
-                        length,
-                        precision: PhantomData,
-                    },
-                ),
-                false => stream.launch(
-                    rows,
-                    CastRays::<f32> {
-                        surface,
-                        asked,
-                        directions,
-                        found,
-                        are_occluded,
-                        length,
-                        precision: PhantomData,
-                    },
-                ),
-            }?)
-        })
+                    CastRays { surface, asked, directions, found, are_occluded, length, precision },
+                )
+            }};
+        }
+        self.run(stream, groups, || Ok(if is_double { cast!(f64) } else { cast!(f32) }?))
     }
 }

@@ -37,18 +37,11 @@ impl Bvh {
                     self.search_alike(stream, other, other.trees.tree(0), is_self, list)
                 }
                 // Only the `f64` tree has its boxes by index, so they are the queries.
-                (true, false) => other.launch_queries::<_, false>(
-                    stream,
-                    self.as_queries()?,
-                    Overlapping { is_reversed: false },
-                    list,
-                ),
-                (false, true) => self.launch_queries::<_, false>(
-                    stream,
-                    other.as_queries()?,
-                    Overlapping { is_reversed: true },
-                    list,
-                ),
+                (is_double, _) => {
+                    let [queries, targets] = if is_double { [self, other] } else { [other, self] };
+                    let question = Overlapping { is_reversed: !is_double };
+                    targets.launch_queries::<_, false>(stream, queries.as_queries()?, question, list)
+                }
             }
         })
     }
