@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -44,7 +45,7 @@ Found = TypeVar("Found", bound=NamedTuple)
 
 
 def results(
-    call: Call, kind: type[Found], out: Found | None, rows: int, code: str
+    call: Call, kind: Callable[..., Found], out: Found | None, rows: int, code: str
 ) -> tuple[Found, _core.SurfaceResults]:
     """What a query returns and the memory that it writes: the fields that `out` has, or else new arrays for all."""
     layouts = {"distances": (code, (rows,)), "faces": ("i4", (rows,))}

@@ -109,7 +109,7 @@ impl PairList {
     }
 
     /// Says what errors call its items, if those are not pairs.
-    pub fn holding(self, noun: &'static str) -> Self {
+    pub fn calling_items(self, noun: &'static str) -> Self {
         Self { noun, ..self }
     }
 

@@ -40,7 +40,7 @@ impl RayLists {
     /// Empty lists for so many rays.
     pub fn new(stream: &Stream, rays: usize) -> Result<Self> {
         let list = PairList::of_columns(stream, None, [size_of::<[f64; 2]>(), size_of::<RayItem>()])?
-            .holding("items along the rays")
+            .calling_items("items along the rays")
             .skipping("ray", "is not finite");
         Ok(Self { list, scanner: Arena::zeroed(stream, |arena| Scanner::take(arena, rays))? })
     }

@@ -41,7 +41,8 @@ impl Hessian {
     /// An empty one that suits this potential.
     pub fn new(stream: &Stream, potential: &Potential) -> Result<Self> {
         let [vertices, dimension] = potential.shape();
-        let list = PairList::of_columns(stream, None, [8 * dimension * dimension, 4])?.holding("blocks");
+        let list =
+            PairList::of_columns(stream, None, [8 * dimension * dimension, 4])?.calling_items("blocks");
         Ok(Self { list, offsets: Buffer::zeros(stream, vertices + 1)?, dimension })
     }
 
