@@ -194,7 +194,23 @@ fn a_refused_update_keeps_the_last_velocities(stream: &Stream) -> Outcome {
     Ok(())
 }
 
+fn reserving_never_loses_collisions_silently(stream: &Stream) -> Outcome {
+    let ((near, faces), (far, _)) = (sheets(4, 0.3, 0.05), sheets(4, 5.0, 0.05));
+    let mut own = contact(stream, &near, &faces, ContactOptions::new(DHAT, 1.0))?;
+    let energy = own.energy(stream)?;
+    own.sweep(stream, Motion::between(&near, &far))?;
+    own.reserve(stream, 0, 0)?;
+    assert_eq!(own.energy(stream)?, energy);
+    own.sweep(stream, &far)?;
+    own.reserve(stream, 0, 0)?;
+    assert_eq!(own.energy(stream)?, f64::INFINITY);
+    own.update(stream, &near)?;
+    assert_eq!(own.energy(stream)?, energy);
+    Ok(())
+}
+
 on_both_devices!(
+    reserving_never_loses_collisions_silently,
     a_refused_update_keeps_the_last_velocities,
     the_energy_is_the_sum_over_all_pairs,
     derivatives_match_finite_differences,

@@ -223,6 +223,8 @@ impl Contact {
 
     /// Makes room for at least so many collisions and candidates of each type, and for half as many again as the status's peaks.
     /// Graphs from before are then stale. An overflow can hide later needs, so a replay may have to be tried again.
+    ///
+    /// It keeps the last update, unless that failed or is outside a later sweep.
     pub fn reserve(&mut self, stream: &Stream, collisions: usize, candidates: usize) -> Result<()> {
         stream.refuse_capture("reserving")?;
         let (record, [terms, records]) = (self.monitor.read(stream)?, self.rooms(false));
@@ -247,7 +249,19 @@ impl Contact {
                 capacity(records, duplicates * collisions, record.peak[1]),
             ],
         )?;
-        if have_fitted && !record.skipped.any() { self.find_terms(stream) } else { self.memory.void(stream) }
+        let can_redo = have_fitted && !record.skipped.any() && !self.is_outside_sweep(stream)?;
+        if can_redo { self.find_terms(stream) } else { self.memory.void(stream) }
+    }
+
+    /// Whether a sweep has left the positions of the last update behind, so that its candidates would miss their collisions.
+    fn is_outside_sweep(&self, stream: &Stream) -> Result<bool> {
+        let (points, paths) = (self.points.to_vec(stream)?, self.mesh.paths().to_vec(stream)?);
+        Ok(points.iter().zip(paths).any(|(point, [start, end])| {
+            (0..3).any(|axis| {
+                let [low, high] = [start[axis].min(end[axis]), start[axis].max(end[axis])];
+                point[axis] < low - self.slack() || point[axis] > high + self.slack()
+            })
+        }))
     }
 
     /// Waits, and says how the updates and sweeps went.
