@@ -65,7 +65,7 @@ class Collider:
 
 @dataclass
 class FluidStatus:
-    """Counts since the start, and then how the last step went. A step that overflowed is not counted.
+    """Counts since the start or the reset, and then how the last step went. A step that overflowed is not counted.
 
     `substeps` exceeds `steps` where a step was divided. `moved_out` counts the particles that were found inside a solid.
     """
@@ -253,6 +253,11 @@ class Fluid(Resident):
         """Waits, and says how the steps went."""
         return _status(self._core.status(self._on(stream)))
 
+    def reset_status(self, *, stream: StreamLike | None = None) -> None:
+        """Sets the status's counts, `steps` among them, back to zero."""
+        self._core.reset_status(self._on(stream))
+        self._unconverged = 0
+
     def solves(self, *, stream: StreamLike | None = None) -> list[Solve]:
         """Waits, and says how each environment's last solve went."""
         return [Solve(**solve) for solve in self._core.solves(self._on(stream))]
@@ -260,7 +265,7 @@ class Fluid(Resident):
     def fields(self, *, stream: StreamLike | None = None) -> FluidFields:
         """Waits, and copies the last step's grid, with its pressures and velocities, to the host."""
         views = self._core.fields(self._on(stream))
-        origin = np.array(views.pop("origin"))
+        origin = as_numpy(views.pop("origin"))
         fields = FluidFields(**{name: as_numpy(view) for name, view in views.items()})
         if origin.any():
             fields.cell_coords = fields.cell_coords + np.rint(origin / self._options["voxel_size"]).astype(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,12 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._arguments import index_rows, real_number, whole_number
-from ._array import on_host, result
+from ._array import on_host
 from ._call import ArrayLike, Call, Resident, Site, choose_site
 from ._contact.bvh import positions
 from ._devices import DeviceLike, StreamLike
 from ._files import Path
-from ._surface import Surface
+from ._surface import Surface, results
 from ._volume.batch import VolumeBatch
 from ._volume.grids import Grids, expect_grids
 from ._volume.jagged import is_listed, joined, taking_lists
@@ -25,7 +26,7 @@ from ._volume.options import CapacityOptions, point_arrays, room_if
 from ._volume.status import Status
 from ._volume.transform import Transform
 from ._volume.volume import Volume
-from .errors import ArgumentError, ArrayTypeError
+from .errors import ArgumentError, ArrayTypeError, CaptureError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -71,12 +72,12 @@ def _options(
     )
 
 
-def _members_of(offsets: ArrayLike, vertices: int) -> tuple[int, ArrayLike]:
-    """Their number, and each vertex's."""
+def _members_of(offsets: ArrayLike, rows: int, noun: str = "vertices") -> tuple[int, ArrayLike]:
+    """Their number, and each row's."""
     starts = on_host(offsets)
     is_listed = starts.ndim == 1 and starts.size and starts.dtype.kind in "iu"
-    if not (is_listed and starts[0] == 0 and starts[-1] == vertices and np.all(starts[:-1] <= starts[1:])):
-        raise ArgumentError(f"offsets must be integers that rise from 0 to the {vertices} vertices")
+    if not (is_listed and starts[0] == 0 and starts[-1] == rows and np.all(starts[:-1] <= starts[1:])):
+        raise ArgumentError(f"offsets must be integers that rise from 0 to the {rows} {noun}")
     return len(starts) - 1, np.repeat(np.arange(len(starts) - 1), np.diff(starts.astype("i8")))
 
 
@@ -294,9 +295,12 @@ class LevelSet(Resident):
         """That of its volume."""
         return self.volume.capacity
 
-    def _like(self, half_width: float) -> _core.LevelSetOptions:
-        name = next(iter(self.volume._core.names()), "")
-        return _core.LevelSetOptions(self.volume._is_batch, half_width, name, like=self.volume._core)
+    def _options_on(self, voxels: Transform | LevelSet, half_width: float) -> _core.LevelSetOptions:
+        """Those of a result with its name and its members."""
+        is_batch, name = self.volume._is_batch, next(iter(self.volume._core.names()), "")
+        if isinstance(voxels, LevelSet):
+            return _core.LevelSetOptions(is_batch, half_width, name, like=voxels.volume._core)
+        return _core.LevelSetOptions(is_batch, half_width, name, voxels._core)
 
     def _derive(
         self,
@@ -307,7 +311,7 @@ class LevelSet(Resident):
     ) -> LevelSet:
         call = Call(self._site, stream)
         if out is None:
-            options = self._like(self.half_width if half_width is None else half_width)
+            options = self._options_on(self, self.half_width if half_width is None else half_width)
             return self._build(call, recipe, options, self.volume._is_batch)
         _expect_level_set(out, "out")._core.rebuild(call.stream, out.volume._core, recipe)
         out.volume._renew()
@@ -377,18 +381,10 @@ class LevelSet(Resident):
     ) -> LevelSet:
         """The exact distances to its mesh, on voxels of another size, on a transform, or on another level set's."""
         width = self.half_width if half_width is None else real_number(half_width, "half_width")
-        is_batch, name = self.volume._is_batch, next(iter(self.volume._core.names()), "")
-        if isinstance(voxel_size, LevelSet):
-            options = _core.LevelSetOptions(is_batch, width, name, like=voxel_size.volume._core)
-        else:
-            transform = (
-                voxel_size
-                if isinstance(voxel_size, Transform)
-                else Transform(real_number(voxel_size, "voxel_size"))
-            )
-            options = _core.LevelSetOptions(is_batch, width, name, transform._core)
-        grids = self._core.resample(self._on(stream), self.volume._core, options)
-        return self._of(grids, is_batch, self._site.copy(), _core.LevelSet())
+        if not isinstance(voxel_size, Transform | LevelSet):
+            voxel_size = Transform(real_number(voxel_size, "voxel_size"))
+        grids = self._core.resample(self._on(stream), self.volume._core, self._options_on(voxel_size, width))
+        return self._of(grids, self.volume._is_batch, self._site.copy(), _core.LevelSet())
 
     @taking_lists
     def sample(
@@ -405,35 +401,44 @@ class LevelSet(Resident):
         points = _in_world(Call(self._site, stream, points), points)
         return self.volume.sample(points, mask=mask, count=count, offsets=offsets, out=out, stream=stream)
 
+    @partial(taking_lists, points="origins")
     def cast_rays(
         self,
         origins: ArrayLike,
         directions: ArrayLike,
         max_distance: float = math.inf,
         *,
+        offsets: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         out: RayHits | None = None,
         stream: StreamLike | None = None,
     ) -> RayHits:
-        """Where each ray first passes the surface, from either side. In a batch, `groups` has each ray's member."""
+        """Where each ray first passes the surface, from either side.
+
+        In a batch, `offsets` share the rays out among the members, or `groups` has each ray's. Only `groups` can be captured.
+        """
         if out is not None and not isinstance(out, RayHits):
             raise ArgumentError(f"out must be RayHits, not {type(out).__name__}")
         if groups is not None and not self.volume._is_batch:
             raise ArgumentError("groups go with a batch, and this is a single level set")
         call = Call(self._site, stream, origins, directions, groups, *(out or ()))
         starts, ways = positions(call, origins, "origins", 3), positions(call, directions, "directions", 3)
+        if offsets is not None:
+            if groups is not None:
+                raise ArgumentError("give either offsets or groups")
+            if call.stream.is_capturing():
+                raise CaptureError(
+                    "the rays' offsets are read on the host, so they cannot be captured; give groups"
+                )
+            count, groups = _members_of(offsets, starts.shape[0], "rays")
+            if count != (expected := len(self.volume) if self.volume._is_batch else 1):
+                raise ArgumentError(f"the offsets are for {count} members, and the level set has {expected}")
         members = call.optional(groups, "groups", starts.shape[:1])
         rays = _core.SurfaceQueries(starts, real_number(max_distance, "max_distance"), ways, members)
-        code, found, views = "f8" if "f8" in (starts.code, ways.code) else "f4", {}, {}
-        for name, inner, shape in ("distances", "distances", ()), ("normals", "vectors", (3,)):
-            if out is None or getattr(out, name) is not None:
-                found[name], views[inner] = result(
-                    call, out and getattr(out, name), code, (starts.shape[0], *shape)
-                )
-        self._core.cast_rays(
-            call.stream, self.volume._core, rays, _core.SurfaceResults(code == "f8", **views)
-        )
-        return RayHits(**found)
+        code = "f8" if "f8" in (starts.code, ways.code) else "f4"
+        found, views = results(call, RayHits, out, starts.shape[0], code)
+        self._core.cast_rays(call.stream, self.volume._core, rays, views)
+        return found
 
     def to_mesh(
         self, level: float = 0.0, *, dtype: DTypeLike | None = None, stream: StreamLike | None = None

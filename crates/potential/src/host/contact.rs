@@ -210,19 +210,21 @@ impl Contact {
             }
             let [terms, records] = self.rooms(is_held);
             let grown = [
-                terms.growth_for("collisions", record.needed[0])?,
-                records.growth_for("collisions before merging", record.needed[1])?,
+                terms.capacity_for("collisions", record.needed[0])?,
+                records.capacity_for("collisions before merging", record.needed[1])?,
             ];
             require!(
-                grown != [None; 2],
+                grown != [terms.capacity, records.capacity],
                 "the candidates of the last sweep did not fit; reserve more, and sweep again"
             );
-            self.move_to(stream, [grown[0].unwrap_or(terms.capacity), grown[1].unwrap_or(records.capacity)])?;
+            self.move_to(stream, grown)?;
         }
     }
 
     /// Makes room for at least so many collisions and candidates of each type, and for half as many again as the status's peaks.
     /// Graphs from before are then stale. An overflow can hide later needs, so a replay may have to be tried again.
+    ///
+    /// It keeps the last update, unless that failed or is outside a later sweep.
     pub fn reserve(&mut self, stream: &Stream, collisions: usize, candidates: usize) -> Result<()> {
         stream.refuse_capture("reserving")?;
         let (record, [terms, records]) = (self.monitor.read(stream)?, self.rooms(false));
@@ -247,7 +249,19 @@ impl Contact {
                 capacity(records, duplicates * collisions, record.peak[1]),
             ],
         )?;
-        if have_fitted && !record.skipped.any() { self.find_terms(stream) } else { self.memory.void(stream) }
+        let can_redo = have_fitted && !record.skipped.any() && !self.is_outside_sweep(stream)?;
+        if can_redo { self.find_terms(stream) } else { self.memory.void(stream) }
+    }
+
+    /// Whether a sweep has left the positions of the last update behind, so that its candidates would miss their collisions.
+    fn is_outside_sweep(&self, stream: &Stream) -> Result<bool> {
+        let (points, paths) = (self.points.to_vec(stream)?, self.mesh.paths().to_vec(stream)?);
+        Ok(points.iter().zip(paths).any(|(point, [start, end])| {
+            (0..3).any(|axis| {
+                let [low, high] = [start[axis].min(end[axis]), start[axis].max(end[axis])];
+                point[axis] < low - self.slack() || point[axis] > high + self.slack()
+            })
+        }))
     }
 
     /// Waits, and says how the updates and sweeps went.
@@ -329,7 +343,7 @@ impl Contact {
         let _alone = self.monitor.memory().exclusively();
         self.memory.summer.sum(stream, [all.slice(), Slice::empty()], vertices, summand)?;
         if !stream.is_capturing()? {
-            Monitor::over(self.monitor.memory().clone(), OTHER_GRADIENT).refuse_losses(stream)?;
+            self.monitor.about(OTHER_GRADIENT).refuse_losses(stream)?;
         }
         Ok(())
     }

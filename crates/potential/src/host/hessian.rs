@@ -41,8 +41,14 @@ impl Hessian {
     /// An empty one that suits this potential.
     pub fn new(stream: &Stream, potential: &Potential) -> Result<Self> {
         let [vertices, dimension] = potential.shape();
-        let list = PairList::of_columns(stream, None, [8 * dimension * dimension, 4])?;
+        let list =
+            PairList::of_columns(stream, None, [8 * dimension * dimension, 4])?.calling_items("blocks");
         Ok(Self { list, offsets: Buffer::zeros(stream, vertices + 1)?, dimension })
+    }
+
+    /// The rows and the columns of a block: 2 or 3.
+    pub fn dimension(&self) -> usize {
+        self.dimension
     }
 
     /// Each row's first block, and then the number of blocks.
@@ -126,12 +132,9 @@ impl Potential {
         match self.law {
             Law::Barrier(barrier) => {
                 stream.expect_kernels(&["PlainLinks MollifiedLinks Announce"]);
-                stream
-                    .launch_blocks(self.capacity().div_ceil(32), PlainLinks { links, barrier, curvature })?;
-                stream.launch_blocks(
-                    self.capacity().div_ceil(32),
-                    MollifiedLinks { links, barrier, curvature },
-                )?;
+                let warps = self.capacity().div_ceil(32);
+                stream.launch_blocks(warps, PlainLinks { links, barrier, curvature })?;
+                stream.launch_blocks(warps, MollifiedLinks { links, barrier, curvature })?;
             }
             Law::Friction { ref lagged, threshold } => {
                 let kernel = FrictionLinks { links, lagged: lagged.slice(), threshold, curvature };
