@@ -116,10 +116,8 @@ impl VolumeBatch {
     fn bound_on(&self, stream: &Stream, members: &[usize]) -> Result<Counts> {
         if self.storage.policy.is_none() {
             let offsets = self.offsets(stream)?;
-            return Ok(members.iter().fold(Counts::default(), |sum, &member| {
-                let own = offsets[member + 1].zip(offsets[member], |_, next, first| next - first);
-                sum.zip(own, |_, sum, own| sum.saturating_add(own))
-            }));
+            let add = |sum: Counts, &member: &usize| sum.with_member(offsets[member], offsets[member + 1]);
+            return Ok(members.iter().fold(Counts::default(), add));
         }
         // A rebuild can give any one member all the room.
         let mut repeats = vec![0u32; self.member_count()];

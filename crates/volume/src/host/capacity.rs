@@ -1,12 +1,23 @@
 //! How much room a rebuildable volume has, and when it may take more.
 
-use broadleaf_algorithms::with_headroom;
+use broadleaf_algorithms::{require, with_headroom};
 
 use crate::layout::LEAF_VOXELS;
 use crate::{Counts, Error, Flags, Result};
 
 /// The least default room: enough for a small cloud to wander across the origin.
 const SMALLEST: Counts = Counts { voxels: 4096, leaves: 64, lower_nodes: 16, upper_nodes: 8 };
+
+impl Counts {
+    /// These at the levels whose overflow flags are given, and `others` at the rest.
+    fn at(self, levels: Flags, others: Self) -> Self {
+        self.zip(others, |level, own, other| if levels.intersects(level) { own } else { other })
+    }
+
+    fn min(self, other: Self) -> Self {
+        self.zip(other, |_, own, other| own.min(other))
+    }
+}
 
 /// The room to reserve in a rebuildable volume.
 ///
@@ -59,13 +70,11 @@ impl Capacity {
     }
 
     pub(crate) fn policy(&self, current: Option<&Policy>, is_sparse: bool) -> Result<Policy> {
-        if self.sizes.exceeding(Counts::LIMIT) != Flags::NONE {
-            return Err(Error::Invalid(format!(
-                "a capacity of {} is beyond the limit of {}",
-                self.sizes,
-                Counts::LIMIT
-            )));
-        }
+        let (sizes, limit) = (self.sizes, Counts::LIMIT);
+        require!(
+            sizes.exceeding(limit) == Flags::NONE,
+            "a capacity of {sizes} is beyond the limit of {limit}"
+        );
         // Room for many voxels is of no use without nodes to put them in.
         let Counts { voxels, leaves, lower_nodes, .. } = self.sizes;
         let leaves = leaves.max(voxels.div_ceil(if is_sparse { 32 } else { LEAF_VOXELS }));
@@ -77,20 +86,10 @@ impl Capacity {
         };
         let (kept, kept_fixed) =
             current.map_or((SMALLEST, Flags::NONE), |policy| (policy.least, policy.fixed));
-        let least = kept.zip(
-            implied,
-            |level, kept, implied| if kept_fixed.intersects(level) { kept } else { kept.max(implied) },
-        );
-        let least = least
-            .zip(self.sizes, |level, least, given| if self.given.intersects(level) { given } else { least });
+        let least = sizes.at(self.given, kept.at(kept_fixed, kept.max(implied)));
         let fixed = if self.growable { kept_fixed.without(self.given) } else { kept_fixed | self.given };
         let settled = if current.is_some() { Flags::OVERFLOW } else { self.given };
-        Ok(Policy {
-            least: least.zip(Counts::LIMIT, |_, least, limit| least.min(limit)),
-            fixed,
-            settled,
-            is_sparse,
-        })
+        Ok(Policy { least: least.min(limit), fixed, settled, is_sparse })
     }
 }
 
@@ -115,10 +114,7 @@ pub(crate) struct Policy {
 impl Policy {
     /// The most that may be needed without an overflow.
     pub fn ceiling(&self) -> Counts {
-        self.least.zip(
-            Counts::LIMIT,
-            |level, least, limit| if self.fixed.intersects(level) { least } else { limit },
-        )
+        self.least.at(self.fixed, Counts::LIMIT)
     }
 
     /// The capacity for a build of `needed`, which is under the ceiling.
@@ -136,19 +132,12 @@ impl Policy {
             }
             chosen.voxels = chosen.leaves.saturating_mul(LEAF_VOXELS);
         }
-        chosen.zip(self.ceiling(), |_, chosen, ceiling| chosen.min(ceiling))
+        chosen.min(self.ceiling())
     }
 
     /// The policy of a volume that has taken `capacity`.
     pub fn settle(&self, capacity: Counts) -> Self {
-        Self {
-            least: self.least.zip(
-                capacity,
-                |level, least, taken| if self.fixed.intersects(level) { least } else { taken },
-            ),
-            settled: Flags::OVERFLOW,
-            ..*self
-        }
+        Self { least: self.least.at(self.fixed, capacity), settled: Flags::OVERFLOW, ..*self }
     }
 }
 

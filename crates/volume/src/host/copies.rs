@@ -30,8 +30,7 @@ impl VolumeBatch {
         {
             let Volume(grids) = volumes.remove(0);
             grids.check(stream)?;
-            let identity =
-                grids.identity_as_batch(stream, Attachments::clone(&grids.identity.attachments))?;
+            let identity = grids.identity_as_batch(stream)?;
             return Ok(Self(Grids { identity, ..grids }));
         }
         Self::concatenate(stream, &volumes.iter().map(|volume| &**volume).collect::<Vec<_>>())
@@ -49,15 +48,12 @@ impl VolumeBatch {
 }
 
 impl Grids {
-    fn identity_as_batch(&self, stream: &Stream, mut attachments: Attachments) -> Result<Identity> {
+    fn identity_as_batch(&self, stream: &Stream) -> Result<Identity> {
+        let Identity { headers, names, metadata, contents, attachments, .. } = self.identity.clone();
+        let mut attachments = Attachments { stored_type: None, ..Arc::unwrap_or_clone(attachments) };
         attachments.channels.iter_mut().for_each(|channel| channel.version = 0);
-        let Identity { names, contents, .. } = &self.identity;
-        let attachments = Arc::new(Attachments { stored_type: None, ..attachments });
-        Ok(Identity {
-            attachments,
-            metadata: self.identity.metadata.clone(),
-            ..Identity::new(stream, &self.identity.headers, names.clone(), *contents, true)?
-        })
+        let own = Identity::new(stream, &headers, names, contents, true)?;
+        Ok(Identity { attachments: attachments.into(), metadata, ..own })
     }
 
     /// A batch of exact size that the CPU's `host` stream made, on the device of `stream`.
@@ -74,16 +70,13 @@ impl Grids {
             }
             Ok::<_, Error>(copy)
         };
-        let mut attachments = Attachments::clone(&self.identity.attachments);
-        for channel in &mut attachments.channels {
+        let mut identity = self.identity_as_batch(stream)?;
+        for channel in &mut Arc::make_mut(&mut identity.attachments).channels {
             channel.bytes = upload(&channel.bytes)?;
         }
         let (grid, spans) = (upload(self.grid())?, Buffer::from_slice(stream, &self.spans(host)?)?);
-        Ok(Self {
-            identity: self.identity_as_batch(stream, attachments)?,
-            storage: Storage { grid, spans, directory: Default::default(), ..self.storage },
-            workspace: None,
-        })
+        let storage = Storage { grid, spans, directory: Default::default(), ..self.storage };
+        Ok(Self { identity, storage, workspace: None })
     }
 
     /// Waits once, and gives each part with no gaps inside its members, and their spans. Fails if a part's
@@ -133,11 +126,8 @@ impl Grids {
             );
             for pair in own.windows(2) {
                 spans.push(Span { size: pair[0].size, ..next });
-                let counts = pair[1].first.zip(pair[0].first, |_, next, own| next - own);
-                (next.first, next.start) = (
-                    next.first.zip(counts, |_, sum, own| sum.saturating_add(own)),
-                    next.start + pair[0].size,
-                );
+                next.first = next.first.with_member(pair[0].first, pair[1].first);
+                next.start += pair[0].size;
             }
             headers.extend(part.identity.headers.iter());
             packed.push((part, own.iter().map(|span| span.size).max().unwrap_or(0)));

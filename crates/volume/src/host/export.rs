@@ -41,6 +41,8 @@ impl Grids {
         let mut entries = Vec::new();
         let mut add =
             |name: &str, record, values| entries.push((Record { name: name_field(name), ..record }, values));
+        let of_bytes =
+            |len: usize, class| Record { count: len as u64, value_size: 1, class, ..Record::zeroed() };
         for channel in self.channels() {
             let rows = channel.rows(spans[member].first.voxels..spans[member + 1].first.voxels)?;
             let (first, size) = (channel.background.len(), channel.background.len() + rows.len());
@@ -55,17 +57,11 @@ impl Grids {
         }
         if !self.metadata()[member].is_empty() {
             let bytes = metadata::encoded(&self.metadata()[member]);
-            add(
-                metadata::BLIND_NAME,
-                Record { count: bytes.len() as u64, value_size: 1, ..Record::zeroed() },
-                bytes,
-            );
+            add(metadata::BLIND_NAME, of_bytes(bytes.len(), 0), bytes);
         }
         let name = &self.names()[member];
         if name.len() > MOST_NAME_BYTES {
-            let record =
-                Record { count: name.len() as u64 + 1, value_size: 1, class: GRID_NAME, ..Record::zeroed() };
-            add("grid name", record, [name.as_bytes(), &[0]].concat());
+            add("grid name", of_bytes(name.len() + 1, GRID_NAME), [name.as_bytes(), &[0]].concat());
         }
         Ok(entries)
     }

@@ -18,19 +18,30 @@ pub(crate) struct Summary {
     pub padding: u32,
 }
 
+impl Counts {
+    /// Those of a tree's header, with no voxels.
+    pub(crate) fn of_nodes([leaves, lower_nodes, upper_nodes]: [u32; 3]) -> Self {
+        Self { voxels: 0, leaves, lower_nodes, upper_nodes }
+    }
+
+    /// These and those of a member, which are the difference of its offsets.
+    pub(crate) fn with_member(self, first: Self, next: Self) -> Self {
+        self.zip(next.zip(first, |_, next, first| next - first), |_, sum, own| sum.saturating_add(own))
+    }
+}
+
 impl Summary {
     pub fn read(stream: &Stream, grid: &Buffer<u8>) -> Result<Self> {
         Ok(grid.range(0..size_of::<Self>())?.cast()?.get(stream, 0)?)
     }
 
     pub fn counts(&self, layout: &NodeLayout) -> Counts {
-        let [leaves, lower_nodes, upper_nodes] = self.tree.node_counts;
-        let voxels = if layout.is_sparse {
-            self.tree.active_voxels as u32
-        } else {
-            leaves.saturating_mul(LEAF_VOXELS)
-        };
-        Counts { voxels, leaves, lower_nodes, upper_nodes }
+        let nodes = Counts::of_nodes(self.tree.node_counts);
+        let whole_leaves = nodes.leaves.saturating_mul(LEAF_VOXELS);
+        Counts {
+            voxels: if layout.is_sparse { self.tree.active_voxels as u32 } else { whole_leaves },
+            ..nodes
+        }
     }
 
     /// The offset of an empty level may be anything, and is never used.

@@ -1,12 +1,12 @@
 //! Queries over arrays. Each has a form that allocates its result, and an `_into` form for graphs.
 
-use broadleaf_device::{BlockKernel, Buffer, Element, Input, Stream};
+use broadleaf_device::{BlockKernel, Buffer, Declared, Element, Input, Stream};
 
 use broadleaf_algorithms::{Monitor, Subject, require};
 
 use crate::batch_view::Span;
-use crate::query::{Convert, IndexOf, ListLeaves, ListVoxels, LookUp, Store};
-use crate::{Coord, Counts, Error, Grids, Points, Precision, Result, Value};
+use crate::query::{Convert, IndexOf, ListLeaves, ListMembers, ListVoxels, LookUp, Store};
+use crate::{Coord, Counts, Grids, Points, Precision, Result, Value};
 
 const MISSED: Subject = Subject {
     item: "the value of point",
@@ -23,8 +23,9 @@ fn allocated<T: Element>(
     Ok(buffer)
 }
 
-fn runs<K: BlockKernel>(points: usize) -> usize {
-    points.div_ceil(K::THREADS as usize)
+/// Launches enough blocks to have a thread for each item.
+fn launch_for<K: BlockKernel + Declared>(stream: &Stream, items: usize, kernel: K) -> Result<()> {
+    Ok(stream.launch_blocks(items.div_ceil(K::THREADS as usize), kernel)?)
 }
 
 fn expect_one_each(rows: usize, len: usize) -> Result<()> {
@@ -46,11 +47,8 @@ impl Grids {
     }
 
     fn list_voxels(&self, stream: &Stream, coords: &Buffer<Coord>) -> Result<()> {
-        let runs = (8 * self.capacity().leaves).div_ceil(ListVoxels::THREADS);
-        Ok(stream.launch_blocks(
-            runs as usize,
-            ListVoxels { volume: self.members(stream)?, coords: coords.slice_mut() },
-        )?)
+        let kernel = ListVoxels { volume: self.members(stream)?, coords: coords.slice_mut() };
+        launch_for(stream, 8 * self.capacity().leaves as usize, kernel)
     }
 
     /// Waits, and gives the first voxel of each leaf, in index order.
@@ -87,7 +85,7 @@ impl Grids {
         self.expect_room(stream, "array", members.len(), "voxels", |counts| counts.voxels)?;
         Ok(stream.launch(
             members.len(),
-            crate::query::ListMembers { grids: self.members(stream)?, members: members.slice_mut() },
+            ListMembers { grids: self.members(stream)?, members: members.slice_mut() },
         )?)
     }
 
@@ -134,15 +132,8 @@ impl Grids {
     ) -> Result<()> {
         let points = points.into();
         expect_one_each(points.rows()?, indices.len())?;
-        let points = self.resolve(stream, &points)?;
-        Ok(stream.launch_blocks(
-            runs::<IndexOf>(indices.len()),
-            IndexOf {
-                volume: self.members_for(stream, indices.len())?,
-                points,
-                indices: indices.slice_mut(),
-            },
-        )?)
+        let (points, volume) = (self.resolve(stream, &points)?, self.members_for(stream, indices.len())?);
+        launch_for(stream, indices.len(), IndexOf { volume, points, indices: indices.slice_mut() })
     }
 
     /// The value of each point's voxel: the background where the point is left out or out of range. One that is
@@ -162,18 +153,14 @@ impl Grids {
         let points = points.into();
         self.expect_values::<T>()?;
         expect_one_each(points.rows()?, values.len())?;
-        let is_float = self.grid_type().components().is_some_and(|(scalar, _)| scalar.is_float());
+        let is_float = self.components()?.0.is_float();
         require!(self.member_count() > 0 || values.is_empty(), "a batch without members has no values");
-        let points = self.resolve(stream, &points)?;
-        Ok(stream.launch_blocks(
-            runs::<LookUp>(values.len()),
-            LookUp {
-                volume: self.members_for(stream, values.len())?,
-                points,
-                words: values.slice_mut().cast(),
-                is_float,
-            },
-        )?)
+        let (points, volume) = (self.resolve(stream, &points)?, self.members_for(stream, values.len())?);
+        launch_for(
+            stream,
+            values.len(),
+            LookUp { volume, points, words: values.slice_mut().cast(), is_float },
+        )
     }
 
     /// Stores one value a point in its voxel. Where points share a voxel, any of their values, or a mix
@@ -189,10 +176,7 @@ impl Grids {
         values: impl Into<Input<'a>>,
     ) -> Result<()> {
         let (points, values, name) = (points.into(), values.into(), self.grid_type().name());
-        let Some((scalar, components)) = self.grid_type().components() else {
-            return Err(Error::Invalid(format!("the grid's type is {name}, so it has no values")));
-        };
-        let given = values.table()?;
+        let ((scalar, components), given) = (self.components()?, values.table()?);
         expect_one_each(points.rows()?, given.rows() as usize)?;
         require!(
             given.columns() == components,
@@ -204,15 +188,11 @@ impl Grids {
         let points = self.resolve(stream, &points)?;
         let values = values.resolve(stream)?;
         let volume = self.members_for(stream, values.rows() as usize)?;
-        let store = |volume| {
-            stream.launch_blocks(
-                runs::<Store>(values.rows() as usize),
-                Store { volume, points, values, scalar },
-            )
-        };
+        let store =
+            |volume| launch_for(stream, values.rows() as usize, Store { volume, points, values, scalar });
         if stream.is_capturing()? {
             self.monitor().defer();
-            return Ok(store(volume)?);
+            return store(volume);
         }
         self.check(stream)?;
         // The call has a status of its own, so that it hears of no other thread's stores.
@@ -273,5 +253,5 @@ fn convert<R: Precision>(
     expect_one_each(points.rows()?, to.len())?;
     let points = grids.resolve(stream, &points)?;
     let (converted, in_double) = (to.slice_mut().cast(), size_of::<R>() == size_of::<f64>());
-    Ok(stream.launch_blocks(runs::<Convert>(to.len()), Convert { points, converted, to_world, in_double })?)
+    launch_for(stream, to.len(), Convert { points, converted, to_world, in_double })
 }

@@ -1,13 +1,13 @@
 //! What valued grids say about their values: their class, their active voxels, their range and their inside.
 
 use broadleaf_algorithms::require;
-use broadleaf_device::{BlockKernel, Buffer, Input, SliceMut, Stream, Table};
+use broadleaf_device::{BlockKernel, Buffer, Input, ScalarType, SliceMut, Stream, Table};
 use bytemuck::pod_read_unaligned;
 
 use crate::inside::FillInside;
 use crate::layout::ROOT;
 use crate::statistics::{CopyActive, Summarize};
-use crate::{BoundingBox, GridClass, Grids, Result, Value};
+use crate::{BoundingBox, Error, GridClass, Grids, Result, Value};
 
 fn bounds_in(root: &[u8]) -> Option<BoundingBox> {
     Some(pod_read_unaligned::<BoundingBox>(&root[..size_of::<BoundingBox>()]))
@@ -24,21 +24,17 @@ impl Grids {
             .collect()
     }
 
-    fn expect_valued(&self) -> Result<()> {
-        require!(
-            !self.grid_type().is_index(),
-            "the grid's type is {}, so it has no values",
-            self.grid_type().name()
-        );
-        Ok(())
+    /// The type and the count of the numbers in a value. Fails for an index grid.
+    pub(super) fn components(&self) -> Result<(ScalarType, u32)> {
+        let (components, name) = (self.grid_type().components(), self.grid_type().name());
+        components.ok_or_else(|| Error::Invalid(format!("the grid's type is {name}, so it has no values")))
     }
 
     /// Works out each node's bounding box and, for single numbers, its least and greatest active value, which NanoVDB's renderers
     /// use. A store or a rebuild makes the grid say that it has none. Capturable.
     pub fn update_statistics(&self, stream: &Stream) -> Result<()> {
-        self.expect_valued()?;
+        let (scalar, components) = self.components()?;
         let (grids, room) = (self.members(stream)?, self.capacity());
-        let Some((scalar, components)) = self.grid_type().components() else { return Ok(()) };
         require!(
             self.storage.selection.is_none(),
             "a selection has no statistics of its own; compact it first"
@@ -62,10 +58,7 @@ impl Grids {
     /// active voxel has `None`.
     pub fn value_ranges<T: Value + PartialOrd>(&self, stream: &Stream) -> Result<Vec<Option<[T; 2]>>> {
         self.expect_values::<T>()?;
-        require!(
-            self.grid_type().components().is_some_and(|(_, count)| count == 1),
-            "vectors have no least and greatest"
-        );
+        require!(self.components()?.1 == 1, "vectors have no least and greatest");
         self.update_statistics(stream)?;
         let start = self.identity.layout.background as usize + size_of::<T>();
         let range_of = |root: &Vec<u8>| {
@@ -94,7 +87,7 @@ impl Grids {
         given: Table<'_>,
         wanted: SliceMut<'_, u8>,
     ) -> Result<()> {
-        self.expect_valued()?;
+        self.components()?;
         self.expect_voxel_rows(stream, "mask", rows)?;
         Ok(stream.launch(rows / 32, CopyActive { grids: self.members(stream)?, given, wanted })?)
     }

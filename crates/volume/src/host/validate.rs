@@ -2,7 +2,7 @@
 //!
 //! Kernels trust what passes here, so every offset that a query can follow is checked.
 
-use bytemuck::{Pod, pod_read_unaligned};
+use bytemuck::{Pod, Zeroable, pod_read_unaligned};
 
 use super::grid::Summary;
 use super::import::read_header;
@@ -13,6 +13,7 @@ use crate::{Counts, Error, Flags, GridType, Result};
 use broadleaf_algorithms::require;
 
 /// What the check learned.
+#[derive(Zeroable)]
 pub(crate) struct Checked {
     pub summary: Summary,
     pub root_is_sorted: bool,
@@ -34,21 +35,10 @@ pub(crate) fn check_grid(bytes: &[u8], is_ours: bool) -> Result<Checked> {
     let grid_type = check_header(&read_header(bytes)?)?;
     let (bytes, layout) = (&bytes[..summary.header.size as usize], NodeLayout::of(grid_type));
     let starts = check_levels(&summary, &layout)?;
-    let mut walk = Walk {
-        bytes,
-        layout,
-        starts,
-        summary: &summary,
-        is_ours,
-        seen: [0; 3],
-        indexed: 0,
-        active_voxels: 0,
-        active_tiles: [0; 3],
-        tile_voxels: 0,
-        root_has_values: false,
-    };
-    let (root_is_sorted, bounds) = walk.root()?;
-    let Walk { seen, indexed, active_voxels, active_tiles, tile_voxels, root_has_values, .. } = walk;
+    let found = Checked { summary, ..Checked::zeroed() };
+    let mut walk = Walk { bytes, layout, starts, is_ours, seen: [0; 3], indexed: 0, found };
+    walk.root()?;
+    let Walk { seen, indexed, found, .. } = walk;
     let declared = summary.tree.node_counts;
     require!(
         seen == declared,
@@ -62,20 +52,20 @@ pub(crate) fn check_grid(bytes: &[u8], is_ours: bool) -> Result<Checked> {
         Counts::LIMIT.voxels
     );
     require!(
-        !layout.is_index || active_tiles == [0; 3],
+        !layout.is_index || found.active_tiles == [0; 3],
         Malformed,
         "the index grid has active constant tiles"
     );
     if is_ours {
-        let values = if layout.is_index { indexed + 1 } else { 0 };
+        let (active_voxels, values) = (found.active_voxels, if layout.is_index { indexed + 1 } else { 0 });
         let counted = (summary.tree.active_voxels, summary.header.value_count) == (active_voxels, values);
         require!(
-            counted && root_is_sorted,
+            counted && found.root_is_sorted,
             Malformed,
             "the header does not describe the {active_voxels} voxels of the tree"
         );
     }
-    Ok(Checked { summary, root_is_sorted, active_voxels, active_tiles, tile_voxels, root_has_values, bounds })
+    Ok(found)
 }
 
 fn check_header(header: &GridHeader) -> Result<GridType> {
@@ -130,9 +120,8 @@ fn check_levels(summary: &Summary, layout: &NodeLayout) -> Result<[usize; 3]> {
             starts[level] = start as usize;
         }
     }
-    let nodes = Counts { voxels: 0, ..summary.counts(layout) };
     require!(
-        nodes.exceeding(Counts::LIMIT) == Flags::NONE,
+        Counts::of_nodes(node_counts).exceeding(Counts::LIMIT) == Flags::NONE,
         Unsupported,
         "the grid has more nodes than the limit of {}",
         Counts::LIMIT
@@ -142,17 +131,13 @@ fn check_levels(summary: &Summary, layout: &NodeLayout) -> Result<[usize; 3]> {
 
 struct Walk<'a> {
     bytes: &'a [u8],
-    summary: &'a Summary,
     layout: NodeLayout,
     is_ours: bool,
-    /// These three run leaf, lower, upper.
+    /// These two run leaf, lower, upper.
     starts: [usize; 3],
     seen: [u32; 3],
-    active_tiles: [u32; 3],
     indexed: u64,
-    active_voxels: u64,
-    tile_voxels: u64,
-    root_has_values: bool,
+    found: Checked,
 }
 
 fn include(bounds: &mut BoundingBox, other: BoundingBox) {
@@ -170,8 +155,8 @@ impl Walk<'_> {
     fn next_child(&mut self, level: usize, size: u32, parent: usize, slot: usize) -> Result<usize> {
         let (expected, offset) =
             (self.starts[level] + self.seen[level] as usize * size as usize, self.read::<i64>(slot));
-        let is_next =
-            self.seen[level] < self.summary.tree.node_counts[level] && offset == (expected - parent) as i64;
+        let is_next = self.seen[level] < self.found.summary.tree.node_counts[level]
+            && offset == (expected - parent) as i64;
         require!(
             is_next,
             Malformed,
@@ -183,9 +168,10 @@ impl Walk<'_> {
 
     /// Returns the tile's box. Levels run lower node, upper node, root.
     fn add_tile(&mut self, level: usize, min: Coord, side: i32) -> BoundingBox {
-        self.active_tiles[level] = self.active_tiles[level].saturating_add(1);
-        self.active_voxels = self.active_voxels.saturating_add((side as u64).pow(3));
-        self.tile_voxels = self.tile_voxels.saturating_add((side as u64).pow(3));
+        let (found, voxels) = (&mut self.found, (side as u64).pow(3));
+        found.active_tiles[level] = found.active_tiles[level].saturating_add(1);
+        found.active_voxels = found.active_voxels.saturating_add(voxels);
+        found.tile_voxels = found.tile_voxels.saturating_add(voxels);
         BoundingBox { min, max: min.map(|c| c | (side - 1)) }
     }
 
@@ -198,10 +184,9 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Returns whether the tiles are in voxel order, and the box of the active voxels.
-    fn root(&mut self) -> Result<(bool, BoundingBox)> {
+    fn root(&mut self) -> Result<()> {
         let (mut keys, mut bounds) = (Vec::new(), BoundingBox::EMPTY);
-        for tile in 0..self.summary.root_tiles {
+        for tile in 0..self.found.summary.root_tiles {
             let tile = self.layout.tile(tile);
             let key = self.read::<u64>(tile);
             let origin = root_origin(key);
@@ -217,21 +202,21 @@ impl Walk<'_> {
                 continue;
             }
             let value = |at: usize| &self.bytes[at..][..self.layout.value_size as usize];
-            self.root_has_values |= value(tile + self.layout.tile_value as usize)
+            self.found.root_has_values |= value(tile + self.layout.tile_value as usize)
                 != value(ROOT + self.layout.background as usize);
             if self.read::<u32>(tile + TILE_ACTIVE) != 0 {
                 include(&mut bounds, self.add_tile(2, origin, UPPER.side()));
             }
         }
-        self.expect_bounds(ROOT, self.summary.bounds, bounds)?;
-        let is_sorted = keys.is_sorted();
+        self.expect_bounds(ROOT, self.found.summary.bounds, bounds)?;
+        (self.found.root_is_sorted, self.found.bounds) = (keys.is_sorted(), bounds);
         keys.sort_unstable();
         require!(
             keys.windows(2).all(|pair| pair[0] != pair[1]),
             Malformed,
             "two root tiles have the same key"
         );
-        Ok((is_sorted, bounds))
+        Ok(())
     }
 
     fn internal(&mut self, level: usize, node: usize, origin: Coord) -> Result<BoundingBox> {
@@ -306,7 +291,7 @@ impl Walk<'_> {
         let is_in_turn = !self.layout.is_index || head.first_index == self.indexed + 1;
         require!(is_in_turn, Malformed, "the indices of the leaf at byte {node} are out of turn");
         self.indexed += u64::from(if self.layout.is_sparse { active } else { LEAF_VOXELS });
-        self.active_voxels = self.active_voxels.saturating_add(active.into());
+        self.found.active_voxels = self.found.active_voxels.saturating_add(active.into());
         let max = [0, 1, 2]
             .map(|axis| head.min[axis].wrapping_add(head.extent_and_flags.to_le_bytes()[axis].into()));
         self.expect_bounds(node, BoundingBox { min: head.min, max }, bounds)?;

@@ -1,6 +1,7 @@
 //! The types that a file can hold, and decoding those that a volume cannot.
 
 use bytemuck::pod_read_unaligned;
+use half::f16;
 
 use crate::layout::{LEAF_MASK, LEAF_VOXELS, LeafHead, NodeLayout};
 use crate::{Error, GridType, Result};
@@ -93,13 +94,6 @@ fn unpacked(packed: &[u8], bits: usize, slot: usize) -> u32 {
     }
 }
 
-fn single_of_half(half: u32) -> u32 {
-    let (sign, shifted) = ((half & 0x8000) << 16, (half & 0x7fff) << 13);
-    // The product moves the exponent's bias from 15 to 127, and normalises what was subnormal.
-    let rebiased = (f32::from_bits(shifted) * f32::from_bits((127 + 112) << 23)).to_bits();
-    sign | if half & 0x7c00 == 0x7c00 { shifted | f32::INFINITY.to_bits() } else { rebiased }
-}
-
 impl Encoding {
     /// Whether a tile's or the background's value has fewer bytes than it is loaded with.
     pub fn is_narrow(self) -> bool {
@@ -110,7 +104,7 @@ impl Encoding {
     pub fn widened(self, bytes: &[u8]) -> u32 {
         match self {
             Self::I16 => i32::from(unpacked(bytes, 16, 0) as i16).cast_unsigned(),
-            Self::Half => single_of_half(unpacked(bytes, 16, 0)),
+            Self::Half => f16::from_bits(unpacked(bytes, 16, 0) as u16).to_f32().to_bits(),
             Self::Bits(_) => (bytes[0] != 0).into(),
             _ => bytes[0].into(),
         }

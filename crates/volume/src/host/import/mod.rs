@@ -27,6 +27,7 @@ pub(crate) use checksum::{verify_checksum, write_checksum};
 pub use limit::LoadOptions;
 pub(crate) use limit::{Budget, with_room};
 use numbering::Numbering;
+pub(crate) use rewrite::put;
 use stored::Stored;
 pub(crate) use stored::{check_version, is_grid_magic, is_our_version, read_header};
 

@@ -71,13 +71,15 @@ impl Numbering {
         self.runs.iter().all(|run| *run == (1..self.voxels + 1, 1))
     }
 
+    fn each_run(&self) -> impl Iterator<Item = Range<usize>> {
+        self.runs.iter().flat_map(|(run, repeats)| std::iter::repeat_n(run.clone(), *repeats))
+    }
+
     /// Our rows of an array that has all of the stored indices.
     pub fn gather(&self, rows: &[u8], row_size: usize, budget: &mut Budget) -> Result<Vec<u8>> {
         budget.spend_on_tiles(self.tile_voxels as u64, row_size as u64)?;
         let mut gathered = with_room(self.voxels.saturating_mul(row_size))?;
-        for (run, repeats) in &self.runs {
-            (0..*repeats).for_each(|_| gathered.extend(&rows[run.start * row_size..run.end * row_size]));
-        }
+        self.each_run().for_each(|run| gathered.extend(&rows[run.start * row_size..run.end * row_size]));
         Ok(gathered)
     }
 
@@ -87,10 +89,7 @@ impl Numbering {
         budget
             .spend(((self.voxels - self.tile_voxels) * size_of::<i64>()) as u64, "renumbering its voxels")?;
         let mut indices = with_room(self.voxels)?;
-        for (run, repeats) in &self.runs {
-            (0..*repeats)
-                .for_each(|_| indices.extend(run.clone().map(|index| (index as i64).wrapping_sub(1))));
-        }
+        self.each_run().for_each(|run| indices.extend(run.map(|index| (index as i64).wrapping_sub(1))));
         Ok(indices)
     }
 }

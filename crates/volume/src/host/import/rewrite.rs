@@ -15,7 +15,7 @@ use crate::{BoundingBox, Counts, Result};
 /// A leaf's extent and flags, without the bits for numbered statistics and for the width of codes.
 const WITHOUT_ENCODING: u32 = u32::MAX >> 4;
 
-fn put<T: Pod>(bytes: &mut [u8], at: usize, value: T) {
+pub(crate) fn put<T: Pod>(bytes: &mut [u8], at: usize, value: T) {
     bytes[at..at + size_of::<T>()].copy_from_slice(bytes_of(&value));
 }
 
@@ -28,12 +28,7 @@ struct Rewriter<'a> {
 pub fn rewrite(stored: &Stored<'_>, tree: &Tree, budget: &mut Budget) -> Result<Vec<u8>> {
     let ([leaves, lowers, uppers], layout) = (&tree.levels, &stored.layout);
     let node_counts = [leaves, lowers, uppers].map(|nodes| nodes.len() as u32);
-    let nodes = Counts {
-        voxels: 0,
-        leaves: node_counts[0],
-        lower_nodes: node_counts[1],
-        upper_nodes: node_counts[2],
-    };
+    let nodes = Counts::of_nodes(node_counts);
     let levels = Levels::with_room(layout, tree.root_tiles.len() as u32, nodes);
     if !layout.is_index {
         budget.spend(levels.end.saturating_sub(stored.bytes.len()) as u64, "decoding its values")?;

@@ -12,7 +12,7 @@ use super::{MAGIC, NAME_END, TREE_TYPES, transform};
 use crate::host::error::require;
 use crate::host::import::Budget;
 use crate::host::metadata::{Metadata, Metadatum, Unread, is_derived};
-use crate::layout::{GridHeader, NodeLayout};
+use crate::layout::NodeLayout;
 use crate::{Contents, Error, GridClass, LoadOptions, Result, Transform, Volume, VolumeOptions};
 
 const VERSIONS: RangeInclusive<u32> = 222..=225;
@@ -63,7 +63,7 @@ impl Listed<'_> {
             metadata.get("class").and_then(Metadatum::as_str).and_then(GridClass::named).unwrap_or_default();
         let contents = Contents::from_bytes(grid_type, &[]);
         let options = VolumeOptions::new(transform).contents(contents).class(class).name(&self.name);
-        let header: GridHeader =
+        let header =
             contents.template(options.header().map_err(|error| Error::Malformed(error.to_string()))?).header;
         let values = Values {
             scalar,

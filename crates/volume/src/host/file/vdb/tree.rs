@@ -5,13 +5,13 @@ use bytemuck::{Zeroable, bytes_of, pod_read_unaligned};
 use super::values::Values;
 use crate::coord::{LOWER, Level, UPPER, root_key};
 use crate::host::error::require;
-use crate::host::import::{Budget, with_room};
+use crate::host::import::{Budget, put, with_room};
 use crate::host::metadata::Unread;
 use crate::layout::*;
 use crate::mask::set_bits;
 use crate::{Coord, Counts, Result};
 
-fn put(bytes: &mut [u8], at: usize, value: &[u8]) {
+fn put_bytes(bytes: &mut [u8], at: usize, value: &[u8]) {
     bytes[at..at + value.len()].copy_from_slice(value);
 }
 
@@ -47,14 +47,11 @@ impl<'a> TreeReader<'a, '_> {
         self.budget.spend(layout.size.into(), "the grid")?;
         let mut node = with_room(layout.size as usize)?;
         node.resize(layout.size as usize, 0);
-        put(&mut node, 0, bytes_of(&origin));
-        put(&mut node, VALUE_MASK, active);
-        put(&mut node, layout.child_mask as usize, child_mask);
-        self.values.read(
-            self.unread,
-            active,
-            node[layout.table as usize..].chunks_mut(layout.slot_size as usize),
-        )?;
+        put(&mut node, 0, origin);
+        put_bytes(&mut node, VALUE_MASK, active);
+        put_bytes(&mut node, layout.child_mask as usize, child_mask);
+        let slots = node[layout.table as usize..].chunks_mut(layout.slot_size as usize);
+        self.values.read(self.unread, active, slots)?;
         Ok((node, children(child_mask).map(|slot| level.slot_origin(origin, slot)).collect()))
     }
 
@@ -104,12 +101,7 @@ impl<'a> TreeReader<'a, '_> {
         let entries = self.root(&mut nodes)?;
         let node_counts =
             [nodes.leaves.len(), nodes.lowers.len(), nodes.uppers.len()].map(|count| count as u32);
-        let [leaves, lower_nodes, upper_nodes] = node_counts;
-        let levels = Levels::with_room(
-            &layout,
-            entries.len() as u32,
-            Counts { voxels: 0, leaves, lower_nodes, upper_nodes },
-        );
+        let levels = Levels::with_room(&layout, entries.len() as u32, Counts::of_nodes(node_counts));
 
         let mut grid = with_room(levels.end)?;
         grid.extend(bytes_of(&GridHeader { size: levels.end as u64, ..header }));
@@ -119,21 +111,17 @@ impl<'a> TreeReader<'a, '_> {
             ..TreeHeader::zeroed()
         }));
         grid.resize(levels.uppers, 0);
-        put(&mut grid, ROOT + ROOT_TILE_COUNT, bytes_of(&(entries.len() as u32)));
-        put(&mut grid, ROOT + layout.background as usize, &self.values.background);
+        put(&mut grid, ROOT + ROOT_TILE_COUNT, entries.len() as u32);
+        put_bytes(&mut grid, ROOT + layout.background as usize, &self.values.background);
         let mut uppers = (levels.uppers..).step_by(layout.upper.size as usize);
         for (tile, (origin, constant)) in (0..).map(|tile| layout.tile(tile)).zip(entries) {
-            put(&mut grid, tile, bytes_of(&root_key(origin)));
+            put(&mut grid, tile, root_key(origin));
             match constant.and_then(<[u8]>::split_last) {
                 Some((&state, value)) => {
                     grid[tile + TILE_ACTIVE] = u8::from(state != 0);
-                    put(&mut grid, tile + layout.tile_value as usize, value);
+                    put_bytes(&mut grid, tile + layout.tile_value as usize, value);
                 }
-                None => put(
-                    &mut grid,
-                    tile + TILE_CHILD,
-                    bytes_of(&uppers.next().map_or(0, |upper| (upper - ROOT) as u64)),
-                ),
+                None => put(&mut grid, tile + TILE_CHILD, uppers.next().map_or(0, |at| (at - ROOT) as u64)),
             }
         }
         for (level, internal, mut child, child_size) in [
@@ -144,7 +132,7 @@ impl<'a> TreeReader<'a, '_> {
                 let start = grid.len();
                 grid.extend(&node);
                 for slot in children(&node[internal.child_mask as usize..internal.range()]) {
-                    put(&mut grid, start + internal.slot(slot), bytes_of(&((child - start) as u64)));
+                    put(&mut grid, start + internal.slot(slot), (child - start) as u64);
                     child += child_size as usize;
                 }
             }
@@ -153,11 +141,8 @@ impl<'a> TreeReader<'a, '_> {
             let (active, start) = (self.unread.take(64, "a leaf's mask")?, grid.len());
             grid.extend(bytes_of(&LeafHead { min, mask: pod_read_unaligned(active), ..LeafHead::zeroed() }));
             grid.resize(start + layout.leaf_size as usize, 0);
-            self.values.read(
-                self.unread,
-                active,
-                grid[start + layout.leaf_values as usize..].chunks_mut(layout.value_size as usize),
-            )?;
+            let slots = grid[start + layout.leaf_values as usize..].chunks_mut(layout.value_size as usize);
+            self.values.read(self.unread, active, slots)?;
         }
         Ok(grid)
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use broadleaf_device::ScalarType;
+use bytemuck::pod_read_unaligned;
 use half::f16;
 
 use super::super::codec::{append_frame, inflate};
@@ -36,12 +37,8 @@ pub struct Values {
 impl Values {
     fn minus_background(&self) -> Vec<u8> {
         let negated = |number: &[u8]| match self.scalar {
-            ScalarType::I32 => {
-                bytemuck::pod_read_unaligned::<i32>(number).wrapping_neg().to_le_bytes().to_vec()
-            }
-            ScalarType::I64 => {
-                bytemuck::pod_read_unaligned::<i64>(number).wrapping_neg().to_le_bytes().to_vec()
-            }
+            ScalarType::I32 => pod_read_unaligned::<i32>(number).wrapping_neg().to_le_bytes().to_vec(),
+            ScalarType::I64 => pod_read_unaligned::<i64>(number).wrapping_neg().to_le_bytes().to_vec(),
             _ => [&number[..number.len() - 1], &[number[number.len() - 1] ^ 0x80]].concat(),
         };
         self.background.chunks(self.scalar.size()).flat_map(negated).collect()

@@ -62,25 +62,15 @@ impl TreeWriter<'_> {
 
     fn topology(&mut self) -> Result<()> {
         let layout = self.layout;
-        let entry = |tile| {
-            (
-                root_origin(self.read(layout.tile(tile))),
-                layout.tile(tile),
-                self.read::<u64>(layout.tile(tile) + TILE_CHILD),
-            )
-        };
-        let mut entries: Vec<_> = (0..self.read(ROOT + ROOT_TILE_COUNT)).map(entry).collect();
+        let tiles = (0..self.read(ROOT + ROOT_TILE_COUNT)).map(|number| layout.tile(number));
+        let entry = |tile| (root_origin(self.read(tile)), tile, self.read::<u64>(tile + TILE_CHILD));
+        let mut entries: Vec<_> = tiles.map(entry).collect();
         // Constant tiles come first.
         entries.sort_by_key(|&(origin, _, child)| (child != 0, origin));
         let constants = entries.iter().filter(|entry| entry.2 == 0).count();
-        self.file.extend(
-            [
-                bytes_of(&1u32),
-                &self.values.background,
-                bytes_of(&[constants as u32, (entries.len() - constants) as u32]),
-            ]
-            .concat(),
-        );
+        self.file.extend(bytes_of(&1u32));
+        self.file.extend(&self.values.background);
+        self.file.extend(bytes_of(&[constants as u32, (entries.len() - constants) as u32]));
         for (origin, tile, child) in entries {
             self.file.extend(bytes_of(&origin));
             if child == 0 {
