@@ -25,7 +25,7 @@ pub(crate) fn mend_fans(mesh: &mut Mesh) -> Result<(), Fault> {
         corners.clear();
         corners.extend(fan[0][..2].iter().chain(fan.iter().map(|[.., last]| last)));
         positions.clear();
-        positions.extend(corners.iter().map(|&corner| mesh.vertices.get(corner)));
+        positions.extend(corners.iter().map(|&corner| mesh.vertices.get(corner as usize)));
         if !flatten(&positions, &mut outline)
             || outline[1..].array_windows().all(|&[a, b]| turn(outline[0], a, b) > 0)
         {

@@ -87,10 +87,10 @@ impl Positions {
         }
     }
 
-    pub(crate) fn get(&self, index: u32) -> [f64; 3] {
+    pub(crate) fn get(&self, index: usize) -> [f64; 3] {
         match self {
-            Self::F32(rows) => rows[index as usize].map(f64::from),
-            Self::F64(rows) => rows[index as usize],
+            Self::F32(rows) => rows[index].map(f64::from),
+            Self::F64(rows) => rows[index],
         }
     }
 

@@ -125,6 +125,12 @@ impl Source {
         copy(&mut *self.file, offset, count, into)
     }
 
+    /// [`copy_at`](Self::copy_at) into new memory.
+    pub fn bytes_at(&mut self, offset: u64, count: u64) -> Result<Vec<u8>, Fault> {
+        let mut bytes = Vec::new();
+        self.copy_at(offset, count, &mut bytes).map(|()| bytes)
+    }
+
     /// Consumes a line that ends in LF, CRLF or CR, and gives its place and its text without the ending.
     pub fn line(&mut self) -> Result<Option<(Place, &[u8])>, Fault> {
         let mut length = 0;

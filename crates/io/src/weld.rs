@@ -15,12 +15,12 @@ impl Mesh {
         let mut cells: HashMap<[u64; 3], Vec<u32>> = HashMap::new();
         let (mut ids, mut is_kept, mut kept_count) = (Vec::new(), Vec::new(), 0);
         for vertex in 0..self.vertices.len() as u32 {
-            let position = self.vertices.get(vertex);
+            let position = self.vertices.get(vertex as usize);
             // Cells stay floats, which cannot wrap. Adding an offset of 0 turns -0 into 0.
             let cell = position.map(|coordinate| (coordinate / distance.max(SMALLEST_CELL)).floor());
             let key = |offset: [f64; 3]| [0, 1, 2].map(|axis| (cell[axis] + offset[axis]).to_bits());
             let is_near = |&&other: &&u32| {
-                let [x, y, z] = self.vertices.get(other);
+                let [x, y, z] = self.vertices.get(other as usize);
                 (x - position[0]).hypot(y - position[1]).hypot(z - position[2]) <= distance
             };
             let around = (0..27).map(|at| [at % 3, at / 3 % 3, at / 9].map(|step| f64::from(step - 1)));

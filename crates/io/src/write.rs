@@ -41,16 +41,9 @@ fn write(path: &Path, formats: &[(&str, Writer)], vertices: &Positions, faces: F
         .map_err(|cause| Error::Io { path: path.into(), cause })
 }
 
-fn position(positions: &Positions, at: usize) -> [f64; 3] {
-    match positions {
-        Positions::F32(rows) => rows[at].map(f64::from),
-        Positions::F64(rows) => rows[at],
-    }
-}
-
 /// Text is read as `f64`, so it has the digits that give the very same number there.
 fn rows(file: &mut dyn Write, positions: &Positions, prefix: &str, separator: char) -> io::Result<()> {
-    let mut all = (0..positions.len()).map(|at| position(positions, at));
+    let mut all = (0..positions.len()).map(|at| positions.get(at));
     all.try_for_each(|[x, y, z]| writeln!(file, "{prefix}{x:?}{separator}{y:?}{separator}{z:?}"))
 }
 
@@ -89,7 +82,7 @@ fn ply(file: &mut dyn Write, vertices: &Positions, faces: Faces<'_>) -> io::Resu
 fn stl(file: &mut dyn Write, vertices: &Positions, faces: Faces<'_>) -> io::Result<()> {
     let faces = faces.unwrap_or_default();
     let mut facets = faces.iter().map(|face| {
-        let [a, b, c] = face.map(|vertex| position(vertices, vertex as usize));
+        let [a, b, c] = face.map(|vertex| vertices.get(vertex as usize));
         let across = |u: usize, v: usize| (b[u] - a[u]) * (c[v] - a[v]) - (b[v] - a[v]) * (c[u] - a[u]);
         let normal @ [x, y, z] = [across(1, 2), across(2, 0), across(0, 1)];
         [normal.map(|part| part / x.hypot(y).hypot(z).max(f64::MIN_POSITIVE)), a, b, c]

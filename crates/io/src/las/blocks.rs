@@ -44,7 +44,7 @@ pub(super) fn read(source: &mut Source, header: &Header, out: &mut Collector) ->
             continue;
         }
         for block in group {
-            let bytes = block.bytes(source)?;
+            let bytes = source.bytes_at(block.start, block.size)?;
             codec.decode(&bytes, block.count, Place::Byte(block.start), |steps| {
                 out.push(header.position(steps))
             })?;
@@ -53,20 +53,12 @@ pub(super) fn read(source: &mut Source, header: &Header, out: &mut Collector) ->
     Ok(())
 }
 
-impl Block {
-    fn bytes(&self, source: &mut Source) -> Result<Vec<u8>, Fault> {
-        let mut bytes = Vec::new();
-        source.copy_at(self.start, self.size, &mut bytes)?;
-        Ok(bytes)
-    }
-}
-
 /// The threads are the call's own, since a pool would not survive a fork.
 fn decode_together(source: &mut Source, codec: &Codec, group: &[Block]) -> Result<Vec<Vec<[i32; 3]>>, Fault> {
     thread::scope(|scope| {
         let mut workers = Vec::new();
         for block in group {
-            let bytes = block.bytes(source)?;
+            let bytes = source.bytes_at(block.start, block.size)?;
             workers.push(thread::Builder::new().spawn_scoped(scope, move || {
                 let mut points = Vec::new();
                 let keep = |steps| {
@@ -89,10 +81,7 @@ fn read_table(source: &mut Source, header: &Header, codec: &Codec) -> Result<Vec
     if header.count == 0 && header.end <= first {
         return Ok(Vec::new());
     }
-    let mut word_at = |offset: u64| {
-        let mut bytes = Vec::new();
-        source.copy_at(offset, 8, &mut bytes).map(|()| u64::from_le_bytes(field(&bytes, 0)))
-    };
+    let mut word_at = |offset| source.bytes_at(offset, 8).map(|bytes| u64::from_le_bytes(field(&bytes, 0)));
     let table = match word_at(header.start)? {
         // A writer that cannot seek puts the offset at the end.
         u64::MAX => word_at(length - 8)?,
@@ -109,8 +98,7 @@ fn read_table(source: &mut Source, header: &Header, codec: &Codec) -> Result<Vec
     if listed > (table - first) / header.record_size as u64 + 1 {
         return Err(damaged(format!("{listed} chunks do not fit in {} bytes", table - first)));
     }
-    let mut bytes = Vec::new();
-    source.copy_at(table, (length - table).min((listed + 2) * MOST_ENTRY_BYTES), &mut bytes)?;
+    let bytes = source.bytes_at(table, (length - table).min((listed + 2) * MOST_ENTRY_BYTES))?;
     let entries = guarded(|| {
         if listed > 0 {
             check_start(&bytes[8..])?;

@@ -45,8 +45,7 @@ pub(super) struct Header {
 impl Header {
     pub fn read(source: &mut Source) -> Result<Self, Fault> {
         let fault = |at: usize, cause: String| Err(Place::Byte(at as u64).fault(cause));
-        let mut bytes = Vec::new();
-        source.copy_at(0, SIGNATURE.len() as u64, &mut bytes)?;
+        let mut bytes = source.bytes_at(0, SIGNATURE.len() as u64)?;
         if bytes != SIGNATURE {
             return fault(0, "this is not a LAS or LAZ file: it does not start with LASF".into());
         }
@@ -121,19 +120,16 @@ impl Header {
         user: &str,
         id: u16,
     ) -> Result<Option<(Place, Vec<u8>)>, Fault> {
-        let (mut offset, mut bytes) = (self.size, Vec::new());
+        let mut offset = self.size;
         for _ in 0..self.record_count {
             if offset + RECORD_HEADER_SIZE > self.start {
                 break;
             }
-            bytes.clear();
-            source.copy_at(offset, RECORD_HEADER_SIZE, &mut bytes)?;
+            let bytes = source.bytes_at(offset, RECORD_HEADER_SIZE)?;
             offset += RECORD_HEADER_SIZE;
             let size = u16::from_le_bytes(field(&bytes, 20)).into();
             if bytes[2..].starts_with(user.as_bytes()) && u16::from_le_bytes(field(&bytes, 18)) == id {
-                bytes.clear();
-                source.copy_at(offset, size, &mut bytes)?;
-                return Ok(Some((Place::Byte(offset), bytes)));
+                return Ok(Some((Place::Byte(offset), source.bytes_at(offset, size)?)));
             }
             offset += size;
         }
