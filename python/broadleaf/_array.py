@@ -193,8 +193,11 @@ def exactly(values: NDArray[Any], dtype: np.dtype[Any], name: str) -> NDArray[An
     return converted
 
 
-def result(call: Call, out: ArrayLike | None, code: str, shape: Sequence[int]) -> tuple[Any, _core.View]:
-    """What a query returns and the memory that it writes: the caller's `out`, or a new array."""
+def result(call: Call, out: ArrayLike | None, code: str, shape: Sequence[Any]) -> tuple[Any, _core.View]:
+    """What a query returns and the memory that it writes: the caller's `out`, or a new array.
+
+    With `out`, a length of `None` allows any.
+    """
     if out is not None:
         return out, call.output(out, "out", code, shape)
     view = _core.View.allocate(call.stream, code, shape, False)

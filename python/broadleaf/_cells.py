@@ -81,9 +81,8 @@ class CellGrid(Tables):
         if environments is not None and environment_count is None:
             raise ArgumentError("environments needs environment_count too")
         settings = build_options(voxel_size, **options)
-        call = Call(
-            choose_site(device, stream, points), stream, points, mask, count, environments, topology=True
-        )
+        site = choose_site(device, stream, points)
+        call = Call(site, stream, points, mask, count, environments, topology=True)
         grid = cls.__new__(cls)
         grid._core = _core.CellGrid.from_particles(
             call.stream,
@@ -121,11 +120,8 @@ class CellGrid(Tables):
     ) -> Status | None:
         """Replaces the cells as `Volume.rebuild` does the voxels, and gives the status if it waited."""
         call = Call(self._site, stream, points, mask, count, environments, topology=True)
-        raw = self._core.rebuild(
-            call.stream,
-            point_arrays(call, points, mask, count, environments=environments, skip_invalid=skip_invalid),
-            bool(wait),
-        )
+        arrays = point_arrays(call, points, mask, count, environments=environments, skip_invalid=skip_invalid)
+        raw = self._core.rebuild(call.stream, arrays, bool(wait))
         self._volume._renew()
         return None if raw is None else make_status(raw)
 

@@ -33,9 +33,7 @@ class Tables(Resident):
         raise NotImplementedError
 
     def _rows(self, call: Call, out: ArrayLike | None, code: str, of: str, *columns: int) -> tuple[Any, Any]:
-        if out is not None:
-            return out, call.output(out, "out", code, (None, *columns))
-        return result(call, None, code, (self._live_rows(call, of), *columns))
+        return result(call, out, code, (self._live_rows(call, of) if out is None else None, *columns))
 
     def _table(
         self, name: str, out: ArrayLike | None, stream: StreamLike | None, of: str, *columns: int

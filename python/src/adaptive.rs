@@ -4,7 +4,7 @@ use broadleaf::adaptive::{self, AdaptiveOptions, Grading, Part, Relation};
 use broadleaf::device::ScalarType::F32;
 use pyo3::prelude::*;
 
-use crate::error::{Result, invalid, work};
+use crate::error::{Result, detached, invalid};
 use crate::records::{Named, Points, named};
 use crate::stream::Stream;
 use crate::transform::Transform;
@@ -41,32 +41,22 @@ fn part(name: &str) -> Result<Part> {
     }
 }
 
-fn shared(volume: &Volume) -> Result<broadleaf::Volume> {
-    volume.with_single(|volume| Ok(volume.share()))
-}
-
 #[pyclass(frozen, module = "broadleaf._core")]
 pub struct AdaptiveGrid(adaptive::AdaptiveGrid);
 
 #[pymethods]
 impl AdaptiveGrid {
     #[staticmethod]
-    fn from_hierarchy(
-        py: Python<'_>,
-        stream: &Stream,
-        volumes: Vec<Py<Volume>>,
-        grading: Option<&str>,
-    ) -> Result<Self> {
-        work(py, || {
-            let volumes = volumes.iter().map(|volume| shared(volume.get())).collect::<Result<Vec<_>>>()?;
+    fn from_hierarchy(stream: &Stream, volumes: Vec<Py<Volume>>, grading: Option<&str>) -> Result<Self> {
+        detached(|| {
+            let volumes = volumes.iter().map(|volume| volume.get().share()).collect::<Result<Vec<_>>>()?;
             let volumes: Vec<_> = volumes.iter().collect();
-            Ok(Self(adaptive::AdaptiveGrid::from_hierarchy(&stream.0, &volumes, &graded(grading)?)?))
+            Ok(Self(adaptive::AdaptiveGrid::from_hierarchy(stream, &volumes, &graded(grading)?)?))
         })
     }
 
     #[staticmethod]
     fn from_field(
-        py: Python<'_>,
         stream: &Stream,
         coarse: &Volume,
         level_count: u32,
@@ -74,17 +64,15 @@ impl AdaptiveGrid {
         samples: u32,
         grading: Option<&str>,
     ) -> Result<Self> {
-        work(py, || {
+        detached(|| {
             let (coarse, field, options) =
-                (shared(coarse)?, shared(field)?, graded(grading)?.samples(samples));
-            Ok(Self(adaptive::AdaptiveGrid::from_field(&stream.0, &coarse, level_count, &field, &options)?))
+                (coarse.share()?, field.share()?, graded(grading)?.samples(samples));
+            Ok(Self(adaptive::AdaptiveGrid::from_field(stream, &coarse, level_count, &field, &options)?))
         })
     }
 
-    #[expect(clippy::too_many_arguments, reason = "they are those of the Python method")]
     #[staticmethod]
     fn from_points(
-        py: Python<'_>,
         stream: &Stream,
         particles: &Points,
         levels: &View,
@@ -93,12 +81,12 @@ impl AdaptiveGrid {
         finest: &Transform,
         grading: Option<&str>,
     ) -> Result<Self> {
-        work(py, || {
+        detached(|| {
             let options =
                 environment_count.into_iter().fold(graded(grading)?, AdaptiveOptions::environment_count);
-            let (particles, levels) = (particles.particles(stream)?, levels.input(&stream.0)?);
+            let (particles, levels) = (particles.particles(stream)?, levels.input(stream)?);
             Ok(Self(adaptive::AdaptiveGrid::from_points(
-                &stream.0,
+                stream,
                 particles,
                 levels,
                 level_count,
@@ -116,8 +104,8 @@ impl AdaptiveGrid {
         self.0.environment_count()
     }
 
-    fn is_far(&self, py: Python<'_>, stream: &Stream) -> Result<bool> {
-        work(py, || Ok(self.0.is_far(&stream.0)?))
+    fn is_far(&self, stream: &Stream) -> Result<bool> {
+        detached(|| Ok(self.0.is_far(stream)?))
     }
 
     fn counts<'py>(&self, py: Python<'py>) -> Result<Named<'py>> {
@@ -125,44 +113,37 @@ impl AdaptiveGrid {
         Ok(named!(py, counts.{cells, faces, boundary_faces}))
     }
 
-    fn status(&self, py: Python<'_>, stream: &Stream) -> Result<u32> {
-        work(py, || Ok(self.0.status(&stream.0)?.bits()))
+    fn status(&self, stream: &Stream) -> Result<u32> {
+        detached(|| Ok(self.0.status(stream)?.bits()))
     }
 
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.reset_status(&stream.0)?))
+    fn reset_status(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.reset_status(stream)?))
     }
 
     fn transform(&self) -> Transform {
         Transform(*self.0.transform())
     }
 
-    fn table(&self, py: Python<'_>, stream: &Stream, name: &str, out: &View) -> Result<()> {
-        work(py, || Ok(self.0.table_into(&stream.0, relation(name)?, &out.buffer()?)?))
+    fn table(&self, stream: &Stream, name: &str, out: &View) -> Result<()> {
+        detached(|| Ok(self.0.table_into(stream, relation(name)?, &out.buffer()?)?))
     }
 
-    fn positions(&self, py: Python<'_>, stream: &Stream, name: &str, out: &View) -> Result<()> {
-        work(py, || {
+    fn positions(&self, stream: &Stream, name: &str, out: &View) -> Result<()> {
+        detached(|| {
             Ok(match out.scalar {
-                F32 => self.0.positions_into::<f32>(&stream.0, part(name)?, &out.buffer()?),
-                _ => self.0.positions_into::<f64>(&stream.0, part(name)?, &out.buffer()?),
+                F32 => self.0.positions_into::<f32>(stream, part(name)?, &out.buffer()?),
+                _ => self.0.positions_into::<f64>(stream, part(name)?, &out.buffer()?),
             }?)
         })
     }
 
-    fn locate(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        particles: &Points,
-        cells: &View,
-        local: &View,
-    ) -> Result<()> {
-        work(py, || {
+    fn locate(&self, stream: &Stream, particles: &Points, cells: &View, local: &View) -> Result<()> {
+        detached(|| {
             let (particles, cells) = (particles.particles(stream)?, cells.buffer()?);
             Ok(match local.scalar {
-                F32 => self.0.locate_into::<f32>(&stream.0, particles, &cells, &local.buffer()?),
-                _ => self.0.locate_into::<f64>(&stream.0, particles, &cells, &local.buffer()?),
+                F32 => self.0.locate_into::<f32>(stream, particles, &cells, &local.buffer()?),
+                _ => self.0.locate_into::<f64>(stream, particles, &cells, &local.buffer()?),
             }?)
         })
     }

@@ -4,7 +4,7 @@ use broadleaf::cells::{self, Bins, Part, Relation};
 use broadleaf::device::ScalarType::{F32, I32};
 use pyo3::prelude::*;
 
-use crate::error::{Result, invalid, work};
+use crate::error::{Result, detached, invalid};
 use crate::records::{Named, Points, named};
 use crate::shared::Shared;
 use crate::stream::Stream;
@@ -56,12 +56,8 @@ impl Drop for Loan<'_> {
 }
 
 impl CellGrid {
-    fn with<T: Send>(
-        &self,
-        py: Python<'_>,
-        body: impl FnOnce(&mut cells::CellGrid) -> Result<T> + Send,
-    ) -> Result<T> {
-        work(py, || {
+    fn with<T: Send>(&self, body: impl FnOnce(&mut cells::CellGrid) -> Result<T> + Send) -> Result<T> {
+        detached(|| {
             self.volume.get().with_single(|volume| {
                 let mut grid = self.grid.lock()?;
                 std::mem::swap(grid.volume_mut(), volume);
@@ -74,12 +70,9 @@ impl CellGrid {
 #[pymethods]
 impl CellGrid {
     #[new]
-    fn new(py: Python<'_>, stream: &Stream, volume: Py<Volume>) -> Result<Self> {
-        let shared = work(py, || volume.get().with_single(|volume| Ok(volume.share())))?;
-        Ok(Self {
-            grid: Shared::new(work(py, || Ok(cells::CellGrid::from_volume(&stream.0, shared)?))?),
-            volume,
-        })
+    fn new(stream: &Stream, volume: Py<Volume>) -> Result<Self> {
+        let grid = detached(|| Ok(cells::CellGrid::from_volume(stream, volume.get().share()?)?))?;
+        Ok(Self { grid: Shared::new(grid), volume })
     }
 
     #[staticmethod]
@@ -90,11 +83,11 @@ impl CellGrid {
         environments: Option<u32>,
         options: &BuildOptions,
     ) -> Result<Self> {
-        let mut grid = work(py, || {
+        let mut grid = detached(|| {
             Ok(match environments {
-                None => cells::CellGrid::from_points(&stream.0, particles.on(stream)?, &options.build()?),
+                None => cells::CellGrid::from_points(stream, particles.on(stream)?, &options.build()?),
                 Some(count) => cells::CellGrid::from_environments(
-                    &stream.0,
+                    stream,
                     particles.particles(stream)?,
                     count,
                     &options.build()?,
@@ -113,87 +106,79 @@ impl CellGrid {
         particles: &Points,
         wait: bool,
     ) -> Result<Option<Named<'py>>> {
-        let status = self.with(py, |grid| {
+        let status = self.with(|grid| {
+            let particles = particles.particles(stream)?;
             Ok(match wait {
-                true => grid.rebuild(&stream.0, particles.particles(stream)?)?,
-                false => {
-                    grid.rebuild_without_waiting(&stream.0, particles.particles(stream)?).map(|()| None)?
-                }
-            })
+                true => grid.rebuild(stream, particles),
+                false => grid.rebuild_without_waiting(stream, particles).map(|()| None),
+            }?)
         })?;
         status.map(|status| named_volume_status(py, status)).transpose()
     }
 
-    fn is_current(&self, py: Python<'_>, stream: &Stream) -> Result<bool> {
-        self.with(py, |grid| Ok(grid.is_current(&stream.0)?))
+    fn is_current(&self, stream: &Stream) -> Result<bool> {
+        self.with(|grid| Ok(grid.is_current(stream)?))
     }
 
-    fn refresh(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        self.with(py, |grid| Ok(grid.refresh(&stream.0)?))
+    fn refresh(&self, stream: &Stream) -> Result<()> {
+        self.with(|grid| Ok(grid.refresh(stream)?))
     }
 
-    fn reserve(&self, py: Python<'_>, stream: &Stream, room: &Capacity) -> Result<()> {
-        self.with(py, |grid| Ok(grid.reserve(&stream.0, room.capacity())?))
+    fn reserve(&self, stream: &Stream, room: &Capacity) -> Result<()> {
+        self.with(|grid| Ok(grid.reserve(stream, room.capacity())?))
     }
 
-    fn capacity(&self, py: Python<'_>) -> Result<usize> {
-        self.with(py, |grid| Ok(grid.capacity()))
+    fn capacity(&self) -> Result<usize> {
+        self.with(|grid| Ok(grid.capacity()))
     }
 
-    fn environment_count(&self, py: Python<'_>) -> Result<Option<u32>> {
-        self.with(py, |grid| Ok(grid.environment_count()))
+    fn environment_count(&self) -> Result<Option<u32>> {
+        self.with(|grid| Ok(grid.environment_count()))
     }
 
-    fn is_far(&self, py: Python<'_>, stream: &Stream) -> Result<bool> {
-        self.with(py, |grid| Ok(grid.is_far(&stream.0)?))
+    fn is_far(&self, stream: &Stream) -> Result<bool> {
+        self.with(|grid| Ok(grid.is_far(stream)?))
     }
 
-    fn environment_offsets(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<Option<[i32; 3]>>> {
-        self.with(py, |grid| Ok(grid.environment_offsets(&stream.0)?))
+    fn environment_offsets(&self, stream: &Stream) -> Result<Vec<Option<[i32; 3]>>> {
+        self.with(|grid| Ok(grid.environment_offsets(stream)?))
     }
 
     fn counts<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        let counts = self.with(py, |grid| Ok(grid.counts(&stream.0)?))?;
+        let counts = self.with(|grid| Ok(grid.counts(stream)?))?;
         Ok(named!(py, counts.{cells, vertices, edges, faces, boundary_faces}))
     }
 
-    fn counts_into(&self, py: Python<'_>, stream: &Stream, out: &View) -> Result<()> {
-        self.with(py, |grid| Ok(out.buffer()?.copy_from(&stream.0, &grid.live_counts()?)?))
+    fn counts_into(&self, stream: &Stream, out: &View) -> Result<()> {
+        self.with(|grid| Ok(out.buffer()?.copy_from(stream, &grid.live_counts()?)?))
     }
 
-    fn table(&self, py: Python<'_>, stream: &Stream, name: &str, out: &View) -> Result<()> {
-        self.with(py, |grid| Ok(grid.table_into(&stream.0, relation(name)?, &out.buffer()?)?))
+    fn table(&self, stream: &Stream, name: &str, out: &View) -> Result<()> {
+        self.with(|grid| Ok(grid.table_into(stream, relation(name)?, &out.buffer()?)?))
     }
 
-    fn positions(&self, py: Python<'_>, stream: &Stream, name: &str, out: &View) -> Result<()> {
-        self.with(py, |grid| {
+    fn positions(&self, stream: &Stream, name: &str, out: &View) -> Result<()> {
+        self.with(|grid| {
             Ok(match out.scalar {
-                F32 => grid.positions_into::<f32>(&stream.0, part(name)?, &out.buffer()?),
-                _ => grid.positions_into::<f64>(&stream.0, part(name)?, &out.buffer()?),
+                F32 => grid.positions_into::<f32>(stream, part(name)?, &out.buffer()?),
+                _ => grid.positions_into::<f64>(stream, part(name)?, &out.buffer()?),
             }?)
         })
     }
 
-    fn locate(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        particles: &Points,
-        cells: &View,
-        local: &View,
-    ) -> Result<()> {
-        self.with(py, |grid| {
+    fn locate(&self, stream: &Stream, particles: &Points, cells: &View, local: &View) -> Result<()> {
+        self.with(|grid| {
             let (particles, cells) = (particles.particles(stream)?, cells.buffer()?);
             Ok(match local.scalar {
-                F32 => grid.locate_into::<f32>(&stream.0, particles, &cells, &local.buffer()?),
-                _ => grid.locate_into::<f64>(&stream.0, particles, &cells, &local.buffer()?),
+                F32 => grid.locate_into::<f32>(stream, particles, &cells, &local.buffer()?),
+                _ => grid.locate_into::<f64>(stream, particles, &cells, &local.buffer()?),
             }?)
         })
     }
 
     fn bin<'py>(&self, py: Python<'py>, stream: &Stream, particles: &Points) -> Result<Named<'py>> {
         let Bins { cells, offsets, order } =
-            self.with(py, |grid| Ok(grid.bin(&stream.0, particles.particles(stream)?)?))?;
+            self.with(|grid| Ok(grid.bin(stream, particles.particles(stream)?)?))?;
         Ok(
             named!(py, ; cells = View::of(&cells, I32)?, offsets = View::of(&offsets, I32)?, order = View::of(&order, I32)?),
         )
@@ -201,7 +186,6 @@ impl CellGrid {
 
     fn bin_into(
         &self,
-        py: Python<'_>,
         stream: &Stream,
         particles: &Points,
         cells: &View,
@@ -209,6 +193,6 @@ impl CellGrid {
         order: &View,
     ) -> Result<()> {
         let bins = Bins { cells: cells.buffer()?, offsets: offsets.buffer()?, order: order.buffer()? };
-        self.with(py, |grid| Ok(grid.bin_into(&stream.0, particles.particles(stream)?, &bins)?))
+        self.with(|grid| Ok(grid.bin_into(stream, particles.particles(stream)?, &bins)?))
     }
 }

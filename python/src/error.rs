@@ -32,6 +32,11 @@ pub fn work<T: Send>(py: Python<'_>, body: impl FnOnce() -> Result<T> + Send) ->
     })
 }
 
+/// [`work`] in a method that has no other use for the token. Its thread is attached already.
+pub fn detached<T: Send>(body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    Python::attach(|py| work(py, body))
+}
+
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
         Python::attach(|py| {

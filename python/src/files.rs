@@ -7,7 +7,7 @@ use broadleaf::device::ScalarType;
 use broadleaf::io::{Positions, ReadOptions};
 use pyo3::prelude::*;
 
-use crate::error::{Result, work};
+use crate::error::{Result, detached};
 use crate::records::{Named, named};
 use crate::view::View;
 
@@ -23,8 +23,8 @@ fn limited(max_bytes: Option<u64>) -> ReadOptions {
 }
 
 #[pyfunction]
-pub fn read_points(py: Python<'_>, path: PathBuf, max_bytes: Option<u64>) -> Result<View> {
-    work(py, || view_of(limited(max_bytes).read_points(path)?))
+pub fn read_points(path: PathBuf, max_bytes: Option<u64>) -> Result<View> {
+    detached(|| view_of(limited(max_bytes).read_points(path)?))
 }
 
 #[pyfunction]
@@ -35,7 +35,7 @@ pub fn read_mesh(
     weld: Option<f64>,
 ) -> Result<Named<'_>> {
     let options = weld.into_iter().fold(limited(max_bytes), ReadOptions::weld);
-    let mesh = work(py, || Ok(options.read_mesh(path)?))?;
+    let mesh = detached(|| Ok(options.read_mesh(path)?))?;
     Ok(named!(py,;
         vertices = view_of(mesh.vertices)?,
         triangles = View::of_vec(mesh.triangles, ScalarType::I32)?,
@@ -45,8 +45,8 @@ pub fn read_mesh(
 
 /// Without faces it writes points.
 #[pyfunction]
-pub fn write_mesh(py: Python<'_>, path: PathBuf, vertices: &View, faces: Option<&View>) -> Result<()> {
-    work(py, || {
+pub fn write_mesh(path: PathBuf, vertices: &View, faces: Option<&View>) -> Result<()> {
+    detached(|| {
         let vertices = match vertices.scalar {
             ScalarType::F32 => Positions::F32(vertices.to_vec()?),
             _ => Positions::F64(vertices.to_vec()?),
@@ -59,6 +59,6 @@ pub fn write_mesh(py: Python<'_>, path: PathBuf, vertices: &View, faces: Option<
 }
 
 #[pyfunction]
-pub fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> Result<u8> {
-    work(py, || Ok(broadleaf_cli::run(arguments)))
+pub fn run_command(arguments: Vec<OsString>) -> Result<u8> {
+    detached(|| Ok(broadleaf_cli::run(arguments)))
 }

@@ -70,7 +70,7 @@ record! {
 
 impl Points {
     pub fn on(&self, stream: &Stream) -> Result<broadleaf::volume::Points<'_>> {
-        let points = broadleaf::volume::Points::new(self.positions.get().input(&stream.0)?)
+        let points = broadleaf::volume::Points::new(self.positions.get().input(stream)?)
             .mask(input(&self.mask, stream)?)
             .count(input(&self.count, stream)?)
             .offsets(input(&self.offsets, stream)?);
@@ -87,7 +87,7 @@ impl Points {
     }
 
     pub fn cloud(&self, stream: &Stream) -> Result<Cloud<'_>> {
-        let cloud = Cloud::new(self.positions.get().input(&stream.0)?)
+        let cloud = Cloud::new(self.positions.get().input(stream)?)
             .mask(input(&self.mask, stream)?)
             .groups(input(&self.groups, stream)?)
             .count(input(&self.count, stream)?);

@@ -6,7 +6,7 @@ use broadleaf::sampling::{self, FieldMut, Interpolation, Missing};
 use broadleaf::volume::{BoundingBox, Coord, Grids};
 use pyo3::prelude::*;
 
-use crate::error::{Result, invalid, work};
+use crate::error::{Result, detached, invalid};
 use crate::records::Points;
 use crate::stream::Stream;
 use crate::view::View;
@@ -35,14 +35,7 @@ macro_rules! with_number_type {
 /// A contiguous array of any shape, as rows of `columns` numbers.
 fn rows_of<'a>(view: &'a View, columns: usize, stream: &broadleaf::Stream) -> Result<Input<'a>> {
     let (memory, size) = (&view.memory, view.scalar.size());
-    let bytes = if stream.device().is_cuda() && !memory.device().is_cuda() && !memory.is_empty() {
-        // SAFETY: the memory is on the host, and the view keeps it alive.
-        Slice::from(unsafe { std::slice::from_raw_parts(memory.address() as *const u8, memory.len()) })
-    } else if memory.is_empty() {
-        Slice::empty()
-    } else {
-        memory.slice()
-    };
+    let bytes = if memory.is_empty() { Slice::empty() } else { view.bytes(stream) };
     let shape = [memory.len() / (size * columns.max(1)), columns];
     Ok(Table::strided(bytes, view.scalar, 0, shape, [(size * columns) as isize, size as isize])?.into())
 }
@@ -60,14 +53,13 @@ pub struct Field {
 }
 
 impl Field {
-    /// Runs `body` while no other thread's rebuild or replay can leave the grids half written.
-    fn with<T>(&self, body: impl FnOnce(&Grids) -> Result<T>) -> Result<T> {
-        self.volume.get().query(body)
+    fn with(&self, body: impl FnOnce(&Grids) -> Result<()> + Send) -> Result<()> {
+        self.volume.get().read(body)
     }
 
     fn reading<'a>(&'a self, grids: &'a Grids, stream: &Stream) -> Result<sampling::Field<'a>> {
         Ok(match &self.channels {
-            Some(channels) => sampling::Field::channels(grids, channels.get().input(&stream.0)?),
+            Some(channels) => sampling::Field::channels(grids, channels.get().input(stream)?),
             None => sampling::Field::stored(grids),
         }?)
     }
@@ -101,61 +93,40 @@ impl Field {
         Self { volume, channels, clear }
     }
 
-    fn sample(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        points: &Points,
-        nearest: bool,
-        out: &View,
-    ) -> Result<()> {
+    fn sample(&self, stream: &Stream, points: &Points, nearest: bool, out: &View) -> Result<()> {
         let how = if nearest { Interpolation::Nearest } else { Interpolation::Trilinear };
-        work(py, || {
-            self.with(|grids| {
+        self.with(|grids| {
             self.expect_apart(out)?;
             let (field, points) = (self.reading(grids, stream)?, points.on(stream)?);
-            Ok(with_number_type!(out, T => field.sample_into::<T>(&stream.0, points, how, &out.buffer()?))?)
-})
+            Ok(with_number_type!(out, T => field.sample_into::<T>(stream, points, how, &out.buffer()?))?)
         })
     }
 
     fn sample_with_gradients(
         &self,
-        py: Python<'_>,
         stream: &Stream,
         points: &Points,
         out: &View,
         gradients: &View,
     ) -> Result<()> {
-        work(py, || {
-            self.with(|grids| {
+        self.with(|grids| {
             self.expect_apart(out).and(self.expect_apart(gradients))?;
             let (field, points) = (self.reading(grids, stream)?, points.on(stream)?);
             Ok(with_number_type!(out, T => {
-                field.sample_with_gradients_into::<T>(&stream.0, points, &out.buffer()?, &gradients.buffer()?)
+                field.sample_with_gradients_into::<T>(stream, points, &out.buffer()?, &gradients.buffer()?)
             })?)
-})
         })
     }
 
-    fn read_dense(&self, py: Python<'_>, stream: &Stream, min: Coord, max: Coord, out: &View) -> Result<()> {
-        work(py, || {
-            self.with(|grids| {
+    fn read_dense(&self, stream: &Stream, min: Coord, max: Coord, out: &View) -> Result<()> {
+        self.with(|grids| {
             self.expect_apart(out)?;
             let (field, bounds) = (self.reading(grids, stream)?, BoundingBox { min, max });
-            Ok(with_number_type!(out, T => field.read_dense_into::<T>(&stream.0, bounds, &out.buffer()?))?)
-})
+            Ok(with_number_type!(out, T => field.read_dense_into::<T>(stream, bounds, &out.buffer()?))?)
         })
     }
 
-    fn splat(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        points: &Points,
-        values: &View,
-        missing: Option<&str>,
-    ) -> Result<()> {
+    fn splat(&self, stream: &Stream, points: &Points, values: &View, missing: Option<&str>) -> Result<()> {
         let missing = match missing {
             None => Missing::Refuse,
             Some("share") => Missing::Share,
@@ -164,65 +135,57 @@ impl Field {
                 return Err(invalid(format!(r#"missing must be None, "share" or "drop", not {other:?}"#)));
             }
         };
-        work(py, || {
-            self.with(|grids| {
-                self.expect_apart(values)?;
-                Ok(self.writing(grids)?.missing(missing).splat(
-                    &stream.0,
-                    points.on(stream)?,
-                    values.input(&stream.0)?,
-                )?)
-            })
+        self.with(|grids| {
+            self.expect_apart(values)?;
+            Ok(self.writing(grids)?.missing(missing).splat(
+                stream,
+                points.on(stream)?,
+                values.input(stream)?,
+            )?)
         })
     }
 
-    fn inject_from(&self, py: Python<'_>, stream: &Stream, source: &Self) -> Result<()> {
-        work(py, || {
+    fn inject_from(&self, stream: &Stream, source: &Self) -> Result<()> {
+        detached(|| {
             source.channels.iter().try_for_each(|channels| self.expect_apart(channels.get()))?;
             let (ours, theirs) = (self.volume.get().grids()?, source.volume.get().grids()?);
             let _alone = ours.monitor().memory().exclusively_with(theirs.monitor().memory());
-            Ok(self.writing(&ours)?.inject_from(&stream.0, &source.reading(&theirs, stream)?)?)
+            Ok(self.writing(&ours)?.inject_from(stream, &source.reading(&theirs, stream)?)?)
         })
     }
 
     /// The package has checked that `values` is contiguous.
     fn write_dense(
         &self,
-        py: Python<'_>,
         stream: &Stream,
         min: Coord,
         max: Coord,
         values: &View,
         channels: usize,
     ) -> Result<()> {
-        work(py, || {
-            self.with(|grids| {
-                self.expect_apart(values)?;
-                let rows = rows_of(values, channels, &stream.0)?;
-                Ok(self.writing(grids)?.write_dense(&stream.0, BoundingBox { min, max }, rows)?)
-            })
+        self.with(|grids| {
+            self.expect_apart(values)?;
+            let rows = rows_of(values, channels, stream)?;
+            Ok(self.writing(grids)?.write_dense(stream, BoundingBox { min, max }, rows)?)
         })
     }
 
     fn neighbors(
         &self,
-        py: Python<'_>,
         stream: &Stream,
         points: Option<&Points>,
         min: i32,
         max: i32,
         out: &View,
     ) -> Result<()> {
-        work(py, || {
-            self.with(|grids| {
-                let out = out.buffer()?;
-                Ok(match points {
-                    Some(points) => {
-                        sampling::neighbors_of_into(&stream.0, grids, points.on(stream)?, min..=max, &out)
-                    }
-                    None => sampling::neighbors_into(&stream.0, grids, min..=max, &out),
-                }?)
-            })
+        self.with(|grids| {
+            let out = out.buffer()?;
+            Ok(match points {
+                Some(points) => {
+                    sampling::neighbors_of_into(stream, grids, points.on(stream)?, min..=max, &out)
+                }
+                None => sampling::neighbors_into(stream, grids, min..=max, &out),
+            }?)
         })
     }
 }

@@ -1,23 +1,15 @@
 //! Devices, streams and graphs.
 
+use std::ops::Deref;
 use std::sync::Mutex;
 
 use broadleaf::CollisionMesh;
-use broadleaf::device::{DeviceInfo, Sorter};
+use broadleaf::device::Sorter;
 use broadleaf::levelset::Builder;
 use pyo3::prelude::*;
 
-use crate::error::{Result, invalid, work};
-
-/// The fields of the package's `DeviceInfo`, as a dictionary.
-#[derive(IntoPyObject)]
-struct Info {
-    id: String,
-    name: String,
-    processors: u32,
-    memory: Option<usize>,
-    compute_capability: Option<(u32, u32)>,
-}
+use crate::error::{Result, detached, invalid};
+use crate::records::{Named, named};
 
 #[pyclass(frozen, module = "broadleaf._core")]
 pub struct Device(pub broadleaf::Device);
@@ -25,32 +17,25 @@ pub struct Device(pub broadleaf::Device);
 #[pymethods]
 impl Device {
     #[new]
-    fn new(py: Python<'_>, name: &str) -> Result<Self> {
-        work(py, || Ok(Self(name.parse()?)))
+    fn new(name: &str) -> Result<Self> {
+        detached(|| Ok(Self(name.parse()?)))
     }
 
     #[staticmethod]
-    fn cuda_holding(py: Python<'_>, address: usize) -> Result<Self> {
-        work(py, || Ok(Self(broadleaf::Device::cuda_holding(address)?)))
+    fn cuda_holding(address: usize) -> Result<Self> {
+        detached(|| Ok(Self(broadleaf::Device::cuda_holding(address)?)))
     }
 
+    /// The fields of the package's `DeviceInfo`, for each device.
     #[staticmethod]
-    fn list(py: Python<'_>) -> Result<Vec<Info>> {
-        work(py, || {
-            let gpus = match broadleaf::Device::list_cuda() {
-                Err(broadleaf::device::Error::Unavailable(_)) => Vec::new(),
-                other => other?,
-            };
-            let all = [broadleaf::Device::cpu().info()].into_iter().chain(gpus);
-            let named = |DeviceInfo { id, name, processors, memory, compute_capability, .. }| Info {
-                id,
-                name,
-                processors,
-                memory,
-                compute_capability,
-            };
-            Ok(all.map(named).collect())
-        })
+    fn list(py: Python<'_>) -> Result<Vec<Named<'_>>> {
+        let (cpu, gpus) =
+            detached(|| match (broadleaf::Device::cpu().info(), broadleaf::Device::list_cuda()) {
+                (cpu, Err(broadleaf::device::Error::Unavailable(_))) => Ok((cpu, Vec::new())),
+                (cpu, gpus) => Ok((cpu, gpus?)),
+            })?;
+        let all = [cpu].into_iter().chain(gpus);
+        all.map(|info| Ok(named!(py, info.{id, name, processors, memory, compute_capability}))).collect()
     }
 
     /// -1 for the CPU.
@@ -59,12 +44,12 @@ impl Device {
         self.0.cuda_ordinal().map_or(-1, |ordinal| ordinal as isize)
     }
 
-    fn synchronize(&self, py: Python<'_>) -> Result<()> {
-        work(py, || Ok(self.0.synchronize()?))
+    fn synchronize(&self) -> Result<()> {
+        detached(|| Ok(self.0.synchronize()?))
     }
 
-    fn release_cached_memory(&self, py: Python<'_>) -> Result<()> {
-        work(py, || Ok(self.0.release_cached_memory()?))
+    fn release_cached_memory(&self) -> Result<()> {
+        detached(|| Ok(self.0.release_cached_memory()?))
     }
 
     fn allocated_bytes(&self) -> usize {
@@ -74,6 +59,14 @@ impl Device {
 
 #[pyclass(frozen, module = "broadleaf._core")]
 pub struct Stream(pub broadleaf::Stream);
+
+impl Deref for Stream {
+    type Target = broadleaf::Stream;
+
+    fn deref(&self) -> &broadleaf::Stream {
+        &self.0
+    }
+}
 
 #[pymethods]
 impl Stream {
@@ -107,12 +100,12 @@ impl Stream {
         }
     }
 
-    fn synchronize(&self, py: Python<'_>) -> Result<()> {
-        work(py, || Ok(self.0.synchronize()?))
+    fn synchronize(&self) -> Result<()> {
+        detached(|| Ok(self.0.synchronize()?))
     }
 
-    fn wait_for(&self, py: Python<'_>, other: &Self) -> Result<()> {
-        work(py, || Ok(self.0.wait_for(&other.0)?))
+    fn wait_for(&self, other: &Self) -> Result<()> {
+        detached(|| Ok(self.0.wait_for(&other.0)?))
     }
 }
 
@@ -122,18 +115,14 @@ pub struct Capture(Mutex<Option<broadleaf::device::Capture>>);
 #[pymethods]
 impl Capture {
     #[new]
-    fn new(py: Python<'_>, stream: &Stream) -> Result<Self> {
-        work(py, || Ok(Self(Mutex::new(Some(broadleaf::Graph::begin(&stream.0)?)))))
+    fn new(stream: &Stream) -> Result<Self> {
+        detached(|| Ok(Self(Mutex::new(Some(broadleaf::Graph::begin(stream)?)))))
     }
 
-    fn end(&self, py: Python<'_>, keep: bool) -> Result<Option<Graph>> {
-        work(py, || {
-            let capture = self
-                .0
-                .lock()
-                .ok()
-                .and_then(|mut open| open.take())
-                .ok_or_else(|| invalid("the capture has ended"))?;
+    fn end(&self, keep: bool) -> Result<Option<Graph>> {
+        detached(|| {
+            let capture = self.0.lock().ok().and_then(|mut open| open.take());
+            let capture = capture.ok_or_else(|| invalid("the capture has ended"))?;
             Ok(keep.then(|| capture.finish().map(Graph)).transpose()?)
         })
     }
@@ -144,7 +133,7 @@ pub struct Graph(broadleaf::Graph);
 
 #[pymethods]
 impl Graph {
-    fn launch(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.launch(&stream.0)?))
+    fn launch(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.launch(stream)?))
     }
 }

@@ -8,7 +8,7 @@ use broadleaf::device::{Element, Hold, Input, ScalarType, Slice, Table};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
-use crate::error::{Failure, Result, invalid, work};
+use crate::error::{Failure, Result, detached, invalid};
 use crate::stream::{Device, Stream};
 
 /// NumPy's kind and size for each type.
@@ -47,6 +47,7 @@ pub struct Description {
 }
 
 #[pyclass(frozen, module = "broadleaf._core")]
+#[derive(Clone)]
 pub struct View {
     /// From the lowest byte of any number to the highest.
     pub memory: Buffer<u8>,
@@ -87,15 +88,8 @@ impl View {
     }
 
     pub fn shaped(memory: Buffer<u8>, scalar: ScalarType, shape: Vec<usize>) -> Self {
-        Self {
-            memory,
-            first: 0,
-            scalar,
-            strides: c_strides(&shape, scalar),
-            shape,
-            writable: true,
-            hold: None,
-        }
+        let strides = c_strides(&shape, scalar);
+        Self { memory, first: 0, scalar, shape, strides, writable: true, hold: None }
     }
 
     /// The items, in memory that lives as long as the result does.
@@ -143,25 +137,25 @@ impl View {
         Ok(Self { memory, first, scalar, shape, strides, writable, hold: None })
     }
 
-    /// As rows and columns. Host memory is given to a GPU as host data, which it uploads.
-    pub fn input(&self, stream: &broadleaf::Stream) -> Result<Input<'_>> {
-        if self.shape.len() > 2 {
-            return Err(invalid(format!(
-                "an array has {} dimensions, and at most 2 are allowed",
-                self.shape.len()
-            )));
-        }
-        let bytes = if stream.device().is_cuda() && !self.memory.device().is_cuda() {
+    /// Host memory is given to a GPU as host data, which it uploads.
+    pub fn bytes(&self, stream: &broadleaf::Stream) -> Slice<'_, u8> {
+        let memory = &self.memory;
+        if stream.device().is_cuda() && !memory.device().is_cuda() {
             // SAFETY: the memory is on the host, and `self` keeps it alive.
-            Slice::from(unsafe {
-                std::slice::from_raw_parts(self.memory.address() as *const u8, self.memory.len())
-            })
+            Slice::from(unsafe { std::slice::from_raw_parts(memory.address() as *const u8, memory.len()) })
         } else {
-            self.memory.slice()
-        };
+            memory.slice()
+        }
+    }
+
+    /// As rows and columns.
+    pub fn input(&self, stream: &broadleaf::Stream) -> Result<Input<'_>> {
+        if let axes @ 3.. = self.shape.len() {
+            return Err(invalid(format!("an array has {axes} dimensions, and at most 2 are allowed")));
+        }
         let shape = [0, 1].map(|axis| self.shape.get(axis).copied().unwrap_or(1));
         let strides = [0, 1].map(|axis| self.strides.get(axis).copied().unwrap_or(0));
-        Ok(Table::strided(bytes, self.scalar, self.first, shape, strides)?.into())
+        Ok(Table::strided(self.bytes(stream), self.scalar, self.first, shape, strides)?.into())
     }
 
     /// A copy of a contiguous host array whose type the caller has checked.
@@ -213,17 +207,11 @@ impl View {
     }
 
     #[staticmethod]
-    fn allocate(
-        py: Python<'_>,
-        stream: &Stream,
-        code: &str,
-        shape: Vec<usize>,
-        zeroed: bool,
-    ) -> Result<Self> {
+    fn allocate(stream: &Stream, code: &str, shape: Vec<usize>, zeroed: bool) -> Result<Self> {
         let scalar = scalar_type(code)?;
         let bytes = shape.iter().fold(scalar.size(), |bytes, &len| bytes.saturating_mul(len));
         let allocate = if zeroed { Buffer::zeros } else { Buffer::for_overwrite };
-        work(py, || Ok(Self::shaped(allocate(&stream.0, bytes)?, scalar, shape)))
+        detached(|| Ok(Self::shaped(allocate(stream, bytes)?, scalar, shape)))
     }
 
     #[pyo3(signature = (*, versioned, is_copy))]
@@ -249,8 +237,7 @@ impl View {
 
     /// A view of the same memory that also keeps its owner from moving.
     fn held(&self) -> Self {
-        let (memory, shape, strides) = (self.memory.clone(), self.shape.clone(), self.strides.clone());
-        Self { hold: Some(Arc::new(memory.hold())), memory, shape, strides, ..*self }
+        Self { hold: Some(Arc::new(self.memory.hold())), ..self.clone() }
     }
 
     /// A contiguous array with one axis.
@@ -260,67 +247,54 @@ impl View {
 
     /// A contiguous array in another shape of as many numbers.
     fn reshaped(&self, shape: Vec<usize>) -> Option<Self> {
-        let (memory, strides) = (self.memory.clone(), c_strides(&shape, self.scalar));
+        let strides = c_strides(&shape, self.scalar);
         let fits = shape.iter().product::<usize>() == self.shape.iter().product::<usize>();
-        (fits && self.is_contiguous()).then(|| Self {
-            memory,
-            shape,
-            strides,
-            hold: self.hold.clone(),
-            ..*self
-        })
+        (fits && self.is_contiguous()).then(|| Self { shape, strides, ..self.clone() })
     }
 
     /// A copy in host memory, with the same strides.
-    fn to_host(&self, py: Python<'_>, stream: &Stream) -> Result<Self> {
-        work(py, || {
+    fn to_host(&self, stream: &Stream) -> Result<Self> {
+        detached(|| {
             let host = broadleaf::Stream::new(&broadleaf::Device::cpu())?;
             let memory = Buffer::for_overwrite(&host, self.memory.len())?;
             // SAFETY: the memory is on the host, and nothing else refers to it yet.
-            self.memory.read(&stream.0, unsafe {
+            self.memory.read(stream, unsafe {
                 std::slice::from_raw_parts_mut(memory.address() as _, memory.len())
             })?;
-            Ok(Self {
-                memory,
-                shape: self.shape.clone(),
-                strides: self.strides.clone(),
-                writable: true,
-                hold: None,
-                ..*self
-            })
+            Ok(Self { memory, writable: true, hold: None, ..self.clone() })
         })
     }
 
     /// Between contiguous arrays of one size, on the stream's device or the host.
-    fn copy_from(&self, py: Python<'_>, stream: &Stream, source: &Self) -> Result<()> {
+    fn copy_from(&self, stream: &Stream, source: &Self) -> Result<()> {
         if !source.is_contiguous() {
             return Err(invalid("only contiguous arrays can be copied"));
         }
         let (to, from) = (self.buffer::<u8>()?, &source.memory);
-        work(py, || {
+        detached(|| {
             // SAFETY: the side that is not on a GPU is host memory, which the buffers keep alive.
             Ok(unsafe {
                 match (to.device().is_cuda(), from.device().is_cuda()) {
                     (true, false) => {
-                        to.write(&stream.0, std::slice::from_raw_parts(from.address() as _, from.len()))
+                        to.write(stream, std::slice::from_raw_parts(from.address() as _, from.len()))
                     }
                     (false, true) => {
-                        from.read(&stream.0, std::slice::from_raw_parts_mut(to.address() as _, to.len()))
+                        from.read(stream, std::slice::from_raw_parts_mut(to.address() as _, to.len()))
                     }
-                    _ => to.copy_from(&stream.0, from),
+                    _ => to.copy_from(stream, from),
                 }
             }?)
         })
     }
 
-    fn acquire(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(stream.0.acquire(&self.memory)?))
+    fn acquire(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(stream.acquire(&self.memory)?))
     }
 
-    fn repeat_while(&self, py: Python<'_>, stream: &Stream, body: Py<PyAny>) -> Result<()> {
+    fn repeat_while(&self, stream: &Stream, body: Py<PyAny>) -> Result<()> {
         let round = |stream: &broadleaf::Stream| {
             Python::attach(|py| body.call1(py, (Stream(stream.clone()),)).map(drop).map_err(Failure::from))
         };
-        work(py, || stream.0.repeat_while(&self.buffer()?, round))
+        detached(|| stream.repeat_while(&self.buffer()?, round))
     }
 }

@@ -169,8 +169,7 @@ class VolumeBatch(Grids):
     @classmethod
     def _restore(cls, grids: Sequence[bytes], space: Room, device: DeviceLike) -> VolumeBatch:
         batch = cls.concatenate([Volume.from_bytes(grid, device=device) for grid in grids], device=device)
-        batch._reserve_like(space)
-        return batch
+        return batch._reserve_like(space)
 
     @property
     def names(self) -> list[str]:

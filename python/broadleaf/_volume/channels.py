@@ -11,16 +11,15 @@ import numpy as np
 from .. import _core
 from .._arguments import host_view
 from .._array import Array, array, as_numpy, exactly, on_host
-from .._call import ArrayLike, Call, Site
-from .._devices import StreamLike, device_name
+from .._call import ArrayLike, Call, Resident
+from .._devices import StreamLike
 from ..errors import ArgumentError, CaptureError
 
 
-class Channels:
+class Channels(Resident):
     """Named arrays with a row for each voxel, which are saved, pickled and copied with the grids."""
 
     _core: _core.Volume
-    _site: Site
 
     @property
     def channels(self) -> Mapping[str, Array]:
@@ -51,7 +50,7 @@ class Channels:
                 f"background must be one number or a row of {tuple(shape)}, not {outside.shape}"
             )
         packed = values if given.flat() is not None else on_host(values)
-        copy = array(packed, device=device_name(self._site.ordinal), stream=stream)
+        copy = array(packed, device=self.device, stream=stream)
         self._core.set_channel(call.stream, name, copy._view, host_view(np.full(shape, outside)))
 
     def remove_channel(self, name: str) -> None:

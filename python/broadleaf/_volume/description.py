@@ -10,19 +10,18 @@ import numpy as np
 
 from .. import _core
 from .._array import result
-from .._call import ArrayLike, Call, Site
+from .._call import ArrayLike, Call, Resident
 from .._devices import StreamLike
 from ..errors import ArgumentError
 from .jagged import by_voxel
 
 # OpenVDB's names for the types of metadata that are numbers, with NumPy's type and the shape.
 _NUMBERS: dict[str, tuple[str, tuple[int, ...]]] = {
-    **{
-        name: (code, ())
-        for name, code in zip(
-            ("bool", "int32", "int64", "float", "double"), ("b1", "i4", "i8", "f4", "f8"), strict=True
-        )
-    },
+    "bool": ("b1", ()),
+    "int32": ("i4", ()),
+    "int64": ("i8", ()),
+    "float": ("f4", ()),
+    "double": ("f8", ()),
     **{
         f"vec{size}{letter}": (code, (size,))
         for size in (2, 3, 4)
@@ -56,11 +55,10 @@ def _encoded(value: Any) -> tuple[str, bytes]:
     raise ArgumentError(f"metadata must be text, a number, 2 to 4 numbers or a 4 x 4 matrix, not {value!r}")
 
 
-class Description:
+class Description(Resident):
     """For a batch, what is each member's own comes as a list."""
 
     _core: _core.Volume
-    _site: Site
     _value: tuple[str, int] | None
     _is_batch: bool
 
@@ -89,21 +87,19 @@ class Description:
 
     def update_statistics(self, *, stream: StreamLike | None = None) -> None:
         """Gives each node its least and greatest active value, for NanoVDB's renderers. A store or a rebuild drops them."""
-        self._core.update_statistics(Call(self._site, stream).stream)
+        self._core.update_statistics(self._on(stream))
 
     def value_range(self, *, stream: StreamLike | None = None) -> Any:
         """Updates the statistics, waits, and gives the least and greatest active value, or `None` if there is none."""
-        ranges = self._core.value_ranges(Call(self._site, stream).stream)
+        ranges = self._core.value_ranges(self._on(stream))
         code = self._value[0] if self._value else "u1"
         return self._each([own and tuple(np.frombuffer(own, code).tolist()) for own in ranges])
 
     def active(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
         """For each voxel index of a valued grid, whether that voxel is active. In a capture `out` has the capacity's rows."""
         call = Call(self._site, stream, out)
-        if out is None:
-            out, view = result(call, None, "b1", (self._core.counts(call.stream)["voxels"],))
-        else:
-            view = call.output(out, "out", "b1", (None,))
+        rows = self._core.counts(call.stream)["voxels"] if out is None else None
+        out, view = result(call, out, "b1", (rows,))
         self._core.active(call.stream, view)
         return out
 

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from .. import _core
 from .._arguments import real_number
 from .._array import Array, result
-from .._call import ArrayLike, Call, Resident, Site
+from .._call import ArrayLike, Call, Site
 from .._contact.bvh import positions
 from .._devices import StreamLike
 from .._files import Path
@@ -27,7 +27,7 @@ from .sampling import Sampling
 from .status import LEVEL_FLAGS, Counts, Rebuilt, Status, make_status
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
 Room = tuple[bool, Sequence[int], int]
 """As pickles store it: whether grids are rebuildable, their capacity, and the flags of the fixed levels."""
@@ -35,7 +35,7 @@ Room = tuple[bool, Sequence[int], int]
 _PLAIN_REBUILD = _core.RebuildOptions()
 
 
-class Grids(Operations, Sampling, Channels, Description, Resident):
+class Grids(Operations, Sampling, Channels, Description):
     """The methods that `Volume` and `VolumeBatch` share.
 
     Wherever one takes `points`, they are (n, 3): integers are voxel coordinates and floats are world
@@ -59,7 +59,7 @@ class Grids(Operations, Sampling, Channels, Description, Resident):
     def _room(self) -> Room:
         return self.is_rebuildable, list(self.capacity), self._core.room()["fixed"]
 
-    def _reserve_like(self, space: Room) -> None:
+    def _reserve_like(self, space: Room) -> Self:
         is_rebuildable, sizes, fixed = space
         levels = dict(zip(LEVELS, sizes, strict=True))
         if is_rebuildable:
@@ -70,6 +70,7 @@ class Grids(Operations, Sampling, Channels, Description, Resident):
             }
             self._core.reserve(self._on(None), room(grow=False, **limits))
         self._renew()
+        return self
 
     def _describe(self, *parts: str) -> str:
         # It never waits for a GPU, so that it is safe to print inside a capture.
@@ -242,11 +243,7 @@ class Grids(Operations, Sampling, Channels, Description, Resident):
     def voxel_members(self, *, out: ArrayLike | None = None, stream: StreamLike | None = None) -> Any:
         """The `int32` member of each voxel, in index order. Spare rows of `out` get -1."""
         call = Call(self._site, stream, out)
-        members, view = (
-            result(call, None, "i4", [self._live_voxels(call)])
-            if out is None
-            else (out, call.output(out, "out", "i4", (None,)))
-        )
+        members, view = result(call, out, "i4", (self._voxel_rows(call, out),))
         self._core.voxel_members(call.stream, view)
         return members
 
@@ -259,20 +256,16 @@ class Grids(Operations, Sampling, Channels, Description, Resident):
         stream: StreamLike | None,
     ) -> RayLists:
         call = Call(self._site, stream, *rays[:2], offsets, topology=True)
-        origins, directions = (
-            positions(call, rays[0], "origins", 3),
-            positions(call, rays[1], "directions", 3),
-        )
-        lists = (
-            RayLists(_core.RayLists(call.stream, origins.shape[0]), self._site.copy()) if out is None else out
-        )
-        if not isinstance(lists, RayLists):
+        origins = positions(call, rays[0], "origins", 3)
+        directions = positions(call, rays[1], "directions", 3)
+        if out is None:
+            out = RayLists(_core.RayLists(call.stream, origins.shape[0]), self._site.copy())
+        if not isinstance(out, RayLists):
             raise ArgumentError(f"out must be RayLists, not {type(out).__name__}")
         starts = _core.Points(origins, offsets=call.optional(offsets, "offsets", (None,)))
-        lists._core.find(
-            call.stream, self._core, starts, directions, real_number(rays[2], "max_distance"), joins
-        )
-        return lists
+        reach = real_number(rays[2], "max_distance")
+        out._core.find(call.stream, self._core, starts, directions, reach, joins)
+        return out
 
     def voxels_along_rays(
         self,

@@ -62,10 +62,8 @@ class Isosurface(Resident):
         if dtype is not None and np.dtype(dtype) not in (np.float32, np.float64):
             raise ArgumentError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
         self._site, self._channel = self._grids._site.copy(), channel
-        self._level, self._background = (
-            real_number(level, "level"),
-            real_number(background or 0, "background"),
-        )
+        self._level = real_number(level, "level")
+        self._background = real_number(background or 0, "background")
         is_double = None if dtype is None else np.dtype(dtype) == np.float64
         self._core = _core.Isosurface(*self._values(stream), is_double)
 

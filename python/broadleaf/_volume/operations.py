@@ -51,10 +51,10 @@ class Operations:
         """Called whenever the voxels may have changed, so that nothing which was worked out from the old ones is used."""
         # Operators of PyTorch take only numbers, and `torch.compile` reads only plain attributes.
         BY_SERIAL.pop(getattr(self, "_serial", 0), None)
-        self._serial, self._rows = next(_SERIALS), self._core.voxel_capacity()
+        self._serial = next(_SERIALS)
         self._derived: dict[Any, Any] = {}
-        # Whether a replay can change its voxels unseen.
-        self._can_change: bool = self._core.can_change()
+        # The room for voxels, and whether a replay can change them unseen.
+        self._rows, self._can_change = self._core.voxel_room()
         BY_SERIAL[self._serial] = self
         for view in list(self._views):
             view._renew()

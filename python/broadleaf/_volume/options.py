@@ -51,11 +51,8 @@ def room(*, grow: bool = False, **sizes: Any) -> _core.Capacity:
 def room_if(rebuildable: bool, /, **capacity: Any) -> _core.Capacity | None:
     """`None` for exact size. Any option of the capacity makes a grid rebuildable."""
     sizes = room(**capacity)
-    return (
-        sizes
-        if rebuildable or sizes.grow or any(capacity.get(level) is not None for level in LEVELS)
-        else None
-    )
+    is_sized = any(capacity.get(level) is not None for level in LEVELS)
+    return sizes if rebuildable or sizes.grow or is_sized else None
 
 
 def _background(value: ArrayLike | None, dtype: DTypeLike | None) -> tuple[str | None, bytes]:

@@ -11,8 +11,8 @@ import numpy as np
 from .. import _core
 from .._arguments import host_view, whole_number
 from .._array import Array, on_host, result
-from .._call import ArrayLike, Call, Site, choose_site
-from .._devices import CPU, StreamLike, device_name
+from .._call import ArrayLike, Call, Resident, choose_site
+from .._devices import CPU, StreamLike
 from ..errors import ArgumentError, ArrayTypeError, CaptureError
 from .options import coord, point_arrays
 
@@ -67,7 +67,7 @@ def _any_rows(rows: int | None) -> list[tuple[int | None, ...]]:
     return [(rows, *[None] * axes) for axes in range(6)]
 
 
-class Sampling:
+class Sampling(Resident):
     """Reads and writes values, which a valued grid stores or `channels` holds, with a row for each voxel.
 
     A write goes to the channels `out` if they are given, else to a valued grid itself, else to new channels
@@ -76,7 +76,6 @@ class Sampling:
     """
 
     _core: _core.Volume
-    _site: Site
     _value: tuple[str, int] | None
     _member_count: int
     _is_batch: bool
@@ -108,6 +107,10 @@ class Sampling:
         if call.stream.is_capturing():
             raise CaptureError("allocating a result cannot be captured in a graph; give out")
         return int(self._core.counts(call.stream)["voxels"])
+
+    def _voxel_rows(self, call: Call, out: ArrayLike | None) -> int | None:
+        """Those of a result by voxel. The caller's array may have spare ones."""
+        return self._live_voxels(call) if out is None else None
 
     def _member_axis(self) -> tuple[int, ...]:
         return (self._member_count,) if self._is_batch else ()
@@ -208,8 +211,7 @@ class Sampling:
         if not isinstance(source, Sampling):
             raise ArgumentError(f"source must be a Volume or a VolumeBatch, not {type(source).__name__}")
         if source._site.ordinal != self._site.ordinal:
-            theirs, ours = device_name(source._site.ordinal), device_name(self._site.ordinal)
-            raise ArgumentError(f"the source is on {theirs}, but the work runs on {ours}")
+            raise ArgumentError(f"the source is on {source.device}, but the work runs on {self.device}")
         call = Call(self._site, stream, channels, out)
         read, each = source._source(call, channels)
         field, copied = self._target(call, each, out, clear)
@@ -277,18 +279,11 @@ class Sampling:
         """
         lowest = whole_number(lowest, "lowest", -HIGHEST - 1, HIGHEST)
         highest = whole_number(highest, "highest", lowest, min(lowest + MOST_OFFSETS - 1, HIGHEST))
-        call, cube = (
-            Call(self._site, stream, points, mask, count, offsets, out, topology=True),
-            [highest - lowest + 1] * 3,
-        )
+        call = Call(self._site, stream, points, mask, count, offsets, out, topology=True)
         arrays = None if points is None else point_arrays(call, points, mask, count, offsets)
-        if arrays is not None:
-            table, view = result(call, out, "i4", (arrays.positions.shape[0], *cube))
-        elif not (mask is None and count is None and offsets is None):
+        if arrays is None and not (mask is None and count is None and offsets is None):
             raise ArgumentError("mask, count and offsets go with points")
-        elif out is not None:
-            table, view = out, call.output(out, "out", "i4", (None, *cube))
-        else:
-            table, view = result(call, None, "i4", (self._live_voxels(call), *cube))
+        rows = self._voxel_rows(call, out) if arrays is None else arrays.positions.shape[0]
+        table, view = result(call, out, "i4", (rows, *[highest - lowest + 1] * 3))
         _Field(self._core, None, False).neighbors(call.stream, arrays, lowest, highest, view)
         return table

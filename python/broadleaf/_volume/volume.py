@@ -12,14 +12,7 @@ from .._files import Path, size_limit
 from .._pickle_format import VERSION, device_for, loader
 from ..errors import ArgumentError
 from .grids import Grids, Room
-from .options import (
-    BuildOptions,
-    build_options,
-    coord,
-    dense_mask,
-    dense_values,
-    point_arrays,
-)
+from .options import BuildOptions, build_options, coord, dense_mask, dense_values, point_arrays
 from .transform import Transform
 from .warp import alias_of
 
@@ -101,10 +94,8 @@ class Volume(Grids):
         """Builds the voxels `lowest + (i, j, k)` whose entry in a 3D mask is not zero."""
         call = Call(choose_site(device, stream, mask), stream, mask, topology=True)
         low, high, flat, _ = dense_mask(call, mask, 3, lowest)
-        return cls(
-            _core.Volume.from_box(call.stream, low, high, flat, build_options(voxel_size, **options)),
-            call.site,
-        )
+        settings = build_options(voxel_size, **options)
+        return cls(_core.Volume.from_box(call.stream, low, high, flat, settings), call.site)
 
     @classmethod
     def from_dense(
@@ -119,11 +110,9 @@ class Volume(Grids):
     ) -> Volume:
         """Builds a valued volume from (x, y, z) or (x, y, z, 3 or 4) values. `read_dense` gives them back."""
         call = Call(choose_site(device, stream, values), stream, values)
-        low, high, settings = dense_values(call, values, 3, lowest, options)
-        volume = cls(
-            _core.Volume.from_box(call.stream, low, high, None, build_options(voxel_size, **settings)),
-            call.site,
-        )
+        low, high, valued = dense_values(call, values, 3, lowest, options)
+        settings = build_options(voxel_size, **valued)
+        volume = cls(_core.Volume.from_box(call.stream, low, high, None, settings), call.site)
         volume.write_dense(values, lowest=low, stream=stream)
         return volume
 
@@ -162,7 +151,7 @@ class Volume(Grids):
 
     def to(self, device: DeviceLike) -> Volume:
         """A copy, with the same capacity, on a device."""
-        return restore(self.to_bytes(), self._room(), device)
+        return Volume.from_bytes(self.to_bytes(), device=device)._reserve_like(self._room())
 
     @property
     def name(self) -> str:
@@ -203,15 +192,9 @@ class Volume(Grids):
         )
 
 
-def restore(grid: bytes, space: Room, device: DeviceLike) -> Volume:
-    volume = Volume.from_bytes(grid, device=device)
-    volume._reserve_like(space)
-    return volume
-
-
 @loader
 def load_volume(version: int, device: str, grid: bytes, room: Room) -> Volume:
-    return restore(grid, room, device_for(version, device))
+    return Volume.from_bytes(grid, device=device_for(version, device))._reserve_like(room)
 
 
 def load(
