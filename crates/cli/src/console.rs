@@ -16,6 +16,10 @@ pub fn tell(severity: &str, message: &str) {
     let _ = writeln!(io::stderr(), "{severity}: {}", escaped(message));
 }
 
+pub fn warn(message: String) {
+    tell("warning", &message);
+}
+
 /// Spells out the characters that could make a terminal act or hide text. Names from files can hold any.
 pub fn escaped(text: &str) -> String {
     let spell = |character: char| match character {

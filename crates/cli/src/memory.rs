@@ -11,7 +11,7 @@ pub fn of(device: &Device) -> (&'static str, Option<u64>) {
 }
 
 /// Linux grants memory that it does not have. A container may have less than its machine.
-pub fn of_host() -> Option<u64> {
+fn of_host() -> Option<u64> {
     let mut system = sysinfo::System::new().ok()?;
     system.refresh_memory();
     let total = Some(system.total_memory()).filter(|&total| total > 0)?;

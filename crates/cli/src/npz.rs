@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use broadleaf::device::math::Real;
 use bytemuck::Pod;
 use zip::write::{SimpleFileOptions, ZipWriter};
@@ -48,7 +48,7 @@ impl<'a> NamedArray<'a> {
 }
 
 pub fn save(path: &Path, arrays: &[NamedArray<'_>]) -> Result<()> {
-    let written = broadleaf::io::output::write_atomically(path, |file| {
+    crate::outputs::write(path, |file| {
         let mut archive = ZipWriter::new_stream(file);
         for array in arrays {
             let options = SimpleFileOptions::default().large_file(array.bytes.len() >= 1 << 31);
@@ -56,6 +56,5 @@ pub fn save(path: &Path, arrays: &[NamedArray<'_>]) -> Result<()> {
             array.write(&mut archive)?;
         }
         Ok(archive.finish().map(drop)?)
-    });
-    written.with_context(|| path.display().to_string())
+    })
 }

@@ -1,10 +1,15 @@
-//! Checks on output paths, made before the work so that a slip costs neither time nor data.
+//! Output files. Their paths are checked before the work, so that a slip costs neither time nor data.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use broadleaf::io::output::{check_extension, write_atomically};
+
+/// [`write_atomically`], with the file's name in any error.
+pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    write_atomically(path, contents).with_context(|| path.display().to_string())
+}
 
 /// Each output, if it is asked for, comes with the extensions of its formats, between spaces. One is refused if it is a folder, has no
 /// folder, would replace an input or another output, is named as another format, or cannot be written.

@@ -5,15 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use broadleaf::contact::{MeshOptions, Motion, PairType, Step};
 use broadleaf::{Buffer, CollisionMesh, PairList, Stream};
-use serde_json::{Map, json};
+use serde_json::{Value, json};
 
-use crate::device::DeviceArgument;
+use crate::device::Resources;
 use crate::frames::Frames;
-use crate::limit::LimitArgument;
 use crate::npz::{self, NamedArray};
 use crate::outputs;
 use crate::report::{Report, counted};
-use crate::stages::Stages;
 
 #[derive(clap::Args)]
 pub struct Collide {
@@ -48,10 +46,7 @@ pub struct Collide {
     output: Option<PathBuf>,
 
     #[command(flatten)]
-    limit: LimitArgument,
-
-    #[command(flatten)]
-    device: DeviceArgument,
+    resources: Resources,
 }
 
 fn parse_length(text: &str) -> Result<f64> {
@@ -62,10 +57,9 @@ fn parse_length(text: &str) -> Result<f64> {
 impl Collide {
     pub fn run(&self) -> Result<Report> {
         outputs::check(&[&self.t0, self.t1.as_ref().unwrap_or(&self.t0)], &[(self.output.as_ref(), "npz")])?;
-        let mut stages = Stages::default();
-        let stream = stages.run("start", "Starting the device", || self.device.open())?;
+        let (stream, mut stages) = self.resources.start()?;
         let Frames { start, end, edges, faces } = stages.run("read", "Reading the mesh", || {
-            Frames::read(&self.limit.options(), self.weld, &self.t0, self.t1.as_deref())
+            Frames::read(&self.resources.limit.options(), self.weld, &self.t0, self.t1.as_deref())
         })?;
         let options = MeshOptions::new().edges(&edges).faces(&faces);
         let options = if self.exact { options.exact() } else { options };
@@ -75,21 +69,14 @@ impl Collide {
 
         let types =
             if self.all_types { &PairType::ALL[..] } else { &[PairType::EdgeEdge, PairType::FaceVertex] };
-        let found = stages.run("candidates", "Finding candidates", || {
-            types
-                .iter()
-                .map(|&pair_type| self.candidates(&stream, &mesh, pair_type))
-                .collect::<Result<Vec<_>>>()
-        })?;
+        let find = |&pair_type| self.candidates(&stream, &mesh, pair_type);
+        let found: Vec<_> = stages
+            .run("candidates", "Finding candidates", || types.iter().map(find).collect::<Result<_>>())?;
         let step = stages.run("step", "Finding the step", || mesh.max_step(&stream, self.min_distance))?;
         if let Some(path) = &self.output {
-            let pairs = types
-                .iter()
-                .zip(&found)
-                .map(|(pair_type, (_, pairs))| NamedArray::indices(pair_type.name(), pairs));
-            let arrays: Vec<_> = pairs
-                .chain([NamedArray::indices("edges", &edges), NamedArray::indices("faces", &faces)])
-                .collect();
+            let mut arrays: Vec<_> =
+                found.iter().map(|(name, _, pairs)| NamedArray::indices(name, pairs)).collect();
+            arrays.extend([NamedArray::indices("edges", &edges), NamedArray::indices("faces", &faces)]);
             stages.run("save", "Saving the pairs", || npz::save(path, &arrays))?;
         }
 
@@ -99,12 +86,8 @@ impl Collide {
         })?;
         let intersections = crossing.status(&stream)?.found;
         let explanation = self.explain(&stream, &mesh, &step, &edges)?;
-        let counts: Map<_, _> = types
-            .iter()
-            .zip(&found)
-            .map(|(pair_type, (count, _))| (pair_type.name().into(), json!(count)))
-            .collect();
-        let mut report = Report::new(json!({
+        let counts: Value = found.iter().map(|&(name, count, _)| (name, count)).collect();
+        let json = json!({
             "vertices": start.len(),
             "edges": edges.len(),
             "faces": faces.len(),
@@ -114,46 +97,39 @@ impl Collide {
             "capped_pairs": step.capped_pairs,
             "intersections": intersections,
             "explanation": explanation,
-            "device": stream.device().to_string(),
-            "timings": stages.json(),
-        }));
-        report.row("device", self.device.describe(&stream.device()));
-        let sizes = [
-            (start.len(), "vertex", "vertices"),
-            (edges.len(), "edge", "edges"),
-            (faces.len(), "triangle", "triangles"),
-        ];
-        report.row("mesh", sizes.map(|(count, one, many)| counted(count as u64, one, many)).join(", "));
-        for (pair_type, (count, _)) in types.iter().zip(&found) {
-            report.row(pair_type.name(), counted(*count, "candidate", "candidates"));
+        });
+        let mut report = self.resources.report(&stream, json);
+        let sizes = [(start.len(), "vertex"), (edges.len(), "edge"), (faces.len(), "triangle")];
+        report.row("mesh", sizes.map(|(count, noun)| counted(count as u64, noun)).join(", "));
+        for &(name, count, _) in &found {
+            report.row(name, counted(count, "candidate"));
         }
         report.row("step", format!("{:?}: {explanation}", step.size));
         if intersections > 0 {
-            let pairs = counted(intersections, "pair", "pairs");
+            let pairs = counted(intersections, "pair");
             report.row(
                 "note",
                 format!("{pairs} of an edge and a triangle already cross, which no step undoes"),
             );
         }
-        self.output.iter().for_each(|path| report.row("wrote", path.to_string_lossy()));
-        report.row("time", stages.text());
-        Ok(report)
+        report.wrote(&self.output);
+        Ok(report.timed(&stages))
     }
 
-    /// Their number and, if they are to be saved, the pairs.
+    /// Their type's name, their number and, if they are to be saved, the pairs.
     fn candidates(
         &self,
         stream: &Stream,
         mesh: &CollisionMesh,
         pair_type: PairType,
-    ) -> Result<(u64, Vec<[u32; 2]>)> {
+    ) -> Result<(&'static str, u64, Vec<[u32; 2]>)> {
         let mut pairs =
             if self.output.is_some() { PairList::new(stream) } else { PairList::counting(stream) }?;
         mesh.candidates(stream, pair_type, &mut pairs)?;
         if self.output.is_some() {
             pairs.sort(stream)?;
         }
-        Ok((pairs.status(stream)?.found, pairs.to_vec(stream)?))
+        Ok((pair_type.name(), pairs.status(stream)?.found, pairs.to_vec(stream)?))
     }
 
     fn explain(

@@ -7,12 +7,10 @@ use broadleaf::io::output::check_extension;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
-use crate::device::DeviceArgument;
+use crate::device::Resources;
 use crate::flow::{Scene, SceneKind, Series, Simulation, Solid, check_size};
-use crate::limit::LimitArgument;
 use crate::picture::Film;
 use crate::report::{Report, counted};
-use crate::stages::Stages;
 use crate::{console, outputs};
 
 /// The scenes' water is about this wide.
@@ -53,10 +51,7 @@ pub struct Fluid {
     surface: bool,
 
     #[command(flatten)]
-    limit: LimitArgument,
-
-    #[command(flatten)]
-    device: DeviceArgument,
+    resources: Resources,
 }
 
 fn parse_voxel_size(text: &str) -> Result<f64> {
@@ -72,13 +67,12 @@ fn parse_count(text: &str) -> Result<u32> {
 impl Fluid {
     pub fn run(&self) -> Result<Report> {
         let scene = Scene { kind: self.scene, voxel_size: self.voxel_size, environments: self.envs };
-        let mut stages = Stages::default();
-        let stream = stages.run("start", "Starting the device", || self.device.open())?;
+        let (stream, mut stages) = self.resources.start()?;
         check_size(&scene, &stream.device(), self.output.is_some())?;
         let solid = self
             .collider
             .as_ref()
-            .map(|path| Solid::open(&stream, path, &self.limit, self.voxel_size))
+            .map(|path| Solid::open(&stream, path, &self.resources.limit, self.voxel_size))
             .transpose()?;
         let mut series = self.prepare_outputs()?;
         let film = self.gif.as_ref().map(|_| {
@@ -109,7 +103,7 @@ impl Fluid {
         let (particles, status) = (scene.particle_count() as u64, simulation.status);
         let (removed, centre) =
             (simulation.buried + status.removed, simulation.live_particles(&stream)?.centre_of_mass());
-        let mut report = Report::new(json!({
+        let json = json!({
             "particles": particles,
             "frames": self.frames,
             "step_ms": simulation.step_ms(),
@@ -119,15 +113,14 @@ impl Fluid {
             "substeps": status.substeps,
             "unconverged": status.unconverged,
             "removed": removed,
-            "device": stream.device().to_string(),
-        }));
-        report.row("device", self.device.describe(&stream.device()));
-        let environments = counted(self.envs, "environment", "environments");
+        });
+        let mut report = self.resources.report(&stream, json);
+        let environments = counted(self.envs, "environment");
         report.row(
             "particles",
             format!("{} in {environments}, {} removed", HumanCount(particles), HumanCount(removed)),
         );
-        let steps = counted(status.steps, "step", "steps");
+        let steps = counted(status.steps, "step");
         report.row("frames", format!("{} in {steps} of {:.2} ms", self.frames, simulation.step_ms()));
         report.row(
             "pressure",
@@ -141,9 +134,7 @@ impl Fluid {
             "centre of mass",
             centre.map_or("none: no particle is left".into(), |at| format!("{at:.3?}")),
         );
-        for path in series.map(|series| series.list_path()).iter().chain(&self.gif) {
-            report.row("wrote", path.to_string_lossy());
-        }
+        report.wrote(series.map(|series| series.list_path()).iter().chain(&self.gif));
         Ok(report)
     }
 
@@ -179,19 +170,12 @@ fn warn(scene: &Scene, simulation: &Simulation) {
         [(simulation.buried, "started inside the collider"), (status.removed, "escaped from the container")]
     {
         if count > 0 {
-            console::tell(
-                "warning",
-                &format!("removed {} that {cause}", counted(count, "particle", "particles")),
-            );
+            console::warn(format!("removed {} that {cause}", counted(count, "particle")));
         }
     }
     if status.unconverged > 0 {
-        let solves =
-            counted(status.substeps * u64::from(scene.environments), "pressure solve", "pressure solves");
+        let solves = counted(status.substeps * u64::from(scene.environments), "pressure solve");
         let failed = HumanCount(status.unconverged);
-        console::tell(
-            "warning",
-            &format!("{failed} of {solves} did not converge, so the water may have lost volume"),
-        );
+        console::warn(format!("{failed} of {solves} did not converge, so the water may have lost volume"));
     }
 }

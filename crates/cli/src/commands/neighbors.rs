@@ -9,8 +9,7 @@ use broadleaf::neighbors::{Cloud, GridOptions, Query};
 use broadleaf::{HashGrid, PairList, Stream};
 use serde_json::json;
 
-use crate::device::DeviceArgument;
-use crate::limit::LimitArgument;
+use crate::device::Resources;
 use crate::npz::{self, NamedArray};
 use crate::report::{Report, counted};
 use crate::stages::Stages;
@@ -38,10 +37,7 @@ pub struct Neighbors {
     output: Option<PathBuf>,
 
     #[command(flatten)]
-    limit: LimitArgument,
-
-    #[command(flatten)]
-    device: DeviceArgument,
+    resources: Resources,
 }
 
 fn parse_radius(text: &str) -> Result<f64> {
@@ -60,16 +56,15 @@ fn parse_periods(text: &str) -> Result<[f64; 3]> {
 impl Neighbors {
     pub fn run(&self) -> Result<Report> {
         outputs::check(&[&self.input], &[(self.output.as_ref(), "npz")])?;
-        let mut stages = Stages::default();
-        let stream = stages.run("start", "Starting the device", || self.device.open())?;
-        let positions =
-            stages.run("read", "Reading points", || self.limit.options().read_points(&self.input))?;
+        let (stream, mut stages) = self.resources.start()?;
+        let positions = stages
+            .run("read", "Reading points", || self.resources.limit.options().read_points(&self.input))?;
         let points = positions.len() as u64;
         let (grid, skipped) = stages.run("build", "Building the grid", || self.build(&stream, positions))?;
         if skipped > 0 {
-            let (name, all) = (self.input.display(), counted(points, "point", "points"));
+            let (name, all) = (self.input.display(), counted(points, "point"));
             ensure!(u64::from(skipped) < points, "{name}: no point is finite, among {all}");
-            console::tell("warning", &format!("{name}: skipped {skipped} of {all}: not finite"));
+            console::warn(format!("{name}: skipped {skipped} of {all}: not finite"));
         }
 
         let pairs = self.pairs(&stream, &grid, &mut stages)?;
@@ -79,24 +74,20 @@ impl Neighbors {
             None => None,
         };
 
-        let mut report = Report::new(json!({
+        let json = json!({
             "points": points,
             "skipped": skipped,
             "pairs": pairs,
             "nearest": nearest,
-            "device": stream.device().to_string(),
-            "timings": stages.json(),
-        }));
-        report.row("device", self.device.describe(&stream.device()));
-        report.row("input", format!("{}, {skipped} skipped", counted(points, "point", "points")));
-        report.row("pairs", format!("{} within {:?}", counted(pairs, "pair", "pairs"), self.radius));
+        });
+        let mut report = self.resources.report(&stream, json);
+        report.row("input", format!("{}, {skipped} skipped", counted(points, "point")));
+        report.row("pairs", format!("{} within {:?}", counted(pairs, "pair"), self.radius));
         if let Some((k, found)) = self.k.zip(nearest) {
-            report
-                .row("nearest", format!("{}, up to {k} a point", counted(found, "neighbour", "neighbours")));
+            report.row("nearest", format!("{}, up to {k} a point", counted(found, "neighbour")));
         }
-        self.output.iter().for_each(|path| report.row("wrote", path.to_string_lossy()));
-        report.row("time", stages.text());
-        Ok(report)
+        report.wrote(&self.output);
+        Ok(report.timed(&stages))
     }
 
     /// Also returns the number of points that were skipped.

@@ -7,12 +7,10 @@ use broadleaf::levelset::LevelSetOptions;
 use broadleaf::volume::Codec;
 use serde_json::json;
 
-use crate::device::DeviceArgument;
-use crate::limit::LimitArgument;
+use crate::device::Resources;
 use crate::picture::{self, Up};
 use crate::report::{Report, counted};
-use crate::stages::Stages;
-use crate::{mesh_solid, outputs};
+use crate::{console, mesh_solid, outputs};
 
 #[derive(clap::Args)]
 pub struct Sdf {
@@ -44,10 +42,7 @@ pub struct Sdf {
     up: Up,
 
     #[command(flatten)]
-    limit: LimitArgument,
-
-    #[command(flatten)]
-    device: DeviceArgument,
+    resources: Resources,
 }
 
 fn parse_positive(text: &str) -> Result<f64> {
@@ -60,32 +55,26 @@ fn parse_positive(text: &str) -> Result<f64> {
 impl Sdf {
     pub fn run(&self) -> Result<Report> {
         outputs::check(&[&self.input], &[(self.output.as_ref(), "nvdb vdb"), (self.png.as_ref(), "png")])?;
-        let (mut stages, name) = (Stages::default(), self.input.display());
-        let stream = stages.run("start", "Starting the device", || self.device.open())?;
-        let mesh = stages.run("read", "Reading the mesh", || self.limit.options().read_mesh(&self.input))?;
+        let name = self.input.display();
+        let (stream, mut stages) = self.resources.start()?;
+        let mesh = stages
+            .run("read", "Reading the mesh", || self.resources.limit.options().read_mesh(&self.input))?;
         ensure!(!mesh.triangles.is_empty(), "{name} has no faces, so it bounds no solid");
         let (vertices, triangles) = (mesh.vertices.into_f64(), mesh.triangles.len() as u64);
         let placement = mesh_solid::placement(vertices[mesh.triangles[0][0] as usize], self.voxel_size)?;
         let options = LevelSetOptions::on(placement).name("surface");
+        let sizes = [self.voxel_size, self.half_width];
+        let build = || mesh_solid::level_set(&stream, &vertices, &mesh.triangles, options, sizes);
         let level_set = stages
-            .run("build", "Building the level set", || {
-                mesh_solid::level_set(
-                    &stream,
-                    &vertices,
-                    &mesh.triangles,
-                    options,
-                    [self.voxel_size, self.half_width],
-                )
-            })
+            .run("build", "Building the level set", build)
             .with_context(|| format!("{name} at voxel size {}", self.voxel_size))?;
         let (voxels, leaves) =
             (level_set.volume().active_voxel_count(&stream)?, level_set.counts(&stream)?.leaves);
         let measures = stages.run("measure", "Measuring the solid", || level_set.measures(&stream))?[0];
         if measures.volume == 0.0 {
-            crate::console::tell(
-                "warning",
-                &format!("{name} has no voxel inside it: it is an open sheet, or thinner than a voxel"),
-            );
+            console::warn(format!(
+                "{name} has no voxel inside it: it is an open sheet, or thinner than a voxel"
+            ));
         }
         if let Some(path) = &self.output {
             stages.run("save", "Saving the level set", || level_set.save(&stream, path, self.codec))?;
@@ -96,26 +85,18 @@ impl Sdf {
             })?;
         }
 
-        let mut report = Report::new(json!({
+        let json = json!({
             "triangles": triangles,
             "voxels": voxels,
             "leaves": leaves,
             "volume": measures.volume,
             "area": measures.area,
-            "device": stream.device().to_string(),
-            "timings": stages.json(),
-        }));
-        report.row("device", self.device.describe(&stream.device()));
-        report.row("input", counted(triangles, "triangle", "triangles"));
-        report.row(
-            "band",
-            format!("{} in {}", counted(voxels, "voxel", "voxels"), counted(leaves, "leaf", "leaves")),
-        );
+        });
+        let mut report = self.resources.report(&stream, json);
+        report.row("input", counted(triangles, "triangle"));
+        report.row("band", format!("{} in {}", counted(voxels, "voxel"), counted(leaves, "leaf")));
         report.row("solid", format!("volume {:.5e}, area {:.5e}", measures.volume, measures.area));
-        for path in self.output.iter().chain(&self.png) {
-            report.row("wrote", path.to_string_lossy());
-        }
-        report.row("time", stages.text());
-        Ok(report)
+        report.wrote(self.output.iter().chain(&self.png));
+        Ok(report.timed(&stages))
     }
 }

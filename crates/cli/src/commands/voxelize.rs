@@ -7,11 +7,9 @@ use broadleaf::volume::{Codec, Connectivity, Counts};
 use broadleaf::{Operation, Stream, Transform, Volume, VolumeBatch};
 use serde_json::json;
 
-use crate::device::DeviceArgument;
-use crate::limit::LimitArgument;
+use crate::device::Resources;
 use crate::picture::{self, Up};
 use crate::report::{Report, counted};
-use crate::stages::Stages;
 use crate::voxelizer::{Tally, Voxelizer};
 use crate::{console, outputs};
 
@@ -61,10 +59,7 @@ pub struct Voxelize {
     up: Up,
 
     #[command(flatten)]
-    limit: LimitArgument,
-
-    #[command(flatten)]
-    device: DeviceArgument,
+    resources: Resources,
 }
 
 fn parse_voxel_size(text: &str) -> Result<Transform> {
@@ -75,18 +70,16 @@ impl Voxelize {
     pub fn run(&self) -> Result<Report> {
         let inputs: Vec<_> = self.inputs.iter().map(PathBuf::as_path).collect();
         outputs::check(&inputs, &[(self.output.as_ref(), "nvdb"), (self.png.as_ref(), "png")])?;
-        let mut stages = Stages::default();
-        let stream = stages.run("start", "Starting the device", || self.device.open())?;
+        let (stream, mut stages) = self.resources.start()?;
         let (volume, Tally { points: point_count, skipped, reading_time }) =
             stages.run("build", "Reading and building the volume", || self.build(&stream))?;
         stages.split_last("read", reading_time);
 
         let Counts { voxels, leaves, .. } = volume.counts(&stream)?;
         if skipped > 0 {
-            let all =
-                if self.surface { "the triangles".into() } else { counted(point_count, "point", "points") };
+            let all = if self.surface { "the triangles".into() } else { counted(point_count, "point") };
             let cause = "not finite, or more than 2^31 voxels from the origin";
-            console::tell("warning", &format!("{}: skipped {skipped} of {all}: {cause}", self.names()));
+            console::warn(format!("{}: skipped {skipped} of {all}: {cause}", self.names()));
         }
         if let Some(path) = &self.output {
             stages.run("save", "Saving the volume", || volume.save(&stream, path, self.codec))?;
@@ -95,26 +88,18 @@ impl Voxelize {
             stages.run("draw", "Drawing the picture", || self.draw(&stream, &volume, path))?;
         }
 
-        let mut report = Report::new(json!({
+        let json = json!({
             "points": point_count,
             "skipped": skipped,
             "voxels": voxels,
             "leaves": leaves,
             "grids": volume.member_count(),
-            "device": stream.device().to_string(),
-            "timings": stages.json(),
-        }));
-        report.row("device", self.device.describe(&stream.device()));
-        report.row("input", format!("{}, {skipped} skipped", counted(point_count, "point", "points")));
-        report.row(
-            "volume",
-            format!("{} in {}", counted(voxels, "voxel", "voxels"), counted(leaves, "leaf", "leaves")),
-        );
-        for path in self.output.iter().chain(&self.png) {
-            report.row("wrote", path.to_string_lossy());
-        }
-        report.row("time", stages.text());
-        Ok(report)
+        });
+        let mut report = self.resources.report(&stream, json);
+        report.row("input", format!("{}, {skipped} skipped", counted(point_count, "point")));
+        report.row("volume", format!("{} in {}", counted(voxels, "voxel"), counted(leaves, "leaf")));
+        report.wrote(self.output.iter().chain(&self.png));
+        Ok(report.timed(&stages))
     }
 
     fn names(&self) -> String {
@@ -122,7 +107,7 @@ impl Voxelize {
     }
 
     fn build(&self, stream: &Stream) -> Result<(VolumeBatch, Tally)> {
-        let (reading, tally) = (self.limit.options(), Tally::default());
+        let (reading, tally) = (self.resources.limit.options(), Tally::default());
         let mut voxelizer =
             Voxelizer { stream, reading, transform: self.voxel_size, tiles: self.tiles, tally };
         let voxelize = if self.surface { Voxelizer::surface } else { Voxelizer::points };

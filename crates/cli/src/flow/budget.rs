@@ -5,6 +5,7 @@ use broadleaf::Device;
 use indicatif::{HumanBytes, HumanCount};
 
 use super::Scene;
+use crate::memory;
 
 const MOST_PARTICLES: u64 = 500_000_000;
 /// A `.nvdb` file holds 65,535 grids, and an environment has two.
@@ -30,16 +31,12 @@ pub fn check_size(scene: &Scene, device: &Device, saves_grids: bool) -> Result<(
 
     let on_host = particles * HOST_BYTES_A_PARTICLE;
     let on_device = particles * DEVICE_BYTES_A_PARTICLE + f64::from(saved) * BYTES_A_SAVED_ENVIRONMENT;
-    let needs = match device.info().memory {
-        Some(memory) => {
-            vec![
-                (on_device, "the GPU", Some(memory as u64)),
-                (on_host, "this machine", crate::memory::of_host()),
-            ]
-        }
-        None => vec![(on_device + on_host, "this machine", crate::memory::of_host())],
+    let needs = match device.is_cuda() {
+        true => vec![(on_device, *device), (on_host, Device::cpu())],
+        false => vec![(on_device + on_host, *device)],
     };
-    for (needed, owner, memory) in needs {
+    for (needed, device) in needs {
+        let (owner, memory) = memory::of(&device);
         let (needed, memory) = (needed as u64, memory.unwrap_or(u64::MAX));
         ensure!(
             needed <= memory,

@@ -1,7 +1,6 @@
 //! The folder that `-o` names: particles and grids for each frame, and the list that ParaView opens.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use broadleaf::{Fluid, Stream};
 
 use super::scene::FRAME_TIME;
 use super::{Particles, Scene, grids, surfaces, vtk};
+use crate::outputs;
 
 const LIST: &str = "fluid.pvd";
 /// Whoever gives a new folder one of these extensions expects a file.
@@ -77,7 +77,9 @@ impl Series {
         particles: &Particles,
     ) -> Result<()> {
         let frame = self.written + 1;
-        self.write(&particles_name(frame), |file| vtk::write_particles(file, particles))?;
+        outputs::write(&self.folder.join(particles_name(frame)), |file| {
+            vtk::write_particles(file, particles)
+        })?;
         grids::save(stream, fluid, scene, &self.folder.join(grids_name(frame)))?;
         if self.has_surfaces {
             surfaces::save(stream, scene, particles, |environment| {
@@ -87,14 +89,9 @@ impl Series {
         self.written = frame;
         if frame == self.frames || self.listed_at.is_none_or(|time| time.elapsed() >= LIST_INTERVAL) {
             let frames = (1..=frame).map(|frame| (f64::from(frame) * FRAME_TIME, particles_name(frame)));
-            self.write(LIST, |file| vtk::write_series(file, frames))?;
+            outputs::write(&self.list_path(), |file| vtk::write_series(file, frames))?;
             self.listed_at = Some(Instant::now());
         }
         Ok(())
-    }
-
-    fn write(&self, name: &str, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let path = self.folder.join(name);
-        broadleaf::io::output::write_atomically(&path, contents).with_context(|| path.display().to_string())
     }
 }

@@ -47,11 +47,8 @@ impl Solid {
             .partition(|grid| grid.background::<f32>().is_ok_and(|background| background != 0.0));
         let list = |grids: &[Volume]| {
             let describe = |grid: &Volume| {
-                let fault = if grid.background::<f32>().is_ok_and(|value| value == 0.0) {
-                    ", background 0"
-                } else {
-                    ""
-                };
+                let is_zero = grid.background::<f32>().is_ok_and(|value| value == 0.0);
+                let fault = if is_zero { ", background 0" } else { "" };
                 format!("{:?} ({}{fault})", grid.name(), grid.grid_type().name())
             };
             grids.iter().map(describe).collect::<Vec<_>>().join(", ")

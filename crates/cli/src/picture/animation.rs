@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use color_quant::NeuQuant;
 use gif::{DisposalMethod, Encoder, Frame, Repeat};
 use rayon::prelude::*;
@@ -68,7 +68,6 @@ impl Animation {
 
     pub fn save(self, path: &Path) -> Result<()> {
         let bytes = self.encoder.into_inner()?;
-        broadleaf::io::output::write_atomically(path, |file| file.write_all(&bytes))
-            .with_context(|| path.display().to_string())
+        crate::outputs::write(path, |file| file.write_all(&bytes))
     }
 }

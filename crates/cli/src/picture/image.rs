@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use broadleaf_geometry::vector::add;
 use rayon::prelude::*;
 
 /// Red, green and blue, in proportion to the light.
@@ -26,21 +27,19 @@ impl Image {
         let pixel = |index: usize| {
             let (left, top) = (index % size[0] * samples, index / size[0] * samples);
             let colours = (0..per_pixel).map(|at| sample(left + at % samples, top + at / samples));
-            let sum =
-                colours.fold([0.0; 3], |sum, colour| [0, 1, 2].map(|channel| sum[channel] + colour[channel]));
+            let sum = colours.fold([0.0; 3], add);
             sum.map(|channel| (255.0 * (channel / per_pixel as f32).powf(GAMMA.recip())).round() as u8)
         };
         Self { size, pixels: (0..size[0] * size[1]).into_par_iter().map(pixel).collect() }
     }
 
     pub fn save_png(&self, path: &Path) -> Result<()> {
-        broadleaf::io::output::write_atomically(path, |file| {
+        crate::outputs::write(path, |file| {
             let mut encoder = png::Encoder::new(file, self.size[0] as u32, self.size[1] as u32);
             encoder.set_color(png::ColorType::Rgb);
             let mut writer = encoder.write_header()?;
             writer.write_image_data(self.pixels.as_flattened())?;
             Ok(writer.finish()?)
         })
-        .with_context(|| path.display().to_string())
     }
 }

@@ -1,6 +1,9 @@
 //! `sdf` and `mesh`, and meshes in and out of `fluid`.
 
 use broadleaf::io::{Positions, read_mesh, write_mesh};
+use broadleaf::volume::{Codec, Contents};
+use broadleaf::{Transform, Volume, VolumeOptions};
+use broadleaf_testkit::{Outcome, cpu_stream};
 
 use crate::folder::{Folder, devices};
 
@@ -41,6 +44,30 @@ fn a_small_mesh_at_survey_coordinates_comes_back_in_its_place() {
     let vertices = read_mesh(folder.path("back.ply")).unwrap().vertices.into_f64();
     let gap = |vertex: &[f64; 3]| (0..3).map(|axis| (vertex[axis] - centre[axis]).abs()).fold(0.0, f64::max);
     assert!(vertices.len() > 1000 && vertices.iter().all(|vertex| (gap(vertex) - 0.02).abs() < 0.001));
+}
+
+#[test]
+fn a_grid_is_chosen_by_its_name_or_else_its_index() -> Outcome {
+    let (folder, stream) = (Folder::new(), cpu_stream());
+    // Each has a lone voxel more than the one before, and each voxel is meshed as an octahedron.
+    let grid = |voxels: usize, name: &str| -> Outcome<Volume> {
+        let coords = &[[1, 1, 1], [3, 3, 3], [5, 5, 5]][..voxels];
+        let options = VolumeOptions::new(Transform::uniform(1.0)?).contents(Contents::values(1f32));
+        let volume = Volume::from_points(&stream, coords, &options.name(name))?;
+        volume.store(&stream, coords, &vec![-1f32; voxels])?;
+        Ok(volume)
+    };
+    let (first, second, third) = (grid(1, "")?, grid(2, "")?, grid(3, "0")?);
+    for file in ["three.nvdb", "three.vdb"] {
+        Volume::save_all(&stream, &[&first, &second, &third], folder.path(file), Codec::None)?;
+        for (choice, triangles) in [(1, 16), (2, 24), (0, 24)] {
+            assert_eq!(folder.json(&format!("mesh {file} --grid {choice}"))["triangles"], triangles);
+        }
+        folder.expect_error(1, &format!("mesh {file} --grid 3"), "no grid 3, only 3 grids");
+        folder.expect_error(1, &format!("mesh {file} --grid x"), "no grid named \"x\"");
+        folder.expect_error(1, &format!("mesh {file}"), "holds 3 grids");
+    }
+    Ok(())
 }
 
 #[test]

@@ -74,11 +74,9 @@ impl<'a> Description<'a> {
             "  type",
             if stored == loaded { stored.into() } else { format!("{stored}, read as {loaded}") },
         );
-        report.row("  active", counted(self.active_voxels, "voxel", "voxels"));
-        report.row(
-            "  nodes",
-            format!("{}, {lower_nodes} lower, {upper_nodes} upper", counted(leaves, "leaf", "leaves")),
-        );
+        report.row("  active", counted(self.active_voxels, "voxel"));
+        report
+            .row("  nodes", format!("{}, {lower_nodes} lower, {upper_nodes} upper", counted(leaves, "leaf")));
         report.row("  voxel size", if x == y && y == z { x.to_string() } else { format!("{x} x {y} x {z}") });
         report.row("  origin", format!("{:?}", transform.origin()));
         if let Some(BoundingBox { min, max }) = self.bounds {

@@ -59,8 +59,7 @@ impl Info {
         outputs::check(&[&self.file], &[(self.png.as_ref(), "png")])?;
         let (stream, mut stages, file) =
             (Stream::new(&Device::cpu())?, Stages::default(), self.file.display());
-        let options = self.limit.load_options();
-        let options = self.grid.iter().fold(options, LoadOptions::name);
+        let options = self.grid.iter().fold(self.limit.load_options(), LoadOptions::name);
         let volumes =
             stages.run("read", "Reading grids", || Volume::load_with(&stream, &self.file, &options))?;
         let grids = volumes.iter().map(|volume| Description::new(&stream, volume, &self.at));
@@ -68,7 +67,7 @@ impl Info {
 
         let described: Value = grids.iter().map(|grid| grid.to_json(self.details)).collect();
         let mut report = Report::new(json!({ "grids": described }));
-        report.row("file", format!("{file}, {}", counted(grids.len() as u64, "grid", "grids")));
+        report.row("file", format!("{file}, {}", counted(grids.len() as u64, "grid")));
         for (index, grid) in grids.iter().enumerate() {
             grid.add_rows(index, &mut report);
         }
@@ -77,7 +76,7 @@ impl Info {
             let image =
                 stages.run("draw", "Drawing the picture", || draw::active_voxels(&stream, first, self.up));
             image.with_context(|| file.to_string())?.save_png(path)?;
-            report.row("wrote", path.to_string_lossy());
+            report.wrote([path]);
         }
         Ok(report)
     }

@@ -43,12 +43,7 @@ struct Probe<'a> {
 
 impl Probe<'_> {
     fn values<T: volume::Value>(&self, to_json: fn(T) -> Value) -> Result<Vec<Value>> {
-        Ok(self
-            .volume
-            .lookup(self.stream, self.voxels)?
-            .to_vec(self.stream)?
-            .into_iter()
-            .map(to_json)
-            .collect())
+        let Self { stream, volume, voxels } = *self;
+        Ok(volume.lookup(stream, voxels)?.to_vec(stream)?.into_iter().map(to_json).collect())
     }
 }
