@@ -98,8 +98,9 @@ def _particles(
     mask: ArrayLike | None,
     count: ArrayLike | None,
     offsets: ArrayLike | None,
+    skip_invalid: bool,
 ) -> _core.Recipe:
-    arrays = point_arrays(call, _in_world(call, points), mask, count, offsets)
+    arrays = point_arrays(call, _in_world(call, points), mask, count, offsets, skip_invalid=skip_invalid)
     if isinstance(radius, numbers.Real):
         return _core.Recipe("particles", points=arrays, amount=float(radius))
     return _core.Recipe(
@@ -206,6 +207,7 @@ class LevelSet(Resident):
         mask: ArrayLike | None = None,
         count: ArrayLike | None = None,
         offsets: ArrayLike | None = None,
+        skip_invalid: bool = False,
         device: DeviceLike | None = None,
         stream: StreamLike | None = None,
         **options: Unpack[LevelSetOptions],
@@ -215,7 +217,7 @@ class LevelSet(Resident):
         call = Call(
             choose_site(device, stream, points), stream, points, _if_array(radius), mask, count, offsets
         )
-        recipe = _particles(call, points, radius, mask, count, offsets)
+        recipe = _particles(call, points, radius, mask, count, offsets, skip_invalid)
         level_set = cls._build(call, recipe, settings, offsets is not None)
         level_set._radius = radius
         return level_set
@@ -254,19 +256,25 @@ class LevelSet(Resident):
         mask: ArrayLike | None = None,
         count: ArrayLike | None = None,
         offsets: ArrayLike | None = None,
+        skip_invalid: bool = False,
+        wait: bool = True,
         stream: StreamLike | None = None,
     ) -> None:
         """Builds again in place, from new vertices of its mesh or from new particles. It grows and overflows as a volume does."""
         if self._surface is not None and radius is None:
-            if not (mask is None and count is None):
-                raise ArgumentError("mask and count go with particles")
+            if mask is not None or count is not None or skip_invalid:
+                raise ArgumentError("skip_invalid, mask and count go with particles")
             groups = self._surface._groups
             if offsets is not None and (
                 groups is None or not np.array_equal(_members_of(offsets, len(points))[1], groups)
             ):
                 raise ArgumentError("a mesh keeps the offsets that it was made with")
             call = Call(self._site, stream, points)
-            self._surface._core.build(call.stream, positions(call, points, "vertices", 3), True)
+            vertices = positions(call, points, "vertices", 3)
+            if wait:
+                self._surface._core.build(call.stream, vertices, True)
+            else:
+                self._surface._core.rebuild_without_waiting(call.stream, vertices)
             members = len(self.volume) if self.volume._is_batch else None
             recipe = _core.Recipe("surface", self._surface._core, members)
         else:
@@ -276,8 +284,8 @@ class LevelSet(Resident):
                     "this level set was not made from a mesh or particles; give particles and a radius"
                 )
             call = Call(self._site, stream, points, _if_array(radius), mask, count, offsets)
-            recipe = _particles(call, points, radius, mask, count, offsets)
-        self._core.rebuild(call.stream, self.volume._core, recipe)
+            recipe = _particles(call, points, radius, mask, count, offsets, skip_invalid)
+        self._core.rebuild(call.stream, self.volume._core, recipe, bool(wait))
         self.volume._renew()
 
     @property
@@ -313,7 +321,7 @@ class LevelSet(Resident):
         if out is None:
             options = self._options_on(self, self.half_width if half_width is None else half_width)
             return self._build(call, recipe, options, self.volume._is_batch)
-        _expect_level_set(out, "out")._core.rebuild(call.stream, out.volume._core, recipe)
+        _expect_level_set(out, "out")._core.rebuild(call.stream, out.volume._core, recipe, True)
         out.volume._renew()
         return out
 

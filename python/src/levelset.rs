@@ -58,6 +58,7 @@ impl Recipe {
             Some(_) => Particles::with_radii(positions, input(&self.radii, stream)?),
             None => Particles::new(positions, self.amount),
         };
+        let particles = if points.skip_invalid { particles.skip_invalid() } else { particles };
         Ok(particles
             .mask(input(&points.mask, stream)?)
             .count(input(&points.count, stream)?)
@@ -136,11 +137,19 @@ impl LevelSet {
         })
     }
 
-    fn rebuild(&self, py: Python<'_>, stream: &Stream, volume: &Volume, recipe: &Recipe) -> Result<()> {
+    fn rebuild(
+        &self,
+        py: Python<'_>,
+        stream: &Stream,
+        volume: &Volume,
+        recipe: &Recipe,
+        wait: bool,
+    ) -> Result<()> {
         work(py, || {
             let mut builder = self.0.lock()?;
-            recipe
-                .with(stream, |recipe| volume.change(|grids| Ok(builder.rebuild(&stream.0, grids, recipe)?)))
+            recipe.with(stream, |recipe| {
+                volume.change(|grids| Ok(builder.rebuild(&stream.0, grids, recipe, wait)?))
+            })
         })
     }
 

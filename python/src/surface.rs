@@ -99,6 +99,10 @@ impl Surface {
         work(py, || Ok(build(&mut *self.0.lock()?, &stream.0, vertices.input(&stream.0)?)?))
     }
 
+    fn rebuild_without_waiting(&self, py: Python<'_>, stream: &Stream, vertices: &View) -> Result<()> {
+        work(py, || Ok(self.0.lock()?.rebuild_without_waiting(&stream.0, vertices.input(&stream.0)?)?))
+    }
+
     /// Closest points, or hits.
     fn find(
         &self,

@@ -514,3 +514,16 @@ def test_valued_grids_have_active_masks_and_ranges(device):
         volume.set_active(np.zeros_like(mask))
         assert (volume.value_range(), volume.bounding_box(), copy.grid_class) == (None, None, "fog volume")
         volume.validate()
+
+
+def test_a_rebuild_skips_particles_or_does_not_wait(device):
+    drops = np.array([[0.0, 0, 0], [np.nan, 0, 0]])
+    water = bl.LevelSet.from_particles(drops, 0.6, 0.1, skip_invalid=True, rebuildable=True, device=device)
+    area = water.area()
+    for wait in True, False:
+        water.rebuild(drops, skip_invalid=True, wait=wait)
+        assert water.area() == area and water.status().skipped == 1
+    water.rebuild(drops, wait=False)
+    with pytest.raises(bl.ArgumentError, match="without a wait"):
+        water.area()
+    assert water.status().skipped == 1 and water.area() == area

@@ -6,7 +6,7 @@ use broadleaf_device::math::Real;
 use broadleaf_device::{BlockKernel, Buffer, Stream};
 use broadleaf_geometry::vector::dot;
 use broadleaf_surface::Surface;
-use broadleaf_volume::{Canvas, GridClass, GridType, Grids, VolumeOptions};
+use broadleaf_volume::{Canvas, Drawing, GridClass, GridType, Grids, VolumeOptions};
 
 use super::stages::Plan;
 use crate::rays::Trace;
@@ -160,7 +160,7 @@ impl<'a> Band<'a> {
         let drawing = |canvas: Canvas<'_>| Ok(stream.launch_blocks(runs, DrawSolid { grids, canvas })?);
         G::drawn(
             stream,
-            &drawing,
+            &Drawing::new(&drawing),
             self.grids.transforms(),
             &VolumeOptions::new(like.transforms[0]).name(like.name),
         )

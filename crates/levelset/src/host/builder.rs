@@ -76,17 +76,19 @@ impl Builder {
     pub const MESH_KERNELS: [&str; 5] =
         [Surface::KERNELS, Sorter::KERNELS, FACE_KERNELS, Grids::KERNELS, COMMIT_KERNELS];
 
-    /// Fills a draft, and gives it to `commit`. Outside a capture the draft grows until it fits, and invalid input is an error.
+    /// Fills a draft, and gives it to `commit`. If it `waits`, the draft grows until it fits, and invalid input is an error.
     fn with_draft<T>(
         &mut self,
         stream: &Stream,
         (plan, widens): (&Plan<'_>, bool),
         half_width: f32,
         mut room: usize,
+        waits: bool,
         commit: impl FnOnce(Draft<'_>, &Drawing<'_>) -> Result<T>,
     ) -> Result<T> {
         let is_captured = stream.is_capturing()?;
         let (balls, needed) = (&mut self.balls[usize::from(is_captured)], &mut self.needed);
+        let skips_invalid = matches!(plan, Plan::Spheres { skips_invalid: true, .. });
         let subject = match plan {
             Plan::Faces { .. } => Subject {
                 item: "triangle",
@@ -113,11 +115,11 @@ impl Builder {
         loop {
             let memory = self.drafts.with_room(stream, [room, room], DraftMemory::new)?;
             let mut fits = || -> Result<bool> {
-                if is_captured {
+                if !waits {
                     return Ok(true);
                 }
                 let tally = memory.tally.get(stream, 0)?;
-                subject.refuse(&tally.skipped)?;
+                subject.refuse(&tally.skipped.unless_skipping(skips_invalid))?;
                 *needed = tally.count as usize;
                 expect_fitting(*needed)?;
                 // Marking stops soon after the table fills, so such a count says little.
@@ -134,17 +136,16 @@ impl Builder {
             if !fits()? {
                 continue;
             }
-            stages.fill(plan, balls)?;
+            stages.fill(plan, balls, waits)?;
             if !(widens || matches!(plan, Plan::Adopt(_))) || fits()? {
                 let (draft, runs) = (stages.draft, memory.capacity().div_ceil(DrawKept::THREADS as usize));
-                return commit(draft, &|canvas: Canvas<'_>| {
-                    Ok(stream.launch_blocks(runs, DrawKept { draft, canvas })?)
-                });
+                let draw = |canvas: Canvas<'_>| Ok(stream.launch_blocks(runs, DrawKept { draft, canvas })?);
+                return commit(draft, &Drawing { draw: &draw, skips_invalid });
             }
         }
     }
 
-    fn write(stream: &Stream, draft: Draft<'_>, grids: &mut Grids) -> Result<()> {
+    fn write(stream: &Stream, draft: Draft<'_>, grids: &mut Grids, waits: bool) -> Result<()> {
         let band = Band::of(grids)?;
         let (voxel_size, background) = (band.voxel_size() as f32, band.background());
         stream.launch_blocks(
@@ -152,11 +153,11 @@ impl Builder {
             WriteKept { draft, grids: grids.members(stream)?, voxel_size, background },
         )?;
         grids.fill_inside(stream)?;
-        if stream.is_capturing()? { Ok(()) } else { grids.check(stream) }
+        if waits { grids.check(stream) } else { Ok(()) }
     }
 
-    fn room_for(stream: &Stream, recipe: &Recipe<'_>) -> Result<usize> {
-        if !stream.is_capturing()? {
+    fn room_for(stream: &Stream, recipe: &Recipe<'_>, waits: bool) -> Result<usize> {
+        if waits {
             recipe.operands().iter().try_for_each(|operand| operand.check(stream))?;
         }
         let leaves: u64 = recipe.operands().iter().map(|operand| u64::from(operand.capacity().leaves)).sum();
@@ -172,10 +173,11 @@ impl Builder {
         options: &LevelSetOptions,
     ) -> Result<G> {
         let of_volume = options.of_volume()?;
-        let grids = self.with_draft(stream, plan, options.half_width as f32, room, |draft, drawing| {
-            let mut grids = G::drawn(stream, drawing, transforms, &of_volume)?;
-            Self::write(stream, draft, &mut grids).map(|()| grids)
-        })?;
+        let grids =
+            self.with_draft(stream, plan, options.half_width as f32, room, true, |draft, drawing| {
+                let mut grids = G::drawn(stream, drawing, transforms, &of_volume)?;
+                Self::write(stream, draft, &mut grids, true).map(|()| grids)
+            })?;
         if !grids.is_rebuildable() {
             *self = Self { needed: self.needed, ..Self::default() };
         }
@@ -198,14 +200,21 @@ impl Builder {
         self.build_plan(
             stream,
             (&plan, recipe.widens()),
-            Self::room_for(stream, recipe)?,
+            Self::room_for(stream, recipe, true)?,
             &transforms,
             options,
         )
     }
 
     /// See [`LevelSet::rebuild`](crate::LevelSet::rebuild).
-    pub fn rebuild(&mut self, stream: &Stream, grids: &mut Grids, recipe: &Recipe<'_>) -> Result<()> {
+    pub fn rebuild(
+        &mut self,
+        stream: &Stream,
+        grids: &mut Grids,
+        recipe: &Recipe<'_>,
+        may_wait: bool,
+    ) -> Result<()> {
+        let waits = may_wait && !stream.is_capturing()?;
         stream.device().expect_same(&grids.device())?;
         require!(
             grids.is_rebuildable(),
@@ -215,12 +224,12 @@ impl Builder {
         options.background()?;
         let (half_width, room) = (
             options.half_width as f32,
-            Self::room_for(stream, recipe)?.max(grids.capacity().leaves as usize),
+            Self::room_for(stream, recipe, waits)?.max(grids.capacity().leaves as usize),
         );
         let plan = Plan::of(stream, recipe, grids.transforms(), half_width)?;
-        self.with_draft(stream, (&plan, recipe.widens()), half_width, room, |draft, drawing| {
-            grids.redraw(stream, drawing)?;
-            Self::write(stream, draft, grids)
+        self.with_draft(stream, (&plan, recipe.widens()), half_width, room, waits, |draft, drawing| {
+            grids.redraw(stream, drawing, waits)?;
+            Self::write(stream, draft, grids, waits)
         })
     }
 }

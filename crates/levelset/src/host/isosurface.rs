@@ -3,7 +3,9 @@
 use broadleaf_algorithms::{Flags, Monitor, Room, Scanner, Subject, require, with_headroom};
 use broadleaf_device::math::Real;
 use broadleaf_device::{Arena, BlockKernel, Buffer, Input, ScalarType, Stream};
-use broadleaf_volume::{Canvas, Capacity, Contents, GridType, Grids, Transform, VolumeBatch, VolumeOptions};
+use broadleaf_volume::{
+    Canvas, Capacity, Contents, Drawing, GridType, Grids, Transform, VolumeBatch, VolumeOptions,
+};
 
 use crate::Result;
 use crate::cells::Sides;
@@ -178,7 +180,7 @@ impl<R: Real> Isosurface<R> {
         let options = VolumeOptions::new(Transform::uniform(1.0)?).contents(Contents::tiles()).rebuildable();
         let blocks = VolumeBatch::from_drawing(
             stream,
-            &|canvas| contour.draw(stream, values, canvas),
+            &Drawing::new(&|canvas| contour.draw(stream, values, canvas)),
             transforms,
             &options,
         )?;
@@ -202,7 +204,11 @@ impl<R: Real> Isosurface<R> {
             "the mesh has {} members, and the grids {members}",
             self.blocks.member_count()
         );
-        if self.blocks.redraw(stream, &|canvas| contour.draw(stream, values, canvas))?.grew {
+        if self
+            .blocks
+            .redraw(stream, &Drawing::new(&|canvas| contour.draw(stream, values, canvas)), true)?
+            .grew
+        {
             self.memory = BlockMemory::new(stream, self.blocks.capacity().leaves as usize)?;
         }
         self.count_and_emit(stream, values)

@@ -67,7 +67,12 @@ impl<G: Members> LevelSet<G> {
     ///
     /// A build works on somewhat more leaves than it keeps. If those do not fit, the status gives their number as the need.
     pub fn rebuild(&mut self, stream: &Stream, recipe: &Recipe<'_>) -> Result<()> {
-        self.builder.rebuild(stream, &mut self.grids, recipe)
+        self.builder.rebuild(stream, &mut self.grids, recipe, true)
+    }
+
+    /// [`rebuild`](Self::rebuild) that neither waits nor grows, and reports its failures as a replay does.
+    pub fn rebuild_without_waiting(&mut self, stream: &Stream, recipe: &Recipe<'_>) -> Result<()> {
+        self.builder.rebuild(stream, &mut self.grids, recipe, false)
     }
 
     /// See [`Grids::reserve`].

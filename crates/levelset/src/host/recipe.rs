@@ -15,6 +15,7 @@ pub struct Particles<'a> {
     pub(super) mask: Input<'a>,
     pub(super) count: Input<'a>,
     pub(super) offsets: Input<'a>,
+    pub(super) skips_invalid: bool,
 }
 
 impl<'a> Particles<'a> {
@@ -28,6 +29,7 @@ impl<'a> Particles<'a> {
             mask: absent(),
             count: absent(),
             offsets: absent(),
+            skips_invalid: false,
         }
     }
 
@@ -44,6 +46,11 @@ impl<'a> Particles<'a> {
     /// See [`Points::count`](broadleaf_volume::Points::count).
     pub fn count(self, count: impl Into<Input<'a>>) -> Self {
         Self { count: count.into(), ..self }
+    }
+
+    /// See [`Points::skip_invalid`](broadleaf_volume::Points::skip_invalid).
+    pub fn skip_invalid(self) -> Self {
+        Self { skips_invalid: true, ..self }
     }
 
     /// See [`Points::offsets`](broadleaf_volume::Points::offsets).

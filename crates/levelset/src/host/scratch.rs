@@ -107,13 +107,14 @@ impl SphereMemory {
         Spheres { lower, upper, members: self.members.slice_mut().range(0..count) }
     }
 
-    pub fn build_tree(&mut self, stream: &Stream, count: usize) -> Result<()> {
+    pub fn build_tree(&mut self, stream: &Stream, count: usize, waits: bool) -> Result<()> {
         let (lower, upper, members) = (
             self.corners[0].range(0..count)?,
             self.corners[1].range(0..count)?,
             self.members.range(0..count)?,
         );
         let boxes = Boxes::new(&lower, &upper);
-        Ok(self.tree.rebuild(stream, if self.is_batch { boxes.groups(&members) } else { boxes })?)
+        let rebuild = if waits { Bvh::rebuild } else { Bvh::rebuild_without_waiting };
+        Ok(rebuild(&mut self.tree, stream, if self.is_batch { boxes.groups(&members) } else { boxes })?)
     }
 }

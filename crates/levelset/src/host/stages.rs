@@ -29,6 +29,7 @@ pub(super) enum Plan<'a> {
         origin: [f64; 3],
         voxel_size: f64,
         is_batch: bool,
+        skips_invalid: bool,
     },
     /// The union of two operands, which is then negated unless `sign` is 1.
     Combine {
@@ -80,7 +81,7 @@ impl<'a> Plan<'a> {
     }
 
     fn spheres(stream: &Stream, particles: &'a Particles<'_>, transforms: &[Transform]) -> Result<Self> {
-        let (Particles { points, radius, radii, mask, count, offsets }, (origin, voxel_size)) =
+        let (Particles { points, radius, radii, mask, count, offsets, skips_invalid }, (origin, voxel_size)) =
             (particles, placement(transforms)?);
         let (given, sizes, is_batch) = (points.table()?, radii.table()?, !offsets.table()?.is_absent());
         require!(
@@ -104,7 +105,14 @@ impl<'a> Plan<'a> {
             count.resolve_integers(stream, "particle count", 1)?,
             offsets.resolve_integers(stream, "offsets", transforms.len() as u32 + 1)?,
         ];
-        Ok(Self::Spheres { inputs, radius: *radius, origin, voxel_size, is_batch: transforms.len() > 1 })
+        Ok(Self::Spheres {
+            inputs,
+            radius: *radius,
+            origin,
+            voxel_size,
+            is_batch: transforms.len() > 1,
+            skips_invalid: *skips_invalid,
+        })
     }
 
     /// For a result with these transforms and this half width.
@@ -230,6 +238,7 @@ impl<'a> Stages<'a> {
                 origin,
                 voxel_size,
                 is_batch,
+                ..
             } => {
                 let rows = points.rows() as usize;
                 let room = balls.as_ref().map_or(rows.max(1), |_| with_headroom(rows as u64) as usize);
@@ -263,7 +272,7 @@ impl<'a> Stages<'a> {
     }
 
     /// Gives the marked leaves their values, and finds those to keep.
-    pub fn fill(&mut self, plan: &Plan<'_>, balls: &mut Option<SphereMemory>) -> Result<()> {
+    pub fn fill(&mut self, plan: &Plan<'_>, balls: &mut Option<SphereMemory>, waits: bool) -> Result<()> {
         self.draft.values = self.memory.values(self.stream, 0)?;
         let (stream, draft, leaves) = (self.stream, self.draft, self.memory.capacity());
         let nearest = Trusted { outside: false, inside: false, nearest: true, exact_leaves: false };
@@ -274,7 +283,7 @@ impl<'a> Stages<'a> {
                 stream.launch_blocks(leaves, FaceSigns { faces: Faces { origin, ..faces }, draft })?;
             }
             (Plan::Spheres { inputs: [points, ..], .. }, Some(balls)) if points.rows() > 0 => {
-                balls.build_tree(stream, points.rows() as usize)?;
+                balls.build_tree(stream, points.rows() as usize, waits)?;
                 stream.launch_blocks(
                     leaves,
                     SphereDistances {

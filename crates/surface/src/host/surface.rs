@@ -123,7 +123,7 @@ impl Surface {
             spans: Buffer::empty(stream)?,
             first_edges: Buffer::empty(stream)?,
         };
-        surface.build(stream, given, true)?;
+        surface.build(stream, given, true, true)?;
         surface.find_boundary(stream, faces, group_of)?;
         Ok(surface)
     }
@@ -152,15 +152,24 @@ impl Surface {
     /// Takes new positions, which it copies, and rebuilds its tree in place. A direct call with `f64` vertices makes an `f32`
     /// surface an `f64` one, unless a graph relies on it.
     pub fn rebuild<'a>(&mut self, stream: &Stream, vertices: impl Into<Input<'a>>) -> Result<()> {
-        self.build(stream, rows_of_three(stream, "vertices", &vertices.into())?, true)
+        self.build(stream, rows_of_three(stream, "vertices", &vertices.into())?, true, true)
+    }
+
+    /// [`rebuild`](Self::rebuild) that reports invalid vertices as a replay does.
+    pub fn rebuild_without_waiting<'a>(
+        &mut self,
+        stream: &Stream,
+        vertices: impl Into<Input<'a>>,
+    ) -> Result<()> {
+        self.build(stream, rows_of_three(stream, "vertices", &vertices.into())?, true, false)
     }
 
     /// [`rebuild`](Self::rebuild) without sorting. The answers are the same, but come more slowly once the vertices have moved far.
     pub fn refit<'a>(&mut self, stream: &Stream, vertices: impl Into<Input<'a>>) -> Result<()> {
-        self.build(stream, rows_of_three(stream, "vertices", &vertices.into())?, false)
+        self.build(stream, rows_of_three(stream, "vertices", &vertices.into())?, false, true)
     }
 
-    fn build(&mut self, stream: &Stream, given: Table<'_>, sorts: bool) -> Result<()> {
+    fn build(&mut self, stream: &Stream, given: Table<'_>, sorts: bool, may_wait: bool) -> Result<()> {
         stream.device().expect_same(&self.device())?;
         require!(
             given.rows() as usize == self.vertex_count(),
@@ -196,7 +205,7 @@ impl Surface {
         }
         self.trees.fit(stream, self.faces(), None)?;
         self.fit_outline(stream)?;
-        Ok(self.trees.monitor.settle(stream, true)?)
+        Ok(self.trees.monitor.settle(stream, may_wait)?)
     }
 
     fn fit_outline(&self, stream: &Stream) -> Result<()> {

@@ -163,8 +163,9 @@ impl Grids {
     /// Replaces the topology with a drawing, as [`rebuild`](Self::rebuild) does with points. A level set then needs
     /// [`fill_inside`](Self::fill_inside).
     #[doc(hidden)]
-    pub fn redraw(&mut self, stream: &Stream, drawing: &Drawing<'_>) -> Result<Rebuilt> {
-        self.rebuild_source(stream, Source::Drawn(drawing), None, &RebuildOptions::new())
+    pub fn redraw(&mut self, stream: &Stream, drawing: &Drawing<'_>, may_wait: bool) -> Result<Rebuilt> {
+        let options = if may_wait { RebuildOptions::new() } else { RebuildOptions::new().without_waiting() };
+        self.rebuild_source(stream, Source::Drawn(drawing), None, &options)
     }
 
     fn rebuild_source(

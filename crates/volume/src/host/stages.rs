@@ -14,7 +14,19 @@ use crate::{BatchView, Counts, Flags, Grids, Result, Status};
 
 /// What launches the kernels that draw on a [`Canvas`].
 #[doc(hidden)]
-pub type Drawing<'a> = dyn Fn(Canvas<'_>) -> Result<()> + 'a;
+pub struct Drawing<'a> {
+    /// It may be called several times.
+    pub draw: &'a dyn Fn(Canvas<'_>) -> Result<()>,
+    /// Whether the input that it [reports](Canvas::report) as skipped is no error.
+    pub skips_invalid: bool,
+}
+
+impl<'a> Drawing<'a> {
+    /// One for which skipped input is an error.
+    pub fn new(draw: &'a dyn Fn(Canvas<'_>) -> Result<()>) -> Self {
+        Self { draw, skips_invalid: false }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
@@ -76,7 +88,8 @@ impl<'a> Source<'a> {
     }
 
     fn skips_invalid(&self) -> bool {
-        self.points().is_some_and(|points| points.skips_invalid)
+        matches!(self, Self::Drawn(drawing) if drawing.skips_invalid)
+            || self.points().is_some_and(|points| points.skips_invalid)
     }
 }
 
@@ -157,7 +170,7 @@ impl Build<'_> {
                 let kernel = DrawSurface { surface, stage: sink, slice_bits };
                 Ok(self.stream.launch_blocks(kernel.items() as usize, kernel)?)
             }
-            Source::Drawn(drawing) => drawing(Canvas { stage: sink }),
+            Source::Drawn(drawing) => (drawing.draw)(Canvas { stage: sink }),
             Source::Dense(shape) => self.draw_shape(sink, shape, shape.items(), 1),
             Source::Derived { shape: derived, leaves, fan_out, second, tiles } => {
                 match derived.rule {

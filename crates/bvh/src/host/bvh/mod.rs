@@ -53,7 +53,7 @@ impl Bvh {
         let (shape, are_groups) = ([source.lower.rows(), source.lower.columns()], !source.groups.is_absent());
         let mut bvh =
             Self::empty(stream, capacity.max(shape[0] as usize), shape, are_groups, source.is_double())?;
-        bvh.build(stream, source)?;
+        bvh.build(stream, source, true)?;
         Ok(bvh)
     }
 
@@ -113,26 +113,35 @@ impl Bvh {
             [0, 1].map(|side| corners.iter().map(|corners| corners[side]).collect::<Vec<_>>());
         let (boxes, mut moved) = (Boxes::new(&lower, &upper), self.resized(stream, capacity)?);
         let boxes = if self.has_groups() { boxes.groups(&groups) } else { boxes };
-        moved.build(stream, boxes.resolve(stream)?)?;
+        moved.build(stream, boxes.resolve(stream)?, true)?;
         self.move_to(stream, moved)
     }
 
     /// Replaces the boxes, in place. A direct call grows the tree if it must, unless a graph relies on it.
     pub fn rebuild(&mut self, stream: &Stream, boxes: Boxes<'_>) -> Result<()> {
+        self.replace(stream, boxes, true)
+    }
+
+    /// [`rebuild`](Self::rebuild) that reports invalid boxes as a replay does.
+    pub fn rebuild_without_waiting(&mut self, stream: &Stream, boxes: Boxes<'_>) -> Result<()> {
+        self.replace(stream, boxes, false)
+    }
+
+    fn replace(&mut self, stream: &Stream, boxes: Boxes<'_>, may_wait: bool) -> Result<()> {
         let source = self.own_boxes(stream, &boxes)?;
         let room = Room { is_held: self.trees.nodes.is_held() || stream.is_capturing()?, ..self.room() };
         if let Some(capacity) = room.growth_for("boxes", source.lower.rows().into())? {
             self.move_to(stream, self.resized(stream, capacity)?)?;
         }
-        self.build(stream, source)
+        self.build(stream, source, may_wait)
     }
 
-    fn build(&mut self, stream: &Stream, source: BoxSource<'_>) -> Result<()> {
+    fn build(&mut self, stream: &Stream, source: BoxSource<'_>, may_wait: bool) -> Result<()> {
         let _alone = self.trees.exclusively();
         self.sort(stream, source, None)?;
         self.rows = source.lower.rows();
         self.fit(stream, source, None)?;
-        Ok(self.trees.monitor.settle(stream, true)?)
+        Ok(self.trees.monitor.settle(stream, may_wait)?)
     }
 
     fn sort(&self, stream: &Stream, source: BoxSource<'_>, search: Option<Reporter<'_>>) -> Result<()> {
