@@ -221,7 +221,9 @@ class Fluid(Resident):
                 self._motion(name).write(_by_environment(given, name, (count, 3)), stream=stream)
 
     def _warn(self, status: FluidStatus) -> None:
-        failures, self._unconverged = status.unconverged - self._unconverged, status.unconverged
+        # A count that has fallen was reset by a replay.
+        known = self._unconverged if self._unconverged <= status.unconverged else 0
+        failures, self._unconverged = status.unconverged - known, status.unconverged
         if failures > 0:
             warnings.warn(f"{failures} pressure solves did not converge", BroadleafWarning, stacklevel=3)
 

@@ -4,7 +4,7 @@ use broadleaf::contact::{self, BuildStatus, Rays};
 use broadleaf::device::ScalarType;
 use pyo3::prelude::*;
 
-use crate::error::{Result, work};
+use crate::error::{Result, detached};
 use crate::pairs::PairList;
 use crate::records::{Named, Optional, input, named, record};
 use crate::shared::{Shared, lock_all};
@@ -28,8 +28,7 @@ record! {
 
 impl Boxes {
     fn boxes(&self, stream: &Stream) -> Result<contact::Boxes<'_>> {
-        let boxes =
-            contact::Boxes::new(self.lower.get().input(&stream.0)?, self.upper.get().input(&stream.0)?);
+        let boxes = contact::Boxes::new(self.lower.get().input(stream)?, self.upper.get().input(stream)?);
         Ok(boxes.groups(input(&self.groups, stream)?).count(input(&self.count, stream)?))
     }
 }
@@ -40,64 +39,58 @@ pub struct Bvh(Shared<broadleaf::Bvh>);
 #[pymethods]
 impl Bvh {
     #[new]
-    fn new(py: Python<'_>, stream: &Stream, boxes: &Boxes, capacity: usize) -> Result<Self> {
-        work(py, || {
-            Ok(Self(Shared::new(broadleaf::Bvh::with_capacity(&stream.0, boxes.boxes(stream)?, capacity)?)))
+    fn new(stream: &Stream, boxes: &Boxes, capacity: usize) -> Result<Self> {
+        detached(|| {
+            Ok(Self(Shared::new(broadleaf::Bvh::with_capacity(stream, boxes.boxes(stream)?, capacity)?)))
         })
     }
 
-    fn build(&self, py: Python<'_>, stream: &Stream, boxes: &Boxes, sorts: bool) -> Result<()> {
+    fn build(&self, stream: &Stream, boxes: &Boxes, sorts: bool) -> Result<()> {
         let build = if sorts { broadleaf::Bvh::rebuild } else { broadleaf::Bvh::refit };
-        work(py, || Ok(build(&mut *self.0.lock()?, &stream.0, boxes.boxes(stream)?)?))
+        detached(|| Ok(build(&mut *self.0.lock()?, stream, boxes.boxes(stream)?)?))
     }
 
-    fn pairs(&self, py: Python<'_>, stream: &Stream, other: Option<&Self>, pairs: &PairList) -> Result<()> {
-        work(py, || {
+    fn pairs(&self, stream: &Stream, other: Option<&Self>, pairs: &PairList) -> Result<()> {
+        detached(|| {
             let trees = lock_all([&self.0, &other.unwrap_or(self).0])?;
             let (own, pairs) = (trees.of(&self.0), &mut *pairs.0.lock()?);
             Ok(match other {
-                Some(other) => own.pairs_with(&stream.0, trees.of(&other.0), pairs),
-                None => own.self_pairs(&stream.0, pairs),
+                Some(other) => own.pairs_with(stream, trees.of(&other.0), pairs),
+                None => own.self_pairs(stream, pairs),
             }?)
         })
     }
 
     fn query(
         &self,
-        py: Python<'_>,
         stream: &Stream,
         queries: &Boxes,
         ray_length: Option<f64>,
         pairs: &PairList,
     ) -> Result<()> {
-        work(py, || {
+        detached(|| {
             let (tree, pairs) = (self.0.lock()?, &mut *pairs.0.lock()?);
             let Some(length) = ray_length else {
-                return Ok(tree.query_boxes(&stream.0, queries.boxes(stream)?, pairs)?);
+                return Ok(tree.query_boxes(stream, queries.boxes(stream)?, pairs)?);
             };
-            let rays =
-                Rays::new(queries.lower.get().input(&stream.0)?, queries.upper.get().input(&stream.0)?);
-            Ok(tree.query_rays(
-                &stream.0,
-                rays.groups(input(&queries.groups, stream)?).length(length),
-                pairs,
-            )?)
+            let rays = Rays::new(queries.lower.get().input(stream)?, queries.upper.get().input(stream)?);
+            Ok(tree.query_rays(stream, rays.groups(input(&queries.groups, stream)?).length(length), pairs)?)
         })
     }
 
-    fn capacity(&self, py: Python<'_>) -> Result<usize> {
-        work(py, || Ok(self.0.lock()?.capacity()))
+    fn capacity(&self) -> Result<usize> {
+        detached(|| Ok(self.0.lock()?.capacity()))
     }
 
-    fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
+    fn reserve(&self, stream: &Stream, capacity: usize) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.reserve(stream, capacity)?))
     }
 
     /// Rows of both corners, inverted for a box that is empty, and the groups.
     fn boxes<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        let (boxes, is_double) = work(py, || {
+        let (boxes, is_double) = detached(|| {
             let tree = self.0.lock()?;
-            Ok((tree.exact_boxes(&stream.0)?, tree.is_double()))
+            Ok((tree.exact_boxes(stream)?, tree.is_double()))
         })?;
         let (corners, groups): (Vec<_>, Vec<_>) =
             boxes.into_iter().map(|held| held.unwrap_or(([[1.0; 3], [0.0; 3]], 0))).unzip();
@@ -107,14 +100,14 @@ impl Bvh {
     }
 
     fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        named_build_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
+        named_build_status(py, detached(|| Ok(self.0.lock()?.status(stream)?))?)
     }
 
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
+    fn reset_status(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.reset_status(stream)?))
     }
 
-    fn validate(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.validate(&stream.0)?))
+    fn validate(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.validate(stream)?))
     }
 }

@@ -8,7 +8,7 @@ use broadleaf::device::ScalarType;
 use pyo3::prelude::*;
 
 use crate::bvh::named_build_status;
-use crate::error::{Result, work};
+use crate::error::{Result, detached};
 use crate::pairs::PairList;
 use crate::records::{Named, Optional, input, named, record};
 use crate::shared::Shared;
@@ -29,8 +29,8 @@ fn call_filter(callable: &Py<PyAny>, a: u32, b: u32) -> bool {
         })
 }
 
-pub fn filtered_work<T: Send>(py: Python<'_>, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let outcome = work(py, body);
+pub fn filtered_work<T: Send>(body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let outcome = detached(body);
     RAISED.take().map_or(outcome, |raised| Err(raised.into()))
 }
 
@@ -78,8 +78,8 @@ impl Filter {
 }
 
 #[pyfunction]
-pub fn edges_of(py: Python<'_>, faces: &View) -> Result<View> {
-    work(py, || View::of_vec(contact::edges_of(&faces.to_vec()?), ScalarType::I32))
+pub fn edges_of(faces: &View) -> Result<View> {
+    detached(|| View::of_vec(contact::edges_of(&faces.to_vec()?), ScalarType::I32))
 }
 
 record! {
@@ -131,7 +131,7 @@ impl MeshOptions {
         options = self.filter.iter().fold(options, |options, filter| options.filter(filter.get().0.clone()));
         options = if self.exact { options.exact() } else { options };
         options = if self.brute_force { options.brute_force() } else { options };
-        Ok(broadleaf::CollisionMesh::new(&stream.0, motion.on(stream)?, &options)?)
+        Ok(broadleaf::CollisionMesh::new(stream, motion.on(stream)?, &options)?)
     }
 }
 
@@ -158,30 +158,24 @@ pub struct CollisionMesh(Shared<broadleaf::CollisionMesh>);
 #[pymethods]
 impl CollisionMesh {
     #[new]
-    fn new(py: Python<'_>, stream: &Stream, motion: &Motion, given: &MeshOptions) -> Result<Self> {
-        work(py, || Ok(Self(Shared::new(given.build(stream, motion)?))))
+    fn new(stream: &Stream, motion: &Motion, given: &MeshOptions) -> Result<Self> {
+        detached(|| Ok(Self(Shared::new(given.build(stream, motion)?))))
     }
 
-    fn build(&self, py: Python<'_>, stream: &Stream, motion: &Motion, sorts: bool) -> Result<()> {
-        work(py, || {
+    fn build(&self, stream: &Stream, motion: &Motion, sorts: bool) -> Result<()> {
+        detached(|| {
             let (mut mesh, motion) = (self.0.lock()?, motion.on(stream)?);
-            Ok(if sorts { mesh.rebuild(&stream.0, motion) } else { mesh.refit(&stream.0, motion) }?)
+            Ok(if sorts { mesh.rebuild(stream, motion) } else { mesh.refit(stream, motion) }?)
         })
     }
 
     /// Without a type of pair, the intersections.
-    fn search(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        pair_type: Option<&str>,
-        pairs: &PairList,
-    ) -> Result<()> {
-        filtered_work(py, || {
+    fn search(&self, stream: &Stream, pair_type: Option<&str>, pairs: &PairList) -> Result<()> {
+        filtered_work(|| {
             let (mesh, pairs) = (self.0.lock()?, &mut *pairs.0.lock()?);
             Ok(match pair_type {
-                Some(name) => mesh.candidates(&stream.0, name.parse()?, pairs),
-                None => mesh.intersections(&stream.0, pairs),
+                Some(name) => mesh.candidates(stream, name.parse()?, pairs),
+                None => mesh.intersections(stream, pairs),
             }?)
         })
     }
@@ -194,24 +188,24 @@ impl CollisionMesh {
         min_distance: f64,
         wait: bool,
     ) -> Result<Option<Named<'py>>> {
-        let step = filtered_work(py, || {
+        let step = filtered_work(|| {
             let mut mesh = self.0.lock()?;
-            mesh.submit_max_step(&stream.0, min_distance)?;
+            mesh.submit_max_step(stream, min_distance)?;
             (wait && !stream.0.is_capturing()?).then(|| last_step(&mesh, stream)).transpose()
         })?;
         step.map(|step| named_step(py, step)).transpose()
     }
 
     fn last_step<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        named_step(py, work(py, || last_step(&*self.0.lock()?, stream))?)
+        named_step(py, detached(|| last_step(&*self.0.lock()?, stream))?)
     }
 
-    fn step_size(&self, py: Python<'_>) -> Result<View> {
-        work(py, || View::of(&self.0.lock()?.step_size(), ScalarType::F64))
+    fn step_size(&self) -> Result<View> {
+        detached(|| View::of(&self.0.lock()?.step_size(), ScalarType::F64))
     }
 
-    fn by_group(&self, py: Python<'_>) -> Result<BTreeMap<&str, View>> {
-        work(py, || {
+    fn by_group(&self) -> Result<BTreeMap<&str, View>> {
+        detached(|| {
             let mesh = self.0.lock()?;
             Ok(BTreeMap::from([
                 ("sizes", View::of(&mesh.step_sizes(), ScalarType::F64)?),
@@ -224,41 +218,40 @@ impl CollisionMesh {
     /// Times of impact with a minimum distance, and else distances.
     fn measure(
         &self,
-        py: Python<'_>,
         stream: &Stream,
         pair_type: &str,
         pairs: &View,
         min_distance: Option<f64>,
         out: &View,
     ) -> Result<()> {
-        work(py, || {
+        detached(|| {
             let (mesh, pair_type, pairs, out) =
-                (self.0.lock()?, pair_type.parse()?, pairs.input(&stream.0)?, out.buffer()?);
+                (self.0.lock()?, pair_type.parse()?, pairs.input(stream)?, out.buffer()?);
             Ok(match min_distance {
-                Some(min_distance) => mesh.times_of_impact(&stream.0, pair_type, pairs, min_distance, &out),
-                None => mesh.distances(&stream.0, pair_type, pairs, &out),
+                Some(min_distance) => mesh.times_of_impact(stream, pair_type, pairs, min_distance, &out),
+                None => mesh.distances(stream, pair_type, pairs, &out),
             }?)
         })
     }
 
-    fn edges(&self, py: Python<'_>) -> Result<View> {
-        work(py, || View::of_vec(self.0.lock()?.edges(), ScalarType::I32))
+    fn edges(&self) -> Result<View> {
+        detached(|| View::of_vec(self.0.lock()?.edges(), ScalarType::I32))
     }
 
     fn motion<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        let (paths, radius) = work(py, || Ok(self.0.lock()?.motion(&stream.0)?))?;
+        let (paths, radius) = detached(|| Ok(self.0.lock()?.motion(stream)?))?;
         Ok(named!(py, ; paths = View::of_vec(paths, ScalarType::F64)?, radius = radius))
     }
 
     fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        named_build_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
+        named_build_status(py, detached(|| Ok(self.0.lock()?.status(stream)?))?)
     }
 
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
+    fn reset_status(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.reset_status(stream)?))
     }
 
-    fn validate(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.validate(&stream.0)?))
+    fn validate(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.validate(stream)?))
     }
 }

@@ -22,19 +22,15 @@ pub fn invalid(message: impl Into<String>) -> Failure {
 
 /// All work goes through here, and so does every lock: a thread that waited for one while it held the
 /// GIL could block the lock's owner.
-pub fn work<T: Send>(py: Python<'_>, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    py.detach(|| {
+pub fn detached<T: Send>(body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let caught = || {
         catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
             let text =
                 panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Err(Failure::Named("InternalError", format!("a bug in broadleaf: {}", text.unwrap_or("a panic"))))
         })
-    })
-}
-
-/// [`work`] in a method that has no other use for the token. Its thread is attached already.
-pub fn detached<T: Send>(body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    Python::attach(|py| work(py, body))
+    };
+    Python::attach(|py| py.detach(caught))
 }
 
 impl From<Failure> for PyErr {

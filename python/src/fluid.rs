@@ -7,7 +7,7 @@ use broadleaf::device::ScalarType::{Bool, F32, F64, I32};
 use broadleaf::fluid::{self, FluidStatus, Method, Solve, Start};
 use pyo3::prelude::*;
 
-use crate::error::{Result, invalid, work};
+use crate::error::{Result, detached, invalid};
 use crate::records::{Named, Optional, Points, input, named, record};
 use crate::shared::Shared;
 use crate::stream::Stream;
@@ -90,50 +90,49 @@ pub struct Fluid(Shared<fluid::Fluid>);
 impl Fluid {
     #[new]
     fn new(
-        py: Python<'_>,
         stream: &Stream,
         points: &Points,
         velocities: Optional,
         affine: Optional,
         options: &FluidOptions,
     ) -> Result<Self> {
-        work(py, || {
-            let start = Start::new(points.positions.get().input(&stream.0)?)
+        detached(|| {
+            let start = Start::new(points.positions.get().input(stream)?)
                 .velocities(input(&velocities, stream)?)
                 .affine(input(&affine, stream)?)
                 .solid_offsets(&options.collider_offset, &options.level_set_offset)
                 .mask(input(&points.mask, stream)?)
                 .environments(input(&points.groups, stream)?, options.environment_count);
-            Ok(Self(Shared::new(fluid::Fluid::new(&stream.0, start, options.options()?)?)))
+            Ok(Self(Shared::new(fluid::Fluid::new(stream, start, options.options()?)?)))
         })
     }
 
-    fn step(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.step(&stream.0)?))
+    fn step(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.step(stream)?))
     }
 
     fn advance<'py>(&self, py: Python<'py>, stream: &Stream, steps: u64) -> Result<Named<'py>> {
-        named_status(py, work(py, || Ok(self.0.lock()?.advance(&stream.0, steps)?))?)
+        named_status(py, detached(|| Ok(self.0.lock()?.advance(stream, steps)?))?)
     }
 
-    fn check(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.check(&stream.0)?))
+    fn check(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.check(stream)?))
     }
 
-    fn reserve(&self, py: Python<'_>, stream: &Stream, room: &Capacity) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reserve(&stream.0, room.capacity())?))
+    fn reserve(&self, stream: &Stream, room: &Capacity) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.reserve(stream, room.capacity())?))
     }
 
-    fn resume(&self, py: Python<'_>, stream: &Stream, counters: [u64; 6]) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.resume(&stream.0, counters)?))
+    fn resume(&self, stream: &Stream, counters: [u64; 6]) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.resume(stream, counters)?))
     }
 
     fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        named_status(py, work(py, || Ok(self.0.lock()?.status(&stream.0)?))?)
+        named_status(py, detached(|| Ok(self.0.lock()?.status(stream)?))?)
     }
 
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
+    fn reset_status(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.reset_status(stream)?))
     }
 
     fn solves<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Vec<Named<'py>>> {
@@ -142,7 +141,7 @@ impl Fluid {
                 named!(py, solve.{iterations, initial_residual, residual, max_divergence}; converged = solve.converged()),
             )
         };
-        work(py, || Ok(self.0.lock()?.solves(&stream.0)?))?.into_iter().map(name).collect()
+        detached(|| Ok(self.0.lock()?.solves(stream)?))?.into_iter().map(name).collect()
     }
 
     /// Those of the constructor, in place. Far from the origin the positions have all their digits if `in_double`.
@@ -172,14 +171,14 @@ impl Fluid {
         ))
     }
 
-    fn particles_per_cell(&self, py: Python<'_>, stream: &Stream) -> Result<Vec<f32>> {
-        work(py, || Ok(self.0.lock()?.particles_per_cell(&stream.0)?))
+    fn particles_per_cell(&self, stream: &Stream) -> Result<Vec<f32>> {
+        detached(|| Ok(self.0.lock()?.particles_per_cell(stream)?))
     }
 
     /// On the host, and in the solver's frame, whose origin it gives too.
-    fn fields(&self, py: Python<'_>, stream: &Stream) -> Result<BTreeMap<&str, View>> {
-        work(py, || {
-            let (fluid, stream) = (self.0.lock()?, &stream.0);
+    fn fields(&self, stream: &Stream) -> Result<BTreeMap<&str, View>> {
+        detached(|| {
+            let (fluid, stream) = (self.0.lock()?, stream);
             let (pressures, table) =
                 (fluid.pressures(stream)?, |relation| fluid.grid().table(stream, relation));
             let coords = table(Relation::CellCoords)?.cast::<[i32; 3]>()?;

@@ -6,7 +6,7 @@ use broadleaf::device::ScalarType::{self, F64, I32};
 use broadleaf::learning::{self, Basis, Format, Pooling, RayBundle, Window};
 use pyo3::prelude::*;
 
-use crate::error::{Result, invalid, work};
+use crate::error::{Result, detached, invalid};
 use crate::pairs::room;
 use crate::records::Points;
 use crate::shared::Shared;
@@ -44,7 +44,6 @@ impl KernelMap {
     /// Without a coarse grid, it is the fine one.
     #[new]
     fn new(
-        py: Python<'_>,
         fine: &Volume,
         coarse: Option<&Volume>,
         size: [u32; 3],
@@ -53,7 +52,7 @@ impl KernelMap {
     ) -> Result<Self> {
         let window =
             if is_centred { Window::convolution(size, stride) } else { Window::pooling(size, stride) };
-        work(py, || {
+        detached(|| {
             let (fine, coarse) = (fine.grids()?, coarse.map(Volume::grids).transpose()?);
             Ok(Self(Shared::new(learning::KernelMap::new(&fine, coarse.as_ref().unwrap_or(&fine), window)?)))
         })
@@ -61,7 +60,6 @@ impl KernelMap {
 
     #[staticmethod]
     fn reached(
-        py: Python<'_>,
         stream: &Stream,
         grid: &Volume,
         size: [u32; 3],
@@ -69,21 +67,13 @@ impl KernelMap {
         is_transposed: bool,
     ) -> Result<Volume> {
         let reach = if is_transposed { Window::fine_grid } else { Window::coarse_grid };
-        work(py, || {
-            grid.query(|grids| Ok(reach(&Window::convolution(size, stride), &stream.0, grids)?.into()))
-        })
+        detached(|| grid.query(|grids| Ok(reach(&Window::convolution(size, stride), stream, grids)?.into())))
     }
 
     #[staticmethod]
-    fn watch_version(
-        py: Python<'_>,
-        stream: &Stream,
-        grid: &Volume,
-        noted: &View,
-        compares: bool,
-    ) -> Result<()> {
+    fn watch_version(stream: &Stream, grid: &Volume, noted: &View, compares: bool) -> Result<()> {
         let watch = if compares { learning::expect_version } else { learning::note_version };
-        work(py, || grid.query(|grids| Ok(watch(&stream.0, grids, &noted.contiguous("version")?.cast()?)?)))
+        detached(|| grid.query(|grids| Ok(watch(stream, grids, &noted.contiguous("version")?.cast()?)?)))
     }
 
     fn convolve(
@@ -100,34 +90,32 @@ impl KernelMap {
         } else {
             learning::KernelMap::convolve
         };
-        let (py, out, bias) = (out.py(), &out.get().0, bias.map(|bias| &bias.0));
-        work(py, || Ok(call(&mut *self.0.lock()?, &stream.0, &input.0, &weights.0, bias, out)?))
+        let (out, bias) = (&out.get().0, bias.map(|bias| &bias.0));
+        detached(|| Ok(call(&mut *self.0.lock()?, stream, &input.0, &weights.0, bias, out)?))
     }
 
     fn weight_gradient(
         &self,
-        py: Python<'_>,
         stream: &Stream,
         fine: &Features,
         coarse: &Features,
         out: &Features,
     ) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.weight_gradient(&stream.0, &fine.0, &coarse.0, &out.0)?))
+        detached(|| Ok(self.0.lock()?.weight_gradient(stream, &fine.0, &coarse.0, &out.0)?))
     }
 
     /// Without a mode, it upsamples.
     fn pool(
         &self,
-        py: Python<'_>,
         stream: &Stream,
         mode: Option<&str>,
         input: &Features,
         winners: Option<&View>,
         out: &Features,
     ) -> Result<()> {
-        work(py, || {
+        detached(|| {
             let winners = winners.map(|view| Result::Ok(view.contiguous("winners")?.cast()?)).transpose()?;
-            let (mut map, stream, winners) = (self.0.lock()?, &stream.0, winners.as_ref());
+            let (mut map, stream, winners) = (self.0.lock()?, stream, winners.as_ref());
             let pooling = match mode {
                 None => return Ok(map.upsample(stream, &input.0, winners, &out.0)?),
                 Some("sum") => Pooling::Sum,
@@ -155,11 +143,10 @@ pub struct Sampler {
 impl Sampler {
     fn with(
         &self,
-        py: Python<'_>,
         stream: &Stream,
         body: impl FnOnce(learning::Sampler<'_>) -> learning::Result<()> + Send,
     ) -> Result<()> {
-        work(py, || {
+        detached(|| {
             self.volume.get().query(|grids| {
                 Ok(body(learning::Sampler::new(grids, self.points.get().on(stream)?, self.basis))?)
             })
@@ -184,43 +171,35 @@ impl Sampler {
         Ok(Self { volume, points, basis })
     }
 
-    fn sample(&self, py: Python<'_>, stream: &Stream, features: &Features, out: &Features) -> Result<()> {
-        self.with(py, stream, |sampler| sampler.sample(&stream.0, &features.0, &out.0))
+    fn sample(&self, stream: &Stream, features: &Features, out: &Features) -> Result<()> {
+        self.with(stream, |sampler| sampler.sample(stream, &features.0, &out.0))
     }
 
-    fn splat(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        values: &Features,
-        drops: bool,
-        out: &Features,
-    ) -> Result<()> {
-        self.with(py, stream, |sampler| {
+    fn splat(&self, stream: &Stream, values: &Features, drops: bool, out: &Features) -> Result<()> {
+        self.with(stream, |sampler| {
             if drops {
-                sampler.splat_dropping(&stream.0, &values.0, &out.0)
+                sampler.splat_dropping(stream, &values.0, &out.0)
             } else {
-                sampler.splat(&stream.0, &values.0, &out.0)
+                sampler.splat(stream, &values.0, &out.0)
             }
         })
     }
 
     fn point_gradients(
         &self,
-        py: Python<'_>,
         stream: &Stream,
         features: &Features,
         values: &Features,
         out: &Features,
     ) -> Result<()> {
-        self.with(py, stream, |sampler| sampler.point_gradients(&stream.0, &features.0, &values.0, &out.0))
+        self.with(stream, |sampler| sampler.point_gradients(stream, &features.0, &values.0, &out.0))
     }
 }
 
 room!(RayLists(learning::RayLists) {
     #[new]
-    fn new(py: Python<'_>, stream: &Stream, rays: usize) -> Result<Self> {
-        work(py, || Ok(Self(Shared::new(learning::RayLists::new(&stream.0, rays)?))))
+    fn new(stream: &Stream, rays: usize) -> Result<Self> {
+        detached(|| Ok(Self(Shared::new(learning::RayLists::new(stream, rays)?))))
     }
 
     fn find(
@@ -237,21 +216,21 @@ room!(RayLists(learning::RayLists) {
         } else {
             learning::RayLists::voxels_along_rays
         };
-        let (py, volume) = (volume.py(), volume.get());
-        work(py, || {
+        let volume = volume.get();
+        detached(|| {
             let (rays, mut lists) = (
-                RayBundle::new(origins.on(stream)?, directions.input(&stream.0)?).max_distance(length),
+                RayBundle::new(origins.on(stream)?, directions.input(stream)?).max_distance(length),
                 self.0.lock()?,
             );
-            volume.query(|grids| Ok(find(&mut lists, &stream.0, grids, &rays)?))
+            volume.query(|grids| Ok(find(&mut lists, stream, grids, &rays)?))
         })
     }
 
     /// With a stream it waits, and leaves out the spare room.
-    fn arrays(&self, py: Python<'_>, stream: Option<&Stream>) -> Result<BTreeMap<&str, View>> {
-        work(py, || {
+    fn arrays(&self, stream: Option<&Stream>) -> Result<BTreeMap<&str, View>> {
+        detached(|| {
             let lists = self.0.lock()?;
-            let used = 0..stream.map_or(Ok(lists.times().len()), |stream| lists.stored(&stream.0))?;
+            let used = 0..stream.map_or(Ok(lists.times().len()), |stream| lists.stored(stream))?;
             Ok(BTreeMap::from([
                 ("offsets", View::of(lists.offsets(), I32)?),
                 ("times", View::of(&lists.times().range(used.clone())?, F64)?),

@@ -6,7 +6,7 @@ use broadleaf::levelset::{self, Band, Builder, Contour, MeshCounts, Particles, R
 use broadleaf::volume::{Grids, VolumeBatch};
 use pyo3::prelude::*;
 
-use crate::error::{Result, invalid, work};
+use crate::error::{Result, detached, invalid};
 use crate::records::{Named, Optional, Points, input, named, record};
 use crate::shared::Shared;
 use crate::stream::Stream;
@@ -53,7 +53,7 @@ impl Recipe {
     }
 
     fn particles<'a>(&'a self, stream: &Stream, points: &'a Points) -> Result<Particles<'a>> {
-        let positions = points.positions.get().input(&stream.0)?;
+        let positions = points.positions.get().input(stream)?;
         let particles = match self.radii {
             Some(_) => Particles::with_radii(positions, input(&self.radii, stream)?),
             None => Particles::new(positions, self.amount),
@@ -112,7 +112,7 @@ fn cast_rays<R: Real>(
 ) -> Result<()> {
     let hits =
         RayHits::<R> { distances: wanted(&out.distances, stream)?, normals: wanted(&out.vectors, stream)? };
-    Ok(band.cast_rays_into(&stream.0, &rays.rays(stream)?, &hits)?)
+    Ok(band.cast_rays_into(stream, &rays.rays(stream)?, &hits)?)
 }
 
 #[pymethods]
@@ -122,33 +122,19 @@ impl LevelSet {
         Self(Shared::new(Builder::default()))
     }
 
-    fn build(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        recipe: &Recipe,
-        options: &LevelSetOptions,
-    ) -> Result<Volume> {
-        work(py, || {
+    fn build(&self, stream: &Stream, recipe: &Recipe, options: &LevelSetOptions) -> Result<Volume> {
+        detached(|| {
             let (settings, mut builder) = (options.options()?, self.0.lock()?);
-            recipe.with(stream, |recipe| {
-                of_either!(options.is_batch, builder.build(&stream.0, recipe, &settings))
-            })
+            recipe
+                .with(stream, |recipe| of_either!(options.is_batch, builder.build(stream, recipe, &settings)))
         })
     }
 
-    fn rebuild(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        volume: &Volume,
-        recipe: &Recipe,
-        wait: bool,
-    ) -> Result<()> {
-        work(py, || {
+    fn rebuild(&self, stream: &Stream, volume: &Volume, recipe: &Recipe, wait: bool) -> Result<()> {
+        detached(|| {
             let mut builder = self.0.lock()?;
             recipe.with(stream, |recipe| {
-                volume.change(|grids| Ok(builder.rebuild(&stream.0, grids, recipe, wait)?))
+                volume.change(|grids| Ok(builder.rebuild(stream, grids, recipe, wait)?))
             })
         })
     }
@@ -156,7 +142,7 @@ impl LevelSet {
     /// It fails unless the grids could be level sets.
     #[staticmethod]
     fn band<'py>(py: Python<'py>, volume: &Volume) -> Result<Named<'py>> {
-        let grids = work(py, || volume.grids())?;
+        let grids = detached(|| volume.grids())?;
         let band = Band::of_any_class(&grids)?;
         Ok(
             named!(py, ; voxel_size = band.voxel_size(), half_width = band.half_width(), is_level_set = Band::of(&grids).is_ok()),
@@ -165,46 +151,40 @@ impl LevelSet {
 
     #[staticmethod]
     fn measures<'py>(py: Python<'py>, stream: &Stream, volume: &Volume) -> Result<Vec<Named<'py>>> {
-        let members = work(py, || volume.query(|grids| Ok(Band::of(grids)?.measures(&stream.0)?)))?;
+        let members = detached(|| volume.query(|grids| Ok(Band::of(grids)?.measures(stream)?)))?;
         members.into_iter().map(|own| Ok(named!(py, own.{volume, area}))).collect()
     }
 
     #[staticmethod]
-    fn solid_voxels(py: Python<'_>, stream: &Stream, volume: &Volume, is_batch: bool) -> Result<Volume> {
-        work(py, || {
+    fn solid_voxels(stream: &Stream, volume: &Volume, is_batch: bool) -> Result<Volume> {
+        detached(|| {
             volume.query(|grids| {
                 let band = Band::of(grids)?;
-                of_either!(is_batch, band.solid_voxels(&stream.0))
+                of_either!(is_batch, band.solid_voxels(stream))
             })
         })
     }
 
     #[staticmethod]
-    fn resample(
-        py: Python<'_>,
-        stream: &Stream,
-        volume: &Volume,
-        options: &LevelSetOptions,
-    ) -> Result<Volume> {
-        work(py, || {
+    fn resample(stream: &Stream, volume: &Volume, options: &LevelSetOptions) -> Result<Volume> {
+        detached(|| {
             let settings = options.options()?;
             volume.query(|grids| {
                 let band = Band::of(grids)?;
-                of_either!(options.is_batch, band.resample(&stream.0, &settings))
+                of_either!(options.is_batch, band.resample(stream, &settings))
             })
         })
     }
 
     #[staticmethod]
     fn cast_rays(
-        py: Python<'_>,
         stream: &Stream,
         volume: &Volume,
         rays: &SurfaceQueries,
         out: &SurfaceResults,
     ) -> Result<()> {
         let cast = if out.is_double { cast_rays::<f64> } else { cast_rays::<f32> };
-        work(py, || volume.query(|grids| cast(Band::of(grids)?, stream, rays, out)))
+        detached(|| volume.query(|grids| cast(Band::of(grids)?, stream, rays, out)))
     }
 }
 
@@ -239,8 +219,8 @@ enum Mesh {
 
 /// Evaluates `$body` with `$mesh` as the isosurface, whichever its precision, under its lock.
 macro_rules! with_mesh {
-    ($py:expr, $self:ident, $mesh:ident => $body:expr) => {
-        work($py, || match &mut *$self.0.lock()? {
+    ($self:ident, $mesh:ident => $body:expr) => {
+        detached(|| match &mut *$self.0.lock()? {
             Mesh::Single($mesh) => $body,
             Mesh::Double($mesh) => $body,
         })
@@ -258,28 +238,28 @@ pub struct Isosurface(Shared<Mesh>);
 impl Isosurface {
     /// Without `is_double`, the vertices are `f32` if that holds their digits.
     #[new]
-    fn new(py: Python<'_>, stream: &Stream, values: &Values, is_double: Option<bool>) -> Result<Self> {
-        work(py, || {
+    fn new(stream: &Stream, values: &Values, is_double: Option<bool>) -> Result<Self> {
+        detached(|| {
             values.with(stream, |contour| {
-                Ok(Self(Shared::new(match is_double.map_or_else(|| contour.needs_f64(&stream.0), Ok)? {
-                    true => Mesh::Double(levelset::Isosurface::new(&stream.0, contour)?),
-                    false => Mesh::Single(levelset::Isosurface::new(&stream.0, contour)?),
+                Ok(Self(Shared::new(match is_double.map_or_else(|| contour.needs_f64(stream), Ok)? {
+                    true => Mesh::Double(levelset::Isosurface::new(stream, contour)?),
+                    false => Mesh::Single(levelset::Isosurface::new(stream, contour)?),
                 })))
             })
         })
     }
 
-    fn rebuild(&self, py: Python<'_>, stream: &Stream, values: &Values) -> Result<()> {
-        with_mesh!(py, self, mesh => values.with(stream, |contour| Ok(mesh.rebuild(&stream.0, contour)?)))
+    fn rebuild(&self, stream: &Stream, values: &Values) -> Result<()> {
+        with_mesh!(self, mesh => values.with(stream, |contour| Ok(mesh.rebuild(stream, contour)?)))
     }
 
-    fn reserve(&self, py: Python<'_>, stream: &Stream, vertices: u32, faces: u32) -> Result<()> {
-        with_mesh!(py, self, mesh => Ok(mesh.reserve(&stream.0, MeshCounts { vertices, faces })?))
+    fn reserve(&self, stream: &Stream, vertices: u32, faces: u32) -> Result<()> {
+        with_mesh!(self, mesh => Ok(mesh.reserve(stream, MeshCounts { vertices, faces })?))
     }
 
     /// The live rows, or with no stream all of them.
     fn arrays<'py>(&self, py: Python<'py>, stream: Option<&Stream>) -> Result<Named<'py>> {
-        let [vertices, faces, offsets] = with_mesh!(py, self, mesh => {
+        let [vertices, faces, offsets] = with_mesh!(self, mesh => {
             let (vertices, faces) = match stream {
                 Some(Stream(stream)) => (mesh.vertices(stream)?, mesh.faces(stream)?),
                 None => (mesh.buffers().0.clone(), mesh.buffers().1.clone()),
@@ -290,13 +270,13 @@ impl Isosurface {
     }
 
     fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        let status = with_mesh!(py, self, mesh => Ok(mesh.status(&stream.0)?))?;
+        let status = with_mesh!(self, mesh => Ok(mesh.status(stream)?))?;
         Ok(
             named!(py, status.{overflowed, ever_overflowed}; peak_vertices = status.peak.vertices, peak_faces = status.peak.faces),
         )
     }
 
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        with_mesh!(py, self, mesh => Ok(mesh.reset_status(&stream.0)?))
+    fn reset_status(&self, stream: &Stream) -> Result<()> {
+        with_mesh!(self, mesh => Ok(mesh.reset_status(stream)?))
     }
 }

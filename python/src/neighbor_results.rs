@@ -4,7 +4,7 @@ use broadleaf::device::ScalarType::{F32, F64, I32};
 use broadleaf::neighbors::{self, Distances, ListOptions};
 use pyo3::prelude::*;
 
-use crate::error::{Result, work};
+use crate::error::{Result, detached};
 use crate::pairs::room;
 use crate::records::{Named, named};
 use crate::shared::Shared;
@@ -15,7 +15,6 @@ room!(NeighborLists(neighbors::NeighborLists) {
     /// `distance_bytes` is 0, 4 or 8.
     #[new]
     fn new(
-        py: Python<'_>,
         stream: &Stream,
         queries: usize,
         capacity: Option<usize>,
@@ -28,14 +27,14 @@ room!(NeighborLists(neighbors::NeighborLists) {
             .filter(|&precision| precision as usize == distance_bytes)
             .fold(options, ListOptions::distances);
         options = if sort { options.sorted() } else { options };
-        work(py, || Ok(Self(Shared::new(neighbors::NeighborLists::new(&stream.0, queries, &options)?))))
+        detached(|| Ok(Self(Shared::new(neighbors::NeighborLists::new(stream, queries, &options)?))))
     }
 
     /// Offsets, indices and distances: with a stream the part that is used, and else all the room.
     fn arrays<'py>(&self, py: Python<'py>, stream: Option<&Stream>) -> Result<Named<'py>> {
-        let (offsets, indices, distances) = work(py, || {
+        let (offsets, indices, distances) = detached(|| {
             let lists = self.0.lock()?;
-            let used = 0..stream.map_or(Ok(lists.capacity()), |stream| lists.stored(&stream.0))?;
+            let used = 0..stream.map_or(Ok(lists.capacity()), |stream| lists.stored(stream))?;
             let distances = match (lists.distances::<f32>(), lists.distances::<f64>()) {
                 (Ok(distances), _) => Some(View::of(&distances.range(used.clone())?, F32)?),
                 (_, Ok(distances)) => Some(View::of(&distances.range(used.clone())?, F64)?),
@@ -49,21 +48,21 @@ room!(NeighborLists(neighbors::NeighborLists) {
 
 room!(ImagePairs(neighbors::ImagePairs) {
     #[new]
-    fn new(py: Python<'_>, stream: &Stream, capacity: Option<usize>) -> Result<Self> {
-        work(py, || Ok(Self(Shared::new(neighbors::ImagePairs::new(&stream.0, capacity)?))))
+    fn new(stream: &Stream, capacity: Option<usize>) -> Result<Self> {
+        detached(|| Ok(Self(Shared::new(neighbors::ImagePairs::new(stream, capacity)?))))
     }
 
     /// With a stream the part that is used, and else all the room.
     fn arrays<'py>(&self, py: Python<'py>, stream: Option<&Stream>) -> Result<Named<'py>> {
-        let (pairs, shifts) = work(py, || {
+        let (pairs, shifts) = detached(|| {
             let found = self.0.lock()?;
-            let used = 0..stream.map_or(Ok(found.capacity()), |stream| found.stored(&stream.0))?;
+            let used = 0..stream.map_or(Ok(found.capacity()), |stream| found.stored(stream))?;
             Ok((View::of(&found.pairs().range(used.clone())?, I32)?, View::of(&found.shifts().range(used)?, I32)?))
         })?;
         Ok(named!(py, ; pairs = pairs, shifts = shifts))
     }
 
-    fn count(&self, py: Python<'_>) -> Result<View> {
-        work(py, || View::of(&self.0.lock()?.count(), I32))
+    fn count(&self, ) -> Result<View> {
+        detached(|| View::of(&self.0.lock()?.count(), I32))
     }
 });

@@ -4,7 +4,7 @@ use broadleaf::device::ScalarType::{self, F32, F64};
 use broadleaf::neighbors::{self, HashGridSet, Periods, Query};
 use pyo3::prelude::*;
 
-use crate::error::{Result, work};
+use crate::error::{Result, detached};
 use crate::neighbor_results::{ImagePairs, NeighborLists};
 use crate::pairs::PairList;
 use crate::records::{Named, Optional, Points, named, record};
@@ -40,110 +40,71 @@ pub struct HashGrid(Shared<broadleaf::HashGrid>);
 #[pymethods]
 impl HashGrid {
     #[new]
-    fn new(py: Python<'_>, stream: &Stream, points: &Points, given: &GridOptions) -> Result<Self> {
+    fn new(stream: &Stream, points: &Points, given: &GridOptions) -> Result<Self> {
         let periods = given
             .cells
             .as_ref()
             .map_or(Ok(Periods::Lengths(given.lengths)), |cells| periods_of(cells.get()))?;
         let options = neighbors::GridOptions::new(given.cell_size).periods(periods).capacity(given.capacity);
-        work(py, || {
-            Ok(Self(Shared::new(broadleaf::HashGrid::new(&stream.0, points.cloud(stream)?, &options)?)))
-        })
+        detached(|| Ok(Self(Shared::new(broadleaf::HashGrid::new(stream, points.cloud(stream)?, &options)?))))
     }
 
     #[staticmethod]
-    fn table(py: Python<'_>, stream: &Stream, grids: Vec<Py<Self>>) -> Result<View> {
-        work(py, || {
+    fn table(stream: &Stream, grids: Vec<Py<Self>>) -> Result<View> {
+        detached(|| {
             let locked = lock_all(grids.iter().map(|grid| &grid.get().0))?;
             let set = HashGridSet::new(
-                &stream.0,
+                stream,
                 &grids.iter().map(|grid| locked.of(&grid.get().0)).collect::<Vec<_>>(),
             )?;
             View::of(set.table(), ScalarType::U64)
         })
     }
 
-    fn rebuild(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        points: &Points,
-        cells: Option<&View>,
-        wait: bool,
-    ) -> Result<()> {
+    fn rebuild(&self, stream: &Stream, points: &Points, cells: Option<&View>, wait: bool) -> Result<()> {
         if let Some(cells) = cells {
-            return work(py, || {
-                Ok(self.0.lock()?.rebuild_in_cells(&stream.0, points.cloud(stream)?, periods_of(cells)?)?)
+            return detached(|| {
+                Ok(self.0.lock()?.rebuild_in_cells(stream, points.cloud(stream)?, periods_of(cells)?)?)
             });
         }
         let build =
             if wait { broadleaf::HashGrid::rebuild } else { broadleaf::HashGrid::rebuild_without_waiting };
-        work(py, || Ok(build(&mut *self.0.lock()?, &stream.0, points.cloud(stream)?)?))
+        detached(|| Ok(build(&mut *self.0.lock()?, stream, points.cloud(stream)?)?))
     }
 
-    fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
+    fn reserve(&self, stream: &Stream, capacity: usize) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.reserve(stream, capacity)?))
     }
 
-    fn rows(&self, py: Python<'_>, stream: &Stream) -> Result<usize> {
-        work(py, || Ok(self.0.lock()?.rows(&stream.0)?))
+    fn rows(&self, stream: &Stream) -> Result<usize> {
+        detached(|| Ok(self.0.lock()?.rows(stream)?))
     }
 
-    fn capacity(&self, py: Python<'_>) -> Result<usize> {
-        work(py, || Ok(self.0.lock()?.capacity()))
+    fn capacity(&self) -> Result<usize> {
+        detached(|| Ok(self.0.lock()?.capacity()))
     }
 
-    fn counts(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        at: Option<&Points>,
-        radius: f64,
-        out: &View,
-    ) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.counts_into(&stream.0, &query(stream, at, radius)?, &out.buffer()?)?))
+    fn counts(&self, stream: &Stream, at: Option<&Points>, radius: f64, out: &View) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.counts_into(stream, &query(stream, at, radius)?, &out.buffer()?)?))
     }
 
-    fn lists(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        at: Option<&Points>,
-        radius: f64,
-        lists: &NeighborLists,
-    ) -> Result<()> {
-        work(py, || {
-            Ok(self.0.lock()?.lists(&stream.0, &query(stream, at, radius)?, &mut *lists.0.lock()?)?)
-        })
+    fn lists(&self, stream: &Stream, at: Option<&Points>, radius: f64, lists: &NeighborLists) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.lists(stream, &query(stream, at, radius)?, &mut *lists.0.lock()?)?))
     }
 
-    fn pairs(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        radius: f64,
-        sort: bool,
-        pairs: &PairList,
-    ) -> Result<()> {
+    fn pairs(&self, stream: &Stream, radius: f64, sort: bool, pairs: &PairList) -> Result<()> {
         let search = if sort { neighbors::HashGrid::sorted_pairs } else { neighbors::HashGrid::pairs };
-        work(py, || Ok(search(&*self.0.lock()?, &stream.0, radius, &mut *pairs.0.lock()?)?))
+        detached(|| Ok(search(&*self.0.lock()?, stream, radius, &mut *pairs.0.lock()?)?))
     }
 
-    fn image_pairs(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        radius: f64,
-        sort: bool,
-        pairs: &ImagePairs,
-    ) -> Result<()> {
+    fn image_pairs(&self, stream: &Stream, radius: f64, sort: bool, pairs: &ImagePairs) -> Result<()> {
         let search =
             if sort { neighbors::HashGrid::sorted_image_pairs } else { neighbors::HashGrid::image_pairs };
-        work(py, || Ok(search(&*self.0.lock()?, &stream.0, radius, &mut *pairs.0.lock()?)?))
+        detached(|| Ok(search(&*self.0.lock()?, stream, radius, &mut *pairs.0.lock()?)?))
     }
 
-    fn periods(&self, py: Python<'_>) -> Result<View> {
-        let (numbers, shape) = work(py, || {
+    fn periods(&self) -> Result<View> {
+        let (numbers, shape) = detached(|| {
             Ok(match self.0.lock()?.periods() {
                 Periods::Lengths(lengths) => (vec![*lengths], vec![3]),
                 Periods::Cell(cell) => (cell.to_vec(), vec![3, 3]),
@@ -153,10 +114,8 @@ impl HashGrid {
         Ok(View::shaped(View::of_vec(numbers, F64)?.memory, F64, shape))
     }
 
-    #[expect(clippy::too_many_arguments, reason = "they are those of the Python method")]
     fn nearest(
         &self,
-        py: Python<'_>,
         stream: &Stream,
         at: Option<&Points>,
         radius: f64,
@@ -164,37 +123,37 @@ impl HashGrid {
         indices: &View,
         distances: &View,
     ) -> Result<()> {
-        work(py, || {
+        detached(|| {
             let (grid, query, indices) = (self.0.lock()?, query(stream, at, radius)?, indices.buffer()?);
             Ok(match distances.scalar {
-                F32 => grid.nearest_into::<f32>(&stream.0, &query, k, &indices, &distances.buffer()?),
-                _ => grid.nearest_into::<f64>(&stream.0, &query, k, &indices, &distances.buffer()?),
+                F32 => grid.nearest_into::<f32>(stream, &query, k, &indices, &distances.buffer()?),
+                _ => grid.nearest_into::<f64>(stream, &query, k, &indices, &distances.buffer()?),
             }?)
         })
     }
 
-    fn order(&self, py: Python<'_>, stream: &Stream, out: &View) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.order_into(&stream.0, &out.buffer()?)?))
+    fn order(&self, stream: &Stream, out: &View) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.order_into(stream, &out.buffer()?)?))
     }
 
     /// Rows of a position and a group, NaN for a point that was left out.
-    fn points(&self, py: Python<'_>, stream: &Stream) -> Result<View> {
+    fn points(&self, stream: &Stream) -> Result<View> {
         let row = |point: Option<([f64; 3], i32)>| {
             point.map_or([f64::NAN; 4], |([x, y, z], group)| [x, y, z, group.into()])
         };
-        work(py, || View::of_vec(self.0.lock()?.points(&stream.0)?.into_iter().map(row).collect(), F64))
+        detached(|| View::of_vec(self.0.lock()?.points(stream)?.into_iter().map(row).collect(), F64))
     }
 
     fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        let status = work(py, || Ok(self.0.lock()?.status(&stream.0)?))?;
+        let status = detached(|| Ok(self.0.lock()?.status(stream)?))?;
         Ok(named!(py, status.{skipped, count_was_clamped, ever_invalid, ever_lacked_rows, ever_stale}))
     }
 
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
+    fn reset_status(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.reset_status(stream)?))
     }
 
-    fn validate(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.validate(&stream.0)?))
+    fn validate(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.validate(stream)?))
     }
 }

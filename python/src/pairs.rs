@@ -4,7 +4,7 @@ use broadleaf::Buffer;
 use broadleaf::device::ScalarType::I32;
 use pyo3::prelude::*;
 
-use crate::error::{Result, work};
+use crate::error::{Result, detached};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;
@@ -20,16 +20,16 @@ macro_rules! room {
             $($own)*
 
             fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<crate::records::Named<'py>> {
-                let status = work(py, || Ok(self.0.lock()?.status(&stream.0)?))?;
+                let status = detached(|| Ok(self.0.lock()?.status(stream)?))?;
                 Ok(crate::records::named!(py, status.{found, peak, overflowed, ever_overflowed, ever_stale, retries, skipped}))
             }
 
-            fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-                work(py, || Ok(self.0.lock()?.reset_status(&stream.0)?))
+            fn reset_status(&self, stream: &Stream) -> Result<()> {
+                detached(|| Ok(self.0.lock()?.reset_status(stream)?))
             }
 
-            fn reserve(&self, py: Python<'_>, stream: &Stream, capacity: usize) -> Result<()> {
-                work(py, || Ok(self.0.lock()?.reserve(&stream.0, capacity)?))
+            fn reserve(&self, stream: &Stream, capacity: usize) -> Result<()> {
+                detached(|| Ok(self.0.lock()?.reserve(stream, capacity)?))
             }
         }
     };
@@ -38,9 +38,8 @@ pub(crate) use room;
 
 room!(PairList(broadleaf::PairList) {
     #[new]
-    fn new(py: Python<'_>, stream: &Stream, room: &str, capacity: usize) -> Result<Self> {
-        let stream = &stream.0;
-        work(py, || {
+    fn new(stream: &Stream, room: &str, capacity: usize) -> Result<Self> {
+        detached(|| {
             Ok(Self(Shared::new(match room {
                 "fixed" => broadleaf::PairList::with_capacity(stream, capacity)?,
                 "counting" => broadleaf::PairList::counting(stream)?,
@@ -49,31 +48,31 @@ room!(PairList(broadleaf::PairList) {
         })
     }
 
-    fn buffer(&self, py: Python<'_>) -> Result<View> {
-        work(py, || View::of(&self.0.lock()?.buffer(), I32))
+    fn buffer(&self, ) -> Result<View> {
+        detached(|| View::of(&self.0.lock()?.buffer(), I32))
     }
 
-    fn count(&self, py: Python<'_>) -> Result<View> {
-        work(py, || View::of(&self.0.lock()?.count(), I32))
+    fn count(&self, ) -> Result<View> {
+        detached(|| View::of(&self.0.lock()?.count(), I32))
     }
 
-    fn pairs(&self, py: Python<'_>, stream: &Stream, copy: bool) -> Result<View> {
-        work(py, || {
-            let mut pairs = self.0.lock()?.pairs(&stream.0)?;
+    fn pairs(&self, stream: &Stream, copy: bool) -> Result<View> {
+        detached(|| {
+            let mut pairs = self.0.lock()?.pairs(stream)?;
             if copy {
-                let own = Buffer::for_overwrite(&stream.0, pairs.len())?;
-                own.copy_from(&stream.0, &pairs)?;
+                let own = Buffer::for_overwrite(stream, pairs.len())?;
+                own.copy_from(stream, &pairs)?;
                 pairs = own;
             }
             View::of(&pairs, I32)
         })
     }
 
-    fn sort(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.sort(&stream.0)?))
+    fn sort(&self, stream: &Stream) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.sort(stream)?))
     }
 
-    fn write(&self, py: Python<'_>, stream: &Stream, pairs: &View) -> Result<()> {
-        work(py, || Ok(self.0.lock()?.write(&stream.0, &pairs.to_vec()?)?))
+    fn write(&self, stream: &Stream, pairs: &View) -> Result<()> {
+        detached(|| Ok(self.0.lock()?.write(stream, &pairs.to_vec()?)?))
     }
 });

@@ -8,7 +8,7 @@ use broadleaf::{Contact, Friction};
 use pyo3::prelude::*;
 
 use crate::collision::{MeshOptions, Motion, filtered_work, last_step, named_step};
-use crate::error::{Result, invalid, work};
+use crate::error::{Result, detached, invalid};
 use crate::pairs::room;
 use crate::records::{Named, named, record};
 use crate::shared::Shared;
@@ -58,52 +58,38 @@ fn eigenvalues(clamps: bool) -> Eigenvalues {
 pub struct Potential(Shared<Owner>);
 
 impl Potential {
-    fn with<T: Send>(&self, py: Python<'_>, body: impl FnOnce(&mut Owner) -> Result<T> + Send) -> Result<T> {
-        filtered_work(py, || body(&mut *self.0.lock()?))
+    fn with<T: Send>(&self, body: impl FnOnce(&mut Owner) -> Result<T> + Send) -> Result<T> {
+        filtered_work(|| body(&mut *self.0.lock()?))
     }
 }
 
 #[pymethods]
 impl Potential {
     #[staticmethod]
-    fn contact(
-        py: Python<'_>,
-        stream: &Stream,
-        rest: &Motion,
-        mesh: &MeshOptions,
-        given: &BarrierOptions,
-    ) -> Result<Self> {
+    fn contact(stream: &Stream, rest: &Motion, mesh: &MeshOptions, given: &BarrierOptions) -> Result<Self> {
         let options = ContactOptions::new(given.dhat, given.stiffness)
             .dmin(given.dmin)
             .area_weighted(given.area_weighted)
             .convergent(given.convergent)
             .physical(given.physical);
-        let contact =
-            filtered_work(py, || Ok(Contact::new(&stream.0, mesh.build(stream, rest)?, &options)?))?;
+        let contact = filtered_work(|| Ok(Contact::new(stream, mesh.build(stream, rest)?, &options)?))?;
         Ok(Self(Shared::new(Owner::Contact(contact.into()))))
     }
 
-    fn friction(&self, py: Python<'_>, stream: &Stream, coefficients: &View, eps_v: f64) -> Result<Self> {
-        let friction = self
-            .with(py, |own| Ok(Friction::new(&stream.0, own.contact()?, &coefficients.to_vec()?, eps_v)?))?;
+    fn friction(&self, stream: &Stream, coefficients: &View, eps_v: f64) -> Result<Self> {
+        let friction =
+            self.with(|own| Ok(Friction::new(stream, own.contact()?, &coefficients.to_vec()?, eps_v)?))?;
         Ok(Self(Shared::new(Owner::Friction(friction.into()))))
     }
 
     /// Friction is always locked before its contact.
-    fn lag(&self, py: Python<'_>, stream: &Stream, contact: &Self) -> Result<()> {
-        self.with(py, |own| Ok(own.friction()?.lag(&stream.0, contact.0.lock()?.contact()?)?))
+    fn lag(&self, stream: &Stream, contact: &Self) -> Result<()> {
+        self.with(|own| Ok(own.friction()?.lag(stream, contact.0.lock()?.contact()?)?))
     }
 
-    fn update(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        points: &View,
-        mask: Option<&View>,
-        is_swept: bool,
-    ) -> Result<()> {
-        self.with(py, |own| {
-            let (stream, points) = (&stream.0, points.input(&stream.0)?);
+    fn update(&self, stream: &Stream, points: &View, mask: Option<&View>, is_swept: bool) -> Result<()> {
+        self.with(|own| {
+            let (stream, points) = (stream, points.input(stream)?);
             Ok(match own {
                 Owner::Friction(friction) => friction.update(stream, points),
                 Owner::Contact(contact) if is_swept => contact.update_swept(stream, points),
@@ -112,8 +98,8 @@ impl Potential {
         })
     }
 
-    fn sweep(&self, py: Python<'_>, stream: &Stream, motion: &Motion) -> Result<()> {
-        self.with(py, |own| Ok(own.contact()?.sweep(&stream.0, motion.on(stream)?)?))
+    fn sweep(&self, stream: &Stream, motion: &Motion) -> Result<()> {
+        self.with(|own| Ok(own.contact()?.sweep(stream, motion.on(stream)?)?))
     }
 
     fn max_step<'py>(
@@ -123,17 +109,17 @@ impl Potential {
         motion: &Motion,
         wait: bool,
     ) -> Result<Option<Named<'py>>> {
-        let step = self.with(py, |own| {
+        let step = self.with(|own| {
             let contact = own.contact()?;
-            contact.submit_max_step(&stream.0, motion.on(stream)?)?;
+            contact.submit_max_step(stream, motion.on(stream)?)?;
             (wait && !stream.0.is_capturing()?).then(|| last_step(contact.mesh(), stream)).transpose()
         })?;
         step.map(|step| named_step(py, step)).transpose()
     }
 
     /// What it keeps on the device for the kernels that follow.
-    fn numbers(&self, py: Python<'_>) -> Result<BTreeMap<&str, View>> {
-        self.with(py, |own| {
+    fn numbers(&self) -> Result<BTreeMap<&str, View>> {
+        self.with(|own| {
             let contact = own.contact()?;
             Ok(BTreeMap::from([
                 ("step_size", View::of(&contact.mesh().step_size(), F64)?),
@@ -144,23 +130,19 @@ impl Potential {
     }
 
     /// Waits for the energy, or the least distance.
-    fn number(&self, py: Python<'_>, stream: &Stream, is_distance: bool) -> Result<f64> {
-        self.with(py, |own| {
-            Ok(if is_distance {
-                own.contact()?.min_distance(&stream.0)
-            } else {
-                own.terms().energy(&stream.0)
-            }?)
+    fn number(&self, stream: &Stream, is_distance: bool) -> Result<f64> {
+        self.with(|own| {
+            Ok(if is_distance { own.contact()?.min_distance(stream) } else { own.terms().energy(stream) }?)
         })
     }
 
-    fn group_energies(&self, py: Python<'_>, stream: &Stream) -> Result<View> {
-        self.with(py, |own| View::of(&own.terms().group_energies(&stream.0)?, F64))
+    fn group_energies(&self, stream: &Stream) -> Result<View> {
+        self.with(|own| View::of(&own.terms().group_energies(stream)?, F64))
     }
 
-    fn write(&self, py: Python<'_>, stream: &Stream, what: &str, clamps: bool, out: &View) -> Result<()> {
-        self.with(py, |own| {
-            let (stream, out) = (&stream.0, &out.buffer()?);
+    fn write(&self, stream: &Stream, what: &str, clamps: bool, out: &View) -> Result<()> {
+        self.with(|own| {
+            let (stream, out) = (stream, &out.buffer()?);
             Ok(match what {
                 "energy" => own.terms().energy_into(stream, out),
                 "group_energies" => own.terms().group_energies_into(stream, out),
@@ -171,22 +153,12 @@ impl Potential {
         })
     }
 
-    fn hessian(&self, py: Python<'_>, stream: &Stream, clamps: bool, out: &Hessian) -> Result<()> {
-        self.with(py, |own| {
-            Ok(own.terms().hessian_into(&stream.0, eigenvalues(clamps), &mut *out.0.lock()?)?)
-        })
+    fn hessian(&self, stream: &Stream, clamps: bool, out: &Hessian) -> Result<()> {
+        self.with(|own| Ok(own.terms().hessian_into(stream, eigenvalues(clamps), &mut *out.0.lock()?)?))
     }
 
-    fn hessian_product(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        clamps: bool,
-        vector: &View,
-        out: &View,
-    ) -> Result<()> {
-        let stream = &stream.0;
-        self.with(py, |own| {
+    fn hessian_product(&self, stream: &Stream, clamps: bool, vector: &View, out: &View) -> Result<()> {
+        self.with(|own| {
             Ok(own.terms().hessian_product_into(
                 stream,
                 eigenvalues(clamps),
@@ -196,29 +168,21 @@ impl Potential {
         })
     }
 
-    fn set_stiffness(&self, py: Python<'_>, stream: &Stream, stiffness: f64) -> Result<()> {
-        self.with(py, |own| Ok(own.contact()?.set_stiffness(&stream.0, stiffness)?))
+    fn set_stiffness(&self, stream: &Stream, stiffness: f64) -> Result<()> {
+        self.with(|own| Ok(own.contact()?.set_stiffness(stream, stiffness)?))
     }
 
-    fn balance_stiffness(
-        &self,
-        py: Python<'_>,
-        stream: &Stream,
-        gradient: &View,
-        mean_mass: f64,
-    ) -> Result<()> {
-        self.with(py, |own| {
-            Ok(own.contact()?.balance_stiffness(&stream.0, gradient.input(&stream.0)?, mean_mass)?)
-        })
+    fn balance_stiffness(&self, stream: &Stream, gradient: &View, mean_mass: f64) -> Result<()> {
+        self.with(|own| Ok(own.contact()?.balance_stiffness(stream, gradient.input(stream)?, mean_mass)?))
     }
 
-    fn adapt_stiffness(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        self.with(py, |own| Ok(own.contact()?.adapt_stiffness(&stream.0)?))
+    fn adapt_stiffness(&self, stream: &Stream) -> Result<()> {
+        self.with(|own| Ok(own.contact()?.adapt_stiffness(stream)?))
     }
 
     fn collisions<'py>(&self, py: Python<'py>, stream: &Stream, pair_type: &str) -> Result<Named<'py>> {
-        let (pairs, weights) = self.with(py, |own| {
-            let all = own.terms().collisions(&stream.0)?.into_iter();
+        let (pairs, weights) = self.with(|own| {
+            let all = own.terms().collisions(stream)?.into_iter();
             Ok(all
                 .filter(|found| found.pair_type.name() == pair_type)
                 .map(|found| (found.pair, found.weight))
@@ -229,15 +193,15 @@ impl Potential {
         )
     }
 
-    fn reserve(&self, py: Python<'_>, stream: &Stream, collisions: usize, candidates: usize) -> Result<()> {
-        self.with(py, |own| Ok(own.contact()?.reserve(&stream.0, collisions, candidates)?))
+    fn reserve(&self, stream: &Stream, collisions: usize, candidates: usize) -> Result<()> {
+        self.with(|own| Ok(own.contact()?.reserve(stream, collisions, candidates)?))
     }
 
     fn status<'py>(&self, py: Python<'py>, stream: &Stream) -> Result<Named<'py>> {
-        let status = self.with(py, |own| {
+        let status = self.with(|own| {
             Ok(match own {
-                Owner::Contact(contact) => contact.status(&stream.0),
-                Owner::Friction(friction) => friction.status(&stream.0),
+                Owner::Contact(contact) => contact.status(stream),
+                Owner::Friction(friction) => friction.status(stream),
             }?)
         })?;
         Ok(
@@ -245,22 +209,22 @@ impl Potential {
         )
     }
 
-    fn reset_status(&self, py: Python<'_>, stream: &Stream) -> Result<()> {
-        self.with(py, |own| Ok(own.terms().reset_status(&stream.0)?))
+    fn reset_status(&self, stream: &Stream) -> Result<()> {
+        self.with(|own| Ok(own.terms().reset_status(stream)?))
     }
 }
 
 room!(Hessian(potential::Hessian) {
     #[new]
-    fn new(py: Python<'_>, stream: &Stream, of: &Potential) -> Result<Self> {
-        of.with(py, |own| Ok(Self(Shared::new(potential::Hessian::new(&stream.0, own.terms())?))))
+    fn new(stream: &Stream, of: &Potential) -> Result<Self> {
+        of.with(|own| Ok(Self(Shared::new(potential::Hessian::new(stream, own.terms())?))))
     }
 
     /// With a stream it waits, and leaves out the spare room.
-    fn arrays(&self, py: Python<'_>, stream: Option<&Stream>) -> Result<BTreeMap<&str, View>> {
-        work(py, || {
+    fn arrays(&self, stream: Option<&Stream>) -> Result<BTreeMap<&str, View>> {
+        detached(|| {
             let hessian = self.0.lock()?;
-            let count = stream.map_or(Ok(hessian.columns().len()), |stream| hessian.block_count(&stream.0))?;
+            let count = stream.map_or(Ok(hessian.columns().len()), |stream| hessian.block_count(stream))?;
             let side = hessian.dimension();
             let blocks = hessian.blocks().range(0..count * side * side)?.cast()?;
             Ok(BTreeMap::from([

@@ -179,7 +179,9 @@ fn parents_contain_their_children_after_many_builds(stream: &Stream) -> Outcome 
     let frames =
         [10.0, 1000.0, 100.0].map(|side| Buffer::from_slice(stream, &cube(&mut rng, 70_000, side)).unwrap());
     let mut tree = Bvh::new(stream, Boxes::new(&frames[0], &frames[0]))?;
-    for frame in frames.iter().cycle().take(if stream.device().is_cuda() { usual_or_sanitized(300, 2) } else { 6 }) {
+    for frame in
+        frames.iter().cycle().take(if stream.device().is_cuda() { usual_or_sanitized(300, 2) } else { 6 })
+    {
         tree.rebuild(stream, Boxes::new(frame, frame))?;
         tree.validate(stream)?;
     }

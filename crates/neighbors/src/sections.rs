@@ -154,7 +154,9 @@ struct Division {
 impl Division {
     #[inline(always)]
     fn of(buckets: u32) -> Self {
-        let shift = (buckets / (MOST_SECTIONS / 2)).clamp(SPANS[0], SPANS[1]).min(buckets).ilog2();
+        // Up to a million points have few enough sections for a large GPU to sort them all at once.
+        let least = (buckets / 128).clamp(SPANS[0], 2 * SPANS[0]);
+        let shift = (buckets / (MOST_SECTIONS / 2)).clamp(least, SPANS[1]).min(buckets).ilog2();
         Self { buckets, shift, sections: buckets >> shift }
     }
 }

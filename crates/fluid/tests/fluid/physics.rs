@@ -3,7 +3,7 @@
 use broadleaf_cells::Relation;
 use broadleaf_device::Stream;
 use broadleaf_fluid::{Collider, Fluid, Method, Start};
-use broadleaf_testkit::{Outcome, Rng, cube, on_both_devices};
+use broadleaf_testkit::{Outcome, Rng, cube, on_both_devices, usual_or_sanitized};
 use broadleaf_volume::{BoundingBox, Contents, Transform, Volume, VolumeOptions};
 
 use crate::scene::*;
@@ -182,11 +182,12 @@ fn a_level_set_acts_as_its_analytic_shape(stream: &Stream) -> Outcome {
             Fluid::new(stream, &start, free().method(method).level_set(slope))?,
             Fluid::new(stream, &start, free().method(method).collider(plane))?,
         );
-        sampled.advance(stream, 24)?;
-        analytic.advance(stream, 24)?;
+        let (steps, least_slide) = usual_or_sanitized((24, 0.02), (2, -0.01));
+        sampled.advance(stream, steps)?;
+        analytic.advance(stream, steps)?;
         let (positions, expected) =
             (sampled.positions().to_vec(stream)?, analytic.positions().to_vec(stream)?);
-        assert!(mean(&positions)[0] > 0.02);
+        assert!(mean(&positions)[0] > least_slide);
         assert!((0..3).all(|axis| (mean(&positions)[axis] - mean(&expected)[axis]).abs() < 1e-3));
     }
     Ok(())

@@ -354,7 +354,10 @@ fn the_nearest_of_piles_and_distant_clusters_are_exact(stream: &Stream) -> Outco
     grid.nearest::<f64>(stream, &Query::own(f64::INFINITY), 3)?;
     grid.rebuild(stream, &points)?;
     let others = [[0.1; 3], [0.1, 0.1, 0.1001], [1e7; 3], [-4e9, 3.0, 1e5], [5e6; 3]];
-    for (k, are_own) in [(3, true), (3, false), (40, true), (2500, false), (3005, false)].into_iter().take(usual_or_sanitized(5, 3)) {
+    for (k, are_own) in [(3, true), (3, false), (40, true), (2500, false), (3005, false)]
+        .into_iter()
+        .take(usual_or_sanitized(5, 3))
+    {
         let query = if are_own { Query::own(f64::INFINITY) } else { Query::at(&others, f64::INFINITY) };
         let found = grid.nearest::<f64>(stream, &query, k as u32)?.0.to_vec(stream)?;
         for (row, centre) in if are_own { &points[..200] } else { &others }.iter().enumerate() {

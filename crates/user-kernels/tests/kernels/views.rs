@@ -5,7 +5,8 @@ use broadleaf_sampling::{Field, Interpolation};
 use broadleaf_surface::Surface;
 use broadleaf_testkit::{Outcome, Rng, assert_fails, cube, on_both_devices};
 use broadleaf_user_kernels::{
-    CountHits, CountOverlaps, NearestBox, Particles, PushOut, SampleGrid, SampleMembers, SphDensities, SphForces, Splat,
+    CountHits, CountOverlaps, NearestBox, Particles, PushOut, SampleGrid, SampleMembers, SphDensities,
+    SphForces, Splat,
 };
 use broadleaf_volume::{
     BoundingBox, Capacity, Contents, Error, Transform, Volume, VolumeBatch, VolumeOptions,
@@ -158,7 +159,8 @@ fn a_kernel_sums_over_neighbors_whatever_the_cell_size(stream: &Stream) -> Outco
             let offset = [0, 1, 2].map(|axis| points[other][axis] - points[own][axis]);
             let distance = offset.iter().map(|c| c * c).sum::<f32>().sqrt();
             let falloff = (1.0 - distance).max(0.0);
-            let share = falloff / expected[other] * (1.0 - (expected[own] + expected[other]) * falloff / distance);
+            let share =
+                falloff / expected[other] * (1.0 - (expected[own] + expected[other]) * falloff / distance);
             force = [0, 1, 2].map(|axis| force[axis] + share * offset[axis]);
         }
         force
@@ -178,7 +180,9 @@ fn a_kernel_sums_over_neighbors_whatever_the_cell_size(stream: &Stream) -> Outco
         }
         stream.launch(points.len(), SphForces { particles, forces: forces.slice_mut() })?;
         for (own, found) in forces.to_vec(stream)?.into_iter().enumerate() {
-            assert!(found.into_iter().zip(force_on(own)).all(|(found, expected)| (found - expected).abs() < 1e-3));
+            assert!(
+                found.into_iter().zip(force_on(own)).all(|(found, expected)| (found - expected).abs() < 1e-3)
+            );
         }
         assert_fails!(grid.view_within(1.5 * cell_size), "up to 1.4 cells");
     }

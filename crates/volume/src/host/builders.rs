@@ -3,7 +3,7 @@
 use broadleaf_device::{Input, Stream};
 
 use super::capacity::check_ceiling;
-use super::guess::{Guess, usual_nodes};
+use super::guess::usual_nodes;
 use super::identity::Identity;
 use super::sizing::Planned;
 use super::stages::{Build, Drawing, Source};
@@ -21,22 +21,18 @@ impl Grids {
     #[doc(hidden)]
     pub const POINT_KERNELS: &str = "MarkPlain FillPlain FillManyPlain";
 
-    /// With a guess, which only an operation has, it waits once.
-    pub(crate) fn build(
+    fn build(
         stream: &Stream,
         identity: Identity,
         source: Source<'_>,
         capacity: Option<Capacity>,
-        guess: Option<Guess>,
     ) -> Result<Self> {
         let policy = capacity.map(|capacity| capacity.policy(None, identity.layout.is_sparse)).transpose()?;
         stream.expect_kernels(&[Self::KERNELS, source.kernels()]);
         let identity = Identity { is_from_coords: source.is_of_coords(), ..identity };
         let build = Build { stream, identity: &identity, source, waits: true, inherits: false };
-        let Planned { storage, workspace, .. } = match guess.filter(|_| policy.is_none()) {
-            Some(guess) => build.size_from_guess(guess),
-            None => build.size(policy.as_ref(), usual_nodes(identity.transforms.len() as u32)),
-        }?;
+        let Planned { storage, workspace, .. } =
+            build.size(policy.as_ref(), usual_nodes(identity.transforms.len() as u32))?;
         build.write(&storage, &workspace, None)?;
         Ok(Self { identity, storage, workspace: policy.map(|_| workspace) })
     }
@@ -48,7 +44,7 @@ impl Grids {
         options: &VolumeOptions,
     ) -> Result<Self> {
         let same = identity.clone();
-        Self::build(stream, identity, points.source(stream, &same)?, options.capacity, None)
+        Self::build(stream, identity, points.source(stream, &same)?, options.capacity)
     }
 
     /// The result of a drawing, with a member for each of `transforms`.
@@ -58,13 +54,7 @@ impl Grids {
         transforms: Option<&[Transform]>,
         options: &VolumeOptions,
     ) -> Result<Self> {
-        Self::build(
-            stream,
-            options.identity(stream, transforms)?,
-            Source::Drawn(drawing),
-            options.capacity,
-            None,
-        )
+        Self::build(stream, options.identity(stream, transforms)?, Source::Drawn(drawing), options.capacity)
     }
 
     pub(crate) fn of_box(
@@ -93,6 +83,6 @@ impl Grids {
             };
             check_ceiling(Counts { voxels, leaves, lower_nodes: 1, upper_nodes: 1 }, None)?;
         }
-        Self::build(stream, identity, Source::Dense(shape), options.capacity, None)
+        Self::build(stream, identity, Source::Dense(shape), options.capacity)
     }
 }

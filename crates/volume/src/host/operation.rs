@@ -5,7 +5,8 @@ use broadleaf_device::{Input, Stream};
 use super::capacity::check_ceiling;
 use super::guess::{Guess, fan_out};
 use super::identity::Identity;
-use super::stages::Source;
+use super::sizing::Planned;
+use super::stages::{Build, Source};
 use super::tiles::tile_items;
 use crate::coord::LEAF;
 use crate::shapes::{Derived, Element, Rule};
@@ -223,16 +224,24 @@ impl Grids {
     pub(crate) fn derive(&self, stream: &Stream, operation: &Operation<'_>) -> Result<Self> {
         stream.refuse_capture("creating a volume")?;
         [Some(self), operation.other].into_iter().flatten().try_for_each(|operand| operand.check(stream))?;
+        let source = operation.source(stream, self)?;
+        let guess = Guess::of(&source, self, operation.other).expect("the source is an operation");
+        stream.expect_kernels(&[Self::KERNELS, source.kernels()]);
+        // A GPU draws while the host makes the result's headers.
+        let build = Build { stream, identity: &self.identity, source, waits: true, inherits: false };
+        let workspace = build.sketch_in_new_scratch(guess.counts)?;
+
         let (transforms, names) = (operation.transforms(self)?, self.identity.names.clone());
         let header =
             |(&transform, name): (&Transform, &String)| VolumeOptions::new(transform).name(name).header();
         let headers = transforms.iter().zip(names.iter()).map(header).collect::<Result<Vec<_>>>()?;
-        let identity = Identity::new(stream, &headers, names, Contents::voxels(), self.identity.is_batch)?;
-        let source = operation.source(stream, self)?;
-        let guess = Guess::of(&source, self, operation.other);
-        let mut result = Self::build(stream, identity, source, None, guess)?;
-        result.identity.is_from_coords =
-            self.is_from_coords() && operation.other.is_none_or(Self::is_from_coords);
-        Ok(result)
+        let identity = Identity {
+            is_from_coords: self.is_from_coords() && operation.other.is_none_or(Self::is_from_coords),
+            ..Identity::new(stream, &headers, names, Contents::voxels(), self.identity.is_batch)?
+        };
+        let build = Build { identity: &identity, ..build };
+        let Planned { storage, workspace, .. } = build.size_from_guess(guess, workspace)?;
+        build.write(&storage, &workspace, None)?;
+        Ok(Self { identity, storage, workspace: None })
     }
 }

@@ -48,7 +48,10 @@ impl Build<'_> {
             stash: None,
         };
         let voxels = policy.map_or(Counts::LIMIT, Policy::ceiling).voxels;
-        self.fill_and_count(&workspace, Counts { voxels, ..capacity }, Flags::NONE)?;
+        if layout.is_sparse {
+            self.fill(&workspace)?;
+        }
+        self.count(&workspace, Counts { voxels, ..capacity }, Flags::NONE)?;
         let status = self.status()?;
         check_ceiling(status.needed, policy)?;
         if status.flags.intersects(Flags::OVERFLOW) {
@@ -64,9 +67,10 @@ impl Build<'_> {
         })
     }
 
-    /// [`size`](Self::size) for the exact result of an operation, with one wait.
-    pub fn size_from_guess(&self, guess: Guess) -> Result<Planned> {
-        let (stream, workspace) = (self.stream, self.plan_in_new_scratch(guess.counts, Flags::OVERFLOW)?);
+    /// [`size`](Self::size) for the exact result of an operation, with one wait. `workspace` has its sketch in the guessed room.
+    pub fn size_from_guess(&self, guess: Guess, workspace: Workspace) -> Result<Planned> {
+        let stream = self.stream;
+        self.count(&workspace, guess.counts, Flags::OVERFLOW)?;
         if !guess.is_bound {
             self.recount(&workspace)?;
         }
@@ -86,14 +90,17 @@ impl Build<'_> {
         drop(workspace);
         self.identity.monitor.defer();
         status.flags = status.flags.without(Flags::OVERFLOW);
-        Ok(Planned { storage, workspace: self.plan_in_new_scratch(status.needed, Flags::NONE)?, status })
+        let workspace = self.sketch_in_new_scratch(status.needed)?;
+        self.count(&workspace, status.needed, Flags::NONE)?;
+        Ok(Planned { storage, workspace, status })
     }
 
-    fn plan_in_new_scratch(&self, capacity: Counts, will_grow: Flags) -> Result<Workspace> {
-        let leaves = LeafScratch::new(self.stream, capacity.leaves, self.identity.layout.is_sparse)?;
+    /// The sketch of an operation's result, which has single voxels. Of the identity it needs only the number of members.
+    pub fn sketch_in_new_scratch(&self, capacity: Counts) -> Result<Workspace> {
+        let leaves = LeafScratch::new(self.stream, capacity.leaves, true)?;
         let workspace =
             Workspace { nodes: self.new_scratch(NodeRoom::holding(capacity))?, leaves, stash: None };
-        self.plan(&workspace, capacity, will_grow)?;
+        self.sketch(&workspace, capacity, true)?;
         Ok(workspace)
     }
 
@@ -156,7 +163,7 @@ impl Build<'_> {
     }
 
     fn new_scratch(&self, room: NodeRoom) -> Result<NodeScratch> {
-        NodeScratch::new(self.stream, room, self.identity.templates.len())
+        NodeScratch::new(self.stream, room, self.identity.transforms.len())
     }
 
     /// Marks and ranks, in more and more scratch until it suffices, and returns the node counts.

@@ -137,13 +137,20 @@ impl Build<'_> {
 
     /// The stages that leave the grid alone.
     pub fn plan(&self, workspace: &Workspace, capacity: Counts, will_grow: Flags) -> Result<()> {
-        self.draw(Stage {
-            nodes: workspace.nodes.view(),
-            leaves: workspace.leaves.view(),
-            is_filling: false,
-        })?;
+        self.sketch(workspace, capacity, self.identity.layout.is_sparse)?;
+        self.count(workspace, capacity, will_grow)
+    }
+
+    /// The stages before counting, which do not read the identity.
+    pub(super) fn sketch(&self, workspace: &Workspace, capacity: Counts, is_sparse: bool) -> Result<()> {
+        let (nodes, leaves) = (workspace.nodes.view(), workspace.leaves.view());
+        self.draw(Stage { nodes, leaves, is_filling: false })?;
         self.rank(&workspace.nodes, capacity)?;
-        self.fill_and_count(workspace, capacity, will_grow)
+        if is_sparse { self.fill(workspace) } else { Ok(()) }
+    }
+
+    pub(super) fn fill(&self, workspace: &Workspace) -> Result<()> {
+        self.draw(Stage { nodes: workspace.nodes.view(), leaves: workspace.leaves.view(), is_filling: true })
     }
 
     pub(super) fn mark(&self, scratch: &NodeScratch) -> Result<()> {
@@ -250,17 +257,9 @@ impl Build<'_> {
         Ok(self.stream.launch_blocks(items as usize, RankNodes { nodes: scratch.view() })?)
     }
 
-    pub(super) fn fill_and_count(
-        &self,
-        workspace: &Workspace,
-        capacity: Counts,
-        will_grow: Flags,
-    ) -> Result<()> {
+    pub(super) fn count(&self, workspace: &Workspace, capacity: Counts, will_grow: Flags) -> Result<()> {
         let Identity { monitor, layout, .. } = self.identity;
         let (nodes, leaves, is_sparse) = (workspace.nodes.view(), workspace.leaves.view(), layout.is_sparse);
-        if is_sparse {
-            self.draw(Stage { nodes, leaves, is_filling: true })?;
-        }
         let kernel = CountVoxels {
             nodes,
             leaves,

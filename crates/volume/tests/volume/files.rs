@@ -3,7 +3,7 @@
 use std::fs;
 
 use broadleaf_device::{Buffer, Scalar, Stream};
-use broadleaf_testkit::{usual_or_sanitized, Outcome, assert_fails, cpu_stream, data, on_both_devices};
+use broadleaf_testkit::{Outcome, assert_fails, cpu_stream, data, on_both_devices, usual_or_sanitized};
 use broadleaf_volume::{Channel, Codec, Coord, GridType, Transform, Value, Volume, VolumeOptions};
 use serde_json::{Value as Json, from_value, json};
 
