@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from meshes import scene, sheet
-from support import long
+from support import SANITIZING, long
 
 import broadleaf as bl
 
@@ -324,7 +324,8 @@ def test_a_loop_in_a_graph_overflows_and_recovers(device, style):
     tries = 0
     while True:
         with bl.Graph(device) as graph:
-            bl.repeat_while(goes_on, iteration)
+            # compute-sanitizer cannot check these kernels inside a loop, so it gets the loop's one round.
+            iteration(None) if SANITIZING else bl.repeat_while(goes_on, iteration)
         goes_on.write(np.ones(1, np.int32))
         graph.replay()
         if tries == 0:

@@ -65,7 +65,7 @@ pub fn usual_or_sanitized<T>(usual: T, sanitized: T) -> T {
     if is_sanitizing() { sanitized } else { usual }
 }
 
-/// [`cuda`] for a test that only repeats, for hundreds of steps, the launches that shorter ones make. A sanitizer skips it.
+/// [`cuda`] for a test that only repeats, at great length, the work of shorter ones. A sanitizer skips it.
 #[doc(hidden)]
 pub fn cuda_for_long() -> Option<Device> {
     if is_sanitizing() {

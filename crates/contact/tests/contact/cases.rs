@@ -16,8 +16,8 @@ on_both_devices!(
     parallel_collinear_and_sliding_primitives,
     a_triangle_tilts_just_under_a_vertex,
     a_replay_with_a_bad_vertex_does_not_step,
-    pairs_beyond_memory_are_counted_in_the_error,
 );
+on_both_devices!(long: pairs_beyond_memory_are_counted_in_the_error);
 
 fn vertex_pairs(stream: &Stream, start: &[[f64; 3]], end: &[[f64; 3]], radius: f64) -> Outcome<u64> {
     count(

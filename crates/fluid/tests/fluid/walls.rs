@@ -8,9 +8,10 @@ use broadleaf_volume::{BoundingBox, Contents, Transform, Volume, VolumeOptions};
 use crate::scene::{Vector, length, mean};
 use crate::water::{CELL, measures, moved, tank, water};
 
-on_both_devices!(buried_particles_come_out_nearby, drops_fall_from_under_a_thin_shelf);
+on_both_devices!(buried_particles_come_out_nearby);
 on_both_devices!(
     long:
+    drops_fall_from_under_a_thin_shelf,
     water_rests_in_a_cup_that_moves_steadily,
     a_box_keeps_its_water_however_thin,
     a_thin_wall_keeps_two_levels,

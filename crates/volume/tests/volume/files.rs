@@ -23,18 +23,19 @@ fn many_grids_come_back_with_their_names_and_transforms(stream: &Stream) -> Outc
             VolumeOptions::new(Transform::uniform(1.0 + f64::from(index))?).name(format!("é{index}"));
         Volume::from_points(stream, &[[index, 0, -index]], &options)
     };
-    let saved = (0..120).map(grid).collect::<Result<Vec<_>, _>>()?;
+    let count = usual_or_sanitized(120, 8);
+    let saved = (0..count).map(grid).collect::<Result<Vec<_>, _>>()?;
     for codec in [Codec::Zip, Codec::Blosc] {
         Volume::save_all(stream, &saved.iter().map(|volume| &**volume).collect::<Vec<_>>(), &file, codec)?;
         let loaded = Volume::load_all(stream, &file)?;
-        assert_eq!(loaded.len(), 120);
+        assert_eq!(loaded.len(), count as usize);
         for (saved, loaded) in saved.iter().zip(&loaded) {
             assert_eq!((saved.name(), saved.transform()), (loaded.name(), loaded.transform()));
             assert!(saved.to_bytes(stream)? == loaded.to_bytes(stream)?);
         }
         assert_holds(stream, &Volume::load_named(stream, &file, "é7")?, &[[7, 0, -7]])?;
     }
-    assert_fails!(Volume::load(stream, &file), "holds 120 grids");
+    assert_fails!(Volume::load(stream, &file), &format!("holds {count} grids"));
     assert_fails!(Volume::load_named(stream, &file, "x"), "no grid named \"x\"");
     Ok(())
 }
