@@ -231,7 +231,7 @@ def test_threads_get_their_own_steps(device):
     mesh = bl.CollisionMesh([[0, 0, 1], [0, 0, 0]], [[0, 0, -1], [0, 0, 0]], radius=0.3, device=device)
     with pytest.raises(bl.ArgumentError, match="no step"):
         mesh.last_step()
-    repeats = 2 if SANITIZING else 500
+    repeats = 3 if SANITIZING else 500
     with ThreadPoolExecutor(2) as pool:
         sizes = list(pool.map(lambda distance: mesh.max_step(distance).size, [0, 0.5] * repeats))
     assert sizes == pytest.approx([0.45, 0.225] * repeats)

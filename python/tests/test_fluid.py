@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 import warp as wp
-from support import long
+from support import SANITIZING, long
 
 import broadleaf as bl
 
@@ -143,7 +143,8 @@ def test_each_environment_has_a_collider_that_a_replay_moves(device):
         fluid.step()
     fluid.collider_velocity.write([[0, 0, 0], [0, 60, 0]])
     for _ in range(3):
-        graph.replay()
+        # A captured step is a loop, in which compute-sanitizer cannot check these kernels.
+        fluid.step() if SANITIZING else graph.replay()
     assert (fluid.status().steps, fluid.status().substeps) == (3, 6) and np.allclose(
         fluid.particles_per_cell, 8
     )

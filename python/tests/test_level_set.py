@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from meshes import CUBE, SIDES, closed_volume, ring, sheet, soup
-from support import SANITIZING
+from support import SANITIZING, long
 
 import broadleaf as bl
 
@@ -101,6 +101,7 @@ def test_a_cap_has_distances_and_a_sheet_has_no_inside(device):
     assert flat.volume.value_range()[0] >= 0 and len(flat.to_mesh().triangles) == 0
 
 
+@long
 def test_memory_follows_the_band(device):
     far = bl.LevelSet.from_mesh(np.r_[CUBE, CUBE + 2**20], np.r_[SIDES, SIDES + 8], 1 / 16, device=device)
     near = bl.LevelSet.from_mesh(CUBE, SIDES, 1 / 16, device=device)

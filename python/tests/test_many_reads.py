@@ -51,6 +51,16 @@ def test_far_from_the_origin(device, corner):
     np.testing.assert_array_equal(inside, near.index_of(np.rint(points)).numpy() >= 0)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_splat_into_a_valued_grid_is_that_into_a_channel(device, dtype):
+    points, values = np.random.default_rng(5).uniform(-9, 9, (2, 500, 3)).astype(dtype)
+    valued = bl.Volume.from_points(points, background=0.0, dtype=dtype, nearest_eight=True, device=device)
+    indexed = bl.Volume.from_points(points, nearest_eight=True, device=device)
+    valued.splat(points, values[:, 0])
+    expected = indexed.splat(points, values[:, 0]).numpy()
+    np.testing.assert_allclose(valued.lookup(indexed.voxels()).numpy(), expected, atol=1e-5)
+
+
 def test_a_splat_of_points_in_order(device):
     points = cloud(6, MANY, 40)
     points = points[np.lexsort(np.floor(points).T)]

@@ -70,6 +70,9 @@ fn tiles_count_as_their_voxels(stream: &Stream) -> Outcome {
             }
         }
     }
+    // So large a factor may outgrow the guessed scratch, and so has a recount.
+    let (lone, refine) = (twins(stream, &[[64; 3]], &[(1, [0; 3])])?, Operation::refine([32, 16, 8]));
+    assert_same(stream, &*lone[0].apply(stream, &refine)?, &*lone[1].apply(stream, &refine)?)?;
     let in_leaves = small[0].apply(stream, &Operation::prune(&[true; 3 * 512]))?;
     assert_eq!(in_leaves.counts(stream)?.voxels, 3 * 512);
     Ok(())
