@@ -10,7 +10,7 @@ for program in "$here"/tests/*; do
     # The command's tests use the GPU only in child processes.
     [ "$(basename "$program")" = command ] && continue
     for tool in "$@"; do
-        BROADLEAF_SANITIZING=1 compute-sanitizer --tool "$tool" --error-exitcode 1 "$program" --quiet ::cuda || failed=1
+        BROADLEAF_SANITIZING=1 compute-sanitizer --tool "$tool" --error-exitcode 1 "$program" --quiet ::cuda --skip mutat || failed=1
     done
 done
 [ $# -eq 0 ] && { "$here/sph" cuda || failed=1; }

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use broadleaf_cells::Relation;
 use broadleaf_device::{Graph, Stream};
 use broadleaf_fluid::{Collider, Fluid, FluidOptions, Start};
-use broadleaf_testkit::{Outcome, Rng, assert_fails, on_both_devices};
+use broadleaf_testkit::{Outcome, Rng, assert_fails, is_sanitizing, on_both_devices};
 use broadleaf_volume::{BoundingBox, Contents, Transform, Volume, VolumeOptions};
 
 use crate::scene::{Vector, length, mean};
@@ -205,8 +205,13 @@ fn each_environment_divides_its_own_step(stream: &Stream) -> Outcome {
     let (start, velocities) = ([[0.0f32; 3]; 2], [[0.0, 0.0, 0.0], [42.0, 0.0, 0.0]]);
     let start = Start::new(&start).velocities(&velocities).environments(&[0, 1], 2);
     let mut fluid = Fluid::new(stream, start, FluidOptions::new(CELL.into()).max_travel(3.0))?;
-    let step = Graph::capture(stream, |stream| fluid.step(stream))?;
-    (0..2).try_for_each(|_| step.launch(stream))?;
+    // A captured step is a loop, in which racecheck crashes.
+    if is_sanitizing() {
+        (0..2).try_for_each(|_| fluid.step(stream))?;
+    } else {
+        let step = Graph::capture(stream, |stream| fluid.step(stream))?;
+        (0..2).try_for_each(|_| step.launch(stream))?;
+    }
     let (status, positions) = (fluid.status(stream)?, fluid.positions().to_vec(stream)?);
     assert_eq!((status.steps, status.substeps), (2, 10));
     assert!(

@@ -15,11 +15,14 @@ pub struct LoadOptions {
 
 impl Default for LoadOptions {
     fn default() -> Self {
-        Self { name: None, max_bytes: 16 << 30 }
+        Self { name: None, max_bytes: Self::DEFAULT_MAX_BYTES }
     }
 }
 
 impl LoadOptions {
+    /// 16 GiB.
+    pub const DEFAULT_MAX_BYTES: u64 = 16 << 30;
+
     /// The defaults.
     pub fn new() -> Self {
         Self::default()
