@@ -191,7 +191,7 @@ impl CollisionMesh {
         let step = filtered_work(|| {
             let mut mesh = self.0.lock()?;
             mesh.submit_max_step(stream, min_distance)?;
-            (wait && !stream.0.is_capturing()?).then(|| last_step(&mesh, stream)).transpose()
+            (wait && !stream.is_capturing()?).then(|| last_step(&mesh, stream)).transpose()
         })?;
         step.map(|step| named_step(py, step)).transpose()
     }

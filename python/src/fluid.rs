@@ -178,7 +178,7 @@ impl Fluid {
     /// On the host, and in the solver's frame, whose origin it gives too.
     fn fields(&self, stream: &Stream) -> Result<BTreeMap<&str, View>> {
         detached(|| {
-            let (fluid, stream) = (self.0.lock()?, stream);
+            let fluid = self.0.lock()?;
             let (pressures, table) =
                 (fluid.pressures(stream)?, |relation| fluid.grid().table(stream, relation));
             let coords = table(Relation::CellCoords)?.cast::<[i32; 3]>()?;

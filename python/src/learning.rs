@@ -83,15 +83,15 @@ impl KernelMap {
         weights: &Features,
         bias: Option<&Features>,
         is_transposed: bool,
-        out: Bound<'_, Features>,
+        out: &Features,
     ) -> Result<()> {
         let call = if is_transposed {
             learning::KernelMap::convolve_transposed
         } else {
             learning::KernelMap::convolve
         };
-        let (out, bias) = (&out.get().0, bias.map(|bias| &bias.0));
-        detached(|| Ok(call(&mut *self.0.lock()?, stream, &input.0, &weights.0, bias, out)?))
+        let bias = bias.map(|bias| &bias.0);
+        detached(|| Ok(call(&mut *self.0.lock()?, stream, &input.0, &weights.0, bias, &out.0)?))
     }
 
     fn weight_gradient(
@@ -115,7 +115,7 @@ impl KernelMap {
     ) -> Result<()> {
         detached(|| {
             let winners = winners.map(|view| Result::Ok(view.contiguous("winners")?.cast()?)).transpose()?;
-            let (mut map, stream, winners) = (self.0.lock()?, stream, winners.as_ref());
+            let (mut map, winners) = (self.0.lock()?, winners.as_ref());
             let pooling = match mode {
                 None => return Ok(map.upsample(stream, &input.0, winners, &out.0)?),
                 Some("sum") => Pooling::Sum,
@@ -205,7 +205,7 @@ room!(RayLists(learning::RayLists) {
     fn find(
         &self,
         stream: &Stream,
-        volume: Bound<'_, Volume>,
+        volume: &Volume,
         origins: &Points,
         directions: &View,
         length: f64,
@@ -216,7 +216,6 @@ room!(RayLists(learning::RayLists) {
         } else {
             learning::RayLists::voxels_along_rays
         };
-        let volume = volume.get();
         detached(|| {
             let (rays, mut lists) = (
                 RayBundle::new(origins.on(stream)?, directions.input(stream)?).max_distance(length),

@@ -62,7 +62,7 @@ room!(ImagePairs(neighbors::ImagePairs) {
         Ok(named!(py, ; pairs = pairs, shifts = shifts))
     }
 
-    fn count(&self, ) -> Result<View> {
+    fn count(&self) -> Result<View> {
         detached(|| View::of(&self.0.lock()?.count(), I32))
     }
 });

@@ -48,11 +48,11 @@ room!(PairList(broadleaf::PairList) {
         })
     }
 
-    fn buffer(&self, ) -> Result<View> {
+    fn buffer(&self) -> Result<View> {
         detached(|| View::of(&self.0.lock()?.buffer(), I32))
     }
 
-    fn count(&self, ) -> Result<View> {
+    fn count(&self) -> Result<View> {
         detached(|| View::of(&self.0.lock()?.count(), I32))
     }
 

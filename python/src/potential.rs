@@ -89,7 +89,7 @@ impl Potential {
 
     fn update(&self, stream: &Stream, points: &View, mask: Option<&View>, is_swept: bool) -> Result<()> {
         self.with(|own| {
-            let (stream, points) = (stream, points.input(stream)?);
+            let points = points.input(stream)?;
             Ok(match own {
                 Owner::Friction(friction) => friction.update(stream, points),
                 Owner::Contact(contact) if is_swept => contact.update_swept(stream, points),
@@ -112,7 +112,7 @@ impl Potential {
         let step = self.with(|own| {
             let contact = own.contact()?;
             contact.submit_max_step(stream, motion.on(stream)?)?;
-            (wait && !stream.0.is_capturing()?).then(|| last_step(contact.mesh(), stream)).transpose()
+            (wait && !stream.is_capturing()?).then(|| last_step(contact.mesh(), stream)).transpose()
         })?;
         step.map(|step| named_step(py, step)).transpose()
     }
@@ -142,7 +142,7 @@ impl Potential {
 
     fn write(&self, stream: &Stream, what: &str, clamps: bool, out: &View) -> Result<()> {
         self.with(|own| {
-            let (stream, out) = (stream, &out.buffer()?);
+            let out = &out.buffer()?;
             Ok(match what {
                 "energy" => own.terms().energy_into(stream, out),
                 "group_energies" => own.terms().group_energies_into(stream, out),
