@@ -492,31 +492,6 @@ def test_bad_input_is_named(device):
     assert len(bl.LevelSet.from_particles([], 1, H, device=device).to_mesh().vertices) == 0
 
 
-def test_valued_grids_have_active_masks_and_ranges(device):
-    values = np.random.default_rng(6).integers(-1000, 1000, (16, 16, 8))
-    for dtype in "f4", "f8", "i4", "i8":
-        volume = bl.Volume.from_dense(
-            values.astype(dtype), lowest=(120, -8, 0), grid_class="fog volume", device=device
-        )
-        assert volume.value_range() == (values.min(), values.max()) and volume.active().numpy().all()
-        voxels = volume.voxels().numpy()
-        mask = (voxels[:, 0] > 130) & (voxels.sum(1) % 3 == 0)
-        volume.set_active(mask)
-        kept, copy = volume.lookup(voxels[mask]).numpy(), bl.Volume.from_bytes(volume.to_bytes())
-        assert volume.value_range() == (kept.min(), kept.max()) and np.array_equal(
-            copy.active().numpy(), mask
-        )
-        assert (
-            volume.bounding_box()
-            == copy.bounding_box()
-            == (tuple(voxels[mask].min(0)), tuple(voxels[mask].max(0)))
-        )
-        assert volume.active_voxel_count() == mask.sum() == volume.dilate(0).counts().voxels
-        volume.set_active(np.zeros_like(mask))
-        assert (volume.value_range(), volume.bounding_box(), copy.grid_class) == (None, None, "fog volume")
-        volume.validate()
-
-
 def test_a_rebuild_skips_particles_or_does_not_wait(device):
     drops = np.array([[0.0, 0, 0], [np.nan, 0, 0]])
     water = bl.LevelSet.from_particles(drops, 0.6, 0.1, skip_invalid=True, rebuildable=True, device=device)

@@ -304,7 +304,7 @@ fn distant_clusters_have_the_answers_that_they_have_side_by_side(stream: &Stream
         let side = (f64::from(clusters) / f64::from(count)).cbrt() * 0.6;
         let side = (side * 16384.0).round() / 16384.0;
         let mut answers = Vec::new();
-        for spacing in usual_or_sanitized(vec![2.0, 1000.0, 1e6, 3e9], vec![1e6]) {
+        for spacing in usual_or_sanitized(vec![2.0, 1000.0, 1e6, 3e9], vec![2.0, 1e6]) {
             let place = |&(cluster, at): &(u32, [u32; 3])| {
                 let cell = [cluster + 1, cluster / 10 + 1, cluster / 100 + 1].map(|c| f64::from(c % 10));
                 [0, 1, 2].map(|axis| spacing * cell[axis] + f64::from(at[axis]) / 16384.0)

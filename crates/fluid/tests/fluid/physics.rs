@@ -182,7 +182,7 @@ fn a_level_set_acts_as_its_analytic_shape(stream: &Stream) -> Outcome {
             Fluid::new(stream, &start, free().method(method).level_set(slope))?,
             Fluid::new(stream, &start, free().method(method).collider(plane))?,
         );
-        let (steps, least_slide) = usual_or_sanitized((24, 0.02), (2, -0.01));
+        let (steps, least_slide) = usual_or_sanitized((24, 0.02), (10, 0.0));
         sampled.advance(stream, steps)?;
         analytic.advance(stream, steps)?;
         let (positions, expected) =
