@@ -22,6 +22,9 @@ def rows(bench: Bench) -> Iterator[Row]:
     grid, band = solid.volume, [solid.volume] * 2
     direct = partial(Row, workload=workload, is_direct=True)
     yield direct("LevelSet.from_mesh", work=partial(bl.LevelSet.from_mesh, vertices, faces, 1), moved=[grid])
+    yield direct(
+        "LevelSet.rebuild, mesh, wait=False", work=partial(solid.rebuild, vertices, wait=False), moved=[grid]
+    )
 
     other, out = (
         bl.LevelSet.from_mesh(host + shift, faces, 1, rebuildable=True, device=bench.device)
@@ -88,5 +91,13 @@ def rows(bench: Bench) -> Iterator[Row]:
         partial(water.rebuild, particles),
         [particles, water.volume],
         30,
+    )
+    work = partial(water.rebuild, particles, skip_invalid=True, wait=False)
+    yield Row(
+        "LevelSet.rebuild, skip_invalid, wait=False",
+        workload,
+        work,
+        [particles, water.volume],
+        is_direct=True,
     )
     yield Row("from_particles", workload, build, [particles, water.volume], is_direct=True)

@@ -90,10 +90,12 @@ def test_a_distant_fluid_is_the_one_at_the_origin_moved(device, solid):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_the_default_domain_lies_round_the_particles(device, dtype):
     start = (block() + np.array([1e4, 0, 0])).astype(dtype)
-    fluid = bl.Fluid(start, 0.25, gravity=(0, 0, 0), velocities=np.full_like(start, 0.006), device=device)
+    # In all but the shortened form, one step is less than float32 can add to these positions.
     steps = 2 if SANITIZING else 100
+    velocities = np.full_like(start, 0.6 / steps)
+    fluid = bl.Fluid(start, 0.25, gravity=(0, 0, 0), velocities=velocities, device=device)
     assert fluid.advance(steps).removed == 0 and fluid.positions.dtype == dtype
-    np.testing.assert_allclose(fluid.positions.numpy() - start, steps * 1e-4, atol=1e-3)
+    np.testing.assert_allclose(fluid.positions.numpy() - start, 0.01, atol=1e-3)
     fluid.positions.write(start + 1)
     fluid.step()
     np.testing.assert_allclose(fluid.positions.numpy() - start, 1, atol=2e-3)

@@ -503,3 +503,15 @@ def test_a_rebuild_skips_particles_or_does_not_wait(device):
     with pytest.raises(bl.ArgumentError, match="without a wait"):
         water.area()
     assert water.status().skipped == 1 and water.area() == area
+
+
+def test_a_mesh_is_rebuilt_without_a_wait(device):
+    solid = bl.LevelSet.from_mesh(CUBE, SIDES, H, rebuildable=True, device=device)
+    solid.rebuild(CUBE * 0.8, wait=False)
+    assert (
+        solid.volume.to_bytes()
+        == bl.LevelSet.from_mesh(CUBE * 0.8, SIDES, H, device=device).volume.to_bytes()
+    )
+    solid.rebuild(CUBE * np.nan, wait=False)
+    with pytest.raises(bl.ArgumentError, match="without a wait"):
+        solid.area()

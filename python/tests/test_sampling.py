@@ -51,6 +51,13 @@ def test_sampling_and_splatting_are_one_matrix_and_its_transpose(device, dtype, 
     np.testing.assert_allclose(sums, 2 * matrix.T @ values, atol=2 * tolerance)
 
 
+def test_packed_float32_points_interpolate_a_few_channels(device):
+    volume = bl.Volume.from_box((-9, -9, -9), (9, 9, 9), device=device)
+    points = bl.array(cloud(2, 100, 8).astype(np.float32), device=device)
+    samples = volume.sample(points, volume.voxels().numpy().astype(np.float32))
+    np.testing.assert_allclose(samples, points.numpy(), atol=1e-5)
+
+
 def test_gradients_are_in_world_space(device):
     volume = bl.Volume.from_box((-20, -20, -20), (20, 20, 20), transform=SHEARED, device=device)
     slopes, points = np.array([[1.0, -2, 3], [0, 5, 0]]), cloud(1, 100, 12)
@@ -78,6 +85,25 @@ def warp_samples(volume: wp.uint64, positions: wp.array(dtype=wp.vec3), found: w
     found[point, 1] = wp.volume_sample_grad_f(volume, index, wp.Volume.LINEAR, gradient)
     for axis in range(3):
         found[point, 2 + axis] = gradient[axis]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize("is_narrow", [True, False])
+def test_single_voxels_are_read_and_written_from_narrow_and_wide_points(device, dtype, is_narrow):
+    grid = bl.Volume.from_points([[0, 0, 0]], background=-1.0, device=device)
+    rows = np.array([[0, 0, 1], [2, 3, 4], [99, 0, 0], [7, 7, 7], [1, 1, 1], [5, 5, 5]], dtype)
+    missed = -1
+    if dtype == np.float32:
+        rows[[2, 3, 5], 1], missed = np.nan, np.nan
+    points = bl.array(rows if is_narrow else rows.astype(dtype(0).dtype.kind + "8"), device=device)
+    live = {"mask": np.array([1, 1, 1, 0, 1, 1], bool), "count": np.array([5], np.int32)}
+    grid.store(points, np.arange(6, dtype="f4"), mask=np.array([0, 1, 0, 0, 1, 1], bool), count=live["count"])
+    values, indices = [-1, 1, missed, -1, 4, -1], [1, 156, -1, -1, 73, -1]
+    np.testing.assert_array_equal(grid.lookup(points, **live), values)
+    np.testing.assert_array_equal(grid.sample(points, mode="nearest", **live), values)
+    np.testing.assert_array_equal(grid.index_of(points, **live), indices)
+    channel = grid.sample(points, np.arange(512, dtype="i4"), mode="nearest", **live)
+    np.testing.assert_array_equal(channel, np.maximum(indices, 0))
 
 
 def test_a_valued_grid_samples_as_in_warp(device):

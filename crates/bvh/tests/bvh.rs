@@ -259,6 +259,8 @@ fn odd_boxes_are_empty_infinite_or_refused(stream: &Stream) -> Outcome {
         tree.rebuild(stream, Boxes::new(&lower[..2], &[[0.0; 2], [f64::NAN; 2]])),
         "box 1 has a NaN"
     );
+    tree.rebuild_without_waiting(stream, Boxes::new(&lower[..2], &[[0.0; 2], [f64::NAN; 2]]))?;
+    assert_fails!(sorted(stream, |pairs| tree.self_pairs(stream, pairs)), "without a wait");
     assert_fails!(tree.rebuild(stream, Boxes::new(&[[0.0; 3]], &[[0.0; 3]])), "the tree is 2D");
     assert_fails!(tree.rebuild(stream, Boxes::new(&lower, &upper).groups(&[0; 5])), "groups");
     assert_fails!(Bvh::new(stream, Boxes::new(&lower, &upper[..1])), "shape");

@@ -9,7 +9,8 @@ use broadleaf_volume::{Capacity, Flags};
 on_both_devices!(
     a_mesh_with_a_hole_has_its_surfaces_distances,
     operations_match_closed_forms,
-    a_replay_keeps_the_contract
+    a_replay_keeps_the_contract,
+    a_rebuild_skips_particles_or_does_not_wait
 );
 
 const CORNERS: [[f64; 3]; 4] = [[1.03, 1.0, 1.0], [1.0, -1.01, -1.0], [-1.0, 1.0, -1.02], [-1.0, -1.0, 1.0]];
@@ -90,5 +91,23 @@ fn a_replay_keeps_the_contract(stream: &Stream) -> Outcome {
         solid.volume().to_bytes(stream)?
             == LevelSet::from_mesh(stream, &large, &FACES, &options)?.volume().to_bytes(stream)?
     );
+    Ok(())
+}
+
+fn a_rebuild_skips_particles_or_does_not_wait(stream: &Stream) -> Outcome {
+    let (drops, options) = ([[0.0f32; 3], [f32::NAN; 3]], LevelSetOptions::new(0.1)?.rebuildable());
+    let particles = |radius: f64| Particles::new(&drops, radius);
+    let mut water: LevelSet =
+        LevelSet::new(stream, &Recipe::Particles(particles(0.6).skip_invalid()), &options)?;
+    let area = |water: &LevelSet| {
+        water.measures(stream).map(|measures| measures[0].area / (4.0 * std::f64::consts::PI))
+    };
+    assert!((area(&water)? - 0.36).abs() < 0.01);
+    assert_fails!(water.rebuild(stream, &Recipe::Particles(particles(0.5))), "not finite");
+
+    water.rebuild_without_waiting(stream, &Recipe::Particles(particles(0.5).skip_invalid()))?;
+    assert!((area(&water)? - 0.25).abs() < 0.01 && water.status(stream)?.skipped == 1);
+    water.rebuild_without_waiting(stream, &Recipe::Particles(particles(0.5)))?;
+    assert_fails!(area(&water), "without a wait");
     Ok(())
 }

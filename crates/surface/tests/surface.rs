@@ -5,7 +5,11 @@ use broadleaf_geometry::{Primitives, distance_squared, segment_meets_triangle};
 use broadleaf_surface::{Queries, Rays, Surface};
 use broadleaf_testkit::{Outcome, Rng, assert_fails, cube, on_both_devices};
 
-on_both_devices!(queries_match_plain_loops, a_replay_follows_the_vertices_and_reports_bad_queries);
+on_both_devices!(
+    queries_match_plain_loops,
+    a_replay_follows_the_vertices_and_reports_bad_queries,
+    a_rebuild_without_waiting_reports_later
+);
 
 fn queries_match_plain_loops(stream: &Stream) -> Outcome {
     let (mut rng, wide) = (Rng::with_seed(0), |point: &[f32; 3]| point.map(f64::from));
@@ -52,5 +56,16 @@ fn a_replay_follows_the_vertices_and_reports_bad_queries(stream: &Stream) -> Out
     assert_fails!(surface.contains(stream, &Queries::at(&corners)), "query 1 is not finite");
     assert!(surface.status(stream)?.ever_invalid_query);
     assert_fails!(surface.refit(stream, &[[0.0f64; 3]; 4]), "a graph relies");
+    Ok(())
+}
+
+fn a_rebuild_without_waiting_reports_later(stream: &Stream) -> Outcome {
+    let corners = |z: f32| [[0.0, 0.0, z], [4.0, 0.0, z], [0.0, 4.0, z]];
+    let (mut surface, point) = (Surface::new(stream, &corners(0.0), &[[0, 1, 2]])?, [[1.0f32, 1.0, 3.0]]);
+    let distance = |surface: &Surface| surface.signed_distance::<f32>(stream, &Queries::at(&point));
+    surface.rebuild_without_waiting(stream, &corners(1.0))?;
+    assert_eq!(distance(&surface)?.to_vec(stream)?, [2.0]);
+    surface.rebuild_without_waiting(stream, &corners(f32::NAN))?;
+    assert_fails!(distance(&surface), "without a wait");
     Ok(())
 }
