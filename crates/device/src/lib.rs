@@ -64,7 +64,8 @@ pub use arg::KernelArg;
 #[cfg(target_arch = "nvptx64")]
 pub use block::spare::SpareShared;
 pub use block::{
-    Block, Crew, Lane, LaneRow, Lanes, PerLane, holds_for_many, in_step, keep_rolled, repeat_in_step,
+    Block, Crew, Lane, LaneRow, Lanes, PerLane, holds_for_any, holds_for_many, in_step, keep_rolled,
+    repeat_in_step, rolled,
 };
 pub use broadleaf_derive::KernelArg;
 pub use bytemuck::{Pod, Zeroable};

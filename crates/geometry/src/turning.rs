@@ -5,6 +5,7 @@
 //! vector, the direction stays square to that edge at all times, and the bound is tight however narrow the gap.
 
 use broadleaf_device::math::Real;
+use broadleaf_device::rolled;
 
 use crate::difference::Difference;
 use crate::vector::{
@@ -16,7 +17,7 @@ use crate::vector::{
 #[inline(always)]
 pub fn stays_apart(first: Difference, last: Difference, distance: f64) -> bool {
     // The shape's own plane, and then each direction of its sides.
-    (0..if first.is_triangle { 4 } else { 3 }).any(
+    rolled(if first.is_triangle { 4 } else { 3 }).any(
         #[inline(always)]
         |way| {
             let ([a, b], [c, d]) = (spanning(first, way), spanning(last, way));
@@ -46,15 +47,15 @@ fn clears(first: Difference, last: Difference, normals: [Vector; 3], distance: f
     let longest = max(max(length_squared(start), length_squared(middle)), length_squared(end));
     let sign = if dot(first.corner, start) < 0.0 { -1.0 } else { 1.0 };
     let least = |heights: [f64; 4], others: [f64; 4]| {
-        let mean = |corner: usize| sign * (2.0 * heights[corner] + others[corner]) / 3.0;
-        min(min(mean(0), mean(1)), min(mean(2), mean(3)))
+        let sum = |corner: usize| sign * (2.0 * heights[corner] + others[corner]);
+        min(min(sum(0), sum(1)), min(sum(2), sum(3)))
     };
     let (at_start, at_end) = (first.heights(start), last.heights(end));
-    let ends = min(least(at_start, at_start), least(at_end, at_end));
+    let ends = min(least(at_start, at_start), least(at_end, at_end)) / 3.0;
     let between = min(
         least(first.heights(middle), last.heights(start)),
         least(last.heights(middle), first.heights(end)),
-    );
+    ) / 3.0;
     // A direction that is not a number makes `between` none either. Outside this range products may have lost digits or overflowed.
     (1e-200..1e200).contains(&longest)
         && ends > distance * Real::sqrt(longest)

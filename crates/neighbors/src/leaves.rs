@@ -44,8 +44,9 @@ impl Source for PointSource<'_> {
     fn corners(&self, item: u32) -> [[f64; 3]; 2] {
         let (grid, slot) = (&self.grid, item & !SPARE);
         let (mut point, mut rounding) = (grid.entry(slot).0, 0.0);
-        if grid.lattices.are_periodic() {
-            (rounding, point) = (grid.lattices.of(grid.group(slot)).rounding(point), grid.wrapped(slot));
+        let lattice = grid.lattices.of(grid.group(slot));
+        if let Some(unit) = lattice.unit {
+            (rounding, point) = (lattice.rounding(point), unit.wrapped(point));
         }
         [by_axis(|axis| point[axis] - rounding), by_axis(|axis| point[axis] + rounding)]
     }

@@ -4,6 +4,7 @@
 //! many grids.
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
+mod backlog;
 mod build;
 mod cells;
 mod cloud;

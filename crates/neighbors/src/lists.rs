@@ -66,7 +66,7 @@ pub(crate) struct FillLists<'a, const IS_PLAIN: bool, const ITEMS: u8> {
 }
 
 impl<const IS_PLAIN: bool, const ITEMS: u8> Kernel for FillLists<'_, IS_PLAIN, ITEMS> {
-    const REGISTERS: u32 = if ITEMS != DISTANCES { 64 } else { 80 };
+    const REGISTERS: u32 = if ITEMS == DISTANCES { 80 } else { 64 } + if IS_PLAIN { 16 } else { 0 };
     const GRAIN: u32 = 256;
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use broadleaf_bvh::tree::{Scope, Tree, leaves_of_group, signed_group_key};
 use broadleaf_device::math::{Divisor, Real, by_axis};
-use broadleaf_device::{Block, BlockKernel, Crew, KernelArg, Place, Slice, SliceMut, field, in_step};
+use broadleaf_device::{Block, BlockKernel, Crew, KernelArg, Place, Slice, SliceMut, field, in_step, rolled};
 use bytemuck::{Pod, Zeroable};
 
 use crate::leaves::SPARE;
@@ -168,7 +168,7 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
         {
             squared = squared.at_most(self.bound(&probe, item, &leaves));
         }
-        for position in 0..width {
+        for position in rolled(width) {
             list.store(position, (squared, NOBODY));
         }
         self.search(
@@ -187,7 +187,7 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
     fn bound(&self, probe: &Probe, position: u32, leaves: &Range<u32>) -> f64 {
         let (grid, mut bound) = (self.queries.grid.as_plain::<IS_PLAIN>(), 0.0);
         let first = position.saturating_sub(self.k / 2).max(leaves.start).min(leaves.end - 1 - self.k);
-        for other in first..first + self.k + 1 {
+        for other in rolled(self.k + 1).map(|later| first + later) {
             let squared = grid.neighbor(probe, self.leaves.load(other) as u32 & !SPARE).distance_squared;
             // A point that was left out is at no distance.
             bound = if squared.is_nan() { f64::INFINITY } else { squared.at_least(bound) };
@@ -201,7 +201,7 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
         let (grid, tree) = (self.queries.grid.as_plain::<IS_PLAIN>(), self.tree.with_origins_if(!IS_PLAIN));
         let (lattice, width) = (grid.lattices.of(probe.group), self.width.get());
         let (mut worst, mut len, slack) = (list.load(0), 0u32, lattice.rounding(probe.centre));
-        let home = lattice.wrapped(probe.centre, lattice.place(probe.centre));
+        let home = lattice.unit.map_or(probe.centre, |unit| unit.wrapped(probe.centre));
         // A nearest image is at most two periods away along each axis. The digits of an image are 0, 1, -1, 2 and -2.
         let mut image = 0;
         while image < if lattice.unit.is_some() && !scope.leaves.is_empty() { 125 } else { 1 } {
@@ -259,7 +259,8 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
                         grid.neighbor(probe, leaf.vertex(0)).distance_squared
                     };
                     let found = (squared, leaf.id());
-                    let is_listed = || image > 0 && (0..len).any(|position| list.load(position).1 == found.1);
+                    let is_listed =
+                        || image > 0 && rolled(len).any(|position| list.load(position).1 == found.1);
                     if Shortlist::precedes(&found, &worst)
                         & Shortlist::precedes(&after, &found)
                         & (found.1 != own)

@@ -5,7 +5,7 @@ use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, T
 
 use crate::HashGridView;
 use crate::cloud::{CloudSource, Reading};
-use crate::view::{Probe, for_each_bit, retain};
+use crate::view::{Probe, retain};
 
 /// The grid's own points, or other points.
 #[derive(Clone, Copy, KernelArg)]
@@ -86,19 +86,13 @@ impl Queries<'_> {
     #[inline(always)]
     pub fn for_each<const IS_PLAIN: bool>(&self, item: u32, probe: Probe, mut visit: impl FnMut(u32)) {
         let own = if self.are_own { item } else { u32::MAX };
-        self.grid.search::<IS_PLAIN>(
+        self.grid.for_each_hit::<IS_PLAIN>(
             probe,
             #[inline(always)]
-            |first, hits| {
-                for_each_bit(
-                    hits,
-                    #[inline(always)]
-                    |at| {
-                        if first + at != own {
-                            visit(first + at);
-                        }
-                    },
-                );
+            |slot| {
+                if slot != own {
+                    visit(slot);
+                }
             },
         );
     }

@@ -5,7 +5,7 @@ use broadleaf_device::math::{Real, by_axis, is_finite};
 
 use crate::HashGridView;
 use crate::layout::Single;
-use crate::view::{Probe, for_each_bit};
+use crate::view::Probe;
 
 /// A point within the radius of a [`RadiusView`]'s query.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,22 +51,15 @@ impl RadiusView<'_> {
             return;
         }
         let group = if grid.groups.is_empty() { 0 } else { group };
-        grid.search::<true>(
+        grid.for_each_hit::<true>(
             Probe { centre, radius: self.radius, group, from: 0 },
             #[inline(always)]
-            |first, hits| {
-                for_each_bit(
-                    hits,
-                    #[inline(always)]
-                    |at| {
-                        // SAFETY: the search has just read this entry.
-                        let Single { position: other, index } =
-                            unsafe { grid.singles.load_whole_unchecked(first + at) };
-                        let offset @ [x, y, z] = by_axis(|axis| other[axis] - position[axis]);
-                        let distance_squared = Real::mul_add(x, x, Real::mul_add(y, y, z * z));
-                        visit(NearPoint { slot: first + at, index, offset, distance_squared });
-                    },
-                );
+            |slot| {
+                // SAFETY: the search has read this entry.
+                let Single { position: other, index } = unsafe { grid.singles.load_whole_unchecked(slot) };
+                let offset @ [x, y, z] = by_axis(|axis| other[axis] - position[axis]);
+                let distance_squared = Real::mul_add(x, x, Real::mul_add(y, y, z * z));
+                visit(NearPoint { slot, index, offset, distance_squared });
             },
         );
     }

@@ -81,6 +81,12 @@ impl CellAt<'_> {
         by_axis(|axis| -nearest_whole(dot(field!(self.0, duals).at(axis).load(), vector)))
     }
 
+    /// A point's image in the first period. At a side of that, rounding may choose another than the grid's cells do.
+    #[inline(always)]
+    pub fn wrapped(self, point: Point) -> Point {
+        self.shifted(point, by_axis(|axis| -Real::floor(dot(field!(self.0, duals).at(axis).load(), point))))
+    }
+
     /// The shortest vector that differs from this one by whole periods.
     #[inline(always)]
     pub fn shortest(self, vector: Point) -> Point {
@@ -91,7 +97,7 @@ impl CellAt<'_> {
             // With such periods, a vector is shortest if no sum or difference of them shortens it (Semaev 2001).
             let (mut way, mut unhelpful) = (0, 0);
             offset = self.shifted(vector, shift);
-            for _ in 0..13 * 8 {
+            for _ in broadleaf_device::rolled(13 * 8) {
                 if unhelpful == 13 || is_surely_shortest(offset) {
                     break;
                 }

@@ -80,16 +80,10 @@ impl HashGridView<'_> {
 
     #[inline(always)]
     fn visit_neighbors<const IS_PLAIN: bool>(&self, probe: Probe, visit: &mut impl FnMut(Neighbor)) {
-        self.search::<IS_PLAIN>(
+        self.for_each_hit::<IS_PLAIN>(
             probe,
             #[inline(always)]
-            |first, hits| {
-                for_each_bit(
-                    hits,
-                    #[inline(always)]
-                    |at| visit(self.neighbor(&probe, first + at)),
-                )
-            },
+            |slot| visit(self.neighbor(&probe, slot)),
         );
     }
 

@@ -55,12 +55,17 @@ impl Format {
         match self.scalar {
             ScalarType::F32 => number::<f32>(&column, row).to_bits().into(),
             ScalarType::F64 => number::<f64>(&column, row).to_bits(),
-            _ => match self.size {
-                4 => column.row::<u32, 1>(row)[0].into(),
-                8 => column.row::<u64, 1>(row)[0],
-                2 => column.row::<u16, 1>(row)[0].into(),
-                _ => column.row::<u8, 1>(row)[0].into(),
-            },
+            _ => self.load_unconverted(&column, row),
+        }
+    }
+
+    #[inline(always)]
+    fn load_unconverted(&self, column: &Table<'_>, row: u32) -> u64 {
+        match self.size {
+            4 => column.row::<u32, 1>(row)[0].into(),
+            8 => column.row::<u64, 1>(row)[0],
+            2 => column.row::<u16, 1>(row)[0].into(),
+            _ => column.row::<u8, 1>(row)[0].into(),
         }
     }
 }
@@ -132,15 +137,11 @@ impl Reader<'_> {
             let quad = if slot < NOT_FINITE {
                 self.quads.load(at(slot as u32))
             } else {
-                Quad([self.bits(slot, 0) as u32; 4])
+                Quad([self.missed(slot, 0) as u32; 4])
             };
             target.cast().store(at(row), quad);
-        } else if self.format.size == 4 && slot < NOT_FINITE {
-            let word = match self.rows.is_absent() {
-                true => self.grids.place(slot as usize + 4 * piece as usize).load(),
-                false => self.rows.column(piece).row::<u32, 1>(slot as u32)[0],
-            };
-            target.cast::<u32>().store(at(row), word);
+        } else if self.format.size == 4 {
+            target.cast::<u32>().store(at(row), self.word(slot, piece));
         } else {
             self.format.store(target, row as usize, piece, self.bits(slot, piece));
         }
@@ -148,14 +149,28 @@ impl Reader<'_> {
 
     /// A point without a voxel gets NaN if it is not finite and the numbers are floats, and else the background.
     #[inline(always)]
+    fn missed(&self, slot: Slot, channel: u32) -> u64 {
+        // With all bits set, a float of either size is NaN.
+        if slot == NOT_FINITE && self.format.scalar.is_float() { u64::MAX } else { self.background(channel) }
+    }
+
+    /// [`bits`](Self::bits) of a number of four bytes.
+    #[inline(always)]
+    pub fn word(&self, slot: Slot, channel: u32) -> u32 {
+        match self.rows.is_absent() {
+            _ if slot >= NOT_FINITE => self.missed(slot, channel) as u32,
+            true => self.grids.place(slot as usize + 4 * channel as usize).load(),
+            false => self.rows.column(channel).row::<u32, 1>(slot as u32)[0],
+        }
+    }
+
+    #[inline(always)]
     pub fn bits(&self, slot: Slot, channel: u32) -> u64 {
         if slot >= NOT_FINITE {
-            // With all bits set, a float of either size is NaN.
-            let is_nan = slot == NOT_FINITE && self.format.scalar.is_float();
-            return if is_nan { u64::MAX } else { self.background(channel) };
+            return self.missed(slot, channel);
         }
         if !self.rows.is_absent() {
-            return self.format.load(&self.rows, slot as u32, channel);
+            return self.format.load_unconverted(&self.rows.column(channel), slot as u32);
         }
         let offset = slot as usize + self.format.offset(0, channel);
         if self.format.size == 4 {

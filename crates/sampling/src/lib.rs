@@ -47,7 +47,7 @@ use broadleaf_volume::Error;
 use dense::{ReadDense, WriteDense};
 use inject::Inject;
 use neighbors::{PointNeighbors, VoxelNeighbors};
-use sample::Nearest;
+use sample::{Nearest, NearestWord};
 
 type ScalarsStored<'a> = sample::Scalars<'a, true>;
 type ScalarsChannel<'a> = sample::Scalars<'a, false>;
@@ -70,7 +70,7 @@ broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [];
     per_block: [
-        Nearest, ScalarsStored, ScalarsChannel, SamplePlainStored, SamplePlainChannels, SampleSingleStored,
+        Nearest, NearestWord, ScalarsStored, ScalarsChannel, SamplePlainStored, SamplePlainChannels, SampleSingleStored,
         SampleSingleChannels, SampleDoubleStored, SampleDoubleChannels, SplatPlainStored, SplatPlainChannels,
         SplatSingleStored, SplatSingleChannels, SplatDoubleStored, SplatDoubleChannels, ReadDense, WriteDense,
         Inject, VoxelNeighbors, PointNeighbors, QuadsPlain, QuadsAny,

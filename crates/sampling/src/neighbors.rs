@@ -116,7 +116,7 @@ impl BlockKernel for PointNeighbors<'_> {
             points.positions.rows(),
             #[inline(always)]
             |point| {
-                let (member, voxel) = points.valid_voxel(live, point).unwrap_or((NO_MEMBER, [0; 3]));
+                let (member, voxel) = points.valid_voxel::<false>(live, point).unwrap_or((NO_MEMBER, [0; 3]));
                 Centre { voxel, member }
             },
         );

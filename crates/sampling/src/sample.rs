@@ -41,12 +41,43 @@ impl BlockKernel for Nearest<'_> {
             [points.positions.rows(), field.pieces()],
             staged,
             #[inline(always)]
-            |point| match points.valid_voxel(live, point) {
+            |point| match points.valid_voxel::<false>(live, point) {
                 Some((member, voxel)) => field.slot(grids.select(member), voxel),
-                None => no_slot(points.is_not_finite(point)),
+                None => no_slot(points.is_not_finite::<false>(live, point)),
             },
             #[inline(always)]
             |point, slot, piece| field.copy(slot, piece, samples, point),
+        );
+    }
+}
+
+/// [`Nearest`] for the commonest case, a thread a point: [plain](broadleaf_volume::PointSource::is_plain) points, and one number of four bytes.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct NearestWord<'a> {
+    pub sampling: Sampling<'a>,
+}
+
+impl BlockKernel for NearestWord<'_> {
+    type Shared = ();
+    const REGISTERS: u32 = 64;
+    const GRAIN: u32 = 8;
+
+    #[inline(always)]
+    fn run(&self, block: Block, _: Place<'_, ()>) {
+        let Sampling { field, points, samples, .. } = &self.sampling;
+        let (volume, live, samples) = (field.grids.accessor(), points.live().0, samples.cast::<u32>());
+        points.report_flaws_once(block, field.grids.status());
+        block.share(
+            points.positions.rows(),
+            #[inline(always)]
+            |point| {
+                let slot = match points.valid_voxel::<true>(live, point) {
+                    Some((_, voxel)) => field.slot(&volume, voxel),
+                    None => no_slot(points.is_not_finite::<true>(live, point)),
+                };
+                samples.store(point, field.word(slot, 0));
+            },
         );
     }
 }

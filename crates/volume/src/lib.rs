@@ -58,16 +58,18 @@ use build::{
 };
 use directory::FillDirectory;
 use inside::FillInside;
-use query::{Convert, IndexOf, ListLeaves, ListMembers, ListVoxels, LookUp, Store};
+use query::{Convert, ListLeaves, ListMembers, ListVoxels};
 use relocate::ShiftChildren;
 use shapes::{Draw, Recount};
 use statistics::{CopyActive, Summarize};
 
-type RecountSpreadTiles<'a> = Recount<'a, shapes::Operands<'a, 0, 0>>;
-type RecountShrinking<'a> = Recount<'a, shapes::Operands<'a, 1, 1>>;
-type RecountCoarsening<'a> = Recount<'a, shapes::Operands<'a, 2, 2>>;
-type RecountRefinedTiles<'a> = Recount<'a, shapes::Operands<'a, 3, 3>>;
-type RecountSelecting<'a> = Recount<'a, shapes::Operands<'a, 4, 6>>;
+type RecountSpreadTiles<'a> = Recount<'a, shapes::Operands<'a, 0>>;
+type RecountShrinking<'a> = Recount<'a, shapes::Operands<'a, 1>>;
+type RecountCoarsening<'a> = Recount<'a, shapes::Operands<'a, 2>>;
+type RecountRefinedTiles<'a> = Recount<'a, shapes::Operands<'a, 3>>;
+type RecountIntersecting<'a> = Recount<'a, shapes::Operands<'a, 4>>;
+type RecountSubtracting<'a> = Recount<'a, shapes::Operands<'a, 5>>;
+type RecountClipping<'a> = Recount<'a, shapes::Operands<'a, 6>>;
 type RecountPadding<'a> = Recount<'a, shapes::Padding<'a>>;
 type RecountScaling<'a> = Recount<'a, shapes::Scaling<'a>>;
 type RecountSpreading<'a> = Recount<'a, shapes::Spreading<'a>>;
@@ -87,6 +89,12 @@ type FillPlain<'a> = build::FillPoints<'a, true>;
 type FillAny<'a> = build::FillPoints<'a, false>;
 type FillManyPlain<'a> = build::FillMany<'a, true>;
 type FillManyAny<'a> = build::FillMany<'a, false>;
+type IndexOfPlain<'a> = query::IndexOf<'a, true>;
+type IndexOfAny<'a> = query::IndexOf<'a, false>;
+type LookUpPlain<'a> = query::LookUp<'a, true>;
+type LookUpAny<'a> = query::LookUp<'a, false>;
+type StorePlain<'a> = query::Store<'a, true>;
+type StoreAny<'a> = query::Store<'a, false>;
 type DrawTiles<'a> = Draw<'a, shapes::Tiles<'a>>;
 
 broadleaf_device::kernels! {
@@ -96,11 +104,11 @@ broadleaf_device::kernels! {
         MarkPlain, MarkMany, MarkAny, RankNodes, FillPlain, FillAny, FillManyPlain, FillManyAny, CountVoxels, CarryMap, KeepSigns, StashValues, WriteNodes, WriteValues, ListVoxels,
         ShiftChildren, SelectSpans, CopyMembers, CornersPlain, CornersAny, DrawDense, DrawScaling, DrawSelecting,
         DrawPadding, DrawPaddingMarks, DrawShrinking, DrawSpreading, DrawSurface, DrawTiles, FillDirectory, Convert,
-        IndexOf, LookUp, Store, FillInside, Summarize,
+        IndexOfPlain, IndexOfAny, LookUpPlain, LookUpAny, StorePlain, StoreAny, FillInside, Summarize,
     ];
     per_round: [
         RecountPadding, RecountScaling, RecountSpreading, RecountSpreadTiles, RecountShrinking, RecountCoarsening,
-        RecountRefinedTiles, RecountSelecting,
+        RecountRefinedTiles, RecountIntersecting, RecountSubtracting, RecountClipping,
     ];
 }
 

@@ -82,8 +82,15 @@ impl<'a> PointSource<'a> {
 
     /// Whether a point that is live and enabled has a position that is not finite.
     #[inline(always)]
-    pub fn is_not_finite(&self, point: u32) -> bool {
-        self.live_member(point).is_some() && !is_finite(self.positions.floats(point))
+    pub fn is_not_finite<const IS_PLAIN: bool>(&self, live: u32, point: u32) -> bool {
+        if IS_PLAIN {
+            let is_float = self.positions.scalar() == ScalarType::F32;
+            return is_float
+                && point < live
+                && self.is_plainly_enabled(point)
+                && !is_finite(self.packed.load(point).map(|bits| f32::from_bits(bits).into()));
+        }
+        point < live && self.enabled_member(point).is_some() && !is_finite(self.positions.floats(point))
     }
 
     /// Whether the count is outside the array, or the offsets do not rise from 0. Only one block looks.
@@ -181,7 +188,7 @@ impl<'a> PointSource<'a> {
 
     /// The commonest inputs get kernels of their own, without tests of strides and transform.
     #[inline(always)]
-    pub(crate) fn is_plain(&self) -> bool {
+    pub fn is_plain(&self) -> bool {
         self.packed.len() == self.positions.rows() as usize
             && (self.mask.is_absent() || self.mask.scalar().size() == 1)
             && self.offsets.is_absent()
@@ -248,10 +255,15 @@ impl<'a> PointSource<'a> {
         self.set_bits_by_thread::<IS_PLAIN>(block, threads, is_done, lower_of, bit_of);
     }
 
-    /// The member of a point that is enabled and among the first `live`, and its voxel if it is valid.
+    /// The member of a point that is enabled and among the first `live`, and its voxel if it is valid. `IS_PLAIN` says that the
+    /// points are known to be plain.
     #[inline(always)]
-    pub(crate) fn voxel_among(&self, live: u32, point: u32) -> Option<(u32, Option<Coord>)> {
-        match self.is_plain() {
+    pub(crate) fn voxel_among<const IS_PLAIN: bool>(
+        &self,
+        live: u32,
+        point: u32,
+    ) -> Option<(u32, Option<Coord>)> {
+        match IS_PLAIN || self.is_plain() {
             _ if point >= live => None,
             true => self.enabled_voxel::<true>(point),
             false => self.enabled_voxel::<false>(point),
@@ -261,13 +273,13 @@ impl<'a> PointSource<'a> {
     /// The member and voxel of a point that is live, enabled and valid.
     #[inline(always)]
     pub fn live_voxel(&self, point: u32) -> Option<(u32, Coord)> {
-        self.valid_voxel(self.live().0, point)
+        self.valid_voxel::<false>(self.live().0, point)
     }
 
     /// The same for a thread that takes many points, and has read how many are [`live`](Self::live).
     #[inline(always)]
-    pub fn valid_voxel(&self, live: u32, point: u32) -> Option<(u32, Coord)> {
-        let (member, voxel) = self.voxel_among(live, point)?;
+    pub fn valid_voxel<const IS_PLAIN: bool>(&self, live: u32, point: u32) -> Option<(u32, Coord)> {
+        let (member, voxel) = self.voxel_among::<IS_PLAIN>(live, point)?;
         Some((member, voxel?))
     }
 }

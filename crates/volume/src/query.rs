@@ -9,17 +9,21 @@ use crate::mask::set_bits;
 use crate::points::PointSource;
 use crate::{BatchView, Precision};
 
+/// A query is a chain of three or four reads, so its speed goes by how many threads are resident. The kernels for
+/// [plain](PointSource::is_plain) points fit few registers.
+const PLAIN_REGISTERS: u32 = 48;
+
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct IndexOf<'a> {
+pub(crate) struct IndexOf<'a, const IS_PLAIN: bool> {
     pub volume: BatchView<'a>,
     pub points: PointSource<'a>,
     pub indices: SliceMut<'a, i32>,
 }
 
-impl BlockKernel for IndexOf<'_> {
+impl<const IS_PLAIN: bool> BlockKernel for IndexOf<'_, IS_PLAIN> {
     type Shared = ();
-    const REGISTERS: u32 = 64;
+    const REGISTERS: u32 = if IS_PLAIN { PLAIN_REGISTERS } else { 64 };
     const GRAIN: u32 = 8;
 
     #[inline(always)]
@@ -31,7 +35,7 @@ impl BlockKernel for IndexOf<'_> {
             points.positions.rows(),
             #[inline(always)]
             |point| {
-                let index = match points.valid_voxel(live, point) {
+                let index = match points.valid_voxel::<IS_PLAIN>(live, point) {
                     Some((member, voxel)) => grids.select(member).index_of(voxel),
                     None => None,
                 };
@@ -44,16 +48,16 @@ impl BlockKernel for IndexOf<'_> {
 /// Values move as 32-bit words, so one kernel serves every type.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct LookUp<'a> {
+pub(crate) struct LookUp<'a, const IS_PLAIN: bool> {
     pub volume: BatchView<'a>,
     pub points: PointSource<'a>,
     pub words: SliceMut<'a, u32>,
     pub is_float: bool,
 }
 
-impl BlockKernel for LookUp<'_> {
+impl<const IS_PLAIN: bool> BlockKernel for LookUp<'_, IS_PLAIN> {
     type Shared = ();
-    const REGISTERS: u32 = 80;
+    const REGISTERS: u32 = if IS_PLAIN { PLAIN_REGISTERS } else { 80 };
     const GRAIN: u32 = 8;
 
     #[inline(always)]
@@ -67,12 +71,17 @@ impl BlockKernel for LookUp<'_> {
             points.positions.rows(),
             #[inline(always)]
             |point| {
-                let (value, poison) = match points.valid_voxel(live, point) {
+                let (value, poison) = match points.valid_voxel::<IS_PLAIN>(live, point) {
                     Some((member, voxel)) => (grids.select(member).value_offset(voxel).0, 0),
                     // With all bits set, a float of either size is NaN.
-                    None => {
-                        (background, if self.is_float && points.is_not_finite(point) { u32::MAX } else { 0 })
-                    }
+                    None => (
+                        background,
+                        if self.is_float && points.is_not_finite::<IS_PLAIN>(live, point) {
+                            u32::MAX
+                        } else {
+                            0
+                        },
+                    ),
                 };
                 let copy = |word: usize| {
                     self.words.store(
@@ -88,7 +97,7 @@ impl BlockKernel for LookUp<'_> {
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct Store<'a> {
+pub(crate) struct Store<'a, const IS_PLAIN: bool> {
     pub volume: BatchView<'a>,
     pub points: PointSource<'a>,
     pub values: Table<'a>,
@@ -96,7 +105,7 @@ pub(crate) struct Store<'a> {
     pub scalar: ScalarType,
 }
 
-impl Store<'_> {
+impl<const IS_PLAIN: bool> Store<'_, IS_PLAIN> {
     /// Returns false for an integer that the grid's type cannot hold.
     #[inline(always)]
     fn store(&self, point: u32, offset: usize) -> bool {
@@ -126,9 +135,9 @@ impl Store<'_> {
     }
 }
 
-impl BlockKernel for Store<'_> {
+impl<const IS_PLAIN: bool> BlockKernel for Store<'_, IS_PLAIN> {
     type Shared = ();
-    const REGISTERS: u32 = 80;
+    const REGISTERS: u32 = if IS_PLAIN { PLAIN_REGISTERS } else { 80 };
     const GRAIN: u32 = 8;
 
     #[inline(always)]
@@ -140,7 +149,7 @@ impl BlockKernel for Store<'_> {
             points.positions.rows(),
             #[inline(always)]
             |point| {
-                let Some((member, voxel)) = points.voxel_among(live, point) else { return };
+                let Some((member, voxel)) = points.voxel_among::<IS_PLAIN>(live, point) else { return };
                 let (offset, in_leaf) = match voxel {
                     Some(voxel) => grids.select(member).value_offset(voxel),
                     None => (0, false),

@@ -93,7 +93,7 @@ impl Cube {
             ((point[axis] - self.corner[axis]) * self.inverse_side * (1u128 << 64) as f64) as u64
         });
         let (mut position, mut orientation) = (0, 0);
-        for _ in 0..parts {
+        for _ in broadleaf_device::rolled(parts) {
             let cell = by_axis(|axis| (fractions[axis] >> (64 - bits)) as u32);
             let (part, next) = descend(cell, self.is_flat, orientation);
             (position, orientation) = (position << 30 | u128::from(part), next);

@@ -2,7 +2,7 @@
 
 use broadleaf_algorithms::{Outcome, Reporter};
 use broadleaf_device::math::by_axis;
-use broadleaf_device::{Block, BlockKernel, KernelArg, LaneRow, Place, Slice, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, KernelArg, LaneRow, Place, Slice, SliceMut, field, rolled};
 
 use super::{Forest, Leaf, NodeAt, Shape, Source, WIDTH};
 use crate::aabb::{Aabb, Origin, WORLD, is_same, origin_near};
@@ -76,8 +76,14 @@ impl<S: Source> BlockKernel for FitNodes<'_, S> {
                     );
                 }
                 let below = Shape::nodes_over(shape.live, level - 1);
-                self.summarise(block, &shape, level - 1, below, below.next_multiple_of(WIDTH) - below);
-                self.summarise(block, &shape, level, 0, Shape::nodes_over(shape.live, level));
+                for filled in rolled(2).map(|later| level - 1 + later) {
+                    // The places that no live child fills come first.
+                    let (first, end) = match filled < level {
+                        true => (below, below.next_multiple_of(WIDTH)),
+                        false => (0, Shape::nodes_over(shape.live, level)),
+                    };
+                    self.summarise(block, &shape, filled, first, end - first);
+                }
             }
         }
         block.once(|| {
@@ -108,8 +114,13 @@ impl<S: Source> FitNodes<'_, S> {
     fn write_origin(&self, shape: &Shape, level: u32, index: u32) {
         let (first, mut origin) = (index << 5 << (5 * level), WORLD);
         if first < shape.live {
-            let [near, _] = self.source.corners(self.item(shape, first));
-            let [_, far] = self.source.corners(self.item(shape, (first + WIDTH).min(shape.live) - 1));
+            let (mut near, mut far) = ([0.0; 3], [0.0; 3]);
+            for end in rolled(2) {
+                let corners =
+                    self.source.corners(self.item(shape, (first + end * (WIDTH - 1)).min(shape.live - 1)));
+                (near, far) =
+                    (by_axis(|axis| if end == 0 { corners[0][axis] } else { near[axis] }), corners[1]);
+            }
             let [x, y, z] = by_axis(|axis| (far[axis] - near[axis]).abs());
             origin = origin_near(near, x + y + z);
         }

@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::{by_axis, last_where};
-use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, field, keep_rolled};
 use bytemuck::{Pod, Zeroable};
 
 use super::curve::{self, Cube};
@@ -69,17 +69,14 @@ pub(super) fn longest_side(extent: Extent) -> f32 {
 
 #[inline(always)]
 pub(super) fn extent_over(block: Block, count: u32, extent: impl Fn(u32) -> Extent) -> Extent {
-    let cast = bytemuck::must_cast::<Extent, [u32; 6]>;
-    let uncast = bytemuck::must_cast::<[u32; 6], Extent>;
-    let nothing = [f32::INFINITY; 6];
-    // The union with nothing drops what is not a number.
-    uncast(block.reduce(
+    // It gives words that rise as the numbers fall, and is its own inverse. No number has the word 0.
+    let falling = |bits: u32| if bits >> 31 == 0 { bits ^ u32::MAX >> 1 } else { bits };
+    let words = block.maxima(
         count,
-        cast(nothing),
         #[inline(always)]
-        |index| cast(union(nothing, extent(index))),
-        |a, b| cast(union(uncast(a), uncast(b))),
-    ))
+        |index| extent(index).map(|bound| if bound.is_nan() { 0 } else { falling(bound.to_bits()) }),
+    );
+    words.map(|word| if word == 0 { f32::INFINITY } else { f32::from_bits(falling(word)) })
 }
 
 impl Samples {
@@ -117,7 +114,11 @@ impl<S: Source> CurveKeys<'_, S> {
             return (0, self.source.item(position));
         }
         let starts = |tree: u32| field!(self.shapes.at(tree), first_key).load();
-        let tree = (1..self.shapes.len() as u32).filter(|&tree| position >= starts(tree)).count() as u32;
+        let mut tree = 0;
+        for later in 1..self.shapes.len() as u32 {
+            keep_rolled();
+            tree += u32::from(position >= starts(later));
+        }
         (tree, self.source.item(field!(self.shapes.at(tree), first_item).load() + position - starts(tree)))
     }
 

@@ -1,6 +1,6 @@
 //! A filter as the device runs it: some tests on two vertices, and a truth table over their results.
 
-use broadleaf_device::{KernelArg, Slice};
+use broadleaf_device::{KernelArg, Slice, rolled};
 use bytemuck::{Pod, Zeroable};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -57,10 +57,10 @@ impl FilterView<'_> {
             return true;
         }
         // Rotating and not indexing keeps the arrays in registers.
-        for crossing in 0..9 {
+        for crossing in rolled(9) {
             let holds =
                 |atom: u32| u32::from(self.atoms.load(atom).holds(&self.data, first[0], second[0])) << atom;
-            if self.truth.load((0..self.atoms.len() as u32).map(holds).sum::<u32>()) != 0 {
+            if self.truth.load(rolled(self.atoms.len() as u32).map(holds).sum::<u32>()) != 0 {
                 return true;
             }
             first = [first[1], first[2], first[0]];

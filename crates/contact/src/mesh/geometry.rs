@@ -37,7 +37,10 @@ impl Path {
         let mut add = |vertex: u32| {
             let number = |offset: usize| numbers.load(6 * vertex as usize + offset + axis);
             let (start, end) = (number(0), number(if radius.is_some() { 3 } else { 0 }));
-            range = [range[0].min(start).min(end), range[1].max(start).max(end)];
+            // A GPU has no `min` for `f64`, and takes three times the instructions of these choices for one.
+            let (less, more) =
+                (|a: f64, b: f64| if b < a { b } else { a }, |a: f64, b: f64| if b > a { b } else { a });
+            range = [less(less(range[0], start), end), more(more(range[1], start), end)];
         };
         _ = (add(vertices[0]), add(vertices[1]), add(vertices[2]));
         Self::range(range[0], range[1], radius.unwrap_or(0.0))

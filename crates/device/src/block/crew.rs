@@ -65,3 +65,13 @@ pub fn holds_for_many(holds: bool) -> bool {
     #[cfg(not(target_arch = "nvptx64"))]
     holds
 }
+
+/// Whether it holds for any of the warp's threads that are here.
+#[inline(always)]
+#[doc(hidden)]
+pub fn holds_for_any(holds: bool) -> bool {
+    #[cfg(target_arch = "nvptx64")]
+    return warp::vote_among(warp::here(), holds) != 0;
+    #[cfg(not(target_arch = "nvptx64"))]
+    holds
+}

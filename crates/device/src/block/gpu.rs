@@ -136,56 +136,14 @@ impl Threads {
         );
     }
 
-    /// A lone column skips shared memory. `row` is compiled once either way, since it is most of its kernel.
-    #[inline(always)]
-    pub fn share_rows<T: Element, const THREADS: usize>(
-        self,
-        blocks: [u32; 2],
-        [rows, columns]: [u32; 2],
-        staged: Place<'_, [T; THREADS]>,
-        row: impl Fn(u32) -> T,
-        cell: impl Fn(u32, T, u32),
-    ) {
-        self.rows_then_cells(
-            blocks,
-            [rows, if columns == 1 { 0 } else { columns }],
-            #[inline(always)]
-            |index| match row(index) {
-                result if columns == 1 => cell(index, result, 0),
-                result => staged.at(thread()).store(result),
-            },
-            #[inline(always)]
-            |index, owner, column| cell(index, staged.at(owner % THREADS as u32).load(), column),
-        );
-    }
-
     #[inline(always)]
     pub fn share_staged_rows<T: Element, const THREADS: usize>(
         self,
-        blocks: [u32; 2],
-        shape: [u32; 2],
+        [block, blocks]: [u32; 2],
+        [rows, columns]: [u32; 2],
         staged: Place<'_, [T; THREADS]>,
         row: impl Fn(u32) -> T,
         cell: impl Fn(u32, Place<'_, T>, u32),
-    ) {
-        self.rows_then_cells(
-            blocks,
-            shape,
-            #[inline(always)]
-            |index| staged.at(thread()).store(row(index)),
-            #[inline(always)]
-            |index, owner, column| cell(index, staged.at(owner % THREADS as u32), column),
-        );
-    }
-
-    /// `cell` gets a row, the thread that ran `row` for it, and a column.
-    #[inline(always)]
-    fn rows_then_cells(
-        self,
-        [block, blocks]: [u32; 2],
-        [rows, columns]: [u32; 2],
-        row: impl Fn(u32),
-        cell: impl Fn(u32, u32, u32),
     ) {
         let (lane, width) = (warp::lane(), columns.max(1));
         let (start, step) = ((lane / width, lane % width), (32 / width, 32 % width));
@@ -197,12 +155,12 @@ impl Threads {
             |first| {
                 let count = (rows - first).min(32);
                 if lane < count {
-                    row(first + lane);
+                    staged.at(thread()).store(row(first + lane));
                 }
                 warp::sync();
                 let (mut at, mut column) = start;
                 while at < count && columns > 0 {
-                    cell(first + at, thread() - lane + at, column);
+                    cell(first + at, staged.at((thread() - lane + at) % THREADS as u32), column);
                     (at, column) = (at + step.0, column + step.1);
                     if column >= width {
                         (at, column) = (at + 1, column - width);
@@ -277,6 +235,29 @@ impl Threads {
             folded[at] = self.gather_warps(folded[at], identity[at]);
         }
         warp::reduce(folded, &combine)
+    }
+
+    /// The driver turns a warp's atomics on one address into a fold and one atomic.
+    #[inline(always)]
+    pub fn maxima<const N: usize>(self, count: u32, value: impl Fn(u32) -> [u32; N]) -> [u32; N] {
+        const { assert!(N <= 32) };
+        // SAFETY: there are 32 words, and the phases' barriers separate plain accesses from the atomics.
+        unsafe {
+            self.for_each(N as u32, |at| *self.exchange.add(at as usize) = 0);
+            self.for_each(
+                count,
+                #[inline(always)]
+                |index| {
+                    let words = value(index);
+                    for at in 0..N {
+                        Place::from_raw(self.exchange.add(at)).fetch_max(words[at]);
+                    }
+                },
+            );
+            let maxima = *self.exchange.cast::<[u32; N]>();
+            barrier();
+            maxima
+        }
     }
 
     #[inline(always)]

@@ -16,7 +16,7 @@ use cpu::Threads;
 #[cfg(target_arch = "nvptx64")]
 use gpu::Threads;
 
-pub use crew::{Crew, holds_for_many};
+pub use crew::{Crew, holds_for_any, holds_for_many};
 pub use lanes::{Lane, LaneRow, Lanes, PerLane};
 
 use core::ops::Range;
@@ -40,6 +40,21 @@ pub fn keep_rolled() {
     unsafe {
         core::arch::asm!(".pragma \"nounroll\";", options(nostack));
     }
+}
+
+/// The numbers below `count`, for a loop that stays one on a GPU even if that is a constant. The driver's time to compile a kernel
+/// goes by its length.
+#[doc(hidden)]
+#[inline(always)]
+pub fn rolled(
+    #[allow(unused_mut, reason = "only a GPU hides it")] mut count: u32,
+) -> impl Iterator<Item = u32> {
+    // SAFETY: it changes nothing.
+    #[cfg(target_arch = "nvptx64")]
+    unsafe {
+        core::arch::asm!("mov.b32 {0}, {0};", inout(reg32) count, options(nostack, nomem, pure));
+    }
+    (0..count).inspect(|_| keep_rolled())
 }
 
 /// Runs `body`, and on a GPU then waits for the warp's threads that began it together. After a loop whose length
@@ -217,22 +232,29 @@ impl Block {
     pub fn share_rows<T: Element, const THREADS: usize>(
         &self,
         [rows, columns]: [u32; 2],
-        #[allow(unused_variables, reason = "a CPU's block has one thread")] staged: Place<'_, [T; THREADS]>,
+        staged: Place<'_, [T; THREADS]>,
         row: impl Fn(u32) -> T,
         cell: impl Fn(u32, T, u32),
     ) {
-        #[cfg(target_arch = "nvptx64")]
-        self.threads.share_rows([self.index, self.count], [rows, columns], staged, row, cell);
-        #[cfg(not(target_arch = "nvptx64"))]
-        self.share_in_runs(
-            rows,
+        // `row` is thus compiled twice. One loop for both cases takes a fifth longer over a lone column.
+        if columns == 1 || !cfg!(target_arch = "nvptx64") {
+            return self.share_in_runs(
+                rows,
+                #[inline(always)]
+                |index| {
+                    let result = row(index);
+                    for column in 0..columns {
+                        cell(index, result, column);
+                    }
+                },
+            );
+        }
+        self.share_staged_rows(
+            [rows, columns],
+            staged,
+            row,
             #[inline(always)]
-            |index| {
-                let result = row(index);
-                for column in 0..columns {
-                    cell(index, result, column);
-                }
-            },
+            |index, result, column| cell(index, result.load(), column),
         );
     }
 
@@ -271,6 +293,17 @@ impl Block {
         combine: impl Fn([u32; N], [u32; N]) -> [u32; N],
     ) -> [u32; N] {
         self.threads.reduce(0, 1, count, identity, value, combine)
+    }
+
+    /// The greatest of each word of `value` over the indices below `count`, or 0. On a GPU it is several times as quick as
+    /// a [`reduce`](Self::reduce) of many words.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn maxima<const N: usize>(&self, count: u32, value: impl Fn(u32) -> [u32; N]) -> [u32; N] {
+        #[cfg(target_arch = "nvptx64")]
+        return self.threads.maxima(count, value);
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.reduce(count, [0; N], value, |a, b| core::array::from_fn(|at| a[at].max(b[at])))
     }
 
     /// [`reduce`](Self::reduce) over this block's [`share`](Self::share) of the indices below `total`.

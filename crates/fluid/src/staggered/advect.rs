@@ -3,12 +3,12 @@
 use core::hint::select_unpredictable;
 
 use broadleaf_device::math::{by_axis, by_eight};
-use broadleaf_device::{KernelArg, field};
+use broadleaf_device::{KernelArg, field, rolled};
 use broadleaf_geometry::vector::{add_scaled, dot, length_squared, sub};
 
 use super::collisions::{Path, collide};
 use super::planes::ALIKE;
-use super::solids::Solids;
+use super::solids::{Solids, Wall};
 use super::work::*;
 use crate::links::{Vector, signs};
 use crate::particles::{Flow, Moving, ParticleArrays, interpolate};
@@ -79,12 +79,12 @@ impl<S: Solids> Advect<'_, S> {
     /// Where in its cell a particle reads the grid. If its nearest corner serves the water beyond a thin wall, that is the nearest
     /// corner that does not, if there is one.
     #[inline(always)]
-    fn on_its_side(&self, cell: u32, environment: u32, position: Vector, local: Vector) -> Option<Vector> {
-        let Some(level_set) = self.solids.level_set() else { return Some(local) };
+    fn on_its_side(&self, cell: u32, wall: Option<Wall>, local: Vector) -> Option<Vector> {
+        let Some(Wall { normal, .. }) = wall else { return Some(local) };
         let own = by_axis(|axis| if local[axis] >= 0.5 { 1.0 } else { 0.0 });
-        let (nearest, mut normal) = (dot(own, [4.0, 2.0, 1.0]) as usize, None);
+        let nearest = dot(own, [4.0, 2.0, 1.0]) as usize;
         let (mut best, mut least) = (None, f32::INFINITY);
-        for corner in (0..8).map(|flips| nearest ^ flips) {
+        for corner in rolled(8).map(|flips| nearest ^ flips as usize) {
             let vertex = self.solver.cell_vertices.cast::<[u32; 8]>().at(cell).at(corner).load();
             let (at, mut is_beyond) = (by_axis(|axis| signs(corner)[axis].max(0.0)), false);
             self.solver.for_each_plane(
@@ -94,12 +94,7 @@ impl<S: Solids> Advect<'_, S> {
                 |plane| {
                     // Round a convex solid a particle is behind a plane too, but there its own wall faces the same way.
                     if plane.distance < 0.0 {
-                        if normal.is_none() {
-                            let offset = self.solver.timing.motions(environment).offsets[1];
-                            normal = Some(level_set.wall(sub(position, offset), [0.0; 3]).0.normal);
-                        }
-                        is_beyond |= plane.distance < -0.5
-                            || dot(normal.unwrap_or_default(), plane.normal) < -0.5 * ALIKE;
+                        is_beyond |= plane.distance < -0.5 || dot(normal, plane.normal) < -0.5 * ALIKE;
                     }
                 },
             );
@@ -137,7 +132,8 @@ impl<S: Solids> Flow for Advect<'_, S> {
         if !substep.is_taken {
             return None;
         }
-        let components = match self.on_its_side(cell, environment, position, local) {
+        let wall = self.solids.level_set_wall(&timing.motions(environment), position);
+        let components = match self.on_its_side(cell, wall, local) {
             Some(local) => [
                 self.component::<0>(corners, local),
                 self.component::<1>(corners, local),
@@ -153,13 +149,11 @@ impl<S: Solids> Flow for Advect<'_, S> {
             position: by_axis(|axis| position[axis] + moved(axis)),
             velocity: by_axis(|axis| components[axis].0),
         };
-        if collide(
-            &self.solids,
-            &timing.motions(environment),
-            [substep.time, timing.cell_size],
-            position,
-            &mut path,
-        ) {
+        let (motions, mut was_buried) =
+            (timing.motions(environment), wall.is_some_and(|wall| wall.distance < 0.0));
+        self.solids.analytic().for_each_wall(&motions, position, |wall| was_buried |= wall.distance < 0.0);
+        collide(&self.solids, &motions, [substep.time, timing.cell_size], position, &mut path);
+        if was_buried {
             field!(particles.status.at(0u32), moved_out).fetch_add(1);
         }
         let cells_per_unit = 1.0 / timing.cell_size;

@@ -8,7 +8,7 @@ use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Kernel, KernelArg, Quad, Slice, field};
 use broadleaf_geometry::vector::{add_scaled, cross, dot, length_squared, normalized, scale, select, sub};
 
-use super::collisions::{Path, sweep};
+use super::collisions::swept;
 use super::solids::{Wall, from_axis, unit};
 use super::work::*;
 use crate::collider::WithLevelSet;
@@ -83,11 +83,9 @@ impl Kernel for FindPlanes<'_> {
                 break;
             }
             // Rays start clear of the walls, where the level set's edges are rounded.
-            let mut path = Path { position: middle, velocity: [0.0; 3] };
             let particle =
                 add_scaled(middle, cell_size, select(look == 0, weights.heaviest[0], weights.heaviest[1]));
-            sweep(&self.level_set, particle, [0.0; 3], &mut path, self.clearance());
-            self.look_round(vertex, middle, path.position);
+            self.look_round(vertex, middle, swept(&self.level_set, particle, middle, self.clearance()));
         }
         let mut contents = solver.contents.load(vertex);
         solver.for_each_plane(vertex, [0.0; 3], |plane| contents.room *= plane.room(1.0));

@@ -73,12 +73,17 @@ pub(crate) trait Solids: KernelArg {
 
     fn level_set(&self) -> Option<&WithLevelSet<'_>>;
 
+    #[inline(always)]
+    fn level_set_wall(&self, motions: &Motions, position: Vector) -> Option<Wall> {
+        Some(self.level_set()?.wall(sub(position, motions.offsets[1]), motions.velocities[1]).0)
+    }
+
     /// Calls `visit` with each wall, as it lies from a position.
     #[inline(always)]
     fn for_each_wall(&self, motions: &Motions, position: Vector, mut visit: impl FnMut(Wall)) {
         self.analytic().for_each_wall(motions, position, &mut visit);
-        if let Some(level_set) = self.level_set() {
-            visit(level_set.wall(sub(position, motions.offsets[1]), motions.velocities[1]).0);
+        if let Some(wall) = self.level_set_wall(motions, position) {
+            visit(wall);
         }
     }
 }

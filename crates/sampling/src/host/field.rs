@@ -8,7 +8,7 @@ use broadleaf_volume::{BoundingBox, Error, GridType, Grids, Points, Result};
 use super::sizes::runs;
 use crate::access::{Format, Reader};
 use crate::dense::{Boxes, ReadDense};
-use crate::sample::{Nearest, Quads, Sampling, Scalars, Trilinear};
+use crate::sample::{Nearest, NearestWord, Quads, Sampling, Scalars, Trilinear};
 
 /// How a sample is made from the voxels round a point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,7 +164,8 @@ impl<'a> Field<'a> {
         let reads =
             points.positions.rows() as usize * if interpolation == Interpolation::Nearest { 1 } else { 8 };
         let sampling = Sampling { field: self.reader(stream, reads, samples)?, points, samples, gradients };
-        let Format { scalar, channels, .. } = self.format;
+        let Format { scalar, size, channels } = self.format;
+        let are_words = (size, channels) == (4, 1) && points.is_plain();
         let are_scalars = (scalar, channels) == (ScalarType::F32, 1) && points.are_plain_floats();
         let are_quads = scalar == ScalarType::F32 && !sampling.field.quads.is_empty() && gradients.is_empty();
         macro_rules! trilinear {
@@ -176,6 +177,9 @@ impl<'a> Field<'a> {
             };
         }
         Ok(match sampling.field.rows.is_absent() {
+            _ if interpolation == Interpolation::Nearest && are_words => {
+                stream.launch_blocks(runs, NearestWord { sampling })
+            }
             _ if interpolation == Interpolation::Nearest => stream.launch_blocks(runs, Nearest { sampling }),
             true if are_scalars => stream.launch_blocks(runs, Scalars::<true> { sampling }),
             false if are_scalars => stream.launch_blocks(runs, Scalars::<false> { sampling }),

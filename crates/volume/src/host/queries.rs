@@ -23,6 +23,16 @@ fn allocated<T: Element>(
     Ok(buffer)
 }
 
+/// [`launch_for`] with the form of a kernel that suits its points.
+macro_rules! launch_for_points {
+    ($stream:expr, $points:ident, $kernel:ident $fields:tt) => {
+        match $points.positions.rows() as usize {
+            rows if $points.is_plain() => launch_for($stream, rows, $kernel::<true> $fields),
+            rows => launch_for($stream, rows, $kernel::<false> $fields),
+        }
+    };
+}
+
 /// Launches enough blocks to have a thread for each item.
 fn launch_for<K: BlockKernel + Declared>(stream: &Stream, items: usize, kernel: K) -> Result<()> {
     Ok(stream.launch_blocks(items.div_ceil(K::THREADS as usize), kernel)?)
@@ -133,7 +143,7 @@ impl Grids {
         let points = points.into();
         expect_one_each(points.rows()?, indices.len())?;
         let (points, volume) = (self.resolve(stream, &points)?, self.members_for(stream, indices.len())?);
-        launch_for(stream, indices.len(), IndexOf { volume, points, indices: indices.slice_mut() })
+        launch_for_points!(stream, points, IndexOf { volume, points, indices: indices.slice_mut() })
     }
 
     /// The value of each point's voxel: the background where the point is left out or out of range. One that is
@@ -156,10 +166,10 @@ impl Grids {
         let is_float = self.components()?.0.is_float();
         require!(self.member_count() > 0 || values.is_empty(), "a batch without members has no values");
         let (points, volume) = (self.resolve(stream, &points)?, self.members_for(stream, values.len())?);
-        launch_for(
+        launch_for_points!(
             stream,
-            values.len(),
-            LookUp { volume, points, words: values.slice_mut().cast(), is_float },
+            points,
+            LookUp { volume, points, words: values.slice_mut().cast(), is_float }
         )
     }
 
@@ -188,8 +198,7 @@ impl Grids {
         let points = self.resolve(stream, &points)?;
         let values = values.resolve(stream)?;
         let volume = self.members_for(stream, values.rows() as usize)?;
-        let store =
-            |volume| launch_for(stream, values.rows() as usize, Store { volume, points, values, scalar });
+        let store = |volume| launch_for_points!(stream, points, Store { volume, points, values, scalar });
         if stream.is_capturing()? {
             self.monitor().defer();
             return store(volume);

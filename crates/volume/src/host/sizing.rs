@@ -113,8 +113,8 @@ impl Build<'_> {
         let (is_box, draws_other, draws_tiles) =
             (element.is_box(), second.is_some(), tiles.map(|items| items > 0));
         macro_rules! operands {
-            ($first:literal, $last:literal) => {
-                Operands::<$first, $last> { derived, is_box, draws_other, draws_tiles }
+            ($rule:literal) => {
+                Operands::<$rule> { derived, is_box, draws_other, draws_tiles }
             };
         }
         match (rule, tiles) {
@@ -123,11 +123,13 @@ impl Build<'_> {
             }
             (Rule::SPREAD, [0, 0]) => self.recount_of(Spreading { derived }, fan_out, scratch),
             (Rule::REFINE, [0, 0]) => self.recount_of(Scaling { derived }, fan_out, scratch),
-            (Rule::SPREAD, _) => self.recount_of(operands!(0, 0), Tiles::FAN_OUT, scratch),
-            (Rule::SHRINK, _) => self.recount_of(operands!(1, 1), Tiles::FAN_OUT, scratch),
-            (Rule::COARSEN, _) => self.recount_of(operands!(2, 2), Tiles::FAN_OUT, scratch),
-            (Rule::REFINE, _) => self.recount_of(operands!(3, 3), Tiles::FAN_OUT, scratch),
-            _ => self.recount_of(operands!(4, 6), Tiles::FAN_OUT, scratch),
+            (Rule::SPREAD, _) => self.recount_of(operands!(0), Tiles::FAN_OUT, scratch),
+            (Rule::SHRINK, _) => self.recount_of(operands!(1), Tiles::FAN_OUT, scratch),
+            (Rule::COARSEN, _) => self.recount_of(operands!(2), Tiles::FAN_OUT, scratch),
+            (Rule::REFINE, _) => self.recount_of(operands!(3), Tiles::FAN_OUT, scratch),
+            (Rule::CLIP, _) => self.recount_of(operands!(6), Tiles::FAN_OUT, scratch),
+            (Rule::INTERSECT, _) => self.recount_of(operands!(4), Tiles::FAN_OUT, scratch),
+            _ => self.recount_of(operands!(5), Tiles::FAN_OUT, scratch),
         }
     }
 

@@ -35,11 +35,6 @@ pub(crate) struct ByRule<'a, const FIRST: u32, const LAST: u32> {
 }
 
 impl<const FIRST: u32, const LAST: u32> ByRule<'_, FIRST, LAST> {
-    #[inline(always)]
-    pub fn has(rule: Rule) -> bool {
-        (FIRST..=LAST).contains(&rule.number)
-    }
-
     /// In a form from which the compiler can see the range.
     #[inline(always)]
     pub fn rule(&self) -> Rule {

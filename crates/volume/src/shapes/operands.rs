@@ -5,11 +5,11 @@ use broadleaf_device::KernelArg;
 use super::derived::ByRule;
 use super::{Derived, LeafSink, Rule, Shape, Tiles};
 
-/// Its items are those of the source's leaves, the other operand's leaves, and then the tiles of each. It is for the rules
-/// `FIRST` to `LAST`, since a kernel for all is slow to compile.
+/// Its items are those of the source's leaves, the other operand's leaves, and then the tiles of each. It is for one rule,
+/// since a kernel for all is slow to compile.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct Operands<'a, const FIRST: u32, const LAST: u32> {
+pub(crate) struct Operands<'a, const RULE: u32> {
     pub derived: Derived<'a>,
     /// Whether the element's reach leaves all of its box.
     pub is_box: bool,
@@ -17,14 +17,14 @@ pub(crate) struct Operands<'a, const FIRST: u32, const LAST: u32> {
     pub draws_tiles: [bool; 2],
 }
 
-impl<'a, const FIRST: u32, const LAST: u32> Operands<'a, FIRST, LAST> {
+impl<'a, const RULE: u32> Operands<'a, RULE> {
     #[inline(always)]
     fn operand(&self, is_other: bool) -> Derived<'a> {
+        let rule = ByRule::<RULE, RULE> { derived: self.derived }.rule();
         // Only these two rules draw the other operand.
-        let rule = if self.derived.rule == Rule::CLIP { Rule::CLIP } else { Rule::INTERSECT };
-        match is_other && ByRule::<FIRST, LAST>::has(Rule::CLIP) {
+        match is_other && (rule == Rule::CLIP || rule == Rule::INTERSECT) {
             true => Derived { rule, ..self.derived.swapped() },
-            false => Derived { rule: ByRule::<FIRST, LAST> { derived: self.derived }.rule(), ..self.derived },
+            false => Derived { rule, ..self.derived },
         }
     }
 
@@ -44,7 +44,7 @@ impl<'a, const FIRST: u32, const LAST: u32> Operands<'a, FIRST, LAST> {
     }
 }
 
-impl<const FIRST: u32, const LAST: u32> Shape for Operands<'_, FIRST, LAST> {
+impl<const RULE: u32> Shape for Operands<'_, RULE> {
     #[inline(always)]
     fn items(&self) -> u32 {
         self.ends()[3]
@@ -56,7 +56,7 @@ impl<const FIRST: u32, const LAST: u32> Shape for Operands<'_, FIRST, LAST> {
         let (start, end) = if item < second { (0, first) } else { (second, third) };
         let (derived, within) = (self.operand(item >= end), item - if item >= end { end } else { start });
         if item < second {
-            ByRule::<FIRST, LAST> { derived }.draw(sink, within, slice, slices);
+            ByRule::<RULE, RULE> { derived }.draw(sink, within, slice, slices);
         } else {
             Tiles { derived, is_box: self.is_box }.draw(sink, within, slice, slices);
         }

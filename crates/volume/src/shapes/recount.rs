@@ -7,8 +7,7 @@
 //! Leaves go with their lower node, so that the threads of a warp mostly agree on whether they have work.
 
 use broadleaf_algorithms::{ListedKeySet, Reporter};
-use broadleaf_device::in_step;
-use broadleaf_device::{Block, KernelArg, Place, RoundKernel, SliceMut, field};
+use broadleaf_device::{Block, KernelArg, Place, RoundKernel, SliceMut, field, in_step, rolled};
 use bytemuck::{Pod, Zeroable};
 
 use super::{LastLower, LeafPosition, LeafSink, Shape, add_planes, origin_of, slice_bits};
@@ -85,14 +84,17 @@ impl PartSink<'_> {
     #[inline(always)]
     fn note_lower(&self, member: u32, origin: Coord) -> Option<u32> {
         let [x, y, z] = origin.map(|c| u64::from(c as u32 >> 12));
-        let column = self.insert(COLUMN, member, 40, x << 20 | y)?;
-        let kind = if self.owns_upper(member, origin) { OWN_UPPER } else { BORROWED_UPPER };
-        let upper = self.insert(kind, column, 20, z)?;
-        if self.owns(member, LOWER, origin) {
-            self.insert(OWN_LOWER, upper, 15, UPPER.slot(origin).into())
-        } else {
-            None
+        let upper = if self.owns_upper(member, origin) { OWN_UPPER } else { BORROWED_UPPER };
+        let (is_own, mut slot) = (self.owns(member, LOWER, origin), member);
+        for depth in rolled(2 + u32::from(is_own)) {
+            let (kind, bits, within) = match depth {
+                0 => (COLUMN, 40, x << 20 | y),
+                1 => (upper, 20, z),
+                _ => (OWN_LOWER, 15, UPPER.slot(origin).into()),
+            };
+            slot = self.insert(kind, slot, bits, within)?;
         }
+        is_own.then_some(slot)
     }
 
     #[inline(always)]
@@ -112,7 +114,7 @@ impl LeafSink for PartSink<'_> {
     #[inline(always)]
     fn leaf(&self, member: u32, position: LeafPosition, plane: impl Fn(u32) -> u64) {
         let (Some(origin), mut mask) = (origin_of(position), None) else { return };
-        for x in 0..8 {
+        for x in rolled(8) {
             let bits = plane(x);
             if bits == 0 {
                 continue;
