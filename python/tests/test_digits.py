@@ -98,7 +98,7 @@ def test_the_default_domain_lies_round_the_particles(device, dtype):
     np.testing.assert_allclose(fluid.positions.numpy() - start, 0.01, atol=1e-3)
     fluid.positions.write(start + 1)
     fluid.step()
-    np.testing.assert_allclose(fluid.positions.numpy() - start, 1, atol=2e-3)
+    np.testing.assert_allclose(fluid.positions.numpy() - start, 1 + 0.01 / steps, atol=2e-3)
     with pytest.raises(bl.ArgumentError, match="particle 512 has a position more than 32768 cells"):
         bl.Fluid(np.concatenate([block(), start]), 0.25, device=device)
 
