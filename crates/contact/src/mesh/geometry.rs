@@ -4,6 +4,7 @@ use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::{by_axis, is_finite};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table};
 use broadleaf_geometry::Point;
+use broadleaf_geometry::vector::{max, min};
 use bytemuck::{Pod, Zeroable};
 
 use broadleaf_bvh::Aabb;
@@ -37,10 +38,8 @@ impl Path {
         let mut add = |vertex: u32| {
             let number = |offset: usize| numbers.load(6 * vertex as usize + offset + axis);
             let (start, end) = (number(0), number(if radius.is_some() { 3 } else { 0 }));
-            // A GPU has no `min` for `f64`, and takes three times the instructions of these choices for one.
-            let (less, more) =
-                (|a: f64, b: f64| if b < a { b } else { a }, |a: f64, b: f64| if b > a { b } else { a });
-            range = [less(less(range[0], start), end), more(more(range[1], start), end)];
+            // These take a GPU fewer instructions than `f64::min`, and in this order they drop NaN too.
+            range = [min(end, min(start, range[0])), max(end, max(start, range[1]))];
         };
         _ = (add(vertices[0]), add(vertices[1]), add(vertices[2]));
         Self::range(range[0], range[1], radius.unwrap_or(0.0))

@@ -295,7 +295,7 @@ impl Block {
         self.threads.reduce(0, 1, count, identity, value, combine)
     }
 
-    /// The greatest of each word of `value` over the indices below `count`, or 0. On a GPU it is several times as quick as
+    /// The greatest of each word of `value` over the indices below `count`, or 0. On a GPU it is far less code than
     /// a [`reduce`](Self::reduce) of many words.
     #[doc(hidden)]
     #[inline(always)]

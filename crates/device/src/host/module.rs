@@ -173,31 +173,23 @@ impl Stream {
         let kernels: Vec<_> = new.flat_map(|list| list.split_whitespace()).map(find).collect();
         debug_assert!(kernels.iter().all(Option::is_some), "{lists:?} name a kernel that does not exist");
         let Some(context) = context.filter(|_| kernels.len() > 1) else { return };
-        let mut waiting: Vec<_> = (kernels.into_iter().flatten())
-            .filter(|&(module, position)| !lock(&module.loaded).contains_key(&(ordinal, position)))
-            .filter_map(|(module, position)| {
-                Some((module.text_of(&module.entry_points[position]).ok()?, module, position))
-            })
-            .collect();
-        // The largest start first, and share a processor with no other.
-        waiting.sort_by_key(|(text, ..)| text.len());
-        let threads = thread::available_parallelism().map_or(1, usize::from).min(waiting.len());
-        let waiting = Mutex::new(waiting);
-        let take = || lock(&waiting).pop();
-        let work = || {
-            while let Some((text, module, position)) = take() {
-                let entry = &module.entry_points[position];
-                if let Ok(function) =
-                    context.load_beside_others(&text, entry.name, entry.registers, entry.spare_shared)
-                {
-                    lock(&module.loaded).entry((ordinal, position)).or_insert(function);
-                }
-            }
-        };
         thread::scope(|scope| {
-            for _ in 0..threads {
-                // The driver's compiler recurses, and is used to a main thread's stack.
-                _ = thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, work);
+            for (module, position) in kernels.into_iter().flatten() {
+                let (entry, key) = (&module.entry_points[position], (ordinal, position));
+                let load = move || -> Result<()> {
+                    let function = context.load_beside_others(
+                        &module.text_of(entry)?,
+                        entry.name,
+                        entry.registers,
+                        entry.spare_shared,
+                    )?;
+                    lock(&module.loaded).entry(key).or_insert(function);
+                    Ok(())
+                };
+                if !lock(&module.loaded).contains_key(&key) {
+                    // The driver's compiler recurses, and is used to a main thread's stack.
+                    _ = thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, load);
+                }
             }
         });
     }
