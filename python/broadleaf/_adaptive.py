@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arguments import whole_number
+from ._arguments import instance, one_of, whole_number
 from ._call import ArrayLike, Call, Site, choose_site
 from ._devices import DeviceLike, StreamLike
 from ._pickle_format import VERSION, device_for, loader
-from ._tables import Tables
+from ._tables import Tables, checked_environment_count
 from ._volume.options import build_options, point_arrays
 from ._volume.status import Flags
 from ._volume.transform import Transform
@@ -31,15 +31,7 @@ class AdaptiveCounts(NamedTuple):
 
 
 def _checked(grading: Grading) -> Grading:
-    if grading not in (None, "face", "vertex"):
-        raise ArgumentError(f"grading must be None, 'face' or 'vertex', not {grading!r}")
-    return grading
-
-
-def _core_of(volume: Volume, name: str) -> _core.Volume:
-    if not isinstance(volume, Volume):
-        raise ArgumentError(f"{name} must be a Volume, not {type(volume).__name__}")
-    return volume._core
+    return one_of(grading, "grading", None, "face", "vertex")
 
 
 class AdaptiveGrid(Tables):
@@ -72,7 +64,7 @@ class AdaptiveGrid(Tables):
         """
         if not isinstance(volumes, Sequence) or not volumes:
             raise ArgumentError("volumes must be a list of 1 to 8 volumes, the finest first")
-        cores = [_core_of(volume, f"level {level}") for level, volume in enumerate(volumes)]
+        cores = [instance(volume, Volume, f"level {level}")._core for level, volume in enumerate(volumes)]
         call = Call(volumes[0]._site.copy(), stream)
         return cls._wrap(_core.AdaptiveGrid.from_hierarchy(call.stream, cores, _checked(grading)), call.site)
 
@@ -93,7 +85,10 @@ class AdaptiveGrid(Tables):
         `floor(v * level_count)`, and the cell is split if any asks for a finer one than its own. A cell with no
         such value at all is removed.
         """
-        coarse_core, field_core = _core_of(coarse, "coarse"), _core_of(field, "field")
+        coarse_core, field_core = (
+            instance(coarse, Volume, "coarse")._core,
+            instance(field, Volume, "field")._core,
+        )
         level_count, samples = whole_number(level_count, "level_count"), whole_number(samples, "samples")
         call = Call(coarse._site.copy(), stream)
         core = _core.AdaptiveGrid.from_field(
@@ -124,12 +119,9 @@ class AdaptiveGrid(Tables):
         Integer points and the transform are of the finest voxels. `environments` gives each point an id below
         `environment_count`; environments share no cell or face, even where they overlap in space.
         """
-        if environments is not None and environment_count is None:
-            raise ArgumentError("environments needs environment_count too")
+        environment_count = checked_environment_count(environments, environment_count)
         finest = build_options(voxel_size, origin=origin, transform=transform).transform
         level_count = whole_number(level_count, "level_count")
-        if environment_count is not None:
-            environment_count = whole_number(environment_count, "environment_count")
         site = choose_site(device, stream, points)
         call = Call(site, stream, points, levels, mask, count, environments, topology=True)
         particles = point_arrays(call, points, mask, count, environments=environments)
@@ -157,10 +149,6 @@ class AdaptiveGrid(Tables):
         """Waits, and gives `INVALID_INPUT` if the count of a `locate` has not suited its points since the reset."""
         return Flags(self._core.status(self._on(stream)))
 
-    def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears the status."""
-        self._core.reset_status(self._on(stream))
-
     def _live_rows(self, call: Call, of: str) -> int:
         return int(self._core.counts()[of])
 
@@ -181,9 +169,7 @@ class AdaptiveGrid(Tables):
         stream: StreamLike | None = None,
     ) -> Any:
         """World positions of the middles of the cells or faces, typed as those of a `CellGrid` are."""
-        if of not in ("cells", "faces"):
-            raise ArgumentError(f"of must be 'cells' or 'faces', not {of!r}")
-        return self._positions(of, dtype, out, stream)
+        return self._positions(one_of(of, "of", "cells", "faces"), dtype, out, stream)
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = {

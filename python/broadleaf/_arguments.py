@@ -2,18 +2,52 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from . import _core
 from ._array import exactly, on_host
 from ._call import ArrayLike
 from ._frameworks import HOST
 from .errors import ArgumentError
+
+Kind = TypeVar("Kind")
+
+
+def instance(value: object, kind: type[Kind], name: str) -> Kind:
+    if not isinstance(value, kind):
+        raise ArgumentError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
+    return value
+
+
+def one_of(value: Kind, name: str, *choices: str | None) -> Kind:
+    if not isinstance(value, str | None) or value not in choices:
+        *others, last = map(repr, choices)
+        raise ArgumentError(f"{name} must be {', '.join(others)} or {last}, not {value!r}")
+    return value
+
+
+def is_float64(dtype: DTypeLike | None, name: str = "dtype") -> bool | None:
+    """Which of the two floats is asked for, if either is."""
+    if dtype is None:
+        return None
+    with contextlib.suppress(TypeError, ValueError):
+        if np.dtype(dtype) in (np.float32, np.float64):
+            return bool(np.dtype(dtype) == np.float64)
+    raise ArgumentError(f"{name} must be float32, float64 or None, not {dtype!r}")
+
+
+def outputs(out: Sequence[ArrayLike] | None, *names: str) -> Sequence[ArrayLike]:
+    """The caller's arrays for several results, or a `None` for each."""
+    if out is not None and not (isinstance(out, tuple | list) and len(out) == len(names)):
+        how_many = "a pair of" if len(names) == 2 else len(names)
+        raise ArgumentError(f"out must be {how_many} arrays: {', '.join(names)}")
+    return out or [None] * len(names)
 
 
 def whole_number(value: object, name: str, lowest: int = 0, highest: int = 2**32 - 1) -> int:

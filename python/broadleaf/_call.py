@@ -20,6 +20,7 @@ from ._devices import (
     parse_device,
 )
 from ._frameworks import HOST, LEGACY_STREAM, WARP, WITH_STREAMS, Framework, framework_of, is_host_copy
+from ._pickle_format import VERSION, load_by_arguments
 from .errors import ArgumentError, ArrayTypeError, CaptureError
 
 ArrayLike: TypeAlias = Any
@@ -171,6 +172,10 @@ class Call:
             _refuse_gradients(array, "an array")
         return framework_of(array).borrow(array, self.handle)
 
+    def refuse_capture(self, reason: str) -> None:
+        if self.stream.is_capturing():
+            raise CaptureError(reason)
+
     def refuse_detached(self, source: ArrayLike | None) -> None:
         """For results that depend on `source`, from which a structure was built, if that required gradients."""
         if source is not None and not self.topology:
@@ -191,6 +196,14 @@ class Call:
             if view.fits(expected):
                 return view
         raise _wrong_shape(view, name, shapes)
+
+    def positions(self, array: ArrayLike, name: str, dimension: int | None = None) -> _core.View:
+        """Rows of two or three floats. A list of integers is taken for floats."""
+        shapes = [(None, dimension)] if dimension else [(None, 3), (None, 2)]
+        if isinstance(array, (list, tuple)) and array:
+            self.input(array, name, *shapes)
+            array = np.asarray(array, np.float64)
+        return self.input(array, name, *shapes)
 
     def optional(
         self, array: ArrayLike | None, name: str, *shapes: Sequence[int | None]
@@ -230,5 +243,19 @@ class Resident:
         name = type(self).__name__
         raise ArgumentError(f"{name} does not pickle; pickle the arrays in it, or what it was made from")
 
+    def _pickled(self, **arguments: Any) -> tuple[Any, ...]:
+        """For an object that its constructor's arguments describe whole."""
+        return load_by_arguments, (VERSION, self.device, type(self), arguments)
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}(device={self.device!r})"
+
+
+class Monitored(Resident):
+    """A structure with a status."""
+
+    _core: Any
+
+    def reset_status(self, *, stream: StreamLike | None = None) -> None:
+        """Clears what the status keeps of earlier calls: its sticky flags, peaks and counts."""
+        self._core.reset_status(self._on(stream))

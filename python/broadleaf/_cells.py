@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arguments import whole_number
+from ._arguments import instance, one_of, outputs
 from ._array import Array
 from ._call import ArrayLike, Call, choose_site
 from ._devices import DeviceLike, StreamLike
 from ._pickle_format import VERSION, device_for, loader
-from ._tables import Tables, outputs
-from ._volume.grids import Room
+from ._tables import Tables, checked_environment_count
+from ._volume.grids import StoredCapacity
 from ._volume.options import BuildOptions, CapacityOptions, build_options, point_arrays, room
 from ._volume.status import Status, make_status
 from ._volume.volume import Volume
@@ -53,9 +53,7 @@ class CellGrid(Tables):
 
     def __init__(self, volume: Volume, *, stream: StreamLike | None = None) -> None:
         """The grid shares `volume`, and follows it at each `refresh`."""
-        if not isinstance(volume, Volume):
-            raise ArgumentError(f"a cell grid needs a Volume, not {type(volume).__name__}")
-        self._volume, self._site = volume, volume._site
+        self._volume, self._site = instance(volume, Volume, "volume"), volume._site
         self._core = _core.CellGrid(self._on(stream), volume._core)
 
     @classmethod
@@ -78,8 +76,7 @@ class CellGrid(Tables):
         `environments` gives each point an id below `environment_count`. Environments share no cell, vertex,
         edge or face, even where they overlap in space.
         """
-        if environments is not None and environment_count is None:
-            raise ArgumentError("environments needs environment_count too")
+        environment_count = checked_environment_count(environments, environment_count)
         settings = build_options(voxel_size, **options)
         site = choose_site(device, stream, points)
         call = Call(site, stream, points, mask, count, environments, topology=True)
@@ -87,7 +84,7 @@ class CellGrid(Tables):
         grid._core = _core.CellGrid.from_particles(
             call.stream,
             point_arrays(call, points, mask, count, environments=environments, skip_invalid=skip_invalid),
-            None if environment_count is None else whole_number(environment_count, "environment_count"),
+            environment_count,
             settings,
         )
         grid._volume, grid._site = Volume(grid._core.volume, call.site), call.site
@@ -185,9 +182,7 @@ class CellGrid(Tables):
 
         By default they are `float32`, or `float64` in a grid more than 4,096 cells from the origin.
         """
-        if of not in CellCounts._fields[:4]:
-            raise ArgumentError(f"of must be 'vertices', 'cells', 'edges' or 'faces', not {of!r}")
-        return self._positions(of, dtype, out, stream)
+        return self._positions(one_of(of, "of", *CellCounts._fields[:4]), dtype, out, stream)
 
     def bin(
         self,
@@ -200,7 +195,7 @@ class CellGrid(Tables):
         stream: StreamLike | None = None,
     ) -> Bins:
         """Sorts points by cell. In a capture the offsets in `out` need one item more than the capacity."""
-        given = outputs(out, 3)
+        given = outputs(out, *Bins._fields)
         call = Call(self._site, stream, points, mask, count, environments, *given, topology=True)
         particles = point_arrays(call, points, mask, count, environments=environments)
         if out is None:
@@ -248,7 +243,7 @@ class CellGrid(Tables):
 
 
 @loader
-def load_environments(version: int, device: str, arguments: dict[str, Any], room: Room) -> CellGrid:
+def load_environments(version: int, device: str, arguments: dict[str, Any], room: StoredCapacity) -> CellGrid:
     grid = CellGrid.from_points(**arguments, device=device_for(version, device))
     grid.volume._reserve_like(room)
     grid.refresh()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arguments import real_number, whole_number
+from ._arguments import one_of, real_number, whole_number
 from ._array import Array, as_numpy, on_host
 from ._call import ArrayLike, Call, Resident, choose_site
 from ._devices import DeviceLike, StreamLike
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 Vector = tuple[float, float, float]
 # The steps between two chances for Python to handle an interrupt.
 _BURST = 64
+# In the order in which pickles store them.
+_COUNTERS = "steps", "total_iterations", "unconverged", "removed", "substeps", "moved_out"
 
 
 def _vector(values: Sequence[float], name: str) -> Vector:
@@ -170,8 +172,7 @@ class Fluid(Resident):
             raise ArgumentError("collider must be a Collider, and level_set a LevelSet or a Volume")
         if domain is not None and np.shape(domain) != (2, 3):
             raise ArgumentError(f"domain must be two corners, not {domain!r}")
-        if method not in ("staggered", "nodal"):
-            raise ArgumentError(f"method must be 'staggered' or 'nodal', not {method!r}")
+        one_of(method, "method", "staggered", "nodal")
         self._site = choose_site(device, stream, positions)
         call = Call(self._site, stream, positions, velocities, affine, mask, environments)
         points = call.input(positions, "positions", (None, 3))
@@ -332,14 +333,7 @@ class Fluid(Resident):
     def __reduce__(self) -> tuple[Any, ...]:
         self._core.check(self._on(None))
         status, arrays = self.status(), {name: array.numpy() for name, array in self._arrays.items()}
-        counters = [
-            status.steps,
-            status.total_iterations,
-            status.unconverged,
-            status.removed,
-            status.substeps,
-            status.moved_out,
-        ]
+        counters = [getattr(status, name) for name in _COUNTERS]
         options = {**self._options, **self._capacity, "method": self._method}
         if self._method == "staggered":
             arrays |= {name: self._motion(name).numpy() for name in self._core.motions()}
@@ -357,6 +351,6 @@ def load_fluid(version: int, device: str, arguments: dict[str, Any], counters: l
         arguments, counters = {**arguments, "method": "nodal"}, [*counters, counters[0], 0]
     collider = arguments["collider"] and Collider(arguments["collider"])
     fluid = Fluid(**{**arguments, "collider": collider}, device=device_for(version, device))
-    fluid._core.resume(fluid._on(None), counters)
+    fluid._core.resume(fluid._on(None), _core.Counters(**dict(zip(_COUNTERS, counters, strict=True))))
     fluid._unconverged = fluid.status().unconverged
     return fluid

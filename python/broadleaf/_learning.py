@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import three
+from ._arguments import one_of, three
 from ._array import result
 from ._call import ArrayLike, Call, Resident
 from ._devices import CPU, StreamLike, device_name
@@ -25,9 +25,7 @@ class _Arrays:
     """The arrays of one call. Each has a row along its first axis, of any shape."""
 
     def __init__(self, call: Call, half: Half) -> None:
-        if half not in (None, "float16", "bfloat16"):
-            raise ArgumentError(f'half must be None, "float16" or "bfloat16", not {half!r}')
-        self.call, self.half = call, half
+        self.call, self.half = call, one_of(half, "half", None, "float16", "bfloat16")
 
     def view(self, array: ArrayLike, name: str) -> _core.View:
         if self.call.site.ordinal != CPU and framework_of(array).device_of(array) == CPU:
@@ -178,7 +176,8 @@ class KernelMap(Resident):
         stream: StreamLike | None = None,
     ) -> Any:
         """The `"sum"`, `"mean"`, `"mean of active"` or `"max"` of each window. A maximum can write where each came from to `winners`."""
-        return self._combine(str(mode), features, winners, half, out, stream)
+        one_of(mode, "mode", "sum", "mean", "mean of active", "max")
+        return self._combine(mode, features, winners, half, out, stream)
 
     def upsample(
         self,
@@ -204,8 +203,7 @@ class Sampler(Resident):
         self._is_listed = offsets is None and is_listed(points)
         self._offsets: Any
         self._points, self._offsets = joined(points) if self._is_listed else (points, offsets)
-        if mode not in ("trilinear", "nearest", "quadratic"):
-            raise ArgumentError(f'mode must be "trilinear", "nearest" or "quadratic", not {mode!r}')
+        one_of(mode, "mode", "trilinear", "nearest", "quadratic")
 
     def _begin(
         self, half: Half, stream: StreamLike | None, *given: ArrayLike | None
@@ -246,8 +244,7 @@ class Sampler(Resident):
         stream: StreamLike | None = None,
     ) -> Any:
         """The transpose, which replaces `out`. Weight on a missing voxel is an error, unless it is to be dropped."""
-        if missing not in (None, "drop"):
-            raise ArgumentError(f'missing must be None or "drop", not {missing!r}')
+        one_of(missing, "missing", None, "drop")
         values = self._values(values)
         arrays, core, _ = self._begin(half, stream, values, out)
         given = arrays.view(values, "values")

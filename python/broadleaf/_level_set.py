@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arguments import index_rows, real_number, whole_number
+from ._arguments import index_rows, instance, real_number, whole_number
 from ._array import on_host
 from ._call import ArrayLike, Call, Resident, Site, choose_site
-from ._contact.bvh import positions
 from ._devices import DeviceLike, StreamLike
 from ._files import Path
 from ._surface import Surface, results
@@ -26,7 +25,7 @@ from ._volume.options import CapacityOptions, point_arrays, room_if
 from ._volume.status import Status
 from ._volume.transform import Transform
 from ._volume.volume import Volume
-from .errors import ArgumentError, ArrayTypeError, CaptureError
+from .errors import ArgumentError, ArrayTypeError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -83,7 +82,7 @@ def _members_of(offsets: ArrayLike, rows: int, noun: str = "vertices") -> tuple[
 
 def _in_world(call: Call, points: ArrayLike) -> ArrayLike:
     """A volume would take integers for voxel coordinates. Here, as on a surface, a list of them is taken for floats."""
-    view = positions(call, points, "points", 3)
+    view = call.positions(points, "points", 3)
     if isinstance(points, list | tuple):
         return np.asarray(points, np.float64 if points else np.float32).reshape(-1, 3)
     if view.code[0] != "f" and view.shape[0]:
@@ -270,7 +269,7 @@ class LevelSet(Resident):
             ):
                 raise ArgumentError("a mesh keeps the offsets that it was made with")
             call = Call(self._site, stream, points)
-            vertices = positions(call, points, "vertices", 3)
+            vertices = call.positions(points, "vertices", 3)
             if wait:
                 self._surface._core.build(call.stream, vertices, True)
             else:
@@ -321,7 +320,7 @@ class LevelSet(Resident):
         if out is None:
             options = self._options_on(self, self.half_width if half_width is None else half_width)
             return self._build(call, recipe, options, self.volume._is_batch)
-        _expect_level_set(out, "out")._core.rebuild(call.stream, out.volume._core, recipe, True)
+        instance(out, LevelSet, "out")._core.rebuild(call.stream, out.volume._core, recipe, True)
         out.volume._renew()
         return out
 
@@ -329,7 +328,7 @@ class LevelSet(Resident):
         self, kind: str, other: LevelSet, out: LevelSet | None, stream: StreamLike | None
     ) -> LevelSet:
         recipe = _core.Recipe(
-            kind, first=self.volume._core, second=_expect_level_set(other, "other").volume._core
+            kind, first=self.volume._core, second=instance(other, LevelSet, "other").volume._core
         )
         return self._derive(recipe, out, stream, min(self.half_width, other.half_width))
 
@@ -425,19 +424,23 @@ class LevelSet(Resident):
 
         In a batch, `offsets` share the rays out among the members, or `groups` has each ray's. Only `groups` can be captured.
         """
-        if out is not None and not isinstance(out, RayHits):
-            raise ArgumentError(f"out must be RayHits, not {type(out).__name__}")
         if groups is not None and not self.volume._is_batch:
             raise ArgumentError("groups go with a batch, and this is a single level set")
-        call = Call(self._site, stream, origins, directions, groups, *(out or ()))
-        starts, ways = positions(call, origins, "origins", 3), positions(call, directions, "directions", 3)
+        call = Call(
+            self._site,
+            stream,
+            origins,
+            directions,
+            groups,
+            *(() if out is None else instance(out, RayHits, "out")),
+        )
+        starts, ways = call.positions(origins, "origins", 3), call.positions(directions, "directions", 3)
         if offsets is not None:
             if groups is not None:
                 raise ArgumentError("give either offsets or groups")
-            if call.stream.is_capturing():
-                raise CaptureError(
-                    "the rays' offsets are read on the host, so they cannot be captured; give groups"
-                )
+            call.refuse_capture(
+                "the rays' offsets are read on the host, so they cannot be captured; give groups"
+            )
             count, groups = _members_of(offsets, starts.shape[0], "rays")
             if count != (expected := len(self.volume) if self.volume._is_batch else 1):
                 raise ArgumentError(f"the offsets are for {count} members, and the level set has {expected}")
@@ -496,9 +499,3 @@ class LevelSet(Resident):
     def __repr__(self) -> str:
         members = f"{len(self.volume)} members, " if self.volume._is_batch else ""
         return f"LevelSet({members}voxel_size={self.voxel_size}, half_width={self.half_width}, device={self.device!r})"
-
-
-def _expect_level_set(value: Any, name: str) -> LevelSet:
-    if not isinstance(value, LevelSet):
-        raise ArgumentError(f"{name} must be a LevelSet, not {type(value).__name__}")
-    return value

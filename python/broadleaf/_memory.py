@@ -13,8 +13,7 @@ from .errors import CaptureError
 def synchronize(device: DeviceLike = "auto") -> None:
     """Waits for all work on a device, and frees the memory that was dropped. It cannot be captured."""
     ordinal = parse_device(device)
-    if Call(Site(ordinal), None).stream.is_capturing():
-        raise CaptureError("waiting for the whole device cannot be captured in a graph")
+    Call(Site(ordinal), None).refuse_capture("waiting for the whole device cannot be captured in a graph")
     core_device(ordinal).synchronize()
 
 

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from numpy.typing import NDArray
 
 from . import _core
-from ._arguments import host_view, whole_number
+from ._arguments import host_view, instance, whole_number
 from ._array import Array
-from ._call import Call, Resident, Site, choose_site
-from ._devices import DeviceLike, StreamLike, device_name
+from ._call import Call, Monitored, choose_site
+from ._devices import DeviceLike, StreamLike
 from ._pickle_format import VERSION, device_for, loader
-from .errors import ArgumentError, CaptureError
+from .errors import ArgumentError
 
 
 @dataclass
@@ -34,34 +34,35 @@ class PairStatus:
     skipped: int = 0
 
 
-class Room(Resident):
+class DeviceList(Monitored):
     """What a `PairList` shares with the other results whose length only the device knows."""
-
-    _core: Any
 
     def status(self, *, stream: StreamLike | None = None) -> PairStatus:
         """Waits, and says how the calls that filled it went."""
         return PairStatus(**self._core.status(self._on(stream)))
-
-    def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears what the status keeps of earlier calls."""
-        self._core.reset_status(self._on(stream))
 
     def reserve(self, capacity: int, *, stream: StreamLike | None = None) -> None:
         """Moves the result to memory for this many items in all. Earlier graphs are then stale."""
         self._core.reserve(self._on(stream), whole_number(capacity, "capacity", 0, 2**63))
 
 
-class ResultRoom(Room):
+Arrays = TypeVar("Arrays")
+
+
+class ResultArrays(DeviceList, Generic[Arrays]):
     """Room for a result of several arrays, which grows and overflows as a `PairList` does."""
 
-    _result: Callable[..., Any]
+    _result: Callable[..., Arrays]
 
-    def _wrap(self, views: dict[str, Any]) -> Any:
+    def _wrap(self, views: dict[str, Any]) -> Arrays:
         return self._result(**{name: view and Array(view, self._site) for name, view in views.items()})
 
+    def arrays(self, *, stream: StreamLike | None = None) -> Arrays:
+        """Waits, and gives what is stored, in place. The next call that fills it overwrites that."""
+        return self._wrap(self._core.arrays(self._on(stream)))
+
     @property
-    def buffers(self) -> Any:
+    def buffers(self) -> Arrays:
         """All of its room, for kernels. While this is referenced it does not grow."""
         return self._wrap({name: view and view.held() for name, view in self._core.arrays(None).items()})
 
@@ -72,7 +73,7 @@ class ResultRoom(Room):
         return int(next(view for name, view in views.items() if name != "offsets").shape[0])
 
 
-class PairList(Room):
+class PairList(DeviceList):
     """Room on a device for a search's pairs. Give it as `out=` to capture the search, or to save a copy.
 
     A direct search grows it as needed, unless `capacity` fixes it or a graph relies on it. In a graph,
@@ -158,17 +159,13 @@ class Searches:
     ) -> Any:
         """Calls `search(stream, *arguments, list)`. Returns `out`, or without one the pairs as a new array."""
         if out is not None:
-            if not isinstance(out, PairList):
-                raise ArgumentError(f"out must be a PairList, not {type(out).__name__}")
+            instance(out, PairList, "out")
             out._site.framework = call.site.framework
             search(call.stream, *arguments, out._core)
             if sort:
                 out._core.sort(call.stream)
             return out
-        if call.stream.is_capturing():
-            raise CaptureError(
-                "a result of the live size cannot be captured in a graph; give a PairList as out"
-            )
+        call.refuse_capture("a result of the live size cannot be captured in a graph; give a PairList as out")
         # A list is taken out while it is in use, so a second thread makes its own and needs no lock.
         own = self._lists.pop(kind, None) or _core.PairList(call.stream, "growing", 0)
         try:
@@ -185,9 +182,3 @@ class Searches:
     def reset(self, stream: _core.Stream) -> None:
         for own in list(self._lists.values()):
             own.reset_status(stream)
-
-
-def counted(site: Site, stream: StreamLike | None, search: Callable[[PairList], object]) -> int:
-    counter = PairList(count_only=True, device=device_name(site.ordinal), stream=stream)
-    search(counter)
-    return counter.status(stream=stream).found

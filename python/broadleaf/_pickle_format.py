@@ -36,5 +36,4 @@ def loader(function: Loader) -> Loader:
 
 @loader
 def load_by_arguments(version: int, device: str, kind: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    """For the structures that their public constructor's arguments describe whole."""
     return kind(**arguments, device=device_for(version, device))

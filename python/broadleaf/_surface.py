@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from . import _core
-from ._arguments import host_view, index_rows, real_number, vertex_groups
+from ._arguments import host_view, index_rows, instance, real_number, vertex_groups
 from ._array import as_numpy, result
-from ._call import ArrayLike, Call, Resident, choose_site, if_differentiable
-from ._contact.bvh import positions
+from ._call import ArrayLike, Call, Monitored, choose_site, if_differentiable
 from ._devices import DeviceLike, StreamLike
-from ._pickle_format import VERSION, load_by_arguments
 from .errors import ArgumentError
 
 
@@ -67,7 +65,7 @@ class SurfaceStatus:
     ever_invalid_query: bool
 
 
-class Surface(Resident):
+class Surface(Monitored):
     """A triangle mesh whose faces are fixed and whose vertices, (n, 3) `float32` or `float64`, may move.
 
     Results are `float64` if the vertices or the queries are. A query with `groups` sees only the faces of its group,
@@ -88,14 +86,14 @@ class Surface(Resident):
         self._faces, self._groups = index_rows(faces, "face", 3), vertex_groups(groups)
         call = Call(self._site, stream, vertices, topology=True)
         ids = None if self._groups is None else host_view(self._groups)
-        self._core = _core.Surface(
-            call.stream, positions(call, vertices, "vertices", 3), host_view(self._faces), ids
+        self._core: _core.Surface = _core.Surface(
+            call.stream, call.positions(vertices, "vertices", 3), host_view(self._faces), ids
         )
         self._differentiable = if_differentiable(vertices)
 
     def _build(self, vertices: ArrayLike, stream: StreamLike | None, sorts: bool) -> None:
         call = Call(self._site, stream, vertices, topology=True)
-        self._core.build(call.stream, positions(call, vertices, "vertices", 3), sorts)
+        self._core.build(call.stream, call.positions(vertices, "vertices", 3), sorts)
         self._differentiable = if_differentiable(vertices)
 
     def rebuild(self, vertices: ArrayLike, *, stream: StreamLike | None = None) -> None:
@@ -116,8 +114,8 @@ class Surface(Resident):
     ) -> tuple[_core.SurfaceQueries, int, str]:
         """The queries, their number, and the type of their results."""
         call.refuse_detached(self._differentiable)
-        first = positions(call, points, "points" if directions is None else "origins", 3)
-        second = None if directions is None else positions(call, directions, "directions", 3)
+        first = call.positions(points, "points" if directions is None else "origins", 3)
+        second = None if directions is None else call.positions(directions, "directions", 3)
         queries = _core.SurfaceQueries(
             points=first,
             directions=second,
@@ -136,9 +134,7 @@ class Surface(Resident):
         out: Found | None,
         stream: StreamLike | None,
     ) -> Found:
-        if out is not None and not isinstance(out, kind):
-            raise ArgumentError(f"out must be {kind.__name__}, not {type(out).__name__}")
-        call = Call(self._site, stream, *arrays, groups, *(out or ()))
+        call = Call(self._site, stream, *arrays, groups, *(() if out is None else instance(out, kind, "out")))
         queries, rows, code = self._ask(call, *arrays, max_distance, groups)
         found, views = results(call, kind, out, rows, code)
         self._core.find(call.stream, queries, views)
@@ -248,16 +244,12 @@ class Surface(Resident):
         """Waits, and says what was not finite."""
         return SurfaceStatus(**self._core.status(self._on(stream)))
 
-    def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears what the status keeps of earlier builds and queries."""
-        self._core.reset_status(self._on(stream))
-
     def __reduce__(self) -> tuple[Any, ...]:
-        vertices = as_numpy(self._core.vertices(self._on(None))).astype(
-            "f8" if self._core.is_double() else "f4"
+        vertices, code = (
+            as_numpy(self._core.vertices(self._on(None))),
+            "f8" if self._core.is_double() else "f4",
         )
-        arguments = {"vertices": vertices, "faces": self._faces, "groups": self._groups}
-        return load_by_arguments, (VERSION, self.device, type(self), arguments)
+        return self._pickled(vertices=vertices.astype(code), faces=self._faces, groups=self._groups)
 
     def __repr__(self) -> str:
         return f"Surface({len(self._faces)} faces, device={self.device!r})"

@@ -4,30 +4,26 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
+from ._arguments import is_float64, outputs, whole_number
 from ._array import result
-from ._call import ArrayLike, Call, Resident
+from ._call import ArrayLike, Call, Monitored
 from ._devices import StreamLike
 from ._volume.options import point_arrays
 from .errors import ArgumentError
 
 
-def outputs(out: tuple[ArrayLike, ...] | None, count: int) -> tuple[ArrayLike, ...]:
-    if out is None:
-        return (None,) * count
-    if not isinstance(out, tuple) or len(out) != count:
-        raise ArgumentError(f"out must be a tuple of {count} arrays")
-    return out
+def checked_environment_count(environments: ArrayLike | None, count: int | None) -> int | None:
+    if environments is not None and count is None:
+        raise ArgumentError("environments needs environment_count too")
+    return None if count is None else whole_number(count, "environment_count")
 
 
-class Tables(Resident):
+class Tables(Monitored):
     """Tables are `int32`. A query returns `out` if it is given, leaves its spare rows alone, and can then be
     captured in a graph. In a grid of several environments, points come with `environments`, an id for each.
     """
-
-    _core: Any
 
     def _live_rows(self, call: Call, of: str) -> int:
         raise NotImplementedError
@@ -46,13 +42,11 @@ class Tables(Resident):
     def _positions(
         self, of: str, dtype: DTypeLike | None, out: ArrayLike | None, stream: StreamLike | None
     ) -> Any:
-        if dtype is not None and np.dtype(dtype) not in (np.float32, np.float64):
-            raise ArgumentError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
-        call = Call(self._site, stream, out)
+        call, is_double = Call(self._site, stream, out), is_float64(dtype)
         if out is not None:
             is_double = call.view(out).code == "f8"
-        else:
-            is_double = self._core.is_far(call.stream) if dtype is None else np.dtype(dtype) == np.float64
+        elif is_double is None:
+            is_double = self._core.is_far(call.stream)
         positions, view = self._rows(call, out, "f8" if is_double else "f4", of, 3)
         self._core.positions(call.stream, of, view)
         return positions
@@ -97,7 +91,7 @@ class Tables(Resident):
 
         The coordinates have the type of `out`'s, or else are `float64` only if the points are.
         """
-        cells, local = outputs(out, 2)
+        cells, local = outputs(out, "cells", "local coordinates")
         call = Call(self._site, stream, points, mask, count, environments, cells, local)
         particles = point_arrays(call, points, mask, count, environments=environments)
         positions = particles.positions

@@ -5,19 +5,15 @@ use broadleaf::device::ScalarType::F32;
 use pyo3::prelude::*;
 
 use crate::error::{Result, detached, invalid};
-use crate::records::{Named, Points, named};
+use crate::records::{Named, Points, chosen, named};
 use crate::stream::Stream;
 use crate::transform::Transform;
 use crate::view::View;
 use crate::volume::Volume;
 
 fn graded(grading: Option<&str>) -> Result<AdaptiveOptions> {
-    Ok(AdaptiveOptions::new().grading(match grading {
-        None => Grading::None,
-        Some("face") => Grading::Face,
-        Some("vertex") => Grading::Vertex,
-        Some(name) => return Err(invalid(format!("there is no grading {name:?}"))),
-    }))
+    let choices = [("face", Grading::Face), ("vertex", Grading::Vertex)];
+    Ok(AdaptiveOptions::new().grading(grading.map_or(Ok(Grading::None), |name| chosen(name, &choices))?))
 }
 
 fn relation(name: &str) -> Result<Relation> {
@@ -34,11 +30,7 @@ fn relation(name: &str) -> Result<Relation> {
 }
 
 fn part(name: &str) -> Result<Part> {
-    match name {
-        "cells" => Ok(Part::Cell),
-        "faces" => Ok(Part::Face),
-        _ => Err(invalid(format!("an adaptive grid has no positions of {name:?}"))),
-    }
+    chosen(name, &[("cells", Part::Cell), ("faces", Part::Face)])
 }
 
 #[pyclass(frozen, module = "broadleaf._core")]

@@ -5,7 +5,7 @@ use broadleaf::device::ScalarType::{F32, I32};
 use pyo3::prelude::*;
 
 use crate::error::{Result, detached, invalid};
-use crate::records::{Named, Points, named};
+use crate::records::{Named, Points, chosen, named};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;
@@ -28,13 +28,10 @@ fn relation(name: &str) -> Result<Relation> {
 }
 
 fn part(name: &str) -> Result<Part> {
-    Ok(match name {
-        "cells" => Part::Cell,
-        "vertices" => Part::Vertex,
-        "edges" => Part::Edge,
-        "faces" => Part::Face,
-        _ => return Err(invalid(format!("a cell grid has no positions of {name:?}"))),
-    })
+    chosen(
+        name,
+        &[("cells", Part::Cell), ("vertices", Part::Vertex), ("edges", Part::Edge), ("faces", Part::Face)],
+    )
 }
 
 /// The volume stays with its Python object, through which users can rebuild it, and is lent for each call.

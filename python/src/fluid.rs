@@ -53,6 +53,18 @@ record! {
     }
 }
 
+record! {
+    /// What a stored fluid goes on counting from.
+    Counters {
+        steps: u64,
+        total_iterations: u64,
+        unconverged: u64,
+        removed: u64,
+        substeps: u64,
+        moved_out: u64,
+    }
+}
+
 impl FluidOptions {
     fn options(&self) -> Result<fluid::FluidOptions> {
         let mut options = fluid::FluidOptions::new(self.voxel_size)
@@ -123,7 +135,9 @@ impl Fluid {
         detached(|| Ok(self.0.lock()?.reserve(stream, room.capacity())?))
     }
 
-    fn resume(&self, stream: &Stream, counters: [u64; 6]) -> Result<()> {
+    fn resume(&self, stream: &Stream, counters: &Counters) -> Result<()> {
+        let Counters { steps, total_iterations, unconverged, removed, substeps, moved_out } = *counters;
+        let counters = [steps, total_iterations, unconverged, removed, substeps, moved_out];
         detached(|| Ok(self.0.lock()?.resume(stream, counters)?))
     }
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use broadleaf::device::ScalarType::{self, F64, I32};
-use broadleaf::learning::{self, Basis, Format, Pooling, RayBundle, Window};
+use broadleaf::learning::{self, Basis, Basis::*, Format, Pooling::*, RayBundle, Window};
 use pyo3::prelude::*;
 
-use crate::error::{Result, detached, invalid};
+use crate::error::{Result, detached};
 use crate::pairs::room;
-use crate::records::Points;
+use crate::records::{Points, chosen};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;
@@ -116,18 +116,11 @@ impl KernelMap {
         detached(|| {
             let winners = winners.map(|view| Result::Ok(view.contiguous("winners")?.cast()?)).transpose()?;
             let (mut map, winners) = (self.0.lock()?, winners.as_ref());
-            let pooling = match mode {
-                None => return Ok(map.upsample(stream, &input.0, winners, &out.0)?),
-                Some("sum") => Pooling::Sum,
-                Some("mean") => Pooling::Mean,
-                Some("mean of active") => Pooling::MeanOfActive,
-                Some("max") => Pooling::Max,
-                Some(other) => {
-                    return Err(invalid(format!(
-                        r#"mode must be "sum", "mean", "mean of active" or "max", not {other:?}"#
-                    )));
-                }
-            };
+            let Some(mode) = mode else { return Ok(map.upsample(stream, &input.0, winners, &out.0)?) };
+            let pooling = chosen(
+                mode,
+                &[("sum", Sum), ("mean", Mean), ("mean of active", MeanOfActive), ("max", Max)],
+            )?;
             Ok(map.pool(stream, pooling, &input.0, winners, &out.0)?)
         })
     }
@@ -158,16 +151,8 @@ impl Sampler {
 impl Sampler {
     #[new]
     fn new(volume: Py<Volume>, points: Py<Points>, mode: &str) -> Result<Self> {
-        let basis = match mode {
-            "nearest" => Basis::Nearest,
-            "trilinear" => Basis::Trilinear,
-            "quadratic" => Basis::Quadratic,
-            _ => {
-                return Err(invalid(format!(
-                    r#"mode must be "trilinear", "nearest" or "quadratic", not {mode:?}"#
-                )));
-            }
-        };
+        let basis =
+            chosen(mode, &[("nearest", Nearest), ("trilinear", Trilinear), ("quadratic", Quadratic)])?;
         Ok(Self { volume, points, basis })
     }
 

@@ -12,20 +12,19 @@ use crate::stream::Stream;
 use crate::view::View;
 
 room!(NeighborLists(neighbors::NeighborLists) {
-    /// `distance_bytes` is 0, 4 or 8.
+    /// Without `is_double` it has no distances.
     #[new]
     fn new(
         stream: &Stream,
         queries: usize,
         capacity: Option<usize>,
-        distance_bytes: usize,
+        is_double: Option<bool>,
         sort: bool,
     ) -> Result<Self> {
         let mut options = capacity.into_iter().fold(ListOptions::new(), ListOptions::capacity);
-        options = [Distances::Single, Distances::Double]
-            .into_iter()
-            .filter(|&precision| precision as usize == distance_bytes)
-            .fold(options, ListOptions::distances);
+        if let Some(is_double) = is_double {
+            options = options.distances(if is_double { Distances::Double } else { Distances::Single });
+        }
         options = if sort { options.sorted() } else { options };
         detached(|| Ok(Self(Shared::new(neighbors::NeighborLists::new(stream, queries, &options)?))))
     }

@@ -6,7 +6,7 @@ use broadleaf::neighbors::Cloud;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::stream::Stream;
 use crate::view::{View, optional};
 
@@ -44,6 +44,12 @@ macro_rules! named {
     }};
 }
 pub(crate) use named;
+
+/// The value that goes by a name. The package has checked the names that come from users.
+pub fn chosen<T: Copy>(name: &str, choices: &[(&str, T)]) -> Result<T> {
+    let choice = choices.iter().find(|choice| choice.0 == name);
+    choice.map(|choice| choice.1).ok_or_else(|| invalid(format!("{name:?} is not one of the choices")))
+}
 
 pub type Optional = Option<Py<View>>;
 

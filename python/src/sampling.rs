@@ -1,34 +1,22 @@
 //! The values of volumes: sampling, splatting, copying and neighbour tables.
 
 use broadleaf::Buffer;
-use broadleaf::device::{Input, ScalarType, Slice, Table};
+use broadleaf::device::{Input, ScalarType::*, Slice, Table};
 use broadleaf::sampling::{self, FieldMut, Interpolation, Missing};
 use broadleaf::volume::{BoundingBox, Coord, Grids};
 use pyo3::prelude::*;
 
 use crate::error::{Result, detached, invalid};
-use crate::records::Points;
+use crate::records::{Points, chosen};
 use crate::stream::Stream;
-use crate::view::View;
+use crate::view::{View, with_type};
 use crate::volume::Volume;
 
 /// Evaluates `$body` with `$T` as the view's type of number. Booleans are bytes.
 macro_rules! with_number_type {
     ($view:expr, $T:ident => $body:expr) => {
-        with_number_type!(@ $view, $T, $body, I8 i8, I16 i16, U16 u16, I32 i32, U32 u32, I64 i64, U64 u64,
-            F32 f32, F64 f64)
-    };
-    (@ $view:expr, $T:ident, $body:expr, $($name:ident $type:ty),*) => {
-        match $view.scalar {
-            $(ScalarType::$name => {
-                type $T = $type;
-                $body
-            })*
-            _ => {
-                type $T = u8;
-                $body
-            }
-        }
+        with_type!($view.scalar, [I8 => i8, I16 => i16, U16 => u16, I32 => i32, U32 => u32, I64 => i64, U64 => u64,
+            F32 => f32, F64 => f64, _ => u8], $T => $body)
     };
 }
 
@@ -53,10 +41,6 @@ pub struct Field {
 }
 
 impl Field {
-    fn with(&self, body: impl FnOnce(&Grids) -> Result<()> + Send) -> Result<()> {
-        self.volume.get().read(body)
-    }
-
     fn reading<'a>(&'a self, grids: &'a Grids, stream: &Stream) -> Result<sampling::Field<'a>> {
         Ok(match &self.channels {
             Some(channels) => sampling::Field::channels(grids, channels.get().input(stream)?),
@@ -95,7 +79,7 @@ impl Field {
 
     fn sample(&self, stream: &Stream, points: &Points, nearest: bool, out: &View) -> Result<()> {
         let how = if nearest { Interpolation::Nearest } else { Interpolation::Trilinear };
-        self.with(|grids| {
+        self.volume.get().read(|grids| {
             self.expect_apart(out)?;
             let (field, points) = (self.reading(grids, stream)?, points.on(stream)?);
             Ok(with_number_type!(out, T => field.sample_into::<T>(stream, points, how, &out.buffer()?))?)
@@ -109,7 +93,7 @@ impl Field {
         out: &View,
         gradients: &View,
     ) -> Result<()> {
-        self.with(|grids| {
+        self.volume.get().read(|grids| {
             self.expect_apart(out).and(self.expect_apart(gradients))?;
             let (field, points) = (self.reading(grids, stream)?, points.on(stream)?);
             Ok(with_number_type!(out, T => {
@@ -119,7 +103,7 @@ impl Field {
     }
 
     fn read_dense(&self, stream: &Stream, min: Coord, max: Coord, out: &View) -> Result<()> {
-        self.with(|grids| {
+        self.volume.get().read(|grids| {
             self.expect_apart(out)?;
             let (field, bounds) = (self.reading(grids, stream)?, BoundingBox { min, max });
             Ok(with_number_type!(out, T => field.read_dense_into::<T>(stream, bounds, &out.buffer()?))?)
@@ -127,15 +111,9 @@ impl Field {
     }
 
     fn splat(&self, stream: &Stream, points: &Points, values: &View, missing: Option<&str>) -> Result<()> {
-        let missing = match missing {
-            None => Missing::Refuse,
-            Some("share") => Missing::Share,
-            Some("drop") => Missing::Drop,
-            Some(other) => {
-                return Err(invalid(format!(r#"missing must be None, "share" or "drop", not {other:?}"#)));
-            }
-        };
-        self.with(|grids| {
+        let choices = [("share", Missing::Share), ("drop", Missing::Drop)];
+        let missing = missing.map_or(Ok(Missing::Refuse), |name| chosen(name, &choices))?;
+        self.volume.get().read(|grids| {
             self.expect_apart(values)?;
             Ok(self.writing(grids)?.missing(missing).splat(
                 stream,
@@ -163,7 +141,7 @@ impl Field {
         values: &View,
         channels: usize,
     ) -> Result<()> {
-        self.with(|grids| {
+        self.volume.get().read(|grids| {
             self.expect_apart(values)?;
             let rows = rows_of(values, channels, stream)?;
             Ok(self.writing(grids)?.write_dense(stream, BoundingBox { min, max }, rows)?)
@@ -178,7 +156,7 @@ impl Field {
         max: i32,
         out: &View,
     ) -> Result<()> {
-        self.with(|grids| {
+        self.volume.get().read(|grids| {
             let out = out.buffer()?;
             Ok(match points {
                 Some(points) => {

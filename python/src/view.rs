@@ -37,6 +37,20 @@ pub fn type_code(scalar: ScalarType) -> &'static str {
     CODES.iter().find(|known| known.0 == scalar).map_or("", |known| known.1)
 }
 
+/// Evaluates `$body` with `$T` as the type that is listed for a run-time name of one, and else `$otherwise`.
+macro_rules! with_type {
+    ($name:expr, [$($pattern:pat => $type:ty),*], $T:ident => $body:expr $(, else $otherwise:expr)?) => {
+        match $name {
+            $($pattern => {
+                type $T = $type;
+                $body
+            })*
+            $(_ => $otherwise,)?
+        }
+    };
+}
+pub(crate) use with_type;
+
 /// What says where the numbers of an array are. Strides are in bytes; without them it is in C order.
 pub struct Description {
     pub address: usize,
@@ -202,6 +216,7 @@ impl View {
     }
 
     #[staticmethod]
+    #[pyo3(signature = (capsule: "object", device))]
     fn from_dlpack(capsule: &Bound<'_, PyCapsule>, device: &Device) -> Result<Self> {
         crate::dlpack::import(capsule, &device.0)
     }

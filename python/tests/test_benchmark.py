@@ -10,7 +10,7 @@ import broadleaf as bl
 
 # They describe work, or fetch a few numbers.
 LAUNCH_NOTHING = """
-    Collider Filter Graph Hessian HashGridSet ImagePairs NeighborLists ResultRoom RayLists PairList Stream Transform
+    Collider Filter Graph Hessian HashGridSet ImagePairs NeighborLists ResultArrays RayLists PairList Stream Transform
     status reset_status counts active_voxel_count bounding_box voxel_offsets leaf_offsets environment_offsets last_step solves
     set_metadata Isosurface.arrays Isosurface.buffers grid to_warp channel_background remove_channel devices allocated_bytes release_cached_memory synchronize repeat_while
 """

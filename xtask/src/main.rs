@@ -63,7 +63,6 @@ fn lint() -> Result<()> {
     let environment = Environment::prepare()?;
     run(environment.module("ruff").arg("check"))?;
     run(environment.module("ruff").args(["format", "--check"]))?;
-    run(&mut environment.module("mypy"))?;
-    environment.install_wheel()?;
-    run(environment.module("mypy.stubtest").args(["broadleaf._core", "--mypy-config-file=pyproject.toml"]))
+    environment.generate_stub()?;
+    run(&mut environment.module("mypy"))
 }

@@ -47,6 +47,14 @@ impl Environment {
         run(self.pip_install().args(["--force-reinstall", "--no-deps"]).arg(self.build_wheel()?))
     }
 
+    /// Writes `python/broadleaf/_core.pyi`, from the same build as the wheel's.
+    pub fn generate_stub(&self) -> Result<()> {
+        run(self
+            .module("maturin")
+            .args(["generate-stubs", "--profile=release", "--locked", "--out=python", "--interpreter"])
+            .arg(&self.python))
+    }
+
     /// Builds the wheel in `dist`, and returns its path.
     pub fn build_wheel(&self) -> Result<PathBuf> {
         let dist = Path::new("dist");
@@ -55,7 +63,7 @@ impl Environment {
         }
         run(self
             .module("maturin")
-            .args(["build", "--release", "--locked", "--out=dist", "--interpreter"])
+            .args(["build", "--release", "--locked", "--generate-stubs", "--out=dist", "--interpreter"])
             .arg(&self.python))?;
         Ok(std::fs::read_dir(dist)?.next().context("maturin wrote no wheel")??.path())
     }

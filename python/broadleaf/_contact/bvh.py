@@ -6,16 +6,12 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from .. import _core
-from .._arguments import real_number, whole_number
+from .._arguments import instance, real_number, whole_number
 from .._array import as_numpy
-from .._call import ArrayLike, Call, Resident, choose_site
+from .._call import ArrayLike, Call, Monitored, choose_site
 from .._devices import DeviceLike, StreamLike
 from .._pairs import PairList, Searches
-from .._pickle_format import VERSION, load_by_arguments
-from ..errors import ArgumentError
 
 
 @dataclass
@@ -33,19 +29,9 @@ class BuildStatus:
     ever_stale: bool = False
 
 
-def positions(call: Call, array: ArrayLike, name: str, dimension: int | None = None) -> _core.View:
-    """Rows of two or three floats. A list of integers is taken for floats."""
-    shapes = [(None, dimension)] if dimension else [(None, 3), (None, 2)]
-    if isinstance(array, (list, tuple)) and array:
-        call.input(array, name, *shapes)
-        array = np.asarray(array, np.float64)
-    return call.input(array, name, *shapes)
-
-
-class Tree(Resident):
+class Tree(Monitored):
     """What `Bvh` and `CollisionMesh` share."""
 
-    _core: Any
     _searches: Searches
     _dimension: int
 
@@ -67,9 +53,6 @@ class Tree(Resident):
     def validate(self, *, stream: StreamLike | None = None) -> None:
         """Waits, and checks that every parent is exactly the union of its children."""
         self._core.validate(self._on(stream))
-
-    def _pickled(self, **arguments: Any) -> tuple[Any, ...]:
-        return load_by_arguments, (VERSION, self.device, type(self), arguments)
 
 
 class Bvh(Tree):
@@ -110,11 +93,11 @@ class Bvh(Tree):
         names: tuple[str, str] = ("lower", "upper"),
     ) -> tuple[Call, Any]:
         call = Call(self._site, stream, first, second, groups, count, topology=True)
-        view = positions(call, first, names[0], self._dimension)
+        view = call.positions(first, names[0], self._dimension)
         rows, dimension = view.shape
         return call, _core.Boxes(
             lower=view,
-            upper=positions(call, second, names[1], dimension),
+            upper=call.positions(second, names[1], dimension),
             groups=call.optional(groups, "groups", (rows,)),
             count=call.optional(count, "count", (1,), ()),
         )
@@ -164,8 +147,7 @@ class Bvh(Tree):
         self, other: Bvh, *, out: PairList | None = None, sort: bool = False, stream: StreamLike | None = None
     ) -> Any:
         """Each overlap of a box of this tree, which comes first, and a box of `other`."""
-        if not isinstance(other, Bvh):
-            raise ArgumentError(f"other must be a Bvh, not {type(other).__name__}")
+        instance(other, Bvh, "other")
         call = Call(self._site, stream)
         return self._searches.run(call, "other", out, sort, self._core.pairs, other._core)
 

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arguments import host_view, real_number, whole_number
+from .._arguments import host_view, instance, real_number, whole_number
 from .._array import Array, as_numpy, on_host
 from .._call import ArrayLike, Call
 from .._devices import StreamLike
 from ..errors import ArgumentError
-from .bvh import positions as rows_of
 from .mesh import CollisionMesh, step_of
 from .potential import Potential
 
@@ -39,8 +38,7 @@ class Contact(Potential):
             convergent: Adds the terms that keep a shared edge or vertex from counting twice.
             physical: Scales the barrier so that the stiffness is a pressure, as Young's modulus is.
         """
-        if not isinstance(mesh, CollisionMesh):
-            raise ArgumentError(f"mesh must be a CollisionMesh, not {type(mesh).__name__}")
+        instance(mesh, CollisionMesh, "mesh")
         self._site, self._shape = mesh._site.copy(), (mesh._vertex_count, mesh.dimension)
         self.group_ids = mesh.group_ids
         options = _core.BarrierOptions(
@@ -72,14 +70,17 @@ class Contact(Potential):
         if swept and mask is not None:
             raise ArgumentError("a swept update has the mask of its sweep")
         call = Call(self._site, stream, positions, mask)
-        given = rows_of(call, positions, "positions", self._shape[1])
+        given = call.positions(positions, "positions", self._shape[1])
         self._core.update(call.stream, given, call.optional(mask, "mask", (None,)), bool(swept))
 
     def _motion(
         self, start: ArrayLike, end: ArrayLike, mask: ArrayLike | None, stream: StreamLike | None
     ) -> tuple[_core.Stream, _core.Motion]:
         call = Call(self._site, stream, start, end, mask, topology=True)
-        first, last = rows_of(call, start, "start", self._shape[1]), rows_of(call, end, "end", self._shape[1])
+        first, last = (
+            call.positions(start, "start", self._shape[1]),
+            call.positions(end, "end", self._shape[1]),
+        )
         return call.stream, _core.Motion(first, end=last, mask=call.optional(mask, "mask", (None,)))
 
     def sweep(
@@ -160,8 +161,7 @@ class Friction(Potential):
         self, contact: Contact, mu: float | ArrayLike, eps_v: float, *, stream: StreamLike | None = None
     ) -> None:
         """Lags the contact as it is. `mu` is one coefficient, or one for each vertex. Below the speed `eps_v` friction fades."""
-        if not isinstance(contact, Contact):
-            raise ArgumentError(f"contact must be a Contact, not {type(contact).__name__}")
+        instance(contact, Contact, "contact")
         self._contact, self._site = contact, contact._site.copy()
         self._shape, self.group_ids = contact._shape, contact.group_ids
         coefficients = np.atleast_1d(on_host(mu))
@@ -177,4 +177,4 @@ class Friction(Potential):
     def update(self, velocities: ArrayLike, *, stream: StreamLike | None = None) -> None:
         """Takes new velocities, which at first are zero."""
         call = Call(self._site, stream, velocities)
-        self._core.update(call.stream, rows_of(call, velocities, "velocities", self._shape[1]), None, False)
+        self._core.update(call.stream, call.positions(velocities, "velocities", self._shape[1]), None, False)

@@ -8,7 +8,7 @@ from .. import _core
 from .._array import Array
 from .._call import Site
 from .._devices import StreamLike
-from .._pairs import ResultRoom
+from .._pairs import ResultArrays
 
 
 class BlockRows(NamedTuple):
@@ -19,7 +19,7 @@ class BlockRows(NamedTuple):
     offsets: Array
 
 
-class Hessian(ResultRoom):
+class Hessian(ResultArrays[BlockRows]):
     """A symmetric matrix on a device, with a row and a column of blocks for each vertex. `hessian()` makes one.
 
     As `out=`, it grows and overflows as a `PairList` does, with blocks for pairs.
@@ -34,10 +34,6 @@ class Hessian(ResultRoom):
     def shape(self) -> tuple[int, int]:
         """Its rows and columns of numbers."""
         return self._vertices * self._dimension, self._vertices * self._dimension
-
-    def arrays(self, *, stream: StreamLike | None = None) -> BlockRows:
-        """Waits, and gives the blocks in place. The next `hessian(out=)` overwrites them."""
-        return BlockRows(*self._wrap(self._core.arrays(self._on(stream))))
 
     def to_scipy(self, *, stream: StreamLike | None = None) -> Any:
         """Waits, and copies it to a `scipy.sparse.bsr_array`."""

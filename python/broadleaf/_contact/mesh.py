@@ -15,9 +15,9 @@ from .._array import Array, as_numpy, result
 from .._call import ArrayLike, Call, Site, choose_site, if_differentiable
 from .._core import MeshOptions
 from .._devices import DeviceLike, StreamLike
-from .._pairs import PairList, Searches, counted
+from .._pairs import PairList, Searches
 from ..errors import ArgumentError
-from .bvh import Tree, positions
+from .bvh import Tree
 from .filter import Filter, as_filter
 
 
@@ -126,8 +126,8 @@ class CollisionMesh(Tree):
         mask: ArrayLike | None,
     ) -> tuple[Call, Any]:
         call = Call(self._site, stream, start, end, mask, topology=True)
-        first = positions(call, start, "start", self._dimension)
-        last = None if end is None else positions(call, end, "end", first.shape[1])
+        first = call.positions(start, "start", self._dimension)
+        last = None if end is None else call.positions(end, "end", first.shape[1])
         self._differentiable = if_differentiable(start, end)
         return call, _core.Motion(
             first,
@@ -202,9 +202,9 @@ class CollisionMesh(Tree):
 
     def count_candidates(self, pair_type: str, *, stream: StreamLike | None = None) -> int:
         """The number of `candidates`, none of which is stored."""
-        return counted(
-            self._site, stream, lambda counter: self.candidates(pair_type, out=counter, stream=stream)
-        )
+        counter = PairList(count_only=True, device=self.device, stream=stream)
+        self.candidates(pair_type, out=counter, stream=stream)
+        return counter.status(stream=stream).found
 
     def intersections(
         self, *, out: PairList | None = None, sort: bool = False, stream: StreamLike | None = None

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._arguments import instance
 from .._array import Array, as_numpy, result
-from .._call import ArrayLike, Call, Resident
+from .._call import ArrayLike, Call, Monitored
 from .._devices import StreamLike
 from .._volume.status import Flags
-from ..errors import ArgumentError
 from .hessian import Hessian
 
 
@@ -36,7 +36,7 @@ class Collisions(NamedTuple):
     weights: NDArray[np.float64]
 
 
-class Potential(Resident):
+class Potential(Monitored):
     """A sum of terms at the last `update`. Results are `float64`, and a call that is given `out=` can be captured."""
 
     _core: _core.Potential
@@ -84,8 +84,7 @@ class Potential(Resident):
         on = self._on(stream)
         if out is None:
             out = Hessian(_core.Hessian(on, self._core), self._site.copy(), self._shape)
-        if not isinstance(out, Hessian):
-            raise ArgumentError(f"out must be a Hessian, not {type(out).__name__}")
+        instance(out, Hessian, "out")
         self._core.hessian(on, bool(clamp), out._core)
         return out
 
@@ -121,10 +120,6 @@ class Potential(Resident):
         """Waits, and says how the updates went."""
         named = self._core.status(self._on(stream))
         return ContactStatus(**{**named, "flags": Flags(named["flags"]), "sticky": Flags(named["sticky"])})
-
-    def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears what the status keeps of earlier updates."""
-        self._core.reset_status(self._on(stream))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._shape[1]}D, vertices={self._shape[0]}, device={self.device!r})"

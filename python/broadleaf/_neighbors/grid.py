@@ -10,15 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arguments import host_view, real_number, whole_number
+from .._arguments import host_view, instance, outputs, real_number, whole_number
 from .._array import Array, as_numpy, on_host, result
-from .._call import ArrayLike, Call, Resident, choose_site, if_differentiable
-from .._contact.bvh import positions
+from .._call import ArrayLike, Call, Monitored, choose_site, if_differentiable
 from .._devices import DeviceLike, StreamLike
 from .._pairs import PairList, Searches
-from .._pickle_format import VERSION, load_by_arguments
-from ..errors import ArgumentError, CaptureError
-from .results import ImagePairs, Images, NeighborLists
+from ..errors import ArgumentError
+from .results import ImagePairs, NeighborLists
 
 
 @dataclass
@@ -54,7 +52,7 @@ def _cells(periodic: ArrayLike, dimension: int) -> NDArray[np.float64]:
     return cells
 
 
-class HashGrid(Resident):
+class HashGrid(Monitored):
     """(n, 2) or (n, 3) `float32` or `float64` points, sorted into cells for exact neighbour queries.
 
     A neighbour is at most `radius` away; the radius defaults to the cell size, and may be any other. A query
@@ -109,7 +107,7 @@ class HashGrid(Resident):
             cells=None if cells is None else host_view(cells),
             capacity=whole_number(capacity, "capacity"),
         )
-        self._core = _core.HashGrid(call.stream, cloud, options)
+        self._core: _core.HashGrid = _core.HashGrid(call.stream, cloud, options)
         self._last_images = (0, 0.0), 0
         is_filled = mask is None and groups is None and count is None and (cells is None or cells.ndim == 2)
         volume = abs(np.linalg.det(np.diag(lengths) if cells is None else cells)) if is_filled else 0
@@ -126,7 +124,7 @@ class HashGrid(Resident):
         count: ArrayLike | None,
         skip_invalid: bool = False,
     ) -> Any:
-        view = positions(call, points, "points", self._dimension)
+        view = call.positions(points, "points", self._dimension)
         rows = view.shape[:1]
         return _core.Points(
             view,
@@ -259,12 +257,12 @@ class HashGrid(Resident):
     ) -> Any:
         """Each pair of periodic images within the radius once, as `Images`. A point may pair with its own images."""
         call, reach = Call(self._site, stream), self._radius(radius)
-        if not isinstance(out, ImagePairs | None):
-            raise ArgumentError(f"out must be ImagePairs, not {type(out).__name__}")
-        if out is None and call.stream.is_capturing():
-            raise CaptureError(
+        if out is None:
+            call.refuse_capture(
                 "a result of the live size cannot be captured in a graph; give ImagePairs as out"
             )
+        else:
+            instance(out, ImagePairs, "out")
         found, kind = out or ImagePairs(device=self.device, stream=stream), (self.capacity, reach)
         found._site.framework = self._site.framework
         if out is None and self._last_images[0] == kind:
@@ -276,9 +274,9 @@ class HashGrid(Resident):
         self._core.image_pairs(call.stream, reach, bool(sort), found._core)
         if out is not None:
             return out
-        pairs, shifts = found._wrap(found._core.arrays(call.stream))
-        self._last_images = kind, len(pairs)
-        return Images(pairs, shifts)
+        images = found._wrap(found._core.arrays(call.stream))
+        self._last_images = kind, len(images.pairs)
+        return images
 
     def nearest(
         self,
@@ -294,9 +292,7 @@ class HashGrid(Resident):
 
         The radius may be infinite, and the time does not depend on the cell size.
         """
-        if out is not None and not (isinstance(out, tuple | list) and len(out) == 2):
-            raise ArgumentError("out must be a pair of arrays: the indices and the distances")
-        given = (None, None) if out is None else out
+        given = outputs(out, "indices", "distances")
         call, width = Call(self._site, stream, at, groups, *given), whole_number(k, "k", 1)
         others, reach, rows = self._query(call, radius, at, groups)
         (indices, first), (distances, second) = (
@@ -317,10 +313,6 @@ class HashGrid(Resident):
         """Waits, and says how builds and queries went."""
         return GridStatus(**self._core.status(self._on(stream)))
 
-    def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears what the status keeps of earlier builds and queries."""
-        self._core.reset_status(self._on(stream))
-
     def validate(self, *, stream: StreamLike | None = None) -> None:
         """Waits, and checks that each point is there once, in the bucket of its cell."""
         self._core.validate(self._on(stream))
@@ -332,15 +324,14 @@ class HashGrid(Resident):
     def __reduce__(self) -> tuple[Any, ...]:
         rows, periods = as_numpy(self._core.points(self._on(None))), self._periods()
         kept = slice(self._dimension)
-        arguments = {
-            "points": rows[:, : self._dimension].astype(self._code),
-            "mask": ~np.isnan(rows[:, 3]),
-            "groups": np.nan_to_num(rows[:, 3]).astype(np.int32) if self._has_groups else None,
-            "cell_size": self._cell_size,
-            "periodic": periods[kept] if periods.ndim == 1 else periods[..., kept, kept],
-            "capacity": self.capacity,
-        }
-        return load_by_arguments, (VERSION, self.device, HashGrid, arguments)
+        return self._pickled(
+            points=rows[:, : self._dimension].astype(self._code),
+            mask=~np.isnan(rows[:, 3]),
+            groups=np.nan_to_num(rows[:, 3]).astype(np.int32) if self._has_groups else None,
+            cell_size=self._cell_size,
+            periodic=periods[kept] if periods.ndim == 1 else periods[..., kept, kept],
+            capacity=self.capacity,
+        )
 
     def __repr__(self) -> str:
         return f"HashGrid({self._dimension}D, cell_size={self._cell_size}, capacity={self.capacity}, device={self.device!r})"

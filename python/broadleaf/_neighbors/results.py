@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _core
-from .._arguments import whole_number
+from .._arguments import is_float64, whole_number
 from .._array import Array
 from .._call import choose_site
 from .._devices import DeviceLike, StreamLike
-from .._pairs import ResultRoom
-from ..errors import ArgumentError
+from .._pairs import ResultArrays
 
 
 class Neighbors(NamedTuple):
@@ -25,15 +22,6 @@ class Neighbors(NamedTuple):
     distances: Array | None
 
 
-def _distance_bytes(dtype: DTypeLike | None) -> int:
-    if dtype is None:
-        return 0
-    with contextlib.suppress(TypeError, ValueError):
-        if np.dtype(dtype) in (np.float32, np.float64):
-            return np.dtype(dtype).itemsize
-    raise ArgumentError(f"distances must be float32, float64 or None, not {dtype!r}")
-
-
 class Images(NamedTuple):
     """(n, 2) pairs, the lower index first, and the (n, 3) shifts that make `p[j] - p[i] + shift @ cell` their separation."""
 
@@ -41,7 +29,7 @@ class Images(NamedTuple):
     shifts: Array
 
 
-class ImagePairs(ResultRoom):
+class ImagePairs(ResultArrays[Images]):
     """Room on a device for so many pairs of images. Give it as `out=` to capture `HashGrid.image_pairs`."""
 
     _result = Images
@@ -62,15 +50,11 @@ class ImagePairs(ResultRoom):
         """One `int32` on the device: how many leading rows of the `buffers` are used."""
         return Array(self._core.count(), self._site)
 
-    def arrays(self, *, stream: StreamLike | None = None) -> Images:
-        """Waits, and gives the stored pairs and shifts in place. The next search overwrites them."""
-        return Images(*self._wrap(self._core.arrays(self._on(stream))))
-
     def __repr__(self) -> str:
         return f"ImagePairs(capacity={self.capacity}, device={self.device!r})"
 
 
-class NeighborLists(ResultRoom):
+class NeighborLists(ResultArrays[Neighbors]):
     """Room on a device for the lists of so many queries. Give it as `out=` to capture `HashGrid.lists`.
 
     It grows and overflows as a `PairList` does. `distances` is `float32`, `float64` or `None`, and `sort`
@@ -89,16 +73,16 @@ class NeighborLists(ResultRoom):
         device: DeviceLike | None = None,
         stream: StreamLike | None = None,
     ) -> None:
-        self._site, width = choose_site(device, stream), _distance_bytes(distances)
+        self._site, is_double = choose_site(device, stream), is_float64(distances, "distances")
         self._has_distances = distances is not None
         room = None if capacity is None else whole_number(capacity, "capacity", 0, 2**63)
         self._core = _core.NeighborLists(
-            self._on(stream), whole_number(queries, "queries"), room, width, bool(sort)
+            self._on(stream), whole_number(queries, "queries"), room, is_double, bool(sort)
         )
 
     def neighbors(self, *, stream: StreamLike | None = None) -> Neighbors:
         """Waits, and gives the stored lists in place. The next search overwrites them."""
-        return Neighbors(*self._wrap(self._core.arrays(self._on(stream))))
+        return self.arrays(stream=stream)
 
     def __repr__(self) -> str:
         offsets, indices, _ = self._wrap(self._core.arrays(None))

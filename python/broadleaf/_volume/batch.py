@@ -16,7 +16,7 @@ from .._devices import DeviceLike, StreamLike
 from .._files import Path, size_limit
 from .._pickle_format import VERSION, device_for, loader
 from ..errors import ArgumentError
-from .grids import Grids, Room
+from .grids import Grids, StoredCapacity
 from .jagged import joined, joined_like, taking_lists
 from .options import BuildOptions, build_options, coord, dense_mask, dense_values, point_arrays
 from .transform import Transform
@@ -167,7 +167,7 @@ class VolumeBatch(Grids):
         return self._restore(self._core.member_bytes(self._on(None)), self._room(), device)
 
     @classmethod
-    def _restore(cls, grids: Sequence[bytes], space: Room, device: DeviceLike) -> VolumeBatch:
+    def _restore(cls, grids: Sequence[bytes], space: StoredCapacity, device: DeviceLike) -> VolumeBatch:
         batch = cls.concatenate([Volume.from_bytes(grid, device=device) for grid in grids], device=device)
         return batch._reserve_like(space)
 
@@ -215,5 +215,5 @@ class VolumeBatch(Grids):
 
 
 @loader
-def load_batch(version: int, device: str, grids: Sequence[bytes], room: Room) -> VolumeBatch:
+def load_batch(version: int, device: str, grids: Sequence[bytes], room: StoredCapacity) -> VolumeBatch:
     return VolumeBatch._restore(grids, room, device_for(version, device))

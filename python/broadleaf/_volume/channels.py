@@ -13,7 +13,7 @@ from .._arguments import host_view
 from .._array import Array, array, as_numpy, exactly, on_host
 from .._call import ArrayLike, Call, Resident
 from .._devices import StreamLike
-from ..errors import ArgumentError, CaptureError
+from ..errors import ArgumentError
 
 
 class Channels(Resident):
@@ -41,8 +41,7 @@ class Channels(Resident):
         if not isinstance(name, str):
             raise ArgumentError(f"a channel's name must be a string, not {name!r}")
         call = Call(self._site, stream, values)
-        if call.stream.is_capturing():
-            raise CaptureError("attaching a channel cannot be captured in a graph")
+        call.refuse_capture("attaching a channel cannot be captured in a graph")
         given = call.input(values, "values", (None,), (None, None))
         outside, shape = exactly(on_host(background), np.dtype(given.code), "background"), given.shape[1:]
         if outside.shape not in ((), tuple(shape)):

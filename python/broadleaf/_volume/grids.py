@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _core
-from .._arguments import real_number
+from .._arguments import instance, real_number
 from .._array import Array, result
-from .._call import ArrayLike, Call, Site
-from .._contact.bvh import positions
+from .._call import ArrayLike, Call, Monitored, Site
 from .._devices import StreamLike
 from .._files import Path
 from ..errors import ArgumentError
@@ -29,13 +28,13 @@ from .status import LEVEL_FLAGS, Counts, Rebuilt, Status, make_status
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-Room = tuple[bool, Sequence[int], int]
+StoredCapacity = tuple[bool, Sequence[int], int]
 """As pickles store it: whether grids are rebuildable, their capacity, and the flags of the fixed levels."""
 
 _PLAIN_REBUILD = _core.RebuildOptions()
 
 
-class Grids(Operations, Sampling, Channels, Description):
+class Grids(Operations, Sampling, Channels, Description, Monitored):
     """The methods that `Volume` and `VolumeBatch` share.
 
     Wherever one takes `points`, they are (n, 3): integers are voxel coordinates and floats are world
@@ -53,13 +52,13 @@ class Grids(Operations, Sampling, Channels, Description):
         super().__init__(core, site)
         identity = core.identity()
         self._member_count: int = identity["members"]
-        self._grid_type: str = identity["grid_type"]
+        self._grid_type = identity["grid_type"]
         self._value = identity["code"] and (identity["code"], identity["components"])
 
-    def _room(self) -> Room:
+    def _room(self) -> StoredCapacity:
         return self.is_rebuildable, list(self.capacity), self._core.room()["fixed"]
 
-    def _reserve_like(self, space: Room) -> Self:
+    def _reserve_like(self, space: StoredCapacity) -> Self:
         is_rebuildable, sizes, fixed = space
         levels = dict(zip(LEVELS, sizes, strict=True))
         if is_rebuildable:
@@ -196,10 +195,6 @@ class Grids(Operations, Sampling, Channels, Description):
         """Waits, and says how the builds went."""
         return make_status(self._core.status(self._on(stream)))
 
-    def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears the sticky flags and the peaks."""
-        self._core.reset_status(self._on(stream))
-
     def counts(self, *, stream: StreamLike | None = None) -> Counts:
         """Waits, and gives the live counts."""
         return Counts(**self._core.counts(self._on(stream)))
@@ -256,12 +251,11 @@ class Grids(Operations, Sampling, Channels, Description):
         stream: StreamLike | None,
     ) -> RayLists:
         call = Call(self._site, stream, *rays[:2], offsets, topology=True)
-        origins = positions(call, rays[0], "origins", 3)
-        directions = positions(call, rays[1], "directions", 3)
+        origins = call.positions(rays[0], "origins", 3)
+        directions = call.positions(rays[1], "directions", 3)
         if out is None:
             out = RayLists(_core.RayLists(call.stream, origins.shape[0]), self._site.copy())
-        if not isinstance(out, RayLists):
-            raise ArgumentError(f"out must be RayLists, not {type(out).__name__}")
+        instance(out, RayLists, "out")
         starts = _core.Points(origins, offsets=call.optional(offsets, "offsets", (None,)))
         reach = real_number(rays[2], "max_distance")
         out._core.find(call.stream, self._core, starts, directions, reach, joins)
@@ -293,12 +287,6 @@ class Grids(Operations, Sampling, Channels, Description):
         """The same with each run of voxels that has no gap as one item."""
         return self._along_rays(True, (origins, directions, max_distance), offsets, out, stream)
 
-    def _value_shape(self, rows: int) -> tuple[str, tuple[int, ...]]:
-        if self._value is None:
-            raise ArgumentError(f"the grid's type is {self.grid_type}, so it has no values; use index_of")
-        code, components = self._value
-        return code, (rows,) if components == 1 else (rows, components)
-
     def lookup(
         self,
         points: ArrayLike,
@@ -312,7 +300,8 @@ class Grids(Operations, Sampling, Channels, Description):
         """The value of each point's voxel, or the background. A point that is not finite gives NaN."""
         call = Call(self._site, stream, points, mask, count, offsets, out)
         arrays = point_arrays(call, points, mask, count, offsets)
-        values, view = result(call, out, *self._value_shape(arrays.positions.shape[0]))
+        code, row = self._stored_format("use index_of")
+        values, view = result(call, out, code, (arrays.positions.shape[0], *row))
         self._core.lookup(call.stream, arrays, view)
         return values
 
@@ -329,9 +318,8 @@ class Grids(Operations, Sampling, Channels, Description):
         """Stores one value a point. It waits and raises if any has no leaf, or in a graph flags that."""
         call = Call(self._site, stream, points, values, mask, count, offsets)
         arrays = point_arrays(call, points, mask, count, offsets)
-        self._core.store(
-            call.stream, arrays, call.input(values, "values", self._value_shape(arrays.positions.shape[0])[1])
-        )
+        shape = arrays.positions.shape[0], *self._stored_format("use index_of").shape
+        self._core.store(call.stream, arrays, call.input(values, "values", shape))
 
     def _convert(
         self,

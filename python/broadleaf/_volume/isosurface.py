@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _core
-from .._arguments import real_number, whole_number
+from .._arguments import is_float64, real_number, whole_number
 from .._array import Array
-from .._call import ArrayLike, Call, Resident
+from .._call import ArrayLike, Call, Monitored
 from .._devices import StreamLike
 from .._files import Mesh
 from ..errors import ArgumentError
@@ -36,7 +36,7 @@ class IsosurfaceStatus:
     peak_faces: int
 
 
-class Isosurface(Resident):
+class Isosurface(Monitored):
     """A mesh that stays on its grid's device, and can be rebuilt in a graph. `to_mesh` has the arguments."""
 
     def __init__(
@@ -59,13 +59,10 @@ class Isosurface(Resident):
             raise ArgumentError(
                 "a channel needs background=, its value where there is no voxel, and a grid has its own"
             )
-        if dtype is not None and np.dtype(dtype) not in (np.float32, np.float64):
-            raise ArgumentError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
         self._site, self._channel = self._grids._site.copy(), channel
         self._level = real_number(level, "level")
         self._background = real_number(background or 0, "background")
-        is_double = None if dtype is None else np.dtype(dtype) == np.float64
-        self._core = _core.Isosurface(*self._values(stream), is_double)
+        self._core: _core.Isosurface = _core.Isosurface(*self._values(stream), is_float64(dtype))
 
     def _values(self, stream: StreamLike | None) -> tuple[_core.Stream, _core.Values]:
         call = Call(self._site, stream, self._channel)
@@ -108,7 +105,3 @@ class Isosurface(Resident):
     def status(self, *, stream: StreamLike | None = None) -> IsosurfaceStatus:
         """Waits, and says how the rebuilds went."""
         return IsosurfaceStatus(**self._core.status(self._on(stream)))
-
-    def reset_status(self, *, stream: StreamLike | None = None) -> None:
-        """Clears what the status keeps of earlier rebuilds."""
-        self._core.reset_status(self._on(stream))

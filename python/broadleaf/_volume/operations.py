@@ -54,7 +54,9 @@ class Operations:
         self._serial = next(_SERIALS)
         self._derived: dict[Any, Any] = {}
         # The room for voxels, and whether a replay can change them unseen.
-        self._rows, self._can_change = self._core.voxel_room()
+        room = self._core.room()
+        self._rows: int = room["capacity"]["voxels"]
+        self._can_change: bool = room["can_change"]
         BY_SERIAL[self._serial] = self
         for view in list(self._views):
             view._renew()

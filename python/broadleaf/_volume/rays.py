@@ -7,8 +7,7 @@ from typing import NamedTuple
 from .. import _core
 from .._array import Array
 from .._call import Site
-from .._devices import StreamLike
-from .._pairs import ResultRoom
+from .._pairs import ResultArrays
 
 
 class RayItems(NamedTuple):
@@ -23,15 +22,10 @@ class RayItems(NamedTuple):
     voxels: Array
 
 
-class RayLists(ResultRoom):
+class RayLists(ResultArrays[RayItems]):
     """The result of `voxels_along_rays` or `segments_along_rays`, which can be their `out=` for as many rays."""
 
     _result = RayItems
 
     def __init__(self, core: _core.RayLists, site: Site) -> None:
         self._core, self._site = core, site
-
-    def arrays(self, *, stream: StreamLike | None = None) -> RayItems:
-        """Waits, and gives the lists in place. The next search overwrites them."""
-        items: RayItems = self._wrap(self._core.arrays(self._on(stream)))
-        return items

@@ -9,11 +9,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import _core
-from .._arguments import host_view, whole_number
+from .._arguments import host_view, one_of, outputs, whole_number
 from .._array import Array, on_host, result
 from .._call import ArrayLike, Call, Resident, choose_site
 from .._devices import CPU, StreamLike
-from ..errors import ArgumentError, ArrayTypeError, CaptureError
+from ..errors import ArgumentError, ArrayTypeError
 from .options import coord, point_arrays
 
 # Inside the class, `_core` is its attribute.
@@ -50,8 +50,7 @@ def _contiguous(call: Call, values: ArrayLike, view: _core.View) -> _core.View:
         return view
     if choose_site(None, None, values).ordinal != CPU:
         raise ArgumentError("dense values on a GPU must be contiguous, in C order")
-    if call.stream.is_capturing():
-        raise CaptureError("values had to be copied, so a replay would not see it change")
+    call.refuse_capture("values had to be copied, so a replay would not see it change")
     return host_view(on_host(values))
 
 
@@ -77,18 +76,19 @@ class Sampling(Resident):
 
     _core: _core.Volume
     _value: tuple[str, int] | None
+    _grid_type: str
     _member_count: int
     _is_batch: bool
 
-    def _stored_format(self) -> _Format:
+    def _stored_format(self, remedy: str) -> _Format:
         if self._value is None:
-            raise ArgumentError("an index grid has no values, so channels are needed")
+            raise ArgumentError(f"the grid's type is {self._grid_type}, so it has no values; {remedy}")
         code, components = self._value
         return _Format(code, () if components == 1 else (components,))
 
     def _source(self, call: Call, channels: ArrayLike | None) -> tuple[_Field, _Format]:
         if channels is None:
-            return _Field(self._core, None, False), self._stored_format()
+            return _Field(self._core, None, False), self._stored_format("channels are needed")
         view = call.input(channels, "channels", *_any_rows(None))
         return _Field(self._core, _as_rows(view, "channels"), False), _Format(
             view.code, tuple(view.shape[1:])
@@ -104,8 +104,7 @@ class Sampling(Resident):
         return _Field(self._core, _as_rows(view, "out"), False), Array(view, call.site)
 
     def _live_voxels(self, call: Call) -> int:
-        if call.stream.is_capturing():
-            raise CaptureError("allocating a result cannot be captured in a graph; give out")
+        call.refuse_capture("allocating a result cannot be captured in a graph; give out")
         return int(self._core.counts(call.stream)["voxels"])
 
     def _voxel_rows(self, call: Call, out: ArrayLike | None) -> int | None:
@@ -132,8 +131,7 @@ class Sampling(Resident):
         A missing voxel, and a point that is left out, has the background, or zeros for channels. A point that
         is not finite gives NaN.
         """
-        if mode not in ("trilinear", "nearest"):
-            raise ArgumentError(f'mode must be "trilinear" or "nearest", not {mode!r}')
+        one_of(mode, "mode", "trilinear", "nearest")
         call = Call(self._site, stream, points, channels, mask, count, offsets, out)
         arrays, (field, each) = point_arrays(call, points, mask, count, offsets), self._source(call, channels)
         if mode == "trilinear":
@@ -154,9 +152,7 @@ class Sampling(Resident):
         stream: StreamLike | None = None,
     ) -> tuple[Any, Any]:
         """Trilinear samples, and their world-space gradients, which have one more axis, of 3."""
-        if out is not None and not (isinstance(out, (tuple, list)) and len(out) == 2):
-            raise ArgumentError("out must be a pair of arrays: the samples and the gradients")
-        first, second = out or (None, None)
+        first, second = outputs(out, "samples", "gradients")
         call = Call(self._site, stream, points, channels, mask, count, offsets, first, second)
         arrays, (field, each) = point_arrays(call, points, mask, count, offsets), self._source(call, channels)
         each.expect_floats("trilinear sampling")
@@ -185,8 +181,7 @@ class Sampling(Resident):
         If weight would fall on voxels that the grid lacks, it raises and adds nothing, or in a graph flags that.
         `missing="share"` gives that weight to the point's other voxels, and `"drop"` loses it and never waits.
         """
-        if not isinstance(missing, str | None):
-            raise ArgumentError(f'missing must be None, "share" or "drop", not {missing!r}')
+        one_of(missing, "missing", None, "share", "drop")
         call = Call(self._site, stream, points, values, mask, count, offsets, out)
         arrays = point_arrays(call, points, mask, count, offsets)
         view = call.input(values, "values", *_any_rows(arrays.positions.shape[0]))

@@ -11,7 +11,7 @@ from .._devices import CPU, DeviceLike, StreamLike
 from .._files import Path, size_limit
 from .._pickle_format import VERSION, device_for, loader
 from ..errors import ArgumentError
-from .grids import Grids, Room
+from .grids import Grids, StoredCapacity
 from .options import BuildOptions, build_options, coord, dense_mask, dense_values, point_arrays
 from .transform import Transform
 from .warp import alias_of
@@ -193,7 +193,7 @@ class Volume(Grids):
 
 
 @loader
-def load_volume(version: int, device: str, grid: bytes, room: Room) -> Volume:
+def load_volume(version: int, device: str, grid: bytes, room: StoredCapacity) -> Volume:
     return Volume.from_bytes(grid, device=device_for(version, device))._reserve_like(room)
 
 

@@ -1,27 +1,18 @@
 //! The channels that grids carry.
 
-use broadleaf::device::ScalarType;
+use broadleaf::device::ScalarType::*;
 use broadleaf::volume::Channel;
 
 use crate::error::{Failure, Result};
-use crate::view::View;
+use crate::view::{View, with_type};
+
+const WRONG_TYPE: &str = "a channel must hold float32, float64, uint8, int16, int32, uint32 or int64";
 
 /// Evaluates `$body` with `$T` as a type that a channel can hold. Only files have `u16`.
 macro_rules! with_number_type {
     ($scalar:expr, $T:ident => $body:expr) => {
-        with_number_type!(@ $scalar, $T, $body, F32 f32, F64 f64, U8 u8, I16 i16, U16 u16, I32 i32, U32 u32, I64 i64)
-    };
-    (@ $scalar:expr, $T:ident, $body:expr, $($name:ident $type:ty),*) => {
-        match $scalar {
-            $(ScalarType::$name => {
-                type $T = $type;
-                $body
-            })*
-            _ => Err(Failure::Named(
-                "ArrayTypeError",
-                "a channel must hold float32, float64, uint8, int16, int32, uint32 or int64".into(),
-            )),
-        }
+        with_type!($scalar, [F32 => f32, F64 => f64, U8 => u8, I16 => i16, U16 => u16, I32 => i32, U32 => u32, I64 => i64],
+            $T => $body, else Err(Failure::Named("ArrayTypeError", WRONG_TYPE.into())))
     };
 }
 

@@ -11,19 +11,12 @@ use crate::view::{View, type_code};
 
 /// Evaluates `$body` with `$T` as the grid's type of value.
 macro_rules! with_value_type {
-    ($grid_type:expr, $T:ident => $body:expr) => {
-        with_value_type!(@ $grid_type, $T, $body, I32 i32, U32 u32, I64 i64, F32 f32, F64 f64,
-            Vec3f [f32; 3], Vec3d [f64; 3], Vec4f [f32; 4], Vec4d [f64; 4])
-    };
-    (@ $grid_type:expr, $T:ident, $body:expr, $($name:ident $type:ty),*) => {
-        match $grid_type {
-            $(broadleaf::volume::GridType::$name => {
-                type $T = $type;
-                $body
-            })*
-            other => Err($crate::error::invalid(format!("the grid's type is {}, so it has no values", other.name()))),
-        }
-    };
+    ($grid_type:expr, $T:ident => $body:expr) => {{
+        use broadleaf::volume::GridType::*;
+        $crate::view::with_type!($grid_type, [I32 => i32, U32 => u32, I64 => i64, F32 => f32, F64 => f64,
+            Vec3f => [f32; 3], Vec3d => [f64; 3], Vec4f => [f32; 4], Vec4d => [f64; 4]], $T => $body,
+            else Err(invalid(format!("the grid's type is {}, so it has no values", $grid_type.name()))))
+    }};
 }
 pub(super) use with_value_type;
 

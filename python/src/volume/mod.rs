@@ -322,12 +322,17 @@ impl Volume {
         })
     }
 
+    /// `can_change` says whether a replay can change the voxels.
     fn room<'py>(&self, py: Python<'py>) -> Result<Named<'py>> {
-        let (is_rebuildable, capacity, fixed) =
-            self.with(|grids| Ok((grids.is_rebuildable(), grids.capacity(), grids.fixed_levels())))?;
-        Ok(
-            named!(py, ; is_rebuildable = is_rebuildable, capacity = named_counts(py, capacity)?, fixed = fixed.bits()),
-        )
+        let (is_rebuildable, follows, capacity, fixed) = self.with(|grids| {
+            Ok((grids.is_rebuildable(), grids.follows_a_batch(), grids.capacity(), grids.fixed_levels()))
+        })?;
+        Ok(named!(py,;
+            is_rebuildable = is_rebuildable,
+            can_change = is_rebuildable || follows,
+            capacity = named_counts(py, capacity)?,
+            fixed = fixed.bits()
+        ))
     }
 
     fn grid(&self) -> Result<View> {
@@ -383,11 +388,6 @@ impl Volume {
     fn coords_into(&self, stream: &Stream, of_leaves: bool, out: &View) -> Result<()> {
         let list = if of_leaves { Grids::leaves_into } else { Grids::voxels_into };
         self.read(|grids| Ok(list(grids, stream, &out.buffer()?)?))
-    }
-
-    /// The room for voxels, and whether a replay can change them.
-    fn voxel_room(&self) -> Result<(u32, bool)> {
-        self.read(|grids| Ok((grids.capacity().voxels, grids.is_rebuildable() || grids.follows_a_batch())))
     }
 
     fn voxel_members(&self, stream: &Stream, out: &View) -> Result<()> {
