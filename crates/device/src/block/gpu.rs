@@ -1,8 +1,9 @@
 //! A block on the GPU: phases are strided loops between barriers.
 
-use core::arch::{asm, nvptx};
+use core::arch::asm;
 
-use super::{Block, run_of, warp};
+use super::Block;
+use super::warp::{self, thread};
 use crate::{Element, Place};
 
 #[derive(Clone, Copy)]
@@ -17,12 +18,6 @@ impl Block {
     pub(crate) fn new(index: u32, count: u32, threads: u32, exchange: *mut u32) -> Self {
         Self { index, count, threads: Threads { count: threads, exchange } }
     }
-}
-
-#[inline(always)]
-fn thread() -> u32 {
-    // SAFETY: special registers can always be read.
-    unsafe { nvptx::_thread_idx_x() as u32 }
 }
 
 /// The unaligned form, which stays correct if the optimiser duplicates it into two branches.
@@ -87,19 +82,6 @@ impl Threads {
     #[inline(always)]
     pub fn share(self, block: u32, blocks: u32, total: u32, body: impl Fn(u32)) {
         Self::strided(block * self.count + thread(), blocks * self.count, total, body);
-    }
-
-    /// Other warps fill this one's waits, so nothing is gained by holding several results.
-    #[inline(always)]
-    pub fn share_staged<T: Copy>(
-        self,
-        block: u32,
-        blocks: u32,
-        total: u32,
-        prepare: impl Fn(u32) -> Option<T>,
-        apply: impl Fn(T),
-    ) {
-        self.share(block, blocks, total, |index| prepare(index).into_iter().for_each(&apply));
     }
 
     /// Gives `body` the first index of each of this warp's groups of 32 below `total`.

@@ -1,94 +1,22 @@
 //! What the threads of a block do together.
 
-#[cfg(not(target_arch = "nvptx64"))]
-mod cpu;
 mod crew;
 #[cfg(target_arch = "nvptx64")]
 mod gpu;
 mod lanes;
+mod loops;
 #[cfg(target_arch = "nvptx64")]
 pub(crate) mod spare;
 #[cfg(target_arch = "nvptx64")]
 pub(crate) mod warp;
 
-#[cfg(not(target_arch = "nvptx64"))]
-use cpu::Threads;
-#[cfg(target_arch = "nvptx64")]
-use gpu::Threads;
-
 pub use crew::{Crew, holds_for_any, holds_for_many};
 pub use lanes::{Lane, LaneRow, Lanes, PerLane};
+pub use loops::{in_step, keep_rolled, repeat_in_step, rolled};
 
 use core::ops::Range;
 
 use crate::{Element, Place};
-
-#[inline(always)]
-fn run_of(block: u32, blocks: u32, total: u32) -> Range<u32> {
-    let (each, extra) = (total / blocks.max(1), total % blocks.max(1));
-    let bound = |block: u32| each * block + block.min(extra);
-    bound(block)..bound(block + 1)
-}
-
-/// First in a loop's body, it keeps a GPU's compiler from unrolling that loop. Where threads take different numbers of turns, a
-/// warp would run the unrolled loop and then each remainder.
-#[doc(hidden)]
-#[inline(always)]
-pub fn keep_rolled() {
-    // SAFETY: it is no instruction.
-    #[cfg(target_arch = "nvptx64")]
-    unsafe {
-        core::arch::asm!(".pragma \"nounroll\";", options(nostack));
-    }
-}
-
-/// The numbers below `count`, for a loop that stays one on a GPU even if that is a constant. The driver's time to compile a kernel
-/// goes by its length.
-#[doc(hidden)]
-#[inline(always)]
-pub fn rolled(
-    #[allow(unused_mut, reason = "only a GPU hides it")] mut count: u32,
-) -> impl Iterator<Item = u32> {
-    // SAFETY: it changes nothing.
-    #[cfg(target_arch = "nvptx64")]
-    unsafe {
-        core::arch::asm!("mov.b32 {0}, {0};", inout(reg32) count, options(nostack, nomem, pure));
-    }
-    (0..count).inspect(|_| keep_rolled())
-}
-
-/// Runs `body`, and on a GPU then waits for the warp's threads that began it together. After a loop whose length
-/// differs between them they may otherwise stay apart, and each group pays for all that follows.
-#[inline(always)]
-pub fn in_step(body: impl FnOnce()) {
-    #[cfg(target_arch = "nvptx64")]
-    let here = warp::here();
-    body();
-    #[cfg(target_arch = "nvptx64")]
-    warp::sync_lanes(here);
-}
-
-/// Runs `body` until it gives false. On a GPU, the warp's threads that began together start each turn together too, and
-/// wait for each other at the end.
-#[inline(always)]
-pub fn repeat_in_step(mut body: impl FnMut() -> bool) {
-    #[cfg(not(target_arch = "nvptx64"))]
-    while body() {}
-    #[cfg(target_arch = "nvptx64")]
-    {
-        let here = warp::here();
-        // Those that have ended keep voting, so the loop has one exit, which all take at once.
-        let mut goes_on = true;
-        loop {
-            if goes_on {
-                goes_on = body();
-            }
-            if warp::vote_among(here, goes_on) == 0 {
-                break;
-            }
-        }
-    }
-}
 
 /// The block that runs a [`BlockKernel`](crate::BlockKernel).
 ///
@@ -101,10 +29,16 @@ pub fn repeat_in_step(mut body: impl FnMut() -> bool) {
 pub struct Block {
     index: u32,
     count: u32,
-    threads: Threads,
+    #[cfg(target_arch = "nvptx64")]
+    threads: gpu::Threads,
 }
 
 impl Block {
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub(crate) fn new(index: u32, count: u32) -> Self {
+        Self { index, count }
+    }
+
     /// This block's position in the launch.
     #[inline(always)]
     pub fn index(&self) -> u32 {
@@ -131,7 +65,12 @@ impl Block {
     /// Runs `body` for each index below `count`.
     #[inline(always)]
     pub fn for_each(&self, count: u32, body: impl Fn(u32)) {
+        #[cfg(target_arch = "nvptx64")]
         self.threads.for_each(count, body);
+        #[cfg(not(target_arch = "nvptx64"))]
+        for index in 0..count {
+            body(index);
+        }
     }
 
     /// [`for_each`](Self::for_each) in two steps. A GPU's thread runs `fetch` for `AHEAD` of its indices before `body` gets
@@ -193,34 +132,56 @@ impl Block {
     /// Runs `body` on one thread, and gives all threads its result.
     #[inline(always)]
     pub fn broadcast(&self, body: impl Fn() -> u32) -> u32 {
-        self.threads.broadcast(body)
+        #[cfg(target_arch = "nvptx64")]
+        return self.threads.broadcast(body);
+        #[cfg(not(target_arch = "nvptx64"))]
+        body()
     }
 
     /// Runs `body` on one thread.
     #[inline(always)]
     pub fn once(&self, body: impl Fn()) {
-        self.threads.for_each(1, |_| body());
+        self.for_each(1, |_| body());
     }
 
     /// Runs `body` for this block's share of the indices below `total`, dealt out in the pattern in
     /// which the device reads memory fastest.
     #[inline(always)]
     pub fn share(&self, total: u32, body: impl Fn(u32)) {
+        #[cfg(target_arch = "nvptx64")]
         self.threads.share(self.index, self.count, total, body);
+        #[cfg(not(target_arch = "nvptx64"))]
+        for index in self.own_range(total) {
+            body(index);
+        }
     }
 
     /// Consecutive indices below `total`, about as many for each block. On a CPU they are its [`share`](Self::share).
     #[doc(hidden)]
     #[inline(always)]
     pub fn own_range(&self, total: u32) -> Range<u32> {
-        run_of(self.index, self.count, total)
+        let (each, extra) = (total / self.count.max(1), total % self.count.max(1));
+        let bound = |block: u32| each * block + block.min(extra);
+        bound(self.index)..bound(self.index + 1)
     }
 
     /// [`share`](Self::share) in two steps: `prepare` runs for several indices before `apply` gets what it
     /// returned, so that on a CPU their waits for [prefetched](Place::prefetch) memory overlap.
     #[inline(always)]
     pub fn share_staged<T: Copy>(&self, total: u32, prepare: impl Fn(u32) -> Option<T>, apply: impl Fn(T)) {
-        self.threads.share_staged(self.index, self.count, total, prepare, apply);
+        // Other warps fill a warp's waits, so nothing is gained there by holding several results.
+        if cfg!(target_arch = "nvptx64") {
+            return self.share(total, |index| prepare(index).into_iter().for_each(&apply));
+        }
+        // A ring: each index is applied when the one this far after it has been prepared.
+        const AHEAD: usize = 32;
+        let mut pending = [None; AHEAD];
+        for index in self.own_range(total) {
+            if let Some(prepared) = core::mem::replace(&mut pending[index as usize % AHEAD], prepare(index)) {
+                apply(prepared);
+            }
+        }
+        pending.into_iter().flatten().for_each(apply);
     }
 
     /// Works through this block's share of a table. `row` runs once for each row below `rows`, and `cell` then gets the
@@ -267,20 +228,42 @@ impl Block {
         row: impl Fn(u32) -> T,
         cell: impl Fn(u32, Place<'_, T>, u32),
     ) {
+        #[cfg(target_arch = "nvptx64")]
         self.threads.share_staged_rows([self.index, self.count], [rows, columns], staged, row, cell);
+        #[cfg(not(target_arch = "nvptx64"))]
+        for index in self.own_range(rows) {
+            staged.at(0u32).store(row(index));
+            for column in 0..columns {
+                cell(index, staged.at(0u32), column);
+            }
+        }
     }
 
     /// [`share`](Self::share) in the order of [`share_rows`](Self::share_rows), for a body that caches.
     #[inline(always)]
     pub fn share_in_runs(&self, total: u32, body: impl Fn(u32)) {
+        #[cfg(target_arch = "nvptx64")]
         self.threads.share_in_runs(self.index, self.count, total, body);
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.share(total, body);
     }
 
     /// An exclusive prefix sum: calls `value` once for each index below `count`, then `before` with the
     /// index and the sum of the values before it. Returns the total. Sums saturate.
     #[inline(always)]
     pub fn scan(&self, count: u32, value: impl Fn(u32) -> u32, before: impl Fn(u32, u32)) -> u32 {
-        self.threads.scan(count, value, before)
+        #[cfg(target_arch = "nvptx64")]
+        return self.threads.scan(count, value, before);
+        #[cfg(not(target_arch = "nvptx64"))]
+        {
+            let mut sum = 0u32;
+            for index in 0..count {
+                let own = value(index);
+                before(index, sum);
+                sum = sum.saturating_add(own);
+            }
+            sum
+        }
     }
 
     /// Folds `value` of each index below `count` with an associative and commutative `combine`.
@@ -292,7 +275,9 @@ impl Block {
         value: impl Fn(u32) -> [u32; N],
         combine: impl Fn([u32; N], [u32; N]) -> [u32; N],
     ) -> [u32; N] {
-        self.threads.reduce(0, 1, count, identity, value, combine)
+        let mut alone = *self;
+        (alone.index, alone.count) = (0, 1);
+        alone.reduce_share(count, identity, value, combine)
     }
 
     /// The greatest of each word of `value` over the indices below `count`, or 0. On a GPU it is far less code than
@@ -315,7 +300,16 @@ impl Block {
         value: impl Fn(u32) -> [u32; N],
         combine: impl Fn([u32; N], [u32; N]) -> [u32; N],
     ) -> [u32; N] {
-        self.threads.reduce(self.index, self.count, total, identity, value, combine)
+        #[cfg(target_arch = "nvptx64")]
+        return self.threads.reduce(self.index, self.count, total, identity, value, combine);
+        #[cfg(not(target_arch = "nvptx64"))]
+        {
+            let mut folded = identity;
+            for index in self.own_range(total) {
+                folded = combine(folded, value(index));
+            }
+            folded
+        }
     }
 
     /// Sorts `len` items by calling `order` with pairs of positions, of which it must leave the lesser item at the first.
@@ -372,7 +366,7 @@ impl Block {
         let working = total.clamp(1, self.count);
         self.index < working
             && (working == 1
-                || self.threads.broadcast(|| {
+                || self.broadcast(|| {
                     let last = arrivals.arrive() == working - 1;
                     if last {
                         arrivals.store(0);

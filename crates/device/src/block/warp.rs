@@ -4,10 +4,16 @@ use core::arch::{asm, nvptx};
 
 pub const ALL: u32 = u32::MAX;
 
+/// This thread's number in its block.
+#[inline(always)]
+pub fn thread() -> u32 {
+    // SAFETY: special registers can always be read.
+    unsafe { nvptx::_thread_idx_x() as u32 }
+}
+
 #[inline(always)]
 pub fn lane() -> u32 {
-    // SAFETY: special registers can always be read.
-    unsafe { nvptx::_thread_idx_x() as u32 % 32 }
+    thread() % 32
 }
 
 /// The `value` of lane `source`. Exactly the lanes in `lanes` must call it.

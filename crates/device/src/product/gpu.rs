@@ -3,7 +3,7 @@
 //!
 //! The loop has no branch, so that the assembler can put all of that between the multiplications.
 
-use core::arch::{asm, nvptx};
+use core::arch::asm;
 use core::convert::identity;
 
 use super::{NO_ROW, Operand, PanelPair, Panels, Product, ROWS, THREADS};
@@ -30,8 +30,7 @@ pub fn to_half(number: f32) -> u16 {
 
 #[inline(always)]
 fn thread() -> u32 {
-    // SAFETY: special registers can always be read.
-    unsafe { nvptx::_thread_idx_x() as u32 % THREADS }
+    crate::block::warp::thread() % THREADS
 }
 
 /// A warp's sums: by 16 rows, by 16 columns, and by 8 of those. Those beyond its part are never used.

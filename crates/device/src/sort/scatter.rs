@@ -1,7 +1,5 @@
 //! One pass of the GPU's sort. A block has a thread for each digit.
 
-use core::arch::nvptx;
-
 use super::{CHUNK, ChunkInOrder, DIGITS, ScatterDigit};
 use crate::block::warp;
 use crate::{Block, Place, field};
@@ -54,8 +52,7 @@ impl ScatterDigit<'_> {
         chunks: u32,
         len: u32,
     ) {
-        // SAFETY: special registers can always be read.
-        let thread = unsafe { nvptx::_thread_idx_x() as u32 };
+        let thread = warp::thread();
         let (places, offsets) = (field!(shared, places), field!(shared, offsets));
         let digit_of = |key: u64| (key >> self.shift) as u32 % DIGITS;
         let index_of = |at: u32| (thread / 32 * KEYS_A_THREAD + at) * 32 + warp::lane();
