@@ -6,7 +6,6 @@ use broadleaf_algorithms::scan_chunks;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut};
 
 use crate::environments::ParticleSource;
-
 use crate::view::{CHUNK, CellView};
 
 /// [`Bins`](crate::Bins) as a kernel sees them.

@@ -3,8 +3,7 @@
 use broadleaf_algorithms::Rejects;
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, Table, field};
-use broadleaf_volume::PointSource;
-use broadleaf_volume::{Coord, Flags, VolumeView};
+use broadleaf_volume::{Coord, Flags, PointSource, VolumeView};
 use bytemuck::{Pod, Zeroable};
 
 /// The leaves from 0 to the end of the range of coordinates.
@@ -46,10 +45,11 @@ pub(crate) struct Placement {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(32))]
 pub(crate) struct Extent {
+    /// All are zero until it has a particle, and none is after that.
     sides: [u32; 6],
-    is_used: u32,
     /// Whether the last packing gave it room. This outlives the box.
-    is_placed: u32,
+    pub is_placed: u32,
+    padding: u32,
 }
 
 const BIAS: u32 = 1 << 31;
@@ -60,7 +60,7 @@ impl Extent {
     fn span(&self) -> (Coord, u32) {
         let first = by_axis(|axis| (!self.sides[axis] ^ BIAS) as i32 & !7);
         let end = (u64::from(self.sides[3]) + 1) / 8 + 1;
-        (first, if self.is_used == 0 { 0 } else { (end - u64::from(!self.sides[0] / 8)) as u32 })
+        (first, if self.sides[0] == 0 { 0 } else { (end - u64::from(!self.sides[0] / 8)) as u32 })
     }
 }
 
@@ -123,9 +123,6 @@ fn grow(extent: Place<'_, Extent>, sides: [u32; 6]) {
         }
     };
     _ = (grow(0), grow(1), grow(2), grow(3), grow(4), grow(5));
-    if seen.is_used == 0 {
-        field!(extent, is_used).swap(1);
-    }
 }
 
 /// Its work items are runs of as many particles as a block has threads.
@@ -242,10 +239,4 @@ impl Kernel for PackParticles<'_> {
             Rejects::add(field!(state.at(0u32), skipped), particle);
         }
     }
-}
-
-/// Whether each environment had room in the last packing.
-#[cfg(not(target_arch = "nvptx64"))]
-pub(crate) fn is_placed(extent: &Extent) -> bool {
-    extent.is_placed != 0
 }

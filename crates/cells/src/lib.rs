@@ -12,7 +12,6 @@ mod environments;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 mod numbering;
-
 mod positions;
 mod tables;
 mod view;
@@ -28,13 +27,15 @@ pub use {
 
 use adaptive::{
     AdaptivePositions, AdaptiveRelation, CarveHoles, DivideSides, GatherLevel, GradeLevel, ListBoundary,
-    LocateAdaptive, PlantSeeds, RefineLevel, SeedPoints, SeedVoxels, WriteFaces, WriteForest,
+    PlantSeeds, RefineLevel, SeedPoints, SeedVoxels, WriteFaces, WriteForest,
 };
 use bins::{CountParticles, PlaceParticles, SumBins};
 use environments::{BoundEnvironments, PackParticles};
 use numbering::{LinkLeaves, NumberParts};
-use positions::{Locate, WritePositions};
+use positions::WritePositions;
 
+type Locate<'a> = positions::Locate<'a, CellView<'a>>;
+type LocateAdaptive<'a> = positions::Locate<'a, adaptive::AdaptiveView<'a>>;
 type WriteCellTable<'a> = tables::WriteRelation<'a, true>;
 type WritePartTable<'a> = tables::WriteRelation<'a, false>;
 

@@ -83,47 +83,50 @@ impl BlockKernel for WritePositions<'_> {
     }
 }
 
+/// Finds each particle's cell and local coordinates in a grid of either kind, or gives -1 and zeros.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct Locate<'a> {
-    pub grid: CellView<'a>,
+pub(crate) struct Locate<'a, G> {
+    pub grid: G,
     pub particles: ParticleSource<'a>,
     pub cells: SliceMut<'a, i32>,
     pub local: Vectors<'a>,
 }
 
-impl Kernel for Locate<'_> {
+impl Kernel for Locate<'_, CellView<'_>> {
     #[inline(always)]
     fn run(&self, particle: u32) {
-        let found = self.particles.locate(
+        self.locate(
             &self.grid,
             particle,
             #[inline(always)]
             |environment, voxel, local| Some((self.grid.cell_at(environment, voxel)?, local)),
         );
-        self.cells.store(particle, found.0);
-        self.local.store(particle, found.1);
     }
 }
 
-impl ParticleSource<'_> {
-    /// A particle's cell and local coordinates, or -1 and zeros. `in_cell` finds them from its environment, its voxel of
-    /// `grid` and its place in that. Flaws in the particles' count are reported to the grid.
+impl<G> Locate<'_, G> {
+    /// `in_cell` finds a particle's results from its environment, its voxel of `grid` and its place in that. Flaws in the
+    /// particles' count are reported to `grid`.
     #[inline(always)]
-    pub(crate) fn locate(
+    pub fn locate(
         &self,
         grid: &CellView<'_>,
         particle: u32,
         in_cell: impl Fn(u32, Coord, [f64; 3]) -> Option<(u32, [f64; 3])>,
-    ) -> (i32, [f64; 3]) {
-        let positions = &self.points.positions;
-        self.points.report_flaws(grid.volume.status(), particle);
-        let Some((environment, voxel)) = self.read(particle) else { return (-1, [0.0; 3]) };
-        let in_voxel = match positions.scalar() {
-            ScalarType::F32 => grid.local::<f32>(positions.row(particle)).map(f64::from),
-            ScalarType::F64 => grid.local::<f64>(positions.row(particle)),
-            _ => [0.5; 3],
-        };
-        in_cell(environment, voxel, in_voxel).map_or((-1, [0.0; 3]), |(cell, local)| (cell as i32, local))
+    ) {
+        let (points, mut found) = (&self.particles.points, None);
+        points.report_flaws(grid.volume.status(), particle);
+        if let Some((environment, voxel)) = self.particles.read(particle) {
+            let in_voxel = match points.positions.scalar() {
+                ScalarType::F32 => grid.local::<f32>(points.positions.row(particle)).map(f64::from),
+                ScalarType::F64 => grid.local::<f64>(points.positions.row(particle)),
+                _ => [0.5; 3],
+            };
+            found = in_cell(environment, voxel, in_voxel);
+        }
+        let (cell, local) = found.map_or((-1, [0.0; 3]), |(cell, local)| (cell as i32, local));
+        self.cells.store(particle, cell);
+        self.local.store(particle, local);
     }
 }

@@ -1,9 +1,10 @@
 //! Places in a forest of octrees, whose roots are the cells of a uniform grid of the coarsest level.
 
-use crate::CellView;
 use broadleaf_device::KernelArg;
 use broadleaf_device::math::by_axis;
 use broadleaf_volume::{Coord, Precision};
+
+use crate::CellView;
 
 /// An aligned cube, `2^level` finest voxels wide, which may be a cell, be split, or be outside the grid.
 #[derive(Clone, Copy)]

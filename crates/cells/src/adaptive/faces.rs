@@ -1,12 +1,12 @@
 //! The faces. The coarser of two cells makes those between them, or the lower if they are of one size.
 
+use broadleaf_algorithms::Sums;
 use broadleaf_device::math::{by_axis, last_where};
 use broadleaf_device::{Kernel, KernelArg, SliceMut, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::adaptive::cube::{Cube, PACKED_BITS, direction};
 use crate::adaptive::forest::{Forest, Link, reach_of};
-use broadleaf_algorithms::Sums;
 
 pub(crate) const NO_CELL: u32 = u32::MAX;
 
@@ -19,7 +19,7 @@ pub(crate) struct FaceRecord {
     pub place: u32,
 }
 
-/// The faces of a side's division: 0 if it makes none, and else one more than the times that it is halved.
+/// The number of faces on a side. Its `division` is 0 if it makes none, and else one more than the times that it is halved.
 #[inline(always)]
 fn face_count(division: u32) -> u32 {
     1 << (2 * division) >> 2

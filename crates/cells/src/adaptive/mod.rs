@@ -11,7 +11,6 @@ mod host;
 mod numbering;
 mod seeds;
 mod shaping;
-
 mod tables;
 mod view;
 
@@ -27,6 +26,4 @@ pub(crate) use faces::{DivideSides, ListBoundary, WriteFaces};
 pub(crate) use numbering::{GatherLevel, WriteForest};
 pub(crate) use seeds::{SeedPoints, SeedVoxels};
 pub(crate) use shaping::{CarveHoles, GradeLevel, PlantSeeds, RefineLevel};
-pub(crate) use tables::{
-    Locate as LocateAdaptive, WritePositions as AdaptivePositions, WriteRelation as AdaptiveRelation,
-};
+pub(crate) use tables::{AdaptivePositions, AdaptiveRelation};

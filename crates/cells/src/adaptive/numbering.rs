@@ -1,26 +1,19 @@
 //! From a draft to a forest. Cells and nodes are numbered depth first, so no number depends on a slot.
 
+use broadleaf_algorithms::Sums;
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Kernel, KernelArg, field};
 
 use crate::adaptive::draft::Draft;
 use crate::adaptive::forest::{Forest, Link, reach_of};
-use broadleaf_algorithms::Sums;
-
-/// Each root's cells, and its nodes.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct RootSizes<'a> {
-    pub cells: Sums<'a>,
-    pub nodes: Sums<'a>,
-}
 
 /// Sums up a level's nodes from their children, which have been summed up. An index is a candidate.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct GatherLevel<'a> {
     pub draft: Draft<'a>,
-    pub sizes: RootSizes<'a>,
+    /// Each root's cells, and its nodes.
+    pub sizes: [Sums<'a>; 2],
     pub level: u32,
 }
 
@@ -51,8 +44,8 @@ impl Kernel for GatherLevel<'_> {
             reach += x + y + z;
         }
         if draft.is_above_root(node) {
-            self.sizes.cells.counts.store(node.root, cells);
-            self.sizes.nodes.counts.store(node.root, nodes);
+            self.sizes[0].counts.store(node.root, cells);
+            self.sizes[1].counts.store(node.root, nodes);
         } else {
             field!(draft.node(slot), size).store([cells, nodes]);
             field!(draft.node(slot), reach).store(reach);
@@ -65,7 +58,8 @@ impl Kernel for GatherLevel<'_> {
 #[repr(C)]
 pub(crate) struct WriteForest<'a> {
     pub draft: Draft<'a>,
-    pub sizes: RootSizes<'a>,
+    /// Each root's cells, and its nodes.
+    pub sizes: [Sums<'a>; 2],
     pub forest: Forest<'a>,
 }
 
@@ -75,7 +69,7 @@ impl Kernel for WriteForest<'_> {
         let (draft, forest) = (&self.draft, &self.forest);
         let Some(node) = draft.cube_in(slot) else { return };
         let (mut cell, mut branch) =
-            (self.sizes.cells.before.load(node.root), self.sizes.nodes.before.load(node.root));
+            (self.sizes[0].before.load(node.root), self.sizes[1].before.load(node.root));
         let mut ancestor = draft.node(slot);
         for _ in node.level..draft.roots.level + 1 {
             let before = field!(ancestor, before).load();

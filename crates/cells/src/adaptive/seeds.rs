@@ -1,11 +1,12 @@
 //! Reading each kind of input as seeds: the cubes that it names as cells.
 
-use crate::environments::ParticleSource;
+use broadleaf_algorithms::Rejects;
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Kernel, KernelArg, SliceMut, Table};
 use broadleaf_volume::{Coord, VolumeView};
 
 use crate::adaptive::cube::{Cube, Roots};
+use crate::environments::ParticleSource;
 
 /// What can be wrong with an input.
 #[derive(Clone, Copy)]
@@ -27,8 +28,8 @@ pub(crate) struct Seeds<'a> {
     pub environments: SliceMut<'a, u32>,
     /// Each [packed](Cube::packed).
     pub cubes: SliceMut<'a, u32>,
-    /// By [`Fault`], the complement of the first culprit, or zero.
-    pub faults: SliceMut<'a, u32>,
+    /// By [`Fault`], the points or the levels that have it.
+    pub faults: SliceMut<'a, Rejects>,
     pub root_level: u32,
 }
 
@@ -43,7 +44,7 @@ impl Seeds<'_> {
 
     #[inline(always)]
     fn blame(&self, fault: Fault, culprit: u32) {
-        self.faults.at(fault as u32).fetch_max(!culprit);
+        Rejects::add(self.faults.at(fault as u32), culprit);
     }
 }
 

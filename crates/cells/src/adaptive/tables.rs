@@ -3,8 +3,7 @@
 use broadleaf_device::{Kernel, KernelArg, SliceMut};
 
 use crate::adaptive::view::{AdaptiveCounts, AdaptiveView};
-use crate::environments::ParticleSource;
-use crate::positions::Vectors;
+use crate::positions::{Locate, Vectors};
 
 /// What has a position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,13 +76,13 @@ impl Relation {
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct WriteRelation<'a> {
+pub(crate) struct AdaptiveRelation<'a> {
     pub grid: AdaptiveView<'a>,
     pub table: SliceMut<'a, u32>,
     pub relation: u32,
 }
 
-impl Kernel for WriteRelation<'_> {
+impl Kernel for AdaptiveRelation<'_> {
     #[inline(always)]
     fn run(&self, row: u32) {
         let (grid, table) = (&self.grid, &self.table);
@@ -104,13 +103,13 @@ impl Kernel for WriteRelation<'_> {
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct WritePositions<'a> {
+pub(crate) struct AdaptivePositions<'a> {
     pub grid: AdaptiveView<'a>,
     pub positions: Vectors<'a>,
     pub of_faces: bool,
 }
 
-impl Kernel for WritePositions<'_> {
+impl Kernel for AdaptivePositions<'_> {
     #[inline(always)]
     fn run(&self, row: u32) {
         let middle =
@@ -119,19 +118,10 @@ impl Kernel for WritePositions<'_> {
     }
 }
 
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct Locate<'a> {
-    pub grid: AdaptiveView<'a>,
-    pub particles: ParticleSource<'a>,
-    pub cells: SliceMut<'a, i32>,
-    pub local: Vectors<'a>,
-}
-
-impl Kernel for Locate<'_> {
+impl Kernel for Locate<'_, AdaptiveView<'_>> {
     #[inline(always)]
     fn run(&self, particle: u32) {
-        let found = self.particles.locate(
+        self.locate(
             &self.grid.forest.roots.grid,
             particle,
             #[inline(always)]
@@ -140,7 +130,5 @@ impl Kernel for Locate<'_> {
                 Some((cell, self.grid.local(cell, voxel, in_voxel)))
             },
         );
-        self.cells.store(particle, found.0);
-        self.local.store(particle, found.1);
     }
 }

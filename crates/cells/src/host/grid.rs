@@ -1,6 +1,7 @@
 //! Building and rebuilding a cell grid.
 
 use std::fmt;
+use std::iter::zip;
 
 use broadleaf_algorithms::{Flags, Subject, require};
 use broadleaf_device::{Arena, BlockKernel, Buffer, Device, SliceMut, Stream};
@@ -11,7 +12,7 @@ use broadleaf_volume::{
 use super::packer::Packer;
 use super::particles::Particles;
 use crate::Result;
-use crate::environments::{Packing, is_placed};
+use crate::environments::Packing;
 use crate::numbering::{LEAF_SHARES, LinkLeaves, NumberParts};
 use crate::view::*;
 
@@ -44,10 +45,6 @@ impl Tables {
             })
         })?)
     }
-
-    fn holds(&self, capacity: Counts) -> bool {
-        capacity.voxels as usize <= self.cells.len() && capacity.leaves as usize <= self.leaves.len()
-    }
 }
 
 /// For sorting particles by cell.
@@ -70,11 +67,11 @@ pub struct CellGrid {
 }
 
 impl CellGrid {
-    /// Those that number cells. See `Stream::expect_kernels`.
+    /// The kernels that number cells. See `Stream::expect_kernels`.
     #[doc(hidden)]
     pub const KERNELS: &str = "LinkLeaves NumberParts";
 
-    /// Those that environments add. See `Stream::expect_kernels`.
+    /// The kernels that environments add. See `Stream::expect_kernels`.
     #[doc(hidden)]
     pub const PACKING_KERNELS: &str = "BoundEnvironments PackParticles";
 
@@ -175,7 +172,10 @@ impl CellGrid {
 
     /// Lets go of the scratch that grows with the particles, for a grid that will not be rebuilt.
     pub(crate) fn release_scratch(&mut self, stream: &Stream) -> Result<()> {
-        self.packer.as_mut().map_or(Ok(()), |packer| packer.release_scratch(stream))
+        if let Some(packer) = &mut self.packer {
+            (packer.voxels, packer.mask) = (Buffer::empty(stream)?, Buffer::empty(stream)?);
+        }
+        Ok(())
     }
 
     /// Numbers the cells again, after the volume was changed through [`volume_mut`](Self::volume_mut).
@@ -191,7 +191,7 @@ impl CellGrid {
 
     fn follow_growth(&mut self, stream: &Stream) -> Result<()> {
         let capacity = self.volume.capacity();
-        if !self.tables.holds(capacity) {
+        if capacity.voxels as usize > self.capacity() || capacity.leaves as usize > self.tables.leaves.len() {
             stream.refuse_capture("the first refresh after a volume has grown")?;
             std::mem::replace(&mut self.tables, Tables::new(stream, capacity)?).header.retire();
         }
@@ -239,10 +239,8 @@ impl CellGrid {
         let Some(packer) = &self.packer else { return Ok(Vec::new()) };
         self.volume.check(stream)?;
         let (placements, extents) = (packer.accepted.to_vec(stream)?, packer.extents.to_vec(stream)?);
-        Ok(placements
-            .iter()
-            .zip(&extents)
-            .map(|(at, extent)| is_placed(extent).then_some(at.offset))
+        Ok(zip(placements, extents)
+            .map(|(at, extent)| (extent.is_placed != 0).then_some(at.offset))
             .collect())
     }
 
@@ -290,6 +288,8 @@ impl CellGrid {
     /// A view for kernels. That of a CPU grid also answers on the host.
     pub fn view(&self) -> CellView<'_> {
         let Tables { header, cells, numbers, leaves, chunks } = &self.tables;
+        let placements =
+            self.packer.as_ref().map_or_else(SliceMut::empty, |packer| packer.accepted.slice_mut());
         CellView {
             volume: self.volume.view(),
             header: header.slice_mut(),
@@ -297,10 +297,7 @@ impl CellGrid {
             numbers: numbers.slice_mut(),
             leaves: leaves.slice_mut(),
             chunks: chunks.slice_mut(),
-            placements: self
-                .packer
-                .as_ref()
-                .map_or_else(SliceMut::empty, |packer| packer.accepted.slice_mut()),
+            placements,
         }
     }
 }

@@ -15,8 +15,8 @@ pub(crate) struct Packer {
     proposed: Buffer<Placement>,
     /// Where the environments are in the volume as it stands.
     pub accepted: Buffer<Placement>,
-    voxels: Buffer<Coord>,
-    mask: Buffer<u8>,
+    pub voxels: Buffer<Coord>,
+    pub mask: Buffer<u8>,
 }
 
 impl Packer {
@@ -36,11 +36,6 @@ impl Packer {
                 mask: arena.take(0)?,
             })
         })?)
-    }
-
-    pub fn release_scratch(&mut self, stream: &Stream) -> Result<()> {
-        (self.voxels, self.mask) = (Buffer::zeros(stream, 0)?, Buffer::zeros(stream, 0)?);
-        Ok(())
     }
 
     pub fn environments(&self) -> u32 {

@@ -25,10 +25,6 @@ impl<'a> Particles<'a> {
         Self { environments: environments.into(), ..self }
     }
 
-    pub(crate) fn rows(&self) -> Result<usize> {
-        self.points.rows()
-    }
-
     pub(crate) fn check(&self, environment_count: Option<u32>) -> Result<()> {
         let table = self.environments.table()?;
         match environment_count {
@@ -49,11 +45,10 @@ impl<'a> Particles<'a> {
     ) -> Result<ParticleSource<'b>> {
         stream.device().expect_same(&volume.device())?;
         self.check(environment_count)?;
-        Ok(ParticleSource {
-            points: volume.resolve(stream, &self.points)?,
-            environments: self.environments.resolve_integers(stream, "environments", self.rows()? as u32)?,
-            environment_count: environment_count.unwrap_or(1),
-        })
+        let points = volume.resolve(stream, &self.points)?;
+        let environments =
+            self.environments.resolve_integers(stream, "environments", self.points.rows()? as u32)?;
+        Ok(ParticleSource { points, environments, environment_count: environment_count.unwrap_or(1) })
     }
 }
 

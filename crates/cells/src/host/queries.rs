@@ -49,15 +49,11 @@ impl CellGrid {
     }
 
     fn write_table(&self, stream: &Stream, relation: Relation, table: &Buffer<i32>) -> Result<()> {
-        let (grid, runs, table) =
-            (self.view(), runs(table.len() / relation.columns() as usize), table.slice_mut());
-        Ok(match relation.is_by_cell() {
-            true => {
-                stream.launch_blocks(runs, WriteRelation::<true> { grid, table, relation: relation as u32 })
-            }
-            false => {
-                stream.launch_blocks(runs, WriteRelation::<false> { grid, table, relation: relation as u32 })
-            }
+        let (grid, runs) = (self.view(), runs(table.len() / relation.columns() as usize));
+        let (is_by_cell, relation, table) = (relation.is_by_cell(), relation as u32, table.slice_mut());
+        Ok(match is_by_cell {
+            true => stream.launch_blocks(runs, WriteRelation::<true> { grid, table, relation }),
+            false => stream.launch_blocks(runs, WriteRelation::<false> { grid, table, relation }),
         }?)
     }
 
@@ -113,10 +109,8 @@ impl CellGrid {
         let particles = particles.resolve(stream, self.volume(), self.environment_count())?;
         let rows = particles.points.positions.rows() as usize;
         expect_item_each(rows, [cells.len(), local.len()])?;
-        Ok(stream.launch(
-            rows,
-            Locate { grid: self.view(), particles, cells: cells.slice_mut(), local: vectors(local) },
-        )?)
+        let kernel = Locate { grid: self.view(), particles, cells: cells.slice_mut(), local: vectors(local) };
+        Ok(stream.launch(rows, kernel)?)
     }
 
     pub(crate) fn sizing_counts(&self, stream: &Stream) -> Result<CellCounts> {

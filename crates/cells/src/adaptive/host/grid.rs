@@ -2,42 +2,28 @@
 
 use std::fmt;
 
-use crate::host::{expect_item_each, expect_room, vectors};
-use crate::{CellGrid, Particles};
 use broadleaf_device::{Buffer, Device, Stream};
 use broadleaf_volume::{Flags, Precision, Transform};
 
 use crate::adaptive::cube::Roots;
 use crate::adaptive::faces::FaceRecord;
 use crate::adaptive::forest::{Branch, Forest};
-use crate::adaptive::tables::{Locate, WritePositions, WriteRelation};
+use crate::adaptive::tables::{AdaptivePositions, AdaptiveRelation};
 use crate::adaptive::{AdaptiveCounts, AdaptiveView, Part, Relation, Result};
-
-pub(super) struct Trees {
-    pub roots: CellGrid,
-    pub root_level: u32,
-    pub root_links: Buffer<u32>,
-    pub branches: Buffer<Branch>,
-    pub cells: Buffer<[u32; 2]>,
-}
-
-impl Trees {
-    pub fn view(&self) -> Forest<'_> {
-        Forest {
-            roots: Roots { grid: self.roots.view(), level: self.root_level },
-            root_links: self.root_links.slice_mut(),
-            branches: self.branches.slice_mut(),
-            cells: self.cells.slice_mut(),
-        }
-    }
-}
+use crate::host::{expect_item_each, expect_room, vectors};
+use crate::positions::Locate;
+use crate::{CellGrid, Particles};
 
 /// Cubic cells of up to eight levels that fill a region, and the faces between them. It never changes.
 ///
 /// A cell of level `l` is `2^l` finest voxels wide, and aligned to its width. A side is divided evenly into
 /// faces as wide as the finest cell across it. The same input gives the same numbers on every device.
 pub struct AdaptiveGrid {
-    pub(super) trees: Trees,
+    pub(super) roots: CellGrid,
+    pub(super) root_level: u32,
+    pub(super) root_links: Buffer<u32>,
+    pub(super) branches: Buffer<Branch>,
+    pub(super) cells: Buffer<[u32; 2]>,
     pub(super) faces: Buffer<FaceRecord>,
     pub(super) boundary: Buffer<u32>,
 }
@@ -45,16 +31,18 @@ pub struct AdaptiveGrid {
 impl AdaptiveGrid {
     /// A view for kernels. That of a CPU grid also answers on the host.
     pub fn view(&self) -> AdaptiveView<'_> {
-        AdaptiveView {
-            forest: self.trees.view(),
-            faces: self.faces.slice_mut(),
-            boundary: self.boundary.slice_mut(),
-        }
+        let forest = Forest {
+            roots: Roots { grid: self.roots.view(), level: self.root_level },
+            root_links: self.root_links.slice_mut(),
+            branches: self.branches.slice_mut(),
+            cells: self.cells.slice_mut(),
+        };
+        AdaptiveView { forest, faces: self.faces.slice_mut(), boundary: self.boundary.slice_mut() }
     }
 
     /// The device that holds it.
     pub fn device(&self) -> Device {
-        self.trees.roots.device()
+        self.roots.device()
     }
 
     /// The numbers of cells and of faces.
@@ -64,45 +52,43 @@ impl AdaptiveGrid {
 
     /// The number of levels, some of which may have no cells.
     pub fn level_count(&self) -> u32 {
-        self.trees.root_level + 1
+        self.root_level + 1
     }
 
     /// The number of environments, or `None` if it was made without them.
     pub fn environment_count(&self) -> Option<u32> {
-        self.trees.roots.environment_count()
+        self.roots.environment_count()
     }
 
     /// The map between the index space of the finest voxels and world space.
     pub fn transform(&self) -> &Transform {
-        self.trees.roots.volume().transform()
+        self.roots.volume().transform()
     }
 
     /// See [`CellGrid::is_far`].
     pub fn is_far(&self, stream: &Stream) -> Result<bool> {
-        self.trees.roots.is_far_at(stream, (1 << self.trees.root_level).into())
+        self.roots.is_far_at(stream, (1 << self.root_level).into())
     }
 
     /// Waits, and gives what has gone wrong in [`locate`](Self::locate) since the reset: [`Flags::INVALID_INPUT`] for a
     /// count on the device that did not suit its points. Until that is read, direct queries fail.
     pub fn status(&self, stream: &Stream) -> Result<Flags> {
-        Ok(self.trees.roots.status(stream)?.sticky)
+        Ok(self.roots.status(stream)?.sticky)
     }
 
     /// Clears the status.
     pub fn reset_status(&self, stream: &Stream) -> Result<()> {
-        self.trees.roots.volume().reset_status(stream)
+        self.roots.volume().reset_status(stream)
     }
 
     fn check_unless_capturing(&self, stream: &Stream) -> Result<()> {
-        if stream.is_capturing()? { Ok(()) } else { self.trees.roots.volume().check(stream) }
+        if stream.is_capturing()? { Ok(()) } else { self.roots.volume().check(stream) }
     }
 
     /// A table, row after row.
     pub fn table(&self, stream: &Stream, relation: Relation) -> Result<Buffer<i32>> {
-        let table = Buffer::for_overwrite(
-            stream,
-            relation.rows(&self.counts()) as usize * relation.columns() as usize,
-        )?;
+        let rows = relation.rows(&self.counts()) as usize;
+        let table = Buffer::for_overwrite(stream, rows * relation.columns() as usize)?;
         self.table_into(stream, relation, &table).map(|()| table)
     }
 
@@ -111,8 +97,11 @@ impl AdaptiveGrid {
         let rows = relation.rows(&self.counts()) as usize;
         expect_room(table.len() / relation.columns() as usize, rows)?;
         self.check_unless_capturing(stream)?;
-        let kernel =
-            WriteRelation { grid: self.view(), table: table.slice_mut().cast(), relation: relation as u32 };
+        let kernel = AdaptiveRelation {
+            grid: self.view(),
+            table: table.slice_mut().cast(),
+            relation: relation as u32,
+        };
         Ok(stream.launch(rows, kernel)?)
     }
 
@@ -132,8 +121,11 @@ impl AdaptiveGrid {
         let rows = part.count(&self.counts()) as usize;
         expect_room(positions.len(), rows)?;
         self.check_unless_capturing(stream)?;
-        let kernel =
-            WritePositions { grid: self.view(), positions: vectors(positions), of_faces: part == Part::Face };
+        let kernel = AdaptivePositions {
+            grid: self.view(),
+            positions: vectors(positions),
+            of_faces: part == Part::Face,
+        };
         Ok(stream.launch(rows, kernel)?)
     }
 
@@ -145,7 +137,7 @@ impl AdaptiveGrid {
         particles: impl Into<Particles<'a>>,
     ) -> Result<(Buffer<i32>, Buffer<[R; 3]>)> {
         let particles = particles.into();
-        let rows = particles.rows()?;
+        let rows = particles.points.rows()?;
         let (cells, local) = (Buffer::for_overwrite(stream, rows)?, Buffer::for_overwrite(stream, rows)?);
         self.locate_into(stream, particles, &cells, &local).map(|()| (cells, local))
     }
@@ -158,7 +150,7 @@ impl AdaptiveGrid {
         cells: &Buffer<i32>,
         local: &Buffer<[R; 3]>,
     ) -> Result<()> {
-        let (frame, particles) = (self.trees.roots.volume(), particles.into());
+        let (frame, particles) = (self.roots.volume(), particles.into());
         let particles = particles.resolve(stream, frame, self.environment_count())?;
         let rows = particles.points.positions.rows() as usize;
         expect_item_each(rows, [cells.len(), local.len()])?;

@@ -1,6 +1,5 @@
 //! The ways to make an adaptive grid, and the checks on their arguments.
 
-use crate::{CellGrid, Particles};
 use broadleaf_algorithms::require;
 use broadleaf_device::{Input, Stream};
 use broadleaf_volume::{Grids, Operation, Transform, Volume, VolumeOptions};
@@ -9,6 +8,7 @@ use super::seeds::SeedMemory;
 use super::stages::build;
 use crate::adaptive::seeds::SeedPoints;
 use crate::adaptive::{AdaptiveGrid, AdaptiveOptions, Result};
+use crate::{CellGrid, Particles};
 
 const KERNELS: &str = "SeedVoxels SeedPoints PlantSeeds CarveHoles RefineLevel GradeLevel GatherLevel SumChunks WriteSums \
                        WriteForest DivideSides WriteFaces ListBoundary";
@@ -70,13 +70,8 @@ impl AdaptiveGrid {
         let root_level = begin(stream, volumes.len())?;
         refuse_environments(options)?;
         check_transforms(volumes)?;
-        build(
-            stream,
-            &SeedMemory::of_volumes(stream, volumes, root_level)?,
-            None,
-            volumes[0].transform(),
-            options,
-        )
+        let seeds = SeedMemory::of_volumes(stream, volumes, root_level)?;
+        build(stream, &seeds, None, volumes[0].transform(), options)
     }
 
     /// Refines the voxels of `coarse` as a volume of `f32` says. Not capturable.

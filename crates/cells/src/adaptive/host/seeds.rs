@@ -1,12 +1,11 @@
 //! The seeds' memory, and the grid of their roots.
 
-use crate::{CellGrid, Particles};
-use broadleaf_algorithms::require;
+use broadleaf_algorithms::{Rejects, require};
 use broadleaf_device::{Arena, Buffer, Stream};
 use broadleaf_volume::{Coord, Points, Transform, Volume, VolumeOptions};
 
 use crate::adaptive::seeds::{Fault, LEAF_ROWS, SeedVoxels, Seeds};
-use crate::{Error, Result};
+use crate::{CellGrid, Error, Particles, Result};
 
 const FAULTS: [Fault; 5] = [Fault::Count, Fault::Position, Fault::Environment, Fault::Level, Fault::Range];
 
@@ -15,7 +14,7 @@ pub(super) struct SeedMemory {
     mask: Buffer<u8>,
     environments: Buffer<u32>,
     cubes: Buffer<u32>,
-    faults: Buffer<u32>,
+    faults: Buffer<Rejects>,
     pub root_level: u32,
     environment_count: Option<u32>,
 }
@@ -75,9 +74,10 @@ impl SeedMemory {
 
     /// The grid of the seeds' roots, or what was wrong with the input.
     pub fn roots(&self, stream: &Stream, finest: &Transform) -> Result<CellGrid> {
-        let culprits = self.faults.to_vec(stream)?;
-        if let Some((fault, culprit)) = FAULTS.into_iter().zip(culprits).find(|&(_, culprit)| culprit != 0) {
-            return Err(Error::Invalid(self.describe(fault, !culprit)));
+        for (fault, rejects) in FAULTS.into_iter().zip(self.faults.to_vec(stream)?) {
+            if let Some(culprit) = rejects.first() {
+                return Err(Error::Invalid(self.describe(fault, culprit)));
+            }
         }
         let (points, options) = (Points::new(&self.roots).mask(&self.mask), VolumeOptions::new(*finest));
         let Some(count) = self.environment_count else {

@@ -4,13 +4,11 @@ use broadleaf_algorithms::{KeySet, Scanner, require};
 use broadleaf_device::{Arena, Buffer, Stream};
 use broadleaf_volume::{Transform, ValueView};
 
-use super::grid::Trees;
 use super::seeds::SeedMemory;
-
 use crate::adaptive::cube::Roots;
 use crate::adaptive::draft::{Draft, Node};
 use crate::adaptive::faces::{DivideSides, ListBoundary, WriteFaces};
-use crate::adaptive::numbering::{GatherLevel, RootSizes, WriteForest};
+use crate::adaptive::numbering::{GatherLevel, WriteForest};
 use crate::adaptive::shaping::{CarveHoles, GradeLevel, PlantSeeds, RefineLevel};
 use crate::adaptive::{AdaptiveGrid, AdaptiveOptions, Grading, Result};
 
@@ -22,8 +20,8 @@ const MOST_INDICES: u32 = i32::MAX as u32;
 struct Scratch {
     keys: Buffer<u64>,
     nodes: Buffer<Node>,
-    root_cells: Scanner,
-    root_nodes: Scanner,
+    /// Each root's cells, and its nodes.
+    sizes: [Scanner; 2],
     /// Whether the set is full, the cells and the nodes, so that one wait gives all three.
     tally: Buffer<u32>,
 }
@@ -34,8 +32,7 @@ impl Scratch {
             Ok(Self {
                 keys: arena.take(slots)?,
                 nodes: arena.take(slots + roots)?,
-                root_cells: Scanner::take(arena, roots)?,
-                root_nodes: Scanner::take(arena, roots)?,
+                sizes: [Scanner::take(arena, roots)?, Scanner::take(arena, roots)?],
                 tally: arena.take(3)?,
             })
         })?)
@@ -46,16 +43,13 @@ impl Scratch {
         Draft { roots, set: KeySet::over(self.keys.slice_mut()), nodes: self.nodes.slice_mut(), is_full }
     }
 
-    fn sizes(&self) -> RootSizes<'_> {
-        RootSizes { cells: self.root_cells.view(), nodes: self.root_nodes.view() }
-    }
-
     /// Waits, and gives the numbers of cells and of nodes, or `None` if the set was too small.
     fn count(&self, stream: &Stream, draft: Draft<'_>) -> Result<Option<[u32; 2]>> {
+        let sizes = self.sizes.each_ref().map(Scanner::view);
         for level in 1..=draft.roots.level + 1 {
-            stream.launch(draft.candidates(level), GatherLevel { draft, sizes: self.sizes(), level })?;
+            stream.launch(draft.candidates(level), GatherLevel { draft, sizes, level })?;
         }
-        for (at, scanner) in [(1, &self.root_cells), (2, &self.root_nodes)] {
+        for (at, scanner) in (1..).zip(&self.sizes) {
             scanner.run(stream)?;
             self.tally.range(at..at + 1)?.copy_from(stream, &scanner.total()?)?;
         }
@@ -91,18 +85,19 @@ pub(super) fn build(
         require!(slots < MOST_SLOTS, "the grid is too fine: its split cells overflow {MOST_SLOTS} slots");
         slots = MOST_SLOTS.min(4 * slots);
     };
-    let trees = Trees {
+    let grid = AdaptiveGrid {
         root_links: Buffer::for_overwrite(stream, root_count)?,
         branches: Buffer::for_overwrite(stream, nodes as usize)?,
         cells: Buffer::for_overwrite(stream, cells as usize)?,
         root_level,
         roots: grid,
+        faces: Buffer::empty(stream)?,
+        boundary: Buffer::empty(stream)?,
     };
-    let forest = trees.view();
-    let kernel = WriteForest { draft: scratch.draft(forest.roots), sizes: scratch.sizes(), forest };
-    stream.launch(scratch.nodes.len(), kernel)?;
+    let (forest, sizes) = (grid.view().forest, scratch.sizes.each_ref().map(Scanner::view));
+    stream.launch(scratch.nodes.len(), WriteForest { draft: scratch.draft(forest.roots), sizes, forest })?;
     drop(scratch);
-    add_faces(stream, trees)
+    add_faces(stream, grid)
 }
 
 /// Seeds that fill their parents need a node for every seven. A field tells nothing beforehand.
@@ -137,11 +132,11 @@ fn grade(stream: &Stream, draft: Draft<'_>, grading: Grading) -> Result<()> {
     Ok(())
 }
 
-fn add_faces(stream: &Stream, trees: Trees) -> Result<AdaptiveGrid> {
-    let cells = trees.cells.len();
+fn add_faces(stream: &Stream, grid: AdaptiveGrid) -> Result<AdaptiveGrid> {
+    let (cells, forest) = (grid.cells.len(), grid.view().forest);
     let (divisions, counts) =
         Arena::zeroed(stream, |arena| Ok((arena.take(cells)?, Scanner::take(arena, cells)?)))?;
-    let sides = DivideSides { forest: trees.view(), divisions: divisions.slice_mut(), counts: counts.view() };
+    let sides = DivideSides { forest, divisions: divisions.slice_mut(), counts: counts.view() };
     stream.launch(cells, sides)?;
     counts.run(stream)?;
     let count = counts.total()?.get(stream, 0)?;
@@ -158,5 +153,5 @@ fn add_faces(stream: &Stream, trees: Trees) -> Result<AdaptiveGrid> {
         faces.len(),
         ListBoundary { faces: faces.slice_mut(), is_boundary, boundary: boundary.slice_mut() },
     )?;
-    Ok(AdaptiveGrid { trees, faces, boundary })
+    Ok(AdaptiveGrid { faces, boundary, ..grid })
 }
