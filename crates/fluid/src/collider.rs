@@ -87,3 +87,34 @@ impl WithLevelSet<'_> {
         Some((stencil.interpolate(values), stencil.gradient(values)))
     }
 }
+
+/// The collider, with or without a level set. Kernels are compiled for each, so those without one hold none of its code.
+pub(crate) trait Solids: KernelArg {
+    fn analytic(&self) -> &Analytic;
+
+    fn level_set(&self) -> Option<&WithLevelSet<'_>>;
+}
+
+impl Solids for Analytic {
+    #[inline(always)]
+    fn analytic(&self) -> &Analytic {
+        self
+    }
+
+    #[inline(always)]
+    fn level_set(&self) -> Option<&WithLevelSet<'_>> {
+        None
+    }
+}
+
+impl Solids for WithLevelSet<'_> {
+    #[inline(always)]
+    fn analytic(&self) -> &Analytic {
+        &self.analytic
+    }
+
+    #[inline(always)]
+    fn level_set(&self) -> Option<&WithLevelSet<'_>> {
+        Some(self)
+    }
+}

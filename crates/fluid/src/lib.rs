@@ -20,20 +20,21 @@
 
 mod collider;
 mod conjugate;
+mod finish;
 mod frame;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 mod links;
 mod nodal;
 mod particles;
-mod report;
 mod staggered;
+mod status;
 mod sums;
 
 pub use collider::Collider;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{Error, Fluid, FluidOptions, Method, Result, Start};
-pub use report::{FluidStatus, Solve};
+pub use status::{FluidStatus, Solve};
 
 use collider::{Analytic, WithLevelSet};
 use conjugate::StartSolve;
@@ -50,12 +51,12 @@ type PrepareVerticesInLevelSet<'a> = nodal::PrepareVertices<'a, WithLevelSet<'a>
 type IterateOne<'a> = nodal::Iterate<'a, true>;
 type IterateSeveral<'a> = nodal::Iterate<'a, false>;
 type MoveNodal<'a> = particles::MoveParticles<'a, nodal::Advect<'a>>;
-type FinishNodal<'a> = report::FinishStep<'a, nodal::Solver<'a>>;
+type FinishNodal<'a> = finish::FinishStep<'a, nodal::Solver<'a>>;
 type RelaxOne<'a> = staggered::Iterate<'a, true>;
 type RelaxSeveral<'a> = staggered::Iterate<'a, false>;
 type MoveStaggered<'a> = particles::MoveParticles<'a, staggered::Advect<'a, Analytic>>;
 type MoveStaggeredInLevelSet<'a> = particles::MoveParticles<'a, staggered::Advect<'a, WithLevelSet<'a>>>;
-type FinishStaggered<'a> = report::FinishStep<'a, staggered::Solver<'a>>;
+type FinishStaggered<'a> = finish::FinishStep<'a, staggered::Solver<'a>>;
 type Unbury<'a> = staggered::Unbury<'a, Analytic>;
 type UnburyFromLevelSet<'a> = staggered::Unbury<'a, WithLevelSet<'a>>;
 

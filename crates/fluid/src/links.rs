@@ -9,7 +9,7 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 use broadleaf_volume::Flags;
 use bytemuck::{Pod, Zeroable};
 
-use crate::report::FluidStatus;
+use crate::status::FluidStatus;
 
 /// The threads that share the sums of one cell.
 pub(crate) const PARTS: u32 = 4;
@@ -28,14 +28,6 @@ pub(crate) fn signs(corner: usize) -> Vector {
     by_axis(|axis| if corner >> (2 - axis) & 1 == 0 { -1.0 } else { 1.0 })
 }
 
-/// Local coordinates, kept just inside the cell. On a face, a particle would give the far corners no mass, and
-/// so no velocity, though its gradient depends on them.
-#[inline(always)]
-pub(crate) fn inside(local: Vector) -> Vector {
-    const MARGIN: f32 = 1.0 / 65_536.0;
-    by_axis(|axis| local[axis].clamp(MARGIN, 1.0 - MARGIN))
-}
-
 /// An index for each corner.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(32))]
@@ -46,8 +38,9 @@ pub(crate) struct Links(pub [u32; 8]);
 #[repr(C)]
 pub(crate) struct Live {
     pub cells: u32,
-    /// Those of the sums of all cells, and the systems of all environments.
+    /// The cells times [`PARTS`].
     pub cell_parts: u32,
+    /// The systems of equations of all environments.
     pub systems: u32,
     pub vertices: u32,
     pub particles: u32,

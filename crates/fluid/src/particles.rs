@@ -1,14 +1,17 @@
 //! Taking particles in, and moving them with the grid's velocity.
 
-use broadleaf_algorithms::Reporter;
+use core::mem::replace;
+use core::ops::Range;
+
+use broadleaf_algorithms::{Rejects, Reporter};
 use broadleaf_cells::{BinsView, CellView};
-use broadleaf_device::math::by_axis;
+use broadleaf_device::math::{by_axis, is_finite};
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut, Table, field};
 use broadleaf_geometry::vector::{dot, sub};
 use bytemuck::{Pod, Zeroable};
 
-use crate::links::{Live, Vector, fused, inside};
-use crate::report::FluidStatus;
+use crate::links::{Live, Vector, fused};
+use crate::status::FluidStatus;
 use crate::sums::RUN;
 
 #[derive(Clone, Copy, KernelArg)]
@@ -59,8 +62,8 @@ pub(crate) struct ImportParticles<'a> {
     pub given_environments: Table<'a>,
     pub environment_count: u32,
     pub origin: [f64; 3],
-    /// The first particle with a bad position, a bad velocity, a bad environment, and a position outside the domain.
-    pub first_bad: SliceMut<'a, u32>,
+    /// The particles with a bad position, a bad velocity, a bad environment, and a position outside the domain.
+    pub rejects: SliceMut<'a, Rejects>,
 }
 
 impl Kernel for ImportParticles<'_> {
@@ -69,15 +72,12 @@ impl Kernel for ImportParticles<'_> {
         let is_alive = self.given_mask.is_absent() || self.given_mask.integers(particle) != [0];
         let expect = |kind: u32, is_good: bool| {
             if !is_good {
-                self.first_bad.at(kind).fetch_min(particle);
+                Rejects::add(self.rejects.at(kind), particle);
             }
         };
         let checked = |kind: u32, given: [f64; 3]| {
             let vector = by_axis(|axis| given[axis] as f32);
-            expect(
-                kind,
-                !is_alive || vector[0].is_finite() && vector[1].is_finite() && vector[2].is_finite(),
-            );
+            expect(kind, !is_alive || is_finite(by_axis(|axis| vector[axis].into())));
             vector
         };
         let position = checked(0, sub(self.given_positions.floats(particle), self.origin));
@@ -100,6 +100,34 @@ impl Kernel for ImportParticles<'_> {
             expect(2, (0..self.environment_count.into()).contains(&environment));
             self.environments.store(particle, environment as u32);
         }
+    }
+}
+
+/// The particles, sorted into the cells of their grid.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct Binned<'a> {
+    pub grid: CellView<'a>,
+    pub bins: BinsView<'a>,
+    pub particles: ParticleArrays<'a>,
+}
+
+impl Binned<'_> {
+    /// A position's local coordinates, kept just inside its cell. On a face, a particle would give the far corners no
+    /// mass, and so no velocity, though its gradient depends on them.
+    #[inline(always)]
+    pub fn local(&self, position: Vector) -> Vector {
+        const MARGIN: f32 = 1.0 / 65_536.0;
+        let local = self.grid.local(position);
+        by_axis(|axis| local[axis].clamp(MARGIN, 1.0 - MARGIN))
+    }
+
+    /// A cell's particles. It loads each index one turn early, so that the wait overlaps the work on the particle before.
+    #[inline(always)]
+    pub fn in_cell(&self, cell: u32) -> impl Iterator<Item = u32> {
+        let span @ Range { start, end } = self.bins.span(cell);
+        let mut next = if span.is_empty() { 0 } else { self.bins.particle(start) };
+        span.map(move |position| replace(&mut next, self.bins.particle((position + 1).min(end - 1))))
     }
 }
 
@@ -143,9 +171,7 @@ pub(crate) fn interpolate(corners: [f32; 8], [x, y, z]: Vector) -> (f32, Vector)
 #[repr(C)]
 pub(crate) struct MoveParticles<'a, F> {
     pub live: Slice<'a, Live>,
-    pub grid: CellView<'a>,
-    pub bins: BinsView<'a>,
-    pub particles: ParticleArrays<'a>,
+    pub binned: Binned<'a>,
     pub flow: F,
 }
 
@@ -165,7 +191,7 @@ impl<F: Flow> BlockKernel for MoveParticles<'_, F> {
 
     #[inline(always)]
     fn run(&self, block: Block, moved: Place<'_, Moved>) {
-        let (total, entries) = (self.live.load(0u32).particles, self.particles.affine.cast::<f32>());
+        let (total, entries) = (self.live.load(0u32).particles, self.binned.particles.affine.cast::<f32>());
         for first in block.items(total.div_ceil(RUN)).map(|run| run * RUN) {
             let count = RUN.min(total - first);
             block.for_each(
@@ -195,8 +221,8 @@ impl<F: Flow> MoveParticles<'_, F> {
     /// Moves a particle that has a cell, and returns its new matrix.
     #[inline(always)]
     fn advect(&self, particle: u32) -> Option<[Vector; 3]> {
-        let particles = &self.particles;
-        let Some(cell) = self.bins.cell_of(particle) else {
+        let Binned { bins, particles, .. } = &self.binned;
+        let Some(cell) = bins.cell_of(particle) else {
             // The grid has no cell for a live particle only if someone gave it an invalid position.
             if particles.alive.load(particle) != 0 {
                 particles.failures.skip(particle);
@@ -206,7 +232,7 @@ impl<F: Flow> MoveParticles<'_, F> {
         };
         let position = particles.positions.load(particle);
         let Moving { position, velocity, affine, pressure } =
-            self.flow.advect(particles, particle, cell, position, inside(self.grid.local(position)))?;
+            self.flow.advect(particles, particle, cell, position, self.binned.local(position))?;
         particles.velocities.store(particle, velocity);
         particles.pressures.store(particle, pressure);
         if !dot(velocity, velocity).is_finite() {

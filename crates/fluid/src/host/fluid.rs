@@ -1,4 +1,4 @@
-//! Making a fluid, driving it, and reading it.
+//! Driving a fluid, and reading it.
 
 use std::fmt;
 use std::mem::offset_of;
@@ -6,11 +6,13 @@ use std::mem::offset_of;
 use broadleaf_algorithms::{Room, require};
 use broadleaf_cells::CellGrid;
 use broadleaf_device::{Buffer, Device, Graph, Stream};
-use broadleaf_volume::{Capacity, Flags, Grids, Points, Transform, VolumeOptions};
+use broadleaf_volume::{Capacity, Flags};
 
-use super::import::import;
-use super::memory::{Arrays, Lasting, Scratch, State};
-use crate::{Error, FluidOptions, FluidStatus, Method, Result, Solve, Start};
+use super::memory::{Lasting, State};
+use super::scratch::{Arrays, Scratch};
+use super::step::Step;
+use crate::particles::Binned;
+use crate::{Error, FluidOptions, FluidStatus, Method, Result, Solve};
 
 /// The replays between two looks at the status. Those after an overflow are wasted.
 const BURST: u64 = 16;
@@ -24,90 +26,18 @@ pub struct Fluid {
     pub(super) grid: CellGrid,
     pub(super) scratch: Scratch,
     /// That of [`advance`](Self::advance), until the grid grows.
-    graph: Option<Graph>,
+    pub(super) graph: Option<Graph>,
     /// The status when `drive` last looked, which spares its next call a wait.
-    known: Option<FluidStatus>,
-}
-
-/// Vertices get the headroom that the cells have, and an eighth more, since a splash has more of them a cell.
-fn scratch_for(
-    stream: &Stream,
-    lasting: &Lasting,
-    options: &FluidOptions,
-    grid: &CellGrid,
-) -> Result<Scratch> {
-    let (counts, cells) = (grid.counts(stream)?, grid.capacity());
-    let vertices = counts.vertices as usize * cells / counts.cells.max(1) as usize * 9 / 8;
-    Scratch::new(
-        stream,
-        lasting,
-        options,
-        cells,
-        vertices.max(counts.vertices as usize * 3 / 2).clamp(cells, 8 * cells),
-    )
-}
-
-fn expect_kernels(stream: &Stream, options: &FluidOptions) {
-    let shared = "FindAnchor ImportParticles ShiftChildren CountParticles SumBins PlaceParticles LinkCorners StartSolve";
-    let (method, solids) = match (options.method, options.level_set.is_some()) {
-        (Method::Nodal, has_level_set) => (
-            "GatherParticles PrepareCells IterateOne IterateSeveral ApplyPressure MoveNodal FinishNodal",
-            if has_level_set { "PrepareVerticesInLevelSet" } else { "PrepareVertices" },
-        ),
-        (_, has_level_set) => (
-            "SumParticles SumCells FindSurface Assemble RelaxOne RelaxSeveral Project FinishStaggered",
-            if has_level_set {
-                "UnburyFromLevelSet FindPlanes CloseSides MoveStaggeredInLevelSet"
-            } else {
-                "Unbury MoveStaggered"
-            },
-        ),
-    };
-    let grid = [Grids::KERNELS, Grids::POINT_KERNELS, CellGrid::KERNELS, CellGrid::PACKING_KERNELS];
-    stream.expect_kernels(&[&grid[..], &[shared, method, solids]].concat());
+    pub(super) known: Option<FluidStatus>,
 }
 
 impl Fluid {
-    /// Copies the particles to the stream's device, and builds their grid. Not capturable.
-    pub fn new<'a>(stream: &Stream, start: impl Into<Start<'a>>, options: FluidOptions) -> Result<Self> {
-        stream.refuse_capture("creating a fluid")?;
-        options.check()?;
-        if let Some(level_set) = &options.level_set {
-            stream.device().expect_same(&level_set.device())?;
-        }
-        expect_kernels(stream, &options);
-        let lasting = import(stream, &start.into(), &options)?;
-        let settings = VolumeOptions::new(Transform::uniform(options.voxel_size)?).capacity(options.capacity);
-        let grid = match lasting.solves.len() as u32 {
-            1 => CellGrid::from_points(
-                stream,
-                Points::new(&lasting.positions).mask(&lasting.alive),
-                &settings,
-            )?,
-            count => CellGrid::from_environments(stream, lasting.for_grid(), count, &settings)?,
-        };
-        let mut fluid = Self {
-            scratch: scratch_for(stream, &lasting, &options, &grid)?,
-            options,
-            lasting,
-            grid,
-            graph: None,
-            known: None,
-        };
-        if fluid.options.method == Method::Staggered {
-            fluid.settle_in(stream)?;
-        }
-        Ok(fluid)
-    }
-
     /// Takes one step, launch by launch, and grows if it must.
     ///
     /// In a capture it records the step. A replay that does not fit stops there, and is not
     /// counted in the [`status`](Self::status): [`reserve`](Self::reserve), capture again and go on.
     pub fn step(&mut self, stream: &Stream) -> Result<()> {
         if stream.is_capturing()? {
-            self.lasting.monitor.defer();
-            self.lasting.motion_monitor.defer();
             return self.record(stream);
         }
         self.drive(stream, 1, |fluid| fluid.submit(stream)).map(drop)
@@ -124,6 +54,38 @@ impl Fluid {
             };
             Ok(fluid.graph.insert(graph).launch(stream)?)
         })
+    }
+
+    /// Records a whole step. Its first part stands outside the loop, which most replays then skip.
+    fn record(&mut self, stream: &Stream) -> Result<()> {
+        self.lasting.monitor.defer();
+        self.lasting.motion_monitor.defer();
+        self.submit(stream)?;
+        if self.options.method == Method::Nodal || self.options.max_travel == f32::INFINITY {
+            return Ok(());
+        }
+        let word = offset_of!(FluidStatus, goes_on) / size_of::<u32>();
+        stream.repeat_while(&self.lasting.status.cast()?.range(word..word + 1)?, |stream| self.submit(stream))
+    }
+
+    /// One substep. It waits for nothing.
+    fn submit(&mut self, stream: &Stream) -> Result<()> {
+        self.lasting.sync_positions(stream, true)?;
+        self.grid.rebuild_without_waiting(stream, self.lasting.for_grid())?;
+        self.grid.bin_into(stream, self.lasting.for_grid(), &self.scratch.bins)?;
+        let step = self.on(stream);
+        step.link()?;
+        match &self.scratch.arrays {
+            Arrays::Nodal(arrays) => step.run_nodal(arrays),
+            Arrays::Staggered(arrays) => step.run_staggered(arrays),
+        }?;
+        self.lasting.sync_positions(stream, false)
+    }
+
+    pub(super) fn on<'a>(&'a self, stream: &'a Stream) -> Step<'a> {
+        let Self { options, lasting, scratch, grid, .. } = self;
+        let binned = Binned { grid: grid.view(), bins: scratch.bins.view(), particles: lasting.particles() };
+        Step { stream, options, lasting, scratch, binned }
     }
 
     fn drive(
@@ -176,7 +138,7 @@ impl Fluid {
         // The grid may have grown even if a fixed level then refuses the particles.
         self.lasting.sync_positions(stream, true)?;
         let rebuilt = self.grid.rebuild(stream, self.lasting.for_grid());
-        self.scratch = scratch_for(stream, &self.lasting, &self.options, &self.grid)?;
+        self.scratch = Scratch::new(stream, &self.lasting, &self.options, &self.grid)?;
         Ok(rebuilt.map(drop)?)
     }
 
@@ -313,9 +275,11 @@ impl Fluid {
         let (cells, options) = (self.grid.counts(stream)?.cells as usize, &self.options);
         match &self.scratch.arrays {
             Arrays::Nodal(arrays) => {
-                arrays.pressures(stream, cells, options.voxel_size / f64::from(options.time_step))
+                let to_world = options.voxel_size / f64::from(options.time_step);
+                let stored = arrays.pressures.range(0..cells)?.to_vec(stream)?;
+                Ok(stored.iter().map(|pressure| (pressure * to_world) as f32).collect())
             }
-            Arrays::Staggered(arrays) => Ok(self.fields(stream, arrays, cells, 0)?.0),
+            Arrays::Staggered(arrays) => Ok(self.on(stream).fields(arrays, cells, 0)?.0),
         }
     }
 
@@ -327,8 +291,10 @@ impl Fluid {
             return Err(Error::Overflow("its vertices have no velocities; reserve more"));
         }
         match &self.scratch.arrays {
-            Arrays::Nodal(arrays) => arrays.velocities(stream, vertices),
-            Arrays::Staggered(arrays) => Ok(self.fields(stream, arrays, 0, vertices)?.1),
+            Arrays::Nodal(arrays) => {
+                Ok(arrays.velocities.range(0..vertices)?.to_vec(stream)?.iter().map(|quad| quad.0).collect())
+            }
+            Arrays::Staggered(arrays) => Ok(self.on(stream).fields(arrays, 0, vertices)?.1),
         }
     }
 }

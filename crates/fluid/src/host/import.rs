@@ -1,12 +1,12 @@
 //! Checking the particles at the start, and copying them in.
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Stream, Table};
 
 use super::memory::Lasting;
 use crate::frame::{FindAnchor, local};
 use crate::particles::ImportParticles;
-use crate::{FluidOptions, Method, Result, Start};
-use broadleaf_algorithms::require;
+use crate::{Error, FluidOptions, Method, Result, Start};
 
 /// The default domain's reach, in cells. There an `f32` still has 8 bits within a cell.
 const REACH: f32 = 32_768.0;
@@ -40,20 +40,16 @@ pub(crate) fn import(stream: &Stream, start: &Start<'_>, options: &FluidOptions)
         ("affine matrices", &start.affine, 9),
     ] {
         let table = array.table()?;
-        let fits = (table.rows(), table.columns()) == (rows, columns) || table.is_absent();
+        let shape @ (found_rows, found_columns) = (table.rows(), table.columns());
         require!(
-            fits,
-            "the {name} must be {rows} rows of {columns} numbers, not {} of {}",
-            table.rows(),
-            table.columns()
+            shape == (rows, columns) || table.is_absent(),
+            "the {name} must be {rows} rows of {columns} numbers, not {found_rows} of {found_columns}"
         );
     }
     let (given_positions, given_mask) =
         (start.positions.resolve(stream)?, start.mask.resolve_integers(stream, "mask", rows)?);
-    let (origin, reach) = (
-        choose_origin(stream, given_positions, given_mask, options.voxel_size)?,
-        REACH * options.voxel_size as f32,
-    );
+    let origin = choose_origin(stream, given_positions, given_mask, options.voxel_size)?;
+    let reach = REACH * options.voxel_size as f32;
     let domain = options
         .domain
         .map_or([[-reach; 3], [reach; 3]], |corners| corners.map(|corner| local(origin, corner)));
@@ -65,7 +61,7 @@ pub(crate) fn import(stream: &Stream, start: &Start<'_>, options: &FluidOptions)
         require!(given.len() == offsets.len(), "there are {} offsets for {count} environments", given.len());
         offsets.write(stream, given)?;
     }
-    let first_bad = Buffer::from_slice(stream, &[u32::MAX; 4])?;
+    let rejects = Buffer::zeros(stream, 4)?;
     let kernel = ImportParticles {
         particles: lasting.particles(),
         environments: lasting.environments.slice_mut(),
@@ -76,7 +72,7 @@ pub(crate) fn import(stream: &Stream, start: &Start<'_>, options: &FluidOptions)
         given_environments: start.environments.resolve_integers(stream, "environments", rows)?,
         origin,
         environment_count: count,
-        first_bad: first_bad.slice_mut(),
+        rejects: rejects.slice_mut(),
     };
     stream.launch(rows as usize, kernel)?;
     let faults = [
@@ -85,10 +81,12 @@ pub(crate) fn import(stream: &Stream, start: &Start<'_>, options: &FluidOptions)
         "an environment outside the count",
         "a position more than 32768 cells from the first particle, where f32 would lose its place in a cell",
     ];
-    for (particle, fault) in
-        first_bad.to_vec(stream)?.into_iter().zip(faults).take(if options.domain.is_some() { 3 } else { 4 })
-    {
-        require!(particle == u32::MAX, "particle {particle} has {fault}");
+    // Outside a domain that the user gave, a particle is only masked out.
+    let errors = if options.domain.is_some() { &faults[..3] } else { &faults };
+    for (rejects, fault) in rejects.to_vec(stream)?.iter().zip(errors) {
+        if let Some(particle) = rejects.first() {
+            return Err(Error::Invalid(format!("particle {particle} has {fault}")));
+        }
     }
     lasting.sync_positions(stream, false)?;
     Ok(lasting)

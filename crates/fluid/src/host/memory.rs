@@ -1,18 +1,16 @@
-//! A fluid's arrays.
+//! The arrays that last as long as a fluid.
 
 use broadleaf_algorithms::{Monitor, Record, Subject};
-use broadleaf_cells::Bins;
-use broadleaf_device::{Arena, Barrier, Buffer, Stream};
-
+use broadleaf_cells::Particles;
+use broadleaf_device::{Buffer, Stream};
+use broadleaf_volume::Points;
 use bytemuck::{Pod, Zeroable};
 
-use super::{nodal, staggered};
-use crate::conjugate::{Iteration, Sums, Systems, TURNS};
 use crate::frame::SyncPositions;
-use crate::links::{Links, Live, Vector};
+use crate::links::Vector;
 use crate::particles::ParticleArrays;
 use crate::staggered::Clock;
-use crate::{FluidOptions, FluidStatus, Method, Result, Solve};
+use crate::{FluidStatus, Result, Solve};
 
 const MOTION: Subject =
     Subject { item: "environment", fault: "has a solid whose offset or velocity is not finite" };
@@ -97,6 +95,15 @@ impl Lasting {
             .launch(local.len(), SyncPositions { local, singles, doubles, origin: self.origin, reads })?)
     }
 
+    pub fn points(&self) -> Points<'_> {
+        Points::new(&self.positions).mask(&self.alive)
+    }
+
+    pub fn for_grid(&self) -> Particles<'_> {
+        let particles = Particles::new(self.points());
+        if self.solves.len() > 1 { particles.environments(&self.environments) } else { particles }
+    }
+
     pub fn particles(&self) -> ParticleArrays<'_> {
         ParticleArrays {
             positions: self.positions.slice_mut(),
@@ -108,66 +115,5 @@ impl Lasting {
             failures: self.monitor.reporter(),
             status: self.status.slice_mut(),
         }
-    }
-}
-
-/// What a step fills afresh.
-pub(crate) struct Scratch {
-    pub bins: Bins,
-    pub live: Buffer<Live>,
-    pub barrier: Buffer<Barrier>,
-    sums: Buffer<Sums>,
-    iterations: Buffer<[Iteration; TURNS as usize]>,
-    pub cell_vertices: Buffer<Links>,
-    pub vertex_cells: Buffer<Links>,
-    /// Empty if there is one environment.
-    pub vertex_environments: Buffer<u32>,
-    pub arrays: Arrays,
-}
-
-pub(crate) enum Arrays {
-    Nodal(nodal::Arrays),
-    Staggered(staggered::Arrays),
-}
-
-impl Scratch {
-    pub fn new(
-        stream: &Stream,
-        lasting: &Lasting,
-        options: &FluidOptions,
-        cells: usize,
-        vertices: usize,
-    ) -> Result<Self> {
-        let (particles, environments) = (lasting.alive.len(), lasting.solves.len());
-        let (method, has_level_set) = (options.method, options.level_set.is_some());
-        let systems = if method == Method::Nodal { environments } else { 2 * environments };
-        Ok(Arena::zeroed(stream, |arena| {
-            Ok(Self {
-                bins: Bins {
-                    cells: arena.take(particles)?,
-                    offsets: arena.take(cells + 1)?,
-                    order: arena.take(particles)?,
-                },
-                live: arena.take(1)?,
-                barrier: arena.take(1)?,
-                sums: arena.take(systems)?,
-                iterations: arena.take(systems)?,
-                cell_vertices: arena.take(cells)?,
-                vertex_cells: arena.take(vertices)?,
-                vertex_environments: arena.take(if environments > 1 { vertices } else { 0 })?,
-                arrays: match method {
-                    Method::Nodal => {
-                        Arrays::Nodal(nodal::Arrays::take(arena, cells, vertices, environments > 1)?)
-                    }
-                    Method::Staggered => {
-                        Arrays::Staggered(staggered::Arrays::take(arena, cells, vertices, has_level_set)?)
-                    }
-                },
-            })
-        })?)
-    }
-
-    pub fn systems(&self) -> Systems<'_> {
-        Systems { sums: self.sums.slice_mut(), iterations: self.iterations.slice_mut() }
     }
 }

@@ -1,5 +1,6 @@
 //! The owner, which launches the kernels.
 
+mod create;
 mod density;
 mod error;
 mod fluid;
@@ -7,6 +8,7 @@ mod import;
 mod memory;
 mod nodal;
 mod options;
+mod scratch;
 mod staggered;
 mod step;
 

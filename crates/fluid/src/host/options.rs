@@ -1,5 +1,6 @@
 //! What to simulate.
 
+use broadleaf_algorithms::require;
 use broadleaf_device::Input;
 use broadleaf_device::math::{Real, by_axis, is_finite};
 use broadleaf_geometry::vector::dot;
@@ -7,7 +8,6 @@ use broadleaf_volume::{Capacity, Volume};
 
 use crate::links::Vector;
 use crate::{Collider, Result};
-use broadleaf_algorithms::require;
 
 /// The particles at the start. Anything that is an [`Input`] converts to it.
 #[derive(Clone)]
@@ -191,16 +191,12 @@ impl FluidOptions {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
+        let Self { damping, max_travel, .. } = self;
         require!(
-            (0.0..f32::INFINITY).contains(&self.damping),
-            "the damping must be finite and not negative, not {}",
-            self.damping
+            (0.0..f32::INFINITY).contains(damping),
+            "the damping must be finite and not negative, not {damping}"
         );
-        require!(
-            self.max_travel > 0.0,
-            "the most travel in a substep must be positive, not {}",
-            self.max_travel
-        );
+        require!(*max_travel > 0.0, "the most travel in a substep must be positive, not {max_travel}");
         let is_box = |min: [f64; 3], max: [f64; 3]| by_axis(|axis| min[axis] < max[axis]) == [true; 3];
         for (name, number) in [
             ("voxel size", self.voxel_size as f32),
@@ -216,11 +212,9 @@ impl FluidOptions {
             );
         }
         require!(is_finite(self.gravity.map(f64::from)), "gravity must be finite, not {:?}", self.gravity);
-        require!(
-            self.domain.is_none_or(|[min, max]| is_box(min, max)),
-            "the domain {:?} is empty",
-            self.domain.unwrap_or_default()
-        );
+        if let Some(domain @ [min, max]) = self.domain {
+            require!(is_box(min, max), "the domain {domain:?} is empty");
+        }
         let is_sound = match self.collider {
             None => true,
             Some(Collider::Bowl { centre, radius }) => is_finite(centre) && radius > 0.0,

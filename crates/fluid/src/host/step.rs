@@ -2,18 +2,17 @@
 
 use std::mem::offset_of;
 
-use broadleaf_cells::Particles;
-use broadleaf_device::{Declared, Slice, Stream};
-use broadleaf_volume::Points;
+use broadleaf_device::{Declared, Kernel, Slice, Stream};
 
-use super::memory::{Arrays, Lasting};
+use super::memory::Lasting;
+use super::scratch::Scratch;
 use crate::collider::{Analytic, WithLevelSet};
 use crate::conjugate::StartSolve;
+use crate::finish::{FinishStep, Projection};
 use crate::links::{LinkCorners, Live};
-use crate::particles::{Flow, MoveParticles};
-use crate::report::{FinishStep, Projection};
+use crate::particles::{Binned, Flow, MoveParticles};
 use crate::sums::RUN;
-use crate::{Fluid, FluidStatus, Method, Result};
+use crate::{FluidOptions, Method, Result};
 
 pub(super) fn runs(items: usize) -> usize {
     items.div_ceil(RUN as usize)
@@ -21,8 +20,8 @@ pub(super) fn runs(items: usize) -> usize {
 
 /// Evaluates `$launch` with `$solids` as the fluid's, of one type or the other.
 macro_rules! with_solids {
-    ($fluid:expr, $solids:ident => $launch:expr) => {
-        match $fluid.solids()? {
+    ($step:expr, $solids:ident => $launch:expr) => {
+        match $step.solids()? {
             (_, Some($solids)) => $launch,
             ($solids, None) => $launch,
         }
@@ -31,41 +30,20 @@ macro_rules! with_solids {
 
 pub(super) use with_solids;
 
-impl Lasting {
-    pub(crate) fn for_grid(&self) -> Particles<'_> {
-        let particles = Particles::new(Points::new(&self.positions).mask(&self.alive));
-        if self.solves.len() > 1 { particles.environments(&self.environments) } else { particles }
-    }
+/// What the launches of a step work with.
+pub(super) struct Step<'a> {
+    pub stream: &'a Stream,
+    pub options: &'a FluidOptions,
+    pub lasting: &'a Lasting,
+    pub scratch: &'a Scratch,
+    pub binned: Binned<'a>,
 }
 
-impl Fluid {
-    /// Records a whole step. Its first part stands outside the loop, which most replays then skip.
-    pub(crate) fn record(&mut self, stream: &Stream) -> Result<()> {
-        self.submit(stream)?;
-        if self.options.method == Method::Nodal || self.options.max_travel == f32::INFINITY {
-            return Ok(());
-        }
-        let word = offset_of!(FluidStatus, goes_on) / size_of::<u32>();
-        stream.repeat_while(&self.lasting.status.cast()?.range(word..word + 1)?, |stream| self.submit(stream))
-    }
-
-    /// One substep. It waits for nothing.
-    pub(crate) fn submit(&mut self, stream: &Stream) -> Result<()> {
-        self.lasting.sync_positions(stream, true)?;
-        self.grid.rebuild_without_waiting(stream, self.lasting.for_grid())?;
-        self.link(stream)?;
-        match &self.scratch.arrays {
-            Arrays::Nodal(arrays) => self.step_nodal(stream, arrays),
-            Arrays::Staggered(arrays) => self.step_staggered(stream, arrays),
-        }?;
-        self.lasting.sync_positions(stream, false)
-    }
-
-    pub(super) fn link(&mut self, stream: &Stream) -> Result<()> {
-        let (scratch, particles) = (&self.scratch, self.lasting.particles());
-        self.grid.bin_into(stream, self.lasting.for_grid(), &scratch.bins)?;
+impl<'a> Step<'a> {
+    pub fn link(&self) -> Result<()> {
+        let (scratch, Binned { grid, particles, .. }) = (self.scratch, self.binned);
         let link = LinkCorners {
-            grid: self.grid.view(),
+            grid,
             cell_vertices: scratch.cell_vertices.slice_mut(),
             vertex_cells: scratch.vertex_cells.slice_mut(),
             live: scratch.live.slice_mut(),
@@ -75,15 +53,21 @@ impl Fluid {
             environments: self.lasting.solves.len() as u32,
             systems: scratch.systems().sums.len() as u32,
         };
-        Ok(stream.launch_blocks(runs(8 * scratch.cell_vertices.len()), link)?)
+        Ok(self.stream.launch_blocks(runs(8 * scratch.cell_vertices.len()), link)?)
+    }
+
+    /// Runs a kernel for each live vertex.
+    pub fn per_vertex(&self, kernel: impl Kernel + Declared) -> Result<()> {
+        let live = self.live(offset_of!(Live, vertices));
+        Ok(self.stream.launch_counted(self.scratch.vertex_cells.len(), live, kernel)?)
     }
 
     /// The count for a launch, which is at this offset in [`Live`].
-    pub(super) fn live(&self, offset: usize) -> Slice<'_, u32> {
+    pub fn live(&self, offset: usize) -> Slice<'_, u32> {
         self.scratch.live.slice().cast().range(offset / 4..offset / 4 + 1)
     }
 
-    pub(super) fn solids(&self) -> Result<(Analytic, Option<WithLevelSet<'_>>)> {
+    pub fn solids(&self) -> Result<(Analytic, Option<WithLevelSet<'a>>)> {
         let (origin, analytic) =
             (self.lasting.origin, Analytic::of(self.options.collider, self.lasting.origin));
         let Some(volume) = &self.options.level_set else { return Ok((analytic, None)) };
@@ -97,7 +81,7 @@ impl Fluid {
             as f32
     }
 
-    pub(super) fn start_solve(&self, stream: &Stream) -> Result<()> {
+    pub fn start_solve(&self) -> Result<()> {
         let start = StartSolve {
             systems: self.scratch.systems(),
             environments: self.lasting.solves.len() as u32,
@@ -105,36 +89,35 @@ impl Fluid {
             unit: self.residual_unit(),
             limit: self.options.max_iterations,
         };
-        Ok(stream.launch_counted(start.systems.sums.len(), self.live(offset_of!(Live, systems)), start)?)
-    }
-
-    pub(super) fn move_particles<'a, F: Flow>(&'a self, stream: &Stream, flow: F) -> Result<()>
-    where
-        MoveParticles<'a, F>: Declared,
-    {
-        let (live, bins, particles) =
-            (self.scratch.live.slice(), self.scratch.bins.view(), self.lasting.particles());
-        Ok(stream.launch_blocks(
-            runs(particles.alive.len()),
-            MoveParticles { live, grid: self.grid.view(), bins, particles, flow },
+        Ok(self.stream.launch_counted(
+            start.systems.sums.len(),
+            self.live(offset_of!(Live, systems)),
+            start,
         )?)
     }
 
-    pub(super) fn finish<'a, P: Projection<'a>>(&'a self, stream: &Stream, solver: P) -> Result<()>
+    pub fn move_particles<F: Flow>(&self, flow: F) -> Result<()>
+    where
+        MoveParticles<'a, F>: Declared,
+    {
+        let kernel = MoveParticles { live: self.scratch.live.slice(), binned: self.binned, flow };
+        Ok(self.stream.launch_blocks(runs(self.lasting.alive.len()), kernel)?)
+    }
+
+    pub fn finish<P: Projection<'a>>(&self, solver: P) -> Result<()>
     where
         FinishStep<'a, P>: Declared,
     {
-        let particles = self.lasting.particles();
         let finish = FinishStep {
             solver,
             live: self.scratch.live.slice(),
             systems: self.scratch.systems(),
             solves: self.lasting.solves.slice_mut(),
-            status: particles.status,
-            failures: particles.failures,
+            status: self.lasting.status.slice_mut(),
+            failures: self.lasting.monitor.reporter(),
             unit: self.residual_unit(),
             cells_per_unit: self.options.voxel_size.recip() as f32,
         };
-        Ok(stream.launch_blocks(runs(self.scratch.cell_vertices.len()), finish)?)
+        Ok(self.stream.launch_blocks(runs(self.scratch.cell_vertices.len()), finish)?)
     }
 }

@@ -1,18 +1,17 @@
 //! From the vertices back to the particles.
 
+use broadleaf_device::KernelArg;
 use broadleaf_device::math::{by_axis, by_eight};
-use broadleaf_device::{KernelArg, SliceMut};
-use broadleaf_geometry::vector::scale;
+use broadleaf_geometry::vector::{add, scale};
 
-use super::work::{CellArrays, Quad};
+use super::work::Solver;
 use crate::links::Vector;
 use crate::particles::{Flow, Moving, ParticleArrays, interpolate};
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Advect<'a> {
-    pub cells: CellArrays<'a>,
-    pub velocities: SliceMut<'a, Quad>,
+    pub solver: Solver<'a>,
     pub time_step: f32,
     pub cells_per_unit: f32,
 }
@@ -27,17 +26,17 @@ impl Flow for Advect<'_> {
         position: Vector,
         local: Vector,
     ) -> Option<Moving> {
-        let corners = self.cells.gather(cell, &self.velocities);
+        let corners = self.solver.gather(cell, &self.solver.velocities);
         let components = by_axis(
             #[inline(always)]
             |axis| interpolate(by_eight(|corner| corners[corner][axis]), local),
         );
         let velocity = by_axis(|axis| components[axis].0);
         Some(Moving {
-            position: by_axis(|axis| position[axis] + self.time_step * velocity[axis]),
+            position: add(position, scale(velocity, self.time_step)),
             velocity,
             affine: by_axis(|axis| scale(components[axis].1, self.cells_per_unit)),
-            pressure: self.cells.pressures.load(cell) as f32,
+            pressure: self.solver.pressures.load(cell) as f32,
         })
     }
 }

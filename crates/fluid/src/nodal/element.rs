@@ -3,6 +3,7 @@
 //! Corner `4 x + 2 y + z` of a cell is at offset (x, y, z). Offsets of points are from the cell's centre.
 
 use broadleaf_device::math::{by_axis, by_eight};
+use broadleaf_geometry::vector::add;
 use bytemuck::Zeroable;
 
 use crate::links::{Vector, fused, signs};
@@ -34,8 +35,8 @@ impl Moments {
     #[inline(always)]
     pub fn add(&mut self, offset @ [x, y, z]: Vector) {
         self.count += 1.0;
-        self.first = by_axis(|axis| self.first[axis] + offset[axis]);
-        self.second = by_axis(|axis| self.second[axis] + [y * z, z * x, x * y][axis]);
+        self.first = add(self.first, offset);
+        self.second = add(self.second, [y * z, z * x, x * y]);
     }
 
     /// The gradient of a corner's shape function, summed over the particles.

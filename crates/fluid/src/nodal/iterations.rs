@@ -3,9 +3,8 @@
 use broadleaf_device::{Block, KernelArg, RoundKernel, field};
 use broadleaf_geometry::vector::dot;
 
-use super::pressure::Solver;
-use super::work::{Quad, Search};
-use crate::conjugate::{Systems, TURNS};
+use super::work::{Quad, Search, Solver};
+use crate::conjugate::TURNS;
 use crate::links::{Live, fused};
 use crate::sums::{RUN, fold_by_environment, sum};
 
@@ -44,33 +43,33 @@ impl<const IS_LONE: bool> Iterate<'_, IS_LONE> {
     /// The same solver, from which the compiler can see that there is one environment.
     #[inline(always)]
     fn as_lone(&self) -> Solver<'_> {
-        let mut solver = self.solver;
+        let none = self.solver.cell_environments.range(0..0);
         if IS_LONE {
-            solver.cells.environments = solver.cells.environments.range(0..0);
-            solver.vertices.environments = solver.cells.environments;
+            Solver { cell_environments: none, vertex_environments: none, ..self.solver }
+        } else {
+            self.solver
         }
-        solver
     }
 
     /// The first half of an iteration: the vertices' response to the new direction.
     #[inline(always)]
     fn push_vertices(&self, block: Block, turn: u32, total: u32) {
-        let Solver { cells, vertices, systems: Systems { iterations, .. }, .. } = &self.as_lone();
+        let (solver, iterations) = (&self.as_lone(), &self.solver.systems.iterations);
         fold_by_environment(
             block,
             total,
-            &vertices.environments,
+            &solver.vertex_environments,
             #[inline(always)]
             |vertex, environment| {
                 let iteration = iterations.at(environment).at(turn).load();
                 // A lone environment does not wait to learn this, at the price of one needless pass.
-                if !vertices.environments.is_empty() && !iteration.is_due() {
+                if !solver.vertex_environments.is_empty() && !iteration.is_due() {
                     return [0.0];
                 }
                 let inertia = iteration.inertia();
                 let (response, push) =
-                    self.solver.respond(vertex, &cells.searches, |search| search.along(inertia));
-                vertices.responses.store(vertex, Quad(response, 0.0));
+                    solver.respond(vertex, &solver.searches, |search| search.along(inertia));
+                solver.responses.store(vertex, Quad(response, 0.0));
                 [if iteration.is_due() { dot(response, push) } else { 0.0 }]
             },
             sum,
@@ -85,26 +84,26 @@ impl<const IS_LONE: bool> Iterate<'_, IS_LONE> {
     /// The second half: the step along the direction, and the new residual.
     #[inline(always)]
     fn update_cells(&self, block: Block, turn: u32, total: u32) {
-        let Solver { cells, vertices, systems: Systems { iterations, .. }, .. } = &self.as_lone();
+        let (solver, iterations) = (&self.as_lone(), &self.solver.systems.iterations);
         fold_by_environment(
             block,
             total,
-            &cells.environments,
+            &solver.cell_environments,
             #[inline(always)]
             |cell, environment| {
                 let iteration = iterations.at(environment).at(turn).load();
-                if !cells.environments.is_empty() && !iteration.is_due() {
+                if !solver.cell_environments.is_empty() && !iteration.is_due() {
                     return [0.0; 2];
                 }
-                let responses = cells.gather(cell, &vertices.responses);
-                let (moments, search) = (cells.moments(cell), cells.searches.load(cell));
-                let (residual, pressure) = (cells.residuals.load(cell), cells.pressures.load(cell));
+                let responses = solver.gather(cell, &solver.responses);
+                let (moments, search) = (solver.moments(cell), solver.searches.load(cell));
+                let (residual, pressure) = (solver.residuals.load(cell), solver.pressures.load(cell));
                 let (direction, step) = (search.along(iteration.inertia()), iteration.step());
                 let residual = fused(-step, moments.divergence(&responses), residual);
                 let preconditioned = moments.preconditioner * residual;
-                cells.pressures.store(cell, pressure + f64::from(step) * f64::from(direction));
-                cells.residuals.store(cell, residual);
-                cells.searches.store(cell, Search { preconditioned, direction });
+                solver.pressures.store(cell, pressure + f64::from(step) * f64::from(direction));
+                solver.residuals.store(cell, residual);
+                solver.searches.store(cell, Search { preconditioned, direction });
                 [residual * residual, residual * preconditioned]
             },
             sum,

@@ -1,11 +1,10 @@
 //! Free-slip walls: a vertex inside a solid loses its motion along the solid's normal.
 
-use broadleaf_device::KernelArg;
 use broadleaf_device::math::by_axis;
-use broadleaf_geometry::vector::{cross, dot, normalized};
+use broadleaf_geometry::vector::{cross, dot, normalized, sub};
 use bytemuck::{Pod, Zeroable};
 
-use crate::collider::{Analytic, WithLevelSet};
+use crate::collider::{Analytic, Solids};
 use crate::links::{Vector, fused};
 
 /// How a vertex responds to a push.
@@ -23,9 +22,16 @@ impl Mobility {
     /// Normals at less than about this angle are one wall.
     const PARALLEL: f32 = 0.05;
 
+    /// That of a vertex at a position, which the solids that it is in restrict.
     #[inline(always)]
-    pub fn free(inverse_mass: f32) -> Self {
-        Self { direction: [0.0; 3], signed_inverse_mass: inverse_mass }
+    pub fn among(solids: &impl Solids, position: Vector, inverse_mass: f32) -> Self {
+        let free = Self { direction: [0.0; 3], signed_inverse_mass: inverse_mass };
+        let mobility = free.within(solids.analytic(), position);
+        let Some(level_set) = solids.level_set() else { return mobility };
+        match level_set.sample(position) {
+            Some((value, gradient)) if value <= 0.0 => mobility.against(gradient),
+            _ => mobility,
+        }
     }
 
     /// The velocity that a momentum gives.
@@ -52,43 +58,23 @@ impl Mobility {
             Self { direction: normalized(across), signed_inverse_mass: -self.signed_inverse_mass }
         }
     }
-}
 
-pub(crate) trait Walls: KernelArg {
-    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility;
-}
-
-impl Walls for Analytic {
     #[inline(always)]
-    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility {
-        let [first, second] = self.vectors;
-        let from_first @ [x, y, z] = by_axis(|axis| position[axis] - first[axis]);
+    fn within(self, collider: &Analytic, position: Vector) -> Self {
+        let [first, second] = collider.vectors;
+        let from_first @ [x, y, z] = sub(position, first);
         let radial = [x, y.min(0.0), z];
-        let side = |mobility: Mobility, axis: usize, normal: Vector| {
-            if position[axis] <= first[axis] || position[axis] >= second[axis] {
-                mobility.against(normal)
-            } else {
-                mobility
-            }
+        let side = |mobility: Self, axis: usize, normal: Vector| {
+            let is_outside = position[axis] <= first[axis] || position[axis] >= second[axis];
+            if is_outside { mobility.against(normal) } else { mobility }
         };
-        match self.shape {
-            Self::BOWL if dot(radial, radial) >= second[0] * second[0] => mobility.against(radial),
-            Self::PLANE if dot(from_first, second) <= 0.0 => mobility.against(second),
-            Self::TANK => {
-                side(side(side(mobility, 0, [1.0, 0.0, 0.0]), 1, [0.0, 1.0, 0.0]), 2, [0.0, 0.0, 1.0])
+        match collider.shape {
+            Analytic::BOWL if dot(radial, radial) >= second[0] * second[0] => self.against(radial),
+            Analytic::PLANE if dot(from_first, second) <= 0.0 => self.against(second),
+            Analytic::TANK => {
+                side(side(side(self, 0, [1.0, 0.0, 0.0]), 1, [0.0, 1.0, 0.0]), 2, [0.0, 0.0, 1.0])
             }
-            _ => mobility,
-        }
-    }
-}
-
-impl Walls for WithLevelSet<'_> {
-    #[inline(always)]
-    fn restrict(&self, mobility: Mobility, position: Vector) -> Mobility {
-        let mobility = self.analytic.restrict(mobility, position);
-        match self.sample(position) {
-            Some((value, gradient)) if value <= 0.0 => mobility.against(gradient),
-            _ => mobility,
+            _ => self,
         }
     }
 }

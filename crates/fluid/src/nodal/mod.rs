@@ -13,5 +13,6 @@ pub(crate) use advect::Advect;
 pub(crate) use iterations::Iterate;
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) use mobility::Mobility;
-pub(crate) use pressure::{ApplyPressure, PrepareCells, Solver};
+pub(crate) use pressure::{ApplyPressure, PrepareCells};
 pub(crate) use transfer::{GatherParticles, PrepareVertices};
+pub(crate) use work::Solver;

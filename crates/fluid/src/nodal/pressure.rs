@@ -2,25 +2,14 @@
 //! matrix, and adds `W Dᵀ p` to the velocities.
 
 use broadleaf_device::math::by_axis;
-use broadleaf_device::{Block, BlockKernel, Element, Kernel, KernelArg, Place, Slice, SliceMut};
-use broadleaf_geometry::vector::dot;
+use broadleaf_device::{Block, BlockKernel, Element, Kernel, KernelArg, Place, SliceMut};
+use broadleaf_geometry::vector::{add, dot};
 
 use super::element::*;
 use super::work::*;
-use crate::conjugate::Systems;
+use crate::finish::Projection;
 use crate::links::*;
-use crate::report::Projection;
-
 use crate::sums::{RUN, fold_by_environment, sum};
-
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct Solver<'a> {
-    pub cells: CellArrays<'a>,
-    pub vertices: VertexArrays<'a>,
-    pub live: Slice<'a, Live>,
-    pub systems: Systems<'a>,
-}
 
 impl Solver<'_> {
     /// `W Dᵀ p` at a vertex, and the `Dᵀ p` that it came from.
@@ -31,10 +20,9 @@ impl Solver<'_> {
         field: &SliceMut<'_, T>,
         pressure: impl Fn(T) -> f32,
     ) -> (Vector, Vector) {
-        let (Links(cells), mobility) =
-            (self.vertices.cells.load(vertex), self.vertices.mobilities.load(vertex));
+        let (Links(cells), mobility) = (self.vertex_cells.load(vertex), self.mobilities.load(vertex));
         let (items, firsts, seconds) =
-            (field.gather(cells), self.cells.firsts.gather(cells), self.cells.seconds.gather(cells));
+            (field.gather(cells), self.firsts.gather(cells), self.seconds.gather(cells));
         let mut push = [0.0; 3];
         let mut add = |corner: usize| {
             let gradient = Moments::join(firsts[corner], seconds[corner]).gradient(corner);
@@ -58,32 +46,32 @@ impl BlockKernel for PrepareCells<'_> {
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        let Solver { cells, vertices, live, systems } = &self.solver;
+        let solver = &self.solver;
         fold_by_environment(
             block,
-            live.load(0u32).cells,
-            &cells.environments,
+            solver.live.load(0u32).cells,
+            &solver.cell_environments,
             #[inline(always)]
             |cell, _| {
-                let (moments, Links(corners)) = (cells.moments(cell), cells.vertices.load(cell));
+                let (moments, Links(corners)) = (solver.moments(cell), solver.cell_vertices.load(cell));
                 let diagonal = sum_corners(
                     #[inline(always)]
                     |corner| {
                         let gradient = moments.gradient(corner);
-                        dot(gradient, vertices.mobilities.load(corners[corner]).apply(gradient))
+                        dot(gradient, solver.mobilities.load(corners[corner]).apply(gradient))
                     },
                 );
-                let velocities = cells.gather(cell, &vertices.velocities);
+                let velocities = solver.gather(cell, &solver.velocities);
                 let residual = -moments.divergence(&velocities);
                 let preconditioner = if diagonal > f32::EPSILON { 1.0 / diagonal } else { 0.0 };
-                cells.seconds.store(cell, Quad(moments.second, preconditioner));
-                cells.residuals.store(cell, residual);
-                cells.pressures.store(cell, 0.0);
+                solver.seconds.store(cell, Quad(moments.second, preconditioner));
+                solver.residuals.store(cell, residual);
+                solver.pressures.store(cell, 0.0);
                 let size = moments.count * moments.count * dot(velocities[0], velocities[0]);
-                [residual * residual, residual * cells.searches.load(cell).preconditioned, size]
+                [residual * residual, residual * solver.searches.load(cell).preconditioned, size]
             },
             sum,
-            |environment, sums| systems.add_before(environment, sums),
+            |environment, sums| solver.systems.add_before(environment, sums),
         );
     }
 }
@@ -100,27 +88,22 @@ impl Kernel for ApplyPressure<'_> {
 
     #[inline(always)]
     fn run(&self, vertex: u32) {
-        let Solver { cells, vertices, .. } = &self.solver;
-        let (change, _) = self.solver.respond(vertex, &cells.pressures, |pressure| pressure as f32);
-        let Quad(velocity, mass) = vertices.velocities.load(vertex);
-        vertices.velocities.store(vertex, Quad(by_axis(|axis| velocity[axis] + change[axis]), mass));
+        let solver = &self.solver;
+        let (change, _) = solver.respond(vertex, &solver.pressures, |pressure| pressure as f32);
+        let Quad(velocity, mass) = solver.velocities.load(vertex);
+        solver.velocities.store(vertex, Quad(add(velocity, change), mass));
     }
 }
 
 impl<'a> Projection<'a> for Solver<'a> {
     #[inline(always)]
     fn equations(&self, live: &Live) -> (u32, SliceMut<'a, u32>) {
-        (live.cells, self.cells.environments)
+        (live.cells, self.cell_environments)
     }
 
     #[inline(always)]
     fn residual(&self, cell: u32) -> (f32, f32) {
-        let moments = self.cells.moments(cell);
-        (moments.divergence(&self.cells.gather(cell, &self.vertices.velocities)), moments.count.max(1.0))
-    }
-
-    #[inline(always)]
-    fn advance_clock(&self, _: u32, _: bool) -> bool {
-        false
+        let moments = self.moments(cell);
+        (moments.divergence(&self.gather(cell, &self.velocities)), moments.count.max(1.0))
     }
 }

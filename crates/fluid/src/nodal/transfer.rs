@@ -1,25 +1,24 @@
 //! From the particles to the vertices. Cells sum their particles and vertices their cells, so there are no atomics.
 
-use broadleaf_cells::{BinsView, CellView};
+use broadleaf_cells::CellView;
 use broadleaf_device::math::{by_axis, by_eight};
 use broadleaf_device::{Kernel, KernelArg};
-use broadleaf_geometry::vector::dot;
+use broadleaf_geometry::vector::{dot, scale};
 use bytemuck::Zeroable;
 
 use super::element::*;
-use super::mobility::{Mobility, Walls};
+use super::mobility::Mobility;
 use super::work::*;
+use crate::collider::Solids;
 use crate::links::*;
-use crate::particles::ParticleArrays;
+use crate::particles::Binned;
 
 /// One index is a cell.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct GatherParticles<'a> {
-    pub grid: CellView<'a>,
-    pub bins: BinsView<'a>,
-    pub particles: ParticleArrays<'a>,
-    pub cells: CellArrays<'a>,
+    pub binned: Binned<'a>,
+    pub solver: Solver<'a>,
     pub cell_size: f32,
 }
 
@@ -28,23 +27,16 @@ impl Kernel for GatherParticles<'_> {
 
     #[inline(always)]
     fn run(&self, cell: u32) {
-        let (particles, cells) = (&self.particles, &self.cells);
+        let (Binned { grid, particles, .. }, solver) = (&self.binned, &self.solver);
         let (mut shares, mut moments, mut pressure) = ([Quad::zeroed(); 8], Moments::zeroed(), 0.0);
-        let span = self.bins.span(cell);
-        let mut next = if span.is_empty() { 0 } else { self.bins.particle(span.start) };
-        for position in span.clone() {
-            // The next index is on its way while this particle is.
-            let particle =
-                core::mem::replace(&mut next, self.bins.particle((position + 1).min(span.end - 1)));
-            let (local, velocity) = (
-                inside(self.grid.local(particles.positions.load(particle))),
-                particles.velocities.load(particle),
-            );
+        for particle in self.binned.in_cell(cell) {
+            let local = self.binned.local(particles.positions.load(particle));
+            let velocity = particles.velocities.load(particle);
             let (offset, affine) = (by_axis(|axis| local[axis] - 0.5), particles.affine.load(particle));
             pressure += particles.pressures.load(particle);
             moments.add(offset);
             // The particle's velocity field, at the lowest corner and along a cell's edges.
-            let steps = by_axis(|axis| by_axis(|along| affine[axis][along] * self.cell_size));
+            let steps = by_axis(|axis| scale(affine[axis], self.cell_size));
             let lowest = by_axis(|axis| velocity[axis] - dot(steps[axis], local));
             shares = by_eight(
                 #[inline(always)]
@@ -53,21 +45,19 @@ impl Kernel for GatherParticles<'_> {
                     let step = |value: f32, axis: usize, along: usize| {
                         if signs(corner)[along] > 0.0 { value + steps[axis][along] } else { value }
                     };
-                    let (weight, there) = (
-                        x * y * z,
-                        by_axis(|axis| step(step(step(lowest[axis], axis, 0), axis, 1), axis, 2)),
-                    );
+                    let weight = x * y * z;
+                    let there = by_axis(|axis| step(step(step(lowest[axis], axis, 0), axis, 1), axis, 2));
                     Quad(by_axis(|axis| fused(weight, there[axis], momentum[axis])), mass + weight)
                 },
             );
         }
-        by_eight(|corner| cells.share(cell, corner).store(shares[corner]));
-        cells.set_moments(cell, moments);
-        cells
-            .searches
-            .store(cell, Search { preconditioned: pressure / moments.count.max(1.0), direction: 0.0 });
-        if !cells.environments.is_empty() {
-            cells.environments.store(cell, self.grid.environment(cell));
+        by_eight(|corner| solver.share(cell, corner).store(shares[corner]));
+        solver.firsts.store(cell, Quad(moments.first, moments.count));
+        solver.seconds.store(cell, Quad(moments.second, moments.preconditioner));
+        let preconditioned = pressure / moments.count.max(1.0);
+        solver.searches.store(cell, Search { preconditioned, direction: 0.0 });
+        if !solver.cell_environments.is_empty() {
+            solver.cell_environments.store(cell, grid.environment(cell));
         }
     }
 }
@@ -75,30 +65,27 @@ impl Kernel for GatherParticles<'_> {
 /// One index is a vertex. It gets its velocity before the projection, with gravity and the walls.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct PrepareVertices<'a, W> {
+pub(crate) struct PrepareVertices<'a, S> {
     pub grid: CellView<'a>,
-    pub cells: CellArrays<'a>,
-    pub vertices: VertexArrays<'a>,
-    pub walls: W,
+    pub solver: Solver<'a>,
+    pub solids: S,
     /// What gravity adds to a velocity in one step.
     pub fall: Vector,
 }
 
-impl<W: Walls> Kernel for PrepareVertices<'_, W> {
+impl<S: Solids> Kernel for PrepareVertices<'_, S> {
     const GRAIN: u32 = 1024;
 
     #[inline(always)]
     fn run(&self, vertex: u32) {
-        let (cells, vertices, live) = (&self.cells, &self.vertices, self.grid.counts().cells);
-        let (claimed, is_linked) = cells_round(vertex, &vertices.cells, &cells.vertices, live);
-        vertices.cells.store(
-            vertex,
-            Links(by_eight(|corner| if is_linked[corner] { claimed[corner] } else { cells.spare() })),
-        );
+        let (solver, live) = (&self.solver, self.grid.counts().cells);
+        let (claimed, is_linked) = cells_round(vertex, &solver.vertex_cells, &solver.cell_vertices, live);
+        let cells = by_eight(|corner| if is_linked[corner] { claimed[corner] } else { solver.spare() });
+        solver.vertex_cells.store(vertex, Links(cells));
         let shares = by_eight(
             #[inline(always)]
             |corner| {
-                if is_linked[corner] { cells.share(claimed[corner], corner).load() } else { Quad::zeroed() }
+                if is_linked[corner] { solver.share(claimed[corner], corner).load() } else { Quad::zeroed() }
             },
         );
         let (mut cell, mut local) = (0, [0.0; 3]);
@@ -114,11 +101,11 @@ impl<W: Walls> Kernel for PrepareVertices<'_, W> {
             #[inline(always)]
             |axis| sum_corners(|corner| shares[corner].0[axis]) + mass * self.fall[axis],
         );
-        let mobility = self.walls.restrict(Mobility::free(1.0 / mass), self.grid.position(cell, local));
-        vertices.mobilities.store(vertex, mobility);
-        vertices.velocities.store(vertex, Quad(mobility.apply(momentum), mass));
-        if !vertices.environments.is_empty() {
-            vertices.environments.store(vertex, self.grid.environment(cell));
+        let mobility = Mobility::among(&self.solids, self.grid.position(cell, local), 1.0 / mass);
+        solver.mobilities.store(vertex, mobility);
+        solver.velocities.store(vertex, Quad(mobility.apply(momentum), mass));
+        if !solver.vertex_environments.is_empty() {
+            solver.vertex_environments.store(vertex, self.grid.environment(cell));
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The arrays on the grid, which every step fills afresh.
 
 use broadleaf_device::math::by_eight;
-use broadleaf_device::{KernelArg, Place, SliceMut};
+use broadleaf_device::{KernelArg, Place, Slice, SliceMut};
 use bytemuck::{Pod, Zeroable};
 
 use super::element::Moments;
 use super::mobility::Mobility;
-use crate::links::{Links, Vector, fused};
+use crate::conjugate::Systems;
+use crate::links::{Links, Live, Vector, fused};
 
 /// A vector and a number, in one load.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -38,8 +39,10 @@ impl Search {
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct CellArrays<'a> {
-    pub vertices: SliceMut<'a, Links>,
+pub(crate) struct Solver<'a> {
+    pub live: Slice<'a, Live>,
+    pub systems: Systems<'a>,
+    pub cell_vertices: SliceMut<'a, Links>,
     /// The momentum and mass that a cell's particles give each corner. See [`share`](Self::share).
     pub shares: SliceMut<'a, Quad>,
     /// The halves of [`Moments`], apart so that a warp reads whole cache lines of each. These and the next two end
@@ -51,19 +54,27 @@ pub(crate) struct CellArrays<'a> {
     pub pressures: SliceMut<'a, f64>,
     pub residuals: SliceMut<'a, f32>,
     /// Empty if there is one environment.
-    pub environments: SliceMut<'a, u32>,
+    pub cell_environments: SliceMut<'a, u32>,
+    /// This and the rest are by vertex. By corner, the cell of which the vertex is that corner.
+    pub vertex_cells: SliceMut<'a, Links>,
+    pub mobilities: SliceMut<'a, Mobility>,
+    pub velocities: SliceMut<'a, Quad>,
+    /// The change of velocity that the search direction would make.
+    pub responses: SliceMut<'a, Quad>,
+    /// Empty if there is one environment.
+    pub vertex_environments: SliceMut<'a, u32>,
 }
 
-impl CellArrays<'_> {
+impl Solver<'_> {
     #[inline(always)]
     pub fn spare(&self) -> u32 {
-        self.vertices.len() as u32
+        self.cell_vertices.len() as u32
     }
 
     /// Corner by corner, for the same reason as the moments.
     #[inline(always)]
     pub fn share(&self, cell: u32, corner: usize) -> Place<'_, Quad> {
-        self.shares.at(corner * self.vertices.len() + cell as usize)
+        self.shares.at(corner * self.cell_vertices.len() + cell as usize)
     }
 
     #[inline(always)]
@@ -71,29 +82,10 @@ impl CellArrays<'_> {
         Moments::join(self.firsts.load(cell), self.seconds.load(cell))
     }
 
-    #[inline(always)]
-    pub fn set_moments(&self, cell: u32, moments: Moments) {
-        self.firsts.store(cell, Quad(moments.first, moments.count));
-        self.seconds.store(cell, Quad(moments.second, moments.preconditioner));
-    }
-
     /// A field on the vertices, at a cell's corners.
     #[inline(always)]
     pub fn gather(&self, cell: u32, field: &SliceMut<'_, Quad>) -> [Vector; 8] {
-        let quads = field.gather(self.vertices.load(cell).0);
+        let quads = field.gather(self.cell_vertices.load(cell).0);
         by_eight(|corner| quads[corner].0)
     }
-}
-
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct VertexArrays<'a> {
-    /// By corner, the cell of which it is that corner.
-    pub cells: SliceMut<'a, Links>,
-    pub mobilities: SliceMut<'a, Mobility>,
-    pub velocities: SliceMut<'a, Quad>,
-    /// The change of velocity that the search direction would make.
-    pub responses: SliceMut<'a, Quad>,
-    /// Empty if there is one environment.
-    pub environments: SliceMut<'a, u32>,
 }

@@ -8,8 +8,9 @@ use broadleaf_geometry::vector::{add_scaled, dot, length_squared, sub};
 
 use super::collisions::{Path, collide};
 use super::planes::ALIKE;
-use super::solids::{Solids, Wall};
+use super::solids::{Wall, is_buried, level_set_wall};
 use super::work::*;
+use crate::collider::Solids;
 use crate::links::{Vector, signs};
 use crate::particles::{Flow, Moving, ParticleArrays, interpolate};
 
@@ -48,16 +49,12 @@ impl<S> Advect<'_, S> {
         let (own, next, last) = const { (4 >> AXIS, 4 >> ((AXIS + 1) % 3), 4 >> ((AXIS + 2) % 3)) };
         let ([x, y, z], is_upper) = (by_axis(|on| local[(AXIS + on) % 3]), local[AXIS] >= 0.5);
         let load = |corner: usize| {
-            self.solver
-                .faces
-                .at(select_unpredictable(is_upper, corners[corner | own], corners[corner]))
-                .at(AXIS)
-                .load()
+            let vertex = select_unpredictable(is_upper, corners[corner | own], corners[corner]);
+            self.solver.faces.at(vertex).at(AXIS).load()
         };
         let faces = [load(0), load(last), load(next), load(next | last)];
         let mut changes = by_eight(|at| [faces[at % 4].changes[at / 4], faces[at % 4].shifts[at / 4]]);
-        let [a, b, c, d, e, f, g, h] = by_eight(|at| changes[at][0]);
-        if (a + b + c + d + e + f + g + h).is_nan() {
+        if sum_eight(|at| changes[at][0]).is_nan() {
             changes = extended(changes);
         }
         let at = [x + if is_upper { -0.5 } else { 0.5 }, y, z];
@@ -132,7 +129,7 @@ impl<S: Solids> Flow for Advect<'_, S> {
         if !substep.is_taken {
             return None;
         }
-        let wall = self.solids.level_set_wall(&timing.motions(environment), position);
+        let wall = level_set_wall(&self.solids, &timing.motions(environment), position);
         let components = match self.on_its_side(cell, wall, local) {
             Some(local) => [
                 self.component::<0>(corners, local),
@@ -149,9 +146,8 @@ impl<S: Solids> Flow for Advect<'_, S> {
             position: by_axis(|axis| position[axis] + moved(axis)),
             velocity: by_axis(|axis| components[axis].0),
         };
-        let (motions, mut was_buried) =
-            (timing.motions(environment), wall.is_some_and(|wall| wall.distance < 0.0));
-        self.solids.analytic().for_each_wall(&motions, position, |wall| was_buried |= wall.distance < 0.0);
+        let motions = timing.motions(environment);
+        let was_buried = is_buried(&self.solids, &motions, position, wall);
         collide(&self.solids, &motions, [substep.time, timing.cell_size], position, &mut path);
         if was_buried {
             field!(particles.status.at(0u32), moved_out).fetch_add(1);

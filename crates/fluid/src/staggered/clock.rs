@@ -1,13 +1,13 @@
 //! Dividing a step, for each environment apart, and moving its solids.
 
-use broadleaf_algorithms::{Outcome, Reporter};
+use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{KernelArg, SliceMut, field};
 use broadleaf_geometry::vector::{add_scaled, length_squared, select};
 use bytemuck::{Pod, Zeroable};
 
 use crate::links::Vector;
-use crate::report::FluidStatus;
+use crate::status::FluidStatus;
 
 /// A step has at most about this many parts, however fast its particles are.
 const MOST_SUBSTEPS: f32 = 256.0;
@@ -130,19 +130,11 @@ impl Timing<'_> {
             self.bad_motions.skip(environment);
         } else if is_taken {
             let Motions { offsets, .. } = self.motions(environment).after(time);
-            _ = (
-                self.offsets[0].store(environment, offsets[0]),
-                self.offsets[1].store(environment, offsets[1]),
-            );
+            self.offsets[0].store(environment, offsets[0]);
+            self.offsets[1].store(environment, offsets[1]);
         }
         let remaining = if is_taken { remaining } else { 0.0 };
         self.clocks.store(environment, Clock { remaining, squared_speed: 0, time });
         remaining > 0.0
-    }
-
-    /// For one thread, once all clocks have been advanced.
-    #[inline(always)]
-    pub fn finish(&self) {
-        self.bad_motions.finish(Outcome { inherits: true, ..Outcome::default() });
     }
 }

@@ -1,12 +1,13 @@
 //! Keeping particles out of solids.
 
+use broadleaf_algorithms::Rejects;
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, field, keep_rolled};
 use broadleaf_geometry::vector::{add, add_scaled, dot, length_squared, normalized, scale, select, sub};
 
 use super::clock::{Motions, Timing};
-use super::solids::{Solids, Wall};
-use crate::collider::WithLevelSet;
+use super::solids::{Wall, is_buried, level_set_wall};
+use crate::collider::{Solids, WithLevelSet};
 use crate::links::Vector;
 use crate::particles::ParticleArrays;
 
@@ -30,13 +31,6 @@ impl Path {
             self.velocity = wall.stop(self.velocity);
         }
     }
-}
-
-#[inline(always)]
-fn distance(solids: &impl Solids, motions: &Motions, position: Vector) -> f32 {
-    let mut least = f32::INFINITY;
-    solids.for_each_wall(motions, position, |wall| least = least.min(wall.distance));
-    least
 }
 
 /// The search for a way out of the solids.
@@ -88,10 +82,8 @@ impl Escape {
             path.position = start;
             return Some(false);
         }
-        let (digits, stride) = (
-            [direction % 3, direction / 3 % 3, direction / 9],
-            solids.level_set().map_or(margin, |level_set| level_set.voxel_size),
-        );
+        let digits = [direction % 3, direction / 3 % 3, direction / 9];
+        let stride = solids.level_set().map_or(margin, |level_set| level_set.voxel_size);
         path.position =
             add_scaled(start, strides as f32 * stride, normalized(by_axis(|axis| digits[axis] as f32 - 1.0)));
         (self.strides, self.direction) =
@@ -203,38 +195,37 @@ pub(crate) struct Unbury<'a, S> {
     pub timing: Timing<'a>,
     pub solids: S,
     pub buried: SliceMut<'a, u8>,
-    /// One number: the first particle that has no way out.
-    pub first_stuck: SliceMut<'a, u32>,
+    /// One item: the particles that have no way out.
+    pub stuck: SliceMut<'a, Rejects>,
     pub is_second: bool,
 }
 
 impl<S: Solids> Kernel for Unbury<'_, S> {
     #[inline(always)]
     fn run(&self, particle: u32) {
-        let (particles, motions) = (&self.particles, self.timing.motions(self.environments.load(particle)));
+        let Self { particles, solids, timing, .. } = self;
+        let motions = timing.motions(self.environments.load(particle));
         let mut path = Path {
             position: particles.positions.load(particle),
             velocity: particles.velocities.load(particle),
         };
         if !self.is_second
             && particles.alive.load(particle) != 0
-            && distance(&self.solids, &motions, path.position) < 0.0
+            && is_buried(solids, &motions, path.position, level_set_wall(solids, &motions, path.position))
         {
             self.buried.store(particle, 1);
             particles.alive.store(particle, 0);
             field!(particles.status.at(0u32), moved_out).fetch_add(1);
         } else if self.is_second && self.buried.load(particle) != 0 {
-            let (solids, mut escape) = (&self.solids, Escape::from(path.position));
+            let (mut escape, margin) = (Escape::from(path.position), MARGIN * timing.cell_size);
             let is_out = loop {
-                let wall = solids.level_set_wall(&motions, path.position);
-                if let Some(is_out) =
-                    escape.step(solids, &motions, wall, &mut path, MARGIN * self.timing.cell_size)
-                {
+                let wall = level_set_wall(solids, &motions, path.position);
+                if let Some(is_out) = escape.step(solids, &motions, wall, &mut path, margin) {
                     break is_out;
                 }
             };
             if !is_out {
-                self.first_stuck.at(0u32).fetch_min(particle);
+                Rejects::add(self.stuck.at(0u32), particle);
             }
             particles.alive.store(particle, 1);
             particles.place(particle, path.position);

@@ -37,11 +37,9 @@ impl Kernel for FindSurface<'_> {
             #[inline(always)]
             |axis| {
                 let halves = |vertex: u32| solver.halves.at(vertex).at(axis).load().0;
-                let (own, below, above) = (
-                    halves(vertex),
-                    halves(sides.neighbors[2 * axis]),
-                    halves(sides.neighbors[2 * axis + 1]),
-                );
+                let own = halves(vertex);
+                let (below, above) =
+                    (halves(sides.neighbors[2 * axis]), halves(sides.neighbors[2 * axis + 1]));
                 let (lower, upper) =
                     ([own[0] + below[2], own[1] + below[3]], [own[2] + above[0], own[3] + above[1]]);
                 // A side that no particle reaches moves as the other does.
@@ -165,10 +163,8 @@ impl Assemble<'_> {
         let start = |system: usize| {
             let search = Quad([residuals[system], 0.0, 0.0, directions[system]]);
             // No round writes to a vertex in the air, which must be zero in both copies.
-            _ = (
-                solver.searches(system, 0).store(vertex, search),
-                solver.searches(system, 1).store(vertex, search),
-            );
+            solver.searches(system, 0).store(vertex, search);
+            solver.searches(system, 1).store(vertex, search);
             solver.solutions[system].store(vertex, 0.0);
         };
         _ = (start(0), start(1));

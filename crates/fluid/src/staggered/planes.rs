@@ -3,17 +3,16 @@
 //! One sample cannot stand for a hollow edge, and beyond a thin wall it shows only air. Planes that face the water treat any wall
 //! as a thick one. A vertex with water on both sides of a wall serves the side that has more of its weight.
 
-use broadleaf_cells::{BinsView, CellView};
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Kernel, KernelArg, Quad, Slice, field};
 use broadleaf_geometry::vector::{add_scaled, cross, dot, length_squared, normalized, scale, select, sub};
 
 use super::collisions::swept;
-use super::solids::{Wall, from_axis, unit};
+use super::solids::{Wall, unit};
 use super::work::*;
 use crate::collider::WithLevelSet;
-use crate::links::{Vector, inside, signs};
-use crate::particles::ParticleArrays;
+use crate::links::{Vector, signs};
+use crate::particles::Binned;
 
 /// How far beyond its vertex a ray goes, in cells. One along an axis then meets any plane within a cell of the vertex.
 const REACH: f32 = 1.75;
@@ -30,11 +29,7 @@ impl Solver<'_> {
             if length_squared([x, y, z]) == 0.0 {
                 break;
             }
-            visit(Wall {
-                distance: distance + dot([x, y, z], offset),
-                normal: [x, y, z],
-                velocity: [0.0; 3],
-            });
+            visit(Wall { distance, normal: [x, y, z], velocity: [0.0; 3] }.moved(offset));
         }
     }
 }
@@ -43,9 +38,7 @@ impl Solver<'_> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct FindPlanes<'a> {
-    pub grid: CellView<'a>,
-    pub bins: BinsView<'a>,
-    pub particles: ParticleArrays<'a>,
+    pub binned: Binned<'a>,
     pub solver: Solver<'a>,
     pub level_set: WithLevelSet<'a>,
     /// By environment.
@@ -120,26 +113,27 @@ impl FindPlanes<'_> {
     fn cell(&self, vertex: u32, corner: usize) -> Option<u32> {
         let cell = self.solver.vertex_cells.cast::<[u32; 8]>().at(vertex).at(corner).load();
         let corners = self.solver.cell_vertices.cast::<[u32; 8]>();
-        (cell < self.grid.counts().cells && corners.at(cell).at(corner).load() == vertex).then_some(cell)
+        (cell < self.binned.grid.counts().cells && corners.at(cell).at(corner).load() == vertex)
+            .then_some(cell)
     }
 
     /// From a vertex to a particle of one of its cells, in cells.
     #[inline(always)]
     fn offset(&self, particle: u32, corner: usize) -> Vector {
-        let local = inside(self.grid.local(self.particles.positions.load(particle)));
+        let local = self.binned.local(self.binned.particles.positions.load(particle));
         by_axis(|axis| local[axis] - signs(corner)[axis].max(0.0))
     }
 
     /// Whether a wall lies along an axis, or before a particle of each cell, as it does from outside a thin box's edge.
     #[inline(always)]
     fn is_near_a_wall(&self, vertex: u32, middle: Vector) -> bool {
-        let cell_size = self.solver.timing.cell_size;
+        let (bins, cell_size) = (&self.binned.bins, self.solver.timing.cell_size);
         for ray in 0..14usize {
             let way = if ray < 6 {
                 scale(unit(ray as u32 / 2), REACH * outward(ray))
             } else {
                 let Some(cell) = self.cell(vertex, ray - 6) else { continue };
-                self.offset(self.bins.particle(self.bins.span(cell).start), ray - 6)
+                self.offset(bins.particle(bins.span(cell).start), ray - 6)
             };
             if self.cast(middle, normalized(way), Real::sqrt(length_squared(way)) * cell_size).is_some() {
                 return true;
@@ -188,12 +182,12 @@ impl FindPlanes<'_> {
 
     #[inline(always)]
     fn weigh(&self, vertex: u32) -> Weights {
+        let Binned { bins, particles, .. } = &self.binned;
         let (solver, mut weights, mut most) = (&self.solver, Weights::default(), [0.0; 2]);
         for corner in 0..8usize {
             let Some(cell) = self.cell(vertex, corner) else { continue };
-            for particle in self.bins.span(cell).map(|position| self.bins.particle(position)) {
-                let (offset, pressure) =
-                    (self.offset(particle, corner), self.particles.pressures.load(particle));
+            for particle in bins.span(cell).map(|position| bins.particle(position)) {
+                let (offset, pressure) = (self.offset(particle, corner), particles.pressures.load(particle));
                 let (weight, mut is_behind) =
                     ((1.0 - offset[0].abs()) * (1.0 - offset[1].abs()) * (1.0 - offset[2].abs()), false);
                 if pressure.is_nan() {
@@ -235,9 +229,8 @@ impl Kernel for CloseSides<'_> {
             let (other, axis) = (field!(sides, neighbors).at(side).load(), side / 2);
             let out = scale(unit(axis), outward(side as usize));
             let (own_side, other_side) = (scale(out, 0.5), scale(out, -0.5));
-            let opening = |plane: Wall| Wall { normal: from_axis(plane.normal, axis), ..plane }.opening(1.0);
             let (mut own_share, mut other_share) = (1.0, 1.0f32);
-            solver.for_each_plane(other, other_side, |plane| other_share *= opening(plane));
+            solver.for_each_plane(other, other_side, |plane| other_share *= plane.opening(axis, 1.0));
             solver.for_each_plane(
                 vertex,
                 own_side,
@@ -249,7 +242,7 @@ impl Kernel for CloseSides<'_> {
                         is_closed |=
                             dot(own.normal, plane.normal) < -ALIKE && own.distance + plane.distance < 0.05;
                     });
-                    own_share *= if is_closed { 0.0 } else { opening(own) };
+                    own_share *= if is_closed { 0.0 } else { own.opening(axis, 1.0) };
                 },
             );
             let open = f32::from((before >> (8 * side)) as u8);

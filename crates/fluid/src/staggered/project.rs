@@ -1,14 +1,15 @@
 //! What the solutions do to the sides, and what is left of the divergence.
 
+use broadleaf_algorithms::Outcome;
 use broadleaf_device::math::{by_axis, by_eight};
 use broadleaf_device::{Kernel, KernelArg, Quad, SliceMut, field};
 use broadleaf_geometry::vector::{add, add_scaled, dot, scale, sub};
 
-use super::solids::{Solids, Wall, unit};
+use super::solids::{Wall, unit};
 use super::work::*;
 use crate::collider::Analytic;
+use crate::finish::Projection;
 use crate::links::{Live, Vector, signs};
-use crate::report::Projection;
 
 /// The furthest that a correction of density moves a particle along an axis, in cells.
 const LARGEST_SHIFT: f32 = 0.5;
@@ -144,12 +145,8 @@ impl<'a> Projection<'a> for Solver<'a> {
             return (0.0, 1.0);
         }
         let faces = by_axis(|axis| self.faces.at(vertex).at(axis).cast::<Quad<f32>>().load().0);
-        (
-            self.inflow(vertex, &self.sides.load(vertex), |side| {
-                faces[side / 2][side % 2] + faces[side / 2][2 + side % 2]
-            }),
-            1.0,
-        )
+        let projected = |side: usize| faces[side / 2][side % 2] + faces[side / 2][2 + side % 2];
+        (self.inflow(vertex, &self.sides.load(vertex), projected), 1.0)
     }
 
     #[inline(always)]
@@ -159,7 +156,7 @@ impl<'a> Projection<'a> for Solver<'a> {
 
     #[inline(always)]
     fn finish(&self) {
-        self.timing.finish();
+        self.timing.bad_motions.finish(Outcome { inherits: true, ..Outcome::default() });
     }
 }
 
@@ -229,10 +226,7 @@ impl Kernel for WriteFields<'_> {
                     }
                 },
             );
-            let total = |at: usize| {
-                let [a, b, c, d, e, f, g, h] = by_eight(|corner| estimates[corner][at]);
-                a + b + c + d + e + f + g + h
-            };
+            let total = |at: usize| sum_eight(|corner| estimates[corner][at]);
             let time = solver.timing.last_time(solver.environment(corners[0]));
             self.cell_pressures.store(index, total(0) / total(1).max(1.0) * solver.timing.cell_size / time);
         }

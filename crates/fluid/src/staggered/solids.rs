@@ -1,11 +1,10 @@
 //! The walls near a point, and what they leave open.
 
-use broadleaf_device::KernelArg;
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_geometry::vector::{add_scaled, dot, length_squared, scale, select, sub};
 
 use super::clock::Motions;
-use crate::collider::{Analytic, WithLevelSet};
+use crate::collider::{Analytic, Solids, WithLevelSet};
 use crate::links::Vector;
 
 /// A vector's components, from that of an axis on.
@@ -37,12 +36,13 @@ impl Wall {
         if self.distance > 0.0 { 1.0 - 0.5 * within * within } else { 0.5 * within * within }
     }
 
-    /// The same for a square of a cell's size across x. Slivers are closed: particles read the flow through one with
+    /// The same for a square of a cell's size across an axis. Slivers are closed: particles read the flow through one with
     /// several times the weight that the pressure gives it, which keeps still water stirring.
     #[inline(always)]
-    pub fn opening(&self, cells_per_unit: f32) -> f32 {
+    pub fn opening(&self, axis: u32, cells_per_unit: f32) -> f32 {
         const SLIVER: f32 = 0.17;
-        let spread = self.normal[1].abs() + self.normal[2].abs();
+        let normal = from_axis(self.normal, axis);
+        let spread = normal[1].abs() + normal[2].abs();
         let distance = self.distance * cells_per_unit - SLIVER * (1.0 - spread).max(0.0);
         let share = 0.5 + distance / spread.max(1e-6);
         if share < SLIVER { 0.0 } else { share.min(1.0) }
@@ -68,40 +68,29 @@ impl Wall {
     }
 }
 
-pub(crate) trait Solids: KernelArg {
-    fn analytic(&self) -> &Analytic;
-
-    fn level_set(&self) -> Option<&WithLevelSet<'_>>;
-
-    #[inline(always)]
-    fn level_set_wall(&self, motions: &Motions, position: Vector) -> Option<Wall> {
-        Some(self.level_set()?.wall(sub(position, motions.offsets[1]), motions.velocities[1]).0)
-    }
-
-    /// Calls `visit` with each wall, as it lies from a position.
-    #[inline(always)]
-    fn for_each_wall(&self, motions: &Motions, position: Vector, mut visit: impl FnMut(Wall)) {
-        self.analytic().for_each_wall(motions, position, &mut visit);
-        if let Some(wall) = self.level_set_wall(motions, position) {
-            visit(wall);
-        }
-    }
+/// The wall of the level set, if there is one, as it lies from a position.
+#[inline(always)]
+pub(crate) fn level_set_wall(solids: &impl Solids, motions: &Motions, position: Vector) -> Option<Wall> {
+    Some(solids.level_set()?.wall(sub(position, motions.offsets[1]), motions.velocities[1]).0)
 }
 
-impl Solids for Analytic {
-    #[inline(always)]
-    fn analytic(&self) -> &Analytic {
-        self
-    }
+/// Whether a position is inside a solid. `wall` is its [`level_set_wall`].
+#[inline(always)]
+pub(crate) fn is_buried(
+    solids: &impl Solids,
+    motions: &Motions,
+    position: Vector,
+    wall: Option<Wall>,
+) -> bool {
+    let mut is_buried = wall.is_some_and(|wall| wall.distance < 0.0);
+    solids.analytic().for_each_wall(motions, position, |wall| is_buried |= wall.distance < 0.0);
+    is_buried
+}
 
+impl Analytic {
+    /// Calls `visit` with each wall, as it lies from a position. A tank has the nearer of its two walls along each axis.
     #[inline(always)]
-    fn level_set(&self) -> Option<&WithLevelSet<'_>> {
-        None
-    }
-
-    /// A tank has the nearer of its two walls along each axis.
-    #[inline(always)]
-    fn for_each_wall(&self, motions: &Motions, position: Vector, mut visit: impl FnMut(Wall)) {
+    pub fn for_each_wall(&self, motions: &Motions, position: Vector, mut visit: impl FnMut(Wall)) {
         let ([first, second], position, velocity) =
             (self.vectors, sub(position, motions.offsets[0]), motions.velocities[0]);
         let from_first @ [x, y, z] = sub(position, first);
@@ -120,18 +109,6 @@ impl Solids for Analytic {
             Self::PLANE => visit(Wall { distance: dot(from_first, second), normal: second, velocity }),
             _ => {}
         }
-    }
-}
-
-impl Solids for WithLevelSet<'_> {
-    #[inline(always)]
-    fn analytic(&self) -> &Analytic {
-        &self.analytic
-    }
-
-    #[inline(always)]
-    fn level_set(&self) -> Option<&WithLevelSet<'_>> {
-        Some(self)
     }
 }
 

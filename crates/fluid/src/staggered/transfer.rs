@@ -1,15 +1,15 @@
 //! From the particles to the cubes. Cells sum their particles and vertices their cells, so there are no atomics.
 
-use broadleaf_cells::{BinsView, CellView};
-use broadleaf_device::math::{by_axis, by_eight};
+use broadleaf_cells::CellView;
+use broadleaf_device::math::{by_axis, by_eight, by_four};
 use broadleaf_device::{Kernel, KernelArg, Quad, Slice};
 use broadleaf_geometry::vector::{add_scaled, dot, length_squared, scale, select};
 
-use super::solids::{Solids, Wall, from_axis, unit};
+use super::solids::{Wall, from_axis, unit};
 use super::work::*;
 use crate::collider::Analytic;
 use crate::links::*;
-use crate::particles::ParticleArrays;
+use crate::particles::Binned;
 
 /// The place of a sum: one of three along the part's axis, and then the corner's bits along the next two axes.
 #[inline(always)]
@@ -23,9 +23,7 @@ fn place(along: usize, axis: usize, corner: usize) -> usize {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct SumParticles<'a> {
-    pub grid: CellView<'a>,
-    pub bins: BinsView<'a>,
-    pub particles: ParticleArrays<'a>,
+    pub binned: Binned<'a>,
     pub solver: Solver<'a>,
 }
 
@@ -35,16 +33,11 @@ impl Kernel for SumParticles<'_> {
 
     #[inline(always)]
     fn run(&self, index: u32) {
-        let (particles, cell, part) = (&self.particles, index / PARTS, index % PARTS);
-        let (span, is_density, cell_size) =
-            (self.bins.span(cell), part == PARTS - 1, self.solver.timing.cell_size);
+        let (particles, cell, part) = (&self.binned.particles, index / PARTS, index % PARTS);
+        let (is_density, cell_size) = (part == PARTS - 1, self.solver.timing.cell_size);
         let (mut sums, mut squared_speed) = ([[[0.0f32; 2]; 4]; 3], 0.0f32);
-        let mut next = if span.is_empty() { 0 } else { self.bins.particle(span.start) };
-        for position in span.clone() {
-            // The next index is on its way while this particle is.
-            let particle =
-                core::mem::replace(&mut next, self.bins.particle((position + 1).min(span.end - 1)));
-            let [x, y, z] = from_axis(inside(self.grid.local(particles.positions.load(particle))), part);
+        for particle in self.binned.in_cell(cell) {
+            let [x, y, z] = from_axis(self.binned.local(particles.positions.load(particle)), part);
             let (velocity, gradient) =
                 (particles.velocities.load(particle), particles.affine.at(particle).at(part % 3).load());
             let (value, pressure) = (from_axis(velocity, part)[0], particles.pressures.load(particle));
@@ -69,27 +62,25 @@ impl Kernel for SumParticles<'_> {
             sums = by_axis(
                 #[inline(always)]
                 |at| {
-                    let add = |corner: usize| {
+                    by_four(|corner| {
                         let (weight, [sum, mass]) = (along[at] * across[corner], sums[at][corner]);
                         [fused(weight, there[corner] + at as f32 * steps[0], sum), mass + weight]
-                    };
-                    [add(0), add(1), add(2), add(3)]
+                    })
                 },
             );
         }
         by_axis(
             #[inline(always)]
             |at| {
-                let store = |corner: usize| {
-                    self.solver.share(cell, part, 4 * at + corner).store(Both(sums[at][corner]))
-                };
                 if at < 2 || !is_density {
-                    _ = (store(0), store(1), store(2), store(3));
+                    by_four(|corner| {
+                        self.solver.share(cell, part, 4 * at + corner).store(Share(sums[at][corner]))
+                    });
                 }
             },
         );
         if is_density {
-            self.solver.timing.note_speed(self.grid.environment(cell), squared_speed);
+            self.solver.timing.note_speed(self.binned.grid.environment(cell), squared_speed);
         }
     }
 }
@@ -130,17 +121,7 @@ impl Kernel for SumCells<'_> {
                         [factor * sum, factor * mass]
                     },
                 );
-                let total = |at: usize| {
-                    shares[0][at]
-                        + shares[1][at]
-                        + shares[2][at]
-                        + shares[3][at]
-                        + shares[4][at]
-                        + shares[5][at]
-                        + shares[6][at]
-                        + shares[7][at]
-                };
-                [total(0), total(1)]
+                [sum_eight(|corner| shares[corner][0]), sum_eight(|corner| shares[corner][1])]
             }};
         }
         by_axis(
@@ -198,7 +179,7 @@ impl SumCells<'_> {
             (room, nearest) = (room * wall.room(cells_per_unit), nearest.min(wall.distance));
         });
         if nearest > 1.5 * cell_size {
-            return ((1 << 48) - 1, room, 0.0);
+            return (Sides::OPEN, room, 0.0);
         }
         let [a, b, c, d, e, f] = by_side(|side| u32::from(neighbors[side] == self.solver.spare()) << side);
         let (lonely, mut openings, mut inflow) = (a | b | c | d | e | f, 0, 0.0);
@@ -212,7 +193,7 @@ impl SumCells<'_> {
                 opening *= share;
             };
             self.collider.for_each_wall(&motions, beyond(0.5), |wall| {
-                close(wall, Wall { normal: from_axis(wall.normal, axis), ..wall }.opening(cells_per_unit));
+                close(wall, wall.opening(axis, cells_per_unit));
             });
             if lonely >> side & 1 != 0 {
                 self.collider.for_each_wall(&motions, beyond(1.0), |wall| {

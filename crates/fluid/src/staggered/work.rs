@@ -1,5 +1,6 @@
 //! The arrays on the grid, which every substep fills afresh.
 
+use broadleaf_device::math::{Real, by_eight};
 use broadleaf_device::{KernelArg, Place, Quad, Slice, SliceMut};
 use bytemuck::{Pod, Zeroable};
 
@@ -19,6 +20,13 @@ pub(crate) fn sum_sides(value: impl Fn(usize) -> f32) -> f32 {
     (a + b) + (c + d) + (e + f)
 }
 
+/// It adds them in order.
+#[inline(always)]
+pub(crate) fn sum_eight(value: impl Fn(usize) -> f32) -> f32 {
+    let [a, b, c, d, e, f, g, h] = by_eight(value);
+    a + b + c + d + e + f + g + h
+}
+
 /// Which way a side faces, along its axis.
 #[inline(always)]
 pub(crate) fn outward(side: usize) -> f32 {
@@ -36,6 +44,9 @@ pub(crate) struct Sides {
 }
 
 impl Sides {
+    /// The openings of a cube that touches no wall.
+    pub const OPEN: u64 = (1 << 48) - 1;
+
     #[inline(always)]
     pub fn opening(&self, side: usize) -> f32 {
         f32::from((self.openings >> (8 * side)) as u8) * (1.0 / 255.0)
@@ -43,7 +54,7 @@ impl Sides {
 
     #[inline(always)]
     pub fn touch_a_wall(&self) -> bool {
-        self.openings != (1 << 48) - 1
+        self.openings != Self::OPEN
     }
 }
 
@@ -87,7 +98,7 @@ impl Row {
         let offset = |side: usize| (self.0[side / 3] >> (21 * (side % 3))) as u32 % (2 * Self::BIAS);
         Sides {
             neighbors: by_side(|side| vertex.wrapping_add(offset(side)).wrapping_sub(Self::BIAS)),
-            openings: (1 << 48) - 1,
+            openings: Sides::OPEN,
         }
     }
 }
@@ -118,7 +129,7 @@ impl Depth {
     /// A flat surface at this depth leaves this share of the vertex's weight under water.
     #[inline(always)]
     pub fn of_share(share: f32) -> Self {
-        let beyond = broadleaf_device::math::Real::sqrt(2.0 * share.min(1.0 - share).max(0.0));
+        let beyond = Real::sqrt(2.0 * share.min(1.0 - share).max(0.0));
         Self(if share > 0.5 { 2.0 - beyond } else { beyond.min(0.999) })
     }
 
@@ -154,10 +165,10 @@ pub(crate) struct Faces {
     pub padding: f32,
 }
 
-/// One number for the pressure's equations, and one for the density's.
+/// A weighted sum and the sum of its weights, in one load.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(8))]
-pub(crate) struct Both(pub [f32; 2]);
+pub(crate) struct Share(pub [f32; 2]);
 
 /// A vertex's part in an iteration: its residual, the matrix times that, the matrix times the direction, all three over the
 /// diagonal, and then the direction.
@@ -182,7 +193,7 @@ pub(crate) struct Solver<'a> {
     pub cell_vertices: SliceMut<'a, Links>,
     pub vertex_cells: SliceMut<'a, Links>,
     /// See [`share`](Self::share).
-    pub shares: SliceMut<'a, Both>,
+    pub shares: SliceMut<'a, Share>,
     pub sides: SliceMut<'a, Sides>,
     /// In cells from the frame's origin.
     pub positions: SliceMut<'a, Quad<f32>>,
@@ -230,7 +241,7 @@ impl Solver<'_> {
     /// A weighted sum over a cell's particles, and the sum of the weights. They lie place by place, so that a warp reads
     /// whole cache lines of each.
     #[inline(always)]
-    pub fn share(&self, cell: u32, part: u32, place: usize) -> Place<'_, Both> {
+    pub fn share(&self, cell: u32, part: u32, place: usize) -> Place<'_, Share> {
         self.shares.at((part as usize * PLACES + place) * self.cell_vertices.len() + cell as usize)
     }
 }
