@@ -131,6 +131,15 @@ impl Binned<'_> {
     }
 }
 
+/// A particle before a step.
+pub(crate) struct Located {
+    pub particle: u32,
+    pub cell: u32,
+    pub position: Vector,
+    /// Its coordinates in the cell: see [`Binned::local`].
+    pub local: Vector,
+}
+
 /// A particle after a step.
 pub(crate) struct Moving {
     pub position: Vector,
@@ -141,15 +150,8 @@ pub(crate) struct Moving {
 
 /// A method's field of velocity.
 pub(crate) trait Flow: KernelArg {
-    /// Where a particle goes from a position, which has these local coordinates in its cell. `None` leaves it as it is.
-    fn advect(
-        &self,
-        particles: &ParticleArrays<'_>,
-        particle: u32,
-        cell: u32,
-        position: Vector,
-        local: Vector,
-    ) -> Option<Moving>;
+    /// Where a particle goes. `None` leaves it as it is.
+    fn advect(&self, particles: &ParticleArrays<'_>, from: Located) -> Option<Moving>;
 }
 
 /// The trilinear value of eight corners, and its gradient.
@@ -231,8 +233,8 @@ impl<F: Flow> MoveParticles<'_, F> {
             return None;
         };
         let position = particles.positions.load(particle);
-        let Moving { position, velocity, affine, pressure } =
-            self.flow.advect(particles, particle, cell, position, self.binned.local(position))?;
+        let from = Located { particle, cell, position, local: self.binned.local(position) };
+        let Moving { position, velocity, affine, pressure } = self.flow.advect(particles, from)?;
         particles.velocities.store(particle, velocity);
         particles.pressures.store(particle, pressure);
         if !dot(velocity, velocity).is_finite() {

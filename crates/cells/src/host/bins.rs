@@ -79,20 +79,8 @@ impl CellGrid {
                 })
             })?,
         };
-        self.sort(stream, &particles, bins, &scratch)?;
-        self.bin_scratch = Some(scratch);
-        Ok(())
-    }
-
-    fn sort(
-        &self,
-        stream: &Stream,
-        particles: &Particles<'_>,
-        bins: &Bins,
-        scratch: &BinScratch,
-    ) -> Result<()> {
         let particles = particles.resolve(stream, self.volume(), self.environment_count())?;
-        let (counts, _alone) = (self.live_counts()?, scratch.state.exclusively());
+        let (counts, alone) = (self.live_counts()?, scratch.state.exclusively());
         let sorting = Sorting {
             cells: bins.cells.slice_mut(),
             ranks: scratch.ranks.slice_mut(),
@@ -102,11 +90,15 @@ impl CellGrid {
             state: scratch.state.slice_mut(),
             live: counts.slice(),
         };
-        stream.launch(bins.cells.len(), CountParticles { grid: self.view(), particles, sorting })?;
+        stream.launch(rows, CountParticles { grid: self.view(), particles, sorting })?;
         stream.launch_blocks(scratch.chunk_starts.len(), SumBins { sorting })?;
-        let runs = bins.cells.len().max(self.capacity()).div_ceil(PlaceParticles::THREADS as usize);
+        let runs = rows.max(capacity).div_ceil(PlaceParticles::THREADS as usize);
         let kernel =
             PlaceParticles { sorting, offsets: bins.offsets.slice_mut(), order: bins.order.slice_mut() };
-        Ok(stream.launch_blocks(runs, kernel)?)
+        stream.launch_blocks(runs, kernel)?;
+        drop(alone);
+        // A sort that failed midway may have left counters that are not zero, so only now is the scratch kept.
+        self.bin_scratch = Some(scratch);
+        Ok(())
     }
 }

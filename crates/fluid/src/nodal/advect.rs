@@ -5,8 +5,7 @@ use broadleaf_device::math::{by_axis, by_eight};
 use broadleaf_geometry::vector::{add, scale};
 
 use super::work::Solver;
-use crate::links::Vector;
-use crate::particles::{Flow, Moving, ParticleArrays, interpolate};
+use crate::particles::{Flow, Located, Moving, ParticleArrays, interpolate};
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -18,14 +17,8 @@ pub(crate) struct Advect<'a> {
 
 impl Flow for Advect<'_> {
     #[inline(always)]
-    fn advect(
-        &self,
-        _: &ParticleArrays<'_>,
-        _: u32,
-        cell: u32,
-        position: Vector,
-        local: Vector,
-    ) -> Option<Moving> {
+    fn advect(&self, _: &ParticleArrays<'_>, from: Located) -> Option<Moving> {
+        let Located { cell, position, local, .. } = from;
         let corners = self.solver.gather(cell, &self.solver.velocities);
         let components = by_axis(
             #[inline(always)]

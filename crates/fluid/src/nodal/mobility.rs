@@ -22,7 +22,7 @@ impl Mobility {
     /// Normals at less than about this angle are one wall.
     const PARALLEL: f32 = 0.05;
 
-    /// That of a vertex at a position, which the solids that it is in restrict.
+    /// The mobility of a vertex at a position. Each solid that it is in restricts it.
     #[inline(always)]
     pub fn among(solids: &impl Solids, position: Vector, inverse_mass: f32) -> Self {
         let free = Self { direction: [0.0; 3], signed_inverse_mass: inverse_mass };

@@ -12,7 +12,7 @@ use super::solids::{Wall, is_buried, level_set_wall};
 use super::work::*;
 use crate::collider::Solids;
 use crate::links::{Vector, signs};
-use crate::particles::{Flow, Moving, ParticleArrays, interpolate};
+use crate::particles::{Flow, Located, Moving, ParticleArrays, interpolate};
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -109,14 +109,8 @@ impl<S: Solids> Advect<'_, S> {
 
 impl<S: Solids> Flow for Advect<'_, S> {
     #[inline(always)]
-    fn advect(
-        &self,
-        particles: &ParticleArrays<'_>,
-        particle: u32,
-        cell: u32,
-        position: Vector,
-        local: Vector,
-    ) -> Option<Moving> {
+    fn advect(&self, particles: &ParticleArrays<'_>, from: Located) -> Option<Moving> {
+        let Located { particle, cell, position, local } = from;
         let (timing, corners) = (&self.solver.timing, self.solver.cell_vertices.load(cell).0);
         if particles.pressures.load(particle).is_nan() {
             particles.pressures.store(particle, 0.0);

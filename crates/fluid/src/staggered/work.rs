@@ -20,7 +20,7 @@ pub(crate) fn sum_sides(value: impl Fn(usize) -> f32) -> f32 {
     (a + b) + (c + d) + (e + f)
 }
 
-/// It adds them in order.
+/// The sum of eight values, from first to last.
 #[inline(always)]
 pub(crate) fn sum_eight(value: impl Fn(usize) -> f32) -> f32 {
     let [a, b, c, d, e, f, g, h] = by_eight(value);
