@@ -6,7 +6,7 @@ use broadleaf_device::math::Real;
 use crate::difference::Difference;
 use crate::distance::Nearest;
 use crate::turning::stays_apart;
-use crate::vector::{Vector, add, fraction, length_squared, max, min, scale, select, sub};
+use crate::vector::{Vector, add, fraction, length, length_squared, max, min, scale, select, sub};
 use crate::{Point, Primitives};
 
 /// The smallest power of two at which none of the 2,324 sample queries in this crate's tests is capped.
@@ -61,7 +61,7 @@ pub fn time_of_impact(
     latest: f64,
     max_iterations: u32,
 ) -> Option<Impact> {
-    let sweep = Sweep::new(kind, start, end);
+    let sweep = SweptPair::new(kind, start, end);
     let latest = min(latest, 1.0);
     if latest < 0.0 || sweep.start.axis_gap() > min_distance + sweep.first_step_reach(latest) {
         return None;
@@ -81,7 +81,7 @@ const TURNS: f64 = -1.0;
 #[inline(always)]
 fn advance<const MAY_TURN: bool>(
     kind: Primitives,
-    sweep: Sweep,
+    sweep: SweptPair,
     min_distance: f64,
     latest: f64,
     max_iterations: u32,
@@ -168,14 +168,14 @@ pub fn may_have_impact(
     min_distance: f64,
     latest: f64,
 ) -> bool {
-    let sweep = Sweep::new(kind, start, end);
+    let sweep = SweptPair::new(kind, start, end);
     let is_far = sweep.start.axis_gap() > min_distance + sweep.first_step_reach(min(latest, 1.0));
     !is_far
 }
 
 /// A pair over the whole step.
 #[derive(Clone, Copy)]
-struct Sweep {
+struct SweptPair {
     start: Difference,
     motion: Difference,
     /// The error in a distance at time 0; infinite for a pair whose distance cannot be computed.
@@ -183,7 +183,7 @@ struct Sweep {
     motion_size: f64,
 }
 
-impl Sweep {
+impl SweptPair {
     #[inline(always)]
     fn new(kind: Primitives, start: [Point; 4], end: [Point; 4]) -> Self {
         let start = Difference::new(kind, start);
@@ -211,7 +211,7 @@ impl Sweep {
     /// direction. The shape is the hull of its corners, whose heights are linear in time.
     #[inline(always)]
     fn apart_until(self, time: f64, shape: Difference, direction: Vector, distance: f64) -> f64 {
-        let length = Real::sqrt(length_squared(direction));
+        let length = length(direction);
         let floor = length * (distance + 2.0 * self.error_at(time));
         let floor_rise = length * 2.0 * ROUNDING * self.motion_size;
         let (heights, rises) = (shape.heights(direction), self.motion.heights(direction));

@@ -9,7 +9,7 @@ use broadleaf_device::rolled;
 
 use crate::difference::Difference;
 use crate::vector::{
-    Vector, accurate_cross, add, dot, length_squared, max, min, rescaled, scale, select, sub,
+    Vector, accurate_cross, add, dot, length, length_squared, max, min, rescaled, scale, select, sub,
 };
 
 /// Whether a shape stays `distance` from the origin while it moves from `first` to `last`. `distance` includes the error of
@@ -35,9 +35,8 @@ fn spanning(Difference { corner, u, v, is_triangle }: Difference, way: u32) -> [
     let other = add(corner, select(way < 2, v, u));
     let (near, far) = (accurate_cross(corner, side), accurate_cross(other, side));
     let takes_other = way == 3 || !is_triangle && length_squared(far) < length_squared(near);
-    let across = select(takes_other, far, near);
-    let length = Real::sqrt(length_squared(rescaled(across)));
-    [side, select(way == 0, v, scale(rescaled(across), 1.0 / length))]
+    let across = rescaled(select(takes_other, far, near));
+    [side, select(way == 0, v, scale(across, 1.0 / length(across)))]
 }
 
 /// `normals` are the Bernstein coefficients of a quadratic direction. Any will do, so their own rounding does not matter.

@@ -43,10 +43,22 @@ pub fn length_squared<R: Real>(a: Vector<R>) -> R {
     dot(a, a)
 }
 
+/// The Euclidean length.
+#[inline(always)]
+pub fn length<R: Real>(a: Vector<R>) -> R {
+    Real::sqrt(length_squared(a))
+}
+
+/// The part of `a` that is perpendicular to a unit vector.
+#[inline(always)]
+pub fn perpendicular_part<R: Real>(a: Vector<R>, unit: Vector<R>) -> Vector<R> {
+    add_scaled(a, -dot(a, unit), unit)
+}
+
 /// The same direction at length 1. Zero stays zero.
 #[inline(always)]
 pub fn normalized<R: Real>(a: Vector<R>) -> Vector<R> {
-    let (length, zero) = (Real::sqrt(length_squared(a)), R::from(0.0));
+    let (length, zero) = (length(a), R::from(0.0));
     if length > zero { [a[0] / length, a[1] / length, a[2] / length] } else { [zero; 3] }
 }
 
