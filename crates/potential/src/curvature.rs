@@ -8,16 +8,16 @@ use core::convert::identity;
 use core::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
 use broadleaf_algorithms::{Flags, Reporter};
-use broadleaf_device::math::{Real, by_axis};
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Lanes, Place, SliceMut, field};
-use broadleaf_geometry::matrix::{Matrix, apply};
-use broadleaf_geometry::vector::{Vector, add_scaled, dot, length_squared, normalized, scale};
+use broadleaf_geometry::matrix::{Matrix, apply, by_entry, multiply, transposed};
+use broadleaf_geometry::vector::{Vector, dot, length, length_squared, normalized, scale};
 
 use crate::barrier::{Barrier, Mollifier};
 use crate::eigen::Matrices;
-use crate::term::{Term, Terms, by_slot, of_slot};
+use crate::term::{Term, Terms, by_slot};
 
-/// What the links hold.
+/// The ways in which the links may have been worked out since the update: not at all, exactly, or with clamped eigenvalues.
 pub struct Curvature;
 
 impl Curvature {
@@ -65,14 +65,9 @@ impl<'a> Links<'a> {
     #[inline(always)]
     pub fn link(&self, term: u32, row: u32, column: u32) -> Matrix {
         let stored = self.at(term, row.max(column), row.min(column)).load();
-        by_axis(
+        by_entry(
             #[inline(always)]
-            |i| {
-                by_axis(
-                    #[inline(always)]
-                    |j| core::hint::select_unpredictable(row > column, stored[i][j], stored[j][i]),
-                )
-            },
+            |i, j| core::hint::select_unpredictable(row > column, stored[i][j], stored[j][i]),
         )
     }
 
@@ -86,14 +81,9 @@ impl<'a> Links<'a> {
         for other in 0..field!(self.terms.terms.at(term), slots).load().into() {
             if other != row {
                 let link = self.at(term, row.max(other), row.min(other)).load();
-                sum = by_axis(
+                sum = by_entry(
                     #[inline(always)]
-                    |i| {
-                        by_axis(
-                            #[inline(always)]
-                            |j| sum[i][j] - 0.5 * (link[i][j] + link[j][i]),
-                        )
-                    },
+                    |i, j| sum[i][j] - 0.5 * (link[i][j] + link[j][i]),
                 );
             }
         }
@@ -107,7 +97,7 @@ fn in_modes([a, b, c, d]: [f64; 4]) -> Vector {
     [0.5 * (a - b + c - d), FRAC_1_SQRT_2 * (c - a), FRAC_1_SQRT_2 * (d - b)]
 }
 
-/// Its work items are runs of 32 terms: the plain ones if `N` is 5, and the mollified ones if it is 9.
+/// Works out the barrier's links. Its work items are runs of 32 terms: the plain ones if `N` is 5, and the mollified ones if it is 9.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub struct BarrierLinks<'a, const N: usize, const ENTRIES: usize> {
@@ -130,7 +120,7 @@ impl<const N: usize, const ENTRIES: usize> BarrierLinks<'_, N, ENTRIES> {
             (gap.distance, self.barrier.at(gap.distance).unwrap_or([0.0; 3]));
         let (shares, slides) =
             (in_modes(gap.shares), [[0.0; 3], in_modes(gap.slides[0]), in_modes(gap.slides[1])]);
-        let along_tangents = if N == 9 { shares } else { [Real::sqrt(length_squared(shares)), 0.0, 0.0] };
+        let along_tangents = if N == 9 { shares } else { [length(shares), 0.0, 0.0] };
         let of_barrier = identity(
             #[inline(always)]
             |[x, a]: [usize; 2], [y, b]: [usize; 2]| match (x, y) {
@@ -185,22 +175,12 @@ impl<const N: usize, const ENTRIES: usize> BarrierLinks<'_, N, ENTRIES> {
                 }
             },
         );
-        by_axis(
+        by_entry(
             #[inline(always)]
-            |x| {
-                by_axis(
+            |x, a| {
+                by_entry(
                     #[inline(always)]
-                    |a| {
-                        by_axis(
-                            #[inline(always)]
-                            |y| {
-                                by_axis(
-                                    #[inline(always)]
-                                    |b| entry([x, a], [y, b]),
-                                )
-                            },
-                        )
-                    },
+                    |y, b| entry([x, a], [y, b]),
                 )
             },
         );
@@ -214,15 +194,7 @@ impl<const N: usize, const ENTRIES: usize> BarrierLinks<'_, N, ENTRIES> {
         let modes = |slot: u32| {
             in_modes(by_slot(
                 #[inline(always)]
-                |own| {
-                    of_slot(
-                        by_slot(
-                            #[inline(always)]
-                            |other| f64::from(own == other),
-                        ),
-                        slot,
-                    )
-                },
+                |own| f64::from(own as u32 == slot),
             ))
         };
         self.links.store(
@@ -234,9 +206,9 @@ impl<const N: usize, const ENTRIES: usize> BarrierLinks<'_, N, ENTRIES> {
                 let part = |modes: Vector, axis: usize, mode: usize| {
                     if N == 9 || axis == 0 { modes[mode] } else { dot(modes, shares) }
                 };
-                let in_frame = identity(
+                let in_frame = by_entry(
                     #[inline(always)]
-                    |x: usize, y: usize| {
+                    |x, y| {
                         let product = |a: usize, b: usize| match (Self::row(x, a), Self::row(y, b)) {
                             (Some(row), Some(column)) => {
                                 part(left, x, a) * entry(row, column) * part(right, y, b)
@@ -250,39 +222,8 @@ impl<const N: usize, const ENTRIES: usize> BarrierLinks<'_, N, ENTRIES> {
                         first + second + third
                     },
                 );
-                let in_space = identity(
-                    #[inline(always)]
-                    |[x, y, z]: Vector| {
-                        add_scaled(add_scaled(scale(gap.frame[0], x), y, gap.frame[1]), z, gap.frame[2])
-                    },
-                );
-                let rows = by_axis(
-                    #[inline(always)]
-                    |x| {
-                        in_space(by_axis(
-                            #[inline(always)]
-                            |y| in_frame(x, y),
-                        ))
-                    },
-                );
-                let columns = by_axis(
-                    #[inline(always)]
-                    |j| {
-                        in_space(by_axis(
-                            #[inline(always)]
-                            |x| rows[x][j],
-                        ))
-                    },
-                );
-                by_axis(
-                    #[inline(always)]
-                    |i| {
-                        by_axis(
-                            #[inline(always)]
-                            |j| columns[j][i],
-                        )
-                    },
-                )
+                // Out of the frame on both sides: frameᵀ * in_frame * frame.
+                transposed(&multiply(&transposed(&multiply(&in_frame, &gap.frame)), &gap.frame))
             },
         );
     }

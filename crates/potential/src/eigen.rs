@@ -1,7 +1,7 @@
 //! Clamping the eigenvalues of a small symmetric matrix in each of 32 lanes, by Jacobi's rotations.
 
 use broadleaf_device::math::Real;
-use broadleaf_device::{LaneRow, Lanes, PerLane, Place};
+use broadleaf_device::{LaneRow, Lanes, PerLane, Place, field};
 use bytemuck::{Pod, Zeroable};
 
 /// An entry is left alone once its square is below this share of the squared norm.
@@ -28,20 +28,19 @@ impl<const N: usize, const ENTRIES: usize> Matrices<N, ENTRIES> {
     #[inline(always)]
     pub fn entry(shared: Place<'_, Self>, row: usize, column: usize) -> Entry<'_> {
         let (high, low) = (row.max(column), row.min(column));
-        broadleaf_device::field!(shared, triangle).at(high * (high + 1) / 2 + low)
+        field!(shared, triangle).at(high * (high + 1) / 2 + low)
     }
 
     /// Replaces each matrix by the nearest that has no negative eigenvalue. No lane's result depends on another's matrix.
     #[inline(always)]
     pub fn clamp(lanes: Lanes, shared: Place<'_, Self>) {
         let entry = |row: usize, column: usize| Self::entry(shared, row, column);
-        let vector = |which: usize, component: usize| {
-            broadleaf_device::field!(shared, vectors).at(which).at(component)
-        };
-        let mut floor = lanes.each(
+        let vector = |which: usize, component: usize| field!(shared, vectors).at(which).at(component);
+        let zero = lanes.each(
             #[inline(always)]
             |_| 0.0,
         );
+        let mut floor = zero;
         for row in 0..N {
             for column in 0..N {
                 let value = lanes.load(entry(row, column));
@@ -140,10 +139,7 @@ impl<const N: usize, const ENTRIES: usize> Matrices<N, ENTRIES> {
         }
         for row in 0..N {
             for column in 0..row + 1 {
-                let mut sum = lanes.each(
-                    #[inline(always)]
-                    |_| 0.0,
-                );
+                let mut sum = zero;
                 for which in 0..N {
                     let (left, right) = (lanes.load(vector(which, row)), lanes.load(vector(which, column)));
                     sum = lanes.each(

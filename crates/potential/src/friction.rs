@@ -3,7 +3,8 @@
 use broadleaf_algorithms::{Flags, Outcome, Reporter};
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, field};
-use broadleaf_geometry::vector::{Vector, add_scaled, dot, length_squared, normalized, scale};
+use broadleaf_geometry::matrix::by_entry;
+use broadleaf_geometry::vector::{Vector, length, normalized, perpendicular_part, scale};
 use bytemuck::{Pod, Zeroable};
 
 use crate::barrier::Barrier;
@@ -23,8 +24,7 @@ impl Lagged {
     /// The relative velocity along the surfaces. It is zero at a vertex that was refused.
     #[inline(always)]
     fn slip(&self, term: &Term, velocities: &Slice<'_, Vector>) -> Vector {
-        let relative = term.relative(self.shares, velocities);
-        let slip = add_scaled(relative, -dot(relative, self.normal), self.normal);
+        let slip = perpendicular_part(term.relative(self.shares, velocities), self.normal);
         by_axis(
             #[inline(always)]
             |axis| if slip[axis].is_nan() { 0.0 } else { slip[axis] },
@@ -60,11 +60,7 @@ impl Kernel for Lag<'_> {
             #[inline(always)]
             |slot| gap.shares[slot].abs() * self.coefficients.load(term.vertices[slot]),
         );
-        let slope = self.barrier.at(gap.distance).map_or(
-            0.0,
-            #[inline(always)]
-            |derivatives| derivatives[1],
-        );
+        let [_, slope, _] = self.barrier.at(gap.distance).unwrap_or([0.0; 3]);
         let force = -term.weight * (a + b + c + d) * self.contact.stiffness() * slope * gap.distance;
         self.lagged.store(index, Lagged { shares: gap.shares, normal: gap.frame[0], force });
         self.terms.store(index, term, &self.incidences);
@@ -75,7 +71,7 @@ impl Kernel for Lag<'_> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub struct ConcludeFriction<'a> {
-    /// That of the contact, or none for an update.
+    /// The contact's tally after a lag. It is empty after an update.
     pub lagged: Slice<'a, Tally>,
     pub terms: Terms<'a>,
     pub contact_status: Reporter<'a>,
@@ -113,7 +109,7 @@ impl Kernel for EvaluateFriction<'_> {
     fn run(&self, index: u32) {
         let (terms, lagged, threshold) = (&self.terms, self.lagged.load(index), self.threshold);
         let slip = lagged.slip(&terms.terms.load(index), &terms.points);
-        let speed = Real::sqrt(length_squared(slip));
+        let speed = length(slip);
         let work = if speed >= threshold {
             speed
         } else {
@@ -151,7 +147,7 @@ impl Kernel for FrictionLinks<'_> {
         let (term, lagged, threshold) =
             (self.links.terms.terms.load(index), self.lagged.load(index), self.threshold);
         let slip = lagged.slip(&term, &self.links.terms.points);
-        let (speed, way, normal) = (Real::sqrt(length_squared(slip)), normalized(slip), lagged.normal);
+        let (speed, way, normal) = (length(slip), normalized(slip), lagged.normal);
         // All its eigenvalues have the sign of the force, which is negative only with the weight.
         let force =
             if self.curvature == Curvature::CLAMPED { 0f64.at_least(lagged.force) } else { lagged.force };
@@ -159,17 +155,10 @@ impl Kernel for FrictionLinks<'_> {
             drag(speed, threshold),
             if speed >= threshold { 1.0 / speed } else { speed / (threshold * threshold) },
         );
-        let inner = by_axis(
+        let inner = by_entry(
             #[inline(always)]
-            |i| {
-                by_axis(
-                    #[inline(always)]
-                    |j| {
-                        force
-                            * (across * (f64::from(i == j) - normal[i] * normal[j])
-                                - relief * (way[i] * way[j]))
-                    },
-                )
+            |i, j| {
+                force * (across * (f64::from(i == j) - normal[i] * normal[j]) - relief * (way[i] * way[j]))
             },
         );
         self.links.store(

@@ -46,7 +46,7 @@ use curvature::{Announce, BarrierLinks};
 use friction::{ConcludeFriction, EvaluateFriction, FrictionLinks, Lag};
 use runs::{FindStarts, SumRuns, SumSpans};
 use stiffness::{AdaptStiffness, Balance, LeastDistance};
-use summands::{Blocks, Diagonal, Energies, ListGroups, Vectors};
+use summands::{Blocks, Energies, ListGroups, Vectors};
 
 type PlainLinks<'a> = BarrierLinks<'a, 5, 15>;
 type MollifiedLinks<'a> = BarrierLinks<'a, 9, 45>;
@@ -56,10 +56,10 @@ type BalanceSpans<'a> = SumSpans<'a, Balance<'a>, 2>;
 type BalanceRuns<'a> = SumRuns<'a, Balance<'a>, 2>;
 type VectorSpans<'a> = SumSpans<'a, Vectors<'a>, 3>;
 type VectorRuns<'a> = SumRuns<'a, Vectors<'a>, 3>;
-type DiagonalSpans<'a> = SumSpans<'a, Diagonal<'a>, 9>;
-type DiagonalRuns<'a> = SumRuns<'a, Diagonal<'a>, 9>;
-type BlockSpans<'a> = SumSpans<'a, Blocks<'a>, 9>;
-type BlockRuns<'a> = SumRuns<'a, Blocks<'a>, 9>;
+type DiagonalSpans<'a> = SumSpans<'a, Blocks<'a, true>, 9>;
+type DiagonalRuns<'a> = SumRuns<'a, Blocks<'a, true>, 9>;
+type BlockSpans<'a> = SumSpans<'a, Blocks<'a, false>, 9>;
+type BlockRuns<'a> = SumRuns<'a, Blocks<'a, false>, 9>;
 
 broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");

@@ -75,7 +75,18 @@ impl<'a> Runs<'a> {
         if self.count.is_empty() { self.starts.len() as u32 - 1 } else { self.count.load(0u32) }
     }
 
-    /// That of the `1 << shift` entries from `first` on.
+    /// The end of the run, among the first `len`, that holds an entry.
+    #[inline(always)]
+    fn end_of_run_at(&self, entry: u32, len: u32) -> u32 {
+        let run = last_where(
+            len,
+            #[inline(always)]
+            |run| self.starts.load(run) <= entry,
+        );
+        self.starts.load(run + 1)
+    }
+
+    /// The partial sum of the `1 << shift` entries from `first` on.
     #[inline(always)]
     fn partial<const N: usize>(&self, first: u32, shift: u32) -> Place<'a, [f64; N]> {
         let level = if shift == 4 {
@@ -112,7 +123,7 @@ impl<'a> Runs<'a> {
     }
 }
 
-/// Its work items are the spans.
+/// Works out the partial sums. Its work items are the spans.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub struct SumSpans<'a, S, const N: usize> {
@@ -126,8 +137,8 @@ impl<S: Summand<N>, const N: usize> BlockKernel for SumSpans<'_, S, N> {
 
     #[inline(always)]
     fn run(&self, block: Block, _: Place<'_, ()>) {
-        let (runs, starts, len) = (&self.runs, &self.runs.starts, self.runs.len());
-        let entries = if len == 0 { 0 } else { starts.load(len) };
+        let (runs, len) = (&self.runs, self.runs.len());
+        let entries = if len == 0 { 0 } else { runs.starts.load(len) };
         for span in block.items(entries.div_ceil(SPAN)) {
             for shift in (4..=12).step_by(4) {
                 block.for_each(
@@ -136,21 +147,9 @@ impl<S: Summand<N>, const N: usize> BlockKernel for SumSpans<'_, S, N> {
                     |piece| {
                         let first = span * SPAN + (piece << shift);
                         let end = first + (1 << shift);
-                        if end <= entries
-                            && end
-                                <= starts.load(
-                                    last_where(
-                                        len,
-                                        #[inline(always)]
-                                        |run| starts.load(run) <= first,
-                                    ) + 1,
-                                )
-                        {
-                            runs.partial(first, shift).store(runs.sum(
-                                &self.summand,
-                                [first, end],
-                                shift - 4,
-                            ));
+                        if end <= entries && end <= runs.end_of_run_at(first, len) {
+                            let sum = runs.sum(&self.summand, [first, end], shift - 4);
+                            runs.partial(first, shift).store(sum);
                         }
                     },
                 );

@@ -1,9 +1,9 @@
 //! The least distance, and IPC's adaptive stiffness.
 
 use broadleaf_algorithms::Reporter;
-use broadleaf_device::math::{Real, is_finite};
+use broadleaf_device::math::{Real, by_axis, is_finite};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table, field};
-use broadleaf_geometry::vector::{Vector, dot};
+use broadleaf_geometry::vector::dot;
 
 use crate::runs::Summand;
 use crate::term::Terms;
@@ -13,7 +13,7 @@ pub fn least_distance(nearest: u64) -> f64 {
     if nearest == 0 { f64::INFINITY } else { f64::from_bits(!nearest) }
 }
 
-/// One thread. After an update that failed, the distance is not known and is given as 0.
+/// One thread, which writes the least distance. After an update that failed, the distance is not known and is given as 0.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub struct LeastDistance<'a> {
@@ -51,7 +51,7 @@ impl Summand<2> for Balance<'_> {
         let component = |axis: usize| {
             if axis < dimension { self.barrier.load(dimension * vertex as usize + axis) } else { 0.0 }
         };
-        let own: Vector = [component(0), component(1), component(2)];
+        let own = by_axis(component);
         [dot(own, others), dot(own, own)]
     }
 
@@ -68,7 +68,7 @@ impl Summand<2> for Balance<'_> {
     }
 }
 
-/// One thread.
+/// One thread, which doubles the stiffness if the least distance is alarming and has shrunk.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub struct AdaptStiffness<'a> {

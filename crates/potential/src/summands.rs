@@ -2,6 +2,7 @@
 
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, field};
+use broadleaf_geometry::matrix::by_entry;
 use broadleaf_geometry::vector::Vector;
 
 use crate::curvature::Links;
@@ -39,11 +40,8 @@ pub struct Energies<'a> {
 impl Summand<1> for Energies<'_> {
     #[inline(always)]
     fn value(&self, entry: u32) -> [f64; 1] {
-        [self.terms.energies.load(if self.sorted.is_empty() {
-            entry
-        } else {
-            place_in(self.sorted.load(entry))
-        })]
+        let term = if self.sorted.is_empty() { entry } else { place_in(self.sorted.load(entry)) };
+        [self.terms.energies.load(term)]
     }
 
     /// Where the energy is not known it is infinite, so that no line search accepts it.
@@ -84,68 +82,36 @@ impl Summand<3> for Vectors<'_> {
     }
 }
 
-/// In 2D, only its first two rows and columns.
-#[inline(always)]
-fn store_block(terms: &Terms<'_>, out: &SliceMut<'_, f64>, index: u32, block: [f64; 9]) {
-    let (dimension, stiffness) = (terms.dimension as usize, terms.stiffness());
-    by_axis(
-        #[inline(always)]
-        |row| {
-            by_axis(
-                #[inline(always)]
-                |column| {
-                    if row.max(column) < dimension {
-                        out.store(
-                            (dimension * index as usize + row) * dimension + column,
-                            stiffness * block[3 * row + column],
-                        );
-                    }
-                },
-            )
-        },
-    );
-}
-
-/// The Hessian's diagonal blocks.
+/// The Hessian's blocks: all of them, or only those on its diagonal.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub struct Diagonal<'a> {
+pub struct Blocks<'a, const IS_DIAGONAL: bool> {
     pub links: Links<'a>,
-    pub incidences: Slice<'a, u64>,
-    pub out: SliceMut<'a, f64>,
-}
-
-impl Summand<9> for Diagonal<'_> {
-    #[inline(always)]
-    fn value(&self, entry: u32) -> [f64; 9] {
-        let place = place_in(self.incidences.load(entry));
-        self.links.block(place / 4, place % 4, place % 4)
-    }
-
-    #[inline(always)]
-    fn store(&self, vertex: u32, sum: [f64; 9]) {
-        store_block(&self.links.terms, &self.out, vertex, sum);
-    }
-}
-
-/// All its blocks. An entry's place is its term, its row's slot and its column's slot.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub struct Blocks<'a> {
-    pub links: Links<'a>,
+    /// An entry's place is its term, its row's slot and its column's slot. On the diagonal they are the incidences, with one slot.
     pub entries: Slice<'a, u64>,
     pub out: SliceMut<'a, f64>,
 }
 
-impl Summand<9> for Blocks<'_> {
+impl<const IS_DIAGONAL: bool> Summand<9> for Blocks<'_, IS_DIAGONAL> {
     #[inline(always)]
     fn value(&self, entry: u32) -> [f64; 9] {
         let place = place_in(self.entries.load(entry));
-        self.links.block(place / 16, place / 4 % 4, place % 4)
+        let incidence = if IS_DIAGONAL { place } else { place / 4 };
+        self.links.block(incidence / 4, incidence % 4, place % 4)
     }
 
+    /// In 2D, it stores only the first two rows and columns.
     #[inline(always)]
     fn store(&self, block: u32, sum: [f64; 9]) {
-        store_block(&self.links.terms, &self.out, block, sum);
+        let (dimension, stiffness) = (self.links.terms.dimension as usize, self.links.terms.stiffness());
+        by_entry(
+            #[inline(always)]
+            |row, column| {
+                if row.max(column) < dimension {
+                    let at = (dimension * block as usize + row) * dimension + column;
+                    self.out.store(at, stiffness * sum[3 * row + column]);
+                }
+            },
+        );
     }
 }

@@ -1,12 +1,9 @@
 //! A term of a potential: two closest features, and the geometry of their distance.
 
-use core::convert::identity;
-
-use broadleaf_device::math::Real;
 use broadleaf_device::{KernelArg, Place, Slice, SliceMut, field};
 use broadleaf_geometry::Point;
 use broadleaf_geometry::vector::{
-    Vector, accurate_cross, add, add_scaled, cross, dot, length_squared, normalized, scale, select, sub,
+    Vector, accurate_cross, add, cross, dot, length, normalized, perpendicular_part, scale, select, sub,
 };
 use bytemuck::{Pod, Zeroable};
 
@@ -67,26 +64,26 @@ impl Term {
         let is_face = self.is_face != 0;
         let (offset, edges) =
             (sub(origin, other), [sub(second, origin), sub(last, select(is_face, origin, other))]);
-        let (length, along) = (Real::sqrt(length_squared(edges[0])), normalized(edges[0]));
-        let across = identity(
-            #[inline(always)]
-            |vector: Vector| add_scaled(vector, -dot(vector, along), along),
-        );
+        let (edge_length, along) = (length(edges[0]), normalized(edges[0]));
 
-        let (mut slides, normal, tangent, distance);
-        slides = [[0.0; 4]; 2];
+        let (normal, tangent, distance);
+        let mut slides = [[0.0; 4]; 2];
         if self.freedoms == 2 {
             let plane = normalized(accurate_cross(edges[0], edges[1]));
             (normal, distance) = (scale(plane, 1f64.copysign(dot(plane, offset))), dot(plane, offset).abs());
         } else {
             // Twice, since across a narrow gap the first difference is mostly rounding.
-            let apart = if self.freedoms == 1 { across(across(offset)) } else { offset };
-            (normal, distance) = (normalized(apart), Real::sqrt(length_squared(apart)));
+            let apart = if self.freedoms == 1 {
+                perpendicular_part(perpendicular_part(offset, along), along)
+            } else {
+                offset
+            };
+            (normal, distance) = (normalized(apart), length(apart));
         }
         if self.freedoms == 0 {
             tangent = any_perpendicular(normal);
         } else {
-            (tangent, slides[0]) = (along, [-1.0 / length, 0.0, 1.0 / length, 0.0]);
+            (tangent, slides[0]) = (along, [-1.0 / edge_length, 0.0, 1.0 / edge_length, 0.0]);
         }
         let frame = [normal, tangent, cross(normal, tangent)];
         if self.freedoms == 2 {
@@ -125,12 +122,12 @@ pub struct Tally {
     pub nearest: u64,
     /// The complemented items of the lowest pair that is at or within `dmin`.
     pub touching: u64,
-    /// With `terms`, the bounds of the run of all terms.
+    /// Always 0. It and `terms` lie side by side, and so are the start and the end of one run of all terms.
     pub zero: u32,
     pub terms: u32,
     /// The terms that are not mollified, which come first.
     pub plain: u32,
-    /// Four for each term, and sixteen.
+    /// The counts that sorts read: a term has 4 incidences, which are its slots, and 16 entries, which are pairs of them.
     pub incidences: u32,
     pub entries: u32,
     /// Whether it did not fit, and so has no terms.
@@ -159,7 +156,7 @@ pub struct Settings {
     pub greatest_stiffness: f64,
     /// The least distance when the stiffness was last adapted.
     pub previous_distance: f64,
-    /// As [`Tally::touching`], the pair of which a replay last asked forces.
+    /// The touching pair for which a replay last refused forces, in the form of [`Tally::touching`].
     pub refused: u64,
 }
 

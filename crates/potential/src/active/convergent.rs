@@ -1,6 +1,8 @@
 //! The convergent set (Li et al. 2023, "Convergent Incremental Potential Contact"). A feature that several primitives share is
 //! counted once for each, so records of other weights take out the excess.
 
+use core::convert::identity;
+
 use broadleaf_geometry::Primitives;
 
 use super::Record;
@@ -18,19 +20,12 @@ impl Recorder<'_> {
         let key = (kind as u64) << 62 | u64::from(items[0]) << 31 | u64::from(items[1]);
         let home = (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
         let gives_up = |attempt: u32| attempt >= 8 && self.found().load_latest() > self.records.len() as u64;
+        let probe = identity(
+            #[inline(always)]
+            |attempt| home.wrapping_add(attempt),
+        );
         self.is_active(Primitives::EdgePoint, items)
-            && self
-                .corrected
-                .insert(
-                    key,
-                    #[inline(always)]
-                    |attempt| home.wrapping_add(attempt),
-                    gives_up,
-                )
-                .is_none_or(
-                    #[inline(always)]
-                    |(_, is_new)| is_new,
-                )
+            && !matches!(self.corrected.insert(key, probe, gives_up), Some((_, false)))
     }
 
     /// Adds the corrections that an active candidate calls for.
@@ -43,13 +38,11 @@ impl Recorder<'_> {
             Primitives::EdgeEdge => 4,
             Primitives::TrianglePoint => 6,
         };
-        let corner =
-            |item: u32, corner: u32| mesh.corners.cast::<u32>().load(3 * item as usize + corner as usize);
         for part in 0..parts {
             let [item, vertex] = match kind {
-                Primitives::EdgeEdge if part < 2 => [first, corner(second, part)],
-                Primitives::EdgeEdge => [second, corner(first, part - 2)],
-                _ if part < 3 => [corner(first, part).max(second), corner(first, part).min(second)],
+                Primitives::EdgeEdge if part < 2 => [first, mesh.corner(second, part)],
+                Primitives::EdgeEdge => [second, mesh.corner(first, part - 2)],
+                _ if part < 3 => [mesh.corner(first, part).max(second), mesh.corner(first, part).min(second)],
                 _ => [mesh.side(first, part - 3), second],
             };
             if !self.claims(kind, [item, vertex]) {
@@ -69,7 +62,7 @@ impl Recorder<'_> {
         }
     }
 
-    /// For `vertex` against the edges or the faces round `shared`.
+    /// The weight that corrects `vertex` against the edges or the faces round `shared`.
     #[inline(always)]
     fn excess_at(&self, kind: Primitives, shared: u32, vertex: u32) -> f64 {
         let (mesh, mut others, mut is_adjacent, mut is_interior) = (&self.mesh, 0u32, false, false);
@@ -88,7 +81,7 @@ impl Recorder<'_> {
         }
     }
 
-    /// For a vertex against the faces on an edge.
+    /// The weight that corrects a vertex against the faces on an edge.
     #[inline(always)]
     fn excess_of_faces(&self, edge: u32, vertex: u32) -> f64 {
         let mut faces = 0u32;
@@ -98,7 +91,7 @@ impl Recorder<'_> {
         -f64::from(faces.saturating_sub(1)) * self.mesh.weight(0.25, vertex)
     }
 
-    /// For an edge against the edges at a vertex. Each that is mollified gets a record of its own.
+    /// The weight that corrects an edge against the edges at a vertex. Each that is mollified gets a record of its own.
     #[inline(always)]
     fn excess_of_edges(&self, edge: u32, part: u32, vertex: u32) -> f64 {
         let (mesh, mut plain) = (&self.mesh, 0);

@@ -4,6 +4,7 @@ use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::{by_axis, is_finite};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table};
 use broadleaf_geometry::Point;
+use broadleaf_geometry::vector::select;
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -37,13 +38,7 @@ impl Kernel for LoadPoints<'_> {
             );
             is_sound &= x & y & z;
         }
-        self.points.store(
-            vertex,
-            by_axis(
-                #[inline(always)]
-                |axis| if is_sound { point[axis] } else { f64::NAN },
-            ),
-        );
+        self.points.store(vertex, select(is_sound, point, [f64::NAN; 3]));
         if !is_sound {
             if !self.groups.is_empty() {
                 let group = self.groups.load(vertex);

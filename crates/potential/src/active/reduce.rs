@@ -118,7 +118,7 @@ impl Recorder<'_> {
         }
     }
 
-    /// That of a vertex and a part of an edge.
+    /// The record of a vertex and a part of an edge.
     #[inline(always)]
     pub fn on_edge(&self, edge: u32, part: u32, vertex: u32, weight: f64) -> Record {
         let item = self.item_of(edge, part);
@@ -144,10 +144,7 @@ impl Recorder<'_> {
                 (side @ FIRST_SIDE.., weight) => {
                     Record::of([mesh.side(first, side - FIRST_SIDE), second], weight)
                 }
-                (corner, weight) => Record::of_vertices(
-                    [mesh.corners.cast::<u32>().load(3 * first as usize + corner as usize), second],
-                    weight,
-                ),
+                (corner, weight) => Record::of_vertices([mesh.corner(first, corner), second], weight),
             },
             Primitives::EdgeEdge => {
                 let (parts, weight) = (features::of_edges([a, b], [c, d]), mesh.joint_weight(0.25, items));
@@ -164,7 +161,7 @@ impl Recorder<'_> {
     }
 }
 
-/// Its work items are runs of 32 candidates of one type.
+/// Gives each active candidate a record. Its work items are runs of 32 candidates of one type.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub struct ReduceCandidates<'a> {

@@ -1,11 +1,10 @@
 //! What is fixed about a mesh.
 
-use core::convert::identity;
 use core::ops::Range;
 
 use broadleaf_device::{KernelArg, Slice};
 use broadleaf_geometry::Point;
-use broadleaf_geometry::vector::{accurate_cross, length_squared, sub};
+use broadleaf_geometry::vector::{Vector, accurate_cross, length_squared, sub};
 
 /// Its *items* are the vertices, then the edges, then the faces.
 #[derive(Clone, Copy, KernelArg)]
@@ -16,7 +15,7 @@ pub struct MeshTables<'a> {
     /// Each vertex's edges, each edge's opposite vertices, and each face's three sides, as items.
     pub adjacent: Slice<'a, u32>,
     pub adjacent_starts: Slice<'a, u32>,
-    /// Those of the vertices and the edges at rest. It is empty if terms are not weighted by area.
+    /// The area that each vertex and edge stands for at rest. It is empty if terms are not weighted by area.
     pub areas: Slice<'a, f64>,
     pub rest: Slice<'a, Point>,
     pub first_edge: u32,
@@ -28,6 +27,19 @@ impl MeshTables<'_> {
     pub fn ends(&self, edge: u32) -> [u32; 2] {
         let [start, end, _] = self.corners.load(edge);
         [start, end]
+    }
+
+    /// The vertex at a corner that is known only at run time.
+    #[inline(always)]
+    pub fn corner(&self, item: u32, corner: u32) -> u32 {
+        self.corners.cast::<u32>().load(3 * item as usize + corner as usize)
+    }
+
+    /// From the start of an edge to its end.
+    #[inline(always)]
+    fn along(&self, edge: u32, positions: &Slice<'_, Point>) -> Vector {
+        let [start, end] = self.ends(edge);
+        sub(positions.load(end), positions.load(start))
     }
 
     /// The places of an item's adjacent items.
@@ -57,20 +69,13 @@ impl MeshTables<'_> {
     /// The squared cross product below which two edges are mollified.
     #[inline(always)]
     pub fn threshold(&self, [first, second]: [u32; 2]) -> f64 {
-        let length = identity(
-            #[inline(always)]
-            |[start, end]: [u32; 2]| length_squared(sub(self.rest.load(end), self.rest.load(start))),
-        );
-        1e-3 * (length(self.ends(first)) * length(self.ends(second)))
+        1e-3 * (length_squared(self.along(first, &self.rest))
+            * length_squared(self.along(second, &self.rest)))
     }
 
     #[inline(always)]
     pub fn are_mollified(&self, edges: [u32; 2], positions: &Slice<'_, Point>) -> bool {
-        let vector = identity(
-            #[inline(always)]
-            |[start, end]: [u32; 2]| sub(positions.load(end), positions.load(start)),
-        );
-        length_squared(accurate_cross(vector(self.ends(edges[0])), vector(self.ends(edges[1]))))
-            < self.threshold(edges)
+        let product = accurate_cross(self.along(edges[0], positions), self.along(edges[1], positions));
+        length_squared(product) < self.threshold(edges)
     }
 }

@@ -2,14 +2,16 @@
 
 use std::mem::offset_of;
 use std::ops::{Deref, DerefMut};
+use std::sync::OnceLock;
 
-use broadleaf_algorithms::{Flags, Monitor, Room, Subject, require, with_headroom};
+use broadleaf_algorithms::{Flags, Room, Subject, require, with_headroom};
 use broadleaf_contact::{CollisionMesh, Motion, PairList, PairType, Step};
-use broadleaf_device::{Buffer, Input, Slice, Sorter, Stream, Table};
+use broadleaf_device::{Buffer, Input, ScalarType, Slice, Sorter, Stream, Table};
 
+use super::memory::{Law, on_first_use};
 use super::narrow_phase::NarrowPhase;
 use super::options::expect_positive;
-use super::potential::{Law, Layout, on_first_use};
+use super::potential::Layout;
 use super::tables::Tables;
 use crate::barrier::Barrier;
 use crate::stiffness::{AdaptStiffness, Balance, LeastDistance};
@@ -35,7 +37,7 @@ pub struct Contact {
     candidates: Vec<(PairType, PairList)>,
     narrow_phase: NarrowPhase,
     /// For [`Balance`]: the gradient, and the bounds of one run over the vertices.
-    balance: Option<(Buffer<f64>, Buffer<u32>)>,
+    balance: OnceLock<(Buffer<f64>, Buffer<u32>)>,
 }
 
 impl Deref for Contact {
@@ -70,31 +72,20 @@ impl Contact {
         };
         let types =
             PairType::of_a_step(mesh.dimension()).iter().filter(|&&pair_type| mesh.can_have(pair_type));
-        let rest = tables.rest.clone();
+        let (rest, shape) = (tables.rest.cast::<u8>()?, [mesh.vertex_count(), dimension]);
         let mut contact = Self {
-            potential: Potential::new(
-                stream,
-                Law::Barrier(barrier),
-                layout,
-                Monitor::new(stream, VERTEX)?,
-                FIRST_CAPACITY,
-            )?,
+            potential: Potential::new(stream, Law::Barrier(barrier), layout, VERTEX, FIRST_CAPACITY)?,
             candidates: types
                 .map(|&pair_type| Ok((pair_type, PairList::new(stream)?)))
                 .collect::<Result<_>>()?,
             narrow_phase: NarrowPhase::new(stream, 4 * FIRST_CAPACITY, options.is_convergent)?,
-            balance: None,
+            balance: OnceLock::new(),
             barrier,
             mesh,
             tables,
         };
         contact.set_stiffness(stream, options.stiffness)?;
-        let rest = rest.cast::<u8>()?;
-        let shape = [contact.mesh.vertex_count(), dimension];
-        contact.update(
-            stream,
-            Table::strided(rest.slice(), broadleaf_device::ScalarType::F64, 0, shape, [24, 8])?,
-        )?;
+        contact.update(stream, Table::strided(rest.slice(), ScalarType::F64, 0, shape, [24, 8])?)?;
         Ok(contact)
     }
 
@@ -171,7 +162,7 @@ impl Contact {
         self.find_terms(stream)
     }
 
-    /// Those of the terms and of the records.
+    /// The room for terms, and the room for records.
     fn rooms(&self, is_held: bool) -> [Room; 2] {
         [(self.capacity(), Potential::LIMIT), (self.narrow_phase.capacity(), Sorter::LIMIT)]
             .map(|(capacity, limit)| Room { capacity, limit, is_fixed: false, is_held })
@@ -325,13 +316,12 @@ impl Contact {
         let least = 1e11 * mean_mass / (4.0 * distance * distance * bend);
         require!(least.is_finite(), "the mesh at rest is too small beside dmin to set a stiffness by");
 
-        on_first_use(stream, &mut self.balance, |stream| {
+        let (gradient, all) = on_first_use(stream, &self.balance, |stream| {
             Ok((
                 Buffer::for_overwrite(stream, vertices * dimension)?,
                 Buffer::from_slice(stream, &[0, vertices as u32])?,
             ))
         })?;
-        let (gradient, all) = self.balance.as_ref().expect("it was just made");
         self.gradient_into(stream, gradient)?;
         let summand = Balance {
             terms: self.view(),

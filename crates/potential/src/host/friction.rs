@@ -3,13 +3,13 @@
 use std::mem::offset_of;
 use std::ops::{Deref, DerefMut};
 
-use broadleaf_algorithms::{Monitor, Reporter, Subject, require};
+use broadleaf_algorithms::{Reporter, Subject, require};
 use broadleaf_device::{Buffer, Input, Slice, Stream};
 use broadleaf_geometry::Point;
 
+use super::memory::Law;
 use super::options::expect_positive;
-use super::potential::Law;
-use crate::friction::{ConcludeFriction, EvaluateFriction, Lag, Lagged};
+use crate::friction::{ConcludeFriction, EvaluateFriction, Lag};
 use crate::term::Tally;
 use crate::{Contact, Potential, Result};
 
@@ -20,6 +20,7 @@ const VELOCITY: Subject = Subject { item: "velocity", fault: "is not finite" };
 pub struct Friction {
     potential: Potential,
     coefficients: Buffer<f64>,
+    threshold: f64,
     /// The velocities and their faults from before a direct update, which it puts back if it is refused.
     before: (Buffer<Point>, Buffer<u8>),
 }
@@ -55,26 +56,21 @@ impl Friction {
                 "coefficient {at} of friction must be finite and not negative, not {mu}"
             );
         }
-        let law = Law::Friction { lagged: Buffer::for_overwrite(stream, capacity)?, threshold: eps_v };
-        let potential =
-            Potential::new(stream, law, contact.layout.clone(), Monitor::new(stream, VELOCITY)?, capacity)?;
+        let law = Law::Friction { threshold: eps_v };
+        let potential = Potential::new(stream, law, contact.layout.clone(), VELOCITY, capacity)?;
         let mut friction = Self {
             before: (
                 Buffer::for_overwrite(stream, vertices)?,
                 Buffer::for_overwrite(stream, potential.faults.len())?,
             ),
             potential,
+            threshold: eps_v,
             coefficients: Buffer::from_slice(
                 stream,
                 &coefficients.repeat(if given == 1 { vertices } else { 1 }),
             )?,
         };
         friction.lag(stream, contact).map(|()| friction)
-    }
-
-    fn lagged(&self) -> (&Buffer<Lagged>, f64) {
-        let Law::Friction { lagged, threshold } = &self.law else { unreachable!("friction has its own law") };
-        (lagged, *threshold)
     }
 
     /// Takes the contact's present collisions, closest points, normals and normal forces. It grows as the contact has, which makes
@@ -87,21 +83,15 @@ impl Friction {
             "that contact has another mesh than the one that this friction was made for"
         );
         contact.expect_derivatives(stream)?;
-        let (capacity, threshold) = (contact.capacity(), self.lagged().1);
+        let capacity = contact.capacity();
         if capacity > self.capacity() {
-            stream.outside_capture(|stream| {
-                let lagged = Buffer::for_overwrite(stream, capacity)?;
-                Ok(self
-                    .potential
-                    .move_to(stream, capacity)
-                    .map(|()| self.potential.law = Law::Friction { lagged, threshold }))
-            })??;
+            stream.outside_capture(|stream| Ok(self.potential.move_to(stream, capacity)))??;
         }
         let _alone = self.monitor.memory().exclusively_with(contact.monitor.memory());
         let kernel = Lag {
             contact: contact.view(),
             terms: self.view(),
-            lagged: self.lagged().0.slice_mut(),
+            lagged: self.memory.lagged.slice_mut(),
             incidences: self.memory.incidences.keys.slice_mut(),
             coefficients: self.coefficients.slice(),
             barrier: contact.barrier,
@@ -145,8 +135,8 @@ impl Friction {
     }
 
     fn evaluate(&self, stream: &Stream) -> Result<()> {
-        let (lagged, threshold) = self.lagged();
-        let kernel = EvaluateFriction { terms: self.view(), lagged: lagged.slice(), threshold };
+        let (lagged, threshold) = (self.memory.lagged.slice(), self.threshold);
+        let kernel = EvaluateFriction { terms: self.view(), lagged, threshold };
         Ok(stream.launch_counted(self.capacity(), self.memory.term_count(), kernel)?)
     }
 }

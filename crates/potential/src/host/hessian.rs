@@ -2,17 +2,14 @@
 
 use std::mem::offset_of;
 
-use broadleaf_algorithms::{PairList, PairStatus, Scanner, require};
-use broadleaf_device::{Arena, Buffer, Input, Stream};
-use broadleaf_geometry::matrix::Matrix;
-use broadleaf_geometry::vector::Vector;
+use broadleaf_algorithms::{PairList, PairStatus, require};
+use broadleaf_device::{Buffer, Input, Stream};
 
-use super::grouping::{Grouping, Summer};
-use super::potential::{Law, on_first_use};
+use super::memory::{Assembly, Law, LinkMemory, on_first_use};
 use crate::assembly::{ListEntries, MarkBlocks, MultiplyTerms, PlaceBlocks, PlaceRows};
 use crate::curvature::{Curvature, Links};
 use crate::friction::FrictionLinks;
-use crate::summands::{Blocks, Diagonal};
+use crate::summands::Blocks;
 use crate::term::Tally;
 use crate::{MollifiedLinks, PlainLinks, Potential, Result};
 
@@ -87,48 +84,22 @@ impl Hessian {
     }
 }
 
-pub(super) struct LinkMemory {
-    links: Buffer<[Matrix; 6]>,
-    products: Buffer<[Vector; 4]>,
-}
-
-pub(super) struct Assembly {
-    entries: Grouping,
-    scanner: Scanner,
-    /// Each block's first entry.
-    starts: Buffer<u32>,
-    summer: Summer,
-}
-
-impl Assembly {
-    fn new(stream: &Stream, entries: usize, vertices: usize) -> Result<Self> {
-        Ok(Self {
-            entries: Grouping::new(stream, entries, vertices)?,
-            scanner: Arena::zeroed(stream, |arena| Scanner::take(arena, entries))?,
-            starts: Buffer::for_overwrite(stream, entries + 1)?,
-            summer: Summer::new(stream, entries, 9)?,
-        })
-    }
-}
-
 impl Potential {
-    fn prepare_links(&mut self, stream: &Stream) -> Result<()> {
+    /// Fails if there are no derivatives, and else gives the memory for the links.
+    fn prepare_links(&self, stream: &Stream) -> Result<&LinkMemory> {
         self.expect_derivatives(stream)?;
-        let capacity = self.capacity();
-        on_first_use(stream, &mut self.memory.links, |stream| {
+        on_first_use(stream, &self.memory.links, |stream| {
             Ok(LinkMemory {
-                links: Buffer::for_overwrite(stream, capacity)?,
-                products: Buffer::for_overwrite(stream, capacity)?,
+                links: Buffer::for_overwrite(stream, self.capacity())?,
+                products: Buffer::for_overwrite(stream, self.capacity())?,
             })
         })
     }
 
     /// The kernels do nothing if the links are those of this update already, so products after the first are cheap.
-    fn links(&self, stream: &Stream, eigenvalues: Eigenvalues) -> Result<(Links<'_>, &LinkMemory)> {
-        let memory = self.memory.links.as_ref().expect("they were prepared");
+    fn links<'a>(&'a self, stream: &Stream, memory: &'a LinkMemory, kind: Eigenvalues) -> Result<Links<'a>> {
         let links = Links { terms: self.view(), links: memory.links.slice_mut() };
-        let curvature =
-            if eigenvalues == Eigenvalues::Clamped { Curvature::CLAMPED } else { Curvature::EXACT };
+        let curvature = if kind == Eigenvalues::Clamped { Curvature::CLAMPED } else { Curvature::EXACT };
         match self.law {
             Law::Barrier(barrier) => {
                 stream.expect_kernels(&["PlainLinks MollifiedLinks Announce"]);
@@ -136,12 +107,13 @@ impl Potential {
                 stream.launch_blocks(warps, PlainLinks { links, barrier, curvature })?;
                 stream.launch_blocks(warps, MollifiedLinks { links, barrier, curvature })?;
             }
-            Law::Friction { ref lagged, threshold } => {
-                let kernel = FrictionLinks { links, lagged: lagged.slice(), threshold, curvature };
+            Law::Friction { threshold } => {
+                let kernel =
+                    FrictionLinks { links, lagged: self.memory.lagged.slice(), threshold, curvature };
                 stream.launch_counted(self.capacity(), self.memory.term_count(), kernel)?;
             }
         }
-        self.announce(stream, curvature).map(|()| (links, memory))
+        self.announce(stream, curvature).map(|()| links)
     }
 
     /// The Hessian. It fails where [`gradient`](Self::gradient) does, as do its product and its diagonal.
@@ -164,14 +136,12 @@ impl Potential {
         );
         stream.device().expect_same(&self.device())?;
         stream.device().expect_same(&out.offsets.device())?;
-        self.prepare_links(stream)?;
-        on_first_use(stream, &mut self.memory.assembly, |stream| Assembly::new(stream, capacity, vertices))?;
-        let (memory, terms) = (&self.memory, self.view());
+        let (memory, terms, link_memory) = (&self.memory, self.view(), self.prepare_links(stream)?);
         let Assembly { entries, scanner, starts, summer } =
-            memory.assembly.as_ref().expect("it was just made");
+            on_first_use(stream, &memory.assembly, |stream| Assembly::new(stream, capacity, vertices))?;
 
         let _alone = self.monitor.memory().exclusively();
-        let (links, _) = self.links(stream, eigenvalues)?;
+        let links = self.links(stream, link_memory, eigenvalues)?;
         let kernel = ListEntries {
             terms,
             incidences: memory.incidences.sorted.slice(),
@@ -183,30 +153,18 @@ impl Potential {
         let (sorted, before, count) = (entries.sorted.slice(), scanner.sums().slice(), out.list.count());
         let offsets = out.offsets.slice_mut();
         out.list.fill(stream, &[&self.monitor], vertices, |list| {
-            stream.launch_counted(
-                capacity,
-                entries.live(),
-                MarkBlocks { terms, entries: sorted, blocks: scanner.view() },
-            )?;
+            let kernel = MarkBlocks { terms, entries: sorted, blocks: scanner.view() };
+            stream.launch_counted(capacity, entries.live(), kernel)?;
             scanner.run_with(stream, entries.live(), list)?;
             let words = list.words();
             let split = list.capacity() as usize * 2 * dimension * dimension;
             let (columns, starts) = (words.range(split..words.len()), starts.slice_mut());
-            stream.launch_counted(
-                capacity,
-                entries.live(),
-                PlaceBlocks { terms, entries: sorted, before, columns, starts },
-            )?;
-            stream.launch(
-                vertices + 1,
-                PlaceRows { first_entries: entries.starts.slice(), before, offsets, starts },
-            )?;
-            summer.sum(
-                stream,
-                [*starts, count.slice()],
-                capacity,
-                Blocks { links, entries: sorted, out: words.cast() },
-            )
+            let kernel = PlaceBlocks { terms, entries: sorted, before, columns, starts };
+            stream.launch_counted(capacity, entries.live(), kernel)?;
+            let kernel = PlaceRows { first_entries: entries.starts.slice(), before, offsets, starts };
+            stream.launch(vertices + 1, kernel)?;
+            let summand = Blocks::<false> { links, entries: sorted, out: words.cast() };
+            summer.sum(stream, [*starts, count.slice()], capacity, summand)
         })
     }
 
@@ -232,15 +190,12 @@ impl Potential {
         self.expect_out(stream, out, self.shape().iter().product())?;
         let vector = vector.into();
         let vector = self.resolve(stream, "vector", &vector)?;
-        self.prepare_links(stream)?;
+        let memory = self.prepare_links(stream)?;
         let _alone = self.monitor.memory().exclusively();
-        let (links, LinkMemory { products, .. }) = self.links(stream, eigenvalues)?;
-        stream.launch_counted(
-            self.capacity(),
-            self.memory.term_count(),
-            MultiplyTerms { links, vector, products: products.slice_mut() },
-        )?;
-        self.sum_by_vertex(stream, products, out)
+        let links = self.links(stream, memory, eigenvalues)?;
+        let kernel = MultiplyTerms { links, vector, products: memory.products.slice_mut() };
+        stream.launch_counted(self.capacity(), self.memory.term_count(), kernel)?;
+        self.sum_by_vertex(stream, &memory.products, out)
     }
 
     /// Each vertex's diagonal block, with no assembly.
@@ -259,15 +214,11 @@ impl Potential {
     ) -> Result<()> {
         let [vertices, dimension] = self.shape();
         self.expect_out(stream, out, vertices * dimension * dimension)?;
-        self.prepare_links(stream)?;
+        let memory = self.prepare_links(stream)?;
         let _alone = self.monitor.memory().exclusively();
-        let ((links, _), incidences) =
-            (self.links(stream, eigenvalues)?, self.memory.incidences.sorted.slice());
-        self.memory.summer.sum(
-            stream,
-            self.by_vertex(),
-            incidences.len(),
-            Diagonal { links, incidences, out: out.slice_mut() },
-        )
+        let (links, entries) =
+            (self.links(stream, memory, eigenvalues)?, self.memory.incidences.sorted.slice());
+        let summand = Blocks::<true> { links, entries, out: out.slice_mut() };
+        self.memory.summer.sum(stream, self.by_vertex(), entries.len(), summand)
     }
 }

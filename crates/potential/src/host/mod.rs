@@ -4,6 +4,7 @@ mod contact;
 mod friction;
 mod grouping;
 mod hessian;
+mod memory;
 mod narrow_phase;
 mod options;
 mod potential;

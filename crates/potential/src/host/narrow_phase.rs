@@ -99,11 +99,8 @@ impl NarrowPhase {
             .map(|at| candidates.get(at).map_or_else(Reporter::absent, |(_, list)| list.reporter()));
         stream.launch(1, Conclude { terms, sorted, kept, lists, status, items, will_grow })?;
         let incidences = memory.incidences.keys.slice_mut();
-        stream.launch_counted(
-            self.capacity(),
-            count,
-            WriteTerms { mesh, terms, records: records.slice(), sorted, kept, incidences, barrier },
-        )?;
+        let kernel = WriteTerms { mesh, terms, records: records.slice(), sorted, kept, incidences, barrier };
+        stream.launch_counted(self.capacity(), count, kernel)?;
         memory.sort_incidences(stream)
     }
 }

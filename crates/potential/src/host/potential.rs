@@ -2,20 +2,18 @@
 
 use std::mem::offset_of;
 
-use broadleaf_algorithms::{Monitor, require};
+use broadleaf_algorithms::{Monitor, Subject, require};
 use broadleaf_device::{Buffer, Device, Input, Slice, Stream, Table};
 use broadleaf_geometry::Point;
 use broadleaf_geometry::vector::Vector;
 
-use super::grouping::{Grouping, Summer};
-use super::hessian::{Assembly, LinkMemory};
+use super::grouping::Grouping;
+use super::memory::{Law, Memory, on_first_use};
 use crate::Result;
 use crate::active::LoadPoints;
-use crate::barrier::Barrier;
 use crate::curvature::{Announce, Curvature};
-use crate::friction::Lagged;
 use crate::summands::{Energies, ListGroups, Vectors};
-use crate::term::{Settings, Tally, Term, Terms};
+use crate::term::{Settings, Tally, Terms};
 
 /// A sum of terms, at the last update of a [`Contact`](crate::Contact) or a [`Friction`](crate::Friction).
 ///
@@ -31,11 +29,6 @@ pub struct Potential {
     pub(super) memory: Memory,
 }
 
-pub(super) enum Law {
-    Barrier(Barrier),
-    Friction { lagged: Buffer<Lagged>, threshold: f64 },
-}
-
 /// What a potential knows of its mesh.
 #[derive(Clone)]
 pub(super) struct Layout {
@@ -47,66 +40,6 @@ pub(super) struct Layout {
     pub is_awake: Buffer<u8>,
 }
 
-/// All that grows with the terms. The optional parts are made on first use.
-pub(super) struct Memory {
-    pub tally: Buffer<Tally>,
-    pub terms: Buffer<Term>,
-    energies: Buffer<f64>,
-    gradients: Buffer<[Vector; 4]>,
-    pub incidences: Grouping,
-    pub summer: Summer,
-    by_group: Option<Grouping>,
-    pub links: Option<LinkMemory>,
-    pub assembly: Option<Assembly>,
-}
-
-impl Memory {
-    pub fn new(stream: &Stream, capacity: usize, vertices: usize) -> Result<Self> {
-        Ok(Self {
-            tally: Buffer::zeros(stream, 1)?,
-            terms: Buffer::for_overwrite(stream, capacity)?,
-            energies: Buffer::for_overwrite(stream, capacity)?,
-            gradients: Buffer::for_overwrite(stream, capacity)?,
-            incidences: Grouping::new(stream, 4 * capacity, vertices)?,
-            summer: Summer::new(stream, (4 * capacity).max(vertices), 9)?,
-            by_group: None,
-            links: None,
-            assembly: None,
-        })
-    }
-
-    /// The count at an offset in the tally.
-    pub fn count(&self, offset: usize) -> Slice<'_, u32> {
-        self.tally.slice().cast().range(offset / 4..offset / 4 + 1)
-    }
-
-    pub fn term_count(&self) -> Slice<'_, u32> {
-        self.count(offset_of!(Tally, terms))
-    }
-
-    /// Marks the terms as those of an update that failed.
-    pub fn void(&self, stream: &Stream) -> Result<()> {
-        let word = offset_of!(Tally, is_void) / 4;
-        Ok(self.tally.cast::<u32>()?.range(word..word + 1)?.fill(stream, 1)?)
-    }
-
-    pub fn sort_incidences(&self, stream: &Stream) -> Result<()> {
-        self.incidences.sort(stream, self.count(offset_of!(Tally, incidences)))
-    }
-}
-
-/// Fills an empty place, also during a capture.
-pub(super) fn on_first_use<T>(
-    stream: &Stream,
-    place: &mut Option<T>,
-    make: impl FnOnce(&Stream) -> Result<T>,
-) -> Result<()> {
-    if place.is_none() {
-        *place = Some(stream.outside_capture(|stream| Ok(make(stream)))??);
-    }
-    Ok(())
-}
-
 impl Potential {
     /// The most terms that it can have.
     pub const LIMIT: usize = (1 << 26) - 1;
@@ -115,7 +48,7 @@ impl Potential {
         stream: &Stream,
         law: Law,
         layout: Layout,
-        monitor: Monitor,
+        subject: Subject,
         capacity: usize,
     ) -> Result<Self> {
         let vertices = layout.firsts[1] as usize;
@@ -126,13 +59,13 @@ impl Potential {
             refused: 0,
         };
         Ok(Self {
+            monitor: Monitor::new(stream, subject)?,
             settings: Buffer::from_slice(stream, &[settings])?,
             points: Buffer::zeros(stream, vertices)?,
             faults: Buffer::zeros(stream, 1 + layout.is_awake.len())?,
-            memory: Memory::new(stream, capacity, vertices)?,
+            memory: Memory::new(stream, law, capacity, vertices)?,
             law,
             layout,
-            monitor,
         })
     }
 
@@ -170,7 +103,7 @@ impl Potential {
 
     /// Replaces its memory, and so makes earlier graphs stale. It has no terms afterwards.
     pub(super) fn move_to(&mut self, stream: &Stream, capacity: usize) -> Result<()> {
-        let memory = Memory::new(stream, capacity, self.points.len())?;
+        let memory = Memory::new(stream, self.law, capacity, self.points.len())?;
         self.monitor.leave(stream, &self.memory.tally)?;
         self.memory = memory;
         Ok(())
@@ -256,15 +189,13 @@ impl Potential {
             return self.energy_into(stream, out);
         }
         self.expect_out(stream, out, groups)?;
-        on_first_use(stream, &mut self.memory.by_group, |stream| Grouping::new(stream, capacity, groups))?;
-        let (terms, count, by_group) =
-            (self.view(), self.memory.term_count(), self.memory.by_group.as_ref().expect("it was just made"));
+        let by_group =
+            on_first_use(stream, &self.memory.by_group, |stream| Grouping::new(stream, capacity, groups))?;
+        let (terms, count) = (self.view(), self.memory.term_count());
         let _alone = self.monitor.memory().exclusively();
-        stream.launch_counted(
-            capacity,
-            count,
-            ListGroups { terms, groups: self.layout.groups.slice(), keys: by_group.keys.slice_mut() },
-        )?;
+        let kernel =
+            ListGroups { terms, groups: self.layout.groups.slice(), keys: by_group.keys.slice_mut() };
+        stream.launch_counted(capacity, count, kernel)?;
         by_group.sort(stream, count)?;
         let summand = Energies {
             terms,

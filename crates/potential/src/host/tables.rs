@@ -5,7 +5,7 @@ use broadleaf_contact::CollisionMesh;
 use broadleaf_device::math::is_finite;
 use broadleaf_device::{Buffer, Stream};
 use broadleaf_geometry::Point;
-use broadleaf_geometry::vector::{cross, length_squared, sub};
+use broadleaf_geometry::vector::{cross, length, sub};
 
 use crate::Result;
 use crate::active::MeshTables;
@@ -19,7 +19,7 @@ pub(super) struct Tables {
     pub rest: Buffer<Point>,
     /// The first vertex, edge and face among the items.
     pub firsts: [u32; 3],
-    /// That of the bounding box at rest.
+    /// The length of the diagonal of the bounding box at rest.
     pub diagonal: f64,
 }
 
@@ -79,7 +79,7 @@ impl Tables {
             adjacent_starts: Buffer::from_slice(stream, &[0].into_iter().chain(ends).collect::<Vec<_>>())?,
             adjacent: Buffer::from_slice(stream, &adjacent.concat())?,
             areas: Buffer::from_slice(stream, &areas)?,
-            diagonal: length_squared([0, 1, 2].map(extent)).sqrt(),
+            diagonal: length([0, 1, 2].map(extent)),
             rest: Buffer::from_slice(stream, &rest)?,
             firsts,
         })
@@ -108,15 +108,15 @@ fn areas(rest: &[Point], edges: &[[u32; 2]], faces: &[[u32; 3]], sides: &[Vec<u3
     let (mut of_faces, mut of_edges) =
         (vec![None; rest.len() + edges.len()], vec![None; rest.len() + edges.len()]);
     for (corners @ &[a, b, c], sides) in faces.iter().zip(sides) {
-        let third = length_squared(cross(side(a, b), side(a, c))).sqrt() / 6.0;
+        let third = length(cross(side(a, b), side(a, c))) / 6.0;
         corners.iter().chain(sides).for_each(|&item| *of_faces[item as usize].get_or_insert(0.0) += third);
     }
     for (item, &[start, end]) in (rest.len()..).zip(edges) {
-        let length = length_squared(side(start, end)).sqrt();
+        let length = length(side(start, end));
         of_edges[item] = Some(length);
-        [start, end]
-            .into_iter()
-            .for_each(|vertex| *of_edges[vertex as usize].get_or_insert(0.0) += 0.5 * length);
+        for vertex in [start, end] {
+            *of_edges[vertex as usize].get_or_insert(0.0) += 0.5 * length;
+        }
     }
     of_faces.into_iter().zip(of_edges).map(|(area, length)| area.or(length).unwrap_or(1.0)).collect()
 }
