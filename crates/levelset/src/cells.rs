@@ -2,13 +2,26 @@
 //!
 //! Corner `4 x + 2 y + z` is at that offset from the lowest. A cell's *case* has a bit for each corner that is inside.
 
-use broadleaf_device::math::by_eight;
+use broadleaf_device::math::{by_axis, by_eight};
 use broadleaf_device::{Lanes, Place, SliceMut, field};
+use broadleaf_volume::Coord;
 use bytemuck::{Pod, Zeroable};
 
-/// Links to a place that has no leaf, by which side all of it is on.
+/// What a link holds where there is no leaf: the side of the surface that the whole place is on.
 pub(crate) const OUTSIDE: u32 = u32::MAX;
 pub(crate) const INSIDE: u32 = u32::MAX - 1;
+
+/// The voxel that is `by` steps away.
+#[inline(always)]
+pub(crate) fn moved(voxel: Coord, step: [i32; 3], by: i32) -> Coord {
+    by_axis(|axis| voxel[axis].wrapping_add(by * step[axis]))
+}
+
+/// The step out of a cube through one of its six sides.
+#[inline(always)]
+pub(crate) fn step_through(side: i32) -> [i32; 3] {
+    by_axis(|axis| if axis as i32 == side / 2 { side % 2 * 2 - 1 } else { 0 })
+}
 
 /// What the cells of a leaf need.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -7,7 +7,7 @@ use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType,
 use broadleaf_volume::{Accessor, BatchView, Canvas, Coord, Cube, Flags};
 
 use crate::build::{Rows, set_bits, voxel_at};
-use crate::cells::{INSIDE, OUTSIDE, Plane, Sides};
+use crate::cells::{INSIDE, OUTSIDE, Plane, Sides, moved, step_through};
 
 /// A vertex stays this far from the ends of its edge, so that no two coincide.
 const LEAST_SHARE: f64 = 1.0 / 1024.0;
@@ -55,11 +55,6 @@ impl Scalars<'_> {
     }
 }
 
-#[inline(always)]
-fn moved(voxel: Coord, step: [i32; 3], by: i32) -> Coord {
-    by_axis(|axis| voxel[axis].wrapping_add(by * step[axis]))
-}
-
 /// Draws the blocks that have a cell with a corner in a leaf, or between a tile that is inside and one that is not. Its work items are runs
 /// of as many leaves, and then sides of items of tiles, as a block has threads.
 #[derive(Clone, Copy, KernelArg)]
@@ -83,8 +78,7 @@ impl MarkBlocks<'_> {
     fn add_side(&self, member: u32, tile: &Cube, side: i32) {
         let (accessor, places) = (self.values.grids.accessor(), (tile.side as u32 / 8).pow(2));
         let even_bits = |bits: u32| (0..9).fold(0, |packed, bit| packed | (bits >> bit & 1 << bit)) as i32;
-        let (outward, mut place) =
-            (by_axis(|axis| if axis as i32 == side / 2 { side % 2 * 2 - 1 } else { 0 }), 0);
+        let (outward, mut place) = (step_through(side), 0);
         while place < places {
             let within = by_axis(|axis| match (axis as i32 + 3 - side / 2) % 3 {
                 0 => side % 2 * (tile.side / 8 - 1),
@@ -148,13 +142,13 @@ pub(crate) struct Blocks<'a> {
     /// By plane.
     pub vertices: Sums<'a>,
     pub faces: Sums<'a>,
-    /// The planes that are live, and the parts that are to be written.
+    /// Two counts: the planes that are live, and the parts that are to be written.
     pub planes: SliceMut<'a, u32>,
     /// A plane is written in `2^part_bits` parts, which take turns at its vertices and its faces.
     pub part_bits: u32,
 }
 
-/// Its work items are the blocks.
+/// Fills in each block's [`Sides`]. Its work items are the blocks.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct ClassifyBlocks<'a> {
@@ -219,7 +213,7 @@ impl BlockKernel for ClassifyBlocks<'_> {
     }
 }
 
-/// An index is a plane.
+/// Counts each plane's vertices and faces. An index is a plane.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct CountCells<'a> {
@@ -283,7 +277,7 @@ impl BlockKernel for DecideMesh<'_> {
     }
 }
 
-/// An index is a part of a plane.
+/// Writes the vertices and the faces. An index is a part of a plane.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Emit<'a, R> {

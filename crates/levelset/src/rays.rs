@@ -3,7 +3,8 @@
 use broadleaf_device::math::{Real, by_axis, is_finite};
 use broadleaf_device::{Kernel, KernelArg, SliceMut, Table};
 use broadleaf_geometry::Point;
-use broadleaf_geometry::vector::{add, add_scaled, dot, normalized, scale, sub};
+use broadleaf_geometry::matrix::{apply, apply_transposed};
+use broadleaf_geometry::vector::{add, add_scaled, normalized, sub};
 use broadleaf_volume::{BatchView, Stretch, ValueAccessor, VolumeView};
 
 #[inline(always)]
@@ -49,11 +50,8 @@ fn gradient(values: &ValueAccessor<'_, f32>, at: Point) -> Point {
         let step = by_axis(|axis| if axis == side / 2 { (side % 2) as f64 - 0.5 } else { 0.0 });
         let (place, lowest) = (add(at, step), by_axis(|axis| Real::floor(at[axis] + step[axis])));
         let corners = values.corners(by_axis(|axis| lowest[axis] as i32));
-        sum = add_scaled(
-            sum,
-            trilinear(corners, by_axis(|axis| (place[axis] - lowest[axis]) as f32)).into(),
-            step,
-        );
+        let value = trilinear(corners, by_axis(|axis| (place[axis] - lowest[axis]) as f32));
+        sum = add_scaled(sum, value.into(), step);
     }
     sum
 }
@@ -68,8 +66,7 @@ pub fn cast_ray(
     length: f64,
 ) -> Option<(f64, Point)> {
     let inverse = level_set.transform().inverse::<f64>();
-    let (start, way) =
-        (level_set.transform().world_to_index(origin), by_axis(|row| dot(inverse[row], direction)));
+    let (start, way) = (level_set.transform().world_to_index(origin), apply(&inverse, direction));
     let (values, position) = (level_set.accessor().values::<f32>(), |t: f64| add_scaled(start, t, way));
     let (mut side, mut hit) = (None, None);
     level_set.walk_ray(
@@ -100,11 +97,10 @@ pub fn cast_ray(
         },
     );
     let hit = hit?;
-    let [x, y, z] = gradient(&values, position(hit));
-    Some((hit, normalized(add_scaled(add_scaled(scale(inverse[0], x), y, inverse[1]), z, inverse[2]))))
+    Some((hit, normalized(apply_transposed(&inverse, gradient(&values, position(hit))))))
 }
 
-/// A result that is empty is not wanted.
+/// Casts a ray for each index. A result whose array is empty is not written.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Trace<'a, R> {

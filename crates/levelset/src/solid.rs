@@ -1,10 +1,12 @@
 //! The solid that a level set bounds: its voxels, its volume and its area.
 
-use broadleaf_device::math::{Real, by_axis};
+use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, Slice, SliceMut};
 use broadleaf_geometry::Point;
-use broadleaf_geometry::vector::{cross, dot, length_squared, sub};
+use broadleaf_geometry::vector::{cross, dot, length, sub};
 use broadleaf_volume::{BatchView, Canvas};
+
+use crate::cells::moved;
 
 /// Draws the voxels that are negative. Its work items are runs of as many leaves, and then items of tiles, as a block has threads.
 #[derive(Clone, Copy, KernelArg)]
@@ -52,9 +54,7 @@ impl BlockKernel for DrawSolid<'_> {
                         }
                         for leaf in 0..side * side * side {
                             let within = [leaf / side / side, leaf / side % side, leaf % side];
-                            canvas.add(member, by_axis(|axis| tile.origin[axis] + 8 * within[axis]), |_| {
-                                u64::MAX
-                            });
+                            canvas.add(member, moved(tile.origin, within, 8), |_| u64::MAX);
                         }
                     },
                 );
@@ -86,7 +86,7 @@ impl Kernel for MeasureFaces<'_> {
             let [a, b, c] = by_axis(|corner| self.vertices.load(indices[corner]));
             let normal = cross(sub(b, a), sub(c, a));
             volume += dot(normal, sub(a, self.vertices.load(apex))) / 6.0;
-            area += Real::sqrt(length_squared(normal)) / 2.0;
+            area += length(normal) / 2.0;
         }
         self.sums.store(run, [volume, area]);
     }

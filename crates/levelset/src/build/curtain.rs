@@ -1,16 +1,18 @@
-//! The parts of a boundary's share of a winding number, for a column of voxels in each lane. They are a surface's own, in `f32`.
+//! The parts of a boundary's share of a winding number, for a column of voxels in each lane. The formulas are the surface crate's, in `f32`.
 
 use core::f32::consts::{FRAC_PI_2, PI};
 
 use broadleaf_device::math::{Real, by_axis};
-use broadleaf_device::{Lane, LaneRow, Lanes, Place};
+use broadleaf_device::{Lane, Lanes, PerLane, Place};
 use broadleaf_geometry::Point;
 use broadleaf_geometry::triangle::{area, turn};
-use broadleaf_geometry::vector::{Vector, dot, length_squared, sub};
+use broadleaf_geometry::vector::{Vector, dot, length, length_squared, sub};
 use broadleaf_surface::BoundaryPart;
 
-/// A number for each voxel of a leaf: by z, by half of the columns, and by column. Column (x, y) is number `8 x + y`.
-pub(crate) type Columns = [[LaneRow<f32>; 2]; 8];
+use super::{Rows, map_row};
+
+/// A number for each voxel of a leaf. Row `2 z + half` has one half of the columns, of which column (x, y) is number `8 x + y`.
+pub(crate) type Columns = Rows;
 
 /// The angle of a point in the upper half plane, to a hundred-thousandth (Abramowitz and Stegun, 4.4.47).
 #[inline(always)]
@@ -29,6 +31,12 @@ fn seen([x, y, z]: Vector<f32>) -> Vector<f32> {
     let across = x * x + y * y;
     let sum = Real::sqrt(Real::mul_add(z, z, across)) + z.abs();
     [if (x == 0.0) & (y == 0.0) & (z >= 0.0) { -1.0 } else { x }, y, if z > 0.0 { across / sum } else { sum }]
+}
+
+/// A lane's offset to a point from layer `z` of its column, given that from the column's foot.
+#[inline(always)]
+fn at_layer(offset: &[PerLane<f32>; 3], lane: Lane, z: u32) -> Vector<f32> {
+    [offset[0].of(lane), offset[1].of(lane), offset[2].of(lane) - z as f32]
 }
 
 /// Adds a part to the lowest `layers` of one half of the columns. `foot` gives where a lane's column starts.
@@ -55,29 +63,21 @@ pub(crate) fn add_part(
     };
     match part {
         BoundaryPart::Curtain(start, end) => {
+            let (a, b) = (from(start), from(end));
             // The side is found as it is for the faces, so that their count and this share jump together.
-            let (a, b, weight) = (
-                from(start),
-                from(end),
-                lanes.each(
-                    #[inline(always)]
-                    |lane| turn(sub(start, foot(lane)), sub(end, foot(lane))) as f32 * (-0.5 / PI),
-                ),
+            let weight = lanes.each(
+                #[inline(always)]
+                |lane| turn(sub(start, foot(lane)), sub(end, foot(lane))) as f32 * (-0.5 / PI),
             );
             for z in 0..layers {
-                let sum = lanes.load(sums.at(z).at(half));
-                lanes.store(
-                    sums.at(z).at(half),
-                    lanes.each(
-                        #[inline(always)]
-                        |lane| {
-                            let (a, b) = (
-                                seen([a[0].of(lane), a[1].of(lane), a[2].of(lane) - z as f32]),
-                                seen([b[0].of(lane), b[1].of(lane), b[2].of(lane) - z as f32]),
-                            );
-                            Real::mul_add(angle(dot(a, b), area(a, b).abs()), weight.of(lane), sum.of(lane))
-                        },
-                    ),
+                map_row(
+                    lanes,
+                    [sums.at(2 * z + half); 2],
+                    #[inline(always)]
+                    |sum, lane| {
+                        let (a, b) = (seen(at_layer(&a, lane, z)), seen(at_layer(&b, lane, z)));
+                        Real::mul_add(angle(dot(a, b), area(a, b).abs()), weight.of(lane), sum)
+                    },
                 );
             }
         }
@@ -85,19 +85,14 @@ pub(crate) fn add_part(
             let (offset, facing) =
                 (from(middle), by_axis(|axis| (facing[axis] * inverse * inverse) as f32 / (4.0 * PI)));
             for z in 0..layers {
-                let sum = lanes.load(sums.at(z).at(half));
-                lanes.store(
-                    sums.at(z).at(half),
-                    lanes.each(
-                        #[inline(always)]
-                        |lane| {
-                            let offset =
-                                [offset[0].of(lane), offset[1].of(lane), offset[2].of(lane) - z as f32];
-                            sum.of(lane)
-                                + dot(facing, offset)
-                                    / (length_squared(offset) * Real::sqrt(length_squared(offset)))
-                        },
-                    ),
+                map_row(
+                    lanes,
+                    [sums.at(2 * z + half); 2],
+                    #[inline(always)]
+                    |sum, lane| {
+                        let offset = at_layer(&offset, lane, z);
+                        sum + dot(facing, offset) / (length_squared(offset) * length(offset))
+                    },
                 );
             }
         }

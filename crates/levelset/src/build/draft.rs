@@ -1,13 +1,15 @@
 //! The leaves of a level set in the making, in no particular order.
 
 use broadleaf_algorithms::{KeySet, Rejects};
-use broadleaf_device::math::by_axis;
+use broadleaf_device::math::Real;
 use broadleaf_device::{KernelArg, Lane, LaneRow, Lanes, Place, SliceMut, field};
 use broadleaf_volume::Coord;
 use bytemuck::{Pod, Zeroable};
 
+use crate::cells::moved;
+
 /// A leaf's values in the grid's order, as rows with a voxel for each lane.
-pub(crate) type Rows<T = f32> = [LaneRow<T>; ROWS as usize];
+pub(crate) type Rows = [LaneRow<f32>; ROWS as usize];
 pub(crate) const ROWS: u32 = 16;
 
 /// The furthest from the origin that a band may reach, in voxels.
@@ -23,10 +25,7 @@ pub(crate) fn voxel_at(row: u32, lane: Lane) -> [u32; 3] {
 }
 
 #[inline(always)]
-pub(crate) fn value_at<T: broadleaf_device::Element>(
-    rows: Place<'_, Rows<T>>,
-    [x, y, z]: [u32; 3],
-) -> Place<'_, T> {
+pub(crate) fn value_at(rows: Place<'_, Rows>, [x, y, z]: [u32; 3]) -> Place<'_, f32> {
     rows.at(2 * x + y / 4).lane(8 * y + z)
 }
 
@@ -44,7 +43,24 @@ pub(crate) fn set_rows(lanes: Lanes, rows: Place<'_, Rows>, value: impl Fn(u32, 
     }
 }
 
-/// Replaces each value by what `value` makes of it.
+/// Sets a row to what `value` makes of each number of another row, or of the same one.
+#[inline(always)]
+pub(crate) fn map_row(
+    lanes: Lanes,
+    [from, to]: [Place<'_, LaneRow<f32>>; 2],
+    value: impl Fn(f32, Lane) -> f32,
+) {
+    let old = lanes.load(from);
+    lanes.store(
+        to,
+        lanes.each(
+            #[inline(always)]
+            |lane| value(old.of(lane), lane),
+        ),
+    );
+}
+
+/// The same for each row of a leaf.
 #[inline(always)]
 pub(crate) fn map_rows(
     lanes: Lanes,
@@ -52,13 +68,34 @@ pub(crate) fn map_rows(
     value: impl Fn(f32, u32, Lane) -> f32,
 ) {
     for row in 0..ROWS {
-        let old = lanes.load(from.at(row));
-        lanes.store(
-            to.at(row),
-            lanes.each(
-                #[inline(always)]
-                |lane| value(old.of(lane), row, lane),
-            ),
+        map_row(
+            lanes,
+            [from.at(row), to.at(row)],
+            #[inline(always)]
+            |old, lane| value(old, row, lane),
+        );
+    }
+}
+
+/// In the rows whose bits are set, keeps the lesser of each value and `value`. That gets the place of the row's first voxel,
+/// and the offset from there to the lane's.
+#[inline(always)]
+pub(crate) fn lower_rows(
+    lanes: Lanes,
+    least: Place<'_, Rows>,
+    rows: u32,
+    value: impl Fn([f32; 3], [f32; 3]) -> f32,
+) {
+    for row in set_bits(rows.into()) {
+        let first = [(row / 2) as f32, (row % 2 * 4) as f32, 0.0];
+        map_row(
+            lanes,
+            [least.at(row); 2],
+            #[inline(always)]
+            |old, lane| {
+                let [_, y, z] = voxel_at(0, lane);
+                old.at_most(value(first, [0.0, y as i32 as f32, z as i32 as f32]))
+            },
         );
     }
 }
@@ -85,7 +122,7 @@ pub(crate) struct Leaf {
     pub is_inside: u32,
     /// Whether its values are known to be distances already.
     pub is_exact: u32,
-    /// Whether the surface passes through a cell whose lowest corner is in it.
+    /// A bit for each x at which the surface passes through a cell whose lowest corner is in this leaf.
     pub is_crossed: u32,
     /// Whether it has an active voxel.
     pub is_kept: u32,
@@ -95,7 +132,7 @@ impl Leaf {
     /// The origin of the leaf so many leaves away.
     #[inline(always)]
     pub fn beside(&self, step: [i32; 3]) -> Coord {
-        by_axis(|axis| self.origin[axis].wrapping_add(8 * step[axis]))
+        moved(self.origin, step, 8)
     }
 }
 
@@ -104,7 +141,7 @@ impl Leaf {
 pub(crate) struct Tally {
     /// The leaves that were asked for. Far beyond the capacity it is a lower bound.
     pub count: u32,
-    /// The first leaves, which have values.
+    /// How many leaves have values. They are the first.
     pub filled: u32,
     /// The leaves that a round of a flood starts from.
     pub front: [u32; 2],

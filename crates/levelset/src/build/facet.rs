@@ -2,17 +2,19 @@
 
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Lanes, Place, field};
-use broadleaf_geometry::vector::{Vector, add_scaled, cross, dot, length_squared, scale, select, sub};
+use broadleaf_geometry::vector::{
+    Vector, cross, dot, length, length_squared, perpendicular_part, scale, select, sub,
+};
 use bytemuck::{Pod, Zeroable};
 
-use super::{Rows, set_bits, set_rows, voxel_at};
+use super::{Rows, lower_rows, set_bits, set_rows};
 
 /// A side of a triangle, in the triangle's plane.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Side {
     direction: [f32; 2],
-    /// Those of its middle, outward and along it.
+    /// The coordinates of its middle: outward, and along it.
     offsets: [f32; 2],
     half_length: f32,
 }
@@ -85,7 +87,7 @@ fn rows_near(min: [f32; 3], max: [f32; 3], reach: f32) -> u32 {
 }
 
 impl Facet {
-    /// Stores that of a triangle, which may be degenerate, if any voxel may be within `reach` of it.
+    /// Stores the facet of a triangle, which may be degenerate, if any voxel may be within `reach` of it.
     #[inline(always)]
     pub fn stage<R: Real>(place: Place<'_, Self>, [a, b, c]: [Vector<R>; 3], reach: f32) -> bool {
         let min = by_axis(|axis| single(a[axis].at_most(b[axis]).at_most(c[axis])));
@@ -99,19 +101,13 @@ impl Facet {
         let (zero, one, longest) = (R::from(0.0), R::from(1.0), Real::sqrt(ab.at_least(bc).at_least(ca)));
         let along =
             select(longest > R::from(1e-15), scale(sub(second, first), one / longest), [one, zero, zero]);
-        let (apex, upright) =
-            (sub(third, first), |vector: Vector<R>| add_scaled(vector, -dot(vector, along), along));
+        let apex = sub(third, first);
         // Twice, since in a sliver the first difference is mostly rounding. A line takes any plane.
-        let (up, any) = (
-            upright(upright(apex)),
-            select(along[0] * along[0] < R::from(0.5), [one, zero, zero], [zero, one, zero]),
-        );
-        let up = select(
-            Real::sqrt(length_squared(up)) > R::from(4.0) * R::EPSILON * longest + R::from(1e-15),
-            up,
-            upright(any),
-        );
-        let across = scale(up, one / Real::sqrt(length_squared(up)));
+        let up = perpendicular_part(perpendicular_part(apex, along), along);
+        let any = select(along[0] * along[0] < R::from(0.5), [one, zero, zero], [zero, one, zero]);
+        let has_breadth = length(up) > R::from(4.0) * R::EPSILON * longest + R::from(1e-15);
+        let up = select(has_breadth, up, perpendicular_part(any, along));
+        let across = scale(up, one / length(up));
         let (normal, [u, v], limit) =
             (cross(along, across), [dot(first, along), dot(first, across)], R::from(reach + 16.0));
         let (p, q, r) =
@@ -173,25 +169,13 @@ impl Nearest {
         lanes.sync();
         for lane in set_bits(staged.into()) {
             let facet = field!(nearest, facets).at(lane).load();
-            for row in set_bits(facet.rows.into()) {
-                let (place, [x, half]) =
-                    (field!(nearest, squared).at(row), [(row / 2) as f32, (row % 2 * 4) as f32]);
-                let least = lanes.load(place);
-                lanes.store(
-                    place,
-                    lanes.each(
-                        #[inline(always)]
-                        |lane| {
-                            let [_, y, z] = voxel_at(0, lane);
-                            least.of(lane).at_most(facet.squared([
-                                x,
-                                half + y as i32 as f32,
-                                z as i32 as f32,
-                            ]))
-                        },
-                    ),
-                );
-            }
+            lower_rows(
+                lanes,
+                field!(nearest, squared),
+                facet.rows,
+                #[inline(always)]
+                |[x, half, _], [_, y, z]| facet.squared([x, half + y, z]),
+            );
         }
         lanes.sync();
     }

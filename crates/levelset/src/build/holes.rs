@@ -3,10 +3,11 @@
 //! A winding number is a count of faces plus the boundary's share. Up to whole numbers, that share is smooth away from the boundary,
 //! so a cap can lie only where the share is near a half.
 
-use broadleaf_device::math::{Real, by_axis};
+use broadleaf_device::math::Real;
 use broadleaf_device::{Block, KernelArg, RoundKernel, field};
 
 use super::{Draft, Faces, Leaf};
+use crate::cells::step_through;
 
 /// No voxel is further than this from its leaf's middle.
 const HALF_DIAGONAL: f64 = 6.1;
@@ -83,12 +84,7 @@ impl RoundKernel for SpanHoles<'_> {
                 let leaf = draft.leaves.load(start + item);
                 if Share::of(faces, &leaf, draft.half_width).steady.is_none() {
                     for side in 0..6 {
-                        draft.add(
-                            leaf.member,
-                            leaf.beside(by_axis(
-                                |axis| if axis as i32 == side / 2 { side % 2 * 2 - 1 } else { 0 },
-                            )),
-                        );
+                        draft.add(leaf.member, leaf.beside(step_through(side)));
                     }
                 }
             },

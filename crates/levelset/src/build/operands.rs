@@ -198,13 +198,8 @@ impl BlockKernel for Blur<'_> {
                     );
                     // Where there is no leaf, the value goes on as it is.
                     let moved = |leaf: Option<u32>, step: u32| {
-                        leaf.map_or(own, |leaf| {
-                            value_at(
-                                draft.values.at(leaf),
-                                by_axis(|axis| (voxel[axis] + step * along[axis]) % 8),
-                            )
-                            .load()
-                        })
+                        let voxel = by_axis(|axis| (voxel[axis] + step * along[axis]) % 8);
+                        leaf.map_or(own, |leaf| value_at(draft.values.at(leaf), voxel).load())
                     };
                     0.25 * (moved(if at == 0 { before } else { Some(number) }, 7)
                         + moved(if at == 7 { after } else { Some(number) }, 1))

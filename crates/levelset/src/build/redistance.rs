@@ -34,12 +34,8 @@ impl Level<'_> {
             ];
             step = by_axis(|axis| step[axis] - back[axis]);
             if let Some(leaf) = self.draft.find(from.member, from.beside(step), filled) {
-                return value_at(
-                    self.draft.values.at(leaf),
-                    by_axis(|axis| if back[axis] > 0 { 7 } else { 0 }),
-                )
-                .load()
-                    < 0.0;
+                let facing_gap = by_axis(|axis| if back[axis] > 0 { 7 } else { 0 });
+                return value_at(self.draft.values.at(leaf), facing_gap).load() < 0.0;
             }
         }
     }
@@ -56,7 +52,7 @@ impl Level<'_> {
     }
 }
 
-/// Its work items are the leaves.
+/// Fills in each leaf's [`Sides`]. Its work items are the leaves.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct FindSigns<'a> {
@@ -164,7 +160,7 @@ pub(crate) struct Trusted {
     pub exact_leaves: bool,
 }
 
-/// Its work items are the leaves.
+/// Writes each voxel's signed distance to the triangles, unless its value is trusted. Its work items are the leaves.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Redistance<'a> {

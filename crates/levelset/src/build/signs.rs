@@ -4,13 +4,14 @@ use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Lane, Lanes, Place};
 use broadleaf_geometry::Point;
 use broadleaf_geometry::triangle::{area, turn};
-use broadleaf_geometry::vector::{dot, length_squared, sub};
+use broadleaf_geometry::vector::{dot, length, sub};
 
 use super::curtain::{Columns, add_part};
 use super::holes::Share;
-use super::{Draft, Faces, LEAST_DEPTH, Leaf, ROWS, map_rows, set_bits, voxel_at};
+use super::{Draft, Faces, LEAST_DEPTH, Leaf, ROWS, map_rows, set_bits, set_rows, value_at, voxel_at};
 
-/// Its work items are the leaves. Its shared memory has the signed count of the faces above each voxel, and the boundary's share.
+/// Gives the distances their signs. Its work items are the leaves. Its shared memory has the signed count of the faces above
+/// each voxel, and the boundary's share.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct FaceSigns<'a> {
@@ -19,15 +20,8 @@ pub(crate) struct FaceSigns<'a> {
 }
 
 #[inline(always)]
-fn clear(lanes: Lanes, columns: Place<'_, Columns>) {
-    for row in 0..ROWS {
-        lanes.store(columns.at(row / 2).at(row % 2), lanes.each(|_| 0.0));
-    }
-}
-
-#[inline(always)]
 fn number_at(columns: Place<'_, Columns>, [x, y, z]: [u32; 3]) -> f32 {
-    columns.at(z).at(x / 4).lane(8 * x + y).load()
+    value_at(columns, [z, x, y]).load()
 }
 
 /// What is left of a change once any jump is taken out.
@@ -39,7 +33,7 @@ fn unwrapped(change: f32) -> f32 {
 /// The length of the winding number's gradient at a voxel, by differences within the leaf.
 #[inline(always)]
 fn steepness(shares: Place<'_, Columns>, voxel: [u32; 3]) -> f32 {
-    Real::sqrt(length_squared(by_axis(
+    length(by_axis(
         #[inline(always)]
         |axis| {
             let (low, high) = (voxel[axis].saturating_sub(1), (voxel[axis] + 1).min(7));
@@ -48,7 +42,7 @@ fn steepness(shares: Place<'_, Columns>, voxel: [u32; 3]) -> f32 {
             };
             unwrapped(at(high) - at(low)) / (high - low) as f32
         },
-    )))
+    ))
 }
 
 impl FaceSigns<'_> {
@@ -66,7 +60,7 @@ impl FaceSigns<'_> {
     fn count_faces(&self, lanes: Lanes, counts: Place<'_, Columns>, leaf: &Leaf) {
         let (faces, [low, high], inverse) =
             (&self.faces, self.faces.round(leaf.origin, 0.0), 1.0 / self.faces.voxel_size);
-        clear(lanes, counts);
+        set_rows(lanes, counts, |_, _| 0.0);
         faces.surface.for_each_packet_in(
             lanes,
             [low, [high[0], high[1], f64::INFINITY]],
@@ -100,14 +94,10 @@ impl FaceSigns<'_> {
                                     / (weights[0] + weights[1] + weights[2])
                                     * inverse;
                                 if height > 0.0 {
-                                    let count = counts
-                                        .at((-Real::floor(-height)).min(8.0) as u32 - 1)
-                                        .at(half)
-                                        .lane(lane.index());
-                                    count.store(
-                                        count.load()
-                                            + if is_reversed { -turn(a, b) } else { turn(a, b) } as f32,
-                                    );
+                                    let z = (-Real::floor(-height)).min(8.0) as u32 - 1;
+                                    let count = counts.at(2 * z + half).lane(lane.index());
+                                    let facing = if is_reversed { -turn(a, b) } else { turn(a, b) };
+                                    count.store(count.load() + facing as f32);
                                 }
                             },
                         );
@@ -116,9 +106,8 @@ impl FaceSigns<'_> {
             },
         );
         for row in (0..ROWS - 2).rev() {
-            let (own, above) =
-                (lanes.load(counts.at(row / 2).at(row % 2)), lanes.load(counts.at(row / 2 + 1).at(row % 2)));
-            lanes.store(counts.at(row / 2).at(row % 2), lanes.each(|lane| own.of(lane) + above.of(lane)));
+            let (own, above) = (lanes.load(counts.at(row)), lanes.load(counts.at(row + 2)));
+            lanes.store(counts.at(row), lanes.each(|lane| own.of(lane) + above.of(lane)));
         }
     }
 
@@ -127,27 +116,25 @@ impl FaceSigns<'_> {
     fn sum_shares(&self, lanes: Lanes, shares: Place<'_, Columns>, leaf: &Leaf, share: &Share) {
         let (allowed, layers) =
             if share.steady.is_some() { (0.1, 1) } else { ((share.slope / 2.0).min(0.01), 8) };
-        clear(lanes, shares);
-        self.faces
-            .surface
-            .boundary(self.faces.round(leaf.origin, 0.0), self.faces.group(leaf))
-            .for_each_part(
-                allowed,
-                #[inline(always)]
-                |part| {
-                    for half in 0..2 {
-                        add_part(
-                            lanes,
-                            (shares, half),
-                            part,
-                            #[inline(always)]
-                            |lane| self.foot(leaf, half, lane),
-                            self.faces.voxel_size,
-                            layers,
-                        );
-                    }
-                },
-            );
+        set_rows(lanes, shares, |_, _| 0.0);
+        let faces = &self.faces;
+        faces.surface.boundary(faces.round(leaf.origin, 0.0), faces.group(leaf)).for_each_part(
+            allowed,
+            #[inline(always)]
+            |part| {
+                for half in 0..2 {
+                    add_part(
+                        lanes,
+                        (shares, half),
+                        part,
+                        #[inline(always)]
+                        |lane| self.foot(leaf, half, lane),
+                        faces.voxel_size,
+                        layers,
+                    );
+                }
+            },
+        );
     }
 }
 

@@ -5,11 +5,11 @@ use broadleaf_bvh::BvhView;
 use broadleaf_device::math::{Real, by_axis, last_where};
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Lanes, Place, SliceMut, Table, field};
 use broadleaf_geometry::Point;
-use broadleaf_geometry::vector::{length_squared, scale, sub};
+use broadleaf_geometry::vector::{length, length_squared, scale, sub};
 use bytemuck::{Pod, Zeroable};
 
 use super::mark::Shapes;
-use super::{Draft, FURTHEST, ROWS, Rows, map_rows, set_bits, set_rows, voxel_at};
+use super::{Draft, FURTHEST, ROWS, Rows, lower_rows, map_rows, set_bits, set_rows};
 
 /// The balls' boxes in index space, and their members. One that is left out has its corners the wrong way round.
 #[derive(Clone, Copy, KernelArg)]
@@ -28,10 +28,10 @@ impl Spheres<'_> {
     }
 }
 
-/// An index is a sphere, and an offset too.
+/// The arrays of [`Particles`](crate::Particles), and where the voxels lie against them.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
-pub(crate) struct PlaceSpheres<'a> {
+pub(crate) struct ParticleTables<'a> {
     pub points: Table<'a>,
     /// Absent if all have `radius`.
     pub radii: Table<'a>,
@@ -41,6 +41,13 @@ pub(crate) struct PlaceSpheres<'a> {
     pub radius: f64,
     pub origin: Point,
     pub voxel_size: f64,
+}
+
+/// Each index gives one particle its sphere, and checks one of a batch's offsets.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub(crate) struct PlaceSpheres<'a> {
+    pub given: ParticleTables<'a>,
     pub spheres: Spheres<'a>,
     pub draft: Draft<'a>,
 }
@@ -48,9 +55,10 @@ pub(crate) struct PlaceSpheres<'a> {
 impl Kernel for PlaceSpheres<'_> {
     #[inline(always)]
     fn run(&self, point: u32) {
-        let Self { points, radii, mask, offsets, spheres, draft, .. } = self;
+        let Self { given: given @ ParticleTables { points, radii, mask, offsets, .. }, spheres, draft } =
+            self;
         let (live, is_clamped) =
-            if offsets.is_absent() { self.count } else { *offsets }.count_within(points.rows());
+            if offsets.is_absent() { given.count } else { *offsets }.count_within(points.rows());
         let offset = |member: u32| offsets.integers::<1>(member)[0];
         let falls = point < offsets.rows()
             && if point == 0 { offset(0) != 0 } else { offset(point) < offset(point - 1) };
@@ -62,9 +70,9 @@ impl Kernel for PlaceSpheres<'_> {
         }
         let (mut centre, mut radius, mut member) = ([0.0; 3], -1.0, 0);
         if point < live && (mask.is_absent() || mask.integers(point) != [0]) {
-            let own = scale(sub(points.position(point), self.origin), 1.0 / self.voxel_size);
+            let own = scale(sub(points.position(point), given.origin), 1.0 / given.voxel_size);
             let size =
-                if radii.is_absent() { self.radius } else { radii.floats::<1>(point)[0] } / self.voxel_size;
+                if radii.is_absent() { given.radius } else { radii.floats::<1>(point)[0] } / given.voxel_size;
             let fits = |axis: usize| own[axis].abs() + size + f64::from(draft.half_width) <= FURTHEST;
             if (size > 0.0) & fits(0) & fits(1) & fits(2) {
                 (centre, radius) = (own, size);
@@ -136,7 +144,7 @@ pub(crate) struct Balls {
     staged: [[f32; 4]; 32],
 }
 
-/// Its work items are the leaves.
+/// Gives each voxel the least of its signed distances to the balls. Its work items are the leaves.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct SphereDistances<'a> {
@@ -187,27 +195,13 @@ impl BlockKernel for SphereDistances<'_> {
                                     < (radius + reach) * (radius + reach)
                             },
                         );
-                        for row in set_bits((rows & Lanes::first(ROWS)).into()) {
-                            let (old, from) = (
-                                lanes.load(least.at(row)),
-                                [x - (row / 2) as f32, y - (row % 2 * 4) as f32, z],
-                            );
-                            lanes.store(
-                                least.at(row),
-                                lanes.each(
-                                    #[inline(always)]
-                                    |lane| {
-                                        let [_, y, z] = voxel_at(0, lane);
-                                        old.of(lane).at_most(
-                                            Real::sqrt(length_squared(sub(
-                                                from,
-                                                [0.0, y as i32 as f32, z as i32 as f32],
-                                            ))) - radius,
-                                        )
-                                    },
-                                ),
-                            );
-                        }
+                        lower_rows(
+                            lanes,
+                            least,
+                            rows & Lanes::first(ROWS),
+                            #[inline(always)]
+                            |first, within| length(sub(sub([x, y, z], first), within)) - radius,
+                        );
                     }
                     lanes.sync();
                 },

@@ -3,15 +3,13 @@
 use broadleaf_algorithms::{Subject, require};
 use broadleaf_bvh::Rays;
 use broadleaf_device::math::Real;
-use broadleaf_device::{BlockKernel, Buffer, Stream};
+use broadleaf_device::{Buffer, Stream};
 use broadleaf_geometry::vector::dot;
-use broadleaf_surface::Surface;
-use broadleaf_volume::{Canvas, Drawing, GridClass, GridType, Grids, VolumeOptions};
+use broadleaf_volume::{GridClass, GridType, Grids};
 
-use super::stages::Plan;
 use crate::rays::Trace;
-use crate::solid::{DrawSolid, MeasureFaces};
-use crate::{Builder, Contour, Isosurface, LevelSetOptions, Members, Result};
+use crate::solid::MeasureFaces;
+use crate::{Contour, Isosurface, LevelSetOptions, Result};
 
 /// The size of a solid, as that of its mesh.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -19,7 +17,7 @@ use crate::{Builder, Contour, Isosurface, LevelSetOptions, Members, Result};
 pub struct Measures {
     /// What the surface encloses.
     pub volume: f64,
-    /// That of the surface.
+    /// The area of the surface.
     pub area: f64,
 }
 
@@ -36,7 +34,7 @@ pub struct RayHits<R: Real> {
 /// Grids that are known to be level sets: of floats, with cubic voxels of one size and a positive background.
 #[derive(Clone, Copy)]
 pub struct Band<'a> {
-    grids: &'a Grids,
+    pub(super) grids: &'a Grids,
     voxel_size: f64,
     background: f32,
 }
@@ -97,7 +95,7 @@ impl<'a> Band<'a> {
         (f64::from(self.background) / self.voxel_size * 1e5).round() / 1e5
     }
 
-    /// Those of a level set like this one, of exact size.
+    /// The options of a level set like this one, of exact size.
     pub fn options(&self) -> LevelSetOptions {
         let name = self.grids.names().first().cloned().unwrap_or_default();
         let transforms = if self.grids.member_count() > 0 {
@@ -151,43 +149,6 @@ impl<'a> Band<'a> {
         Ok(runs.map(|runs| sums.by_ref().take(runs).fold(Measures::default(), add)).collect())
     }
 
-    /// An index grid of the voxels that are inside, at any depth. Not capturable.
-    pub fn solid_voxels<G: Members>(&self, stream: &Stream) -> Result<G> {
-        self.grids.check(stream)?;
-        let (grids, room, like) = (self.grids.members(stream)?, self.grids.capacity(), self.options());
-        let runs =
-            room.leaves.max(room.tile_items(grids.member_count())).div_ceil(DrawSolid::THREADS) as usize;
-        let drawing = |canvas: Canvas<'_>| Ok(stream.launch_blocks(runs, DrawSolid { grids, canvas })?);
-        G::drawn(
-            stream,
-            &Drawing::new(&drawing),
-            self.grids.transforms(),
-            &VolumeOptions::new(like.transforms[0]).name(like.name),
-        )
-    }
-
-    /// The exact distances to its mesh, on other voxels. Not capturable.
-    pub fn resample<G: Members>(&self, stream: &Stream, options: &LevelSetOptions) -> Result<G> {
-        let (mesh, members) =
-            (Isosurface::<f64>::new(stream, &self.contour(0.0)?)?, self.grids.member_count());
-        let transforms = options.transforms_of(members);
-        require!(
-            transforms.len() == members,
-            "the level sets have {members} and {} members",
-            transforms.len()
-        );
-        let (mut vertices, mut groups) = (mesh.vertices(stream)?.to_vec(stream)?, Vec::new());
-        for (member, pair) in mesh.offsets(stream)?.windows(2).enumerate() {
-            let own = &mut vertices[pair[0].vertices as usize..pair[1].vertices as usize];
-            own.iter_mut().for_each(|vertex| *vertex = transforms[member].world_to_index(*vertex));
-            groups.resize(pair[1].vertices as usize, member as i32);
-        }
-        let surface =
-            Surface::with_groups(stream, &vertices, &mesh.faces(stream)?.to_vec(stream)?, Some(&groups))?;
-        let plan = Plan::faces(stream, &surface, Some(members), ([0.0; 3], 1.0))?;
-        Builder::default().build_plan(stream, (&plan, false), 0, &transforms, options)
-    }
-
     /// Where each ray first passes the surface, from either side. In a batch, a ray's group is the number of its member.
     pub fn cast_rays<R: Real>(&self, stream: &Stream, rays: &Rays<'_>) -> Result<RayHits<R>> {
         let rows = rays.rows()?;
@@ -212,27 +173,31 @@ impl<'a> Band<'a> {
         );
         let (grids, distances, normals) =
             (self.grids.members(stream)?, out.distances.slice_mut(), out.normals.slice_mut());
-        macro_rules! trace {
-            ($R:ty) => {
-                stream.launch(
-                    rows,
-                    Trace::<$R> {
-                        grids,
-                        origins,
-                        directions,
-                        members,
-                        length,
-                        distances: distances.cast(),
-                        normals: normals.cast(),
-                    },
-                )
-            };
-        }
+        let kernel = Trace { grids, origins, directions, members, length, distances, normals };
         let monitor = self.grids.monitor();
         if !stream.is_capturing()? {
             self.grids.check(stream)?;
         }
-        if size_of::<R>() == 4 { trace!(f32) } else { trace!(f64) }?;
+        match size_of::<R>() {
+            4 => stream.launch(rows, kernel.cast::<f32>()),
+            _ => stream.launch(rows, kernel.cast::<f64>()),
+        }?;
         Ok(monitor.about(Subject { item: "ray", fault: "is not finite" }).settle(stream, true)?)
+    }
+}
+
+impl<'a, R: Real> Trace<'a, R> {
+    /// The same kernel with its float named, since only `f32` and `f64` themselves can be launched.
+    fn cast<S: Real>(self) -> Trace<'a, S> {
+        let Self { grids, origins, directions, members, length, distances, normals } = self;
+        Trace {
+            grids,
+            origins,
+            directions,
+            members,
+            length,
+            distances: distances.cast(),
+            normals: normals.cast(),
+        }
     }
 }

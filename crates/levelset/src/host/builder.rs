@@ -11,7 +11,8 @@ use broadleaf_volume::{Canvas, Counts, Drawing, Grids, Transform, Volume, Volume
 use super::scratch::{DraftMemory, MOST_LEAVES, SphereMemory};
 use super::stages::{Plan, Stages};
 use crate::build::{Draft, DrawKept, WriteKept};
-use crate::{Band, LevelSetOptions, Recipe, Result};
+use crate::solid::DrawSolid;
+use crate::{Band, Isosurface, LevelSetOptions, Recipe, Result};
 
 /// A [`Volume`] or a [`VolumeBatch`].
 pub trait Members: DerefMut<Target = Grids> + Sized {
@@ -54,8 +55,7 @@ pub struct Builder {
     drafts: Kept<DraftMemory>,
     /// The leaves that the last direct build asked for.
     needed: usize,
-    /// For direct calls and for captures, since another library may replay those at any time.
-    balls: [Option<SphereMemory>; 2],
+    balls: Kept<SphereMemory>,
 }
 
 const REDISTANCE_KERNELS: &str = "FindSigns Widen Redistance";
@@ -72,7 +72,7 @@ fn expect_fitting(leaves: usize) -> Result<()> {
 }
 
 impl Builder {
-    /// Those of a surface and then of its level set. See `Stream::expect_kernels`.
+    /// The kernels that build a surface and then its level set. See `Stream::expect_kernels`.
     pub const MESH_KERNELS: [&str; 5] =
         [Surface::KERNELS, Sorter::KERNELS, FACE_KERNELS, Grids::KERNELS, COMMIT_KERNELS];
 
@@ -80,14 +80,13 @@ impl Builder {
     fn with_draft<T>(
         &mut self,
         stream: &Stream,
-        (plan, widens): (&Plan<'_>, bool),
+        plan: &Plan<'_>,
         half_width: f32,
         mut room: usize,
         waits: bool,
         commit: impl FnOnce(Draft<'_>, &Drawing<'_>) -> Result<T>,
     ) -> Result<T> {
-        let is_captured = stream.is_capturing()?;
-        let (balls, needed) = (&mut self.balls[usize::from(is_captured)], &mut self.needed);
+        let Self { drafts, needed, balls } = self;
         let skips_invalid = matches!(plan, Plan::Spheres { skips_invalid: true, .. });
         let subject = match plan {
             Plan::Faces { .. } => Subject {
@@ -113,7 +112,7 @@ impl Builder {
         stream.expect_kernels(&[own, &[Grids::KERNELS, COMMIT_KERNELS]].concat());
         room = room.max(with_headroom(*needed as u64) as usize).clamp(1024, MOST_LEAVES);
         loop {
-            let memory = self.drafts.with_room(stream, [room, room], DraftMemory::new)?;
+            let memory = drafts.with_room(stream, [room, room], DraftMemory::new)?;
             let mut fits = || -> Result<bool> {
                 if !waits {
                     return Ok(true);
@@ -137,7 +136,8 @@ impl Builder {
                 continue;
             }
             stages.fill(plan, balls, waits)?;
-            if !(widens || matches!(plan, Plan::Adopt(_))) || fits()? {
+            // Filling may add leaves or find invalid values, except from a mesh.
+            if matches!(plan, Plan::Faces { .. }) || fits()? {
                 let (draft, runs) = (stages.draft, memory.capacity().div_ceil(DrawKept::THREADS as usize));
                 let draw = |canvas: Canvas<'_>| Ok(stream.launch_blocks(runs, DrawKept { draft, canvas })?);
                 return commit(draft, &Drawing { draw: &draw, skips_invalid });
@@ -164,10 +164,10 @@ impl Builder {
         Ok(with_headroom(leaves) as usize)
     }
 
-    pub(super) fn build_plan<G: Members>(
+    fn build_plan<G: Members>(
         &mut self,
         stream: &Stream,
-        plan: (&Plan<'_>, bool),
+        plan: &Plan<'_>,
         room: usize,
         transforms: &[Transform],
         options: &LevelSetOptions,
@@ -197,13 +197,7 @@ impl Builder {
         require!(members <= 1 << 15, "a batch can have 32768 members, not {members}");
         let transforms = options.transforms_of(members);
         let plan = Plan::of(stream, recipe, &transforms, options.half_width as f32)?;
-        self.build_plan(
-            stream,
-            (&plan, recipe.widens()),
-            Self::room_for(stream, recipe, true)?,
-            &transforms,
-            options,
-        )
+        self.build_plan(stream, &plan, Self::room_for(stream, recipe, true)?, &transforms, options)
     }
 
     /// See [`LevelSet::rebuild`](crate::LevelSet::rebuild).
@@ -227,9 +221,49 @@ impl Builder {
             Self::room_for(stream, recipe, waits)?.max(grids.capacity().leaves as usize),
         );
         let plan = Plan::of(stream, recipe, grids.transforms(), half_width)?;
-        self.with_draft(stream, (&plan, recipe.widens()), half_width, room, waits, |draft, drawing| {
+        self.with_draft(stream, &plan, half_width, room, waits, |draft, drawing| {
             grids.redraw(stream, drawing, waits)?;
             Self::write(stream, draft, grids, waits)
         })
+    }
+}
+
+/// Building other grids from a level set.
+impl Band<'_> {
+    /// An index grid of the voxels that are inside, at any depth. Not capturable.
+    pub fn solid_voxels<G: Members>(&self, stream: &Stream) -> Result<G> {
+        self.grids.check(stream)?;
+        let (grids, room, like) = (self.grids.members(stream)?, self.grids.capacity(), self.options());
+        let runs =
+            room.leaves.max(room.tile_items(grids.member_count())).div_ceil(DrawSolid::THREADS) as usize;
+        let drawing = |canvas: Canvas<'_>| Ok(stream.launch_blocks(runs, DrawSolid { grids, canvas })?);
+        G::drawn(
+            stream,
+            &Drawing::new(&drawing),
+            self.grids.transforms(),
+            &VolumeOptions::new(like.transforms[0]).name(like.name),
+        )
+    }
+
+    /// The exact distances to its mesh, on other voxels. Not capturable.
+    pub fn resample<G: Members>(&self, stream: &Stream, options: &LevelSetOptions) -> Result<G> {
+        let (mesh, members) =
+            (Isosurface::<f64>::new(stream, &self.contour(0.0)?)?, self.grids.member_count());
+        let transforms = options.transforms_of(members);
+        require!(
+            transforms.len() == members,
+            "the level sets have {members} and {} members",
+            transforms.len()
+        );
+        let (mut vertices, mut groups) = (mesh.vertices(stream)?.to_vec(stream)?, Vec::new());
+        for (member, pair) in mesh.offsets(stream)?.windows(2).enumerate() {
+            let own = &mut vertices[pair[0].vertices as usize..pair[1].vertices as usize];
+            own.iter_mut().for_each(|vertex| *vertex = transforms[member].world_to_index(*vertex));
+            groups.resize(pair[1].vertices as usize, member as i32);
+        }
+        let surface =
+            Surface::with_groups(stream, &vertices, &mesh.faces(stream)?.to_vec(stream)?, Some(&groups))?;
+        let plan = Plan::faces(stream, &surface, Some(members), ([0.0; 3], 1.0))?;
+        Builder::default().build_plan(stream, &plan, 0, &transforms, options)
     }
 }

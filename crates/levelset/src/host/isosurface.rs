@@ -11,7 +11,7 @@ use crate::Result;
 use crate::cells::Sides;
 use crate::contour::{Blocks, ClassifyBlocks, CountCells, DecideMesh, Emit, MarkBlocks, Scalars};
 
-/// About. As many blocks again lie beside those that a surface crosses.
+/// A rough count of the vertices in a block that a surface crosses. As many blocks again lie beside the crossed ones.
 const VERTICES_A_CROSSED_BLOCK: u32 = 64;
 
 /// Values and a level. The outside is the side that the background is on, or below the level if it is just that.

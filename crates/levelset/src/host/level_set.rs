@@ -19,7 +19,7 @@ pub struct LevelSet<G = Volume> {
 }
 
 impl LevelSet {
-    /// That of a mesh whose vertices are rows of three floats: see [`Recipe::Surface`]. Not capturable.
+    /// The level set of a mesh whose vertices are rows of three floats: see [`Recipe::Surface`]. Not capturable.
     pub fn from_mesh<'a>(
         stream: &Stream,
         vertices: impl Into<Input<'a>>,

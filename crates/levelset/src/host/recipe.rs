@@ -105,9 +105,4 @@ impl<'a> Recipe<'a> {
             _ => self.operands().first().map_or(1, |operand| operand.member_count()),
         })
     }
-
-    /// Whether leaves are still added after the first have their values.
-    pub(super) fn widens(&self) -> bool {
-        !matches!(self, Self::Surface(_) | Self::Groups(..) | Self::Distances(_))
-    }
 }

@@ -1,6 +1,6 @@
 //! The memory of a build.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use broadleaf_algorithms::KeySet;
 use broadleaf_bvh::{Boxes, Bvh};
@@ -81,12 +81,12 @@ impl DraftMemory {
 pub(super) struct SphereMemory {
     corners: [Buffer<Point>; 2],
     members: Buffer<i32>,
-    pub tree: Bvh,
+    tree: Mutex<Bvh>,
     is_batch: bool,
 }
 
 impl SphereMemory {
-    pub fn new(stream: &Stream, capacity: usize, is_batch: bool) -> Result<Self> {
+    pub fn new(stream: &Stream, capacity: usize, is_batch: bool) -> broadleaf_algorithms::Result<Self> {
         let (corners, members) = (
             [Buffer::zeros(stream, capacity)?, Buffer::zeros(stream, capacity)?],
             Buffer::zeros(stream, capacity)?,
@@ -95,11 +95,7 @@ impl SphereMemory {
         let boxes = Boxes::new(&first, &first);
         let tree =
             Bvh::with_capacity(stream, if is_batch { boxes.groups(&member) } else { boxes }, capacity)?;
-        Ok(Self { corners, members, tree, is_batch })
-    }
-
-    pub fn capacity(&self) -> usize {
-        self.members.len()
+        Ok(Self { corners, members, tree: Mutex::new(tree), is_batch })
     }
 
     pub fn spheres(&self, count: usize) -> Spheres<'_> {
@@ -107,7 +103,7 @@ impl SphereMemory {
         Spheres { lower, upper, members: self.members.slice_mut().range(0..count) }
     }
 
-    pub fn build_tree(&mut self, stream: &Stream, count: usize, waits: bool) -> Result<()> {
+    pub fn build_tree(&self, stream: &Stream, count: usize, waits: bool) -> Result<MutexGuard<'_, Bvh>> {
         let (lower, upper, members) = (
             self.corners[0].range(0..count)?,
             self.corners[1].range(0..count)?,
@@ -115,6 +111,8 @@ impl SphereMemory {
         );
         let boxes = Boxes::new(&lower, &upper);
         let rebuild = if waits { Bvh::rebuild } else { Bvh::rebuild_without_waiting };
-        Ok(rebuild(&mut self.tree, stream, if self.is_batch { boxes.groups(&members) } else { boxes })?)
+        let mut tree = self.tree.lock().unwrap_or_else(PoisonError::into_inner);
+        rebuild(&mut tree, stream, if self.is_batch { boxes.groups(&members) } else { boxes })?;
+        Ok(tree)
     }
 }

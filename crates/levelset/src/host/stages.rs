@@ -1,7 +1,9 @@
 //! The launches that fill a draft from each kind of recipe.
 
-use broadleaf_algorithms::{require, with_headroom};
-use broadleaf_device::{BlockKernel, Stream, Table};
+use std::sync::Arc;
+
+use broadleaf_algorithms::{Kept, require};
+use broadleaf_device::{BlockKernel, Stream};
 use broadleaf_surface::Surface;
 use broadleaf_volume::{Grids, Transform};
 
@@ -24,10 +26,7 @@ pub(super) enum Plan<'a> {
         is_closed: bool,
     },
     Spheres {
-        inputs: [Table<'a>; 5],
-        radius: f64,
-        origin: [f64; 3],
-        voxel_size: f64,
+        given: ParticleTables<'a>,
         is_batch: bool,
         skips_invalid: bool,
     },
@@ -98,21 +97,17 @@ impl<'a> Plan<'a> {
             given.rows()
         );
         require!(!is_batch || count.table()?.is_absent(), "particles cannot have both offsets and a count");
-        let inputs = [
-            points.resolve(stream)?,
-            radii.resolve(stream)?,
-            mask.resolve_integers(stream, "mask", given.rows())?,
-            count.resolve_integers(stream, "particle count", 1)?,
-            offsets.resolve_integers(stream, "offsets", transforms.len() as u32 + 1)?,
-        ];
-        Ok(Self::Spheres {
-            inputs,
+        let given = ParticleTables {
+            points: points.resolve(stream)?,
+            radii: radii.resolve(stream)?,
+            mask: mask.resolve_integers(stream, "mask", given.rows())?,
+            count: count.resolve_integers(stream, "particle count", 1)?,
+            offsets: offsets.resolve_integers(stream, "offsets", transforms.len() as u32 + 1)?,
             radius: *radius,
             origin,
             voxel_size,
-            is_batch: transforms.len() > 1,
-            skips_invalid: *skips_invalid,
-        })
+        };
+        Ok(Self::Spheres { given, is_batch: transforms.len() > 1, skips_invalid: *skips_invalid })
     }
 
     /// For a result with these transforms and this half width.
@@ -215,7 +210,13 @@ impl<'a> Stages<'a> {
         self.memory.capacity().div_ceil(K::THREADS as usize)
     }
 
-    pub fn mark(&self, plan: &Plan<'_>, balls: &mut Option<SphereMemory>) -> Result<()> {
+    fn balls(&self, kept: &Kept<SphereMemory>, rows: usize, is_batch: bool) -> Result<Arc<SphereMemory>> {
+        let make = |stream: &Stream, room| SphereMemory::new(stream, room, is_batch);
+        Ok(kept.with_room(self.stream, [rows.max(1), usize::MAX], make)?)
+    }
+
+    /// Lists the leaves that the band may reach.
+    pub fn mark(&self, plan: &Plan<'_>, balls: &Kept<SphereMemory>) -> Result<()> {
         let (stream, draft) = (self.stream, self.draft);
         let leaves_of = |operand: &Operand<'_>| {
             stream.launch_blocks(self.runs::<MarkLeaves>(), MarkLeaves { grids: operand.grids, draft })
@@ -232,36 +233,12 @@ impl<'a> Stages<'a> {
                     )?;
                 }
             }
-            Plan::Spheres {
-                inputs: [points, radii, mask, count, offsets],
-                radius,
-                origin,
-                voxel_size,
-                is_batch,
-                ..
-            } => {
-                let rows = points.rows() as usize;
-                let room = balls.as_ref().map_or(rows.max(1), |_| with_headroom(rows as u64) as usize);
-                let balls = match balls.take().filter(|balls| balls.capacity() >= rows) {
-                    Some(kept) => balls.insert(kept),
-                    None => balls.insert(
-                        stream.outside_capture(|stream| Ok(SphereMemory::new(stream, room, is_batch)))??,
-                    ),
-                };
-                let spheres = balls.spheres(rows);
-                let kernel = PlaceSpheres {
-                    points,
-                    radii,
-                    mask,
-                    count,
-                    offsets,
-                    radius,
-                    origin,
-                    voxel_size,
-                    spheres,
-                    draft,
-                };
-                stream.launch(rows.max(offsets.rows() as usize).max(1), kernel)?;
+            Plan::Spheres { given, is_batch, .. } => {
+                let rows = given.points.rows() as usize;
+                let balls = self.balls(balls, rows, is_batch)?;
+                let (spheres, indices) =
+                    (balls.spheres(rows), rows.max(given.offsets.rows() as usize).max(1));
+                stream.launch(indices, PlaceSpheres { given, spheres, draft })?;
                 let kernel = Mark { shapes: spheres, draft, slice_bits: self.slice_bits(rows) };
                 stream.launch_blocks(kernel.items() as usize, kernel)?;
             }
@@ -272,37 +249,32 @@ impl<'a> Stages<'a> {
     }
 
     /// Gives the marked leaves their values, and finds those to keep.
-    pub fn fill(&mut self, plan: &Plan<'_>, balls: &mut Option<SphereMemory>, waits: bool) -> Result<()> {
+    pub fn fill(&mut self, plan: &Plan<'_>, balls: &Kept<SphereMemory>, waits: bool) -> Result<()> {
         self.draft.values = self.memory.values(self.stream, 0)?;
         let (stream, draft, leaves) = (self.stream, self.draft, self.memory.capacity());
         let nearest = Trusted { outside: false, inside: false, nearest: true, exact_leaves: false };
-        match (*plan, balls) {
-            (Plan::Faces { faces, .. }, _) => {
+        match *plan {
+            Plan::Faces { faces, .. } => {
                 stream.launch_blocks(leaves, FaceDistances { faces, draft })?;
                 let origin = [0, 1, 2].map(|axis| faces.origin[axis] + TIE_BREAK[axis] * faces.voxel_size);
                 stream.launch_blocks(leaves, FaceSigns { faces: Faces { origin, ..faces }, draft })?;
             }
-            (Plan::Spheres { inputs: [points, ..], .. }, Some(balls)) if points.rows() > 0 => {
-                balls.build_tree(stream, points.rows() as usize, waits)?;
-                stream.launch_blocks(
-                    leaves,
-                    SphereDistances {
-                        spheres: balls.spheres(points.rows() as usize),
-                        tree: balls.tree.view(),
-                        draft,
-                    },
-                )?;
+            Plan::Spheres { given, is_batch, .. } if given.points.rows() > 0 => {
+                let rows = given.points.rows() as usize;
+                let balls = self.balls(balls, rows, is_batch)?;
+                let (spheres, tree) = (balls.spheres(rows), balls.build_tree(stream, rows, waits)?);
+                stream.launch_blocks(leaves, SphereDistances { spheres, tree: tree.view(), draft })?;
                 self.redistance(0.0, Trusted { outside: true, ..nearest })?;
             }
-            (Plan::Spheres { .. }, _) => {}
-            (Plan::Combine { operands, sign }, _) => {
+            Plan::Spheres { .. } => {}
+            Plan::Combine { operands, sign } => {
                 stream.launch_blocks(leaves, Combine { operands, draft, sign })?;
                 self.redistance(
                     0.0,
                     Trusted { outside: sign > 0.0, inside: sign < 0.0, exact_leaves: true, ..nearest },
                 )?;
             }
-            (Plan::Repeat { operand, times, blurs, level }, _) => {
+            Plan::Repeat { operand, times, blurs, level } => {
                 stream.launch_blocks(leaves, Combine { operands: [operand; 2], draft, sign: 1.0 })?;
                 if level < 0.0 {
                     // Distances inside may be to buried faces, from which the solid must not shrink.
@@ -313,9 +285,7 @@ impl<'a> Stages<'a> {
                     self.redistance(level, Trusted { nearest: level != 0.0, ..nearest })?;
                 }
             }
-            (Plan::Adopt(operand), _) => {
-                stream.launch_blocks(self.runs::<Adopt>(), Adopt { operand, draft })?
-            }
+            Plan::Adopt(operand) => stream.launch_blocks(self.runs::<Adopt>(), Adopt { operand, draft })?,
         }
         Ok(stream.launch_blocks(leaves, Sift { draft: self.draft })?)
     }
