@@ -136,11 +136,6 @@ impl Placed {
             if is_same(origin, WORLD) { Aabb::round(corners) } else { Aabb::round_from(origin, corners) };
         Self { bounds, origin }
     }
-
-    #[inline(always)]
-    pub fn measured_from(&self, origin: Origin) -> Aabb {
-        self.bounds.remeasured(self.origin, origin)
-    }
 }
 
 /// A box as it was given, which a tree of `f64` boxes keeps beside the rounded one.

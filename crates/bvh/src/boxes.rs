@@ -1,10 +1,10 @@
 //! Reading arrays of boxes.
 
-use broadleaf_algorithms::{PairWriter, Staged, unpack};
-use broadleaf_device::{Block, Kernel, KernelArg, Place, Slice, SliceMut, Table};
+use broadleaf_algorithms::{PairWriter, Staged};
+use broadleaf_device::{Block, Kernel, KernelArg, Place, ScalarType, Slice, SliceMut, Table};
 
 use crate::aabb::{Aabb, ExactBox};
-use crate::tree::{DEEP, Leaf, Sink, Source, retain_map, signed_group_key};
+use crate::tree::{Leaf, Sink, Source, signed_group_key};
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
@@ -40,8 +40,7 @@ impl BoxSource<'_> {
 
     #[inline(always)]
     pub fn is_double(&self) -> bool {
-        self.lower.scalar() == broadleaf_device::ScalarType::F64
-            || self.upper.scalar() == broadleaf_device::ScalarType::F64
+        self.lower.scalar() == ScalarType::F64 || self.upper.scalar() == ScalarType::F64
     }
 }
 
@@ -109,16 +108,12 @@ impl Sink for ExactOverlaps<'_> {
 
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
-        let kept = retain_map(
-            block.lanes(),
+        let kept = Self::retain(
+            block,
             staged,
             count,
             #[inline(always)]
-            |marked| {
-                let (pair, is_deep) = (marked & !u64::from(DEEP), marked as u32 & DEEP != 0);
-                let [a, b] = unpack(pair);
-                (is_deep || self.first.load(a).overlaps(&self.second.load(b))).then_some(pair)
-            },
+            |[a, b], is_deep| is_deep || self.first.load(a).overlaps(&self.second.load(b)),
         );
         self.list.append(block.lanes(), staged, kept);
     }

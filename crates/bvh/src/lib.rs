@@ -18,9 +18,15 @@ mod view;
 
 pub use aabb::Aabb;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use host::{Boxes, BuildStatus, Bvh, Rays};
+#[doc(hidden)]
+pub use host::{QueryOrder, VertexGroups, expect_vertices, positions_shape};
 pub use ray::Ray;
 pub use view::BvhView;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use {
+    host::{Boxes, Bvh, Rays},
+    tree::BuildStatus,
+};
 
 use boxes::{BoxSource, ExactOverlaps, KeepBoxes};
 #[cfg(not(target_arch = "nvptx64"))]

@@ -1,29 +1,23 @@
 //! Searching a tree with arrays of boxes or rays. The lanes take one query at a time, and test a node's children together.
 
 use broadleaf_algorithms::{PairWriter, Staged, Stager, pack, unpack};
-use broadleaf_device::math::{Real, by_axis, is_finite};
+use broadleaf_device::math::{Real, is_finite};
 use broadleaf_device::{Block, BlockKernel, Element, KernelArg, Lanes, Place, field};
 use bytemuck::{Pod, Zeroable};
 
-use crate::aabb::{Aabb, Origin, Placed};
+use crate::aabb::Placed;
 use crate::boxes::BoxSource;
 use crate::ray::RayProbe;
-use crate::tree::{NodeAt, Source, WIDTH, Walk, retain_map};
+use crate::tree::{LeafAt, Probe, Source, WIDTH, Walk, retain_map, set_bits};
 use crate::{BvhView, Ray};
 
 /// What is asked of the tree for each row of the queries.
 pub(crate) trait Question: KernelArg {
     /// What the nodes are tested with.
-    type Probe: Element;
+    type Probe: Probe + Element;
 
     /// A row's probe, or `None` if it can find nothing, and whether the row is invalid.
     fn probe(&self, queries: &BoxSource<'_>, row: u32, has_origins: bool) -> (Option<Self::Probe>, bool);
-
-    /// The probe for a node with this origin.
-    fn measured_from(probe: Self::Probe, origin: Origin) -> Self::Probe;
-
-    /// It holds for every leaf that the query finds, and so for the nodes above it.
-    fn may_meet(probe: &Self::Probe, bounds: &Aabb) -> bool;
 
     /// The pair for a leaf that a row may meet, if it does.
     fn confirm(
@@ -31,15 +25,8 @@ pub(crate) trait Question: KernelArg {
         tree: &BvhView<'_>,
         queries: &BoxSource<'_>,
         row: u32,
-        leaf: Leaf<'_>,
+        leaf: LeafAt<'_>,
     ) -> Option<[u32; 2]>;
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Leaf<'a> {
-    packet: NodeAt<'a>,
-    lane: u32,
-    index: u32,
 }
 
 /// The boxes that overlap a box.
@@ -66,26 +53,16 @@ impl Question for Overlapping {
     }
 
     #[inline(always)]
-    fn measured_from(probe: Placed, origin: Origin) -> Placed {
-        Placed { bounds: probe.measured_from(origin), origin }
-    }
-
-    #[inline(always)]
-    fn may_meet(probe: &Placed, bounds: &Aabb) -> bool {
-        probe.bounds.overlaps(bounds)
-    }
-
-    #[inline(always)]
     fn confirm(
         &self,
         tree: &BvhView<'_>,
         queries: &BoxSource<'_>,
         row: u32,
-        leaf: Leaf<'_>,
+        leaf: LeafAt<'_>,
     ) -> Option<[u32; 2]> {
-        let is_rounded = queries.is_double() || !tree.exact.is_empty();
-        (!is_rounded || tree.overlaps(&queries.read(row).0?, leaf.packet, leaf.lane, leaf.index))
-            .then_some(if self.is_reversed { [leaf.index, row] } else { [row, leaf.index] })
+        let (is_rounded, index) = (queries.is_double() || !tree.exact.is_empty(), leaf.id());
+        let pair = if self.is_reversed { [index, row] } else { [row, index] };
+        (!is_rounded || tree.overlaps(&queries.read(row).0?, leaf)).then_some(pair)
     }
 }
 
@@ -100,8 +77,7 @@ impl<R: Real> Entered<R> {
     #[inline(always)]
     fn ray(&self, queries: &BoxSource<'_>, row: u32) -> Option<Ray<R>> {
         let (origin, direction) = (queries.lower.position(row), queries.upper.position(row));
-        let own = |vector: [f64; 3]| by_axis(|axis| R::from_f64(vector[axis]));
-        let ray = Ray { origin: own(origin), direction: own(direction), length: self.length };
+        let ray = Ray { origin, direction, length: self.length.into() }.cast();
         (is_finite(origin) & is_finite(direction)).then_some(ray)
     }
 }
@@ -116,24 +92,14 @@ impl<R: Real + KernelArg> Question for Entered<R> {
     }
 
     #[inline(always)]
-    fn measured_from(probe: RayProbe<R>, origin: Origin) -> RayProbe<R> {
-        probe.measured_from(origin)
-    }
-
-    #[inline(always)]
-    fn may_meet(probe: &RayProbe<R>, bounds: &Aabb) -> bool {
-        probe.meets(bounds)
-    }
-
-    #[inline(always)]
     fn confirm(
         &self,
         tree: &BvhView<'_>,
         queries: &BoxSource<'_>,
         row: u32,
-        leaf: Leaf<'_>,
+        leaf: LeafAt<'_>,
     ) -> Option<[u32; 2]> {
-        tree.entry(&self.ray(queries, row)?, leaf.packet, leaf.lane, leaf.index).and(Some([row, leaf.index]))
+        tree.entry(&self.ray(queries, row)?, leaf).and(Some([row, leaf.id()]))
     }
 }
 
@@ -173,7 +139,7 @@ impl<Q: Question, const MEETS_ORIGINS: bool> BlockKernel for QueryEach<'_, Q, ME
         let group_of = |lane: u32| field!(shared, groups).at(lane % WIDTH);
         for first in block.items(live.div_ceil(*run)).map(|item| item * run) {
             lanes.sync();
-            let mut left = lanes.filter(
+            let probed = lanes.filter(
                 Lanes::first((live - first).min(*run)),
                 #[inline(always)]
                 |lane| {
@@ -190,10 +156,8 @@ impl<Q: Question, const MEETS_ORIGINS: bool> BlockKernel for QueryEach<'_, Q, ME
                 },
             );
             lanes.sync();
-            while left != 0 {
-                let lane = left.trailing_zeros();
+            for lane in set_bits(probed) {
                 self.search(lanes, &mut stager, first + lane, probe_of(lane).load(), group_of(lane).load());
-                left &= left - 1;
             }
         }
         self.drain(lanes, &mut stager);
@@ -215,17 +179,12 @@ impl<Q: Question, const MEETS_ORIGINS: bool> QueryEach<'_, Q, MEETS_ORIGINS> {
         macro_rules! children_met {
             ($node:expr) => {{
                 let node = $node;
-                let probe =
-                    if MEETS_ORIGINS { Q::measured_from(probe, tree.forest.origin(node)) } else { probe };
-                let met = node.children_met(
-                    lanes,
-                    #[inline(always)]
-                    |bounds| Q::may_meet(&probe, bounds),
-                );
+                let probe = if MEETS_ORIGINS { probe.measured_from(tree.forest.origin(node)) } else { probe };
+                let met = node.children(lanes).meeting(lanes, &probe);
                 if has_groups { met & node.allowing(lanes, tree.forest.labels, [group; 2]) } else { met }
             }};
         }
-        let mut walk = Walk::at_root(tree.shape.top, 0);
+        let mut walk = Walk::at_root(tree.shape.top);
         loop {
             walk.left = children_met!(tree.node(walk.level, walk.node));
             // Most visits are to packets, and need none of the walk's bookkeeping.
@@ -255,9 +214,7 @@ impl<Q: Question, const MEETS_ORIGINS: bool> QueryEach<'_, Q, MEETS_ORIGINS> {
                     #[inline(always)]
                     |candidate| {
                         let [row, position] = unpack(candidate);
-                        let (packet, lane) = (position / WIDTH, position % WIDTH);
-                        let index = field!(tree.tree.items(packet), ids).lane(lane).load();
-                        let leaf = Leaf { packet: tree.tree.node(0, packet), lane, index };
+                        let leaf = tree.tree.leaf_at(position / WIDTH, position % WIDTH);
                         question.confirm(tree, queries, row, leaf).map(pack)
                     },
                 );

@@ -3,7 +3,7 @@
 use broadleaf_device::math::{Real, by_axis};
 use bytemuck::{Pod, Zeroable};
 
-use crate::aabb::{Aabb, ExactBox, Origin};
+use crate::aabb::{Aabb, ExactBox};
 
 /// The points `origin + t * direction` for `t` from 0 to `length`, in `f32` or `f64`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,15 +24,18 @@ impl<R: Real> Ray<R> {
         self.enters_between(by_axis(|axis| bounds.min[axis].into()), by_axis(|axis| bounds.max[axis].into()))
     }
 
+    /// The nearest ray in another precision.
+    #[inline(always)]
+    pub fn cast<T: Real>(&self) -> Ray<T> {
+        let cast = |vector: [R; 3]| by_axis(|axis| T::from_f64(vector[axis].into()));
+        let length = T::from_f64(self.length.into());
+        Ray { origin: cast(self.origin), direction: cast(self.direction), length }
+    }
+
     /// [`enters`](Self::enters) in `f64`, whatever the ray's own precision.
     #[inline(always)]
     pub(crate) fn enters_exactly(&self, bounds: &ExactBox) -> Option<R> {
-        let ray = Ray::<f64> {
-            origin: by_axis(|axis| self.origin[axis].into()),
-            direction: by_axis(|axis| self.direction[axis].into()),
-            length: self.length.into(),
-        };
-        ray.enters_between(bounds.min, bounds.max).map(R::from_f64)
+        self.cast::<f64>().enters_between(bounds.min, bounds.max).map(R::from_f64)
     }
 
     #[inline(always)]
@@ -64,10 +67,10 @@ impl<R: Real> Ray<R> {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct RayProbe<R> {
-    origin: [R; 3],
+    pub origin: [R; 3],
     /// The direction's reciprocals, a little too small for where it enters a slab and a little too large for where it leaves.
     entry_scale: [R; 3],
-    exit_scale: [R; 3],
+    pub exit_scale: [R; 3],
     pub length: R,
 }
 
@@ -93,23 +96,6 @@ impl<R: Real> RayProbe<R> {
     #[inline(always)]
     pub fn shortened(self, length: R) -> Self {
         Self { length: length * (R::from(1.0) + R::from(16.0) * R::EPSILON), ..self }
-    }
-
-    /// The same ray, for boxes that are measured from a node's origin.
-    #[inline(always)]
-    pub fn measured_from(self, origin: Origin) -> Self {
-        Self { origin: by_axis(|axis| self.origin[axis] - origin[axis].into()), ..self }
-    }
-
-    /// The axes along which it enters a box by the upper side.
-    #[inline(always)]
-    pub fn backwards(&self) -> [bool; 3] {
-        by_axis(|axis| self.exit_scale[axis] < R::from(0.0))
-    }
-
-    #[inline(always)]
-    pub fn meets(&self, bounds: &Aabb) -> bool {
-        self.entry(&bounds.exchanged(self.backwards())).1
     }
 
     /// A `t` that is no later than where it enters a box whose bounds are exchanged where it runs backwards, and whether it

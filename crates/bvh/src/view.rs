@@ -3,11 +3,11 @@
 use core::ops::ControlFlow;
 
 use broadleaf_device::math::Real;
-use broadleaf_device::{KernelArg, LaneRow, Lanes, Place, Slice, field, repeat_in_step};
+use broadleaf_device::{KernelArg, LaneRow, Lanes, Place, Slice, repeat_in_step};
 
-use crate::aabb::{Aabb, ExactBox, Origin, WORLD};
+use crate::aabb::{Aabb, ExactBox, Placed, WORLD};
 use crate::ray::{Ray, RayProbe};
-use crate::tree::{NodeAt, Tree, Walk};
+use crate::tree::{LeafAt, NodeAt, Probe, Tree, Walk, set_bits};
 
 /// A [`Bvh`](crate::Bvh) as a kernel sees it. It follows the rebuilds before it in a graph.
 ///
@@ -43,12 +43,11 @@ impl<'a> BvhView<'a> {
         mut visit: impl FnMut(u32) -> ControlFlow<()>,
     ) {
         self.walk(
-            bounds,
+            Placed { bounds, origin: WORLD },
             group,
-            |bounds, origin| bounds.remeasured(WORLD, origin),
-            Aabb::overlaps,
             #[inline(always)]
-            |_, _, _, index| {
+            |_, leaf| {
+                let index = leaf.id();
                 // The tree's own boxes are exact unless it has others beside them.
                 let overlaps = self.exact.is_empty() || bounds.exact().overlaps(&self.exact.load(index));
                 if overlaps { visit(index) } else { ControlFlow::Continue(()) }
@@ -69,12 +68,10 @@ impl<'a> BvhView<'a> {
         self.walk(
             RayProbe::new(&ray),
             group,
-            RayProbe::measured_from,
-            RayProbe::meets,
             #[inline(always)]
-            |probe, packet, leaf, index| {
-                if let Some(entry) = self.entry(&ray, packet, leaf, index) {
-                    ray.length = visit(index, entry)?;
+            |probe, leaf| {
+                if let Some(entry) = self.entry(&ray, leaf) {
+                    ray.length = visit(leaf.id(), entry)?;
                     *probe = probe.shortened(ray.length);
                 }
                 ControlFlow::Continue(())
@@ -82,63 +79,45 @@ impl<'a> BvhView<'a> {
         );
     }
 
-    /// Where a ray enters a leaf of a packet, whose box has this index.
+    /// Where a ray enters a leaf.
     #[inline(always)]
-    pub(crate) fn entry<R: Real>(
-        &self,
-        ray: &Ray<R>,
-        packet: NodeAt<'_>,
-        leaf: u32,
-        index: u32,
-    ) -> Option<R> {
+    pub(crate) fn entry<R: Real>(&self, ray: &Ray<R>, leaf: LeafAt<'_>) -> Option<R> {
         if self.exact.is_empty() {
-            ray.enters(&packet.bounds(leaf))
+            ray.enters(&leaf.bounds())
         } else {
-            ray.enters_exactly(&self.exact.load(index))
+            ray.enters_exactly(&self.exact.load(leaf.id()))
         }
     }
 
-    /// Whether a box overlaps that leaf.
+    /// Whether a box overlaps a leaf.
     #[inline(always)]
-    pub(crate) fn overlaps(&self, bounds: &ExactBox, packet: NodeAt<'_>, leaf: u32, index: u32) -> bool {
+    pub(crate) fn overlaps(&self, bounds: &ExactBox, leaf: LeafAt<'_>) -> bool {
         bounds.overlaps(&if self.exact.is_empty() {
-            packet.bounds(leaf).exact()
+            leaf.bounds().exact()
         } else {
-            self.exact.load(index)
+            self.exact.load(leaf.id())
         })
     }
 
     #[inline(always)]
-    fn walk<Q: Copy>(
+    fn walk<P: Probe>(
         &self,
-        mut query: Q,
+        mut probe: P,
         group: Option<i32>,
-        measured_from: impl Fn(Q, Origin) -> Q,
-        meets: impl Fn(&Q, &Aabb) -> bool,
-        mut visit: impl FnMut(&mut Q, NodeAt<'_>, u32, u32) -> ControlFlow<()>,
+        mut visit: impl FnMut(&mut P, LeafAt<'_>) -> ControlFlow<()>,
     ) {
         let (tree, top) = (&self.tree, self.tree.shape.top);
-        let mut walk = Walk::at_root(top, 0);
+        let mut walk = Walk::at_root(top);
         // A turn tests one node, visits it if it is a packet, and finds the next.
         repeat_in_step(
             #[inline(always)]
             || {
-                let (node, mut local) = (tree.node(walk.level, walk.node), query);
-                if tree.forest.has_origins {
-                    local = measured_from(query, tree.forest.origin(node));
-                }
-                walk.left = self.children_met(
-                    node,
-                    group,
-                    #[inline(always)]
-                    |bounds| meets(&local, bounds),
-                );
+                let node = tree.node(walk.level, walk.node);
+                walk.left = self.children_met(node, group, &tree.within(node, &probe));
                 while walk.level == 0 && walk.left != 0 {
                     let leaf = walk.left.trailing_zeros();
                     walk.left &= walk.left - 1;
-                    if visit(&mut query, node, leaf, field!(tree.items(walk.node), ids).lane(leaf).load())
-                        .is_break()
-                    {
+                    if visit(&mut probe, tree.leaf_at(walk.node, leaf)).is_break() {
                         return false;
                     }
                 }
@@ -148,18 +127,15 @@ impl<'a> BvhView<'a> {
     }
 
     #[inline(always)]
-    fn children_met(&self, node: NodeAt<'_>, group: Option<i32>, meets: impl Fn(&Aabb) -> bool) -> u32 {
+    fn children_met(&self, node: NodeAt<'_>, group: Option<i32>, probe: &impl Probe) -> u32 {
         let labels = self.tree.forest.labels;
         let mut children = match Lanes::of_one_thread() {
-            Some(lanes) => node.children_met(lanes, meets),
-            None => node.children_met_alone(meets),
+            Some(lanes) => node.children(lanes).meeting(lanes, probe),
+            None => node.children_met_alone(probe),
         };
         if let Some(group) = group.filter(|_| labels.exist()) {
-            let mut left = children;
-            while left != 0 {
-                let child = left.trailing_zeros();
+            for child in set_bits(children) {
                 children ^= u32::from(!labels.allow(node.labels(child), [group; 2])) << child;
-                left &= left - 1;
             }
         }
         children

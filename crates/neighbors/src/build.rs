@@ -5,7 +5,7 @@ use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Quad, SliceMut, field};
 
 use crate::HashGridView;
-use crate::cells::{SPARE_BUCKETS, bucket_of, buckets_for};
+use crate::cells::{SPARE_BUCKETS, buckets_for};
 use crate::cloud::{CloudSource, Reading};
 use crate::layout::{Double, Single};
 
@@ -48,7 +48,7 @@ pub(crate) fn end_run(block: Block, cloud: &CloudSource<'_>) {
 #[inline(always)]
 fn bucket(grid: &HashGridView<'_>, reading: &Reading, index: u32, buckets: u32) -> u32 {
     match *reading {
-        Reading::Usable(point, group) => bucket_of(grid.lattices.of(group).cell(point), group, buckets),
+        Reading::Usable(point, group) => grid.lattices.bucket(point, group, buckets),
         _ => buckets + index % SPARE_BUCKETS,
     }
 }

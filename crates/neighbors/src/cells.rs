@@ -2,10 +2,10 @@
 
 use broadleaf_device::math::{Real, by_axis, is_finite};
 use broadleaf_device::{KernelArg, SliceMut, field};
+use broadleaf_geometry::Point;
+use broadleaf_geometry::vector::sub;
 
 use crate::unit_cell::{CellAt, UnitCell, dot};
-
-pub(crate) type Point = [f64; 3];
 
 /// The fractions of 2³² that a step in y, in z and in group moves a row by. The first two are those of the
 /// R₂ sequence (Roberts 2018), under which rows up to three cells apart start at least 2.5% of the table apart.
@@ -53,6 +53,24 @@ impl<'a> Lattices<'a> {
         let unit = || CellAt(self.unit_cells.at((group as u32).min(self.unit_cells.len() as u32 - 1)));
         Lattice { density: self.density, unit: self.are_periodic().then(unit) }
     }
+
+    #[inline(always)]
+    pub fn bucket(&self, point: Point, group: i32, buckets: u32) -> u32 {
+        bucket_of(self.of(group).cell(point), group, buckets)
+    }
+
+    /// The bucket of a point in a grid without periods, unless it is not finite.
+    #[inline(always)]
+    pub fn open_bucket(&self, point: [f32; 3], group: i32, buckets: u32) -> Option<u32> {
+        let scaled = by_axis(|axis| f64::from(point[axis]) * self.density[axis]);
+        if are_near(scaled) {
+            return Some(bucket_of(near_floors(scaled).map(i64::from), group, buckets));
+        }
+        is_finite(by_axis(|axis| f64::from(point[axis]))).then(
+            #[inline(always)]
+            || bucket_of(far_floors(scaled), group, buckets),
+        )
+    }
 }
 
 /// The cells of one group.
@@ -77,21 +95,6 @@ pub(crate) fn near_floors(scaled: Point) -> [u32; 3] {
 #[inline(always)]
 pub(crate) fn are_near(scaled: Point) -> bool {
     scaled[0].abs() + scaled[1].abs() + scaled[2].abs() < (1u64 << 40) as f64
-}
-
-impl Lattices<'_> {
-    /// The bucket of a point in a grid without periods, unless it is not finite.
-    #[inline(always)]
-    pub fn open_bucket(&self, point: [f32; 3], group: i32, buckets: u32) -> Option<u32> {
-        let scaled = by_axis(|axis| f64::from(point[axis]) * self.density[axis]);
-        if are_near(scaled) {
-            return Some(bucket_of(near_floors(scaled).map(i64::from), group, buckets));
-        }
-        is_finite(by_axis(|axis| f64::from(point[axis]))).then(
-            #[inline(always)]
-            || bucket_of(far_floors(scaled), group, buckets),
-        )
-    }
 }
 
 #[inline(always)]
@@ -199,7 +202,7 @@ impl Lattice<'_> {
     /// From `centre` to the nearest image of `point`.
     #[inline(always)]
     pub fn offset(&self, centre: Point, point: Point) -> Point {
-        let mut offset = by_axis(|axis| point[axis] - centre[axis]);
+        let mut offset = sub(point, centre);
         if let Some(unit) = self.unit {
             offset = unit.shortest(offset);
         }

@@ -3,8 +3,7 @@
 use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::is_finite;
 use broadleaf_device::{KernelArg, ScalarType, Slice, Table};
-
-use crate::cells::Point;
+use broadleaf_geometry::Point;
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]

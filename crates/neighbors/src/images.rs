@@ -1,6 +1,7 @@
 //! Every pair of images within a radius, with the periods between them.
 
 use broadleaf_algorithms::{PairWriter, Reporter, pack};
+use broadleaf_bvh::tree::set_bits;
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, field, in_step};
 use bytemuck::{Pod, Zeroable};
@@ -9,7 +10,7 @@ use crate::HashGridView;
 use crate::cells::Lattice;
 use crate::pairs::Pairing;
 use crate::unit_cell::Shift;
-use crate::view::{Probe, for_each_bit};
+use crate::view::Probe;
 
 /// A search reads at most this many rows of cells.
 const MOST_ROWS: f64 = (1 << 24) as f64;
@@ -93,14 +94,10 @@ impl Images<'_> {
     /// Gives `visit` the index of each hit, and the shift from the searching point to it.
     #[inline(always)]
     fn for_each_hit(&self, run: ImageRun, mut visit: impl FnMut(u32, Shift)) {
-        for_each_bit(
-            run.hits,
-            #[inline(always)]
-            |at| {
-                let Home { period, index } = self.homes.load(run.first + at);
-                visit(index, by_axis(|axis| run.image[axis].wrapping_sub(period[axis])));
-            },
-        );
+        for at in set_bits(run.hits) {
+            let Home { period, index } = self.homes.load(run.first + at);
+            visit(index, by_axis(|axis| run.image[axis].wrapping_sub(period[axis])));
+        }
     }
 }
 

@@ -1,8 +1,7 @@
 //! How a grid lies in memory.
 
+use broadleaf_geometry::Point;
 use bytemuck::{Pod, Zeroable};
-
-use crate::cells::Point;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
@@ -27,7 +26,7 @@ pub(crate) struct Header {
     pub live: u32,
     /// The counters to scan.
     pub counters: u32,
-    /// Those of the array that it was built from.
+    /// The rows of the array that it was built from.
     pub rows: u32,
     /// For [`Block::finishes_last`](broadleaf_device::Block::finishes_last).
     pub arrivals: u32,

@@ -63,17 +63,11 @@ impl Source for PointSource<'_> {
     }
 }
 
-/// One index is an entry.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct ListSlots<'a> {
-    pub points: PointSource<'a>,
-}
-
-impl Kernel for ListSlots<'_> {
+/// As a kernel it lists the slots. One index is an entry.
+impl Kernel for PointSource<'_> {
     #[inline(always)]
     fn run(&self, slot: u32) {
-        self.points.slots.store(self.points.grid.index(slot), slot);
+        self.slots.store(self.grid.index(slot), slot);
     }
 }
 

@@ -39,7 +39,7 @@ pub use {
 
 use broadleaf_bvh::tree::{CurveKeys, FitNodes, GroupKeys, SortCrowded};
 use build::PlacePoints;
-use leaves::{ListSlots, MarkSpareCopies, PointSource};
+use leaves::{MarkSpareCopies, PointSource};
 use queries::{CountInParts, ListOrder};
 use rounded::RoundEntries;
 use sort::SortLists;
@@ -68,6 +68,7 @@ type PairsOfImages<'a> = pairs::FindPairs<'a, images::Images<'a>, 16>;
 type ListHomes<'a> = images::Images<'a>;
 type CountImages<'a> = images::SortedImages<'a, false>;
 type WriteImages<'a> = images::SortedImages<'a, true>;
+type ListSlots<'a> = PointSource<'a>;
 type PointKeys<'a> = CurveKeys<'a, PointSource<'a>>;
 type SortCrowdedPoints<'a> = SortCrowded<'a, PointSource<'a>>;
 type PointGroupKeys<'a> = GroupKeys<'a, PointSource<'a>>;

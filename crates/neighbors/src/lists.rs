@@ -81,11 +81,13 @@ impl<const IS_PLAIN: bool, const ITEMS: u8> Kernel for FillLists<'_, IS_PLAIN, I
         let run = |first: usize, width: u32| Run::new(first + start as usize * width as usize, len * width);
         let (mut items, mut distances) =
             (run(*first_item, if ITEMS == PAIRS { 2 } else { 1 }), run(0, *distance_words));
-        queries.for_each::<IS_PLAIN>(
-            item,
+        let own = if queries.are_own { item } else { u32::MAX };
+        queries.grid.for_each_hit::<IS_PLAIN>(
             probe,
             #[inline(always)]
             |slot| match ITEMS {
+                // A point is not its own neighbour.
+                _ if slot == own => {}
                 INDICES => items.push(words, queries.grid.index(slot)),
                 PAIRS => {
                     if queries.grid.index(slot) > row {

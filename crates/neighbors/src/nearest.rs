@@ -5,7 +5,8 @@ use core::ops::Range;
 
 use broadleaf_bvh::tree::{Scope, Tree, leaves_of_group, signed_group_key};
 use broadleaf_device::math::{Divisor, Real, by_axis};
-use broadleaf_device::{Block, BlockKernel, Crew, KernelArg, Place, Slice, SliceMut, field, in_step, rolled};
+use broadleaf_device::{Block, BlockKernel, Crew, KernelArg, Place, Slice, SliceMut, field, in_step};
+use broadleaf_geometry::vector::{length_squared, sub};
 use bytemuck::{Pod, Zeroable};
 
 use crate::leaves::SPARE;
@@ -168,16 +169,11 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
         {
             squared = squared.at_most(self.bound(&probe, item, &leaves));
         }
-        for position in rolled(width) {
+        for position in 0..width {
             list.store(position, (squared, NOBODY));
         }
-        self.search(
-            &probe,
-            Scope { leaves, crew },
-            list,
-            if self.queries.are_own { row } else { NOBODY },
-            after,
-        );
+        let own = if self.queries.are_own { row } else { NOBODY };
+        self.search(&probe, Scope { leaves, crew }, list, own, after);
         row
     }
 
@@ -187,7 +183,7 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
     fn bound(&self, probe: &Probe, position: u32, leaves: &Range<u32>) -> f64 {
         let (grid, mut bound) = (self.queries.grid.as_plain::<IS_PLAIN>(), 0.0);
         let first = position.saturating_sub(self.k / 2).max(leaves.start).min(leaves.end - 1 - self.k);
-        for other in rolled(self.k + 1).map(|later| first + later) {
+        for other in first..first + self.k + 1 {
             let squared = grid.neighbor(probe, self.leaves.load(other) as u32 & !SPARE).distance_squared;
             // A point that was left out is at no distance.
             bound = if squared.is_nan() { f64::INFINITY } else { squared.at_least(bound) };
@@ -242,9 +238,8 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
                 worst.0,
                 #[inline(always)]
                 |leaf, is_near| {
-                    let [x, y, z] = by_axis(|axis| leaf.lowest()[axis] - rounded[axis]);
                     if IS_PLAIN {
-                        Real::mul_add(x, x, Real::mul_add(y, y, z * z)) <= reach.get()
+                        length_squared(sub(leaf.lowest(), rounded)) <= reach.get()
                     } else {
                         is_near
                     }
@@ -259,8 +254,7 @@ impl<const IS_PLAIN: bool> FindNearest<'_, IS_PLAIN> {
                         grid.neighbor(probe, leaf.vertex(0)).distance_squared
                     };
                     let found = (squared, leaf.id());
-                    let is_listed =
-                        || image > 0 && rolled(len).any(|position| list.load(position).1 == found.1);
+                    let is_listed = || image > 0 && (0..len).any(|position| list.load(position).1 == found.1);
                     if Shortlist::precedes(&found, &worst)
                         & Shortlist::precedes(&after, &found)
                         & (found.1 != own)

@@ -1,11 +1,12 @@
 //! Each pair of neighbours once.
 
 use broadleaf_algorithms::{PairWriter, pack};
+use broadleaf_bvh::tree::set_bits;
 use broadleaf_device::{Block, BlockKernel, Element, KernelArg, Place, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
-use crate::view::{Probe, for_each_bit};
+use crate::view::Probe;
 
 pub(crate) const POINTS: u32 = 128;
 
@@ -58,15 +59,11 @@ impl<const IS_PLAIN: bool> Pairing for Neighbors<'_, IS_PLAIN> {
     #[inline(always)]
     fn write(&self, slot: u32, [first, hits]: [u32; 2], list: &PairWriter<'_>, position: &mut u64) {
         let own = self.grid().index(slot);
-        for_each_bit(
-            hits,
-            #[inline(always)]
-            |at| {
-                let other = self.grid().index(first + at);
-                list.store(*position, pack([own.min(other), own.max(other)]));
-                *position += 1;
-            },
-        );
+        for at in set_bits(hits) {
+            let other = self.grid().index(first + at);
+            list.store(*position, pack([own.min(other), own.max(other)]));
+            *position += 1;
+        }
     }
 }
 

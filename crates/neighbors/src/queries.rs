@@ -81,21 +81,6 @@ impl Queries<'_> {
         let (centre, index) = sorted.entry(item);
         (index, (item < sorted.placed()).then(|| probe(centre, sorted.group(item))))
     }
-
-    /// Calls `visit` with each neighbour's entry. A point is not its own neighbour.
-    #[inline(always)]
-    pub fn for_each<const IS_PLAIN: bool>(&self, item: u32, probe: Probe, mut visit: impl FnMut(u32)) {
-        let own = if self.are_own { item } else { u32::MAX };
-        self.grid.for_each_hit::<IS_PLAIN>(
-            probe,
-            #[inline(always)]
-            |slot| {
-                if slot != own {
-                    visit(slot);
-                }
-            },
-        );
-    }
 }
 
 #[derive(Clone, Copy, KernelArg)]

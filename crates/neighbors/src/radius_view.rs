@@ -1,7 +1,8 @@
 //! Querying the commonest kind of grid from a kernel, in `f32`.
 
 use broadleaf_device::KernelArg;
-use broadleaf_device::math::{Real, by_axis, is_finite};
+use broadleaf_device::math::{by_axis, is_finite};
+use broadleaf_geometry::vector::{length_squared, sub};
 
 use crate::HashGridView;
 use crate::layout::Single;
@@ -57,9 +58,8 @@ impl RadiusView<'_> {
             |slot| {
                 // SAFETY: the search has read this entry.
                 let Single { position: other, index } = unsafe { grid.singles.load_whole_unchecked(slot) };
-                let offset @ [x, y, z] = by_axis(|axis| other[axis] - position[axis]);
-                let distance_squared = Real::mul_add(x, x, Real::mul_add(y, y, z * z));
-                visit(NearPoint { slot, index, offset, distance_squared });
+                let offset = sub(other, position);
+                visit(NearPoint { slot, index, offset, distance_squared: length_squared(offset) });
             },
         );
     }

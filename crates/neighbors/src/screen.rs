@@ -2,9 +2,10 @@
 
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Lanes, Slice};
+use broadleaf_geometry::Point;
 use broadleaf_geometry::matrix::Matrix;
+use broadleaf_geometry::vector::sub;
 
-use crate::cells::Point;
 use crate::layout::Single;
 use crate::unit_cell::{Shift, combine};
 
@@ -47,10 +48,7 @@ impl Screen {
         // The shift's rounding, and that of entries which are that much further from the anchor.
         let slack = 4.0 * f32::EPSILON * (moved + size(self.centre));
         let doubt = slack * (2.0 * Real::sqrt(self.limits[1]) + slack);
-        Self {
-            centre: by_axis(|axis| self.centre[axis] - shift[axis]),
-            limits: [self.limits[0] - doubt, self.limits[1] + doubt],
-        }
+        Self { centre: sub(self.centre, shift), limits: [self.limits[0] - doubt, self.limits[1] + doubt] }
     }
 
     #[inline(always)]
@@ -61,7 +59,7 @@ impl Screen {
     /// Whether one entry is within the radius beyond doubt.
     #[inline(always)]
     pub fn is_sure(&self, entry: Single) -> bool {
-        let [x, y, z] = by_axis(|axis| entry.position[axis] - self.centre[axis]);
+        let [x, y, z] = sub(entry.position, self.centre);
         x * x + (y * y + z * z) <= self.limits[0]
     }
 
@@ -89,7 +87,7 @@ impl Screen {
             };
             let [a, b, c, d] = [load(0), load(1), load(2), load(3)];
             let mut push = |position: [f32; 3]| {
-                let [x, y, z] = by_axis(|axis| position[axis] - self.centre[axis]);
+                let [x, y, z] = sub(position, self.centre);
                 let beyond = Real::mul_add(x, x, Real::mul_add(y, y, Real::mul_add(z, z, -outer)));
                 (signs, nearest) = (signs << 1 | beyond.to_bits() >> 31, nearest.min(beyond.abs()));
             };

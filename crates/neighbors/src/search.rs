@@ -2,6 +2,7 @@
 
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Lanes, field};
+use broadleaf_geometry::vector::sub;
 
 use crate::HashGridView;
 use crate::cells::{NARROW, bucket_of};
@@ -27,18 +28,17 @@ struct Sweep {
 }
 
 impl HashGridView<'_> {
-    /// The periods that take an entry to one of its images, which are counted from the first period, and its squared
-    /// distance there.
+    /// The squared distance to one image of an entry. Images are counted from the first period.
     #[inline(always)]
-    pub(crate) fn image(&self, probe: &Probe, slot: u32, image: Shift) -> (Shift, f64) {
+    fn squared_to_image(&self, probe: &Probe, slot: u32, image: Shift) -> f64 {
         let (lattice, point) = (self.lattices.of(probe.group), self.entry(slot).0);
         let place = lattice.place(point);
         let shift = by_axis(|axis| image[axis].wrapping_sub(place[axis].0 as i32));
-        let mut offset = by_axis(|axis| point[axis] - probe.centre[axis]);
+        let mut offset = sub(point, probe.centre);
         if let Some(unit) = lattice.unit {
             offset = unit.shifted(offset, by_axis(|axis| shift[axis].into()));
         }
-        (shift, dot(offset, offset))
+        dot(offset, offset)
     }
 
     /// Gives `found` each run of hits, and the image that it is in. With `EVERY_IMAGE` a point comes once for each image within
@@ -55,7 +55,7 @@ impl HashGridView<'_> {
         let (buckets, (first, sides)) = (field!(header, buckets).load(), lattice.reach(probe.centre, radius));
         let (split, turns) = (lattice.split(first), lattice.turns());
         let (wrapped, anchor) = (lattice.wrapped(probe.centre, split), field!(header, anchor).load());
-        let centre @ [x, y, z] = by_axis(|axis| wrapped[axis] - anchor[axis]);
+        let centre @ [x, y, z] = sub(wrapped, anchor);
         let slack = f64::from(f32::EPSILON) * (x.abs() + y.abs() + z.abs() + 3.0 * radius)
             + lattice.rounding(probe.centre);
 
@@ -156,8 +156,7 @@ impl HashGridView<'_> {
     /// The exact test, for a radius below half of each period's height.
     #[inline(always)]
     fn is_near(&self, probe: &Probe, slot: u32) -> bool {
-        let point = self.entry(slot).0;
-        let mut offset = by_axis(|axis| point[axis] - probe.centre[axis]);
+        let mut offset = sub(self.entry(slot).0, probe.centre);
         if let Some(unit) = self.lattices.of(probe.group).unit {
             offset = unit.shifted(offset, unit.centring(offset));
         }
@@ -200,7 +199,7 @@ impl HashGridView<'_> {
                                 // Mostly it is one entry that put its whole run in doubt.
                                 if !(can_screen && screen.is_sure(self.rounded.load(slot + at))) {
                                     let squared = match EVERY_IMAGE {
-                                        true => self.image(&probe, slot + at, own_image).1,
+                                        true => self.squared_to_image(&probe, slot + at, own_image),
                                         false => self.neighbor(&probe, slot + at).distance_squared,
                                     };
                                     if squared > probe.radius * probe.radius {

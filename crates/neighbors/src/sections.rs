@@ -9,7 +9,6 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::HashGridView;
 use crate::build::{begin_header, end_run, place, read_header, sums_before};
-use crate::cells::bucket_of;
 use crate::cloud::{CloudSource, PackedCloud, Reading};
 use crate::layout::Single;
 
@@ -77,9 +76,7 @@ impl Sections<'_> {
         let (PackedCloud { mask, groups, .. }, lattices) = (&self.packed, &self.grid.lattices);
         let bucket = if !IS_PLAIN {
             match self.cloud.read(index) {
-                Reading::Usable(point, group) => {
-                    bucket_of(lattices.of(group).cell(point), group, division.buckets)
-                }
+                Reading::Usable(point, group) => lattices.bucket(point, group, division.buckets),
                 other => return Err(matches!(other, Reading::Invalid)),
             }
         } else if mask.is_empty() || mask.load(index) != 0 {
@@ -123,7 +120,7 @@ impl Sections<'_> {
         let (lattices, group) = (&self.grid.lattices, self.grouped.group(slot));
         let bucket = match IS_PLAIN {
             true => lattices.open_bucket(entry.position, group, division.buckets).unwrap_or(0),
-            false => bucket_of(lattices.of(group).cell(self.grouped.entry(slot).0), group, division.buckets),
+            false => lattices.bucket(self.grouped.entry(slot).0, group, division.buckets),
         };
         bucket & ((1 << division.shift) - 1)
     }

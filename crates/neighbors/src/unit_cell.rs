@@ -2,10 +2,10 @@
 
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Place, field};
+use broadleaf_geometry::Point;
 use broadleaf_geometry::matrix::Matrix;
+use broadleaf_geometry::vector::add;
 use bytemuck::{Pod, Zeroable};
-
-use crate::cells::Point;
 
 /// Whole periods along each axis.
 pub(crate) type Shift = [i32; 3];
@@ -39,6 +39,7 @@ pub(crate) fn combine<R: Real>(factors: [R; 3], rows: Matrix<R>) -> [R; 3] {
     by_axis(|axis| factors[0] * rows[0][axis] + factors[1] * rows[1][axis] + factors[2] * rows[2][axis])
 }
 
+/// Unlike geometry's it is not fused, so a distance has the bits that a plain sum of squares gives.
 #[inline(always)]
 pub(crate) fn dot(a: Point, b: Point) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
@@ -71,8 +72,7 @@ impl CellAt<'_> {
 
     #[inline(always)]
     pub fn shifted(self, point: Point, periods: [f64; 3]) -> Point {
-        let by = combine(periods, field!(self.0, periods).load());
-        by_axis(|axis| point[axis] + by[axis])
+        add(point, combine(periods, field!(self.0, periods).load()))
     }
 
     /// The periods that bring a vector into the cell round the origin.
@@ -97,7 +97,7 @@ impl CellAt<'_> {
             // With such periods, a vector is shortest if no sum or difference of them shortens it (Semaev 2001).
             let (mut way, mut unhelpful) = (0, 0);
             offset = self.shifted(vector, shift);
-            for _ in broadleaf_device::rolled(13 * 8) {
+            for _ in 0..13 * 8 {
                 if unhelpful == 13 || is_surely_shortest(offset) {
                     break;
                 }

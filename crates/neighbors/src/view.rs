@@ -1,11 +1,14 @@
 //! Querying a grid from a kernel.
 
+use broadleaf_bvh::tree::set_bits;
 use broadleaf_device::math::{by_axis, is_finite};
 use broadleaf_device::{KernelArg, SliceMut, field};
+use broadleaf_geometry::Point;
 
-use crate::cells::{Lattices, NARROW, Point, are_near, bucket_of, near_floors};
+use crate::cells::{Lattices, NARROW, are_near, bucket_of, near_floors};
 use crate::layout::{Double, Header, Single};
 use crate::screen::Screen;
+use crate::unit_cell::dot;
 
 /// A point within the radius of a query.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,14 +48,6 @@ pub(crate) struct Probe {
     pub group: i32,
     /// Entries before this one are passed over.
     pub from: u32,
-}
-
-#[inline(always)]
-pub(crate) fn for_each_bit(mut bits: u32, mut visit: impl FnMut(u32)) {
-    while bits != 0 {
-        visit(bits.trailing_zeros());
-        bits &= bits - 1;
-    }
 }
 
 impl HashGridView<'_> {
@@ -136,8 +131,8 @@ impl HashGridView<'_> {
     #[inline(always)]
     pub(crate) fn neighbor(&self, probe: &Probe, slot: u32) -> Neighbor {
         let (position, index) = self.entry(slot);
-        let offset @ [x, y, z] = self.lattices.of(probe.group).offset(probe.centre, position);
-        Neighbor { index, offset, distance_squared: x * x + y * y + z * z }
+        let offset = self.lattices.of(probe.group).offset(probe.centre, position);
+        Neighbor { index, offset, distance_squared: dot(offset, offset) }
     }
 
     /// Whether searches round points in `f32` are of the commonest kind, which has kernels of its own that
@@ -265,10 +260,8 @@ impl HashGridView<'_> {
 #[inline(always)]
 pub(crate) fn retain(bits: u32, passes: impl Fn(u32) -> bool) -> u32 {
     let mut kept = 0;
-    for_each_bit(
-        bits,
-        #[inline(always)]
-        |at| kept |= u32::from(passes(at)) << at,
-    );
+    for at in set_bits(bits) {
+        kept |= u32::from(passes(at)) << at;
+    }
     kept
 }

@@ -51,13 +51,13 @@ impl Boundary<'_> {
     /// are to stand for it.
     #[inline(always)]
     fn walk(&self, mut merges: impl FnMut(&Span, f64) -> bool, mut visit: impl FnMut(BoundaryPart)) {
-        let (Self { outlines: Outlines { both, vertices, .. }, edges, .. }, mut highest) = (self, LEVELS);
-        let mut edge = edges.start;
+        let Self { outlines, edges, .. } = self;
+        let (mut edge, mut highest) = (edges.start, LEVELS);
         while edge < edges.end {
             let level = highest.min(edge.trailing_zeros() / 3).min((edges.end - edge).ilog2() / 3);
-            let (mut chord, mut other) = (both.edges.load(edge), [0; 2]);
+            let (mut chord, mut other) = (outlines.edges.load(edge), [0; 2]);
             if level > 0 {
-                let span = both.spans.load(span_at(level, edge));
+                let span = outlines.spans.load(span_at(level, edge));
                 let (squared, is_overhead) = self.gap(span.min, span.max);
                 if is_overhead || !merges(&span, squared) {
                     highest = level - 1;
@@ -67,7 +67,7 @@ impl Boundary<'_> {
                 [chord, other] = span.chords;
             }
             while (chord[0] != chord[1]) | (other[0] != other[1]) {
-                let (a, b) = (vertices.load(chord[0]), vertices.load(chord[1]));
+                let (a, b) = (outlines.vertices.load(chord[0]), outlines.vertices.load(chord[1]));
                 if (chord[0] != chord[1]) & is_finite(a) & is_finite(b) {
                     visit(BoundaryPart::Curtain(a, b));
                 }

@@ -33,7 +33,7 @@ pub(crate) fn span_at(level: u32, edge: u32) -> u32 {
 pub(crate) struct Span {
     pub min: Point,
     pub max: Point,
-    /// That of the patch, or more.
+    /// At least the patch's area.
     pub area: f64,
     /// The sum of its triangles' normals, each as long as the triangle's area.
     pub facing: Vector,
@@ -42,7 +42,7 @@ pub(crate) struct Span {
 }
 
 impl Span {
-    /// A bound on that of its dipole, at a squared distance from its box.
+    /// A bound on the error of its dipole, at a squared distance from its box.
     #[inline(always)]
     pub fn error(&self, squared: f64) -> f64 {
         // A dipole's field changes by at most 2 / r³ a unit of length, and is at most 1 / r².
@@ -51,20 +51,14 @@ impl Span {
     }
 }
 
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct Outline<'a> {
-    pub edges: Slice<'a, [u32; 2]>,
-    pub spans: SliceMut<'a, Span>,
-    /// Each group's first edge, and then the end.
-    pub starts: Slice<'a, u32>,
-}
-
 /// The boundary of the welded mesh, and that by indices alone, which holds once welded vertices have parted.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Outlines<'a> {
-    pub both: Outline<'a>,
+    pub edges: Slice<'a, [u32; 2]>,
+    pub spans: SliceMut<'a, Span>,
+    /// For each of the two: each group's first edge, and then the end.
+    pub starts: Slice<'a, u32>,
     pub vertices: Slice<'a, Point>,
     /// One number.
     pub is_torn: Slice<'a, u32>,
@@ -133,9 +127,8 @@ impl Outlines<'_> {
     /// The edges of a range of groups. The second outline's starts follow the first's.
     #[inline(always)]
     pub fn edges_of(&self, groups: Range<u32>) -> Range<u32> {
-        let (starts, skipped) =
-            (&self.both.starts, self.is_torn.load(0u32) * (self.both.starts.len() as u32 / 2));
-        starts.load(skipped + groups.start)..starts.load(skipped + groups.end)
+        let skipped = self.is_torn.load(0u32) * (self.starts.len() as u32 / 2);
+        self.starts.load(skipped + groups.start)..self.starts.load(skipped + groups.end)
     }
 
     /// What these edges add to a point's winding number, and a bound on its error, to which no span adds more than `tolerance`.
@@ -149,9 +142,9 @@ impl Outlines<'_> {
                     return false;
                 }
                 let level = highest.min(edge.trailing_zeros() / 3).min((edges.end - edge).ilog2() / 3);
-                let (mut chord, mut other) = (self.both.edges.load(edge), [0; 2]);
+                let (mut chord, mut other) = (self.edges.load(edge), [0; 2]);
                 if level > 0 {
-                    let span = self.both.spans.load(span_at(level, edge));
+                    let span = self.spans.load(span_at(level, edge));
                     let [x, y, z] = by_axis(|axis| {
                         (span.min[axis] - point[axis]).max(point[axis] - span.max[axis]).max(0.0)
                     });
@@ -214,7 +207,7 @@ impl FitOutline<'_> {
     /// The patch is those of its eight parts, and a fan from its first vertex over their chords and its own.
     #[inline(always)]
     fn fit(&self, level: u32, first: u32) {
-        let Outlines { both: Outline { edges, spans, .. }, vertices, .. } = &self.outlines;
+        let Outlines { edges, spans, vertices, .. } = &self.outlines;
         let apex = vertices.load(edges.load(first)[0]);
         let fan = |[start, end]: [u32; 2]| {
             scale(cross(sub(vertices.load(start), apex), sub(vertices.load(end), apex)), 0.5)

@@ -1,7 +1,5 @@
 //! The kernels that answer arrays of queries, a thread for each. An array of results that is empty is not wanted.
 
-use core::marker::PhantomData;
-
 use broadleaf_algorithms::Reporter;
 use broadleaf_bvh::Ray;
 use broadleaf_device::math::{Real, by_axis, is_finite};
@@ -104,13 +102,13 @@ impl Asked<'_> {
 
     /// A query's row, its point, which is not finite if the query is invalid, and its group.
     #[inline(always)]
-    fn read(&self, index: u32, is_valid: impl Fn(u32) -> bool) -> (u32, Point, Option<i32>) {
+    fn read(&self, index: u32, is_valid: bool) -> (u32, Point, Option<i32>) {
         let row = if self.order.is_empty() { index } else { self.order.load(index) as u32 };
         let (mut point, id) = (
             self.points.position(row),
             if self.groups.is_absent() { 0 } else { self.groups.integers::<1>(row)[0] },
         );
-        if !is_finite(point) || i64::from(id as i32) != id || !is_valid(row) {
+        if !is_finite(point) || i64::from(id as i32) != id || !is_valid {
             point[0] = f64::NAN;
             if !self.status.is_absent() {
                 self.status.refuse_query(row);
@@ -135,13 +133,9 @@ impl Kernel for FindClosest<'_> {
 
     #[inline(always)]
     fn run(&self, index: u32) {
-        let (crew, (row, point, group)) = (self.asked.crew(), self.asked.read(index, |_| true));
-        self.found.store(
-            row,
-            self.surface.closest_with(crew, point, self.max_distance, group),
-            is_finite(point),
-            |found| found.position,
-        );
+        let (crew, (row, point, group)) = (self.asked.crew(), self.asked.read(index, true));
+        let closest = self.surface.closest_with(crew, point, self.max_distance, group);
+        self.found.store(row, closest, is_finite(point), |found| found.position);
     }
 }
 
@@ -162,7 +156,7 @@ impl Kernel for Wind<'_> {
 
     #[inline(always)]
     fn run(&self, index: u32) {
-        let (crew, (row, point, group)) = (self.asked.crew(), self.asked.read(index, |_| true));
+        let (crew, (row, point, group)) = (self.asked.crew(), self.asked.read(index, true));
         let is_exact = !(self.numbers.singles.is_empty() && self.numbers.doubles.is_empty());
         let number = self.surface.winding(crew, point, group, is_exact);
         self.numbers.store(row as usize, if is_finite(point) { number } else { f64::NAN });
@@ -185,24 +179,18 @@ pub(crate) struct CastRays<'a, R> {
     pub found: Found<'a>,
     /// If these are wanted, any hit will do.
     pub are_occluded: SliceMut<'a, u8>,
-    pub length: f64,
-    pub precision: PhantomData<R>,
+    pub length: R,
 }
 
-impl<R: Real> Kernel for CastRays<'_, R> {
+impl<R: Real + KernelArg> Kernel for CastRays<'_, R> {
     const REGISTERS: u32 = if size_of::<R>() == 4 { 80 } else { 128 };
     const GRAIN: u32 = 512;
 
     #[inline(always)]
     fn run(&self, index: u32) {
         let direction = self.directions.position(index);
-        let (row, origin, group) = self.asked.read(index, |_| is_finite(direction));
-        let narrowed = |vector: Point| by_axis(|axis| R::from_f64(vector[axis]));
-        let ray = Ray {
-            origin: narrowed(origin),
-            direction: narrowed(direction),
-            length: R::from_f64(self.length),
-        };
+        let (row, origin, group) = self.asked.read(index, is_finite(direction));
+        let ray = Ray { origin, direction, length: self.length.into() }.cast::<R>();
         let hit = self.surface.cast(ray, group, !self.are_occluded.is_empty());
         if !self.are_occluded.is_empty() {
             self.are_occluded.store(row, u8::from(hit.is_some()));

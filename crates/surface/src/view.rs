@@ -252,7 +252,7 @@ impl SurfaceView<'_> {
             return self.cast(ray, group, false);
         }
         let SurfacePoint { face, distance, position, barycentric, normal } =
-            self.cast(widened(ray), group, false)?;
+            self.cast(ray.cast::<f64>(), group, false)?;
         let narrowed = |vector: Point| by_axis(|axis| R::from_f64(vector[axis]));
         Some(SurfacePoint {
             face,
@@ -269,7 +269,7 @@ impl SurfaceView<'_> {
         if size_of::<R>() == 8 || self.faces.doubles.is_empty() {
             return self.cast(ray, group, true).is_some();
         }
-        self.cast(widened(ray), group, true).is_some()
+        self.cast(ray.cast::<f64>(), group, true).is_some()
     }
 
     /// For a mesh that `R` can hold.
@@ -305,14 +305,5 @@ impl SurfaceView<'_> {
             },
         );
         if face == NO_FACE { None } else { Some(self.point_on(face, distance, weights)) }
-    }
-}
-
-#[inline(always)]
-fn widened<R: Real>(ray: Ray<R>) -> Ray<f64> {
-    Ray {
-        origin: by_axis(|axis| ray.origin[axis].into()),
-        direction: by_axis(|axis| ray.direction[axis].into()),
-        length: ray.length.into(),
     }
 }

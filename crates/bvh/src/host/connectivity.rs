@@ -49,7 +49,7 @@ impl VertexGroups {
         Ok(Self { ids, numbers })
     }
 
-    /// Those of a number.
+    /// The bits that a group's number needs.
     pub fn bits(&self) -> u32 {
         self.ids.len().next_power_of_two().ilog2()
     }

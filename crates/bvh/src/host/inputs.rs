@@ -51,7 +51,7 @@ impl<'a> Boxes<'a> {
         Self { groups: groups.into(), ..self }
     }
 
-    /// Uses only as many leading boxes as this one integer says  when the work runs.
+    /// Uses only as many leading boxes as this one integer says when the work runs.
     pub fn count(self, count: impl Into<Input<'a>>) -> Self {
         Self { count: count.into(), ..self }
     }

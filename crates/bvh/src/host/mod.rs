@@ -1,12 +1,11 @@
-//! The host side: owning trees, and launching their builds and searches.
+//! The host side: trees over boxes, and the handling of input that other structures share.
 
 mod bvh;
-pub(crate) mod connectivity;
-pub(crate) mod forest;
-pub(crate) mod inputs;
-pub(crate) mod order;
-mod validate;
+mod connectivity;
+mod inputs;
+mod query_order;
 
 pub use bvh::Bvh;
-pub use forest::BuildStatus;
-pub use inputs::{Boxes, Rays};
+pub use connectivity::{VertexGroups, expect_vertices};
+pub use inputs::{Boxes, Rays, positions_shape};
+pub use query_order::QueryOrder;

@@ -5,7 +5,7 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut};
 
 use super::curve::Cube;
 use super::keys::{extent_of, extent_over, longest_side};
-use super::{Source, WIDTH};
+use super::{Source, WIDTH, set_bits};
 
 /// A block sorts each long run of equal codes along a curve through that run alone. Its work items are 1,024 keys each,
 /// and take the runs whose first whole packet starts among them.
@@ -29,20 +29,18 @@ impl<S: Source> BlockKernel for SortCrowded<'_, S> {
     fn run(&self, block: Block, _: Place<'_, ()>) {
         let live = self.live.load(0u32);
         for first in block.items(live.div_ceil(WIDTH * WIDTH)).map(|item| item * WIDTH * WIDTH) {
-            let [mut starts] = block.reduce(
+            let [starts] = block.reduce(
                 WIDTH,
                 [0],
                 #[inline(always)]
                 |packet| [u32::from(self.starts_run(first + packet * WIDTH, live)) << packet],
                 |a, b| [a[0] | b[0]],
             );
-            while starts != 0 {
-                let inside = first + starts.trailing_zeros() * WIDTH;
+            for inside in set_bits(starts).map(|packet| first + packet * WIDTH) {
                 let is_alike = |position: u32| self.code(position) == self.code(inside);
                 let before = last_where(WIDTH.min(inside + 1), |back| is_alike(inside - back));
                 let after = last_where(live - inside, |on| is_alike(inside + on));
                 self.sort(block, inside - before, before + after + 1);
-                starts &= starts - 1;
             }
         }
     }

@@ -2,14 +2,34 @@
 
 use broadleaf_algorithms::Stager;
 use broadleaf_device::math::by_axis;
-use broadleaf_device::{Block, Lanes, Place, field};
+use broadleaf_device::{Block, KernelArg, Lanes, Place, field};
 use bytemuck::{Pod, Zeroable};
 
-use super::{DEEP, Items, Join, Labels, NodeAt, Sink, share_a_vertex};
+use super::sink::DEEP;
+use super::{Items, LOOSE, Labels, NodeAt, Sink, share_a_vertex};
 use crate::aabb::{Aabb, Origin};
 
 /// A sink takes about this many pairs in the time of one test of a leaf against a packet.
 const PAIRS_A_TEST: u32 = 4;
+
+/// Which pairs are wanted.
+#[derive(Clone, Copy, KernelArg)]
+#[repr(C)]
+pub struct Join {
+    /// Both sides are the same leaves: each pair comes once, the lower id first.
+    pub is_self: bool,
+    pub excludes_shared_vertices: bool,
+    pub has_faces: bool,
+    pub only_loose: bool,
+}
+
+impl Join {
+    #[inline(always)]
+    fn ordered(self, first: u32, second: u32) -> [u32; 2] {
+        let (first, second) = (first & !LOOSE, second & !LOOSE);
+        if self.is_self { [first.min(second), first.max(second)] } else { [first, second] }
+    }
+}
 
 /// What every lane reads of a leaf, in two loads.
 #[derive(Clone, Copy, Pod, Zeroable)]

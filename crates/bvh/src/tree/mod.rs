@@ -9,6 +9,8 @@
 mod crowded;
 mod curve;
 mod fit;
+#[cfg(not(target_arch = "nvptx64"))]
+mod host;
 mod keys;
 mod leaf_pairs;
 mod nearest;
@@ -17,29 +19,26 @@ mod pairs;
 mod probe;
 mod sink;
 mod source;
+mod walk;
 mod walk_alone;
 mod walk_with_lanes;
 
 pub use crowded::SortCrowded;
 pub use fit::FitNodes;
 #[cfg(not(target_arch = "nvptx64"))]
-pub(crate) use fit::in_parent;
-pub use keys::{CurveKeys, GroupKeys, leaves_of_group, signed_group_key};
-pub use nearest::{LeafAt, Scope};
-pub use node::*;
-#[cfg(not(target_arch = "nvptx64"))]
-pub(crate) use pairs::{Backlog, Deferred};
-pub use pairs::{Counters, TreePairs};
-pub use sink::{DEEP, Everything, Sink, retain, retain_map};
-pub use source::{Leaf, Source};
-
-#[cfg(not(target_arch = "nvptx64"))]
-pub use crate::host::{
-    connectivity::{VertexGroups, expect_vertices},
-    forest::{MOST_BLOCKS, Trees},
-    inputs::positions_shape,
-    order::{CurveOrder, QueryOrder},
+pub use host::{
+    forest::{BuildStatus, FULL_GPU, MOST_BLOCKS, Trees},
+    order::CurveOrder,
 };
+pub use keys::{CurveKeys, GroupKeys, leaves_of_group, signed_group_key};
+pub use leaf_pairs::Join;
+pub use nearest::Scope;
+pub use node::*;
+pub use pairs::{Counters, TreePairs};
+pub use sink::{Everything, Sink};
+pub use source::{Leaf, Source};
+pub use walk::set_bits;
+pub(crate) use {probe::Probe, sink::retain_map, walk::Walk};
 
 /// Lets the crate of each kernel's parameter declare it.
 #[cfg(not(target_arch = "nvptx64"))]

@@ -5,36 +5,10 @@ use core::ops::{ControlFlow, Range};
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Crew, LaneRow, Lanes, Place, field};
 
-use super::probe::{PointProbe, Probe};
-use super::{Items, NodeAt, Tree, WIDTH, Walk};
+use super::probe::{PointProbe, Probe, Ranking};
+use super::{LeafAt, Tree, Walk};
 use crate::aabb::{Aabb, Placed};
 use crate::ray::{Ray, RayProbe};
-
-/// A leaf that a walk has reached.
-#[derive(Clone, Copy)]
-pub struct LeafAt<'a> {
-    pub(super) packet: NodeAt<'a>,
-    pub(super) items: Place<'a, Items>,
-    pub(super) lane: u32,
-}
-
-impl LeafAt<'_> {
-    #[inline(always)]
-    pub fn id(&self) -> u32 {
-        field!(self.items, ids).lane(self.lane).load()
-    }
-
-    #[inline(always)]
-    pub fn vertex(&self, corner: usize) -> u32 {
-        field!(self.items, vertices).at(corner).lane(self.lane).load()
-    }
-
-    /// Its lowest corner, from the packet's origin.
-    #[inline(always)]
-    pub fn lowest(&self) -> [f32; 3] {
-        by_axis(|axis| field!(self.packet.0, bounds).at(axis).lane(self.lane).load())
-    }
-}
 
 /// The leaves that a query sees, and how it is to walk them.
 #[derive(Clone)]
@@ -44,42 +18,7 @@ pub struct Scope {
     pub crew: Option<Crew>,
 }
 
-/// At the lowest node that has all these leaves, with its children that have any.
-#[inline(always)]
-pub(super) fn start(leaves: &Range<u32>) -> Walk {
-    if leaves.is_empty() {
-        return Walk::at_root(0, 0);
-    }
-    let level = ((leaves.start ^ (leaves.end - 1)) | 1).ilog2() / 5;
-    let mut walk = Walk::at_root(level, 0);
-    walk.node = leaves.start >> 5 >> (5 * level);
-    walk.left = children_with(leaves, level, walk.node);
-    walk
-}
-
-/// The children that have any of these leaves, of a node that has some.
-#[inline(always)]
-pub(super) fn children_with(leaves: &Range<u32>, level: u32, node: u32) -> u32 {
-    let before = |leaf: u32| (leaf >> (5 * level)).saturating_sub(node * WIDTH);
-    Lanes::first(before(leaves.end - 1) + 1) & !Lanes::first(before(leaves.start))
-}
-
 impl<'a> Tree<'a> {
-    #[inline(always)]
-    pub(super) fn leaf_at(&self, packet: u32, lane: u32) -> LeafAt<'a> {
-        LeafAt { packet: self.node(0, packet), items: self.items(packet), lane }
-    }
-
-    /// A probe for the boxes of a node.
-    #[inline(always)]
-    pub(super) fn within<P: Probe>(&self, node: NodeAt<'_>, probe: &P) -> P {
-        let mut local = *probe;
-        if self.forest.has_origins {
-            local = probe.measured_from(self.forest.origin(node));
-        }
-        local
-    }
-
     /// Calls `visit` with each leaf whose box may be within a squared distance of a point, the nearer ones mostly
     /// first. `visit` gives that distance from then on. The point may be off by `slack` along each axis.
     ///
@@ -94,7 +33,7 @@ impl<'a> Tree<'a> {
         admits: impl Fn(LeafAt<'a>, bool) -> bool,
         mut visit: impl FnMut(LeafAt<'a>) -> f64,
     ) {
-        let walk = start(&scope.leaves);
+        let walk = Walk::over(&scope.leaves);
         let root = self.node(walk.level, walk.node);
         let (Aabb { min, max }, origin) = (root.whole(), self.forest.origin(root));
         let side = |bounds: [f32; 3], axis: usize| f64::from(bounds[axis]) + f64::from(origin[axis]);
@@ -153,15 +92,15 @@ impl<'a> Tree<'a> {
         let is_column = max[2] == f64::INFINITY;
         let top = if is_column { min[2] } else { max[2] };
         let (mut wanted, mut walk) =
-            (Placed::round([min, [max[0], max[1], top]], self.forest.has_origins), start(&leaves));
+            (Placed::round([min, [max[0], max[1], top]], self.forest.has_origins), Walk::over(&leaves));
         if is_column {
             wanted.bounds.max[2] = f32::INFINITY;
         }
         let root = walk.level;
         while walk.left != 0 {
             let node = self.node(walk.level, walk.node);
-            let bounds = wanted.measured_from(self.forest.origin(node));
-            walk.left &= node.children(lanes).overlapping(lanes, bounds);
+            let local = wanted.measured_from(self.forest.origin(node));
+            walk.left &= node.children(lanes).meeting(lanes, &local);
             if let Some(group) = group {
                 walk.left &= node.allowing(lanes, self.forest.labels, [group; 2]);
             }
@@ -169,8 +108,7 @@ impl<'a> Tree<'a> {
                 visit(field!(self.items(walk.node), ids), core::mem::take(&mut walk.left));
             }
             if let Some(child) = walk.next(root) {
-                walk.enter(child);
-                walk.left = children_with(&leaves, walk.level, walk.node);
+                walk.enter_within(child, &leaves);
             }
         }
     }
@@ -220,7 +158,7 @@ impl<'a> Tree<'a> {
     }
 
     #[inline(always)]
-    fn walk<P: Probe>(
+    fn walk<P: Ranking>(
         &self,
         leaves: Range<u32>,
         probe: P,

@@ -6,6 +6,7 @@ use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, Lane, LaneRow, Lanes, PerLane, Place, Quad, SliceMut, field, in_step};
 use bytemuck::{Pod, Zeroable};
 
+use super::probe::Probe;
 use crate::aabb::{Aabb, Origin, WORLD};
 
 pub const WIDTH: u32 = 32;
@@ -134,8 +135,23 @@ impl<'a> Tree<'a> {
     }
 
     #[inline(always)]
+    pub(crate) fn leaf_at(&self, packet: u32, lane: u32) -> LeafAt<'a> {
+        LeafAt { packet: self.node(0, packet), items: self.items(packet), lane }
+    }
+
+    #[inline(always)]
     pub fn live(&self) -> u32 {
         field!(self.forest.shapes.at(self.index), live).load()
+    }
+
+    /// A probe for the boxes of a node.
+    #[inline(always)]
+    pub(crate) fn within<P: Probe>(&self, node: NodeAt<'_>, probe: &P) -> P {
+        let mut local = *probe;
+        if self.forest.has_origins {
+            local = probe.measured_from(self.forest.origin(node));
+        }
+        local
     }
 
     /// The same tree, from which the compiler can see that it has no origins unless it may.
@@ -143,6 +159,38 @@ impl<'a> Tree<'a> {
     pub fn with_origins_if(mut self, may_have: bool) -> Self {
         self.forest.has_origins &= may_have;
         self
+    }
+}
+
+/// A leaf that a walk has reached.
+#[derive(Clone, Copy)]
+pub struct LeafAt<'a> {
+    pub(super) packet: NodeAt<'a>,
+    items: Place<'a, Items>,
+    lane: u32,
+}
+
+impl LeafAt<'_> {
+    #[inline(always)]
+    pub fn id(&self) -> u32 {
+        field!(self.items, ids).lane(self.lane).load()
+    }
+
+    #[inline(always)]
+    pub fn vertex(&self, corner: usize) -> u32 {
+        field!(self.items, vertices).at(corner).lane(self.lane).load()
+    }
+
+    /// Its box, from the packet's origin.
+    #[inline(always)]
+    pub(crate) fn bounds(&self) -> Aabb {
+        self.packet.bounds(self.lane)
+    }
+
+    /// Its lowest corner, from the packet's origin.
+    #[inline(always)]
+    pub fn lowest(&self) -> [f32; 3] {
+        by_axis(|axis| field!(self.packet.0, bounds).at(axis).lane(self.lane).load())
     }
 }
 
@@ -163,14 +211,9 @@ impl NodeAt<'_> {
     }
 
     /// What `each` gives for four children from a multiple of four, or without one for the octets. It takes six loads.
+    /// Their boxes come [`exchanged`](Aabb::exchanged) along `axes`, at no cost for each.
     #[inline(always)]
-    pub(crate) fn four<T>(self, first_child: Option<u32>, each: impl Fn(u32, &Aabb) -> T) -> [T; 4] {
-        self.four_exchanged(first_child, [false; 3], each)
-    }
-
-    /// The same for their boxes [`exchanged`](Aabb::exchanged), at no cost for each.
-    #[inline(always)]
-    pub(crate) fn four_exchanged<T>(
+    pub(crate) fn four<T>(
         self,
         first_child: Option<u32>,
         axes: [bool; 3],
@@ -194,22 +237,23 @@ impl NodeAt<'_> {
     /// The box of all its children.
     #[inline(always)]
     pub(crate) fn whole(self) -> Aabb {
-        let [a, b, c, d] = self.four(None, |_, bounds| *bounds);
+        let [a, b, c, d] = self.four(None, [false; 3], |_, bounds| *bounds);
         Aabb {
             min: by_axis(|axis| a.min[axis].min(b.min[axis]).min(c.min[axis].min(d.min[axis]))),
             max: by_axis(|axis| a.max[axis].max(b.max[axis]).max(c.max[axis].max(d.max[axis]))),
         }
     }
 
-    /// [`children_met`](Self::children_met) for a thread that has no lanes.
+    /// [`Children::meeting`] for a thread that has no lanes.
     #[inline(always)]
-    pub(crate) fn children_met_alone(self, meets: impl Fn(&Aabb) -> bool) -> u32 {
+    pub(crate) fn children_met_alone(self, probe: &impl Probe) -> u32 {
         macro_rules! four {
             ($first:expr) => {{
                 let [a, b, c, d] = self.four(
                     $first,
+                    [false; 3],
                     #[inline(always)]
-                    |at, bounds| u32::from(meets(bounds)) << at,
+                    |at, bounds| u32::from(probe.meets(bounds)) << at,
                 );
                 a | b | c | d
             }};
@@ -228,16 +272,6 @@ impl NodeAt<'_> {
             },
         );
         children
-    }
-
-    /// The children whose boxes pass a test that has no branches.
-    #[inline(always)]
-    pub fn children_met(self, lanes: Lanes, meets: impl Fn(&Aabb) -> bool) -> u32 {
-        let children = self.children(lanes);
-        lanes.mask(
-            #[inline(always)]
-            |lane| meets(&children.of(lane)),
-        )
     }
 
     #[inline(always)]
@@ -288,11 +322,12 @@ impl Children {
         Aabb { min: by_axis(|axis| self.min[axis].of(lane)), max: by_axis(|axis| self.max[axis].of(lane)) }
     }
 
+    /// Those that meet a probe.
     #[inline(always)]
-    pub fn overlapping(&self, lanes: Lanes, bounds: Aabb) -> u32 {
+    pub(crate) fn meeting(&self, lanes: Lanes, probe: &impl Probe) -> u32 {
         lanes.mask(
             #[inline(always)]
-            |lane| self.of(lane).overlaps(&bounds),
+            |lane| probe.meets(&self.of(lane)),
         )
     }
 }
@@ -301,66 +336,6 @@ impl Children {
 pub fn share_a_vertex(a: [u32; 3], b: [u32; 3]) -> bool {
     let has = |vertex| (a[0] == vertex) | (a[1] == vertex) | (a[2] == vertex);
     has(b[0]) | has(b[1]) | has(b[2])
-}
-
-/// A depth-first walk. Its stack is the children left at each level above the present one: at most five
-/// words, kept in registers.
-pub(crate) struct Walk {
-    pub level: u32,
-    pub node: u32,
-    pub left: u32,
-    above: (u128, u32),
-}
-
-impl Walk {
-    #[inline(always)]
-    pub fn at_root(top: u32, children: u32) -> Self {
-        Self { level: top, node: 0, left: children, above: (0, 0) }
-    }
-
-    /// Goes up to the first node that has children left, and says whether there is one up to the level `top`.
-    #[inline(always)]
-    pub fn resume(&mut self, top: u32) -> bool {
-        while self.left == 0 {
-            if self.level == top {
-                return false;
-            }
-            let (near, far) = self.above;
-            (self.left, self.above) = (near as u32, (near >> 32 | u128::from(far) << 96, 0));
-            (self.level, self.node) = (self.level + 1, self.node / WIDTH);
-        }
-        true
-    }
-
-    /// The next child, by its number in its node, which is then `self.node`.
-    #[inline(always)]
-    pub fn next(&mut self, top: u32) -> Option<u32> {
-        if !self.resume(top) {
-            return None;
-        }
-        let child = self.left.trailing_zeros();
-        self.left &= self.left - 1;
-        Some(child)
-    }
-
-    /// Goes into a child. The caller then sets `left`.
-    #[inline(always)]
-    pub fn enter(&mut self, child: u32) {
-        let near = self.above.0;
-        self.above = (near << 32 | u128::from(self.left), (near >> 96) as u32);
-        (self.level, self.node) = (self.level - 1, self.node * WIDTH + child);
-    }
-}
-
-/// Which pairs are wanted.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub struct Join {
-    /// Both sides are the same leaves: each pair comes once, the lower id first.
-    pub is_self: bool,
-    pub excludes_shared_vertices: bool,
-    pub has_faces: bool,
-    pub only_loose: bool,
 }
 
 #[cfg(test)]
@@ -372,9 +347,10 @@ fn a_lone_thread_meets_the_children_that_lanes_do() -> broadleaf_testkit::Outcom
     let tree = crate::Bvh::new(&cpu_stream(), crate::Boxes::new(&lower, &upper))?;
     let (lanes, mut met) = (Lanes::of_one_thread().unwrap(), 0);
     for (packet, (&min, &max)) in (0..32).cycle().zip(lower.iter().zip(&upper)) {
-        let (node, query) = (tree.view().tree.node(0, packet), Aabb { min, max });
-        let expected = node.children_met(lanes, |bounds| bounds.overlaps(&query));
-        assert_eq!(node.children_met_alone(|bounds| bounds.overlaps(&query)), expected);
+        let node = tree.view().tree.node(0, packet);
+        let query = crate::aabb::Placed { bounds: Aabb { min, max }, origin: WORLD };
+        let expected = node.children(lanes).meeting(lanes, &query);
+        assert_eq!(node.children_met_alone(&query), expected);
         met += expected.count_ones();
     }
     assert!(met > 100);

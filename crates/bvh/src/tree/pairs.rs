@@ -5,16 +5,8 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, SliceMut, fi
 use bytemuck::{Pod, Zeroable};
 
 use super::leaf_pairs::{LeafPairs, Probes, Side};
-use super::{Join, LOOSE, Shape, Sink, Tree, WIDTH, Walk};
+use super::{Join, LOOSE, Probe, Shape, Sink, Tree, WIDTH, Walk};
 use crate::aabb::{Placed, WORLD};
-
-impl Join {
-    #[inline(always)]
-    pub fn ordered(self, first: u32, second: u32) -> [u32; 2] {
-        let (first, second) = (first & !LOOSE, second & !LOOSE);
-        if self.is_self { [first.min(second), first.max(second)] } else { [first, second] }
-    }
-}
 
 /// One query packet against the target packets from `from` on whose number is `residue` modulo the slices.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -23,16 +15,6 @@ pub(crate) struct Deferred {
     packet: u32,
     from: u32,
     residue: u32,
-}
-
-/// The rest of each query that took too long, such as that of a floor under a cloth. Left to one block, it
-/// would run long after all others had finished.
-#[derive(Clone, Copy, KernelArg)]
-#[repr(C)]
-pub(crate) struct Backlog<'a> {
-    /// Room for every query of the first launch.
-    pub queries: SliceMut<'a, Deferred>,
-    pub counters: SliceMut<'a, Counters>,
 }
 
 /// All are zero between searches.
@@ -62,7 +44,10 @@ const VISIT: u32 = 12;
 pub struct TreePairs<'a, S> {
     pub(crate) queries: Tree<'a>,
     pub(crate) targets: Tree<'a>,
-    pub(crate) backlog: Backlog<'a>,
+    /// The rest of each query that took too long, such as that of a floor under a cloth. Left to one block, it
+    /// would run long after all others had finished. There is room for every query of the first launch.
+    pub(crate) backlog: SliceMut<'a, Deferred>,
+    pub(crate) counters: SliceMut<'a, Counters>,
     pub(crate) sink: S,
     /// The base-2 logarithm of the slices of a query packet. A small tree needs several to fill a GPU.
     pub(crate) slice_bits: u32,
@@ -80,7 +65,7 @@ impl<S: Sink> BlockKernel for TreePairs<'_, S> {
 
     #[inline(always)]
     fn run(&self, block: Block, shared: Place<'_, Workbench>) {
-        let (deferred, counters) = (&self.backlog.queries, self.backlog.counters.at(0u32));
+        let counters = self.counters.at(0u32);
         let (total, finer) = if self.is_second {
             let count = field!(counters, deferred).load();
             let finer = (S::PIECES * block.count() / count.max(1)).clamp(1, 1024).ilog2();
@@ -99,7 +84,7 @@ impl<S: Sink> BlockKernel for TreePairs<'_, S> {
         let mut item = block.index();
         while item < total {
             let query = if self.is_second {
-                let query = deferred.load(item >> finer);
+                let query = self.backlog.load(item >> finer);
                 Deferred { residue: query.residue | (item & ((1 << finer) - 1)) << self.slice_bits, ..query }
             } else {
                 let packet = item >> self.slice_bits;
@@ -160,7 +145,7 @@ impl<S: Sink> TreePairs<'_, S> {
             whole = Placed { bounds: own.node.whole(), origin: own.origin };
         }
         let (top, mut cost) = (targets.shape.top, 0);
-        let (mut walk, mut is_new) = (Walk::at_root(top, 0), has_targets);
+        let (mut walk, mut is_new) = (Walk::at_root(top), has_targets);
         loop {
             // The next target packet and the query's leaves that are near it, of which there are none at the end.
             let (packet, near) = loop {
@@ -169,7 +154,7 @@ impl<S: Sink> TreePairs<'_, S> {
                     let passed = Lanes::first((query.from >> shift).saturating_sub(walk.node * WIDTH));
                     walk.left = node
                         .children(lanes)
-                        .overlapping(lanes, whole.measured_from(targets.forest.origin(node)))
+                        .meeting(lanes, &whole.measured_from(targets.forest.origin(node)))
                         & node.allowed(lanes, labels, parent, query.packet)
                         & in_slice(query.residue >> shift, slice_bits.saturating_sub(shift))
                         & !passed;
@@ -177,12 +162,10 @@ impl<S: Sink> TreePairs<'_, S> {
                 }
                 let Some(child) = walk.next(top) else { break (0, 0) };
                 let node = targets.node(walk.level, walk.node);
+                let target = Placed { bounds: node.bounds(child), origin: targets.forest.origin(node) };
                 // A packet's box may be mostly empty, so its leaves decide.
                 let near = own.near
-                    & leaves.overlapping(
-                        lanes,
-                        node.bounds(child).remeasured(targets.forest.origin(node), own.origin),
-                    )
+                    & leaves.meeting(lanes, &target.measured_from(own.origin))
                     & own.node.allowed(lanes, labels, node, child);
                 cost = VISIT.saturating_add(cost);
                 if near != 0 && walk.level > 1 {
@@ -200,8 +183,7 @@ impl<S: Sink> TreePairs<'_, S> {
             let (is_over, mut other) = (near == 0, Side { near: 0, ..own });
             if !is_over {
                 other = self.side(lanes, targets, packet);
-                other.near &=
-                    other.node.children(lanes).overlapping(lanes, whole.measured_from(other.origin));
+                other.near &= other.node.children(lanes).meeting(lanes, &whole.measured_from(other.origin));
             } else if takes_another() || !S::IS_LARGE {
                 return;
             }
@@ -225,8 +207,8 @@ impl<S: Sink> TreePairs<'_, S> {
 
     #[inline(always)]
     fn defer(&self, lanes: Lanes, query: Deferred) {
-        let Backlog { queries, counters } = &self.backlog;
-        lanes.for_each_below(1, |_| queries.store(field!(counters.at(0u32), deferred).fetch_add(1), query));
+        let deferred = field!(self.counters.at(0u32), deferred);
+        lanes.for_each_below(1, |_| self.backlog.store(deferred.fetch_add(1), query));
     }
 }
 

@@ -1,14 +1,21 @@
 //! The shapes that walks look for.
 
-use broadleaf_device::math::Real;
+use broadleaf_device::math::{Real, by_axis};
 
 use crate::aabb::{Aabb, Origin, Placed};
 use crate::ray::RayProbe;
 
 /// What a walk tests boxes with.
-pub(super) trait Probe: Copy {
+pub(crate) trait Probe: Copy {
+    /// The same shape, for boxes that are measured from a node's origin.
     fn measured_from(self, origin: Origin) -> Self;
 
+    /// It holds for every leaf that the query finds, and so for the nodes above it. It has no branch.
+    fn meets(&self, bounds: &Aabb) -> bool;
+}
+
+/// A probe that also says which boxes are nearest.
+pub(super) trait Ranking: Probe {
     /// Along which axes it wants a box's bounds exchanged.
     #[inline(always)]
     fn reversed(&self) -> [bool; 3] {
@@ -22,15 +29,36 @@ pub(super) trait Probe: Copy {
     fn reach(&self) -> f32;
 }
 
-impl<R: Real> Probe for RayProbe<R> {
+impl Probe for Placed {
     #[inline(always)]
     fn measured_from(self, origin: Origin) -> Self {
-        RayProbe::measured_from(self, origin)
+        Self { bounds: self.bounds.remeasured(self.origin, origin), origin }
     }
 
     #[inline(always)]
+    fn meets(&self, bounds: &Aabb) -> bool {
+        self.bounds.overlaps(bounds)
+    }
+}
+
+impl<R: Real> Probe for RayProbe<R> {
+    #[inline(always)]
+    fn measured_from(mut self, origin: Origin) -> Self {
+        self.origin = by_axis(|axis| self.origin[axis] - origin[axis].into());
+        self
+    }
+
+    #[inline(always)]
+    fn meets(&self, bounds: &Aabb) -> bool {
+        self.entry(&bounds.exchanged(self.reversed())).1
+    }
+}
+
+impl<R: Real> Ranking for RayProbe<R> {
+    /// Those along which it enters a box by the upper side.
+    #[inline(always)]
     fn reversed(&self) -> [bool; 3] {
-        self.backwards()
+        by_axis(|axis| self.exit_scale[axis] < R::from(0.0))
     }
 
     #[inline(always)]
@@ -57,9 +85,16 @@ pub(super) struct PointProbe {
 impl Probe for PointProbe {
     #[inline(always)]
     fn measured_from(self, origin: Origin) -> Self {
-        Self { nearest: Placed { bounds: self.nearest.measured_from(origin), origin }, ..self }
+        Self { nearest: self.nearest.measured_from(origin), ..self }
     }
 
+    #[inline(always)]
+    fn meets(&self, bounds: &Aabb) -> bool {
+        self.distance(bounds).1
+    }
+}
+
+impl Ranking for PointProbe {
     #[inline(always)]
     fn distance(&self, bounds: &Aabb) -> (f32, bool) {
         let Aabb { min, max } = self.nearest.bounds;

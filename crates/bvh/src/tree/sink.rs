@@ -4,7 +4,7 @@ use broadleaf_algorithms::{PairWriter, STAGED, Staged, unpack};
 use broadleaf_device::{Block, KernelArg, Lane, Lanes, Place};
 
 /// No index has this bit, which a staged pair may have. See [`Sink::MARKS_DEPTH`].
-pub const DEEP: u32 = 1 << 31;
+pub(super) const DEEP: u32 = 1 << 31;
 
 pub trait Sink: KernelArg {
     /// See [`BlockKernel::REGISTERS`](broadleaf_device::BlockKernel::REGISTERS).
@@ -19,7 +19,7 @@ pub trait Sink: KernelArg {
     /// Whether [`take`](Self::take) is so much code that a search compiles it in one place only, which slows its walk a little.
     const IS_LARGE: bool = false;
 
-    /// Whether a pair whose boxes overlap by more than their rounding comes with [`DEEP`] set.
+    /// Whether a pair whose boxes overlap by more than their rounding is marked as deep, for [`retain`](Self::retain).
     const MARKS_DEPTH: bool = false;
 
     /// Whether the trees may have origins, which costs a search some registers.
@@ -30,6 +30,27 @@ pub trait Sink: KernelArg {
 
     /// One thread calls it when the search is over.
     fn finish(&self);
+
+    /// Moves the staged pairs that pass to the front, and returns their count. `passes` is also told if a pair is deep.
+    #[inline(always)]
+    fn retain(
+        block: Block,
+        staged: Place<'_, Staged>,
+        count: u32,
+        passes: impl Fn([u32; 2], bool) -> bool,
+    ) -> u32 {
+        let mark = if Self::MARKS_DEPTH { DEEP } else { 0 };
+        retain_map(
+            block.lanes(),
+            staged,
+            count,
+            #[inline(always)]
+            |marked| {
+                let pair = marked & !u64::from(mark);
+                passes(unpack(pair), marked as u32 & mark != 0).then_some(pair)
+            },
+        )
+    }
 }
 
 /// Stores every pair.
@@ -55,21 +76,9 @@ impl Sink for Everything<'_> {
     }
 }
 
-/// Moves the pairs that pass to the front, and returns their count.
+/// Moves what `map` makes of the packed pairs that pass to the front, and returns their count.
 #[inline(always)]
-pub fn retain(lanes: Lanes, staged: Place<'_, Staged>, count: u32, passes: impl Fn([u32; 2]) -> bool) -> u32 {
-    retain_map(
-        lanes,
-        staged,
-        count,
-        #[inline(always)]
-        |pair| passes(unpack(pair)).then_some(pair),
-    )
-}
-
-/// [`retain`] that can also change a packed pair.
-#[inline(always)]
-pub fn retain_map(
+pub(crate) fn retain_map(
     lanes: Lanes,
     staged: Place<'_, Staged>,
     count: u32,

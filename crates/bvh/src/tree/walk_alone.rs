@@ -4,9 +4,8 @@ use core::ops::{ControlFlow, Range};
 
 use broadleaf_device::{holds_for_many, in_step, repeat_in_step};
 
-use super::nearest::{children_with, start};
-use super::probe::Probe;
-use super::{LeafAt, NodeAt, Tree};
+use super::probe::Ranking;
+use super::{LeafAt, NodeAt, Tree, Walk};
 
 /// What one look at a node has found among the children that were left.
 struct Look {
@@ -21,11 +20,11 @@ struct Look {
 impl NodeAt<'_> {
     /// Tests the octets, and then the children of the nearest.
     #[inline(always)]
-    fn look(self, left: u32, probe: &impl Probe) -> Look {
+    fn look(self, left: u32, probe: &impl Ranking) -> Look {
         // The nearest of four, as a distance above a number below 8, and the bits of those within reach.
         macro_rules! four {
             ($first:expr, $bits:expr, $number:expr) => {{
-                let [a, b, c, d] = self.four_exchanged(
+                let [a, b, c, d] = self.four(
                     $first,
                     probe.reversed(),
                     #[inline(always)]
@@ -61,14 +60,14 @@ impl<'a> Tree<'a> {
     /// It keeps only masks of the children that are left, and so tests those again. A stack of their distances would be in local
     /// memory, which no kernel may use.
     #[inline(always)]
-    pub(super) fn walk_alone<P: Probe>(
+    pub(super) fn walk_alone<P: Ranking>(
         &self,
         leaves: Range<u32>,
         mut probe: P,
         admits: impl Fn(LeafAt<'a>, bool) -> bool,
         mut visit: impl FnMut(&mut P, LeafAt<'a>) -> ControlFlow<()>,
     ) {
-        let mut walk = start(&leaves);
+        let mut walk = Walk::over(&leaves);
         // The present packet's leaves that are yet to be visited, and the first of them.
         let (top, mut met, mut lane) = (walk.level, 0u32, 0);
         repeat_in_step(
@@ -78,7 +77,7 @@ impl<'a> Tree<'a> {
                 if holds_for_many(met != 0) {
                     if met != 0 {
                         let leaf = self.leaf_at(walk.node, lane);
-                        let bounds = leaf.packet.bounds(lane).exchanged(probe.reversed());
+                        let bounds = leaf.bounds().exchanged(probe.reversed());
                         met ^= 1 << lane;
                         lane = met.trailing_zeros();
                         let is_near = self.within(leaf.packet, &probe).distance(&bounds).1;
@@ -93,8 +92,7 @@ impl<'a> Tree<'a> {
                     walk.left = look.untested;
                     if look.met != 0 && walk.level > 0 {
                         walk.left |= look.met ^ 1 << look.nearest;
-                        walk.enter(look.nearest);
-                        walk.left = children_with(&leaves, walk.level, walk.node);
+                        walk.enter_within(look.nearest, &leaves);
                     } else {
                         (met, lane) = (look.met, look.nearest);
                     }

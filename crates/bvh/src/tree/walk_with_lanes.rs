@@ -5,9 +5,9 @@ use core::ops::{ControlFlow, Range};
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_device::{Crew, Lanes, PerLane, in_step, repeat_in_step};
 
-use super::nearest::{children_with, start};
-use super::probe::{PointProbe, Probe};
-use super::{LeafAt, NodeAt, Tree, WIDTH};
+use super::probe::{PointProbe, Probe, Ranking};
+use super::walk::children_with;
+use super::{LeafAt, NodeAt, Tree, WIDTH, Walk};
 use crate::aabb::{Aabb, Placed};
 
 /// A node's children, a lane each, by their distance with the lane in its low bits. One that is out of reach is infinite.
@@ -69,7 +69,7 @@ impl PointProbe {
     #[inline(always)]
     fn of_all(&self, crew: Crew, first: u32, is_member: bool) -> Self {
         let origin = self.of(crew, first).nearest.origin;
-        let Aabb { min, max } = self.nearest.measured_from(origin);
+        let Aabb { min, max } = self.nearest.measured_from(origin).bounds;
         let least = |value: f32| crew.least(if is_member { value } else { f32::INFINITY });
         let bounds = Aabb { min: by_axis(|axis| least(min[axis])), max: by_axis(|axis| -least(-max[axis])) };
         Self {
@@ -82,7 +82,7 @@ impl PointProbe {
 
 impl<'a> Tree<'a> {
     #[inline(always)]
-    pub(super) fn walk_with_lanes<P: Probe>(
+    pub(super) fn walk_with_lanes<P: Ranking>(
         &self,
         lanes: Lanes,
         leaves: Range<u32>,
@@ -90,7 +90,7 @@ impl<'a> Tree<'a> {
         admits: impl Fn(LeafAt<'a>, bool) -> bool,
         mut visit: impl FnMut(&mut P, LeafAt<'a>) -> ControlFlow<()>,
     ) {
-        let mut walk = start(&leaves);
+        let mut walk = Walk::over(&leaves);
         let top = walk.level;
         while walk.resume(top) {
             let node = self.node(walk.level, walk.node);
@@ -105,8 +105,7 @@ impl<'a> Tree<'a> {
             while let Some(child) = ranks.nearest(probe.reach()) {
                 if walk.level > 0 {
                     walk.left = ranks.met() ^ 1 << child;
-                    walk.enter(child);
-                    walk.left = children_with(&leaves, walk.level, walk.node);
+                    walk.enter_within(child, &leaves);
                     break;
                 }
                 let leaf = self.leaf_at(walk.node, child);
@@ -133,7 +132,7 @@ impl<'a> Tree<'a> {
         while waiting != 0 {
             let (mut leader, mut is_new_leader) = (waiting.trailing_zeros(), false);
             let leaves = crew.read(leader, own_leaves.start)..crew.read(leader, own_leaves.end);
-            let (is_member, mut walk) = (leaves == own_leaves, start(&leaves));
+            let (is_member, mut walk) = (leaves == own_leaves, Walk::over(&leaves));
             let (mut all, top) = (probe.of_all(crew, leader, is_member), walk.level);
             let greatest = |reach: f32| -crew.least(if is_member { -reach } else { f32::INFINITY });
             (waiting, all.reach) = (waiting & !crew.members(is_member), greatest(probe.reach));
@@ -149,10 +148,10 @@ impl<'a> Tree<'a> {
                     node,
                     left,
                     #[inline(always)]
-                    |bounds| (guide.distance(bounds).0, round.distance(bounds).1),
+                    |bounds| (guide.distance(bounds).0, round.meets(bounds)),
                 );
                 while let Some(child) = ranks.nearest(f32::INFINITY) {
-                    let wants = is_member & self.within(node, &probe).distance(&node.bounds(child)).1;
+                    let wants = is_member & self.within(node, &probe).meets(&node.bounds(child));
                     let (wanting, mut passed) = (crew.members(wants), 1 << child);
                     if wanting != 0 && level > 1 {
                         // Only the nearest child of some member is entered, so that no search creeps up on its answer.
@@ -162,28 +161,19 @@ impl<'a> Tree<'a> {
                             leader = wanting.trailing_zeros();
                         } else {
                             walk.left ^= passed;
-                            walk.enter(child);
-                            walk.left = children_with(&leaves, walk.level, walk.node);
+                            walk.enter_within(child, &leaves);
                         }
                         break;
                     }
                     if wanting != 0 {
                         let (packet, at) = (index * WIDTH + child, self.node(0, index * WIDTH + child));
                         let round = self.within(at, &all);
-                        let near = at.children_met(
-                            lanes,
-                            #[inline(always)]
-                            |bounds| round.distance(bounds).1,
-                        );
-                        let candidates = near & children_with(&leaves, 0, packet);
+                        let candidates =
+                            at.children(lanes).meeting(lanes, &round) & children_with(&leaves, 0, packet);
                         self.visit_together(packet, candidates, wants, &mut probe, &admits, &mut visit);
                         all.reach = greatest(probe.reach);
                         let round = self.within(node, &all);
-                        passed |= !node.children_met(
-                            lanes,
-                            #[inline(always)]
-                            |bounds| round.distance(bounds).1,
-                        );
+                        passed |= !node.children(lanes).meeting(lanes, &round);
                     }
                     ranks = ranks.without(passed);
                 }
@@ -206,7 +196,7 @@ impl<'a> Tree<'a> {
             (self.within(self.node(0, packet), probe), candidates, 0u32);
         let test = |local: &PointProbe, lane: u32| {
             let leaf = self.leaf_at(packet, lane);
-            admits(leaf, local.distance(&leaf.packet.bounds(lane)).1)
+            admits(leaf, local.meets(&leaf.bounds()))
         };
         while left != 0 {
             // With four at a time, their loads overlap.

@@ -9,8 +9,8 @@ use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Slice, Stream};
 
 use super::topology::Topology;
-use crate::Result;
 use crate::mesh::{Atom, FilterView};
+use crate::{Error, Result};
 
 const MOST_TESTS: usize = 16;
 
@@ -171,6 +171,11 @@ impl CompiledFilter {
             let (kind, words) = match term {
                 Term::Patches(labels) => (Atom::DIFFER, labels.clone()),
                 Term::Moving(moves) => (Atom::EITHER, moves.clone()),
+                Term::Listed(_, Some(highest)) if *highest as usize >= vertices => {
+                    return Err(Error::Invalid(format!(
+                        "a filter overrides vertex {highest}, and there are {vertices} vertices"
+                    )));
+                }
                 Term::Listed(pairs, _) => (Atom::LISTED, pairs.as_flattened().to_vec()),
                 Term::Custom(passes) => {
                     tests.push(Test::OnHost(passes.clone()));
@@ -178,12 +183,6 @@ impl CompiledFilter {
                 }
                 _ => (Atom::DIFFER, topology.components()),
             };
-            let highest = if let Term::Listed(_, highest) = term { *highest } else { None };
-            require!(
-                highest.is_none_or(|vertex| (vertex as usize) < vertices),
-                "a filter overrides vertex {}, and there are {vertices} vertices",
-                highest.unwrap_or(0)
-            );
             require!(
                 kind == Atom::LISTED || words.len() == vertices,
                 "a filter has {} entries, and there are {vertices} vertices",

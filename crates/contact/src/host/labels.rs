@@ -1,6 +1,7 @@
 //! The labels by which a mesh's searches skip whole subtrees.
 
-use broadleaf_bvh::tree::{Labels, VertexGroups};
+use broadleaf_bvh::VertexGroups;
+use broadleaf_bvh::tree::Labels;
 
 use super::topology::Topology;
 

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use broadleaf_algorithms::{Monitor, Subject, require};
-use broadleaf_bvh::tree::{MOST_BLOCKS, Trees, VertexGroups};
+use broadleaf_algorithms::{Subject, require};
+use broadleaf_bvh::VertexGroups;
+use broadleaf_bvh::tree::{MOST_BLOCKS, Trees};
 use broadleaf_device::{Arena, Buffer, Device, Sorter, Stream};
 
 use super::filter::CompiledFilter;
@@ -116,11 +117,11 @@ impl Memory {
 }
 
 impl CollisionMesh {
-    /// Those of a build. See `Stream::expect_kernels`.
+    /// The kernels of a build. See `Stream::expect_kernels`.
     #[doc(hidden)]
     pub const KERNELS: &str = "LoadVertices MeshKeys SortCrowdedMesh FitMesh";
 
-    /// Those of a step. See `Stream::expect_kernels`.
+    /// The kernels of a step. See `Stream::expect_kernels`.
     #[doc(hidden)]
     pub const STEP_KERNELS: &str = "TreeStep FinishStep";
 
@@ -134,20 +135,14 @@ impl CollisionMesh {
         stream.expect_kernels(&[Self::KERNELS, Sorter::KERNELS]);
         let motion = motion.into();
         let (vertices, dimension) = motion.shape()?;
-        let topology = Topology::new(vertices, options.edges, options.faces)?;
-        let filter = options
-            .filter
-            .as_ref()
-            .map(|filter| CompiledFilter::new(stream, filter, &topology))
-            .transpose()?;
+        let MeshOptions { edges, faces, ref filter, pair_types, is_exact, is_brute_force, .. } = *options;
+        let topology = Topology::new(vertices, edges, faces)?;
+        let filter =
+            filter.as_ref().map(|filter| CompiledFilter::new(stream, filter, &topology)).transpose()?;
         let (mut tree_of, mut ranges) = ([None; 3], Vec::new());
         for (kind, range) in topology.ranges.iter().enumerate() {
-            let is_wanted = options
-                .pair_types
-                .unwrap_or(&PairType::ALL)
-                .iter()
-                .any(|wanted| wanted.kinds().contains(&kind));
-            if is_wanted && !options.is_brute_force {
+            let mut wanted = pair_types.unwrap_or(&PairType::ALL).iter().flat_map(|wanted| wanted.kinds());
+            if wanted.any(|wanted| wanted == kind) && !is_brute_force {
                 tree_of[kind] = Some(ranges.len());
                 ranges.push(range.clone());
             }
@@ -159,9 +154,8 @@ impl CollisionMesh {
         let (labels, meaning) = labels(&topology, groups.as_ref(), classes);
         // A group's key has its kind of primitive too.
         let group_bytes = groups.as_ref().map_or(0, |groups| (groups.bits() as usize + 2).div_ceil(8));
-        let monitor = Monitor::new(stream, Subject { item: "vertex", fault: "is not finite" })?;
-        let mut trees = Trees::new(stream, &ranges, meaning, group_bytes, monitor)?;
-        trees.has_origins = options.is_exact;
+        let subject = Subject { item: "vertex", fault: "is not finite" };
+        let trees = Trees::new(stream, ranges, meaning, group_bytes, is_exact, subject)?;
         let (group_ids, group_numbers) = groups.map(|groups| (groups.ids, groups.numbers)).unzip();
         let (group_count, group_numbers) =
             (group_ids.as_ref().map_or(0, Vec::len), group_numbers.unwrap_or_default());
@@ -184,7 +178,6 @@ impl CollisionMesh {
         memory.primitives.write(stream, &topology.primitives)?;
         memory.labels.write(stream, &labels)?;
         memory.group_numbers.write(stream, &group_numbers)?;
-        let MeshOptions { is_exact, is_brute_force, .. } = *options;
         let mut mesh = Self {
             topology,
             dimension,

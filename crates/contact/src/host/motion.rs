@@ -1,7 +1,7 @@
 //! A mesh's positions, and the checks on them.
 
 use broadleaf_algorithms::require;
-use broadleaf_bvh::tree::positions_shape;
+use broadleaf_bvh::positions_shape;
 use broadleaf_device::{Input, Stream, Table};
 
 use crate::Result;

@@ -89,19 +89,9 @@ impl CollisionMesh {
         let (build, radius) = (self.trees.monitor.reporter(), self.memory.radius.slice());
         // Without vertices no radius was stored, and none is needed.
         let min_distance = if self.vertex_count() == 0 { 0.0 } else { min_distance };
-        Ok(stream.launch_blocks(
-            1,
-            FinishStep {
-                state,
-                earliest,
-                groups,
-                bounds,
-                sizes: self.memory.sizes.slice_mut(),
-                build,
-                radius,
-                min_distance,
-            },
-        )?)
+        let sizes = self.memory.sizes.slice_mut();
+        let kernel = FinishStep { state, earliest, groups, bounds, sizes, build, radius, min_distance };
+        Ok(stream.launch_blocks(1, kernel)?)
     }
 
     /// Waits, and gives the result of the last step that ran, in a graph or not.

@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 
-use broadleaf_algorithms::require;
-use broadleaf_bvh::tree::{LOOSE, expect_vertices};
+use broadleaf_algorithms::{pack, require, unpack};
+use broadleaf_bvh::expect_vertices;
+use broadleaf_bvh::tree::LOOSE;
 use broadleaf_device::Sorter;
 
 use crate::Result;
 use crate::mesh::Primitive;
 
 fn edge_key([a, b]: [u32; 2]) -> u64 {
-    u64::from(a.max(b)) << 32 | u64::from(a.min(b))
+    pack([a.min(b), a.max(b)])
 }
 
 fn sides([a, b, c]: [u32; 3]) -> impl Iterator<Item = u64> {
@@ -26,7 +27,7 @@ fn sorted_once(keys: impl Iterator<Item = u64>) -> Vec<u64> {
 
 /// The edges of triangles as `[low, high]`, sorted by high and then low, as IPC Toolkit's `edges` gives them.
 pub fn edges_of(faces: &[[u32; 3]]) -> Vec<[u32; 2]> {
-    sorted_once(faces.iter().copied().flat_map(sides)).into_iter().map(broadleaf_algorithms::unpack).collect()
+    sorted_once(faces.iter().copied().flat_map(sides)).into_iter().map(unpack).collect()
 }
 
 pub(crate) struct Topology {

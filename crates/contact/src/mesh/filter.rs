@@ -1,5 +1,6 @@
 //! A filter as the device runs it: some tests on two vertices, and a truth table over their results.
 
+use broadleaf_device::math::last_where;
 use broadleaf_device::{KernelArg, Slice, rolled};
 use bytemuck::{Pod, Zeroable};
 
@@ -27,13 +28,8 @@ impl Atom {
             Self::DIFFER => word(a) != word(b),
             Self::EITHER => word(a) | word(b) != 0,
             _ => {
-                let (wanted, mut low, mut high) = ((a.min(b), a.max(b)), 0, self.len / 2);
-                let pair = |at: u32| (word(2 * at), word(2 * at + 1));
-                while low < high {
-                    let middle = (low + high) / 2;
-                    (low, high) = if pair(middle) < wanted { (middle + 1, high) } else { (low, middle) };
-                }
-                low < self.len / 2 && pair(low) == wanted
+                let (wanted, pair) = ((a.min(b), a.max(b)), |at: u32| (word(2 * at), word(2 * at + 1)));
+                self.len > 0 && pair(last_where(self.len / 2, |at| pair(at) <= wanted)) == wanted
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The tests that follow the overlap of two primitives' boxes.
 
-use broadleaf_algorithms::{PairWriter, Staged, unpack};
+use broadleaf_algorithms::{PairWriter, Staged};
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, Kernel, KernelArg, Place, Slice, SliceMut, Table};
 use broadleaf_geometry::{
@@ -9,7 +9,7 @@ use broadleaf_geometry::{
 };
 
 use super::{FilterView, Path, Primitive};
-use broadleaf_bvh::tree::{DEEP, Sink, retain, retain_map};
+use broadleaf_bvh::tree::Sink;
 
 /// The two kinds of primitive in a type of pair.
 #[derive(Clone, Copy, KernelArg)]
@@ -111,19 +111,18 @@ impl Sink for Candidates<'_> {
 
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
-        let kept = retain_map(
-            block.lanes(),
+        let kept = Self::retain(
+            block,
             staged,
             count,
             #[inline(always)]
-            |marked| {
-                let (pair, is_deep) = (marked & !u64::from(DEEP), marked as u32 & DEEP != 0);
+            |pair, is_deep| {
                 // Boxes that overlap deeply do so in `f64` too.
                 let exact_radius =
                     if is_deep { self.rule.exact_radius.range(0..0) } else { self.rule.exact_radius };
                 let rule = PairRule { exact_radius, ..self.rule };
                 let is_settled = exact_radius.is_empty() && rule.filter.truth.is_empty();
-                (is_settled || rule.passes(rule.sides.vertices(unpack(pair)))).then_some(pair)
+                is_settled || rule.passes(rule.sides.vertices(pair))
             },
         );
         self.list.append(block.lanes(), staged, kept);
@@ -149,12 +148,12 @@ impl Sink for Intersections<'_> {
     #[inline(always)]
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
         let sides = &self.rule.sides;
-        let kept = retain(
-            block.lanes(),
+        let kept = Self::retain(
+            block,
             staged,
             count,
             #[inline(always)]
-            |pair| {
+            |pair, _| {
                 let [edge, other] = sides.vertices(pair);
                 let start = |vertex: u32| sides.paths.load(vertex).start;
                 let flat = |vertex: u32| [start(vertex)[0], start(vertex)[1]];

@@ -5,7 +5,7 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, Slice, Slice
 use bytemuck::{Pod, Zeroable};
 
 use super::{GroupArrays, PairRule};
-use broadleaf_bvh::tree::{Sink, retain};
+use broadleaf_bvh::tree::Sink;
 
 /// The two halves of a time's bits, a type of pair, and the pair, all complemented. The largest is then the
 /// earliest, ties go the same way on every run, and zero is no impact.
@@ -65,12 +65,12 @@ impl Sink for LimitStep<'_> {
     fn take(&self, block: Block, staged: Place<'_, Staged>, count: u32) {
         // The quick test comes first for all, so that the few pairs which it leaves keep the lanes busy.
         let (lanes, sides, of_first_group) = (block.lanes(), &self.rule.sides, self.latest(0));
-        let count = retain(
-            lanes,
+        let count = Self::retain(
+            block,
             staged,
             count,
             #[inline(always)]
-            |pair| {
+            |pair, _| {
                 let vertices = sides.vertices(pair);
                 let latest =
                     if self.groups.is_empty() { of_first_group } else { self.latest(self.group(vertices)) };

@@ -29,7 +29,7 @@ pub(crate) struct Domain {
     pub periods: Periods,
     cell_size: f64,
     pub dimension: u32,
-    /// Those of the first unit cell, if there is one.
+    /// The cells a unit of length along each axis. With periods, they are those of the first unit cell.
     pub density: [f64; 3],
     pub unit_cells: Buffer<UnitCell>,
 }

@@ -3,13 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use broadleaf_algorithms::{Flags, Monitor, Reporter, Room, Subject, require};
+use broadleaf_algorithms::{Flags, Monitor, Room, Subject, require};
 use broadleaf_device::{Device, Stream};
 
 use super::domain::{Domain, Periods};
 use super::memory::{Entries, Kind, Memory};
 use super::scratch::Scratch;
-
 use crate::cloud::CloudSource;
 use crate::{Cloud, HashGridView, RadiusView, Result};
 
@@ -84,9 +83,9 @@ pub struct HashGrid {
 }
 
 /// What the host knows of the rows of the array that the grid holds.
-#[derive(Clone, Copy)]
+#[derive(Default)]
 struct Rows {
-    /// Those of the last call, which may only have been recorded.
+    /// The rows of the last call, which may only have been recorded.
     latest: usize,
     is_recorded: bool,
     /// Whether a replay can change them, so that only the device knows.
@@ -100,30 +99,24 @@ impl HashGrid {
     /// Builds a grid on the stream's device. Not capturable.
     pub fn new<'a>(stream: &Stream, points: impl Into<Cloud<'a>>, options: &GridOptions) -> Result<Self> {
         stream.refuse_capture("creating a grid")?;
-        let (points, monitor) = (points.into(), Monitor::new(stream, POINT)?);
-        let cloud = points.resolve(stream, monitor.reporter())?;
+        let points = points.into();
+        let cloud = points.resolve(stream)?;
         let (rows, dimension) = (cloud.positions.rows() as usize, cloud.positions.columns());
         let domain = Domain::new(stream, options.periods.clone(), options.cell_size, dimension)?;
-        let (cloud, capacity) =
-            (CloudSource { group_count: domain.group_count(), ..cloud }, rows.max(options.capacity));
-        require!(
-            cloud.group_count == 0 || !cloud.groups.is_absent(),
-            "a cell for each group needs points with groups"
-        );
+        let (capacity, has_groups) = (rows.max(options.capacity), !cloud.groups.is_absent());
+        require!(domain.group_count() == 0 || has_groups, "a cell for each group needs points with groups");
         require!(capacity <= MOST_POINTS, "a grid can have {MOST_POINTS} points, not {capacity}");
         let is_rounded = cloud.is_double() || domain.lattices().are_periodic();
-        let kind = Kind { is_double: cloud.is_double(), has_groups: !cloud.groups.is_absent(), is_rounded };
-        let memory = Memory::new(stream, capacity, kind)?;
-        memory.build(stream, cloud, domain.lattices())?;
-        monitor.settle(stream, true)?;
-        let rows = Rows { latest: rows, is_recorded: false, vary: false };
-        Ok(Self { memory, monitor, membership: Arc::default(), rows, domain, scratch: Scratch::default() })
+        let kind = Kind { is_double: cloud.is_double(), has_groups, is_rounded };
+        let (memory, monitor) = (Memory::new(stream, capacity, kind)?, Monitor::new(stream, POINT)?);
+        let (membership, rows, scratch) = Default::default();
+        let mut grid = Self { memory, monitor, membership, rows, domain, scratch };
+        grid.rebuild(stream, points).map(|()| grid)
     }
 
     /// Replaces the points in place. A direct call grows the grid if it must, unless a graph or a set relies on it.
     pub fn rebuild<'a>(&mut self, stream: &Stream, points: impl Into<Cloud<'a>>) -> Result<()> {
-        self.submit(stream, &points.into())?;
-        Ok(self.monitor.settle(stream, true)?)
+        self.build(stream, &points.into(), true)
     }
 
     /// Only submits a [`rebuild`](Self::rebuild), as in a capture: invalid points show in the status.
@@ -132,8 +125,7 @@ impl HashGrid {
         stream: &Stream,
         points: impl Into<Cloud<'a>>,
     ) -> Result<()> {
-        self.submit(stream, &points.into())?;
-        Ok(self.monitor.settle(stream, false)?)
+        self.build(stream, &points.into(), false)
     }
 
     /// [`rebuild`](Self::rebuild) in other cells: one if the grid has one, and else one for each group. Not capturable, but
@@ -159,7 +151,7 @@ impl HashGrid {
             old.len()
         );
         // Nothing changes unless the points will do.
-        self.make_room(stream, &points.resolve(stream, Reporter::absent())?)?;
+        self.make_room(stream, &points.resolve(stream)?)?;
         if is_as_many {
             self.domain.unit_cells.copy_from(stream, &domain.unit_cells)?;
             self.domain.periods = domain.periods;
@@ -169,13 +161,9 @@ impl HashGrid {
         self.rebuild(stream, points)
     }
 
-    fn room(&self) -> Room {
-        Room {
-            capacity: self.capacity(),
-            limit: MOST_POINTS,
-            is_fixed: false,
-            is_held: self.memory.header.is_held(),
-        }
+    fn room(&self, stream: &Stream) -> Result<Room> {
+        let is_held = self.memory.header.is_held() || stream.is_capturing()?;
+        Ok(Room { capacity: self.capacity(), limit: MOST_POINTS, is_fixed: false, is_held })
     }
 
     /// Moves the grid, points and all, to memory for `capacity` points. Not capturable. Graphs that were captured before
@@ -186,8 +174,8 @@ impl HashGrid {
             Arc::strong_count(&self.membership) == 1,
             "a set has the grid, and could not follow it; drop the set first"
         );
-        self.room().expect_reservable("points", self.rows(stream)?, capacity)?;
-        let memory = Memory::new(stream, capacity, self.memory.kind())?;
+        self.room(stream)?.expect_reservable("points", self.rows(stream)?, capacity)?;
+        let memory = Memory::new(stream, capacity, self.memory.kind)?;
         memory.copy_from(stream, &self.memory)?;
         self.rows = Rows { latest: self.rows(stream)?, is_recorded: false, vary: false };
         self.monitor.leave(stream, &self.memory.header)?;
@@ -202,15 +190,14 @@ impl HashGrid {
             self.is_double() || !cloud.is_double() || rows == 0,
             "the grid holds f32 points, so f64 points would be rounded"
         );
-        let room = Room { is_held: self.memory.header.is_held() || stream.is_capturing()?, ..self.room() };
-        if let Some(capacity) = room.growth_for("points", rows as u64)? {
-            self.memory = Memory::new(stream, capacity, self.memory.kind())?;
+        if let Some(capacity) = self.room(stream)?.growth_for("points", rows as u64)? {
+            self.memory = Memory::new(stream, capacity, self.memory.kind)?;
         }
         Ok(())
     }
 
-    fn submit(&mut self, stream: &Stream, points: &Cloud<'_>) -> Result<()> {
-        let cloud = points.resolve(stream, Reporter::absent())?;
+    fn build(&mut self, stream: &Stream, points: &Cloud<'_>, may_wait: bool) -> Result<()> {
+        let cloud = points.resolve(stream)?;
         self.make_room(stream, &cloud)?;
         self.scratch.builds += 1;
         let rows = cloud.positions.rows() as usize;
@@ -219,7 +206,8 @@ impl HashGrid {
         self.rows = Rows { latest: rows, is_recorded, vary };
         let cloud =
             CloudSource { status: self.monitor.reporter(), group_count: self.domain.group_count(), ..cloud };
-        self.memory.build(stream, cloud, self.domain.lattices())
+        self.memory.build(stream, cloud, self.domain.lattices())?;
+        Ok(self.monitor.settle(stream, may_wait)?)
     }
 
     pub(crate) fn expect_like(&self, stream: &Stream, cloud: &CloudSource<'_>) -> Result<()> {
@@ -267,19 +255,19 @@ impl HashGrid {
         self.domain.dimension
     }
 
-    /// Those that it was given.
+    /// The periods that it was given.
     pub fn periods(&self) -> &Periods {
         &self.domain.periods
     }
 
     /// Whether it holds `f64` points, and not `f32`.
     pub fn is_double(&self) -> bool {
-        self.memory.kind().is_double
+        self.memory.kind.is_double
     }
 
     /// Whether its points have groups.
     pub fn has_groups(&self) -> bool {
-        self.memory.kind().has_groups
+        self.memory.kind.has_groups
     }
 
     /// The rows of the array that it was last built from, which results for its own points have too.
@@ -346,8 +334,7 @@ impl HashGrid {
         let on_host = self.domain.with_periods(&Stream::new(&Device::cpu())?, self.domain.periods.clone())?;
         let (buckets, mut seen) = (self.memory.header.get(stream, 0)?.buckets, vec![false; entries.len()]);
         for (slot, (position, index, group)) in (0..).zip(entries) {
-            let bucket =
-                crate::cells::bucket_of(on_host.lattices().of(group).cell(position), group, buckets) as usize;
+            let bucket = on_host.lattices().bucket(position, group, buckets) as usize;
             let home = if position[0].is_nan() {
                 starts[buckets as usize]..u32::MAX
             } else {

@@ -1,14 +1,11 @@
 //! Pairs of periodic images, and the room for them.
 
-use std::mem::offset_of;
-
 use broadleaf_device::{Buffer, Device, Stream};
 
 use super::queries::expect_radius;
 use crate::images::{Images, SortedImages};
-use crate::layout::Header;
-use crate::pairs::POINTS;
-use crate::{HashGrid, PairList, PairStatus, PairsOfImages, Result};
+use crate::pairs::{FindPairs, POINTS};
+use crate::{HashGrid, PairList, PairStatus, Result};
 
 /// Pairs `[i, j]` of points, each with the whole periods that make `p[j] - p[i] + shift * cell` their separation.
 ///
@@ -85,7 +82,7 @@ impl HashGrid {
         let (_alone, homes) =
             (self.memory.header.exclusively(), self.scratch.for_homes(stream, self.capacity())?);
         let images = Images { grid: self.view(), homes: homes.slice_mut(), radius };
-        stream.launch_counted(self.capacity(), self.memory.header_word(offset_of!(Header, live)), images)?;
+        stream.launch_counted(self.capacity(), self.memory.live(), images)?;
         search(images)
     }
 
@@ -96,7 +93,7 @@ impl HashGrid {
         let runs = self.capacity().div_ceil(POINTS as usize);
         self.search_images(stream, radius, |pairing| {
             pairs.items.fill(stream, &[&self.monitor], self.capacity(), |list| {
-                Ok(stream.launch_blocks(runs, PairsOfImages { pairing, list })?)
+                Ok(stream.launch_blocks(runs, FindPairs { pairing, list })?)
             })
         })
     }
@@ -105,24 +102,17 @@ impl HashGrid {
     pub fn sorted_image_pairs(&self, stream: &Stream, radius: f64, found: &mut ImagePairs) -> Result<()> {
         stream.expect_kernels(&["ListHomes CountImages SumChunks WriteSums WriteImages"]);
         let rows = self.capacity();
-        let (scanner, live) =
-            (self.scratch.for_counts(stream, rows)?, self.memory.header_word(offset_of!(Header, live)));
+        let (scanner, live) = (self.scratch.for_counts(stream, rows)?, self.memory.live());
         let (counts, offsets) = (scanner.view().counts, scanner.sums().slice());
         self.search_images(stream, radius, |images| {
             found.items.fill(stream, &[&self.monitor], rows, |list| {
                 let pairs = list.words().range(0..2 * list.capacity() as usize).cast();
                 let (shifts, status) = (list.second_column(), *list.status());
-                stream.launch_counted(
-                    rows,
-                    live,
-                    SortedImages::<false> { images, counts, offsets, pairs, shifts, status },
-                )?;
+                let count = SortedImages::<false> { images, counts, offsets, pairs, shifts, status };
+                stream.launch_counted(rows, live, count)?;
                 scanner.run_with(stream, live, list)?;
-                Ok(stream.launch_counted(
-                    rows,
-                    live,
-                    SortedImages::<true> { images, counts, offsets, pairs, shifts, status },
-                )?)
+                let write = SortedImages::<true> { images, counts, offsets, pairs, shifts, status };
+                Ok(stream.launch_counted(rows, live, write)?)
             })
         })
     }

@@ -52,7 +52,7 @@ impl<'a> Cloud<'a> {
         Ok(self.positions.table()?.rows() as usize)
     }
 
-    pub(crate) fn resolve<'b>(&'b self, stream: &Stream, status: Reporter<'b>) -> Result<CloudSource<'b>> {
+    pub(crate) fn resolve(&self, stream: &Stream) -> Result<CloudSource<'_>> {
         let positions = self.positions.table()?;
         let (rows, columns) = (positions.rows(), positions.columns());
         require!(columns == 2 || columns == 3, "points must have 2 or 3 columns, not {columns}");
@@ -62,7 +62,7 @@ impl<'a> Cloud<'a> {
             groups: self.groups.resolve_integers(stream, "groups", rows)?,
             count: self.count.resolve_integers(stream, "count", 1)?,
             positions: self.positions.resolve(stream)?,
-            status,
+            status: Reporter::absent(),
             group_count: 0,
             skips_invalid: self.skips_invalid,
             are_queries: false,

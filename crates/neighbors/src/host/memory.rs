@@ -33,21 +33,16 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
-    fn take(
-        arena: &mut Arena,
-        room: usize,
-        is_double: bool,
-        has_groups: bool,
-    ) -> broadleaf_device::Result<Self> {
+    fn take(arena: &mut Arena, room: usize, kind: Kind) -> broadleaf_device::Result<Self> {
         Ok(Self {
-            singles: arena.take(if is_double { 0 } else { room + OVERREAD as usize })?,
-            doubles: arena.take(if is_double { room } else { 0 })?,
-            groups: arena.take(if has_groups { room } else { 0 })?,
+            singles: arena.take(if kind.is_double { 0 } else { room + OVERREAD as usize })?,
+            doubles: arena.take(if kind.is_double { room } else { 0 })?,
+            groups: arena.take(if kind.has_groups { room } else { 0 })?,
         })
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Kind {
     pub is_double: bool,
     pub has_groups: bool,
@@ -55,6 +50,7 @@ pub(crate) struct Kind {
 }
 
 pub(crate) struct Memory {
+    pub kind: Kind,
     pub entries: Entries,
     /// Empty unless the screen needs a [copy](crate::rounded) of the entries.
     rounded: Buffer<Single>,
@@ -66,11 +62,7 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub fn new(
-        stream: &Stream,
-        capacity: usize,
-        Kind { is_double, has_groups, is_rounded }: Kind,
-    ) -> Result<Self> {
+    pub fn new(stream: &Stream, capacity: usize, kind: Kind) -> Result<Self> {
         // Which arrays are empty says what kind of grid it is, so there is always room for a point.
         let room = capacity.max(1);
 
@@ -78,13 +70,14 @@ impl Memory {
         let has_sections = (stream.device().is_cuda() || cfg!(test)) && is_sorted_by_sections(capacity);
         Ok(Arena::zeroed(stream, |arena| {
             let sections = match has_sections {
-                true => Some((Entries::take(arena, room, is_double, has_groups)?, arena.take(1)?)),
+                true => Some((Entries::take(arena, room, kind)?, arena.take(1)?)),
                 false => None,
             };
             let buckets = Scanner::take(arena, (buckets_for(capacity as u32) + SPARE_BUCKETS) as usize)?;
-            let entries = Entries::take(arena, room, is_double, has_groups)?;
-            let rounded = arena.take(if is_rounded { room + OVERREAD as usize } else { 0 })?;
-            Ok(Self { entries, rounded, header: arena.take(1)?, ranks: arena.take(room)?, buckets, sections })
+            let entries = Entries::take(arena, room, kind)?;
+            let rounded = arena.take(if kind.is_rounded { room + OVERREAD as usize } else { 0 })?;
+            let (header, ranks) = (arena.take(1)?, arena.take(room)?);
+            Ok(Self { kind, entries, rounded, header, ranks, buckets, sections })
         })?)
     }
 
@@ -102,17 +95,12 @@ impl Memory {
         shared_part(stream, &self.header, &old.header)
     }
 
-    pub fn kind(&self) -> Kind {
-        let Entries { singles, groups, .. } = &self.entries;
-        Kind {
-            is_double: singles.is_empty(),
-            has_groups: !groups.is_empty(),
-            is_rounded: !self.rounded.is_empty(),
-        }
+    /// The number of entries, for a launch that it limits.
+    pub fn live(&self) -> Slice<'_, u32> {
+        self.header_word(offset_of!(Header, live))
     }
 
-    /// One number of the header, for a launch that it limits.
-    pub fn header_word(&self, offset: usize) -> Slice<'_, u32> {
+    fn header_word(&self, offset: usize) -> Slice<'_, u32> {
         let word = offset / size_of::<u32>();
         self.header.slice().cast().range(word..word + 1)
     }
@@ -151,9 +139,11 @@ impl Memory {
             let sections = Sections { cloud, packed: cloud.packed(), grid, grouped, tally };
             let (chunks, is_plain) = (rows.div_ceil(CHUNKS[0] as usize), sections.is_plain());
             if is_plain || rows > CACHED_POINTS {
-                launch!(stream.launch_blocks(chunks, is_plain, CountSections { sections }))?;
-                launch!(stream.launch_blocks(chunks, is_plain, GroupBySection { sections }))?;
-                return Ok(launch!(stream.launch_blocks(chunks, is_plain, SortSections { sections }))?);
+                return in_either_form!(PLAIN = is_plain, {
+                    stream.launch_blocks(chunks, CountSections::<PLAIN> { sections })?;
+                    stream.launch_blocks(chunks, GroupBySection::<PLAIN> { sections })?;
+                    Ok(stream.launch_blocks(chunks, SortSections::<PLAIN> { sections })?)
+                });
             }
         }
         let (runs, counters) = (rows.div_ceil(PlacePoints::THREADS as usize), self.buckets.view().counts);
@@ -162,11 +152,8 @@ impl Memory {
             stream.launch_blocks(runs, CountPoints::<true> { cloud, grid, counters, ranks })?;
         } else {
             stream.launch_blocks(runs, CountPoints::<false> { cloud, grid, counters, ranks })?;
-            self.buckets.run_with(
-                stream,
-                self.header_word(offset_of!(Header, counters)),
-                PairWriter::absent(),
-            )?;
+            let len = self.header_word(offset_of!(Header, counters));
+            self.buckets.run_with(stream, len, PairWriter::absent())?;
         }
         // In a small launch the spare block ends the run while the others place.
         Ok(stream.launch_blocks(runs + 1, PlacePoints { cloud, grid, ranks })?)

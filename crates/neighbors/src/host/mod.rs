@@ -1,9 +1,15 @@
 //! The host side: owning grids and lists, and launching builds and queries.
 
-/// Launches a kernel in its plain form or its general one.
-macro_rules! launch {
-    ($stream:ident.$launch:ident($count:expr, $is_plain:expr, $kernel:ident $fields:tt)) => {
-        if $is_plain { $stream.$launch($count, $kernel::<true> $fields) } else { $stream.$launch($count, $kernel::<false> $fields) }
+/// Runs `$launches` with `$is_plain` as the constant `$name`, which chooses a kernel's plain form or its general one.
+macro_rules! in_either_form {
+    ($name:ident = $is_plain:expr, $launches:expr) => {
+        if $is_plain {
+            const $name: bool = true;
+            $launches
+        } else {
+            const $name: bool = false;
+            $launches
+        }
     };
 }
 

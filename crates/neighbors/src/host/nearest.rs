@@ -1,18 +1,17 @@
 //! Searching for the nearest neighbours, in a tree that the grid makes when it first needs one.
 
-use std::mem::offset_of;
+use std::iter::once;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use broadleaf_algorithms::{Monitor, Subject, require};
+use broadleaf_algorithms::{Subject, require};
 use broadleaf_bvh::tree::{Labels, Trees};
 use broadleaf_device::math::{Divisor, Real};
 use broadleaf_device::{Buffer, Slice, SliceMut, Sorter, Stream};
 
 use super::queries::expect_len;
 use super::scratch::PointTree;
-use crate::layout::Header;
-use crate::leaves::{ListSlots, MarkSpareCopies, PointSource};
+use crate::leaves::{MarkSpareCopies, PointSource};
 use crate::nearest::{FindNearest, ROOM, THREADS};
 use crate::{HashGrid, Query, Result};
 
@@ -40,7 +39,7 @@ impl HashGrid {
         distances: &Buffer<R>,
     ) -> Result<()> {
         let queries = self.resolve(stream, query)?;
-        let is_plain = !self.memory.kind().is_rounded;
+        let is_plain = !self.memory.kind.is_rounded;
         let tree = "ListSlots PointKeys SortCrowdedPoints MarkSpareCopies FitPoints";
         stream.expect_kernels(&[tree, Sorter::KERNELS, if is_plain { "NearestPlain" } else { "NearestAny" }]);
         require!(k > 0, "k must be at least 1");
@@ -58,21 +57,30 @@ impl HashGrid {
         // Wider lists would leave most of a GPU's threads without room.
         let width = Divisor::new(k.min(if stream.device().is_cuda() { ROOM / 16 } else { ROOM }));
         let run = THREADS.min(ROOM / width.get());
-        Ok(launch!(stream.launch_blocks(
-            queries.rows.div_ceil(run) as usize,
-            is_plain,
-            FindNearest { queries, tree, leaves, order, indices, singles, doubles, k, width, run }
-        ))?)
+        in_either_form!(PLAIN = is_plain, {
+            let kernel = FindNearest::<PLAIN> {
+                queries,
+                tree,
+                leaves,
+                order,
+                indices,
+                singles,
+                doubles,
+                k,
+                width,
+                run,
+            };
+            Ok(stream.launch_blocks(queries.rows.div_ceil(run) as usize, kernel)?)
+        })
     }
 
     /// A tree of the points for searches of `k`. A direct call uses the last again, if that still holds.
     fn tree(&self, stream: &Stream, k: u32) -> Result<Arc<PointTree>> {
         let kept = self.scratch.tree.with_room(stream, [self.capacity(); 2], |stream, room| {
-            let monitor = Monitor::new(stream, Subject { item: "point", fault: "is not finite" })?;
+            let subject = Subject { item: "point", fault: "is not finite" };
             let group_bytes = if self.has_groups() { size_of::<i32>() } else { 0 };
-            let mut trees =
-                Trees::new(stream, std::slice::from_ref(&(0..room)), Labels::NONE, group_bytes, monitor)?;
-            trees.has_origins = self.is_double();
+            let trees =
+                Trees::new(stream, once(0..room), Labels::NONE, group_bytes, self.is_double(), subject)?;
             Ok(PointTree { trees, slots: Buffer::for_overwrite(stream, room)?, made_for: Default::default() })
         })?;
         // A point is not its own neighbour, so one more copy is needed.
@@ -83,10 +91,10 @@ impl HashGrid {
         if is_current && !stream.is_capturing()? && !self.is_rebuilt_by_a_graph() {
             return Ok(kept);
         }
-        let (grid, live) = (self.view(), self.memory.header_word(offset_of!(Header, live)));
+        let (grid, live) = (self.view(), self.memory.live());
         let points = PointSource { grid, slots: slots.slice_mut() };
         kept_copies.store(0, Relaxed);
-        stream.launch_counted(slots.len(), live, ListSlots { points })?;
+        stream.launch_counted(slots.len(), live, points)?;
         trees.sort(stream, points, self.dimension() == 2, None)?;
         let keys = trees.order.sorted.slice_mut().cast();
         stream.launch_counted(slots.len(), live, MarkSpareCopies { grid, keys, copies })?;

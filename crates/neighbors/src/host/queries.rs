@@ -1,39 +1,18 @@
 //! What can be asked of a grid. Each query that allocates its result has an `_into` form for graphs.
 
-use std::mem::offset_of;
-
-use broadleaf_algorithms::{Reporter, Scanner, require};
+use broadleaf_algorithms::{PairWriter, Reporter, Scanner, require};
 use broadleaf_device::{Arena, Buffer, Slice, SliceMut, Stream, Table};
 
 use super::memory::Kind;
 use crate::cloud::CloudSource;
-use crate::layout::Header;
 use crate::lists::{DISTANCES, FillLists, INDICES, Lists, PAIRS};
-use crate::pairs::{Neighbors, POINTS};
+use crate::pairs::{FindPairs, Neighbors, POINTS};
 use crate::queries::*;
 use crate::sort::SortLists;
-use crate::{HashGrid, NeighborLists, PairList, PairsAny, PairsPlain, Query, Result};
+use crate::{HashGrid, ListOptions, NeighborLists, PairList, Query, Result};
 
 /// From this many other points on, sorting them by cell saves more time than it takes.
 const MANY_QUERIES: u32 = 1 << 15;
-
-/// Fills the lists with one kind of item.
-macro_rules! fill {
-    ($stream:ident, $live:expr, $items:ident, $queries:ident, $lists:ident) => {
-        match $queries.is_plain() {
-            true => $stream.launch_counted(
-                $queries.rows as usize,
-                $live,
-                FillLists::<true, $items> { $queries, $lists },
-            ),
-            false => $stream.launch_counted(
-                $queries.rows as usize,
-                $live,
-                FillLists::<false, $items> { $queries, $lists },
-            ),
-        }
-    };
-}
 
 fn expect_list_kernels(stream: &Stream, queries: &Queries<'_>) {
     let searches = match queries.is_plain() {
@@ -41,11 +20,6 @@ fn expect_list_kernels(stream: &Stream, queries: &Queries<'_>) {
         false => "CountAny IndicesAny DistancesAny SortedPairsAny",
     };
     stream.expect_kernels(&[searches, "SumChunks WriteSums SortLists"]);
-}
-
-fn sort_lists(stream: &Stream, lists: Lists<'_>, live: Slice<'_, u32>) -> Result<()> {
-    Ok(stream
-        .launch_blocks(SortLists::runs(lists.offsets.len() as u32 - 1) as usize, SortLists { lists, live })?)
 }
 
 pub(super) fn expect_radius(radius: f64) -> Result<()> {
@@ -58,15 +32,57 @@ pub(super) fn expect_len(name: &str, found: usize, expected: usize) -> Result<()
     Ok(())
 }
 
-fn count(stream: &Stream, queries: Queries<'_>, counts: SliceMut<'_, u32>) -> Result<()> {
+/// `live` is one number that limits the queries, or empty.
+fn count(
+    stream: &Stream,
+    queries: Queries<'_>,
+    live: Slice<'_, u32>,
+    counts: SliceMut<'_, u32>,
+) -> Result<()> {
     // About as many as a large GPU has threads for, at three each.
     const FEW: u32 = 40_000;
     // A CPU gains nothing, so there it only lets the kernel be tested.
-    if queries.is_plain() && queries.rows <= FEW && (stream.device().is_cuda() || cfg!(test)) {
+    let has_parts = queries.rows <= FEW && (stream.device().is_cuda() || cfg!(test));
+    if has_parts && queries.is_plain() && !queries.only_higher {
         let kernel = CountInParts { queries, counts };
         return Ok(stream.launch_blocks(kernel.runs() as usize, kernel)?);
     }
-    Ok(launch!(stream.launch(queries.rows as usize, queries.is_plain(), CountNeighbors { queries, counts }))?)
+    in_either_form!(PLAIN = queries.is_plain(), {
+        let kernel = CountNeighbors::<PLAIN> { queries, counts };
+        Ok(stream.launch_counted(queries.rows as usize, live, kernel)?)
+    })
+}
+
+/// Counts, scans, fills and perhaps sorts a list for each query. Lists of only the higher neighbours hold pairs.
+fn write_lists(
+    stream: &Stream,
+    mut queries: Queries<'_>,
+    live: Slice<'_, u32>,
+    scanner: &Scanner,
+    list: PairWriter<'_>,
+    options: &ListOptions,
+) -> Result<()> {
+    count(stream, queries, live, scanner.view().counts)?;
+    scanner.run_with(stream, live, list)?;
+    // The count has reported the invalid ones.
+    queries.others.status = Reporter::absent();
+    let (rows, item_words) = (queries.rows as usize, if queries.only_higher { 2 } else { 1 });
+    let distance_words = options.distances.map_or(0, |precision| precision as u32 / 4);
+    let first_item = distance_words as usize * list.capacity() as usize;
+    let (offsets, words) = (scanner.sums().slice(), list.words());
+    let lists = Lists { offsets, words, distance_words, item_words, first_item };
+    in_either_form!(PLAIN = queries.is_plain(), {
+        match (queries.only_higher, distance_words) {
+            (true, _) => stream.launch_counted(rows, live, FillLists::<PLAIN, PAIRS> { queries, lists }),
+            (_, 0) => stream.launch_counted(rows, live, FillLists::<PLAIN, INDICES> { queries, lists }),
+            _ => stream.launch_counted(rows, live, FillLists::<PLAIN, DISTANCES> { queries, lists }),
+        }
+    })?;
+    if options.is_sorted {
+        let runs = SortLists::runs(offsets.len() as u32 - 1);
+        stream.launch_blocks(runs as usize, SortLists { lists, live })?;
+    }
+    Ok(())
 }
 
 impl HashGrid {
@@ -91,7 +107,7 @@ impl HashGrid {
             others = CloudSource {
                 are_queries: true,
                 group_count: self.domain.group_count(),
-                ..cloud.resolve(stream, Reporter::absent())?
+                ..cloud.resolve(stream)?
             };
             self.expect_like(stream, &others)?;
         }
@@ -148,7 +164,7 @@ impl HashGrid {
         expect_len("counts", counts.len(), queries.rows as usize)?;
         let _alone = self.memory.header.exclusively();
         self.check_if_empty(stream, &queries)?;
-        self.in_order(stream, queries, |queries| count(stream, queries, counts.slice_mut()))
+        self.in_order(stream, queries, |queries| count(stream, queries, Slice::empty(), counts.slice_mut()))
     }
 
     /// Each query's neighbours. Capturable if the lists are for this many queries.
@@ -170,22 +186,7 @@ impl HashGrid {
         items.fill(stream, &[&self.monitor], 0, |list| {
             let others = CloudSource { status: *list.status(), ..queries.others };
             self.in_order(stream, Queries { others, ..queries }, |queries| {
-                count(stream, queries, scanner.view().counts)?;
-                scanner.run_with(stream, Slice::empty(), list)?;
-                let distance_words = options.distances.map_or(0, |precision| precision as u32 / 4);
-                let first_item = distance_words as usize * list.capacity() as usize;
-                let (offsets, words) = (scanner.sums().slice(), list.words());
-                let lists = Lists { offsets, words, distance_words, item_words: 1, first_item };
-                // The count has reported the invalid ones.
-                let queries = Queries {
-                    others: CloudSource { status: Reporter::absent(), ..queries.others },
-                    ..queries
-                };
-                match distance_words {
-                    0 => fill!(stream, Slice::empty(), INDICES, queries, lists),
-                    _ => fill!(stream, Slice::empty(), DISTANCES, queries, lists),
-                }?;
-                if options.is_sorted { sort_lists(stream, lists, Slice::empty()) } else { Ok(()) }
+                write_lists(stream, queries, Slice::empty(), scanner, list, options)
             })
         })?;
         // The search itself may have found fault with the count of the queries.
@@ -201,10 +202,10 @@ impl HashGrid {
         let (_alone, runs) = (self.memory.header.exclusively(), self.capacity().div_ceil(POINTS as usize));
         let grid = self.view();
         pairs.fill(stream, &[&self.monitor], self.capacity(), |list| {
-            Ok(match grid.is_plain(radius) {
-                true => stream.launch_blocks(runs, PairsPlain { pairing: Neighbors { grid, radius }, list }),
-                false => stream.launch_blocks(runs, PairsAny { pairing: Neighbors { grid, radius }, list }),
-            }?)
+            in_either_form!(PLAIN = grid.is_plain(radius), {
+                let pairing = Neighbors::<PLAIN> { grid, radius };
+                Ok(stream.launch_blocks(runs, FindPairs { pairing, list })?)
+            })
         })
     }
 
@@ -214,18 +215,9 @@ impl HashGrid {
         let queries =
             Queries { rows: self.capacity() as u32, only_higher: true, ..self.resolve(stream, &own)? };
         expect_list_kernels(stream, &queries);
-        let (scanner, rows) = (self.scratch.for_counts(stream, self.capacity())?, self.capacity());
-        let (live, counts) = (self.memory.header_word(offset_of!(Header, live)), scanner.view().counts);
-        pairs.fill(stream, &[&self.monitor], rows, |list| {
-            match queries.is_plain() {
-                true => stream.launch_counted(rows, live, CountNeighbors::<true> { queries, counts }),
-                false => stream.launch_counted(rows, live, CountNeighbors::<false> { queries, counts }),
-            }?;
-            scanner.run_with(stream, live, list)?;
-            let (offsets, words) = (scanner.sums().slice(), list.words());
-            let lists = Lists { offsets, words, distance_words: 0, item_words: 2, first_item: 0 };
-            fill!(stream, live, PAIRS, queries, lists)?;
-            sort_lists(stream, lists, live)
+        let scanner = self.scratch.for_counts(stream, self.capacity())?;
+        pairs.fill(stream, &[&self.monitor], self.capacity(), |list| {
+            write_lists(stream, queries, self.memory.live(), &scanner, list, &ListOptions::new().sorted())
         })
     }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use broadleaf_algorithms::{Kept, Scanner};
-use broadleaf_bvh::tree::{QueryOrder, Trees};
+use broadleaf_bvh::QueryOrder;
+use broadleaf_bvh::tree::Trees;
 use broadleaf_device::{Arena, Buffer, Stream};
 
 use super::memory::{Kind, Memory};

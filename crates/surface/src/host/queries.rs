@@ -1,7 +1,5 @@
 //! A surface's queries, and their results.
 
-use std::marker::PhantomData;
-
 use broadleaf_algorithms::{Reporter, require};
 use broadleaf_bvh::Rays;
 use broadleaf_device::math::Real;
@@ -239,17 +237,10 @@ impl Surface {
         let (rows, max_distance) = (queries.rows()?, queries.max_distance);
         let distances = Reals::of::<R, _>("the result", out, rows as u32)?;
         self.ask(stream, queries, |asked| {
-            stream.launch(
-                rows,
-                FindClosest {
-                    surface: self.view(),
-                    asked,
-                    found: Found { distances, ..Found::none() },
-                    max_distance,
-                },
-            )?;
-            stream
-                .launch(rows, Wind { distances, ..self.wind(Asked { status: Reporter::absent(), ..asked }) })
+            let found = Found { distances, ..Found::none() };
+            stream.launch(rows, FindClosest { surface: self.view(), asked, found, max_distance })?;
+            let asked = Asked { status: Reporter::absent(), ..asked };
+            stream.launch(rows, Wind { distances, ..self.wind(asked) })
         })
     }
 
@@ -296,15 +287,13 @@ impl Surface {
         let asked = Asked { points, groups, order: Slice::empty(), status: self.query_monitor.reporter() };
         let is_double =
             self.is_double() || [points, directions].iter().any(|table| table.scalar() == ScalarType::F64);
-        macro_rules! cast {
-            ($R:ty) => {{
-                let precision = PhantomData::<$R>;
-                stream.launch(
-                    rows,
-                    CastRays { surface, asked, directions, found, are_occluded, length, precision },
-                )
-            }};
-        }
-        self.run(stream, groups, || Ok(if is_double { cast!(f64) } else { cast!(f32) }?))
+        self.run(stream, groups, || {
+            Ok(if is_double {
+                stream.launch(rows, CastRays { surface, asked, directions, found, are_occluded, length })
+            } else {
+                let length = length as f32;
+                stream.launch(rows, CastRays { surface, asked, directions, found, are_occluded, length })
+            }?)
+        })
     }
 }

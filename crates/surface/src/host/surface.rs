@@ -1,16 +1,21 @@
 //! The owner of a surface.
 
 use std::fmt;
+use std::iter::once;
 
 use broadleaf_algorithms::{Flags, Monitor, Subject, require};
-use broadleaf_bvh::tree::{Labels, QueryOrder, Trees, VertexGroups, expect_vertices};
+use broadleaf_bvh::tree::{Labels, Trees};
+use broadleaf_bvh::{QueryOrder, VertexGroups, expect_vertices};
 use broadleaf_device::{Buffer, Device, Input, ScalarType, Sorter, Stream, Table};
 use broadleaf_geometry::Point;
 
 use super::topology::{Boundaries, starts, welds};
 use crate::faces::{Disc, DoubleFace, Faces, LoadFaces, SingleFace};
-use crate::outline::{FitOutline, LONGEST, Outline, Outlines, Span};
+use crate::outline::{FitOutline, LONGEST, Outlines, Span};
 use crate::{Result, SurfaceView};
+
+const VERTEX: Subject = Subject { item: "vertex", fault: "is not finite" };
+const QUERY: Subject = Subject { item: "query", fault: "is not finite, or has a group outside i32" };
 
 /// What a surface's builds and queries have skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +39,6 @@ pub struct Surface {
     pub(super) query_monitor: Monitor,
     /// For queries without groups, and with.
     pub(super) query_orders: [QueryOrder; 2],
-    is_double: bool,
     group_ids: Option<Vec<i32>>,
     indices: Buffer<[u32; 3]>,
     vertices: Buffer<Point>,
@@ -60,7 +64,7 @@ pub(super) fn rows_of_three<'a>(stream: &Stream, name: &str, input: &'a Input<'_
 }
 
 impl Surface {
-    /// Those of a build. See `Stream::expect_kernels`.
+    /// The kernels of a build. See `Stream::expect_kernels`.
     #[doc(hidden)]
     pub const KERNELS: &str = "LoadFaces FaceKeys SortCrowdedFaces FitFaces FitOutline";
 
@@ -96,18 +100,10 @@ impl Surface {
         let ids = groups.as_ref().map_or(&[][..], |groups| &groups.ids);
         let group_bytes = groups.as_ref().map_or(0, |groups| groups.bits().div_ceil(8) as usize);
 
-        let monitor = Monitor::new(stream, Subject { item: "vertex", fault: "is not finite" })?;
-        let mut trees =
-            Trees::new(stream, std::slice::from_ref(&(0..faces.len())), Labels::NONE, group_bytes, monitor)?;
-        trees.has_origins = is_double;
         let mut surface = Self {
-            trees,
-            query_monitor: Monitor::new(
-                stream,
-                Subject { item: "query", fault: "is not finite, or has a group outside i32" },
-            )?,
+            trees: Trees::new(stream, once(0..faces.len()), Labels::NONE, group_bytes, is_double, VERTEX)?,
+            query_monitor: Monitor::new(stream, QUERY)?,
             query_orders: Default::default(),
-            is_double,
             group_ids: groups.as_ref().map(|groups| groups.ids.clone()),
             indices: Buffer::from_slice(stream, faces)?,
             vertices: Buffer::for_overwrite(stream, count)?,
@@ -177,14 +173,14 @@ impl Surface {
             self.vertex_count(),
             given.rows()
         );
-        if given.scalar() == ScalarType::F64 && !self.is_double {
+        if given.scalar() == ScalarType::F64 && !self.is_double() {
             require!(
                 !stream.is_capturing()? && !self.trees.nodes.is_held(),
                 "a graph relies on this surface of f32 vertices, so it cannot take f64 ones; make it from f64 vertices"
             );
             (self.singles, self.doubles) =
                 (Buffer::empty(stream)?, Buffer::for_overwrite(stream, self.face_count())?);
-            (self.is_double, self.trees.has_origins) = (true, true);
+            self.trees.has_origins = true;
         }
         let _alone = self.trees.exclusively();
         if !self.welds.is_empty() {
@@ -228,15 +224,17 @@ impl Surface {
 
     /// A view for kernels.
     pub fn view(&self) -> SurfaceView<'_> {
-        let both = Outline {
+        let outlines = Outlines {
             edges: self.edges.slice(),
             spans: self.spans.slice_mut(),
             starts: self.first_edges.slice(),
+            vertices: self.vertices.slice(),
+            is_torn: self.is_torn.slice(),
         };
         SurfaceView {
             tree: self.trees.tree(0),
             faces: self.faces(),
-            outlines: Outlines { both, vertices: self.vertices.slice(), is_torn: self.is_torn.slice() },
+            outlines,
             ids: self.ids.slice(),
             starts: self.first_leaves.slice(),
         }
@@ -249,7 +247,7 @@ impl Surface {
 
     /// Whether its vertices are `f64`.
     pub fn is_double(&self) -> bool {
-        self.is_double
+        self.trees.has_origins
     }
 
     /// Whether it has no boundary, wherever its vertices move.

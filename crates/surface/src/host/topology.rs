@@ -82,7 +82,7 @@ fn gather(loops: &mut [Vec<[u32; 2]>], vertices: &[Point]) {
     gather(upper, vertices);
 }
 
-/// See [`crate::outline::Outline`].
+/// See [`crate::outline::Outlines`].
 #[derive(Default)]
 pub(super) struct Boundaries {
     pub edges: Vec<[u32; 2]>,
@@ -91,7 +91,7 @@ pub(super) struct Boundaries {
 }
 
 impl Boundaries {
-    /// Adds that of these faces. It starts a new longest span.
+    /// Adds the boundary of these faces. It starts a new longest span.
     pub fn push(
         &mut self,
         faces: impl Iterator<Item = [u32; 3]>,

@@ -1,14 +1,14 @@
 //! The owner of a tree over boxes.
 
 use std::fmt;
+use std::iter::once;
 
-use broadleaf_algorithms::{Kept, Monitor, Reporter, Room, Subject, require};
+use broadleaf_algorithms::{Kept, Reporter, Room, Subject, require};
 use broadleaf_device::{Buffer, Device, Sorter, Stream};
 
-use super::forest::Trees;
 use crate::aabb::ExactBox;
 use crate::boxes::{BoxSource, KeepBoxes};
-use crate::tree::Labels;
+use crate::tree::{Labels, Trees};
 use crate::{Boxes, BuildStatus, BvhView, Result};
 
 mod searches;
@@ -36,7 +36,7 @@ pub struct Bvh {
 }
 
 impl Bvh {
-    /// Those of a build. See `Stream::expect_kernels`.
+    /// The kernels of a build. See `Stream::expect_kernels`.
     #[doc(hidden)]
     pub const KERNELS: &str = "BoxKeys SortCrowdedBoxes KeepBoxes FitBoxes";
 
@@ -50,9 +50,9 @@ impl Bvh {
         stream.refuse_capture("creating a tree")?;
         stream.expect_kernels(&[Self::KERNELS, Sorter::KERNELS]);
         let source = boxes.resolve(stream)?;
-        let (shape, are_groups) = ([source.lower.rows(), source.lower.columns()], !source.groups.is_absent());
-        let mut bvh =
-            Self::empty(stream, capacity.max(shape[0] as usize), shape, are_groups, source.is_double())?;
+        let (capacity, dimension) = (capacity.max(source.lower.rows() as usize), source.lower.columns());
+        let (are_groups, is_double) = (!source.groups.is_absent(), source.is_double());
+        let mut bvh = Self::empty(stream, capacity, dimension, are_groups, is_double)?;
         bvh.build(stream, source, true)?;
         Ok(bvh)
     }
@@ -60,36 +60,28 @@ impl Bvh {
     fn empty(
         stream: &Stream,
         capacity: usize,
-        [rows, dimension]: [u32; 2],
+        dimension: u32,
         are_groups: bool,
         is_double: bool,
     ) -> Result<Self> {
         let labels = Labels { are_groups, ..Labels::NONE };
-        let (group_bytes, monitor) =
-            (if are_groups { size_of::<i32>() } else { 0 }, Monitor::new(stream, BOX)?);
-        let mut trees =
-            Trees::new(stream, std::slice::from_ref(&(0..capacity)), labels, group_bytes, monitor)?;
-        trees.has_origins = is_double;
+        let group_bytes = if are_groups { size_of::<i32>() } else { 0 };
         Ok(Self {
-            trees,
+            trees: Trees::new(stream, once(0..capacity), labels, group_bytes, is_double, BOX)?,
             exact: Buffer::zeros(stream, if is_double { capacity.max(1) } else { 0 })?,
             dimension,
-            rows,
+            rows: 0,
             query_tree: Kept::default(),
         })
     }
 
-    fn room(&self) -> Room {
-        Room {
-            capacity: self.capacity(),
-            limit: Sorter::LIMIT,
-            is_fixed: false,
-            is_held: self.trees.nodes.is_held(),
-        }
+    fn room(&self, stream: &Stream) -> Result<Room> {
+        let is_held = self.trees.nodes.is_held() || stream.is_capturing()?;
+        Ok(Room { capacity: self.capacity(), limit: Sorter::LIMIT, is_fixed: false, is_held })
     }
 
     fn resized(&self, stream: &Stream, capacity: usize) -> Result<Self> {
-        Self::empty(stream, capacity, [self.rows, self.dimension], self.has_groups(), self.is_double())
+        Self::empty(stream, capacity, self.dimension, self.has_groups(), self.is_double())
     }
 
     /// Takes the memory of another tree, and keeps its own status.
@@ -105,7 +97,7 @@ impl Bvh {
     pub fn reserve(&mut self, stream: &Stream, capacity: usize) -> Result<()> {
         stream.device().expect_same(&self.device())?;
         let stored = self.stored(stream)?;
-        self.room().expect_reservable("boxes", stored.len().max(self.rows as usize), capacity)?;
+        self.room(stream)?.expect_reservable("boxes", stored.len().max(self.rows as usize), capacity)?;
         let nothing = ([[1.0; 3], [0.0; 3]], 0);
         let (corners, groups): (Vec<_>, Vec<_>) =
             stored.iter().map(|stored| stored.unwrap_or(nothing)).unzip();
@@ -129,8 +121,7 @@ impl Bvh {
 
     fn replace(&mut self, stream: &Stream, boxes: Boxes<'_>, may_wait: bool) -> Result<()> {
         let source = self.own_boxes(stream, &boxes)?;
-        let room = Room { is_held: self.trees.nodes.is_held() || stream.is_capturing()?, ..self.room() };
-        if let Some(capacity) = room.growth_for("boxes", source.lower.rows().into())? {
+        if let Some(capacity) = self.room(stream)?.growth_for("boxes", source.lower.rows().into())? {
             self.move_to(stream, self.resized(stream, capacity)?)?;
         }
         self.build(stream, source, may_wait)
@@ -173,7 +164,7 @@ impl Bvh {
         self.expect_like(stream, source.lower.columns(), !source.groups.is_absent())?;
         if source.is_double() && !self.is_double() && source.lower.rows() > 0 {
             require!(
-                !self.trees.nodes.is_held() && !stream.is_capturing()?,
+                !self.room(stream)?.is_held,
                 "a graph relies on the tree holding f32 boxes, so f64 boxes would be rounded; make it from f64 boxes"
             );
             self.exact = Buffer::zeros(stream, self.capacity().max(1))?;
@@ -246,9 +237,7 @@ impl Bvh {
             let [x, y, z, far_x, far_y, far_z] = nodes[packet].bounds.map(|row| f64::from(row.0[lane]));
             if !x.is_nan() {
                 let index = items[packet].ids.0[lane] as usize;
-                let corners = exact
-                    .get(index)
-                    .map_or([[x, y, z], [far_x, far_y, far_z]], |exact| [exact.min, exact.max]);
+                let corners = exact.get(index).map_or([[x, y, z], [far_x, far_y, far_z]], ExactBox::corners);
                 boxes[index] = Some((corners, nodes[packet].labels[0].0[lane]));
             }
         }

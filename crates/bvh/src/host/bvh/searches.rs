@@ -8,9 +8,8 @@ use broadleaf_device::{Declared, Input, ScalarType, Sorter, Stream, Table};
 use super::Bvh;
 use crate::aabb::ExactBox;
 use crate::boxes::{BoxSource, ExactOverlaps};
-use crate::host::forest::{FULL_GPU, MOST_BLOCKS};
 use crate::queries::{Entered, Overlapping, QueryEach, Question};
-use crate::tree::{Everything, Join, Labels, Tree, WIDTH};
+use crate::tree::{Everything, FULL_GPU, Join, Labels, MOST_BLOCKS, Tree, WIDTH};
 use crate::{Boxes, PairList, Rays, Result};
 
 /// From this many query boxes on, a GPU is quicker to build a tree over them and search a packet of them at a time.
@@ -82,58 +81,53 @@ impl Bvh {
     pub fn query_boxes(&self, stream: &Stream, queries: Boxes<'_>, pairs: &mut PairList) -> Result<()> {
         let queries = queries.resolve(stream)?;
         let rows = queries.lower.rows() as usize;
-        if !(MANY_QUERIES..=Sorter::LIMIT).contains(&rows) || queries.is_double() != self.is_double() {
-            let query = if self.is_double() { Self::query::<_, true> } else { Self::query::<_, false> };
-            return query(self, stream, queries, Overlapping { is_reversed: false }, pairs);
-        }
-        self.expect_queries(stream, &queries)?;
-        let _alone = self.trees.exclusively();
-        let own = self
-            .query_tree
-            .with_room(stream, [rows, Sorter::LIMIT], |stream, room| self.resized(stream, room))?;
-        let mut targets = self.trees.tree(0);
-        if queries.groups.is_absent() {
-            targets.forest.labels = Labels::NONE;
-        }
-        pairs.fill(stream, &[&self.trees.monitor], self.capacity().max(rows), |list| {
+        self.query(stream, &queries, pairs, |list| {
+            if !(MANY_QUERIES..=Sorter::LIMIT).contains(&rows) || queries.is_double() != self.is_double() {
+                let question = Overlapping { is_reversed: false };
+                return match self.is_double() {
+                    true => self.launch_queries::<_, true>(stream, queries, question, list),
+                    false => self.launch_queries::<_, false>(stream, queries, question, list),
+                };
+            }
+            let own = self
+                .query_tree
+                .with_room(stream, [rows, Sorter::LIMIT], |stream, room| self.resized(stream, room))?;
+            let mut targets = self.trees.tree(0);
+            if queries.groups.is_absent() {
+                targets.forest.labels = Labels::NONE;
+            }
             own.sort(stream, queries, Some(*list.status()))?;
             own.fit(stream, queries, Some(*list.status()))?;
             own.search_alike(stream, self, targets, false, list)
         })
     }
 
-    fn expect_queries(&self, stream: &Stream, queries: &BoxSource<'_>) -> Result<()> {
-        self.expect_like(stream, queries.lower.columns(), self.has_groups() || !queries.groups.is_absent())
-    }
-
     /// Finds each ray, which comes first, with each box that it enters. One that is not finite is treated as a query
     /// box with a NaN is.
     pub fn query_rays(&self, stream: &Stream, rays: Rays<'_>, pairs: &mut PairList) -> Result<()> {
         let (queries, length) = (rays.resolve(stream)?, rays.length);
-        if queries.is_double() || self.is_double() {
-            return self.query::<_, true>(stream, queries, Entered { length }, pairs);
-        }
-        // Rounding up loses no hit.
-        let length =
-            if f64::from(length as f32) < length { (length as f32).next_up() } else { length as f32 };
-        self.query::<_, false>(stream, queries, Entered { length }, pairs)
+        self.query(stream, &queries, pairs, |list| {
+            if queries.is_double() || self.is_double() {
+                return self.launch_queries::<_, true>(stream, queries, Entered { length }, list);
+            }
+            // Rounding up loses no hit.
+            let length =
+                if f64::from(length as f32) < length { (length as f32).next_up() } else { length as f32 };
+            self.launch_queries::<_, false>(stream, queries, Entered { length }, list)
+        })
     }
 
-    fn query<Q: Question, const MEETS_ORIGINS: bool>(
+    /// Checks the queries, and fills `pairs` by a search for them.
+    fn query(
         &self,
         stream: &Stream,
-        queries: BoxSource<'_>,
-        question: Q,
+        queries: &BoxSource<'_>,
         pairs: &mut PairList,
-    ) -> Result<()>
-    where
-        for<'a> QueryEach<'a, Q, MEETS_ORIGINS>: Declared,
-    {
-        self.expect_queries(stream, &queries)?;
+        search: impl Fn(PairWriter<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.expect_like(stream, queries.lower.columns(), self.has_groups() || !queries.groups.is_absent())?;
         let (_alone, bound) = (self.trees.exclusively(), self.capacity().max(queries.lower.rows() as usize));
-        pairs.fill(stream, &[&self.trees.monitor], bound, |list| {
-            self.launch_queries::<Q, MEETS_ORIGINS>(stream, queries, question, list)
-        })
+        pairs.fill(stream, &[&self.trees.monitor], bound, search)
     }
 
     fn launch_queries<Q: Question, const MEETS_ORIGINS: bool>(

@@ -1,12 +1,9 @@
 //! The memory and the launches that put items in the order of the curve.
 
-use std::sync::Arc;
-
-use broadleaf_algorithms::{Kept, Reporter};
-use broadleaf_device::{Arena, BlockKernel, Buffer, Declares, SliceMut, Sorter, Stream, Table};
+use broadleaf_algorithms::Reporter;
+use broadleaf_device::{Arena, BlockKernel, Buffer, Declares, SliceMut, Sorter, Stream};
 
 use crate::Result;
-use crate::boxes::BoxSource;
 use crate::tree::{CurveKeys, GroupKeys, Shape, SortCrowded, Source, WIDTH};
 
 const BYTES: [u8; 4] = [32, 40, 48, 56];
@@ -69,36 +66,5 @@ impl CurveOrder {
             self.sorter.sort(stream, &self.keys, *live, &BYTES[..self.group_bytes])?;
         }
         Ok(())
-    }
-}
-
-/// Sorts a structure's queries, so that neighbouring threads walk the same nodes.
-#[derive(Default)]
-pub struct QueryOrder(Kept<CurveOrder>);
-
-impl QueryOrder {
-    /// From this many queries on, sorting them saves more time than it takes.
-    const MANY: usize = 1 << 16;
-
-    /// The order of these points, or `None` if they are best taken as they come. A structure must have groups in all its
-    /// queries or in none, and run one at a time.
-    pub fn of(
-        &self,
-        stream: &Stream,
-        points: Table<'_>,
-        groups: Table<'_>,
-    ) -> Result<Option<Arc<CurveOrder>>> {
-        let rows = points.rows() as usize;
-        if !(Self::MANY..=Sorter::LIMIT).contains(&rows) {
-            return Ok(None);
-        }
-        stream.expect_kernels(&["BoxKeys SortCrowdedBoxes", Sorter::KERNELS]);
-        let group_bytes = if groups.is_absent() { 0 } else { BYTES.len() };
-        let order = self.0.with_room(stream, [rows, Sorter::LIMIT], |stream, room| {
-            CurveOrder::new(stream, room, group_bytes)
-        })?;
-        let source = BoxSource { lower: points, upper: points, groups, count: Table::absent() };
-        order.sort(stream, source, SliceMut::empty(), points.columns() == 2, Reporter::absent())?;
-        Ok(Some(order))
     }
 }

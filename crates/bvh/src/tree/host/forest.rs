@@ -2,17 +2,19 @@
 
 use std::ops::Range;
 
-use broadleaf_algorithms::{Flags, Monitor, Reporter};
+use broadleaf_algorithms::{Flags, Monitor, Reporter, Subject};
 use broadleaf_device::{Arena, Buffer, Declares, Stream};
 
 use super::order::CurveOrder;
 use crate::Result;
+use crate::tree::pairs::Deferred;
 use crate::tree::*;
 
 /// About the blocks that a large GPU runs at once.
-pub(crate) const FULL_GPU: usize = 1 << 12;
+pub const FULL_GPU: usize = 1 << 12;
 /// No search has more blocks than this, which is more than any GPU runs at once.
 pub const MOST_BLOCKS: usize = 1 << 13;
+
 /// The inputs that builds have skipped: vertices that are not finite, or boxes with a NaN or with a group
 /// outside `i32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,15 +49,18 @@ pub struct Trees {
 
 #[allow(missing_docs, reason = "the accessors' names say what they give")]
 impl Trees {
-    /// One tree over each range of a source's items, whose groups' keys have so many bytes, or none.
+    /// One tree over each range of a source's items, whose groups' keys have so many bytes, or none. Errors name an invalid
+    /// item as `subject` does.
     pub fn new(
         stream: &Stream,
-        ranges: &[Range<usize>],
+        ranges: impl IntoIterator<Item = Range<usize>>,
         labels: Labels,
         group_bytes: usize,
-        monitor: Monitor,
+        has_origins: bool,
+        subject: Subject,
     ) -> Result<Self> {
         stream.refuse_capture("creating a tree")?;
+        let ranges = Vec::from_iter(ranges);
         let order = CurveOrder::new(stream, ranges.iter().map(Range::len).sum(), group_bytes)?;
         let (mut shapes, mut next) = (Vec::new(), Shape::default());
         for range in ranges {
@@ -66,19 +71,14 @@ impl Trees {
             next.first_packet += Shape::nodes_over(capacity, 0);
             shapes.push(shape);
         }
-        let trees = Arena::zeroed(stream, |arena| {
-            let small = (arena.take(shapes.len())?, arena.take(1)?, arena.take(1)?);
-            let backlog = arena.take((2 * FULL_GPU).max(next.first_packet as usize))?;
-            Ok((
-                arena.take(next.first_node as usize)?,
-                arena.take(next.first_packet as usize)?,
-                backlog,
-                small,
-            ))
+        let (nodes, packets) = (next.first_node as usize, next.first_packet as usize);
+        let (stored_shapes, arrivals, counters, backlog, nodes, items) = Arena::zeroed(stream, |arena| {
+            let (shapes, arrivals, counters) = (arena.take(shapes.len())?, arena.take(1)?, arena.take(1)?);
+            let backlog = arena.take((2 * FULL_GPU).max(packets))?;
+            Ok((shapes, arrivals, counters, backlog, arena.take(nodes)?, arena.take(packets)?))
         })?;
-        let (nodes, items, backlog, (stored_shapes, arrivals, counters)) = trees;
         stored_shapes.write(stream, &shapes)?;
-        let has_origins = false;
+        let monitor = Monitor::new(stream, subject)?;
         Ok(Self {
             shapes,
             labels,
@@ -137,18 +137,9 @@ impl Trees {
         let items = self.shapes.iter().map(|shape| Shape::nodes_over(shape.capacity, 1) as usize).sum();
         let (order, live, arrivals) =
             (self.order.sorted.slice(), self.order.live.slice(), self.arrivals.slice_mut());
-        Ok(stream.launch_blocks(
-            items,
-            FitNodes {
-                source,
-                forest: self.forest(),
-                order,
-                live,
-                arrivals,
-                status: search.unwrap_or(self.monitor.reporter()),
-                ends_run: search.is_none(),
-            },
-        )?)
+        let (status, ends_run) = (search.unwrap_or(self.monitor.reporter()), search.is_none());
+        let kernel = FitNodes { source, forest: self.forest(), order, live, arrivals, status, ends_run };
+        Ok(stream.launch_blocks(items, kernel)?)
     }
 
     /// Gives `sink` the overlapping pairs of a tree of this forest and a tree of any.
@@ -169,14 +160,15 @@ impl Trees {
         let slice_bits = if is_cuda { (scale * FULL_GPU / packets).clamp(1, 32).ilog2() } else { 0 };
         // The more queries each block has, the longer one may take without being left running alone.
         let budget = if is_cuda { 256 * (scale * packets.div_ceil(FULL_GPU)) as u32 } else { 1 << 16 };
-        let backlog = Backlog { queries: self.backlog.slice_mut(), counters: self.counters.slice_mut() };
-        let first = TreePairs { queries, targets, backlog, sink, slice_bits, budget, join, is_second: false };
-        stream.launch_blocks(MOST_BLOCKS.min(packets << slice_bits), first)?;
+        let (backlog, counters) = (self.backlog.slice_mut(), self.counters.slice_mut());
+        let launch = |blocks: usize, is_second: bool| {
+            let kernel =
+                TreePairs { queries, targets, backlog, counters, sink, slice_bits, budget, join, is_second };
+            stream.launch_blocks(blocks.min(MOST_BLOCKS), kernel)
+        };
+        launch(packets << slice_bits, false)?;
         let target_packets = Shape::nodes_over(targets.shape.capacity, 0) as usize;
-        Ok(stream.launch_blocks(
-            MOST_BLOCKS.min(if is_cuda { packets * target_packets } else { target_packets }),
-            TreePairs { is_second: true, ..first },
-        )?)
+        Ok(launch(if is_cuda { packets * target_packets } else { target_packets }, true)?)
     }
 
     pub fn status(&self, stream: &Stream) -> Result<BuildStatus> {

@@ -5,7 +5,8 @@ use broadleaf_device::Stream;
 
 use super::forest::Trees;
 use crate::Result;
-use crate::tree::{LOOSE, Node, Shape, WIDTH, in_parent};
+use crate::tree::fit::in_parent;
+use crate::tree::{LOOSE, Node, Shape, WIDTH};
 
 /// The least or greatest of the values that are numbers, or NaN.
 fn extreme(values: &[f32], row: usize) -> f32 {
