@@ -6,7 +6,6 @@ use broadleaf_device::{Block, BlockKernel, Element, KernelArg, Place, Quad, Slic
 use bytemuck::{Pod, Zeroable};
 
 use crate::layout::{GridHeader, NodeLayout};
-
 use crate::{Coord, Counts, Transform, VolumeView};
 
 /// Where a member is. One more at the end holds the totals.
@@ -55,6 +54,11 @@ impl<'a> BatchView<'a> {
     #[inline(always)]
     pub fn place<T: Element>(&self, offset: usize) -> Place<'a, T> {
         self.grid.at_byte(offset)
+    }
+
+    #[inline(always)]
+    pub(crate) fn read<T: Element>(&self, offset: usize) -> T {
+        self.place(offset).load()
     }
 
     /// The status that the members share.

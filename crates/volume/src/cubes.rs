@@ -30,14 +30,17 @@ pub(crate) struct InternalAt {
     pub layout: Internal,
 }
 
-const UPPER_WORDS: u32 = UPPER.slots() / 32;
-const LOWER_WORDS: u32 = LOWER.slots() / 32;
-
 impl Counts {
     /// The items of [`BatchView::for_each_tile`] in so many members with these nodes.
     #[inline(always)]
     pub fn tile_items(&self, members: u32) -> u32 {
-        members + self.upper_nodes * UPPER_WORDS + self.lower_nodes * LOWER_WORDS
+        self.slot_runs(members, 32)
+    }
+
+    /// One for each member's root, and one for each `width` slots of the upper nodes and then of the lower nodes.
+    #[inline(always)]
+    pub(crate) fn slot_runs(&self, members: u32, width: u32) -> u32 {
+        members + self.upper_nodes * (UPPER.slots() / width) + self.lower_nodes * (LOWER.slots() / width)
     }
 }
 
@@ -60,8 +63,7 @@ impl<'a> BatchView<'a> {
     pub fn leaf(&self, leaf: u32) -> (u32, Cube) {
         let (member, within) = self.locate_leaf(leaf);
         let head = self.level_start(member, 0) + within as usize * self.layout.leaf_size as usize;
-        let (origin, offset) =
-            (LEAF.origin(self.place(head).load()), head + self.layout.leaf_values as usize);
+        let (origin, offset) = (LEAF.origin(self.read(head)), head + self.layout.leaf_values as usize);
         (member, Cube { origin, side: LEAF.side(), offset, is_leaf: true })
     }
 
@@ -92,42 +94,50 @@ impl<'a> BatchView<'a> {
     /// Calls `visit` with the member and the cube of each of a few constant tiles, active or not. Between them, the
     /// [items](Counts::tile_items) have all.
     #[inline(always)]
-    pub fn for_each_tile(&self, item: u32, mut visit: impl FnMut(u32, Cube)) {
-        let first_lower = self.member_count() + self.totals().upper_nodes * UPPER_WORDS;
-        let (is_root, is_upper) = (item < self.member_count(), item < first_lower);
-        let (mut node, mut first, mut origin, mut children) =
-            (InternalAt { member: item, offset: 0, level: UPPER, layout: self.layout.upper }, 0, [0; 3], 0);
-        let mut count = 32;
+    pub fn for_each_tile(&self, item: u32, visit: impl FnMut(u32, Cube)) {
+        self.for_each_tile_of_run::<32, false>(item, visit);
+    }
+
+    /// The same for one of the [runs](Counts::slot_runs) of 32 or 64 slots, and on request for the active tiles alone.
+    #[inline(always)]
+    pub(crate) fn for_each_tile_of_run<const WIDTH: u32, const ONLY_ACTIVE: bool>(
+        &self,
+        run: u32,
+        mut visit: impl FnMut(u32, Cube),
+    ) {
+        let first_lower = self.member_count() + self.totals().upper_nodes * (UPPER.slots() / WIDTH);
+        let (is_root, is_upper) = (run < self.member_count(), run < first_lower);
+        let mut node = InternalAt { member: run, offset: 0, level: UPPER, layout: self.layout.upper };
+        let (mut first, mut origin, mut tiles, mut count) = (0, [0; 3], 0u64, WIDTH);
         if is_root {
-            node.offset = self.start_of(item);
-            count = self.place(node.offset + ROOT + ROOT_TILE_COUNT).load();
+            node.offset = self.start_of(run);
+            count = self.read(node.offset + ROOT + ROOT_TILE_COUNT);
         } else {
-            let (rest, words) = if is_upper {
-                (item - self.member_count(), UPPER_WORDS)
-            } else {
-                (item - first_lower, LOWER_WORDS)
-            };
-            (node, first) = (self.internal(is_upper, rest / words), rest % words * 32);
-            origin = node.level.origin(self.place(node.offset).load());
-            children = self.place::<u32>(node.offset + (node.layout.child_mask + first / 8) as usize).load();
+            let rest = run - if is_upper { self.member_count() } else { first_lower };
+            let runs = if is_upper { UPPER.slots() } else { LOWER.slots() } / WIDTH;
+            (node, first) = (self.internal(is_upper, rest / runs), rest % runs * WIDTH);
+            origin = node.level.origin(self.read(node.offset));
+            let bits = |at: usize| if WIDTH == 64 { self.read(at) } else { u64::from(self.read::<u32>(at)) };
+            tiles = !bits(node.offset + (node.layout.child_mask + first / 8) as usize);
+            if ONLY_ACTIVE {
+                tiles &= bits(node.offset + VALUE_MASK + first as usize / 8);
+                count = u64::BITS - tiles.leading_zeros();
+            }
         }
         for number in 0..count {
-            let (side, offset) =
-                (node.level.slot_side(), node.offset + node.layout.slot(first + number % 32));
-            let mut tile = Cube {
-                origin: node.level.slot_origin(origin, first + number % 32),
-                side,
-                offset,
-                is_leaf: false,
-            };
-            let mut is_tile = children >> (number % 32) & 1 == 0;
+            let slot = first + number % WIDTH;
+            let (side, offset) = (node.level.slot_side(), node.offset + node.layout.slot(slot));
+            let mut tile =
+                Cube { origin: node.level.slot_origin(origin, slot), side, offset, is_leaf: false };
+            let mut is_wanted = tiles >> (number % WIDTH) & 1 != 0;
             if is_root {
                 let entry = node.offset + self.layout.tile(number);
-                is_tile = self.place::<u64>(entry + TILE_CHILD).load() == 0;
-                (tile.origin, tile.side) = (root_origin(self.place(entry).load()), UPPER.side());
+                is_wanted = self.read::<u64>(entry + TILE_CHILD) == 0
+                    && (!ONLY_ACTIVE || self.read::<u32>(entry + TILE_ACTIVE) != 0);
+                (tile.origin, tile.side) = (root_origin(self.read(entry)), UPPER.side());
                 tile.offset = entry + self.layout.tile_value as usize;
             }
-            if is_tile {
+            if is_wanted {
                 visit(node.member, tile);
             }
         }

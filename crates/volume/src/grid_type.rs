@@ -30,20 +30,23 @@ pub enum GridType {
     Vec4d,
 }
 
+/// The type and the number of a value's components.
+type Components = (ScalarType, u32);
+
 impl GridType {
-    /// Each type, its number in a grid's header, and its name.
-    const ALL: [(Self, u32, &'static str); 11] = [
-        (Self::OnIndex, 20, "OnIndex"),
-        (Self::Index, 19, "Index"),
-        (Self::I32, 4, "int32"),
-        (Self::U32, 10, "uint32"),
-        (Self::I64, 5, "int64"),
-        (Self::F32, 1, "float"),
-        (Self::F64, 2, "double"),
-        (Self::Vec3f, 6, "Vec3f"),
-        (Self::Vec3d, 7, "Vec3d"),
-        (Self::Vec4f, 17, "Vec4f"),
-        (Self::Vec4d, 18, "Vec4d"),
+    /// Each type, its number in a grid's header, its name, and its components.
+    const ALL: [(Self, u32, &'static str, Option<Components>); 11] = [
+        (Self::OnIndex, 20, "OnIndex", None),
+        (Self::Index, 19, "Index", None),
+        (Self::I32, 4, "int32", Some((ScalarType::I32, 1))),
+        (Self::U32, 10, "uint32", Some((ScalarType::U32, 1))),
+        (Self::I64, 5, "int64", Some((ScalarType::I64, 1))),
+        (Self::F32, 1, "float", Some((ScalarType::F32, 1))),
+        (Self::F64, 2, "double", Some((ScalarType::F64, 1))),
+        (Self::Vec3f, 6, "Vec3f", Some((ScalarType::F32, 3))),
+        (Self::Vec3d, 7, "Vec3d", Some((ScalarType::F64, 3))),
+        (Self::Vec4f, 17, "Vec4f", Some((ScalarType::F32, 4))),
+        (Self::Vec4d, 18, "Vec4d", Some((ScalarType::F64, 4))),
     ];
 
     /// NanoVDB's name for it, such as `float` or `OnIndex`.
@@ -58,18 +61,7 @@ impl GridType {
 
     /// The type and the number of a value's components, or `None` for an index grid.
     pub fn components(self) -> Option<(ScalarType, u32)> {
-        Some(match self {
-            Self::OnIndex | Self::Index => return None,
-            Self::I32 => (ScalarType::I32, 1),
-            Self::U32 => (ScalarType::U32, 1),
-            Self::I64 => (ScalarType::I64, 1),
-            Self::F32 => (ScalarType::F32, 1),
-            Self::F64 => (ScalarType::F64, 1),
-            Self::Vec3f => (ScalarType::F32, 3),
-            Self::Vec3d => (ScalarType::F64, 3),
-            Self::Vec4f => (ScalarType::F32, 4),
-            Self::Vec4d => (ScalarType::F64, 4),
-        })
+        Self::ALL[self as usize].3
     }
 
     pub(crate) fn code(self) -> u32 {

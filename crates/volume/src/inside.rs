@@ -22,9 +22,9 @@ impl FillInside<'_> {
     /// The offset of a slot's child, if it has one.
     #[inline(always)]
     fn child(&self, node: usize, layout: &Internal, slot: u32) -> Option<usize> {
-        let word = self.grids.place::<u32>(node + (layout.child_mask + slot / 32 * 4) as usize).load();
+        let word = self.grids.read::<u32>(node + (layout.child_mask + slot / 32 * 4) as usize);
         (word >> (slot % 32) & 1 != 0)
-            .then(|| node + self.grids.place::<u64>(node + layout.slot(slot)).load() as usize)
+            .then(|| node + self.grids.read::<u64>(node + layout.slot(slot)) as usize)
     }
 
     /// Whether the first or the last voxel of a node is inside. Level 0 is a leaf.
@@ -36,16 +36,12 @@ impl FillInside<'_> {
                 if level == 2 { (layout.upper, UPPER.slots()) } else { (layout.lower, LOWER.slots()) };
             let slot = if is_last { slots - 1 } else { 0 };
             let Some(child) = self.child(node, &internal, slot) else {
-                return self.grids.place::<f32>(node + internal.slot(slot)).load() < 0.0;
+                return self.grids.read::<f32>(node + internal.slot(slot)) < 0.0;
             };
             (node, level) = (child, level - 1);
         }
-        self.grids
-            .place::<f32>(
-                node + (layout.leaf_values + if is_last { 4 * (LEAF_VOXELS - 1) } else { 0 }) as usize,
-            )
-            .load()
-            < 0.0
+        let voxel = if is_last { LEAF_VOXELS - 1 } else { 0 };
+        self.grids.read::<f32>(node + (layout.leaf_values + 4 * voxel) as usize) < 0.0
     }
 
     /// The sign that reaches the start of a row.
@@ -65,11 +61,8 @@ impl FillInside<'_> {
     /// The slot of a node's first child, or else its last slot.
     #[inline(always)]
     fn first_child(&self, block: Block, node: &InternalAt) -> u32 {
-        let in_word = |word: u32| match self
-            .grids
-            .place::<u32>(node.offset + (node.layout.child_mask + 4 * word) as usize)
-            .load()
-        {
+        let child_mask = node.offset + node.layout.child_mask as usize;
+        let in_word = |word: u32| match self.grids.read::<u32>(child_mask + (4 * word) as usize) {
             0 => [u32::MAX],
             bits => [32 * word + bits.trailing_zeros()],
         };
@@ -80,12 +73,10 @@ impl FillInside<'_> {
     #[inline(always)]
     fn spills(&self, node: &InternalAt) -> bool {
         let (start, layout) = (self.grids.start_of(node.member), &self.grids.layout);
-        let [x, y, z] = root_origin(root_key(self.grids.place(node.offset).load()));
-        let (above, tiles) = (
-            root_key([x, y, z.wrapping_add(UPPER.side())]),
-            self.grids.place(start + ROOT + ROOT_TILE_COUNT).load(),
-        );
-        (0..tiles).all(|tile| self.grids.place::<u64>(start + layout.tile(tile)).load() != above)
+        let [x, y, z] = root_origin(root_key(self.grids.read(node.offset)));
+        let above = root_key([x, y, z.wrapping_add(UPPER.side())]);
+        let tiles = self.grids.read(start + ROOT + ROOT_TILE_COUNT);
+        (0..tiles).all(|tile| self.grids.read::<u64>(start + layout.tile(tile)) != above)
     }
 }
 
@@ -106,9 +97,8 @@ impl BlockKernel for FillInside<'_> {
                 #[inline(always)]
                 |within| {
                     let row = item % runs * 256 + within;
-                    let outside = grids
-                        .place::<f32>(grids.start_of(node.member) + ROOT + grids.layout.background as usize)
-                        .load();
+                    let outside: f32 =
+                        grids.read(grids.start_of(node.member) + ROOT + grids.layout.background as usize);
                     let mut is_inside = self.is_start_inside(&node, side, row, first_child);
                     for slot in row * side..(row + 1) * side {
                         match self.child(node.offset, &node.layout, slot) {

@@ -1,6 +1,6 @@
 //! NanoVDB's byte layout.
 
-use broadleaf_device::KernelArg;
+use broadleaf_device::{KernelArg, ScalarType};
 use bytemuck::{Pod, Zeroable};
 
 use crate::coord::{BoundingBox, Coord, LOWER, Level, UPPER};
@@ -140,15 +140,9 @@ pub struct NodeLayout {
 impl NodeLayout {
     /// Follows from C++'s layout rules for a value and four statistics: two values and two floats.
     pub fn of(grid_type: GridType) -> Self {
-        use GridType::*;
-        let (value_size, alignment): (u32, u32) = match grid_type {
-            I32 | U32 | F32 => (4, 4),
-            OnIndex | Index | I64 | F64 => (8, 8),
-            Vec3f => (12, 4),
-            Vec3d => (24, 8),
-            Vec4f => (16, 4),
-            Vec4d => (32, 8),
-        };
+        // An index grid's values are 64-bit indices.
+        let (scalar, components) = grid_type.components().unwrap_or((ScalarType::I64, 1));
+        let (value_size, alignment) = (components * scalar.size() as u32, scalar.size() as u32);
         let padded = |bytes: u32| bytes.next_multiple_of(32);
         let statistics = 2 * value_size + 2 * alignment;
         let internal = |level: Level| {
@@ -175,7 +169,7 @@ impl NodeLayout {
             leaf_size: leaf_values + if is_index { 0 } else { LEAF_VOXELS * value_size },
             leaf_values,
             is_index,
-            is_sparse: grid_type == OnIndex,
+            is_sparse: grid_type == GridType::OnIndex,
         }
     }
 
@@ -211,9 +205,6 @@ impl Levels {
         [self.leaves, self.lowers, self.uppers, ROOT].map(|offset| (offset - TREE) as u64)
     }
 }
-
-/// The grid class of a level set.
-pub const LEVEL_SET_CLASS: u32 = 1;
 
 #[cfg(test)]
 mod tests {

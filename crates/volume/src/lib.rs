@@ -48,8 +48,7 @@ pub use points::PointSource;
 pub use ray_walk::Stretch;
 pub use status::{Counts, Status};
 pub use transform::{Precision, Transform};
-pub use view::IndexedWord;
-pub use view::{ValueView, VolumeView};
+pub use view::{IndexedWord, ValueView, VolumeView};
 
 use batch_view::{CopyMembers, SelectSpans};
 use build::{

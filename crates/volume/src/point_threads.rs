@@ -3,8 +3,7 @@
 use core::cell::Cell;
 use core::ops::Range;
 
-use broadleaf_device::Block;
-use broadleaf_device::in_step;
+use broadleaf_device::{Block, in_step};
 
 use crate::Coord;
 use crate::build::Bit;
@@ -29,9 +28,12 @@ impl PointSource<'_> {
         start..end
     }
 
-    /// [`set_bits`](Self::set_bits), a point a thread.
+    /// Sets a bit for each live and enabled point of this block's own range, a point a thread. `lower_of` gets a member and
+    /// a voxel, or the index of an invalid point, and finds the lower node. `bit_of` gets that node, the leaf's slot in it,
+    /// and the voxel's slot in the leaf. `is_done` first gets a plain point's leaf and slot, and says whether it has dealt
+    /// with the point.
     #[inline(always)]
-    pub(crate) fn set_bits_by_thread<'b, const IS_PLAIN: bool>(
+    pub(crate) fn set_bits<'b, const IS_PLAIN: bool>(
         &self,
         block: Block,
         threads: u32,
@@ -39,6 +41,10 @@ impl PointSource<'_> {
         lower_of: impl Fn(u32, Result<Coord, u32>) -> Option<u32>,
         bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
     ) {
+        if IS_PLAIN && !self.is_plain() {
+            // It cannot happen, and saying so takes the tests out of the loop.
+            return;
+        }
         let own = block.own_range(self.live().0);
         if own.is_empty() || !IS_PLAIN && self.members().is_empty() {
             return;
@@ -74,12 +80,8 @@ impl PointSource<'_> {
                         #[inline(always)]
                         || {
                             let member = self.member_among(members.clone(), own.start + at);
-                            set_bit(
-                                member,
-                                self.voxel(member, own.start + at).ok_or(own.start + at),
-                                &lower_of,
-                                &bit_of,
-                            );
+                            let voxel = self.voxel(member, own.start + at).ok_or(own.start + at);
+                            set_bit(member, voxel, &lower_of, &bit_of);
                         },
                     );
                 }

@@ -6,8 +6,6 @@ use broadleaf_algorithms::Reporter;
 use broadleaf_device::math::{is_finite, last_where};
 use broadleaf_device::{Block, KernelArg, ScalarType, Slice, Table};
 
-use crate::build::Bit;
-use crate::build::recent::Key;
 use crate::transform::Map;
 use crate::{Coord, Transform};
 
@@ -227,32 +225,6 @@ impl<'a> PointSource<'a> {
         }
         let member = self.enabled_member(point)?;
         Some((member, self.voxel(member, point)))
-    }
-
-    /// Sets a bit for each live and enabled point of this block's own range. `lower_of` gets a member and a voxel, or
-    /// the index of an invalid point, and finds the lower node. `bit_of` gets that node, the leaf's slot in it, and
-    /// the voxel's slot in the leaf. On a GPU, `is_done` first gets a plain point's leaf and slot, and says whether it has
-    /// dealt with the point.
-    #[inline(always)]
-    pub(crate) fn set_bits<'b, const IS_PLAIN: bool>(
-        &self,
-        block: Block,
-        #[allow(unused_variables, reason = "a CPU's block has one thread")] threads: u32,
-        #[allow(unused_variables, reason = "a CPU remembers lower nodes")] is_done: impl Fn(
-            Option<Key>,
-            u32,
-        ) -> bool,
-        lower_of: impl Fn(u32, Result<Coord, u32>) -> Option<u32>,
-        bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
-    ) {
-        if IS_PLAIN && !self.is_plain() {
-            // It cannot happen, and saying so takes the tests out of the loop.
-            return;
-        }
-        #[cfg(not(target_arch = "nvptx64"))]
-        self.set_bits_in_runs(block, lower_of, bit_of);
-        #[cfg(target_arch = "nvptx64")]
-        self.set_bits_by_thread::<IS_PLAIN>(block, threads, is_done, lower_of, bit_of);
     }
 
     /// The member of a point that is enabled and among the first `live`, and its voxel if it is valid. `IS_PLAIN` says that the

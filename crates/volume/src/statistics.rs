@@ -68,11 +68,11 @@ impl Summarize<'_> {
             |value: f64| if value.is_nan() { NO_RANGE } else { [in_order(value.to_bits() as i64); 2] };
         match self.scalar {
             _ if !self.is_scalar => NO_RANGE,
-            ScalarType::F32 => of_float(self.grids.place::<f32>(offset).load().into()),
-            ScalarType::F64 => of_float(self.grids.place(offset).load()),
-            ScalarType::I32 => [self.grids.place::<i32>(offset).load().into(); 2],
-            ScalarType::U32 => [self.grids.place::<u32>(offset).load().into(); 2],
-            _ => [self.grids.place(offset).load(); 2],
+            ScalarType::F32 => of_float(self.grids.read::<f32>(offset).into()),
+            ScalarType::F64 => of_float(self.grids.read(offset)),
+            ScalarType::I32 => [self.grids.read::<i32>(offset).into(); 2],
+            ScalarType::U32 => [self.grids.read::<u32>(offset).into(); 2],
+            _ => [self.grids.read(offset); 2],
         }
     }
 
@@ -130,14 +130,13 @@ impl Summarize<'_> {
 
     #[inline(always)]
     fn of_tile(&self, min: Coord, side: i32, value: usize) -> Digest {
-        let bounds = BoundingBox { min, max: by_axis(|axis| min[axis] | (side - 1)) };
+        let bounds = BoundingBox::cube(min, side);
         Digest { bounds, range: self.range_at(value), uncounted: side as u64 * side as u64 * side as u64 }
     }
 
     #[inline(always)]
     fn of_leaf(&self, start: usize) -> Digest {
-        let (min, mask) =
-            (self.grids.place(start).load(), self.grids.place::<LeafMask>(start + LEAF_MASK).load());
+        let (min, mask) = (self.grids.read(start), self.grids.read::<LeafMask>(start + LEAF_MASK));
         if mask.count() == 0 {
             return Digest::EMPTY;
         }
@@ -150,7 +149,7 @@ impl Summarize<'_> {
 
     #[inline(always)]
     fn of_internal(&self, start: usize, layout: &Internal) -> Digest {
-        let bounds: BoundingBox = self.grids.place(start).load();
+        let bounds: BoundingBox = self.grids.read(start);
         if bounds.min[0] > bounds.max[0] {
             return Digest::EMPTY;
         }
@@ -173,19 +172,17 @@ impl Summarize<'_> {
     #[inline(always)]
     fn internal(&self, block: Block, number: u32) {
         let (grids, node) = (&self.grids, self.grids.internal(self.level == 2, number));
-        let origin = node.level.origin(grids.place(node.offset).load());
+        let origin = node.level.origin(grids.read(node.offset));
         let mut all = Self::fold(
             block,
             node.level.slots() / 16,
             #[inline(always)]
             |part| {
-                let bits = |mask: usize| {
-                    u64::from(grids.place::<u16>(node.offset + mask + 2 * part as usize).load())
-                };
+                let bits = |mask: usize| u64::from(grids.read::<u16>(node.offset + mask + 2 * part as usize));
                 let (children, mut all) = (bits(node.layout.child_mask as usize), Digest::EMPTY);
                 for bit in set_bits(children | bits(VALUE_MASK)) {
                     let (slot, entry) = (16 * part + bit, node.offset + node.layout.slot(16 * part + bit));
-                    let child = || node.offset + grids.place::<u64>(entry).load() as usize;
+                    let child = || node.offset + grids.read::<u64>(entry) as usize;
                     all = all.and(match (children >> bit & 1, self.level) {
                         (0, _) => {
                             self.of_tile(node.level.slot_origin(origin, slot), node.level.slot_side(), entry)
@@ -214,14 +211,14 @@ impl Summarize<'_> {
         let (grids, layout, start) = (&self.grids, &self.grids.layout, self.grids.start_of(member));
         let all = Self::fold(
             block,
-            grids.place(start + ROOT + ROOT_TILE_COUNT).load(),
+            grids.read(start + ROOT + ROOT_TILE_COUNT),
             #[inline(always)]
             |number| {
                 let tile = start + layout.tile(number);
-                match grids.place::<u64>(tile + TILE_CHILD).load() {
-                    0 if grids.place::<u32>(tile + TILE_ACTIVE).load() == 0 => Digest::EMPTY,
+                match grids.read::<u64>(tile + TILE_CHILD) {
+                    0 if grids.read::<u32>(tile + TILE_ACTIVE) == 0 => Digest::EMPTY,
                     0 => self.of_tile(
-                        root_origin(grids.place(tile).load()),
+                        root_origin(grids.read(tile)),
                         UPPER.side(),
                         tile + layout.tile_value as usize,
                     ),

@@ -3,8 +3,9 @@
 use core::fmt;
 
 use broadleaf_device::KernelArg;
-use broadleaf_device::math::Real;
+use broadleaf_device::math::{Real, by_axis};
 use broadleaf_geometry::matrix::{apply, column_lengths, is_diagonal};
+use broadleaf_geometry::vector::{max, min, sub};
 use bytemuck::{Pod, Zeroable};
 
 use crate::coord::{BoundingBox, Coord};
@@ -97,7 +98,7 @@ impl Transform {
     #[inline(always)]
     pub fn world_to_index<R: Precision>(&self, world: [R; 3]) -> [R; 3] {
         let Affine { inverse, origin, .. } = R::part_of(&self.map);
-        let [x, y, z] = [0, 1, 2].map(|axis| world[axis] - origin[axis]);
+        let [x, y, z] = sub(world, *origin);
         if self.is_diagonal {
             return [x * inverse[0][0], y * inverse[1][1], z * inverse[2][2]];
         }
@@ -135,10 +136,10 @@ impl Map {
                     f64::from(bounds.max[axis]) + 1.0
                 }
             };
-            let world = self.index_to_world([side(0), side(1), side(2)]);
-            // Comparisons and not `min`, whose choice between 0.0 and -0.0 differs between devices.
-            low = [0, 1, 2].map(|axis| if world[axis] < low[axis] { world[axis] } else { low[axis] });
-            high = [0, 1, 2].map(|axis| if world[axis] > high[axis] { world[axis] } else { high[axis] });
+            let world = self.index_to_world(by_axis(side));
+            // Not `f64::min`, whose choice between 0.0 and -0.0 differs between devices.
+            low = by_axis(|axis| min(world[axis], low[axis]));
+            high = by_axis(|axis| max(world[axis], high[axis]));
         }
         [low, high]
     }

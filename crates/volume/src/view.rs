@@ -9,7 +9,6 @@ use broadleaf_device::{Element, KernelArg, Place, Slice, SliceMut, field};
 use crate::coord::{BoundingBox, Coord, LEAF};
 use crate::layout::*;
 use crate::mask::unpack_prefix;
-
 use crate::{Counts, Flags, Transform, Value};
 
 /// A [`Volume`](crate::Volume) as a kernel sees it. It follows the rebuilds before it in a graph.
@@ -114,8 +113,11 @@ impl<'a> VolumeView<'a> {
     /// Whether a voxel is active, on its own or as part of a constant tile.
     #[inline(always)]
     pub fn is_active(&self, coord: Coord) -> bool {
+        let slot = LEAF.slot(coord);
         match self.descend(coord) {
-            Found::Leaf(leaf) => self.bit(leaf + LEAF_MASK, LEAF.slot(coord)),
+            Found::Leaf(leaf) => {
+                self.read::<u32>(leaf + LEAF_MASK + slot as usize / 32 * 4) >> (slot % 32) & 1 != 0
+            }
             Found::Constant(_, active) => active,
         }
     }
@@ -173,17 +175,7 @@ impl<'a> VolumeView<'a> {
         self.accessor().value_offset(coord)
     }
 
-    /// The offset at which to store a voxel's value, or `None` if no leaf holds it.
-    #[inline(always)]
-    pub fn prepare_store(&self, coord: Coord) -> Option<usize> {
-        let (offset, in_leaf) = self.value_offset(coord);
-        if in_leaf {
-            self.drop_statistics();
-        }
-        in_leaf.then_some(offset)
-    }
-
-    /// [`prepare_store`](Self::prepare_store) for the voxel of a live index.
+    /// The offset at which to store the value of the voxel with a live index. It [drops the statistics](Self::drop_statistics).
     #[inline(always)]
     #[doc(hidden)]
     pub fn prepare_store_at(&self, index: u32) -> usize {
@@ -200,11 +192,6 @@ impl<'a> VolumeView<'a> {
         if flags.load() & HAS_STATISTICS != 0 {
             flags.fetch_and(!HAS_STATISTICS);
         }
-    }
-
-    #[inline(always)]
-    fn bit(&self, mask: usize, slot: u32) -> bool {
-        self.read::<u32>(mask + slot as usize / 32 * 4) >> (slot % 32) & 1 != 0
     }
 
     #[inline(always)]
@@ -237,7 +224,9 @@ impl<'a, T: Value> ValueView<'a, T> {
     /// The place of a voxel's value, to store to or add to, or `None` if no leaf holds the voxel.
     #[inline(always)]
     pub fn place(&self, coord: Coord) -> Option<Place<'a, T>> {
-        self.volume.prepare_store(coord).map(|offset| self.volume.grid.at_byte(offset))
+        let (offset, true) = self.volume.value_offset(coord) else { return None };
+        self.volume.drop_statistics();
+        Some(self.volume.place(offset))
     }
 
     /// Stores a voxel's value. If no leaf holds the voxel, it raises the sticky

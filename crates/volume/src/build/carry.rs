@@ -6,7 +6,6 @@ use super::{Leaves, Nodes, Plan};
 use crate::BatchView;
 use crate::mask::set_bits;
 use crate::points::PointSource;
-use crate::view::{Found, IndexedWord};
 
 /// Gives each new voxel its old index or -1. It runs while the old grid is still there.
 #[derive(Clone, Copy, KernelArg)]
@@ -38,13 +37,10 @@ impl BlockKernel for CarryMap<'_> {
                 return;
             }
             let record = leaves.leaves.load(leaf);
-            let (member, before) = (old.member(record.member()), old.first(record.member()).voxels);
-            let was = match member.descend(record.origin) {
-                Found::Leaf(offset) => member.indexed_word(offset, word),
-                Found::Constant(..) => IndexedWord { bits: 0, first: 0 },
-            };
+            let [x, y, z] = record.origin;
+            let was = old.accessor().select(record.member()).plane([x | word as i32, y, z]);
             for (index, bit) in (first..).zip(set_bits(bits)) {
-                map.store(index, was.index_of(bit).map_or(-1, |index| (before + index) as i32));
+                map.store(index, was.index_of(bit).map_or(-1, u32::cast_signed));
             }
         });
     }
@@ -64,11 +60,7 @@ impl Kernel for IndexPoints<'_> {
     #[inline(always)]
     fn run(&self, point: u32) {
         let voxel = self.points.live_voxel(point).filter(|_| field!(self.plan.at(0u32), commits).load() != 0);
-        self.indices.store(
-            point,
-            voxel
-                .and_then(|(member, voxel)| self.volume.index_of(member, voxel))
-                .map_or(-1, |index| index as i32),
-        );
+        let index = voxel.and_then(|(member, voxel)| self.volume.index_of(member, voxel));
+        self.indices.store(point, index.map_or(-1, u32::cast_signed));
     }
 }

@@ -58,36 +58,20 @@ impl<const IS_PLAIN: bool> BlockKernel for DrawCorners<'_, IS_PLAIN> {
         if !self.stage.begin(block, points) {
             return;
         }
-        if !IS_PLAIN {
-            block.share_in_runs(
-                points.live().0,
-                #[inline(always)]
-                |point| {
-                    if let Some(member) = points.enabled_member(point) {
-                        self.draw(
-                            &plotter,
-                            point,
-                            member,
-                            lowest_corner(points.index_position(member, point)),
-                        );
-                    }
-                },
-            );
-        } else {
-            let (positions, transform) = points.plain_floats();
-            block.share_in_runs(
-                points.live().0,
-                #[inline(always)]
-                |point| {
+        let (positions, transform) = points.plain_floats();
+        block.share_in_runs(
+            points.live().0,
+            #[inline(always)]
+            |point| {
+                let (member, lowest) = if IS_PLAIN {
                     positions.prefetch(point + 64);
-                    self.draw(
-                        &plotter,
-                        point,
-                        0,
-                        lowest_corner(transform.world_to_index(positions.load(point))),
-                    );
-                },
-            );
-        }
+                    (0, lowest_corner(transform.world_to_index(positions.load(point))))
+                } else {
+                    let Some(member) = points.enabled_member(point) else { return };
+                    (member, lowest_corner(points.index_position(member, point)))
+                };
+                self.draw(&plotter, point, member, lowest);
+            },
+        );
     }
 }

@@ -9,6 +9,7 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 use super::{CHUNK, LOWER_WORDS, Leaf, Leaves, Nodes};
 use crate::coord::{BoundingBox, LOWER};
 use crate::layout::LEAF_VOXELS;
+use crate::mask::nth_set_bit;
 use crate::{Counts, Flags};
 
 /// Its work items are the chunks of leaves.
@@ -19,7 +20,6 @@ pub(crate) struct CountVoxels<'a> {
     pub leaves: Leaves<'a>,
     pub status: Reporter<'a>,
     pub capacity: Counts,
-
     /// The overflows that the host will mend at once by growing, which so do not become sticky.
     pub will_grow: Flags,
     /// See [`Outcome`] for these three.
@@ -79,12 +79,6 @@ impl BlockKernel for CountVoxels<'_> {
     }
 }
 
-/// The position of set bit number `rank`.
-#[inline(always)]
-fn select(bits: u32, rank: u32) -> u32 {
-    last_where(32, |bit| (bits & ((1 << bit) - 1)).count_ones() <= rank)
-}
-
 impl CountVoxels<'_> {
     /// The rank of a leaf's lower node, which is known to be between two ranks.
     #[inline(always)]
@@ -106,7 +100,7 @@ impl CountVoxels<'_> {
         }
         let position = last_where(LOWER_WORDS, |word| field!(word_at(word), before).load() <= sibling);
         let word = word_at(position).load();
-        32 * position + select(word.bits, sibling - word.before)
+        32 * position + nth_set_bit(word.bits.into(), sibling - word.before)
     }
 
     /// Finds where a leaf is, adds it to its parent's bounds, and returns its voxel count. `previous` holds the slot

@@ -59,11 +59,7 @@ impl<'a> Plotter<'a> {
         let (Stage { nodes, leaves, is_filling }, origin) = (&self.stage, LOWER.origin(voxel));
         let (known, [x, y, z], _) = self.last.get();
         if (known != member) | ((origin[0] ^ x) | (origin[1] ^ y) | (origin[2] ^ z) != 0) {
-            let lower = match nodes.peek_lower(member, voxel) {
-                None if *is_filling => nodes.find_lower(member, voxel),
-                None => nodes.insert_lower(member, voxel),
-                found => found,
-            };
+            let lower = nodes.lower_slot(member, voxel, *is_filling);
             self.last.set((member, origin, lower.unwrap_or(NO_SLOT)));
         }
         let (lower, slot) = (self.last.get().2, LOWER.slot(voxel));

@@ -165,12 +165,17 @@ impl<'a> Nodes<'a> {
         }
     }
 
-    /// The slot of a lower node, if it needs no probing. The two loads do not wait for each other.
+    /// [`find_lower`](Self::find_lower) while filling, and else [`insert_lower`](Self::insert_lower). Most nodes need no
+    /// probing, so it first looks at both home slots, with two loads that do not wait for each other.
     #[inline(always)]
-    pub fn peek_lower(&self, member: u32, coord: Coord) -> Option<u32> {
+    pub fn lower_slot(&self, member: u32, coord: Coord, is_filling: bool) -> Option<u32> {
         let (column, has_column) = self.columns.peek(column_key(member, coord));
         let (lower, has_lower) = self.lowers.set.peek(lower_key(column, coord));
-        (has_column & has_lower).then_some(lower)
+        match has_column & has_lower {
+            true => Some(lower),
+            false if is_filling => self.find_lower(member, coord),
+            false => self.insert_lower(member, coord),
+        }
     }
 
     /// Asks for the lower node that holds `coord`, and returns its slot.

@@ -4,9 +4,8 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 
 use super::scratch::{LOWER_WORDS, Nodes, UPPER_WORDS};
 use super::target::Target;
-use crate::BatchView;
 use crate::coord::{LOWER, UPPER};
-use crate::layout::LEVEL_SET_CLASS;
+use crate::{BatchView, GridClass};
 
 /// Away from its leaves, a level set is minus its background inside the solid. A build writes the background to every
 /// slot of a node that has no child, so this runs before it, to note where the old grid is negative, and after it, to
@@ -54,7 +53,7 @@ impl KeepSigns<'_> {
         };
         let node = found.nodes.at(found.order.load(rank));
         let (member, origin) = (field!(node, member).load(), field!(node, origin).load());
-        if field!(field!(templates.at(member), header), class).load() != LEVEL_SET_CLASS {
+        if field!(field!(templates.at(member), header), class).load() != GridClass::LevelSet as u32 {
             return;
         }
         // The sign is in the last word of an `f32` or an `f64`.

@@ -65,10 +65,7 @@ impl<const IS_PLAIN: bool, const REMEMBERS: bool> BlockKernel for MarkPoints<'_,
                 if let Err(point) = voxel {
                     Rejects::add(field!(nodes.plan(), skipped), point);
                 }
-                nodes.peek_lower(member, voxel.ok()?).or_else(
-                    #[inline(always)]
-                    || nodes.insert_lower(member, voxel.ok()?),
-                )
+                nodes.lower_slot(member, voxel.ok()?, false)
             },
             #[inline(always)]
             |lower, leaf, _| Some(nodes.leaf_bit(lower, leaf)),
@@ -101,12 +98,7 @@ impl<const IS_PLAIN: bool> FillPoints<'_, IS_PLAIN> {
             threads,
             is_done,
             #[inline(always)]
-            |member, voxel| {
-                nodes.peek_lower(member, voxel.ok()?).or_else(
-                    #[inline(always)]
-                    || nodes.find_lower(member, voxel.ok()?),
-                )
-            },
+            |member, voxel| nodes.lower_slot(member, voxel.ok()?, true),
             #[inline(always)]
             |lower, leaf, voxel| {
                 let rank = nodes.leaf_rank(lower, leaf)?;

@@ -7,6 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::target::Placement;
 use super::{CHUNK, LOWER_WORDS, Leaf, Leaves, Node, Nodes, Quad, Target, UPPER_WORDS, Word};
+use crate::Counts;
 use crate::batch_view::Span;
 use crate::coord::root_key;
 use crate::layout::*;
@@ -52,8 +53,8 @@ struct Destination {
 
 impl WriteNodes<'_> {
     /// The most that there can be.
-    pub fn items(members: u32, uppers: u32, lowers: u32, leaves: u32) -> u32 {
-        members + uppers * UPPER_PARTS + lowers + leaves.div_ceil(CHUNK)
+    pub fn items(members: u32, capacity: Counts) -> u32 {
+        members + capacity.upper_nodes * UPPER_PARTS + capacity.lower_nodes + capacity.leaves.div_ceil(CHUNK)
     }
 }
 

@@ -7,13 +7,11 @@ use broadleaf_device::{Buffer, Slice, Stream};
 
 use super::attachments::Attachments;
 use super::metadata::Metadata;
-
 use super::storage::Storage;
 use crate::build::{Leaf, Template};
-use crate::layout::{GridHeader, LEVEL_SET_CLASS, Levels, NodeLayout};
-
+use crate::layout::{GridHeader, Levels, NodeLayout};
 use crate::transform::Map;
-use crate::{BatchView, Contents, Counts, GridType, Result, Transform};
+use crate::{BatchView, Contents, Counts, GridClass, GridType, Result, Transform};
 
 /// A leaf's scratch record has these bits for its member.
 pub(crate) const MOST_MEMBERS: usize = 1 << (u32::BITS - Leaf::COUNT_BITS);
@@ -99,6 +97,6 @@ impl Identity {
     pub fn has_inside(&self, storage: &Storage) -> bool {
         storage.is_foreign
             && matches!(self.contents.grid_type, GridType::F32 | GridType::F64)
-            && self.headers.iter().any(|header| header.class == LEVEL_SET_CLASS)
+            && self.headers.iter().any(|header| header.class == GridClass::LevelSet as u32)
     }
 }

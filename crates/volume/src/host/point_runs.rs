@@ -5,6 +5,7 @@ use std::ops::Range;
 use broadleaf_device::Block;
 
 use crate::build::Bit;
+use crate::build::recent::Key;
 use crate::coord::{LEAF, LOWER};
 use crate::mask::set_bits;
 use crate::points::PointSource;
@@ -103,15 +104,21 @@ impl PointSource<'_> {
         }
     }
 
-    /// [`set_bits`](Self::set_bits), a run at a time: its voxels and their slots are found with SIMD, and its bits are
-    /// fetched together.
+    /// The CPU's form of `set_bits` in `point_threads`. It takes a run at a time: its voxels and their slots are found with
+    /// SIMD, and its bits are fetched together. A block has one thread here, and remembers lower nodes and not leaves.
     #[inline(always)]
-    pub(crate) fn set_bits_in_runs<'b>(
+    pub(crate) fn set_bits<'b, const IS_PLAIN: bool>(
         &self,
         block: Block,
+        _threads: u32,
+        _is_done: impl Fn(Option<Key>, u32) -> bool,
         lower_of: impl Fn(u32, Result<Coord, u32>) -> Option<u32>,
         bit_of: impl Fn(u32, u32, u32) -> Option<Bit<'b>>,
     ) {
+        if IS_PLAIN && !self.is_plain() {
+            // It cannot happen, and saying so takes the tests out of the loop.
+            return;
+        }
         let Range { mut start, end } = block.own_range(self.live().0);
         let (mut run, mut pending) = (Run { voxels: [[0; 3]; RUN], enabled: 0, valid: 0 }, [None; RUN]);
         while start < end {

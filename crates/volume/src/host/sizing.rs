@@ -110,11 +110,10 @@ impl Build<'_> {
             unreachable!("only an operation guesses");
         };
         let (Derived { source, element, rule, .. }, scratch) = (derived, &workspace.leaves);
-        let (is_box, draws_other, draws_tiles) =
-            (element.is_box(), second.is_some(), tiles.map(|items| items > 0));
+        let (draws_other, draws_tiles) = (second.is_some(), tiles.map(|items| items > 0));
         macro_rules! operands {
             ($rule:literal) => {
-                Operands::<$rule> { derived, is_box, draws_other, draws_tiles }
+                Operands::<$rule> { derived, draws_other, draws_tiles }
             };
         }
         match (rule, tiles) {

@@ -203,12 +203,7 @@ impl Build<'_> {
                 for (derived, items) in
                     [derived, swapped].into_iter().zip(tiles).filter(|(_, items)| *items > 0)
                 {
-                    self.draw_shape(
-                        sink,
-                        Tiles { derived, is_box: derived.element.is_box() },
-                        items,
-                        Tiles::FAN_OUT,
-                    )?;
+                    self.draw_shape(sink, Tiles { derived }, items, Tiles::FAN_OUT)?;
                 }
                 Ok(())
             }
@@ -330,12 +325,7 @@ impl Build<'_> {
                 )?;
             }
         }
-        let items = WriteNodes::items(
-            nodes.member_count(),
-            capacity.upper_nodes,
-            capacity.lower_nodes,
-            capacity.leaves,
-        );
+        let items = WriteNodes::items(nodes.member_count(), capacity);
         stream.launch_blocks(items as usize, WriteNodes { nodes, leaves, target })?;
         if let Some(keep) = signs {
             let runs = sign_words(capacity).div_ceil(KeepSigns::THREADS as usize);

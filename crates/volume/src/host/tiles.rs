@@ -31,7 +31,7 @@ pub(crate) fn tile_items(derived: &Derived<'_>, source: &Grids, other: Option<&G
         "the grid's active constant tiles would expand to {voxels} voxels, and a volume holds {most}; clip or \
          coarsen it first"
     );
-    let items = |grids: &Grids| Tiles::items_of(grids.member_count() as u32, grids.capacity());
+    let items = |grids: &Grids| grids.capacity().slot_runs(grids.member_count() as u32, Tiles::WIDTH);
     Ok([(drawn[0], source), (drawn[1], other.unwrap_or(source))]
         .map(|(voxels, grids)| if voxels > 0 { items(grids) } else { 0 }))
 }

@@ -1,9 +1,8 @@
 //! A box of voxels in each member, or those of it that a dense mask names.
 
-use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, Table};
 
-use super::{LeafRange, LeafSink, Shape, box_plane, retain};
+use super::{LeafSink, Region, Shape, retain};
 use crate::BoundingBox;
 
 /// Its items are each member's leaves of the box.
@@ -16,35 +15,24 @@ pub(crate) struct Dense<'a> {
     pub members: u32,
 }
 
-impl Dense<'_> {
-    #[inline(always)]
-    fn corners(&self) -> [[i64; 3]; 2] {
-        [by_axis(|axis| self.bounds.min[axis].into()), by_axis(|axis| self.bounds.max[axis].into())]
-    }
-
-    #[inline(always)]
-    fn leaves(&self) -> LeafRange {
-        let [min, max] = self.corners();
-        LeafRange::over(min, max)
-    }
-}
-
 impl Shape for Dense<'_> {
     #[inline(always)]
     fn items(&self) -> u32 {
-        if self.bounds.is_empty() { 0 } else { self.leaves().count().saturating_mul(self.members) }
+        let region = Region::of(self.bounds);
+        if self.bounds.is_empty() { 0 } else { region.leaves().count().saturating_mul(self.members) }
     }
 
     #[inline(always)]
     fn draw(&self, sink: &impl LeafSink, item: u32, _: u32, _: u32) {
-        let (leaves, [min, max]) = (self.leaves(), self.corners());
+        let region @ Region { min, max } = Region::of(self.bounds);
+        let leaves = region.leaves();
         let (member, leaf) = (item / leaves.count().max(1), leaves.at(item % leaves.count().max(1)));
         sink.leaf(
             member,
             leaf,
             #[inline(always)]
             |x| {
-                let inside = box_plane(min, max, leaf, x);
+                let inside = region.plane(leaf, x);
                 if self.mask.is_absent() {
                     return inside;
                 }

@@ -3,7 +3,7 @@
 use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, Table};
 
-use super::{Element, LeafPosition, LeafRange, LeafSink, Shape, box_plane, retain};
+use super::{Element, LeafPosition, LeafSink, Region, Shape, retain};
 use crate::layout::LEAF_MASK;
 use crate::mask::LeafMask;
 use crate::view::Found;
@@ -92,13 +92,17 @@ pub(super) struct Planes<'a, 'b> {
 
 impl<'a, 'b> Planes<'a, 'b> {
     #[inline(always)]
-    pub fn absent(volume: &'b VolumeView<'a>) -> Self {
+    fn absent(volume: &'b VolumeView<'a>) -> Self {
         Self { volume, leaf: None, is_full: false }
     }
 
+    /// Those of the second operand, for the rules that read it.
     #[inline(always)]
-    pub fn at(volume: &'b VolumeView<'a>, position: LeafPosition) -> Self {
-        Self::near(&volume.accessor(), volume, position)
+    pub fn of_other(rule: Rule, volume: &'b VolumeView<'a>, position: LeafPosition) -> Self {
+        match rule {
+            Rule::INTERSECT | Rule::SUBTRACT => Self::near(&volume.accessor(), volume, position),
+            _ => Self::absent(volume),
+        }
     }
 
     #[inline(always)]
@@ -120,14 +124,6 @@ impl<'a, 'b> Planes<'a, 'b> {
 #[inline(always)]
 fn gap(from: LeafPosition, to: LeafPosition) -> [i32; 3] {
     by_axis(|axis| 8 * (to[axis] - from[axis]) as i32)
-}
-
-#[inline(always)]
-fn reached(leaf: LeafPosition, element: &Element) -> LeafRange {
-    LeafRange::over(
-        by_axis(|axis| 8 * leaf[axis] + i64::from(element.min[axis])),
-        by_axis(|axis| 8 * leaf[axis] + 7 + i64::from(element.max[axis])),
-    )
 }
 
 /// For each of eight voxels in a row from `first`, four bits: its coordinate in a leaf `factor` times coarser.
@@ -170,27 +166,21 @@ impl Derived<'_> {
         let element = self.moves(rule);
         let coarse = |axis: usize| i64::from((leaf[axis] as i32).div_euclid(factors[axis].max(1)));
         let targets = match rule {
-            Rule::COARSEN => {
-                LeafRange::over(by_axis(|axis| 8 * coarse(axis)), by_axis(|axis| 8 * coarse(axis)))
-            }
+            Rule::COARSEN => Region::of_leaf(by_axis(coarse)),
             Rule::REFINE => {
                 // Only the box of its voxels, since a whole leaf can draw a billion.
                 let mask: LeafMask = volume.read(offset + LEAF_MASK);
                 if mask.count() == 0 {
                     return;
                 }
-                let BoundingBox { min, max } = mask.bounds(volume.read(offset));
-                LeafRange::over(
-                    by_axis(|axis| i64::from(min[axis]) * i64::from(factors[axis])),
-                    by_axis(|axis| (i64::from(max[axis]) + 1) * i64::from(factors[axis]) - 1),
-                )
+                Region::of(mask.bounds(volume.read(offset))).refined(factors)
             }
-            _ => reached(leaf, &element),
+            _ => Region::of_leaf(leaf).plus(&element),
         };
         if rule == Rule::SHRINK {
             return self.shrink(sink, member, own, leaf, [slice, slices]);
         }
-        targets.for_each(
+        targets.leaves().for_each(
             slice,
             slices,
             #[inline(always)]
@@ -211,11 +201,7 @@ impl Derived<'_> {
                     }
                 });
                 let other = self.other.member(member);
-                let theirs = if rule == Rule::INTERSECT || rule == Rule::SUBTRACT {
-                    Planes::at(&other, target)
-                } else {
-                    Planes::absent(&other)
-                };
+                let theirs = Planes::of_other(rule, &other, target);
                 sink.leaf(
                     member,
                     target,
@@ -227,15 +213,7 @@ impl Derived<'_> {
                         }
                         Rule::INTERSECT => own.plane(x) & theirs.plane(x),
                         Rule::SUBTRACT => own.plane(x) & !theirs.plane(x),
-                        Rule::CLIP => {
-                            let BoundingBox { min, max } = self.bounds;
-                            self.masked(
-                                member,
-                                own,
-                                x,
-                                box_plane(min.map(i64::from), max.map(i64::from), target, x),
-                            )
-                        }
+                        Rule::CLIP => self.masked(member, own, x, Region::of(self.bounds).plane(target, x)),
                         _ => element.spread(gap(leaf, target), x, |x| own.plane(x)),
                     },
                 );
@@ -254,7 +232,7 @@ impl Derived<'_> {
         [slice, slices]: [u32; 2],
     ) {
         let (moves, accessor, stride) = (self.moves(Rule::SHRINK), own.volume.accessor(), slices.min(8));
-        reached(leaf, &moves).for_each(
+        Region::of_leaf(leaf).plus(&moves).leaves().for_each(
             slice / 8,
             slices / stride,
             #[inline(always)]
@@ -326,7 +304,7 @@ fn coarsened(maps: [u32; 3], x: u32, own: Planes<'_, '_>) -> u64 {
 #[inline(always)]
 fn sampled(maps: [u32; 3]) -> u64 {
     let corner = |at| [0, nibble(maps[1], at).into(), nibble(maps[2], at).into()];
-    box_plane(corner(0), corner(7), [0; 3], 0)
+    Region { min: corner(0), max: corner(7) }.plane([0; 3], 0)
 }
 
 #[inline(always)]

@@ -1,8 +1,7 @@
 //! The mark and fill stages of a shape.
 
 use broadleaf_algorithms::Rejects;
-use broadleaf_device::in_step;
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field, in_step};
 
 use super::{LastLower, LeafPosition, LeafSink, Shape, add_planes, origin_of};
 use crate::build::Stage;

@@ -1,6 +1,7 @@
 //! Adding a set of offsets to the voxels of a leaf, with shifts of whole planes.
 
 use broadleaf_device::KernelArg;
+use broadleaf_device::math::by_axis;
 
 pub(super) const EACH_ROW: u64 = 0x0101_0101_0101_0101;
 
@@ -44,7 +45,7 @@ impl Element {
     /// Whether the reach leaves all of the box.
     #[inline(always)]
     pub fn is_box(&self) -> bool {
-        let [x, y, z] = super::by_axis(|axis| self.max[axis].max(-self.min[axis]));
+        let [x, y, z] = by_axis(|axis| self.max[axis].max(-self.min[axis]));
         x + y + z <= self.reach
     }
 
@@ -52,16 +53,12 @@ impl Element {
     /// the active voxels plus this are the candidates.
     #[inline(always)]
     pub fn anchor(&self) -> [i32; 3] {
-        super::by_axis(|axis| -0.max(self.min[axis]).min(self.max[axis]))
+        by_axis(|axis| -0.max(self.min[axis]).min(self.max[axis]))
     }
 
     #[inline(always)]
     pub fn reflected(&self) -> Self {
-        Self {
-            min: super::by_axis(|axis| -self.max[axis]),
-            max: super::by_axis(|axis| -self.min[axis]),
-            reach: self.reach,
-        }
+        Self { min: by_axis(|axis| -self.max[axis]), max: by_axis(|axis| -self.min[axis]), reach: self.reach }
     }
 
     /// Plane `x` of a target leaf, from a source leaf whose first voxel is `gap` before the target's.
@@ -78,7 +75,6 @@ impl Element {
         along_x = along_x.max(x as i32 - 7);
         if self.is_box() {
             // A box is three intervals, which can be added one after another.
-
             let plane = union_over((along_x, last_x.min(x as i32)), |by| source((x as i32 - by) as u32));
             let plane = union_over(shifts(1, self.reach), |by| shift_y(plane, by));
             return union_over(shifts(2, self.reach), |by| shift_z(plane, by));

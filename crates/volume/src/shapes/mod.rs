@@ -9,10 +9,9 @@ mod element;
 mod operands;
 mod padding;
 mod recount;
+mod region;
 mod tiles;
 
-use broadleaf_device::in_step;
-use broadleaf_device::math::by_axis;
 use broadleaf_device::{Block, KernelArg, Place};
 
 use crate::coord::{Coord, LOWER};
@@ -23,17 +22,8 @@ pub(crate) use element::Element;
 pub(crate) use operands::Operands;
 pub(crate) use padding::{Padding, PaddingMarks};
 pub(crate) use recount::{Progress, Recount, Tally};
+use region::{LeafPosition, Region, origin_of};
 pub(crate) use tiles::Tiles;
-
-/// The position of a leaf in units of leaves, which may be outside the range of a grid.
-pub(crate) type LeafPosition = [i64; 3];
-
-/// The first voxel of a leaf, unless that is out of range.
-#[inline(always)]
-fn origin_of(position: LeafPosition) -> Option<Coord> {
-    let fits = |axis: usize| (-1 << 28..1 << 28).contains(&position[axis]);
-    (fits(0) & fits(1) & fits(2)).then_some(by_axis(|axis| (position[axis] as i32) << 3))
-}
 
 pub(crate) trait Shape: KernelArg {
     /// See [`BlockKernel::REGISTERS`](broadleaf_device::BlockKernel::REGISTERS).
@@ -95,57 +85,6 @@ fn add_planes(mask: Place<'_, [u64; 8]>, planes: [u64; 8]) {
 #[inline(always)]
 pub(crate) fn slice_bits(threads: u32, items: u32, fan_out: u32) -> u32 {
     (threads / items.max(1)).min(fan_out).max(1).ilog2()
-}
-
-/// The leaves that a box of voxels touches.
-#[derive(Clone, Copy)]
-pub(crate) struct LeafRange {
-    first: LeafPosition,
-    sides: [u32; 3],
-}
-
-impl LeafRange {
-    #[inline(always)]
-    pub fn over(min: [i64; 3], max: [i64; 3]) -> Self {
-        Self {
-            first: by_axis(|axis| min[axis] >> 3),
-            sides: by_axis(|axis| ((max[axis] >> 3) - (min[axis] >> 3) + 1) as u32),
-        }
-    }
-
-    #[inline(always)]
-    pub fn count(&self) -> u32 {
-        self.sides[0].saturating_mul(self.sides[1]).saturating_mul(self.sides[2])
-    }
-
-    #[inline(always)]
-    pub fn at(&self, number: u32) -> LeafPosition {
-        let [_, ys, zs] = self.sides;
-        let within = [number / zs / ys, number / zs % ys, number % zs];
-        by_axis(|axis| self.first[axis] + i64::from(within[axis]))
-    }
-
-    #[inline(always)]
-    pub fn for_each(&self, slice: u32, slices: u32, mut visit: impl FnMut(LeafPosition)) {
-        let mut number = slice;
-        while number < self.count() {
-            in_step(
-                #[inline(always)]
-                || visit(self.at(number)),
-            );
-            number = number.saturating_add(slices);
-        }
-    }
-}
-
-/// The voxels of plane `x` of a leaf that are inside a box.
-#[inline(always)]
-pub(crate) fn box_plane(min: [i64; 3], max: [i64; 3], leaf: LeafPosition, x: u32) -> u64 {
-    let first = by_axis(|axis| (min[axis] - 8 * leaf[axis]).clamp(0, 8) as u32);
-    let end = by_axis(|axis| (max[axis] + 1 - 8 * leaf[axis]).clamp(0, 8) as u32);
-    let below = |bits: u32| if bits >= 64 { u64::MAX } else { (1 << bits) - 1 };
-    let rows = (below(end[2]) & !below(first[2])) * element::EACH_ROW;
-    if (first[0]..end[0]).contains(&x) { rows & below(8 * end[1]) & !below(8 * first[1]) } else { 0 }
 }
 
 /// The bits of `plane` that pass a test of their position.

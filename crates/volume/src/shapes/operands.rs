@@ -11,8 +11,6 @@ use super::{Derived, LeafSink, Rule, Shape, Tiles};
 #[repr(C)]
 pub(crate) struct Operands<'a, const RULE: u32> {
     pub derived: Derived<'a>,
-    /// Whether the element's reach leaves all of its box.
-    pub is_box: bool,
     pub draws_other: bool,
     pub draws_tiles: [bool; 2],
 }
@@ -31,16 +29,11 @@ impl<'a, const RULE: u32> Operands<'a, RULE> {
     /// Where the items of each part end.
     #[inline(always)]
     fn ends(&self) -> [u32; 4] {
-        let (own, other, is_box) = (self.operand(false), self.operand(true), self.is_box);
+        let (own, other) = (self.operand(false), self.operand(true));
         let first = own.source.totals().leaves;
         let second = first + if self.draws_other { other.source.totals().leaves } else { 0 };
-        let third = second + if self.draws_tiles[0] { Tiles { derived: own, is_box }.items() } else { 0 };
-        [
-            first,
-            second,
-            third,
-            third + if self.draws_tiles[1] { Tiles { derived: other, is_box }.items() } else { 0 },
-        ]
+        let third = second + if self.draws_tiles[0] { Tiles { derived: own }.items() } else { 0 };
+        [first, second, third, third + if self.draws_tiles[1] { Tiles { derived: other }.items() } else { 0 }]
     }
 }
 
@@ -58,7 +51,7 @@ impl<const RULE: u32> Shape for Operands<'_, RULE> {
         if item < second {
             ByRule::<RULE, RULE> { derived }.draw(sink, within, slice, slices);
         } else {
-            Tiles { derived, is_box: self.is_box }.draw(sink, within, slice, slices);
+            Tiles { derived }.draw(sink, within, slice, slices);
         }
     }
 }

@@ -1,10 +1,8 @@
 //! Adding a box of offsets, which is the commonest operation. A box is three intervals, so a whole mask goes
 //! through one axis after another, in registers.
 
-use broadleaf_device::KernelArg;
-use broadleaf_device::in_step;
-use broadleaf_device::math::by_axis;
-use broadleaf_device::math::by_eight;
+use broadleaf_device::math::{by_axis, by_eight};
+use broadleaf_device::{KernelArg, in_step};
 
 use super::element::{EACH_ROW, shift_y, shift_z};
 use super::{Element, LastLower, LeafSink, Shape};

@@ -11,10 +11,8 @@ use broadleaf_device::{Block, KernelArg, Place, RoundKernel, SliceMut, field, in
 use bytemuck::{Pod, Zeroable};
 
 use super::{LastLower, LeafPosition, LeafSink, Shape, add_planes, origin_of, slice_bits};
-
 use crate::coord::{Coord, LOWER, Level, UPPER};
 use crate::mask::LeafMask;
-
 use crate::{Counts, Flags};
 
 /// The nodes of one part. All is zero between parts.

@@ -111,11 +111,7 @@ impl Rewriter<'_> {
             let bytes = &mut self.grid[start..];
             // A node's box is all that says where it is, and that of one without active voxels may not.
             if node.is_tile || shape.origin(stored.read(node.at)) != node.origin {
-                put(
-                    bytes,
-                    0,
-                    BoundingBox { min: node.origin, max: node.origin.map(|c| c | (shape.side() - 1)) },
-                );
+                put(bytes, 0, BoundingBox::cube(node.origin, shape.side()));
             }
             for word in 0..shape.slots() / 64 {
                 let Slots { stored: children, expanded, active } = stored.slots(level, node, word);
