@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Input, Stream};
 
 use super::capacity::check_ceiling;
 use super::grids::derefs_to_grids;
 use super::identity::Identity;
+use super::stages::{Drawing, Source};
 use super::storage::{Selection, Storage};
 use crate::{BoundingBox, Counts, Grids, Operation, Points, Result, Transform, VolumeOptions};
-use broadleaf_algorithms::require;
 
 /// Any number of volumes of one type, each a valid NanoVDB grid with its own transform, end to end in one
 /// buffer. They share one capacity and one status, and no operation's launches grow with their number.
@@ -31,8 +32,8 @@ impl VolumeBatch {
         transforms: &[Transform],
         options: &VolumeOptions,
     ) -> Result<Self> {
-        Grids::of_points(stream, options.identity(stream, Some(transforms))?, &points.into(), options)
-            .map(Self)
+        let identity = options.identity(stream, Some(transforms))?;
+        Grids::build(stream, &identity, points.into().source(stream, &identity)?, options).map(Self)
     }
 
     /// [`Volume::from_box`](crate::Volume::from_box) for each of `transforms`.
@@ -53,19 +54,19 @@ impl VolumeBatch {
         transforms: &[Transform],
         options: &VolumeOptions,
     ) -> Result<Self> {
-        Grids::of_box(stream, options.identity(stream, Some(transforms))?, bounds, &mask.into(), options)
-            .map(Self)
+        Grids::of_box(stream, Some(transforms), bounds, &mask.into(), options).map(Self)
     }
 
     /// [`Volume::from_drawing`](crate::Volume::from_drawing) with a member for each of `transforms`.
     #[doc(hidden)]
     pub fn from_drawing(
         stream: &Stream,
-        drawing: &crate::Drawing<'_>,
+        drawing: &Drawing<'_>,
         transforms: &[Transform],
         options: &VolumeOptions,
     ) -> Result<Self> {
-        Grids::of_drawing(stream, drawing, Some(transforms), options).map(Self)
+        Grids::build(stream, &options.identity(stream, Some(transforms))?, Source::Drawn(drawing), options)
+            .map(Self)
     }
 
     /// [`Volume::apply`](crate::Volume::apply) for every member.
@@ -103,7 +104,7 @@ impl VolumeBatch {
         let attachments = self.selected_attachments(stream, members)?;
         let metadata = members.iter().map(|&member| self.metadata()[member].clone()).collect();
         let identity = Identity { monitor: self.monitor().clone(), attachments, metadata, ..own };
-        let tile_voxels = members.iter().map(|&member| self.storage.tile_voxels.of(member)).collect();
+        let tile_voxels = members.iter().map(|&member| self.storage.tile_voxels_of(member)).collect();
         let (spans, selection) = (Buffer::zeros(stream, members.len() + 1)?, Some(Arc::new(selection)));
         Ok(Self(Grids {
             identity,

@@ -40,16 +40,34 @@ pub(crate) fn value_size_of(value_type: u32) -> u32 {
     known.map_or(1, |&(_, scalar, count)| (scalar.size() * count) as u32)
 }
 
+/// What a record says of its values.
+#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Kind {
+    pub value_size: u32,
+    pub semantic: u32,
+    pub class: u32,
+    pub value_type: u32,
+}
+
+impl Kind {
+    pub fn new(class: u32, value_type: u32) -> Self {
+        Self { value_size: value_size_of(value_type), semantic: 0, class, value_type }
+    }
+
+    /// The record of values that take so many bytes, without its name and offset.
+    pub fn record(self, bytes: usize) -> Record {
+        Record { count: bytes as u64 / u64::from(self.value_size), kind: self, ..Record::zeroed() }
+    }
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Record {
     /// From this record to the values.
     pub offset: i64,
     pub count: u64,
-    pub value_size: u32,
-    pub semantic: u32,
-    pub class: u32,
-    pub value_type: u32,
+    pub kind: Kind,
     pub name: [u8; MOST_NAME_BYTES + 1],
 }
 

@@ -14,7 +14,7 @@ impl Counts {
         self.zip(others, |level, own, other| if levels.intersects(level) { own } else { other })
     }
 
-    fn min(self, other: Self) -> Self {
+    pub(crate) fn min(self, other: Self) -> Self {
         self.zip(other, |_, own, other| own.min(other))
     }
 }

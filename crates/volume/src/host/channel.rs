@@ -3,22 +3,18 @@
 use std::fmt;
 use std::ops::Range;
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Input, Scalar, ScalarType, Table};
-use bytemuck::Zeroable;
 
 use super::blind::*;
 use crate::{Error, Result};
-use broadleaf_algorithms::require;
 
 /// A row as we see it, and as a blind record describes it.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct RowFormat {
     scalar: ScalarType,
     columns: usize,
-    value_type: u32,
-    value_size: u32,
-    class: u32,
-    semantic: u32,
+    pub kind: Kind,
 }
 
 impl RowFormat {
@@ -33,50 +29,23 @@ impl RowFormat {
                 "NanoVDB has no channels of {name}; convert it to f32, f64, u8, i16, i32, u32 or i64"
             )));
         };
-        Ok(Self {
-            scalar,
-            columns,
-            value_type,
-            value_size: value_size_of(value_type),
-            class: CHANNEL,
-            semantic: 0,
-        })
+        Ok(Self { scalar, columns, kind: Kind::new(CHANNEL, value_type) })
     }
 
     /// That of blind data that has a row for each of so many indices. Rows of an unknown type are bytes.
     pub fn stored(record: &Record, rows: u64) -> Option<Self> {
-        let Record { count, value_size, semantic, class, value_type, .. } = *record;
+        let Record { count, kind: kind @ Kind { value_size, class, value_type, .. }, .. } = *record;
         let has_rows = class == CHANNEL && count.is_multiple_of(rows) || class == ATTRIBUTE && count == rows;
         let row_size = (count / rows).saturating_mul(value_size.into()) as usize;
         let known =
             VALUE_TYPES.iter().find(|known| known.0 == value_type && value_size_of(value_type) == value_size);
         let scalar = known.map_or(ScalarType::U8, |known| known.1);
         let columns = row_size / scalar.size();
-        (has_rows && (1..=Table::MAX_ROWS).contains(&columns)).then_some(Self {
-            scalar,
-            columns,
-            value_type,
-            value_size,
-            class,
-            semantic,
-        })
+        (has_rows && (1..=Table::MAX_ROWS).contains(&columns)).then_some(Self { scalar, columns, kind })
     }
 
     pub fn size(&self) -> usize {
         self.columns * self.scalar.size()
-    }
-
-    /// The record of rows that take so many bytes, without its name and offset.
-    pub fn record(&self, bytes: usize) -> Record {
-        let Self { value_type, value_size, class, semantic, .. } = *self;
-        Record {
-            count: bytes as u64 / u64::from(value_size),
-            value_size,
-            semantic,
-            class,
-            value_type,
-            ..Record::zeroed()
-        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Stream};
 use bytemuck::pod_read_unaligned;
 
@@ -13,7 +14,6 @@ use super::identity::Identity;
 use super::storage::Storage;
 use crate::batch_view::{CopyMembers, Span};
 use crate::{Contents, Error, Grids, Result, Volume, VolumeBatch};
-use broadleaf_algorithms::require;
 
 impl VolumeBatch {
     /// Waits once, and copies the members of volumes, batches and selections, values and all, to a new batch of
@@ -100,11 +100,8 @@ impl Grids {
             let mut packed = part.snapshot();
             packed.identity.attachments = part.current_attachments(stream)?;
             if !part.identity.is_batch {
-                let grid = pod_read_unaligned::<Summary>(summary).compact(
-                    stream,
-                    part.grid(),
-                    &part.identity.layout,
-                )?;
+                let summary: Summary = pod_read_unaligned(summary);
+                let grid = summary.compact(stream, part.grid(), &part.identity.layout)?;
                 spans[0].size = grid.len() as u64;
                 (packed.storage.grid, packed.storage.spans) = (grid, Buffer::from_slice(stream, &spans)?);
             }
@@ -143,20 +140,17 @@ impl Grids {
             ..Identity::new(stream, &headers, names, contents, is_batch)?
         };
         let any = |test: fn(&Storage) -> bool| parts.iter().any(|part| test(&part.storage));
+        let (grid, spans) =
+            (Buffer::for_overwrite(stream, next.start as usize)?, Buffer::from_slice(stream, &spans)?);
         let storage = Storage {
-            grid: Buffer::for_overwrite(stream, next.start as usize)?,
-            spans: Buffer::from_slice(stream, &spans)?,
-            capacity: next.first,
-            policy: None,
             is_foreign: any(|storage| storage.is_foreign),
             tile_voxels: parts
                 .iter()
-                .flat_map(|part| (0..part.member_count()).map(|member| part.storage.tile_voxels.of(member)))
+                .flat_map(|part| (0..part.member_count()).map(|member| part.storage.tile_voxels_of(member)))
                 .collect(),
             root_has_values: any(|storage| storage.root_has_values),
             root_is_sorted: !any(|storage| !storage.root_is_sorted),
-            selection: None,
-            directory: Default::default(),
+            ..Storage::new(grid, spans, next.first)
         };
         let mut first_member = 0;
         for (part, largest) in &packed {

@@ -1,7 +1,8 @@
 //! Deciding when a directory pays, and keeping its memory.
 
-use broadleaf_device::{BlockKernel, Buffer, Slice, Stream};
+use broadleaf_device::{Buffer, Slice, Stream};
 
+use super::stages::launch_for;
 use crate::directory::{FillDirectory, first_entry};
 use crate::{BatchView, Grids, Result, Value, ValueView, Volume, VolumeView};
 
@@ -29,8 +30,7 @@ impl Grids {
                 memory.get_or_init(|| words)
             }
         };
-        let runs = places.div_ceil(FillDirectory::THREADS as usize);
-        stream.launch_blocks(runs, FillDirectory { volume, words: words.slice_mut(), leaves })?;
+        launch_for(stream, places, FillDirectory { volume, words: words.slice_mut(), leaves })?;
         Ok(words.slice())
     }
 

@@ -1,6 +1,6 @@
 //! What can go wrong with a volume.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::Counts;
 
@@ -41,6 +41,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::Io { path: path.into(), cause }
+    }
+
     /// Says where in its input a format error was found.
     pub(crate) fn within(self, place: impl std::fmt::Display) -> Self {
         match self {
@@ -72,4 +76,8 @@ impl From<broadleaf_algorithms::Error> for Error {
     }
 }
 
-pub(crate) use broadleaf_algorithms::require;
+/// A name for a message.
+pub(crate) fn abridged(name: &str) -> String {
+    let start = &name[..name.floor_char_boundary(80)];
+    format!("{start:?}{}", if start.len() < name.len() { "..." } else { "" })
+}

@@ -1,7 +1,8 @@
 //! The bytes of grids that stand alone, with their long names, channels and blind data.
 
+use broadleaf_algorithms::require;
 use broadleaf_device::Stream;
-use bytemuck::{Zeroable, bytes_of, pod_read_unaligned};
+use bytemuck::{bytes_of, pod_read_unaligned};
 
 use super::blind::*;
 use super::import::with_room;
@@ -9,7 +10,6 @@ use super::metadata;
 use crate::batch_view::Span;
 use crate::layout::{GridHeader, HAS_LONG_NAME, TREE};
 use crate::{Grids, Result, Volume};
-use broadleaf_algorithms::require;
 
 const ALIGNMENT: usize = 32;
 
@@ -41,8 +41,7 @@ impl Grids {
         let mut entries = Vec::new();
         let mut add =
             |name: &str, record, values| entries.push((Record { name: name_field(name), ..record }, values));
-        let of_bytes =
-            |len: usize, class| Record { count: len as u64, value_size: 1, class, ..Record::zeroed() };
+        let of_bytes = |len: usize, class| Kind::new(class, 0).record(len);
         for channel in self.channels() {
             let rows = channel.rows(spans[member].first.voxels..spans[member + 1].first.voxels)?;
             let (first, size) = (channel.background.len(), channel.background.len() + rows.len());
@@ -50,7 +49,7 @@ impl Grids {
             values.extend(&channel.background);
             values.resize(size, 0);
             rows.read(stream, &mut values[first..])?;
-            add(channel.name(), channel.format.record(size), values);
+            add(channel.name(), channel.format.kind.record(size), values);
         }
         for blind in self.identity.attachments.blind_of(member) {
             add(blind.name(), blind.record, blind.bytes().into());
@@ -77,7 +76,7 @@ fn assemble(mut grid: Vec<u8>, entries: Vec<Entry>) -> Result<Vec<u8>> {
         let offset = (end - grid.len()) as i64;
         grid.extend(bytes_of(&Record { offset, ..*record }));
         end += values.len().next_multiple_of(ALIGNMENT);
-        header.flags |= if record.class == GRID_NAME { HAS_LONG_NAME } else { 0 };
+        header.flags |= if record.kind.class == GRID_NAME { HAS_LONG_NAME } else { 0 };
     }
     grid.reserve_exact(end - grid.len());
     for (_, values) in entries {

@@ -1,11 +1,14 @@
 //! What a volume and a batch both are.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use broadleaf_algorithms::{Monitor, require};
 use broadleaf_device::{Buffer, Device, Stream};
 
 use super::identity::Identity;
+use super::metadata::{Metadatum, is_derived};
 use super::storage::Storage;
 use super::workspace::Workspace;
 use crate::batch_view::{SelectSpans, Span};
@@ -43,6 +46,30 @@ impl Grids {
     /// Each member's name.
     pub fn names(&self) -> &[String] {
         &self.identity.names
+    }
+
+    /// Each member's metadata. Like its name, it outlasts rebuilds, and is saved in both kinds of file.
+    pub fn metadata(&self) -> &[BTreeMap<String, Metadatum>] {
+        &self.identity.metadata
+    }
+
+    /// Sets an entry of every member's metadata, or with `None` removes it.
+    pub fn set_metadata(&mut self, key: &str, value: Option<Metadatum>) -> Result<()> {
+        require!(
+            !key.is_empty() && !is_derived(key),
+            "{key:?} cannot be set as metadata, since a file takes it from the grid"
+        );
+        require!(
+            value.as_ref().is_none_or(|value| value.bytes.len() <= u32::MAX as usize),
+            "a value of metadata must be under 4 GiB"
+        );
+        for metadata in Arc::make_mut(&mut self.identity.metadata) {
+            match &value {
+                Some(value) => metadata.insert(key.into(), value.clone()),
+                None => metadata.remove(key),
+            };
+        }
+        Ok(())
     }
 
     /// Each member's map between index space and world space.
@@ -163,13 +190,11 @@ impl Grids {
     /// Fails for what has gone wrong since the [`status`](Self::status) was read. It waits only if any work has gone
     /// unwatched.
     pub fn check(&self, stream: &Stream) -> Result<()> {
+        let capacity =
+            self.storage.selection.as_ref().map_or(self.capacity(), |selection| selection.batch_capacity);
         self.monitor().check(stream, |record, reason| Error::Overflow {
             needed: Counts::of_needs(record.needed),
-            capacity: self
-                .storage
-                .selection
-                .as_ref()
-                .map_or(self.capacity(), |selection| selection.batch_capacity),
+            capacity,
             reason,
         })
     }

@@ -56,8 +56,7 @@ impl Guess {
         let (other, none) = (other.unwrap_or(first), Counts::default());
         let sum = |a: Counts, b| a.zip(b, |_, a, b| a.saturating_add(b));
         let given = sum(first.capacity(), second.map_or(none, |_| other.capacity()));
-        let in_tiles =
-            |grids: &Grids, items| if items > 0 { grids.storage.tile_voxels.as_nodes() } else { none };
+        let in_tiles = |grids: &Grids, items| if items > 0 { grids.storage.tiles_as_nodes() } else { none };
         let expanded = sum(given, sum(in_tiles(first, tiles[0]), in_tiles(other, tiles[1])));
         let worst = worst_case(derived, expanded);
 
@@ -80,11 +79,11 @@ impl Guess {
         };
         let wanted = given
             .zip(usual, |_, given, usual| usual.max((f64::from(given) * likely.min(64.0)) as u32))
-            .zip(worst, |_, wanted, worst| wanted.min(worst));
+            .min(worst);
         let room = NodeRoom::holding(wanted);
         let mut counts =
             Counts { voxels: u32::MAX, upper_nodes: room.uppers, lower_nodes: room.lowers, ..wanted }
-                .zip(Counts::LIMIT, |_, wanted, limit| wanted.min(limit));
+                .min(Counts::LIMIT);
 
         let is_bound = counts.max(worst) == counts;
         if !is_bound {

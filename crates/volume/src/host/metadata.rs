@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use broadleaf_algorithms::require;
 use bytemuck::{Pod, pod_read_unaligned};
 
-use super::error::require;
-use crate::{Grids, Result};
+use crate::Result;
 
 /// The blind data in which a NanoVDB grid has them.
 pub(crate) const BLIND_NAME: &str = "openvdb metadata";
@@ -108,30 +108,4 @@ pub(crate) fn encoded(metadata: &Metadata) -> Vec<u8> {
             .for_each(|part| put_counted(&mut bytes, part));
     }
     bytes
-}
-
-impl Grids {
-    /// Each member's metadata. Like its name, it outlasts rebuilds, and is saved in both kinds of file.
-    pub fn metadata(&self) -> &[BTreeMap<String, Metadatum>] {
-        &self.identity.metadata
-    }
-
-    /// Sets an entry of every member's metadata, or with `None` removes it.
-    pub fn set_metadata(&mut self, key: &str, value: Option<Metadatum>) -> Result<()> {
-        require!(
-            !key.is_empty() && !is_derived(key),
-            "{key:?} cannot be set as metadata, since a file takes it from the grid"
-        );
-        require!(
-            value.as_ref().is_none_or(|value| value.bytes.len() <= u32::MAX as usize),
-            "a value of metadata must be under 4 GiB"
-        );
-        for metadata in std::sync::Arc::make_mut(&mut self.identity.metadata) {
-            match &value {
-                Some(value) => metadata.insert(key.into(), value.clone()),
-                None => metadata.remove(key),
-            };
-        }
-        Ok(())
-    }
 }

@@ -1,17 +1,16 @@
 //! Topology operations.
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Input, Stream};
 
 use super::capacity::check_ceiling;
 use super::guess::{Guess, fan_out};
 use super::identity::Identity;
-use super::sizing::Planned;
 use super::stages::{Build, Source};
 use super::tiles::tile_items;
 use crate::coord::LEAF;
 use crate::shapes::{Derived, Element, Rule};
 use crate::{BoundingBox, Contents, Counts, Grids, Result, Transform, VolumeOptions};
-use broadleaf_algorithms::require;
 
 /// The furthest offset, and the largest factor.
 const MOST: i32 = 1024;
@@ -193,7 +192,8 @@ impl<'a> Operation<'a> {
             rule,
             element,
         };
-        let draws_both = rule == Rule::CLIP || rule == Rule::INTERSECT && source.storage.tile_voxels.any();
+        let draws_both =
+            rule == Rule::CLIP || rule == Rule::INTERSECT && source.storage.total_tile_voxels(1) > 0;
         let second = self.other.filter(|_| draws_both).map(|other| other.capacity().leaves);
         Ok(Source::Derived {
             shape: first,
@@ -204,9 +204,10 @@ impl<'a> Operation<'a> {
         })
     }
 
-    /// The grids that it reads besides its source.
-    pub(crate) fn other(&self) -> Option<&'a Grids> {
-        self.other
+    /// [`Grids::check`] for each operand.
+    pub(crate) fn check_operands(&self, stream: &Stream, source: &Grids) -> Result<()> {
+        source.check(stream)?;
+        self.other.map_or(Ok(()), |other| other.check(stream))
     }
 
     pub(crate) fn transforms(&self, source: &Grids) -> Result<Vec<Transform>> {
@@ -223,7 +224,7 @@ impl<'a> Operation<'a> {
 impl Grids {
     pub(crate) fn derive(&self, stream: &Stream, operation: &Operation<'_>) -> Result<Self> {
         stream.refuse_capture("creating a volume")?;
-        [Some(self), operation.other].into_iter().flatten().try_for_each(|operand| operand.check(stream))?;
+        operation.check_operands(stream, self)?;
         let source = operation.source(stream, self)?;
         let guess = Guess::of(&source, self, operation.other).expect("the source is an operation");
         stream.expect_kernels(&[Self::KERNELS, source.kernels()]);
@@ -240,7 +241,7 @@ impl Grids {
             ..Identity::new(stream, &headers, names, Contents::voxels(), self.identity.is_batch)?
         };
         let build = Build { identity: &identity, ..build };
-        let Planned { storage, workspace, .. } = build.size_from_guess(guess, workspace)?;
+        let (storage, workspace) = build.size_from_guess(guess, workspace)?;
         build.write(&storage, &workspace, None)?;
         Ok(Self { identity, storage, workspace: None })
     }

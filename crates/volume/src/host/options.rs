@@ -1,5 +1,6 @@
 //! What to build.
 
+use broadleaf_algorithms::require;
 use broadleaf_device::Stream;
 use bytemuck::Zeroable;
 
@@ -7,7 +8,6 @@ use super::blind::name_field;
 use super::identity::Identity;
 use crate::layout::GridHeader;
 use crate::{Capacity, Contents, GridClass, Result, Transform};
-use broadleaf_algorithms::require;
 
 const INDEX_CLASS: u32 = 8;
 

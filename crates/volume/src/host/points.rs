@@ -1,5 +1,6 @@
 //! Input points, and the checks on their arrays.
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Input, ScalarType, Slice, Stream, Table};
 
 use super::identity::Identity;
@@ -7,7 +8,6 @@ use super::stages::Source;
 use crate::build::Surface;
 use crate::points::PointSource;
 use crate::{Error, Grids, Result, Transform};
-use broadleaf_algorithms::require;
 
 /// Rows of three numbers: integers are voxel coordinates, and floats are world positions.
 ///

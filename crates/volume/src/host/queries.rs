@@ -1,9 +1,9 @@
 //! Queries over arrays. Each has a form that allocates its result, and an `_into` form for graphs.
 
-use broadleaf_device::{BlockKernel, Buffer, Declared, Element, Input, Stream};
-
 use broadleaf_algorithms::{Monitor, Subject, require};
+use broadleaf_device::{Buffer, Element, Input, Stream};
 
+use super::stages::launch_for;
 use crate::batch_view::Span;
 use crate::query::{Convert, IndexOf, ListLeaves, ListMembers, ListVoxels, LookUp, Store};
 use crate::{Coord, Counts, Grids, Points, Precision, Result, Value};
@@ -31,11 +31,6 @@ macro_rules! launch_for_points {
             rows => launch_for($stream, rows, $kernel::<false> $fields),
         }
     };
-}
-
-/// Launches enough blocks to have a thread for each item.
-fn launch_for<K: BlockKernel + Declared>(stream: &Stream, items: usize, kernel: K) -> Result<()> {
-    Ok(stream.launch_blocks(items.div_ceil(K::THREADS as usize), kernel)?)
 }
 
 fn expect_one_each(rows: usize, len: usize) -> Result<()> {

@@ -1,18 +1,16 @@
 //! Rebuilding in place, and growing.
 
+use broadleaf_algorithms::{Room, require};
 use broadleaf_device::{Buffer, Stream};
 
 use super::capacity::{Policy, check_ceiling};
 use super::grid::Summary;
 use super::identity::Identity;
-use super::sizing::Planned;
 use super::stages::{Build, Drawing, Inheritance, Source};
 use super::storage::Storage;
-use super::workspace::{LeafScratch, NodeRoom, NodeScratch, Stash, Workspace, sign_words};
+use super::workspace::{NodeRoom, NodeScratch, Stash, Workspace, sign_words};
 use crate::build::Quad;
 use crate::layout::LEAF_VOXELS;
-use broadleaf_algorithms::{Room, require};
-
 use crate::{Capacity, Counts, Error, Flags, Grids, Operation, Points, Result, Status, Transform};
 
 /// Where an optional result of a rebuild goes.
@@ -86,14 +84,18 @@ pub struct Rebuilt {
     pub carry_map: Option<Buffer<i32>>,
 }
 
-impl Output {
-    /// A buffer of at least `len` items.
-    fn buffer(&self, stream: &Stream, len: usize, name: &str) -> Result<Buffer<i32>> {
-        let Self::Into(buffer) = self else { return Ok(Buffer::for_overwrite(stream, len)?) };
-        stream.device().expect_same(&buffer.device())?;
-        require!(buffer.len() >= len, "the {name} needs {len} items, and its array has {}", buffer.len());
-        Ok(buffer.clone())
-    }
+/// A buffer of at least `len` items, if the result is asked for.
+fn buffer_for(
+    output: &Option<Output>,
+    stream: &Stream,
+    len: usize,
+    name: &str,
+) -> Result<Option<Buffer<i32>>> {
+    let Some(output) = output else { return Ok(None) };
+    let Output::Into(buffer) = output else { return Ok(Some(Buffer::for_overwrite(stream, len)?)) };
+    stream.device().expect_same(&buffer.device())?;
+    require!(buffer.len() >= len, "the {name} needs {len} items, and its array has {}", buffer.len());
+    Ok(Some(buffer.clone()))
 }
 
 impl Workspace {
@@ -133,7 +135,7 @@ impl Grids {
         options: &RebuildOptions,
     ) -> Result<Rebuilt> {
         let (points, identity) = (points.into(), self.identity.clone());
-        self.rebuild_source(stream, points.source(stream, &identity)?, Some(points.rows()?), options)
+        self.rebuild_source(stream, points.source(stream, &identity)?, options)
     }
 
     /// Replaces the topology with the result of an operation on `source`, as [`rebuild`](Self::rebuild) does
@@ -147,36 +149,30 @@ impl Grids {
         options: &RebuildOptions,
     ) -> Result<Rebuilt> {
         if !options.without_waiting && !stream.is_capturing()? {
-            [Some(source), operation.other()]
-                .into_iter()
-                .flatten()
-                .try_for_each(|operand| operand.check(stream))?;
+            operation.check_operands(stream, source)?;
         }
-        Transform::expect_alike(
-            "the target and the result",
-            self.transforms(),
-            &operation.transforms(source)?,
-        )?;
-        self.rebuild_source(stream, operation.source(stream, source)?, None, options)
+        let transforms = operation.transforms(source)?;
+        Transform::expect_alike("the target and the result", self.transforms(), &transforms)?;
+        self.rebuild_source(stream, operation.source(stream, source)?, options)
     }
 
     /// Replaces the topology with a drawing, as [`rebuild`](Self::rebuild) does with points. A level set then needs
     /// [`fill_inside`](Self::fill_inside).
     #[doc(hidden)]
     pub fn redraw(&mut self, stream: &Stream, drawing: &Drawing<'_>, may_wait: bool) -> Result<Rebuilt> {
-        let options = if may_wait { RebuildOptions::new() } else { RebuildOptions::new().without_waiting() };
-        self.rebuild_source(stream, Source::Drawn(drawing), None, &options)
+        let options = RebuildOptions { without_waiting: !may_wait, ..RebuildOptions::new() };
+        self.rebuild_source(stream, Source::Drawn(drawing), &options)
     }
 
     fn rebuild_source(
         &mut self,
         stream: &Stream,
         source: Source<'_>,
-        rows: Option<usize>,
         options: &RebuildOptions,
     ) -> Result<Rebuilt> {
         stream.device().expect_same(&self.device())?;
         require!(self.storage.selection.is_none(), "a selection cannot be rebuilt; compact it first");
+        let rows = source.points().map(|points| points.positions.rows() as usize);
         require!(
             rows.is_some() || options.point_indices.is_none(),
             "an operation has no points to give indices"
@@ -205,23 +201,14 @@ impl Grids {
             !(is_new_map && options.without_waiting),
             "a new carry map has the live size, which needs a wait; give it an array"
         );
-        let point_indices = options
-            .point_indices
-            .as_ref()
-            .map(|output| output.buffer(stream, rows, "point index"))
-            .transpose()?;
+        let point_indices = buffer_for(&options.point_indices, stream, rows, "point index")?;
         let length = point_indices.as_ref().map_or(rows, Buffer::len);
         require!(
             length == rows,
             "there are {rows} points, and the array for their indices has {length} items"
         );
-        let new_map = |capacity: Counts| {
-            options
-                .carry_map
-                .as_ref()
-                .map(|output| output.buffer(stream, capacity.voxels as usize, "carry map"))
-                .transpose()
-        };
+        let new_map =
+            |room: Counts| buffer_for(&options.carry_map, stream, room.voxels as usize, "carry map");
         let mut carry_map = new_map(capacity)?;
         if keep_values {
             workspace.prepare_stash(stream, identity, storage)?;
@@ -235,7 +222,8 @@ impl Grids {
         };
         let is_held = storage.grid.is_held();
         let will_grow = if waits && !is_held { Flags::OVERFLOW.without(policy.fixed) } else { Flags::NONE };
-        build.plan(workspace, capacity, will_grow)?;
+        build.sketch(workspace, capacity, identity.layout.is_sparse)?;
+        build.count(workspace, capacity, will_grow)?;
         finish(storage, workspace, identity.view(storage), carry_map.as_ref())?;
         if !waits {
             identity.monitor.defer();
@@ -256,8 +244,7 @@ impl Grids {
                 policy.least.voxels = map.len().min(Counts::LIMIT.voxels as usize) as u32;
                 policy.fixed = fixed | Flags::VOXEL_OVERFLOW;
             }
-            let Planned { storage: mut larger, mut workspace, status: fitted } =
-                build.size(Some(&policy), status.needed)?;
+            let (mut larger, mut workspace, fitted) = build.size(Some(&policy), status.needed)?;
             larger.policy = larger.policy.map(|policy| Policy { fixed, ..policy });
             larger.is_foreign = identity.has_inside(storage);
             carry_map = new_map(larger.capacity)?;
@@ -289,9 +276,7 @@ impl Grids {
         let (live, end) = (spans[self.member_count()].first, spans[self.member_count()].start as usize);
         let policy = capacity.into().policy(self.storage.policy.as_ref(), layout.is_sparse)?;
         check_ceiling(live, Some(&policy))?;
-        let peak = Status::from(self.monitor().peek(stream)?)
-            .peak
-            .zip(policy.ceiling(), |_, peak, ceiling| peak.min(ceiling));
+        let peak = Status::from(self.monitor().peek(stream)?).peak.min(policy.ceiling());
         let capacity = policy.choose(live.max(peak));
         let grid = if self.identity.is_batch {
             let grid = Buffer::zeros(stream, self.identity.grid_size(capacity).max(end))?;
@@ -302,21 +287,12 @@ impl Grids {
             summary.relocate(stream, self.grid(), &layout, summary.levels_with_room(&layout, capacity))?
         };
         let spans = Buffer::from_slice(stream, &spans)?;
-        let workspace = Workspace {
-            nodes: NodeScratch::new(stream, NodeRoom::holding(capacity), self.member_count())?,
-            leaves: LeafScratch::new(stream, capacity.leaves, layout.is_sparse)?,
-            stash: None,
-        };
+        let nodes = NodeScratch::new(stream, NodeRoom::holding(capacity), self.member_count())?;
+        let workspace = Workspace::new(stream, nodes, capacity.leaves, layout.is_sparse)?;
+        let (policy, directory) = (Some(policy.settle(capacity)), Default::default());
         self.move_to(
             stream,
-            Storage {
-                grid,
-                spans,
-                capacity,
-                directory: Default::default(),
-                policy: Some(policy.settle(capacity)),
-                ..self.storage.clone()
-            },
+            Storage { grid, spans, capacity, policy, directory, ..self.storage.clone() },
             workspace,
         )
     }

@@ -1,27 +1,20 @@
 //! Finding how much memory a new build needs.
 
-use broadleaf_device::Buffer;
-use broadleaf_device::DeclaredRounds;
+use broadleaf_device::{Buffer, DeclaredRounds};
 
 use super::capacity::{Policy, check_ceiling};
 use super::guess::Guess;
 use super::stages::{Build, Source};
 use super::storage::Storage;
-use super::workspace::{LeafScratch, NodeRoom, NodeScratch, Workspace};
+use super::workspace::{NodeRoom, NodeScratch, Workspace};
 use crate::layout::LEAF_VOXELS;
 use crate::shapes::*;
 use crate::{Counts, Flags, Result, Status};
 
-/// A build that has been counted into memory of its own, and has yet to be written.
-pub(crate) struct Planned {
-    pub storage: Storage,
-    pub workspace: Workspace,
-    pub status: Status,
-}
-
 impl Build<'_> {
-    /// Measures the source and allocates for it: by `policy`, or without one exactly.
-    pub fn size(&self, policy: Option<&Policy>, at_least: Counts) -> Result<Planned> {
+    /// Measures the source and allocates for it: by `policy`, or without one exactly. The build is then counted into that
+    /// memory, and has yet to be written.
+    pub fn size(&self, policy: Option<&Policy>, at_least: Counts) -> Result<(Storage, Workspace, Status)> {
         let (stream, layout) = (self.stream, &self.identity.layout);
         let choose = |needed| policy.map_or(needed, |policy| policy.choose(needed));
         let (mut nodes, mut needed) = self.find_nodes(policy, choose(at_least))?;
@@ -42,11 +35,7 @@ impl Build<'_> {
             self.mark(&nodes)?;
             self.rank(&nodes, needed)?;
         }
-        let workspace = Workspace {
-            nodes,
-            leaves: LeafScratch::new(stream, capacity.leaves, layout.is_sparse)?,
-            stash: None,
-        };
+        let workspace = Workspace::new(stream, nodes, capacity.leaves, layout.is_sparse)?;
         let voxels = policy.map_or(Counts::LIMIT, Policy::ceiling).voxels;
         if layout.is_sparse {
             self.fill(&workspace)?;
@@ -60,56 +49,50 @@ impl Build<'_> {
             ));
         }
         let capacity = Counts { voxels: choose(status.needed).voxels, ..capacity };
-        Ok(Planned {
-            storage: self.storage(grid, capacity, policy.map(|policy| policy.settle(capacity)))?,
-            workspace,
-            status,
-        })
+        let policy = policy.map(|policy| policy.settle(capacity));
+        Ok((Storage { policy, ..self.storage(grid, capacity)? }, workspace, status))
     }
 
     /// [`size`](Self::size) for the exact result of an operation, with one wait. `workspace` has its sketch in the guessed room.
-    pub fn size_from_guess(&self, guess: Guess, workspace: Workspace) -> Result<Planned> {
+    pub fn size_from_guess(&self, guess: Guess, workspace: Workspace) -> Result<(Storage, Workspace)> {
         let stream = self.stream;
         self.count(&workspace, guess.counts, Flags::OVERFLOW)?;
         if !guess.is_bound {
             self.recount(&workspace)?;
         }
-        let mut status = self.status()?;
+        let status = self.status()?;
         check_ceiling(status.needed, None)?;
         let size = self.identity.grid_size(status.needed);
         if !status.flags.intersects(Flags::OVERFLOW) {
-            let storage = self.storage(Buffer::for_overwrite(stream, size)?, status.needed, None)?;
-            return Ok(Planned { storage, workspace, status });
+            return Ok((self.storage(Buffer::for_overwrite(stream, size)?, status.needed)?, workspace));
         }
         assert!(!guess.is_bound, "{} exceeded its bound of {}", status.needed, guess.counts);
 
         // No wait checks this try. If another thread has grown the source since the recount, the result reads as
         // empty, and the next call that waits fails.
-        let storage = self.storage(Buffer::zeros(stream, size)?, status.needed, None)?;
+        let storage = self.storage(Buffer::zeros(stream, size)?, status.needed)?;
         storage.spans.clear(stream)?;
         drop(workspace);
         self.identity.monitor.defer();
-        status.flags = status.flags.without(Flags::OVERFLOW);
         let workspace = self.sketch_in_new_scratch(status.needed)?;
         self.count(&workspace, status.needed, Flags::NONE)?;
-        Ok(Planned { storage, workspace, status })
+        Ok((storage, workspace))
     }
 
     /// The sketch of an operation's result, which has single voxels. Of the identity it needs only the number of members.
     pub fn sketch_in_new_scratch(&self, capacity: Counts) -> Result<Workspace> {
-        let leaves = LeafScratch::new(self.stream, capacity.leaves, true)?;
-        let workspace =
-            Workspace { nodes: self.new_scratch(NodeRoom::holding(capacity))?, leaves, stash: None };
+        let nodes = self.new_scratch(NodeRoom::holding(capacity))?;
+        let workspace = Workspace::new(self.stream, nodes, capacity.leaves, true)?;
         self.sketch(&workspace, capacity, true)?;
         Ok(workspace)
     }
 
-    /// If the plan in `workspace` ran out of room, makes the needs in the status exact.
-    fn recount(&self, workspace: &Workspace) -> Result<()> {
+    /// If the plan in `scratch` ran out of room, makes the needs in the status exact.
+    fn recount(&self, scratch: &Workspace) -> Result<()> {
         let Source::Derived { shape: derived, fan_out, second, tiles, .. } = self.source else {
             unreachable!("only an operation guesses");
         };
-        let (Derived { source, element, rule, .. }, scratch) = (derived, &workspace.leaves);
+        let Derived { source, element, rule, .. } = derived;
         let (draws_other, draws_tiles) = (second.is_some(), tiles.map(|items| items > 0));
         macro_rules! operands {
             ($rule:literal) => {
@@ -132,7 +115,7 @@ impl Build<'_> {
         }
     }
 
-    fn recount_of<'a, S: Shape>(&'a self, shape: S, fan_out: u32, scratch: &'a LeafScratch) -> Result<()>
+    fn recount_of<'a, S: Shape>(&'a self, shape: S, fan_out: u32, scratch: &'a Workspace) -> Result<()>
     where
         Recount<'a, S>: DeclaredRounds,
     {
@@ -141,7 +124,7 @@ impl Build<'_> {
         Ok(self.stream.launch_rounds(usize::MAX, recount, scratch.barrier.slice_mut())?)
     }
 
-    fn storage(&self, grid: Buffer<u8>, capacity: Counts, policy: Option<Policy>) -> Result<Storage> {
+    fn storage(&self, grid: Buffer<u8>, capacity: Counts) -> Result<Storage> {
         // A build writes every member's span, and the totals with the last.
         let members = self.identity.transforms.len();
         let spans = if members == 0 {
@@ -149,18 +132,7 @@ impl Build<'_> {
         } else {
             Buffer::for_overwrite(self.stream, members + 1)
         }?;
-        Ok(Storage {
-            grid,
-            spans,
-            capacity,
-            policy,
-            is_foreign: false,
-            root_has_values: false,
-            tile_voxels: Default::default(),
-            root_is_sorted: true,
-            selection: None,
-            directory: Default::default(),
-        })
+        Ok(Storage::new(grid, spans, capacity))
     }
 
     fn new_scratch(&self, room: NodeRoom) -> Result<NodeScratch> {

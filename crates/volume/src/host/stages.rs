@@ -1,8 +1,7 @@
 //! Launching the stages of a build.
 
 use broadleaf_algorithms::Subject;
-use broadleaf_device::Declared;
-use broadleaf_device::{BlockKernel, Buffer, SliceMut, Stream};
+use broadleaf_device::{BlockKernel, Buffer, Declared, SliceMut, Stream};
 
 use super::identity::Identity;
 use super::storage::Storage;
@@ -50,7 +49,7 @@ pub(crate) enum Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    fn points(&self) -> Option<PointSource<'a>> {
+    pub fn points(&self) -> Option<PointSource<'a>> {
         match *self {
             Self::Points(points)
             | Self::Corners(points)
@@ -111,6 +110,11 @@ pub(crate) struct Build<'a> {
     pub inherits: bool,
 }
 
+/// Launches enough blocks to have a thread for each item.
+pub(crate) fn launch_for<K: BlockKernel + Declared>(stream: &Stream, items: usize, kernel: K) -> Result<()> {
+    Ok(stream.launch_blocks(items.div_ceil(K::THREADS as usize), kernel)?)
+}
+
 /// With fewer points, the fill stage is never [`FillMany`].
 const MANY_POINTS: u32 = 1 << 18;
 
@@ -135,22 +139,16 @@ impl Build<'_> {
         Ok(record.into())
     }
 
-    /// The stages that leave the grid alone.
-    pub fn plan(&self, workspace: &Workspace, capacity: Counts, will_grow: Flags) -> Result<()> {
-        self.sketch(workspace, capacity, self.identity.layout.is_sparse)?;
-        self.count(workspace, capacity, will_grow)
-    }
-
     /// The stages before counting, which do not read the identity.
     pub(super) fn sketch(&self, workspace: &Workspace, capacity: Counts, is_sparse: bool) -> Result<()> {
-        let (nodes, leaves) = (workspace.nodes.view(), workspace.leaves.view());
+        let (nodes, leaves) = (workspace.nodes.view(), workspace.leaves());
         self.draw(Stage { nodes, leaves, is_filling: false })?;
         self.rank(&workspace.nodes, capacity)?;
         if is_sparse { self.fill(workspace) } else { Ok(()) }
     }
 
     pub(super) fn fill(&self, workspace: &Workspace) -> Result<()> {
-        self.draw(Stage { nodes: workspace.nodes.view(), leaves: workspace.leaves.view(), is_filling: true })
+        self.draw(Stage { nodes: workspace.nodes.view(), leaves: workspace.leaves(), is_filling: true })
     }
 
     pub(super) fn mark(&self, scratch: &NodeScratch) -> Result<()> {
@@ -164,13 +162,12 @@ impl Build<'_> {
         match self.source {
             Source::Points(points) if points.is_plain() => self.draw_points::<true>(sink, points),
             Source::Points(points) => self.draw_points::<false>(sink, points),
-            Source::Corners(points) => {
-                let runs = points.positions.rows().div_ceil(DrawCorners::<true>::THREADS) as usize;
-                Ok(match points.are_plain_floats() {
-                    true => self.stream.launch_blocks(runs, DrawCorners::<true> { points, stage: sink }),
-                    false => self.stream.launch_blocks(runs, DrawCorners::<false> { points, stage: sink }),
-                }?)
-            }
+            Source::Corners(points) => match points.positions.rows() as usize {
+                rows if points.are_plain_floats() => {
+                    launch_for(self.stream, rows, DrawCorners::<true> { points, stage: sink })
+                }
+                rows => launch_for(self.stream, rows, DrawCorners::<false> { points, stage: sink }),
+            },
             Source::Surface(surface) => {
                 let threads = if self.stream.device().is_cuda() { 1 << 20 } else { 1 << 7 };
                 let slice_bits = slice_bits(threads, surface.faces.rows(), 1024);
@@ -243,8 +240,7 @@ impl Build<'_> {
     {
         let wanted = if self.stream.device().is_cuda() { S::FULL_GPU } else { 1 << 12 };
         let slice_bits = slice_bits(wanted, items, fan_out);
-        let runs = (items << slice_bits).div_ceil(Draw::<S>::THREADS);
-        Ok(self.stream.launch_blocks(runs as usize, Draw { shape, sink, slice_bits })?)
+        launch_for(self.stream, (items << slice_bits) as usize, Draw { shape, sink, slice_bits })
     }
 
     pub(super) fn rank(&self, scratch: &NodeScratch, expected: Counts) -> Result<()> {
@@ -254,7 +250,7 @@ impl Build<'_> {
 
     pub(super) fn count(&self, workspace: &Workspace, capacity: Counts, will_grow: Flags) -> Result<()> {
         let Identity { monitor, layout, .. } = self.identity;
-        let (nodes, leaves, is_sparse) = (workspace.nodes.view(), workspace.leaves.view(), layout.is_sparse);
+        let (nodes, leaves, is_sparse) = (workspace.nodes.view(), workspace.leaves(), layout.is_sparse);
         let kernel = CountVoxels {
             nodes,
             leaves,
@@ -277,7 +273,7 @@ impl Build<'_> {
         inheritance: Option<&Inheritance<'_>>,
     ) -> Result<()> {
         let (stream, Identity { templates, layout, .. }) = (self.stream, self.identity);
-        let (nodes, leaves, capacity) = (workspace.nodes.view(), workspace.leaves.view(), storage.capacity);
+        let (nodes, leaves, capacity) = (workspace.nodes.view(), workspace.leaves(), storage.capacity);
         let (grid, templates, is_packed) = (
             storage.grid.slice_mut(),
             templates.slice_mut(),
@@ -302,34 +298,28 @@ impl Build<'_> {
         };
         let (mut stash, mut signs) = (SliceMut::empty(), None);
         if let Some(&Inheritance { old, carry_map, keep_values }) = inheritance {
+            let kept = workspace.stash.as_ref().filter(|_| keep_values);
             if self.identity.has_inside(storage) && !matches!(self.source, Source::Drawn(_)) {
-                let inside = workspace
-                    .stash
-                    .as_ref()
-                    .filter(|_| keep_values)
-                    .map_or_else(SliceMut::empty, |stash| stash.inside.slice_mut());
+                let inside = kept.map_or_else(SliceMut::empty, |kept| kept.inside.slice_mut());
                 let keep = *signs.insert(KeepSigns { nodes, old, target, inside, is_writing: false });
                 if keep_values {
-                    stream.launch_blocks(sign_words(capacity).div_ceil(KeepSigns::THREADS as usize), keep)?;
+                    launch_for(stream, sign_words(capacity), keep)?;
                 }
             }
             if let Some(map) = carry_map {
-                let runs = (8 * capacity.leaves).div_ceil(CarryMap::THREADS);
-                stream.launch_blocks(runs as usize, CarryMap { nodes, leaves, old, map: map.slice_mut() })?;
+                let kernel = CarryMap { nodes, leaves, old, map: map.slice_mut() };
+                launch_for(stream, 8 * capacity.leaves as usize, kernel)?;
             }
-            if let Some(memory) = workspace.stash.as_ref().filter(|_| keep_values) {
-                stash = memory.values.slice_mut();
-                stream.launch_blocks(
-                    capacity.leaves as usize,
-                    StashValues { nodes, leaves, old, stash: stash.cast() },
-                )?;
+            if let Some(kept) = kept {
+                stash = kept.values.slice_mut();
+                let kernel = StashValues { nodes, leaves, old, stash: stash.cast() };
+                stream.launch_blocks(capacity.leaves as usize, kernel)?;
             }
         }
         let items = WriteNodes::items(nodes.member_count(), capacity);
         stream.launch_blocks(items as usize, WriteNodes { nodes, leaves, target })?;
         if let Some(keep) = signs {
-            let runs = sign_words(capacity).div_ceil(KeepSigns::THREADS as usize);
-            stream.launch_blocks(runs, KeepSigns { is_writing: true, ..keep })?;
+            launch_for(stream, sign_words(capacity), KeepSigns { is_writing: true, ..keep })?;
         }
         if !layout.is_index {
             stream.launch_blocks(capacity.leaves as usize, WriteValues { nodes, leaves, target, stash })?;

@@ -21,7 +21,9 @@ pub(crate) struct Storage {
     pub policy: Option<Policy>,
     /// The grids may have what no build writes: constant tiles, inactive voxels, or another writer's loose bounding boxes.
     pub is_foreign: bool,
-    pub tile_voxels: TileVoxels,
+    /// For each member, a bound on the voxels of its active constant tiles. Those past its end have none. Only loaded grids
+    /// have any, and a rebuild that the host does not see may have removed them since.
+    pub tile_voxels: Arc<[u64]>,
     /// A constant tile of a root may differ from the background. No build makes such a tile.
     pub root_has_values: bool,
     pub root_is_sorted: bool,
@@ -37,35 +39,37 @@ pub(crate) struct Selection {
     pub _hold: Hold,
 }
 
-/// For each member, a bound on the voxels of its active constant tiles. Only loaded grids have any, and a
-/// rebuild that the host does not see may have removed them since.
-#[derive(Clone, Default)]
-pub(crate) struct TileVoxels(Option<Arc<[u64]>>);
-
-impl FromIterator<u64> for TileVoxels {
-    fn from_iter<I: IntoIterator<Item = u64>>(members: I) -> Self {
-        Self(Some(members.into_iter().collect::<Arc<_>>()).filter(|all| all.iter().any(|&voxels| voxels > 0)))
-    }
-}
-
-impl TileVoxels {
-    pub fn of(&self, member: usize) -> u64 {
-        self.0.as_ref().map_or(0, |members| members[member])
-    }
-
-    pub fn any(&self) -> bool {
-        self.0.is_some()
+impl Storage {
+    /// That of grids of exact size, as a build writes them.
+    pub fn new(grid: Buffer<u8>, spans: Buffer<Span>, capacity: Counts) -> Self {
+        Self {
+            grid,
+            spans,
+            directory: Arc::default(),
+            capacity,
+            policy: None,
+            is_foreign: false,
+            tile_voxels: Arc::default(),
+            root_has_values: false,
+            root_is_sorted: true,
+            selection: None,
+        }
     }
 
-    /// The most nodes that they would add, were they held in leaves. A tile is a whole node.
-    pub fn as_nodes(&self) -> Counts {
-        let voxels = self.total(u128::MAX);
+    pub fn tile_voxels_of(&self, member: usize) -> u64 {
+        self.tile_voxels.get(member).copied().unwrap_or(0)
+    }
+
+    /// The voxels of all members' tiles, counting at most so many in each member.
+    pub fn total_tile_voxels(&self, most_each: u128) -> u128 {
+        self.tile_voxels.iter().map(|&voxels| most_each.min(voxels.into())).sum()
+    }
+
+    /// The most nodes that the tiles would add, were they held in leaves. A tile is a whole node.
+    pub fn tiles_as_nodes(&self) -> Counts {
+        let voxels = self.total_tile_voxels(u128::MAX);
         let [voxels, leaves, lower_nodes, upper_nodes] = [1, LEAF.side(), LOWER.side(), UPPER.side()]
             .map(|side| (voxels / (side as u128).pow(3)).try_into().unwrap_or(u32::MAX));
         Counts { voxels, leaves, lower_nodes, upper_nodes }
-    }
-
-    pub fn total(&self, most_each: u128) -> u128 {
-        self.0.iter().flat_map(|members| members.iter()).map(|&voxels| most_each.min(voxels.into())).sum()
     }
 }

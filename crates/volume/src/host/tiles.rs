@@ -5,13 +5,13 @@ use broadleaf_algorithms::require;
 use crate::shapes::{Derived, Rule, Tiles};
 use crate::{BoundingBox, Counts, Grids, Result};
 
-fn voxels_in(BoundingBox { min, max }: BoundingBox) -> u128 {
+pub(crate) fn voxels_in(BoundingBox { min, max }: BoundingBox) -> u128 {
     (0..3).map(|axis| (i64::from(max[axis]) - i64::from(min[axis]) + 1).max(0) as u128).product()
 }
 
 /// The most work items for the tiles of each operand: 0 where they are not drawn.
 pub(crate) fn tile_items(derived: &Derived<'_>, source: &Grids, other: Option<&Grids>) -> Result<[u32; 2]> {
-    let voxels_of = |grids: &Grids| grids.storage.tile_voxels.total(voxels_in(derived.bounds));
+    let voxels_of = |grids: &Grids| grids.storage.total_tile_voxels(voxels_in(derived.bounds));
     let (own, theirs) = (voxels_of(source), other.map_or(0, voxels_of));
     let factor: u128 = derived.factors.iter().map(|&factor| factor as u128).product();
     let drawn = match derived.rule {

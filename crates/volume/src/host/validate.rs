@@ -2,6 +2,7 @@
 //!
 //! Kernels trust what passes here, so every offset that a query can follow is checked.
 
+use broadleaf_algorithms::require;
 use bytemuck::{Pod, Zeroable, pod_read_unaligned};
 
 use super::grid::Summary;
@@ -10,7 +11,6 @@ use crate::coord::{BoundingBox, Coord, LEAF, LOWER, Level, UPPER, root_key, root
 use crate::layout::*;
 use crate::mask::{set_bits, unpack_prefix};
 use crate::{Counts, Error, Flags, GridType, Result};
-use broadleaf_algorithms::require;
 
 /// What the check learned.
 #[derive(Zeroable)]

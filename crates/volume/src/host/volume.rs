@@ -6,6 +6,7 @@ use broadleaf_device::{Input, Stream};
 
 use super::grid::Summary;
 use super::grids::derefs_to_grids;
+use super::stages::{Drawing, Source};
 use crate::{
     BoundingBox, Grids, Operation, Points, Result, Transform, Value, ValueView, VolumeOptions, VolumeView,
 };
@@ -27,7 +28,8 @@ impl Volume {
         points: impl Into<Points<'a>>,
         options: &VolumeOptions,
     ) -> Result<Self> {
-        Grids::of_points(stream, options.identity(stream, None)?, &points.into(), options).map(Self)
+        let identity = options.identity(stream, None)?;
+        Grids::build(stream, &identity, points.into().source(stream, &identity)?, options).map(Self)
     }
 
     /// Builds a volume of the voxels in a box or, where whole leaves are active, of the leaves that it touches.
@@ -44,17 +46,13 @@ impl Volume {
         mask: impl Into<Input<'a>>,
         options: &VolumeOptions,
     ) -> Result<Self> {
-        Grids::of_box(stream, options.identity(stream, None)?, bounds, &mask.into(), options).map(Self)
+        Grids::of_box(stream, None, bounds, &mask.into(), options).map(Self)
     }
 
     /// Builds a volume of what a kernel of your own draws. Not capturable: see [`redraw`](Grids::redraw).
     #[doc(hidden)]
-    pub fn from_drawing(
-        stream: &Stream,
-        drawing: &crate::Drawing<'_>,
-        options: &VolumeOptions,
-    ) -> Result<Self> {
-        Grids::of_drawing(stream, drawing, None, options).map(Self)
+    pub fn from_drawing(stream: &Stream, drawing: &Drawing<'_>, options: &VolumeOptions) -> Result<Self> {
+        Grids::build(stream, &options.identity(stream, None)?, Source::Drawn(drawing), options).map(Self)
     }
 
     /// A new volume of exact size, with active voxels and no values. Not capturable: see

@@ -119,27 +119,32 @@ impl NodeScratch {
     }
 }
 
-pub(crate) struct LeafScratch {
+pub(crate) struct Workspace {
+    pub nodes: NodeScratch,
     leaves: Buffer<Leaf>,
     masks: Buffer<LeafMask>,
     chunk_starts: Buffer<[u32; 1]>,
     /// For a recount's rounds. It is apart from the memory that those borrow, since they run after any plan.
     pub barrier: Buffer<Barrier>,
+    /// Made by the first rebuild that keeps values.
+    pub stash: Option<Stash>,
 }
 
-impl LeafScratch {
-    pub fn new(stream: &Stream, leaves: u32, is_sparse: bool) -> Result<Self> {
-        Ok(Arena::zeroed(stream, |arena| {
-            Ok(Self {
-                leaves: arena.take(leaves as usize)?,
-                masks: arena.take(if is_sparse { leaves as usize } else { 0 })?,
-                chunk_starts: arena.take(leaves.div_ceil(CHUNK) as usize)?,
-                barrier: arena.take(1)?,
-            })
-        })?)
+impl Workspace {
+    pub fn new(stream: &Stream, nodes: NodeScratch, leaves: u32, is_sparse: bool) -> Result<Self> {
+        let (len, chunks) = (leaves as usize, leaves.div_ceil(CHUNK) as usize);
+        let (leaves, masks, chunk_starts, barrier) = Arena::zeroed(stream, |arena| {
+            Ok((
+                arena.take(len)?,
+                arena.take(if is_sparse { len } else { 0 })?,
+                arena.take(chunks)?,
+                arena.take(1)?,
+            ))
+        })?;
+        Ok(Self { nodes, leaves, masks, chunk_starts, barrier, stash: None })
     }
 
-    pub fn view(&self) -> Leaves<'_> {
+    pub fn leaves(&self) -> Leaves<'_> {
         Leaves {
             leaves: self.leaves.slice_mut(),
             masks: self.masks.slice_mut(),
@@ -164,13 +169,6 @@ impl LeafScratch {
         };
         (Tally { set, masks: self.masks.slice_mut() }, progress)
     }
-}
-
-pub(crate) struct Workspace {
-    pub nodes: NodeScratch,
-    pub leaves: LeafScratch,
-    /// Made by the first rebuild that keeps values.
-    pub stash: Option<Stash>,
 }
 
 /// What a rebuild that keeps values takes from the old grid before it writes the new one.

@@ -6,13 +6,13 @@
 use std::io::{self, Read, Write};
 use std::str::FromStr;
 
+use broadleaf_algorithms::require;
 use broadleaf_io::blosc::{self, Frame};
 use flate2::Compression;
 use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
 
 use super::source::Source;
-use crate::host::error::require;
 use crate::host::import::{Budget, with_room};
 use crate::{Error, Result};
 

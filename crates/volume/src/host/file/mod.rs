@@ -2,57 +2,20 @@
 
 mod codec;
 mod read;
+mod segment;
 mod source;
 mod vdb;
-mod write;
 
 use std::path::Path;
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Device, Stream};
 use broadleaf_io::output::{check_extension, write_atomically};
-use bytemuck::{Pod, Zeroable};
 
-use super::error::require;
-use crate::{BoundingBox, Error, Grids, LoadOptions, Result, Volume, VolumeBatch};
+use super::error::abridged;
+use crate::{Error, Grids, LoadOptions, Result, Volume, VolumeBatch};
 pub use codec::Codec;
 use source::Source;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct SegmentHeader {
-    magic: u64,
-    version: u32,
-    grid_count: u16,
-    codec: u16,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Record {
-    grid_size: u64,
-    size_on_disk: u64,
-    name_hash: u64,
-    active_voxels: u64,
-    grid_type: u32,
-    class: u32,
-    world_bounds: [[f64; 3]; 2],
-    bounds: BoundingBox,
-    voxel_size: [f64; 3],
-    /// With its NUL.
-    name_length: u32,
-    /// Leaves, lower nodes, upper nodes, and the one root.
-    node_counts: [u32; 4],
-    active_tiles: [u32; 3],
-    codec: u16,
-    blind_count: u16,
-    version: u32,
-}
-
-const _: () = assert!(size_of::<Record>() == 176);
-
-fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
-    move |cause| Error::Io { path: path.into(), cause }
-}
 
 impl Grids {
     /// Waits, and writes the live nodes and the channels of every member to a `.nvdb` file, with checksums, or
@@ -87,7 +50,7 @@ impl Volume {
         require!(count <= u16::MAX.into(), Invalid, "a file can hold 65,535 grids, not {count}");
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("vdb")) {
             let bytes = vdb::file_of(stream, volumes, codec)?;
-            return write_atomically(path, |file| file.write_all(&bytes)).map_err(at(path));
+            return write_atomically(path, |file| file.write_all(&bytes)).map_err(Error::at(path));
         }
         check_extension(path, "nvdb")
             .map_err(|cause| Error::Invalid(format!("{}: {cause} or .vdb", path.display())))?;
@@ -95,7 +58,7 @@ impl Volume {
         for volume in volumes {
             grids.extend(volume.names().iter().zip(volume.member_bytes(stream)?));
         }
-        write_atomically(path, |file| write::write_segment(file, grids, codec)).map_err(at(path))
+        write_atomically(path, |file| segment::write(file, grids, codec)).map_err(Error::at(path))
     }
 
     /// Reads a `.nvdb` or `.vdb` file that holds one grid, as a volume of exact size on the stream's device.
@@ -146,6 +109,6 @@ impl Volume {
 }
 
 fn listing<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
-    let first: Vec<_> = names.by_ref().take(20).map(read::abridged).collect();
+    let first: Vec<_> = names.by_ref().take(20).map(abridged).collect();
     format!("[{}{}]", first.join(", "), names.next().map_or("", |_| ", ..."))
 }

@@ -1,11 +1,13 @@
 //! Finding the grids in a file, none of whose numbers is trusted.
 
+use broadleaf_algorithms::require;
 use broadleaf_device::Stream;
 
+use super::segment::{Record, SegmentHeader};
 use super::source::Source;
-use super::{Codec, Record, SegmentHeader, vdb};
+use super::{Codec, vdb};
 use crate::host::blind::{MOST_NAME_BYTES, text_in};
-use crate::host::error::require;
+use crate::host::error::abridged;
 use crate::host::import::{Budget, check_version, is_grid_magic, is_our_version, verify_checksum};
 use crate::layout::{GridHeader, MAGIC, ROOT};
 use crate::{Error, LoadOptions, Result, Volume};
@@ -61,12 +63,6 @@ fn may_be_named(listed: &str, wanted: &str) -> bool {
     let start = listed.trim_end_matches(char::REPLACEMENT_CHARACTER);
     listed == wanted
         || wanted.len() > MOST_NAME_BYTES && start.len() > MOST_NAME_BYTES - 4 && wanted.starts_with(start)
-}
-
-/// A name for a message.
-pub fn abridged(name: &str) -> String {
-    let start = &name[..name.floor_char_boundary(80)];
-    format!("{start:?}{}", if start.len() < name.len() { "..." } else { "" })
 }
 
 fn refuse_other_formats(start: &[u8]) -> Result<()> {

@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
+use broadleaf_algorithms::require;
 use bytemuck::{Pod, pod_read_unaligned};
 
-use super::at;
-use crate::Result;
-use crate::host::error::require;
 use crate::host::import::{Budget, with_room};
+use crate::{Error, Result};
 
 pub struct Source<'a> {
     path: &'a Path,
@@ -22,7 +21,7 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
-        let file = File::open(path).map_err(at(path))?;
+        let file = File::open(path).map_err(Error::at(path))?;
         let length =
             file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
         Ok(Self { path, reader: BufReader::new(file), length, ahead: Vec::new(), position: 0 })
@@ -31,7 +30,7 @@ impl<'a> Source<'a> {
     /// The next bytes, of which there are fewer at the end.
     pub fn look(&mut self, length: usize) -> Result<&[u8]> {
         let missing = length.saturating_sub(self.ahead.len()) as u64;
-        self.reader.by_ref().take(missing).read_to_end(&mut self.ahead).map_err(at(self.path))?;
+        self.reader.by_ref().take(missing).read_to_end(&mut self.ahead).map_err(Error::at(self.path))?;
         Ok(&self.ahead[..length.min(self.ahead.len())])
     }
 
@@ -56,7 +55,7 @@ impl<'a> Source<'a> {
         let mut bytes = with_room(self.length.map_or(0, |_| length as usize))?;
         bytes.extend(self.ahead.drain(..self.ahead.len().min(length as usize)));
         let missing = length - bytes.len() as u64;
-        self.reader.by_ref().take(missing).read_to_end(&mut bytes).map_err(at(self.path))?;
+        self.reader.by_ref().take(missing).read_to_end(&mut bytes).map_err(Error::at(self.path))?;
         self.expect(length, bytes.len() as u64, what)?;
         self.position += length;
         Ok(bytes)
@@ -70,7 +69,7 @@ impl<'a> Source<'a> {
         }
         let mut bytes = std::mem::take(&mut self.ahead);
         while let read @ 1.. =
-            self.reader.by_ref().take(1 << 20).read_to_end(&mut bytes).map_err(at(self.path))?
+            self.reader.by_ref().take(1 << 20).read_to_end(&mut bytes).map_err(Error::at(self.path))?
         {
             budget.spend(read as u64, "the file")?;
         }
@@ -84,7 +83,7 @@ impl<'a> Source<'a> {
             Some(_) => self.reader.seek_relative((length - early) as i64).map(|()| length - early),
             None => io::copy(&mut self.reader.by_ref().take(length - early), &mut io::sink()),
         };
-        self.expect(length, early + skipped.map_err(at(self.path))?, what)?;
+        self.expect(length, early + skipped.map_err(Error::at(self.path))?, what)?;
         self.position += length;
         Ok(())
     }

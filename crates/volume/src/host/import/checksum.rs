@@ -4,6 +4,7 @@
 
 use std::mem::offset_of;
 
+use broadleaf_algorithms::require;
 use bytemuck::{bytes_of, cast_slice, pod_read_unaligned};
 use crc32fast::hash;
 
@@ -11,7 +12,6 @@ use super::encoding::{own_width, packed_leaf};
 use super::limit::Budget;
 use super::stored::Stored;
 use crate::Result;
-use crate::host::error::require;
 use crate::layout::{GridHeader, NO_CHECKSUM, ROOT, TREE};
 
 const CHECKSUM: usize = offset_of!(GridHeader, checksum);

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Stream};
 
 use super::Budget;
@@ -11,7 +12,6 @@ use super::stored::Stored;
 use crate::host::attachments::Attachments;
 use crate::host::blind::*;
 use crate::host::channel::RowFormat;
-use crate::host::error::require;
 use crate::host::metadata::{BLIND_NAME, Metadata, Unread};
 use crate::layout::HAS_LONG_NAME;
 use crate::{Channel, Error, Result};
@@ -45,10 +45,10 @@ impl<'a> Stored<'a> {
             let name = text_in(&record.name, format_args!("the name of the blind data at byte {at}"))?;
             if self.is_old() {
                 // The field held flags then.
-                record.value_size = value_size_of(record.value_type);
+                record.kind.value_size = value_size_of(record.kind.value_type);
             }
             let first = at.wrapping_add_signed(record.offset as isize);
-            let length = record.count.saturating_mul(record.value_size.into()) as usize;
+            let length = record.count.saturating_mul(record.kind.value_size.into()) as usize;
             require!(
                 self.holds(first, length),
                 Malformed,
@@ -69,7 +69,7 @@ impl<'a> Stored<'a> {
         if self.header.flags & HAS_LONG_NAME == 0 {
             return Ok(None);
         }
-        let entry = entries.iter().find(|entry| entry.record.class == GRID_NAME);
+        let entry = entries.iter().find(|entry| entry.record.kind.class == GRID_NAME);
         let entry =
             entry.ok_or_else(|| Error::Malformed("the grid claims a long name, and has none".into()))?;
         text_in(entry.payload, "the grid's long name").map(Some)
@@ -77,7 +77,7 @@ impl<'a> Stored<'a> {
 }
 
 pub fn take_metadata(entries: &mut Vec<Entry<'_>>) -> Result<Metadata> {
-    let found = entries.iter().position(|entry| entry.name == BLIND_NAME && entry.record.class == 0);
+    let found = entries.iter().position(|entry| entry.name == BLIND_NAME && entry.record.kind.class == 0);
     found.map_or(Ok(Metadata::new()), |at| {
         Unread { bytes: entries.remove(at).payload, position: 0 }.metadata()
     })
@@ -100,7 +100,8 @@ pub fn attachments(
         }
         unique
     };
-    for Entry { record, name, payload } in entries.iter().filter(|entry| entry.record.class != GRID_NAME) {
+    for Entry { record, name, payload } in entries.iter().filter(|entry| entry.record.kind.class != GRID_NAME)
+    {
         // Bytes that were not UTF-8 may have made it too long to be saved again.
         let name = unique(&name[..name.floor_char_boundary(MOST_NAME_BYTES)]);
         let [by_stored_index, by_our_index] =

@@ -1,7 +1,8 @@
 //! How much a file may make us allocate.
 
+use broadleaf_algorithms::require;
+
 use crate::Result;
-use crate::host::error::require;
 
 /// A few bytes can claim a vast tile, so what tiles expand to gets a smaller share of the limit.
 const EXPANSION_WEIGHT: u64 = 64;

@@ -12,10 +12,10 @@ mod rewrite;
 mod stored;
 mod tree;
 
+use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Stream};
 
 use super::blind::{MOST_NAME_BYTES, name_field, text_in};
-use super::error::require;
 use super::grid::Summary;
 use super::identity::Identity;
 use super::storage::Storage;
@@ -81,16 +81,11 @@ impl Volume {
         let (size, capacity) = (summary.header.size, summary.counts(&stored.layout));
         let spans = [Span { size, ..Span::default() }, Span { first: capacity, start: size, size: 0 }];
         let storage = Storage {
-            grid: Buffer::from_slice(stream, &grid)?,
-            spans: Buffer::from_slice(stream, &spans)?,
-            capacity,
-            policy: None,
             is_foreign: true,
-            tile_voxels: [checked.tile_voxels].into_iter().collect(),
+            tile_voxels: [checked.tile_voxels].into(),
             root_has_values: checked.root_has_values,
             root_is_sorted: checked.root_is_sorted,
-            selection: None,
-            directory: Default::default(),
+            ..Storage::new(Buffer::from_slice(stream, &grid)?, Buffer::from_slice(stream, &spans)?, capacity)
         };
         Ok(Self(Grids { identity, storage, workspace: None }))
     }

@@ -4,11 +4,12 @@
 
 use std::ops::Range;
 
+use broadleaf_algorithms::require;
+
 use super::Budget;
 use super::limit::with_room;
 use super::stored::Stored;
 use super::tree::Node;
-use crate::host::error::require;
 use crate::layout::{LEAF_VOXELS, LeafHead};
 use crate::{Counts, Result};
 

@@ -1,10 +1,10 @@
 //! A grid as another writer left it, whose headers have been checked.
 
+use broadleaf_algorithms::require;
 use bytemuck::{Pod, pod_read_unaligned};
 
 use super::encoding::{StoredType, packed_leaf};
 use crate::Result;
-use crate::host::error::require;
 use crate::layout::*;
 
 const GRID_MAGIC: u64 = u64::from_le_bytes(*b"NanoVDB1");

@@ -1,11 +1,12 @@
 //! Finding the nodes of a stored grid, wherever they lie.
 
+use broadleaf_algorithms::require;
+
 use super::Budget;
 use super::encoding::{own_width, packed_leaf};
 use super::limit::with_room;
 use super::stored::{LEVEL_NAMES, Stored};
 use crate::coord::{Coord, LEAF, LOWER, Level, UPPER, root_key, root_order, root_origin};
-use crate::host::error::require;
 use crate::layout::*;
 use crate::mask::set_bits;
 use crate::{Counts, Result};

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use broadleaf_algorithms::require;
 use broadleaf_device::Stream;
 
-use super::super::read::abridged;
 use super::tree::TreeReader;
 use super::values::Values;
 use super::{MAGIC, NAME_END, TREE_TYPES, transform};
-use crate::host::error::require;
+use crate::host::error::abridged;
 use crate::host::import::Budget;
 use crate::host::metadata::{Metadata, Metadatum, Unread, is_derived};
 use crate::layout::NodeLayout;
@@ -17,21 +17,9 @@ use crate::{Contents, Error, GridClass, LoadOptions, Result, Transform, Volume, 
 
 const VERSIONS: RangeInclusive<u32> = 222..=225;
 
-/// What comes before a grid's tree.
-struct Preamble {
-    compression: u32,
-    metadata: Metadata,
-    transform: Transform,
-}
-
-impl Preamble {
-    fn read(unread: &mut Unread<'_>) -> Result<Self> {
-        Ok(Self {
-            compression: unread.read("a grid's compression")?,
-            metadata: unread.metadata()?,
-            transform: transform::read(unread)?,
-        })
-    }
+/// Reads what comes before a grid's tree: its bits of compression, its metadata and its transform.
+fn preamble(unread: &mut Unread<'_>) -> Result<(u32, Metadata, Transform)> {
+    Ok((unread.read("a grid's compression")?, unread.metadata()?, transform::read(unread)?))
 }
 
 /// A grid that has yet to be read.
@@ -55,9 +43,9 @@ impl Listed<'_> {
                 abridged(&self.tree_type)
             )));
         };
-        let Preamble { mut compression, mut metadata, transform } = Preamble::read(&mut self.unread)?;
+        let (mut compression, mut metadata, transform) = preamble(&mut self.unread)?;
         if let Some(parent) = &mut self.parent {
-            compression = Preamble::read(parent)?.compression;
+            (compression, ..) = preamble(parent)?;
         }
         let class =
             metadata.get("class").and_then(Metadatum::as_str).and_then(GridClass::named).unwrap_or_default();

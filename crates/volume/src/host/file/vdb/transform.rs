@@ -1,5 +1,6 @@
 //! OpenVDB's maps.
 
+use crate::host::error::abridged;
 use crate::host::metadata::{Unread, put_counted};
 use crate::{Error, Result, Transform};
 
@@ -24,7 +25,7 @@ pub fn read(unread: &mut Unread<'_>) -> Result<Transform> {
         other => {
             return Err(Error::Unsupported(format!(
                 "its transform is a {}, and only affine ones can be read",
-                super::super::read::abridged(other)
+                abridged(other)
             )));
         }
     };

@@ -1,10 +1,10 @@
 //! Reading a stored tree into NanoVDB's layout.
 
+use broadleaf_algorithms::require;
 use bytemuck::{Zeroable, bytes_of, pod_read_unaligned};
 
 use super::values::Values;
 use crate::coord::{LOWER, Level, UPPER, root_key};
-use crate::host::error::require;
 use crate::host::import::{Budget, put, with_room};
 use crate::host::metadata::Unread;
 use crate::layout::*;

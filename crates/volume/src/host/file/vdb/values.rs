@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
+use broadleaf_algorithms::require;
 use broadleaf_device::ScalarType;
 use bytemuck::pod_read_unaligned;
 use half::f16;
 
 use super::super::codec::{append_frame, inflate};
 use super::{ACTIVE_MASK, BLOSC, ZIP};
-use crate::host::error::require;
 use crate::host::metadata::Unread;
 use crate::{Codec, Error, Result};
 

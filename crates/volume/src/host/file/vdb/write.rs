@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hasher};
 
+use broadleaf_algorithms::require;
 use broadleaf_device::Stream;
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 
@@ -9,7 +10,6 @@ use super::tree::children;
 use super::values::{Values, has_bit};
 use super::{ACTIVE_MASK, BLOSC, MAGIC, NAME_END, TREE_TYPES, ZIP, transform};
 use crate::coord::root_origin;
-use crate::host::error::require;
 use crate::host::grid::Summary;
 use crate::host::metadata::{encoded, put_counted};
 use crate::layout::*;

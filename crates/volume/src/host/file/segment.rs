@@ -1,11 +1,47 @@
-//! Writing a segment.
+//! The layout of a segment of a `.nvdb` file, and writing one.
 
 use std::io::{self, Write};
 
-use super::{Codec, Record, SegmentHeader};
+use bytemuck::{Pod, Zeroable};
+
+use super::codec::Codec;
+use crate::BoundingBox;
 use crate::host::grid::Summary;
 use crate::host::import::write_checksum;
 use crate::layout::{HAS_LONG_NAME, MAGIC, VERSION};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct SegmentHeader {
+    magic: u64,
+    pub version: u32,
+    pub grid_count: u16,
+    pub codec: u16,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Record {
+    pub grid_size: u64,
+    size_on_disk: u64,
+    name_hash: u64,
+    active_voxels: u64,
+    grid_type: u32,
+    class: u32,
+    world_bounds: [[f64; 3]; 2],
+    bounds: BoundingBox,
+    voxel_size: [f64; 3],
+    /// With its NUL.
+    pub name_length: u32,
+    /// Leaves, lower nodes, upper nodes, and the one root.
+    node_counts: [u32; 4],
+    active_tiles: [u32; 3],
+    codec: u16,
+    blind_count: u16,
+    version: u32,
+}
+
+const _: () = assert!(size_of::<Record>() == 176);
 
 fn name_hash(name: &[u8]) -> u64 {
     name.iter()
@@ -13,7 +49,7 @@ fn name_hash(name: &[u8]) -> u64 {
 }
 
 /// All grids go in one segment, because Warp reads only the first.
-pub fn write_segment(file: &mut dyn Write, grids: Vec<(&String, Vec<u8>)>, codec: Codec) -> io::Result<()> {
+pub fn write(file: &mut dyn Write, grids: Vec<(&String, Vec<u8>)>, codec: Codec) -> io::Result<()> {
     let grid_count = grids.len() as u16;
     file.write_all(bytemuck::bytes_of(&SegmentHeader {
         magic: MAGIC,
