@@ -1,6 +1,7 @@
 //! A dense table of the leaves in a volume's bounding box, which takes the place of the tree's descent.
 //!
-//! Its words are a [`Window`], then for an index grid each leaf's [`HalfPlane`]s, and then an entry for each place of a leaf.
+//! Its words are a [`Window`], then for an index grid each leaf's half planes, and then an entry for each place of a leaf.
+//! A half plane is a [`Word`] of 32 voxels: which have an index, and the index of the first that does.
 //! In a valued grid an entry is the byte offset of a constant, or one more than that of a leaf's values. In an index
 //! grid it is the position of the leaf's half planes. Those at position 0 of them are empty, for places without a leaf.
 
@@ -10,6 +11,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::VolumeView;
 use crate::coord::{Coord, LEAF};
+use crate::mask::Word;
 use crate::view::Found;
 
 /// What [`Accessor::corner_indices`](crate::Accessor::corner_indices) gives for a voxel that has no index.
@@ -27,16 +29,8 @@ struct Window {
     padding: u32,
 }
 
-/// 32 voxels of a leaf: which have an index, and the index of the first that does.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(8))]
-struct HalfPlane {
-    bits: u32,
-    first: u32,
-}
-
 const HALF_PLANES: u32 = 16;
-const FIRST_HALF_PLANE: u32 = (size_of::<Window>() / size_of::<HalfPlane>()) as u32;
+const FIRST_HALF_PLANE: u32 = (size_of::<Window>() / size_of::<Word>()) as u32;
 
 /// The words before the entries, where `leaves` leaves have half planes.
 pub(crate) const fn first_entry(leaves: u32) -> u32 {
@@ -107,9 +101,9 @@ impl Cell<'_> {
     pub unsafe fn index(&self, corner: usize) -> u32 {
         let (entry, slot) = self.corner(corner);
         // SAFETY: an entry of such a grid is the position of 16 half planes.
-        let HalfPlane { bits, first } = unsafe { self.words.cast().load_unchecked(entry + slot / 32) };
+        let Word { bits, before } = unsafe { self.words.cast().load_unchecked(entry + slot / 32) };
         let up_to_own = bits << (31 - slot % 32);
-        if up_to_own >> 31 != 0 { (first + up_to_own.count_ones()).wrapping_sub(1) } else { NO_INDEX }
+        if up_to_own >> 31 != 0 { (before + up_to_own.count_ones()).wrapping_sub(1) } else { NO_INDEX }
     }
 
     /// [`offset`](Self::offset) of each corner, with a bit for each that is in a leaf.
@@ -166,8 +160,8 @@ impl BlockKernel for FillDirectory<'_> {
                 let leaf = (at / HALF_PLANES).checked_sub(1);
                 let (bits, first) = leaf.map_or((0, 0), |leaf| volume.leaf_plane(leaf, at / 2));
                 let half = match at % 2 {
-                    0 => HalfPlane { bits: bits as u32, first },
-                    _ => HalfPlane { bits: (bits >> 32) as u32, first: first + (bits as u32).count_ones() },
+                    0 => Word { bits: bits as u32, before: first },
+                    _ => Word { bits: (bits >> 32) as u32, before: first + (bits as u32).count_ones() },
                 };
                 words.cast().store(FIRST_HALF_PLANE + at, half);
             },

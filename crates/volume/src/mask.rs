@@ -1,4 +1,4 @@
-//! The 512 active bits of a leaf.
+//! Bit masks: the 512 active bits of a leaf, and finding and counting set bits.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -42,6 +42,23 @@ impl LeafMask {
         let max = [(xs | 1).ilog2(), (columns | 1).ilog2() / 8, (zs | 1).ilog2()];
         let place = |local: [u32; 3]| [0, 1, 2].map(|axis| origin[axis] | local[axis] as i32);
         BoundingBox { min: place(min), max: place(max) }
+    }
+}
+
+/// 32 bits of a mask, and the count of set bits before them.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(8))]
+pub(crate) struct Word {
+    pub bits: u32,
+    pub before: u32,
+}
+
+impl Word {
+    /// The count of set bits before the one at `slot`, if that is set.
+    #[inline(always)]
+    pub fn rank(self, slot: u32) -> Option<u32> {
+        let bit = 1 << (slot % 32);
+        (self.bits & bit != 0).then(|| self.before + (self.bits & (bit - 1)).count_ones())
     }
 }
 

@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable, must_cast};
 use crate::coord::{LEAF, UPPER, root_origin};
 use crate::layout::*;
 use crate::mask::{LeafMask, set_bits};
-use crate::{BatchView, BoundingBox, Coord};
+use crate::{BatchView, BoundingBox, Coord, Transform};
 
 /// Where a leaf has its least value, and then its greatest.
 const LEAF_RANGE: usize = offset_of!(LeafHead, first_index);
@@ -234,7 +234,8 @@ impl Summarize<'_> {
                 self.store_range(start + ROOT + (layout.background + layout.value_size) as usize, all.range);
                 self.active_voxels(member)
                     .store(self.active_voxels(member).load().saturating_add(all.uncounted));
-                field!(header, world_bounds).store(field!(header, map).load().world_bounds(&all.bounds));
+                let transform = Transform::of(field!(header, map).load());
+                field!(header, world_bounds).store(transform.world_bounds(&all.bounds));
                 let flags = field!(header, flags).load() & !HAS_STATISTICS | HAS_BOUNDS;
                 field!(header, flags).store(flags | if self.is_scalar { HAS_RANGE } else { 0 });
             },

@@ -90,8 +90,11 @@ impl Transform {
 
     /// The world position of a position in index space.
     #[inline(always)]
-    pub fn index_to_world<R: Precision>(&self, index: [R; 3]) -> [R; 3] {
-        self.map.index_to_world(index)
+    pub fn index_to_world<R: Precision>(&self, [x, y, z]: [R; 3]) -> [R; 3] {
+        let Affine { matrix, origin, .. } = R::part_of(&self.map);
+        [0, 1, 2].map(|row| {
+            x.mul_add(matrix[row][0], y.mul_add(matrix[row][1], z.mul_add(matrix[row][2], origin[row])))
+        })
     }
 
     /// The position in index space of a world position.
@@ -112,16 +115,6 @@ impl Transform {
         let ([x, y, z], half) = (self.world_to_index(world), R::from(0.5));
         let [x, y, z] = [(x + half).floor_to_i32(), (y + half).floor_to_i32(), (z + half).floor_to_i32()];
         (x.is_some() & y.is_some() & z.is_some()).then_some([x.unwrap_or(0), y.unwrap_or(0), z.unwrap_or(0)])
-    }
-}
-
-impl Map {
-    #[inline(always)]
-    fn index_to_world<R: Precision>(&self, [x, y, z]: [R; 3]) -> [R; 3] {
-        let Affine { matrix, origin, .. } = R::part_of(self);
-        [0, 1, 2].map(|row| {
-            x.mul_add(matrix[row][0], y.mul_add(matrix[row][1], z.mul_add(matrix[row][2], origin[row])))
-        })
     }
 
     /// NanoVDB's world box, which spans from `min` to `max + 1`.

@@ -3,9 +3,10 @@
 use broadleaf_device::math::last_where;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 
-use super::{LOWER_WORDS, Member, Node, Nodes, UPPER_WORDS, Word};
+use super::{LOWER_WORDS, Member, Node, Nodes, UPPER_WORDS};
 use crate::Counts;
 use crate::coord::{BoundingBox, UPPER, root_key, root_order};
+use crate::mask::Word;
 
 /// Its work items are the upper and the lower nodes.
 #[derive(Clone, Copy, KernelArg)]

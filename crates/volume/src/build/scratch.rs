@@ -6,29 +6,12 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::Counts;
 use crate::coord::{BoundingBox, Coord, LEAF, LOWER, UPPER};
-use crate::mask::LeafMask;
+use crate::mask::{LeafMask, Word};
 
 pub(crate) const LOWER_WORDS: u32 = LOWER.slots() / 32;
 pub(crate) const UPPER_WORDS: u32 = UPPER.slots() / 32;
 /// Leaves are counted and written in chunks of this many.
 pub(crate) const CHUNK: u32 = 256;
-
-/// 32 bits of a child mask, and the count of set bits before them in the node.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(8))]
-pub(crate) struct Word {
-    pub bits: u32,
-    pub before: u32,
-}
-
-impl Word {
-    /// The position among the node's children of the child at `slot`, if there is one.
-    #[inline(always)]
-    pub fn rank(self, slot: u32) -> Option<u32> {
-        let bit = 1 << (slot % 32);
-        (self.bits & bit != 0).then(|| self.before + (self.bits & (bit - 1)).count_ones())
-    }
-}
 
 /// One bit of a mask, on its way into the cache.
 #[derive(Clone, Copy)]

@@ -6,11 +6,12 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Place, field};
 use bytemuck::{Pod, Zeroable};
 
 use super::target::Placement;
-use super::{CHUNK, LOWER_WORDS, Leaf, Leaves, Node, Nodes, Quad, Target, UPPER_WORDS, Word};
-use crate::Counts;
+use super::{CHUNK, LOWER_WORDS, Leaf, Leaves, Node, Nodes, Quad, Target, UPPER_WORDS};
 use crate::batch_view::Span;
 use crate::coord::root_key;
 use crate::layout::*;
+use crate::mask::Word;
+use crate::{Counts, Transform};
 
 /// A node is written in parts of this many words of its child mask: a lower node is one, and an upper node eight.
 const PART_WORDS: u32 = LOWER_WORDS;
@@ -160,8 +161,8 @@ impl WriteNodes<'_> {
             field!(header, grid_count).store(self.nodes.member_count());
             field!(header, size).store(levels.end as u64);
             field!(header, blind_offset).store(levels.end as i64);
-            field!(header, world_bounds)
-                .store(field!(field!(templates.at(member), header), map).load().world_bounds(&bounds));
+            let transform = Transform::of(field!(field!(templates.at(member), header), map).load());
+            field!(header, world_bounds).store(transform.world_bounds(&bounds));
             field!(header, value_count).store(if layout.is_index { u64::from(counts.voxels) + 1 } else { 0 });
             grid.at_byte(start + TREE).store(TreeHeader {
                 offsets: levels.tree_offsets(),

@@ -1,6 +1,6 @@
 //! How much scratch a build starts with.
 
-use super::stages::Source;
+use super::stages::Derivation;
 use super::workspace::NodeRoom;
 use crate::coord::{LEAF, LOWER, Level, UPPER};
 use crate::shapes::{Derived, Element, Rule};
@@ -50,9 +50,9 @@ pub(crate) fn usual_nodes(members: u32) -> Counts {
 }
 
 impl Guess {
-    /// `None` unless `source` is an operation on `first` and `other`.
-    pub fn of(source: &Source<'_>, first: &Grids, other: Option<&Grids>) -> Option<Self> {
-        let Source::Derived { shape: derived, second, tiles, .. } = source else { return None };
+    /// For an operation on `first` and `other`.
+    pub fn of(derivation: &Derivation<'_>, first: &Grids, other: Option<&Grids>) -> Self {
+        let Derivation { derived, second, tiles, .. } = derivation;
         let (other, none) = (other.unwrap_or(first), Counts::default());
         let sum = |a: Counts, b| a.zip(b, |_, a, b| a.saturating_add(b));
         let given = sum(first.capacity(), second.map_or(none, |_| other.capacity()));
@@ -60,7 +60,7 @@ impl Guess {
         let expanded = sum(given, sum(in_tiles(first, tiles[0]), in_tiles(other, tiles[1])));
         let worst = worst_case(derived, expanded);
 
-        let (members, leaves) = (first.member_count() as u32, fan_out(derived, LEAF));
+        let (members, leaves) = (first.member_count() as u32, derivation.fan_out);
         // How many times the source the result is likely to be, and a count of leaves that it comes near for certain.
         let (likely, certain) = match derived.rule {
             Rule::REFINE => (f64::from(leaves), if derived.mask.is_absent() { worst.leaves } else { 0 }),
@@ -89,6 +89,6 @@ impl Guess {
         if !is_bound {
             counts.leaves = counts.leaves.max(USUAL_LEAVES);
         }
-        Some(Self { counts, is_bound })
+        Self { counts, is_bound }
     }
 }

@@ -6,7 +6,7 @@ use broadleaf_device::{Input, Stream};
 use super::capacity::check_ceiling;
 use super::guess::{Guess, fan_out};
 use super::identity::Identity;
-use super::stages::{Build, Source};
+use super::stages::{Build, Derivation, Source};
 use super::tiles::tile_items;
 use crate::coord::LEAF;
 use crate::shapes::{Derived, Element, Rule};
@@ -162,7 +162,7 @@ impl<'a> Operation<'a> {
         Ok(())
     }
 
-    pub(crate) fn source<'b>(&'b self, stream: &Stream, source: &'b Grids) -> Result<Source<'b>> {
+    pub(crate) fn on<'b>(&'b self, stream: &Stream, source: &'b Grids) -> Result<Derivation<'b>> {
         self.check_sizes()?;
         let (other, mask) = (self.other.unwrap_or(source), self.mask.table()?);
         Transform::expect_alike("the two operands", source.transforms(), other.transforms())?;
@@ -183,7 +183,7 @@ impl<'a> Operation<'a> {
         }
         let mask = self.mask.resolve(stream)?;
         let view = source.members(stream)?;
-        let first = Derived {
+        let derived = Derived {
             source: view,
             other: self.other.map_or(Ok(view), |other| other.members(stream))?,
             mask,
@@ -195,12 +195,13 @@ impl<'a> Operation<'a> {
         let draws_both =
             rule == Rule::CLIP || rule == Rule::INTERSECT && source.storage.total_tile_voxels(1) > 0;
         let second = self.other.filter(|_| draws_both).map(|other| other.capacity().leaves);
-        Ok(Source::Derived {
-            shape: first,
+        let tiles = tile_items(&derived, source, self.other)?;
+        Ok(Derivation {
+            derived,
             leaves: source.capacity().leaves,
-            fan_out: fan_out(&first, LEAF),
+            fan_out: fan_out(&derived, LEAF),
             second,
-            tiles: tile_items(&first, source, self.other)?,
+            tiles,
         })
     }
 
@@ -225,8 +226,8 @@ impl Grids {
     pub(crate) fn derive(&self, stream: &Stream, operation: &Operation<'_>) -> Result<Self> {
         stream.refuse_capture("creating a volume")?;
         operation.check_operands(stream, self)?;
-        let source = operation.source(stream, self)?;
-        let guess = Guess::of(&source, self, operation.other).expect("the source is an operation");
+        let derivation = operation.on(stream, self)?;
+        let (source, guess) = (Source::Derived(derivation), Guess::of(&derivation, self, operation.other));
         stream.expect_kernels(&[Self::KERNELS, source.kernels()]);
         // A GPU draws while the host makes the result's headers.
         let build = Build { stream, identity: &self.identity, source, waits: true, inherits: false };
@@ -241,7 +242,7 @@ impl Grids {
             ..Identity::new(stream, &headers, names, Contents::voxels(), self.identity.is_batch)?
         };
         let build = Build { identity: &identity, ..build };
-        let (storage, workspace) = build.size_from_guess(guess, workspace)?;
+        let (storage, workspace) = build.size_from_guess(derivation, guess, workspace)?;
         build.write(&storage, &workspace, None)?;
         Ok(Self { identity, storage, workspace: None })
     }

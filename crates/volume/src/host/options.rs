@@ -66,8 +66,7 @@ impl VolumeOptions {
             voxel_size: transform.voxel_size(),
             ..header
         };
-        let headers: Vec<_> =
-            members.map_or_else(|| vec![header], |members| members.iter().map(with).collect());
+        let headers: Vec<_> = members.unwrap_or(&[self.transform]).iter().map(with).collect();
         let names = headers.iter().map(|_| self.name.clone()).collect();
         Identity::new(stream, &headers, names, self.contents, members.is_some())
     }

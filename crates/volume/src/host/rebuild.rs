@@ -153,7 +153,7 @@ impl Grids {
         }
         let transforms = operation.transforms(source)?;
         Transform::expect_alike("the target and the result", self.transforms(), &transforms)?;
-        self.rebuild_source(stream, operation.source(stream, source)?, options)
+        self.rebuild_source(stream, Source::Derived(operation.on(stream, source)?), options)
     }
 
     /// Replaces the topology with a drawing, as [`rebuild`](Self::rebuild) does with points. A level set then needs

@@ -4,7 +4,7 @@ use broadleaf_device::{Buffer, DeclaredRounds};
 
 use super::capacity::{Policy, check_ceiling};
 use super::guess::Guess;
-use super::stages::{Build, Source};
+use super::stages::{Build, Derivation};
 use super::storage::Storage;
 use super::workspace::{NodeRoom, NodeScratch, Workspace};
 use crate::layout::LEAF_VOXELS;
@@ -54,11 +54,16 @@ impl Build<'_> {
     }
 
     /// [`size`](Self::size) for the exact result of an operation, with one wait. `workspace` has its sketch in the guessed room.
-    pub fn size_from_guess(&self, guess: Guess, workspace: Workspace) -> Result<(Storage, Workspace)> {
+    pub fn size_from_guess(
+        &self,
+        derivation: Derivation<'_>,
+        guess: Guess,
+        workspace: Workspace,
+    ) -> Result<(Storage, Workspace)> {
         let stream = self.stream;
         self.count(&workspace, guess.counts, Flags::OVERFLOW)?;
         if !guess.is_bound {
-            self.recount(&workspace)?;
+            self.recount(derivation, &workspace)?;
         }
         let status = self.status()?;
         check_ceiling(status.needed, None)?;
@@ -88,10 +93,8 @@ impl Build<'_> {
     }
 
     /// If the plan in `scratch` ran out of room, makes the needs in the status exact.
-    fn recount(&self, scratch: &Workspace) -> Result<()> {
-        let Source::Derived { shape: derived, fan_out, second, tiles, .. } = self.source else {
-            unreachable!("only an operation guesses");
-        };
+    fn recount(&self, derivation: Derivation<'_>, scratch: &Workspace) -> Result<()> {
+        let Derivation { derived, fan_out, second, tiles, .. } = derivation;
         let Derived { source, element, rule, .. } = derived;
         let (draws_other, draws_tiles) = (second.is_some(), tiles.map(|items| items > 0));
         macro_rules! operands {

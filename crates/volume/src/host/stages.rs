@@ -34,18 +34,21 @@ pub(crate) enum Source<'a> {
     Surface(Surface<'a>),
     Dense(Dense<'a>),
     Drawn(&'a Drawing<'a>),
-    /// The result of a topology operation.
-    Derived {
-        shape: Derived<'a>,
-        /// The most leaves that the source can have.
-        leaves: u32,
-        /// The most leaves of the result that one leaf of the source reaches.
-        fan_out: u32,
-        /// The most leaves that the second operand can have, if its voxels are added too, as in a union.
-        second: Option<u32>,
-        /// The work items for the constant tiles of each operand.
-        tiles: [u32; 2],
-    },
+    Derived(Derivation<'a>),
+}
+
+/// A topology operation on its operands, with the sizes of its launches.
+#[derive(Clone, Copy)]
+pub(crate) struct Derivation<'a> {
+    pub derived: Derived<'a>,
+    /// The most leaves that the source can have.
+    pub leaves: u32,
+    /// The most leaves of the result that one leaf of the source reaches.
+    pub fan_out: u32,
+    /// The most leaves that the second operand can have, if its voxels are added too, as in a union.
+    pub second: Option<u32>,
+    /// The work items for the constant tiles of each operand.
+    pub tiles: [u32; 2],
 }
 
 impl<'a> Source<'a> {
@@ -76,8 +79,8 @@ impl<'a> Source<'a> {
             Self::Surface(_) => "DrawSurface",
             Self::Dense(_) => "DrawDense",
             Self::Drawn(_) => "",
-            Self::Derived { shape, .. } => match shape.rule {
-                Rule::SPREAD if shape.element.is_box() => "DrawPaddingMarks DrawPadding RecountPadding",
+            Self::Derived(Derivation { derived, .. }) => match derived.rule {
+                Rule::SPREAD if derived.element.is_box() => "DrawPaddingMarks DrawPadding RecountPadding",
                 Rule::SPREAD => "DrawSpreading RecountSpreading",
                 Rule::SHRINK => "DrawShrinking",
                 Rule::COARSEN | Rule::REFINE => "DrawScaling RecountScaling",
@@ -126,9 +129,7 @@ impl Build<'_> {
                 "triangle",
                 "has an invalid vertex, vertices of several members, or more voxels than a volume holds",
             ),
-            Source::Derived { .. } | Source::Dense(_) => {
-                ("leaf of the result", "is outside the range of int32")
-            }
+            Source::Derived(_) | Source::Dense(_) => ("leaf of the result", "is outside the range of int32"),
             _ => (
                 "point",
                 "is not finite, or its voxel is outside the range of int32; mask it, or use skip_invalid",
@@ -176,35 +177,30 @@ impl Build<'_> {
             }
             Source::Drawn(drawing) => (drawing.draw)(Canvas { stage: sink }),
             Source::Dense(shape) => self.draw_shape(sink, shape, shape.items(), 1),
-            Source::Derived { shape: derived, leaves, fan_out, second, tiles } => {
-                match derived.rule {
-                    Rule::SPREAD if derived.element.is_box() => {
-                        let padding = Padding { source: derived.source, element: derived.element };
-                        if sink.is_filling {
-                            self.draw_shape(sink, padding, leaves, fan_out)
-                        } else {
-                            self.draw_shape(sink, PaddingMarks { padding }, leaves, fan_out)
-                        }
-                    }
-                    Rule::SPREAD => self.draw_shape(sink, Spreading { derived }, leaves, fan_out),
-                    Rule::SHRINK => self.draw_shape(sink, Shrinking { derived }, leaves, 8 * fan_out),
-                    Rule::COARSEN | Rule::REFINE => {
-                        self.draw_shape(sink, Scaling { derived }, leaves, fan_out)
-                    }
-                    _ => self.draw_shape(sink, Selecting { derived }, leaves, fan_out),
-                }?;
-                let swapped = derived.swapped();
-                if let Some(leaves) = second {
-                    self.draw_shape(sink, Selecting { derived: swapped }, leaves, 1)?;
-                }
-                for (derived, items) in
-                    [derived, swapped].into_iter().zip(tiles).filter(|(_, items)| *items > 0)
-                {
-                    self.draw_shape(sink, Tiles { derived }, items, Tiles::FAN_OUT)?;
-                }
-                Ok(())
-            }
+            Source::Derived(derivation) => self.draw_derived(sink, derivation),
         }
+    }
+
+    fn draw_derived(&self, sink: Stage<'_>, derivation: Derivation<'_>) -> Result<()> {
+        let Derivation { derived, leaves, fan_out, second, tiles } = derivation;
+        let (is_box, padding) =
+            (derived.element.is_box(), Padding { source: derived.source, element: derived.element });
+        match derived.rule {
+            Rule::SPREAD if is_box && sink.is_filling => self.draw_shape(sink, padding, leaves, fan_out),
+            Rule::SPREAD if is_box => self.draw_shape(sink, PaddingMarks { padding }, leaves, fan_out),
+            Rule::SPREAD => self.draw_shape(sink, Spreading { derived }, leaves, fan_out),
+            Rule::SHRINK => self.draw_shape(sink, Shrinking { derived }, leaves, 8 * fan_out),
+            Rule::COARSEN | Rule::REFINE => self.draw_shape(sink, Scaling { derived }, leaves, fan_out),
+            _ => self.draw_shape(sink, Selecting { derived }, leaves, fan_out),
+        }?;
+        let swapped = derived.swapped();
+        if let Some(leaves) = second {
+            self.draw_shape(sink, Selecting { derived: swapped }, leaves, 1)?;
+        }
+        for (derived, items) in [derived, swapped].into_iter().zip(tiles).filter(|(_, items)| *items > 0) {
+            self.draw_shape(sink, Tiles { derived }, items, Tiles::FAN_OUT)?;
+        }
+        Ok(())
     }
 
     fn draw_points<'a, const IS_PLAIN: bool>(&self, sink: Stage<'a>, points: PointSource<'a>) -> Result<()>

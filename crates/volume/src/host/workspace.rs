@@ -4,7 +4,7 @@ use broadleaf_algorithms::{KeySet, ListedKeySet};
 use broadleaf_device::{Arena, Barrier, Buffer, SliceMut, Stream};
 
 use crate::build::*;
-use crate::mask::LeafMask;
+use crate::mask::{LeafMask, Word};
 use crate::shapes::{Progress, Tally};
 use crate::{Counts, Result};
 

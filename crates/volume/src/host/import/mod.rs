@@ -96,7 +96,7 @@ fn corrected(checked: &Checked, transform: &Transform, layout: &NodeLayout) -> S
     let mut summary = Summary { bounds: checked.bounds, ..checked.summary };
     (summary.tree.active_voxels, summary.tree.active_tiles) = (checked.active_voxels, checked.active_tiles);
     summary.header.voxel_size = transform.voxel_size();
-    summary.header.world_bounds = transform.map.world_bounds(&checked.bounds);
+    summary.header.world_bounds = transform.world_bounds(&checked.bounds);
     if layout.is_index {
         summary.header.value_count = u64::from(summary.counts(layout).voxels) + 1;
     }
