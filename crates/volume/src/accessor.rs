@@ -23,7 +23,7 @@ struct Stop<'a> {
     /// From there to the end of the buffer. It starts at a multiple of 8 if it is a node, and holds all of that.
     bytes: SliceMut<'a, u8>,
     is_node: bool,
-    /// Of a constant.
+    /// Whether a constant is an active tile.
     is_active: bool,
 }
 
@@ -82,7 +82,7 @@ struct Region<'a> {
 /// A volume or a batch, for one thread's run of queries. One that falls in the same lower node of 128³ voxels as the last
 /// skips two of the tree's three levels, and with a [directory](crate::Volume::view_for) it skips all.
 ///
-/// That of a batch reads member 0 until another is [selected](Self::select). Its indices and offsets run over the whole batch.
+/// A batch's accessor reads member 0 until another is [selected](Self::select). Its indices and offsets run over the whole batch.
 pub struct Accessor<'a> {
     grid: SliceMut<'a, u8>,
     /// Empty for a volume.
@@ -357,7 +357,7 @@ impl<'a> Accessor<'a> {
         (offsets, in_leaves)
     }
 
-    /// The same, for values of the grid's own type. One of another size panics on the CPU and traps on a GPU.
+    /// An accessor that reads values of the grid's own type. A type of another size panics on the CPU and traps on a GPU.
     #[inline(always)]
     pub fn values<T: Value>(self) -> ValueAccessor<'a, T> {
         assert!(!self.layout.is_index && self.layout.value_size as usize == size_of::<T>());

@@ -20,7 +20,7 @@ pub struct BoundingBox {
 impl BoundingBox {
     pub(crate) const EMPTY: Self = Self { min: [i32::MAX; 3], max: [i32::MIN; 3] };
 
-    /// That of a node or a tile, whose first voxel is a multiple of its side.
+    /// The box of a node or a tile, whose first voxel is a multiple of its side.
     #[inline(always)]
     pub(crate) fn cube(min: Coord, side: i32) -> Self {
         Self { min, max: by_axis(|axis| min[axis] | (side - 1)) }

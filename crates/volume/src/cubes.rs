@@ -15,7 +15,7 @@ pub struct Cube {
     pub origin: Coord,
     /// The voxels along an edge: 8, or for a tile also 128 or 4,096.
     pub side: i32,
-    /// That of a tile's value, or of the first of a leaf's 512, for [`BatchView::place`]. Voxel (x, y, z) of a leaf is number `64 x + 8 y + z`.
+    /// The offset of a tile's value, or of the first of a leaf's 512, for [`BatchView::place`]. Voxel (x, y, z) of a leaf is number `64 x + 8 y + z`.
     pub offset: usize,
     /// Whether it is a leaf.
     pub is_leaf: bool,
@@ -51,7 +51,7 @@ impl<'a> BatchView<'a> {
         field!(self.spans.at(member), start).load() as usize
     }
 
-    /// That of its first leaf, lower node or upper node.
+    /// The offset of a member's first leaf (level 0), lower node (1) or upper node (2).
     #[inline(always)]
     fn level_start(&self, member: u32, level: u32) -> usize {
         let tree = self.start_of(member) + TREE;

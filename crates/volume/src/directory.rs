@@ -119,10 +119,10 @@ impl Cell<'_> {
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct FillDirectory<'a> {
-    /// Its bytes are fewer than 2^32.
+    /// It must have fewer than 2^32 bytes, since entries hold 32-bit offsets.
     pub volume: VolumeView<'a>,
     pub words: SliceMut<'a, u32>,
-    /// Those whose half planes there is room for.
+    /// How many leaves' half planes `words` has room for.
     pub leaves: u32,
 }
 

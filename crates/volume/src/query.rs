@@ -277,7 +277,7 @@ impl BlockKernel for Convert<'_> {
     }
 }
 
-/// An index is a voxel's.
+/// Writes the member of each voxel. It runs once for each voxel index.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct ListMembers<'a> {

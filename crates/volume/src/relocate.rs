@@ -7,7 +7,7 @@ use crate::coord::{LOWER, UPPER};
 use crate::layout::{Levels, NodeLayout, TILE_CHILD};
 use crate::mask::set_bits;
 
-/// Its work items are the root, the upper nodes and the lower nodes.
+/// Adds to every child offset. Its work items are the root, the upper nodes and the lower nodes.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct ShiftChildren<'a> {

@@ -20,7 +20,7 @@ const LEAF_RANGE: usize = offset_of!(LeafHead, first_index);
 struct Digest {
     bounds: BoundingBox,
     range: [i64; 2],
-    /// Those that no lower level has added to the tree's header.
+    /// The active voxels that no lower level has yet added to the count in the tree's header.
     uncounted: u64,
 }
 
@@ -61,7 +61,7 @@ pub(crate) struct Summarize<'a> {
 }
 
 impl Summarize<'_> {
-    /// That of one value, or none for NaN.
+    /// The range that holds just the value at an offset. It is empty for NaN.
     #[inline(always)]
     fn range_at(&self, offset: usize) -> [i64; 2] {
         let of_float =

@@ -12,7 +12,7 @@ use crate::layout::LEAF_VOXELS;
 use crate::mask::nth_set_bit;
 use crate::{Counts, Flags};
 
-/// Its work items are the chunks of leaves.
+/// The count stage. Its work items are the chunks of leaves.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct CountVoxels<'a> {

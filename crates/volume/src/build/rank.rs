@@ -8,7 +8,7 @@ use crate::Counts;
 use crate::coord::{BoundingBox, UPPER, root_key, root_order};
 use crate::mask::Word;
 
-/// Its work items are the upper and the lower nodes.
+/// The rank stage. Its work items are the upper and the lower nodes.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct RankNodes<'a> {

@@ -9,7 +9,8 @@ use crate::points::PointSource;
 
 const SCOUTS: u32 = 8;
 
-/// Its work items are runs of as many points as a block has threads. One that `REMEMBERS` is for many plain points a leaf.
+/// The mark stage. Its work items are runs of as many points as a block has threads. With `REMEMBERS`, a block skips
+/// the [recent](super::recent) leaves, which pays where each leaf has many plain points.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct MarkPoints<'a, const IS_PLAIN: bool, const REMEMBERS: bool> {

@@ -13,11 +13,11 @@ use crate::shapes::{Dense, Shape};
 use crate::{BoundingBox, Counts, Grids, Result, Transform, VolumeOptions};
 
 impl Grids {
-    /// Those of every build. See `Stream::expect_kernels`.
+    /// The kernels of every build. See `Stream::expect_kernels`.
     #[doc(hidden)]
     pub const KERNELS: &str = "RankNodes CountVoxels WriteNodes WriteValues";
 
-    /// Those that a build from the commonest points adds. See `Stream::expect_kernels`.
+    /// The kernels that a build from the commonest points adds. See `Stream::expect_kernels`.
     #[doc(hidden)]
     pub const POINT_KERNELS: &str = "MarkPlain FillPlain FillManyPlain";
 

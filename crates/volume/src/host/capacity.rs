@@ -9,7 +9,7 @@ use crate::{Counts, Error, Flags, Result};
 const SMALLEST: Counts = Counts { voxels: 4096, leaves: 64, lower_nodes: 16, upper_nodes: 8 };
 
 impl Counts {
-    /// These at the levels whose overflow flags are given, and `others` at the rest.
+    /// These counts at the levels whose overflow flags are given, and `others` at the rest.
     fn at(self, levels: Flags, others: Self) -> Self {
         self.zip(others, |level, own, other| if levels.intersects(level) { own } else { other })
     }

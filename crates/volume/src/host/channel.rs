@@ -32,7 +32,7 @@ impl RowFormat {
         Ok(Self { scalar, columns, kind: Kind::new(CHANNEL, value_type) })
     }
 
-    /// That of blind data that has a row for each of so many indices. Rows of an unknown type are bytes.
+    /// The format of blind data, if that has a row for each of so many indices. Rows of an unknown type are bytes.
     pub fn stored(record: &Record, rows: u64) -> Option<Self> {
         let Record { count, kind: kind @ Kind { value_size, class, value_type, .. }, .. } = *record;
         let has_rows = class == CHANNEL && count.is_multiple_of(rows) || class == ATTRIBUTE && count == rows;

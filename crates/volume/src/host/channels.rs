@@ -21,7 +21,7 @@ pub(crate) fn end_to_end(stream: &Stream, pieces: &[Buffer<u8>]) -> Result<Buffe
 }
 
 impl Attachments {
-    /// Those of new grids that have the members of these, whose own are current.
+    /// The attachments of new grids that have the members of all `parts`, whose own attachments must be current.
     pub fn joined(stream: &Stream, parts: &[&Grids]) -> Result<Arc<Self>> {
         let Some(first) = parts.first() else { return Ok(Arc::default()) };
         let wanted: HashMap<_, _> =

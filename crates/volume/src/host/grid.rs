@@ -19,12 +19,12 @@ pub(crate) struct Summary {
 }
 
 impl Counts {
-    /// Those of a tree's header, with no voxels.
+    /// The node counts of a tree's header, with no voxels.
     pub(crate) fn of_nodes([leaves, lower_nodes, upper_nodes]: [u32; 3]) -> Self {
         Self { voxels: 0, leaves, lower_nodes, upper_nodes }
     }
 
-    /// These and those of a member, which are the difference of its offsets.
+    /// Adds the counts of a member, which are the difference of its offsets.
     pub(crate) fn with_member(self, first: Self, next: Self) -> Self {
         self.zip(next.zip(first, |_, next, first| next - first), |_, sum, own| sum.saturating_add(own))
     }

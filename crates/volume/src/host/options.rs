@@ -58,7 +58,7 @@ impl VolumeOptions {
         Self { name: name.into(), ..self }
     }
 
-    /// That of a volume or, given the members' transforms, of a batch.
+    /// The identity of a volume or, given the members' transforms, of a batch.
     pub(crate) fn identity(&self, stream: &Stream, members: Option<&[Transform]>) -> Result<Identity> {
         let header = self.header()?;
         let with = |transform: &Transform| GridHeader {

@@ -70,7 +70,7 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Those that draw it, for [`Stream::expect_kernels`].
+    /// The kernels that draw it, for [`Stream::expect_kernels`].
     pub fn kernels(&self) -> &'static str {
         match self {
             Self::Points(points) if points.is_plain() => Grids::POINT_KERNELS,

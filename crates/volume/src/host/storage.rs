@@ -40,7 +40,7 @@ pub(crate) struct Selection {
 }
 
 impl Storage {
-    /// That of grids of exact size, as a build writes them.
+    /// The storage of grids of exact size, as a build writes them.
     pub fn new(grid: Buffer<u8>, spans: Buffer<Span>, capacity: Counts) -> Self {
         Self {
             grid,

@@ -133,7 +133,7 @@ struct Walk<'a> {
     bytes: &'a [u8],
     layout: NodeLayout,
     is_ours: bool,
-    /// These two run leaf, lower, upper.
+    /// Where each level starts, and how many of its nodes have been seen: leaves, lower nodes, upper nodes.
     starts: [usize; 3],
     seen: [u32; 3],
     indexed: u64,

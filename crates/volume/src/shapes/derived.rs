@@ -67,7 +67,7 @@ pub(crate) type Shrinking<'a> = ByRule<'a, 1, 1>;
 pub(crate) type Scaling<'a> = ByRule<'a, 2, 3>;
 pub(crate) type Selecting<'a> = ByRule<'a, 4, 6>;
 
-/// Its items are the leaves of the source.
+/// A topology operation and its operands. Its items are the leaves of the source.
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]
 pub(crate) struct Derived<'a> {
@@ -96,7 +96,7 @@ impl<'a, 'b> Planes<'a, 'b> {
         Self { volume, leaf: None, is_full: false }
     }
 
-    /// Those of the second operand, for the rules that read it.
+    /// The planes of the second operand, for the rules that read it.
     #[inline(always)]
     pub fn of_other(rule: Rule, volume: &'b VolumeView<'a>, position: LeafPosition) -> Self {
         match rule {

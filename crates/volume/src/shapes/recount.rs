@@ -24,7 +24,7 @@ pub(crate) struct Tally<'a> {
     pub masks: SliceMut<'a, LeafMask>,
 }
 
-/// It starts as zeros.
+/// How far a recount has got. It starts as zeros.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Progress {

@@ -11,7 +11,7 @@ pub const LEAF_PAYLOAD: usize = LEAF_MASK + 64;
 const NARROW_VALUES: usize = size_of::<LeafHead>();
 const LEAF_FLAGS: usize = 15;
 
-/// Each has the root and the internal nodes of the type that it is loaded as.
+/// How a file stores a leaf's values. The root and the internal nodes always have the layout of the loaded type.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Encoding {
     Plain,

@@ -49,7 +49,7 @@ pub struct Stored<'a> {
     pub header: GridHeader,
     pub tree: TreeHeader,
     pub kind: StoredType,
-    /// That of the loaded type. Only the leaves can differ from it.
+    /// The layout of the loaded type. Only the leaves can differ from it.
     pub layout: NodeLayout,
     pub root: usize,
     pub root_tiles: usize,

@@ -24,7 +24,7 @@ pub struct Node {
 }
 
 pub struct Tree {
-    /// Where each is.
+    /// The offset of each root tile.
     pub root_tiles: Vec<usize>,
     /// The leaves, lower nodes and upper nodes, each in the order of their parents' slots.
     pub levels: [Vec<Node>; 3],

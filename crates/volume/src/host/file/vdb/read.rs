@@ -32,7 +32,7 @@ struct Listed<'a> {
 }
 
 impl Listed<'_> {
-    /// It gets what the file's metadata has besides its own.
+    /// The grid's metadata gains those entries of the file's that it lacks.
     fn read(&mut self, stream: &Stream, of_the_file: &Metadata, budget: &mut Budget) -> Result<Volume> {
         let whole = self.tree_type.strip_suffix("_HalfFloat");
         let known = TREE_TYPES.iter().find(|known| known.0 == whole.unwrap_or(&self.tree_type));
