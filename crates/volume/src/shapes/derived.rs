@@ -4,6 +4,7 @@ use broadleaf_device::math::by_axis;
 use broadleaf_device::{KernelArg, Table};
 
 use super::{Element, LeafPosition, LeafSink, Region, Shape, retain};
+use crate::coord::LEAF;
 use crate::layout::LEAF_MASK;
 use crate::mask::LeafMask;
 use crate::view::Found;
@@ -173,7 +174,7 @@ impl Derived<'_> {
                 if mask.count() == 0 {
                     return;
                 }
-                Region::of(mask.bounds(volume.read(offset))).refined(factors)
+                Region::of(mask.bounds(LEAF.origin(volume.read(offset)))).refined(factors)
             }
             _ => Region::of_leaf(leaf).plus(&element),
         };

@@ -15,6 +15,7 @@ on_both_devices!(
     other_blind_data_is_saved_again,
     a_long_root_in_any_order_is_searched,
     odd_names_and_counts_mean_the_same_once_saved,
+    a_leaf_with_a_loose_box_is_refined_whole,
 );
 
 fn leaf_values<T: Value>(stream: &Stream, volume: &Volume) -> Outcome<Vec<T>> {
@@ -167,4 +168,14 @@ fn odd_names_and_counts_mean_the_same_once_saved(stream: &Stream) -> Outcome {
     put(&mut grid, leaf + 80, 3u64);
     assert_fails!(Volume::from_bytes(stream, &grid), "a row for each of the grid's 7 indices");
     Ok(())
+}
+
+fn a_leaf_with_a_loose_box_is_refined_whole(stream: &Stream) -> Outcome {
+    let mut grid = grid_of(&[[2, 0, 0]], Contents::voxels())?;
+    let leaf = first_node(&grid, 0);
+    // The box starts at x = 1 and has an extent of 1, as if that voxel had been turned off since.
+    put(&mut grid, leaf, 1i32);
+    put(&mut grid, leaf + 12, 1u8);
+    let refined = Volume::from_bytes(stream, &grid)?.apply(stream, &Operation::refine([8, 1, 1]))?;
+    assert_holds(stream, &refined, &in_box([16, 0, 0], [23, 0, 0]).collect::<Vec<_>>())
 }
