@@ -22,9 +22,9 @@
 #[doc(inline)]
 pub use {
     broadleaf_bvh as bvh, broadleaf_cells as cells, broadleaf_cells::adaptive, broadleaf_contact as contact,
-    broadleaf_device as device, broadleaf_fluid as fluid, broadleaf_io as io, broadleaf_learning as learning,
-    broadleaf_levelset as levelset, broadleaf_neighbors as neighbors, broadleaf_potential as potential,
-    broadleaf_sampling as sampling, broadleaf_surface as surface, broadleaf_volume as volume,
+    broadleaf_device as device, broadleaf_fluid as fluid, broadleaf_io as io, broadleaf_levelset as levelset,
+    broadleaf_neighbors as neighbors, broadleaf_potential as potential, broadleaf_sampling as sampling,
+    broadleaf_sampling::learning, broadleaf_surface as surface, broadleaf_volume as volume,
 };
 
 pub use broadleaf_cells::CellGrid;

@@ -4,7 +4,7 @@
 
 use broadleaf_device::math::Real;
 use broadleaf_device::{Element, KernelArg, Place, Quad, ScalarType, Slice, SliceMut, Table};
-use broadleaf_volume::{Accessor, BatchView, Coord};
+use broadleaf_volume::{Accessor, BatchView, Coord, Precision};
 
 /// The threads of a block, in the kernels that [share rows](broadleaf_device::Block::share_rows).
 pub(crate) const THREADS: usize = 256;
@@ -14,13 +14,33 @@ pub(crate) type Slot = u64;
 pub(crate) const MISSING: Slot = u64::MAX;
 const NOT_FINITE: Slot = u64::MAX - 1;
 
-/// That of a point without a voxel.
+/// The slot of a point without a voxel.
 #[inline(always)]
 pub(crate) fn no_slot(is_not_finite: bool) -> Slot {
     if is_not_finite { NOT_FINITE } else { MISSING }
 }
 
-/// What one voxel has.
+/// The type in which numbers are summed: `f64` for values of that type, and else `f32`.
+pub(crate) trait Sum: Precision {
+    /// Adds atomically.
+    fn accumulate(place: Place<'_, Self>, value: Self);
+}
+
+impl Sum for f32 {
+    #[inline(always)]
+    fn accumulate(place: Place<'_, Self>, value: Self) {
+        place.accumulate(value);
+    }
+}
+
+impl Sum for f64 {
+    #[inline(always)]
+    fn accumulate(place: Place<'_, Self>, value: Self) {
+        place.accumulate(value);
+    }
+}
+
+/// The type and number of one voxel's values.
 #[derive(Clone, Copy, PartialEq, KernelArg)]
 #[repr(C)]
 pub(crate) struct Format {

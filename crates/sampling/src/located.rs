@@ -127,7 +127,7 @@ impl<R: Precision> Located<R> {
         Self { corners, member: point.member, miss, padding: [0; 2], fraction: [x, y, z, R::from(0.0)] }
     }
 
-    /// For a point without a stencil, whether it is not finite.
+    /// `None` for a point that has a stencil. Otherwise, whether the reason is that it is not finite.
     #[inline(always)]
     pub fn miss(&self) -> Option<bool> {
         (self.miss != 0).then_some(self.miss == 2)

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::access::THREADS;
 
-/// The voxel that a row is round.
+/// The voxel whose neighbours a row lists.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub(crate) struct Centre {
@@ -24,7 +24,7 @@ const NO_MEMBER: u32 = u32::MAX;
 pub(crate) struct NeighborTable<'a> {
     pub grids: BatchView<'a>,
     pub indices: SliceMut<'a, i32>,
-    /// Those that the indices have room for.
+    /// How many rows `indices` has room for.
     pub rows: u32,
     pub lowest: i32,
     pub side: Divisor,

@@ -164,13 +164,8 @@ impl<const IS_PLAIN: bool> BlockKernel for Quads<'_, IS_PLAIN> {
                 let at = |row: u32| row as usize * pieces as usize + piece as usize;
                 let found = each_corner!(corner => quads.load_or_zero(at(located.corners.indices[corner])).0);
                 let channel = |at: usize| match located.miss() {
-                    Some(is_not_finite) => {
-                        if is_not_finite {
-                            f32::NAN
-                        } else {
-                            0.0
-                        }
-                    }
+                    Some(true) => f32::NAN,
+                    Some(false) => 0.0,
                     None => located.stencil().interpolate(each_corner!(corner => found[corner][at])),
                 };
                 samples.store(at(point), Quad([channel(0), channel(1), channel(2), channel(3)]));

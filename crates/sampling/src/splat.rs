@@ -4,9 +4,9 @@ use core::marker::PhantomData;
 
 use broadleaf_device::math::Divisor;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, ScalarType, SliceMut, Table, field};
-use broadleaf_volume::{Accessor, PointSource, Precision};
+use broadleaf_volume::{Accessor, PointSource};
 
-use crate::access::{THREADS, Writer, number};
+use crate::access::{Sum, THREADS, Writer, number};
 use crate::located::{Corners, Point, Shares};
 use crate::stencil::each_corner;
 
@@ -46,7 +46,7 @@ pub(crate) struct Splat<'a, R, const IS_STORED: bool, const IS_PLAIN: bool> {
     pub precision: PhantomData<R>,
 }
 
-impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> Splat<'_, R, IS_STORED, IS_PLAIN> {
+impl<R: Sum, const IS_STORED: bool, const IS_PLAIN: bool> Splat<'_, R, IS_STORED, IS_PLAIN> {
     #[inline(always)]
     fn report(&self, point: u32, lost: R) {
         if self.missing != Missing::Drop as u32 && lost > R::from(0.0) {
@@ -102,24 +102,15 @@ impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> Splat<'_, R, IS_
             return;
         }
         let Writer { grids, bytes, format, .. } = &self.field;
-        macro_rules! add_as {
-            ($type:ty) => {
-                match IS_STORED {
-                    true => grids.place::<$type>(offset + size_of::<R>() * channel as usize),
-                    false => bytes
-                        .cast::<$type>()
-                        .at(offset as u32 as usize * format.channels as usize + channel as usize),
-                }
-                .accumulate(bytemuck::cast(weight * value))
-            };
-        }
-        if size_of::<R>() == size_of::<f32>() { add_as!(f32) } else { add_as!(f64) }
+        let place = match IS_STORED {
+            true => grids.place(offset + size_of::<R>() * channel as usize),
+            false => bytes.cast().at(offset as u32 as usize * format.channels as usize + channel as usize),
+        };
+        R::accumulate(place, weight * value);
     }
 }
 
-impl<R: Precision, const IS_STORED: bool, const IS_PLAIN: bool> BlockKernel
-    for Splat<'_, R, IS_STORED, IS_PLAIN>
-{
+impl<R: Sum, const IS_STORED: bool, const IS_PLAIN: bool> BlockKernel for Splat<'_, R, IS_STORED, IS_PLAIN> {
     type Shared = [Shares<R>; THREADS];
     const REGISTERS: u32 = if IS_PLAIN { 80 } else { 96 };
     const GRAIN: u32 = 4;

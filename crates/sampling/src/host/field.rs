@@ -70,7 +70,7 @@ impl<'a> Field<'a> {
         })
     }
 
-    /// For so many reads of voxels, whose numbers may go to the packed rows of `target`.
+    /// A kernel's view, for about `reads` reads of voxels. `target` has the packed rows that their numbers may be copied to.
     pub(super) fn reader(
         &self,
         stream: &Stream,

@@ -71,7 +71,7 @@ impl<'a> FieldMut<'a> {
         Ok(self.bytes.as_ref().filter(|_| self.clears).map_or(Ok(()), |bytes| bytes.clear(stream))?)
     }
 
-    /// For so many searches of a voxel.
+    /// A kernel's view, for about `searches` look-ups of a voxel.
     fn writer(&self, stream: &Stream, searches: usize) -> Result<Writer<'_>> {
         let rows = self.bytes.as_ref().map_or(0, |bytes| bytes.len() / self.format.offset(1, 0));
         if self.bytes.is_some() {

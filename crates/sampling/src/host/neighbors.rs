@@ -10,7 +10,7 @@ use broadleaf_volume::{Grids, Points, Result};
 use super::sizes::runs;
 use crate::neighbors::{NeighborTable, PointNeighbors, VoxelNeighbors};
 
-/// Its cube fits an `i32`.
+/// The most offsets along an axis, so that the length of a row fits an `i32`.
 const MOST_OFFSETS: i64 = 1024;
 
 fn side(reach: &RangeInclusive<i32>) -> Result<u32> {

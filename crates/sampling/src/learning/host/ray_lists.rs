@@ -2,10 +2,9 @@
 
 use broadleaf_algorithms::{PairList, PairStatus, Scanner, require};
 use broadleaf_device::{Arena, Buffer, Input, Slice, Stream};
-use broadleaf_volume::{Grids, Points};
+use broadleaf_volume::{Grids, Points, Result};
 
-use crate::rays::TraceRays;
-use crate::{RayItem, Result};
+use crate::learning::rays::{RayItem, TraceRays};
 
 /// Rays in world space, from 0 up to a length.
 pub struct RayBundle<'a> {

@@ -5,13 +5,15 @@ use std::marker::PhantomData;
 use broadleaf_device::Stream;
 use broadleaf_device::math::Divisor;
 use broadleaf_device::product::ROWS;
+use broadleaf_volume::Result;
 
+use super::features::{Features, Format};
+use super::map::KernelMap;
 use super::window::Way;
-use crate::convolve::{
+use crate::learning::convolve::{
     Convolution, Convolve, ConvolvePlainly, Correlate, CorrelatePlainly, Correlation, Gathered,
 };
-use crate::table::Table;
-use crate::{Features, Format, KernelMap, Result};
+use crate::learning::table::Table;
 
 /// The columns of a block's product, if the device has one and it takes these rows. `channels` are those of the output.
 fn columns(stream: &Stream, channels: usize, rows: &[&Features]) -> Option<usize> {

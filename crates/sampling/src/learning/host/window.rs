@@ -3,11 +3,10 @@
 use broadleaf_algorithms::require;
 use broadleaf_device::math::Divisor;
 use broadleaf_device::{Buffer, Stream};
-use broadleaf_volume::{Coord, Grids, Points, Transform, VolumeBatch, VolumeOptions};
+use broadleaf_volume::{Coord, Error, Grids, Points, Result, Transform, VolumeBatch, VolumeOptions};
 
-use crate::reached::ListReached;
-use crate::table::Reach;
-use crate::{Error, Result};
+use crate::learning::reached::ListReached;
+use crate::learning::table::Reach;
 
 /// Coarse voxel `c` meets the fine voxels `stride c + lowest + tap`, for each tap below `size`. Taps are in the order x, y, z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,8 +6,9 @@ use broadleaf_device::math::by_four;
 use broadleaf_device::product::{NO_ROW, ROWS};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut};
 
-use crate::rows::{Rows, Sum, add_scaled};
-use crate::table::Table;
+use super::rows::{Rows, add_scaled};
+use super::table::Table;
+use crate::access::Sum;
 
 /// How the fine voxels of a window are combined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

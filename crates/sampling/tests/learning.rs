@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use broadleaf_device::{Buffer, Graph, Stream};
-use broadleaf_learning::{
+use broadleaf_sampling::learning::{
     Basis, Features, KernelMap, Number, Pooling, RayBundle, RayLists, Sampler, Window, bf16, expect_version,
     f16, note_version,
 };

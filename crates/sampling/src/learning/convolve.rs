@@ -7,8 +7,9 @@ use broadleaf_device::math::{Divisor, by_four};
 use broadleaf_device::product::{Operand, Panels, Product, ROWS, THREADS, narrow};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place};
 
-use crate::rows::{Rows, Sum, add_scaled};
-use crate::table::Table;
+use super::rows::{Rows, add_scaled};
+use super::table::Table;
+use crate::access::Sum;
 
 /// The features that the taps of each row of a table meet.
 #[derive(Clone, Copy, KernelArg)]
@@ -114,7 +115,7 @@ impl<const COLUMNS: usize, const IS_WIDE: bool> BlockKernel for Convolve<'_, COL
     }
 }
 
-/// A thread's sums take as many as there are columns.
+/// The limit on a thread's registers. Its sums take one for each column.
 const fn registers(columns: usize, is_wide: bool) -> u32 {
     match (columns, is_wide) {
         (32, false) => 96,

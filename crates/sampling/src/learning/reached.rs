@@ -4,7 +4,7 @@ use broadleaf_device::math::by_axis;
 use broadleaf_device::{Kernel, KernelArg, SliceMut};
 use broadleaf_volume::BatchView;
 
-use crate::table::Reach;
+use super::table::Reach;
 
 /// One index is a voxel, which lists a voxel of the other grid for each tap.
 #[derive(Clone, Copy, KernelArg)]

@@ -2,26 +2,9 @@
 
 use broadleaf_device::math::{Divisor, Real, by_four};
 use broadleaf_device::product::{narrow, widen};
-use broadleaf_device::{Block, KernelArg, Place, Quad, Slice, SliceMut};
+use broadleaf_device::{Block, KernelArg, Quad, Slice, SliceMut};
 
-/// The type in which numbers are summed: `f64` for rows of those, and else `f32`.
-pub trait Sum: Real {
-    fn accumulate(place: Place<'_, Self>, value: Self);
-}
-
-impl Sum for f32 {
-    #[inline(always)]
-    fn accumulate(place: Place<'_, Self>, value: Self) {
-        place.accumulate(value);
-    }
-}
-
-impl Sum for f64 {
-    #[inline(always)]
-    fn accumulate(place: Place<'_, Self>, value: Self) {
-        place.accumulate(value);
-    }
-}
+use crate::access::Sum;
 
 #[derive(Clone, Copy, KernelArg)]
 #[repr(C)]

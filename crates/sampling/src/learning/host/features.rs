@@ -3,11 +3,10 @@
 use broadleaf_algorithms::require;
 use broadleaf_device::math::Divisor;
 use broadleaf_device::{Buffer, Element, SliceMut, Stream};
-use broadleaf_volume::Grids;
+use broadleaf_volume::{Error, Grids, Result};
 use half::{bf16, f16};
 
-use crate::rows::Rows;
-use crate::{Error, Result};
+use crate::learning::rows::Rows;
 
 /// A type of float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,8 +118,8 @@ impl Features {
         Ok(())
     }
 
-    /// They have a row for each voxel, or for each of a rebuildable grid's capacity. A selection's capacity is its batch's, so there
-    /// that many rows could be the whole batch's.
+    /// Checks that they have a row for each live voxel, or for each voxel of a rebuildable grid's capacity. A selection may not use
+    /// the second form: its capacity is its batch's, so features of the whole batch would pass by mistake.
     pub(super) fn expect_voxels_of(&self, stream: &Stream, what: &str, grids: &Grids) -> Result<()> {
         grids.device().expect_same(&self.bytes.device())?;
         let (rows, room) = (self.rows, grids.capacity().voxels as usize);

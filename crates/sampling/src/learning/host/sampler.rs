@@ -3,10 +3,10 @@
 use broadleaf_algorithms::{Subject, require};
 use broadleaf_device::math::Divisor;
 use broadleaf_device::{Buffer, SliceMut, Stream};
-use broadleaf_volume::{Grids, Points};
+use broadleaf_volume::{Grids, Points, Result};
 
-use crate::sample::{POINTS, Sample};
-use crate::{Features, Format, Result};
+use super::features::{Features, Format};
+use crate::learning::sample::{POINTS, Sample};
 
 /// The weights of the voxels round a point. They sum to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,8 +101,6 @@ impl<'a> Sampler<'a> {
     }
 
     fn run(&self, stream: &Stream, at_voxels: &Features, at_points: &Features, task: Task<'_>) -> Result<()> {
-        let (splats, reports_losses) =
-            if let Task::Splat { reports_losses } = task { (true, reports_losses) } else { (false, false) };
         require!(
             at_points.bytes.device() == self.grids.device(),
             "the rows at the points are on {}, and the grid on {}",
@@ -112,36 +110,27 @@ impl<'a> Sampler<'a> {
         at_voxels.expect_voxels_of(stream, "features", self.grids)?;
         let points = self.grids.resolve(stream, &self.points)?;
         let grids = self.grids.members_for(stream, at_points.rows * (self.basis as usize).pow(3))?;
+        let splats = matches!(task, Task::Splat { .. });
         if splats {
             at_voxels.bytes.clear(stream)?;
         }
         let gradients = if let Task::Gradients(out) = task { out.slice_mut() } else { SliceMut::empty() };
-        let (items, format, side) =
-            (at_points.rows.div_ceil(POINTS as usize), at_points.format, self.basis as u32);
-        let (channels, at_voxels, at_points) =
-            (Divisor::new(at_points.channels as u32), at_voxels.view(), at_points.view());
         macro_rules! launch {
             ($sum:ty) => {{
-                let gradients = gradients.cast();
                 let kernel = Sample::<$sum> {
                     grids,
                     points,
-                    at_voxels,
-                    at_points,
-                    gradients,
-                    side,
-                    channels,
+                    at_voxels: at_voxels.view(),
+                    at_points: at_points.view(),
+                    gradients: gradients.cast(),
+                    side: self.basis as u32,
+                    channels: Divisor::new(at_points.channels as u32),
                     splats,
-                    reports_losses,
+                    reports_losses: matches!(task, Task::Splat { reports_losses: true }),
                 };
-                stream.launch_blocks(items, kernel)?
+                stream.launch_blocks(at_points.rows.div_ceil(POINTS as usize), kernel)
             }};
         }
-        if format == Format::Float64 {
-            launch!(f64)
-        } else {
-            launch!(f32)
-        }
-        Ok(())
+        Ok(if at_points.format == Format::Float64 { launch!(f64) } else { launch!(f32) }?)
     }
 }

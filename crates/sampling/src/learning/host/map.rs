@@ -5,12 +5,12 @@ use std::marker::PhantomData;
 use broadleaf_algorithms::require;
 use broadleaf_device::product::ROWS;
 use broadleaf_device::{Buffer, SliceMut, Stream};
-use broadleaf_volume::Grids;
+use broadleaf_volume::{Grids, Result};
 
+use super::features::{Features, Format};
 use super::window::{Way, Window};
-use crate::pool::Pool;
-use crate::table::{FillTable, Stamp, Table};
-use crate::{Features, Format, Pooling, Result};
+use crate::learning::pool::{Pool, Pooling};
+use crate::learning::table::{FillTable, Stamp, Table};
 
 struct Stored {
     indices: Buffer<u32>,
@@ -22,8 +22,8 @@ struct Stored {
 /// Its tables are made on first use, and again on the device after either grid is rebuilt, so every call can be captured. Once a grid
 /// has moved to other memory, calls fail, and it takes a new map.
 pub struct KernelMap {
-    pub(super) fine: Grids,
-    pub(super) coarse: Grids,
+    fine: Grids,
+    coarse: Grids,
     window: Window,
     /// Whether the table from the coarse side serves the fine one too.
     is_symmetric: bool,
@@ -77,7 +77,6 @@ impl KernelMap {
                 !grids.grid().is_retired(),
                 "the map is stale: one of its grids has moved to new memory"
             );
-
             features.expect_voxels_of(stream, what, grids)?;
         }
         let is_flipped = self.is_symmetric && way == Way::Fine;

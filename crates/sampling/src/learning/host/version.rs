@@ -2,10 +2,9 @@
 
 use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Stream};
-use broadleaf_volume::Grids;
+use broadleaf_volume::{Grids, Result};
 
-use crate::Result;
-use crate::version::WatchVersion;
+use crate::learning::version::WatchVersion;
 
 fn watch(stream: &Stream, grids: &Grids, noted: &Buffer<u32>, compares: bool) -> Result<()> {
     require!(noted.len() == 1, "a version is one number, not {}", noted.len());

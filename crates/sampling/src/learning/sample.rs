@@ -6,7 +6,8 @@ use broadleaf_device::{Block, BlockKernel, KernelArg, Place, ScalarType, SliceMu
 use broadleaf_volume::{Accessor, BatchView, PointSource};
 use bytemuck::{Pod, Zeroable};
 
-use crate::rows::{Rows, Sum, add_scaled};
+use super::rows::{Rows, add_scaled};
+use crate::access::Sum;
 
 /// The points of a work item.
 pub const POINTS: u32 = 64;
