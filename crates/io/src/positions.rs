@@ -79,11 +79,10 @@ impl Positions {
         }
     }
 
-    pub(crate) fn retain(&mut self, is_kept: &[bool]) {
-        let mut is_kept = is_kept.iter();
+    pub(crate) fn select(&self, indices: &[u32]) -> Self {
         match self {
-            Self::F32(rows) => rows.retain(|_| is_kept.next() == Some(&true)),
-            Self::F64(rows) => rows.retain(|_| is_kept.next() == Some(&true)),
+            Self::F32(rows) => Self::F32(indices.iter().map(|&at| rows[at as usize]).collect()),
+            Self::F64(rows) => Self::F64(indices.iter().map(|&at| rows[at as usize]).collect()),
         }
     }
 

@@ -10,10 +10,10 @@ const SMALLEST_CELL: f64 = 1e-100;
 impl Mesh {
     /// Drops each vertex that is within `distance` of an earlier one that it kept, and uses the first such in its place.
     /// It gives the indices that the kept vertices had, by which other frames or attributes can follow.
-    // So none moves further than that, and a cell of that size holds only a few.
     pub fn weld(&mut self, distance: f64) -> Vec<u32> {
+        // Only kept vertices are listed. So no vertex moves further than `distance`, and a cell that wide holds only a few.
         let mut cells: HashMap<[u64; 3], Vec<u32>> = HashMap::new();
-        let (mut ids, mut is_kept, mut kept_count) = (Vec::new(), Vec::new(), 0);
+        let (mut ids, mut kept) = (Vec::new(), Vec::new());
         for vertex in 0..self.vertices.len() as u32 {
             let position = self.vertices.get(vertex as usize);
             // Cells stay floats, which cannot wrap. Adding an offset of 0 turns -0 into 0.
@@ -26,19 +26,18 @@ impl Mesh {
             let around = (0..27).map(|at| [at % 3, at / 3 % 3, at / 9].map(|step| f64::from(step - 1)));
             let earlier =
                 around.filter_map(|offset| cells.get(&key(offset))).flatten().filter(is_near).min().copied();
-            ids.push(earlier.map_or(kept_count, |earlier| ids[earlier as usize]));
-            is_kept.push(earlier.is_none());
+            ids.push(earlier.map_or(kept.len() as u32, |earlier| ids[earlier as usize]));
             if earlier.is_none() {
-                kept_count += 1;
+                kept.push(vertex);
                 if cell.iter().all(|at| at.is_finite()) {
                     cells.entry(key([0.0; 3])).or_default().push(vertex);
                 }
             }
         }
-        self.vertices.retain(&is_kept);
+        self.vertices = self.vertices.select(&kept);
         for corner in self.triangles.as_flattened_mut().iter_mut().chain(self.edges.as_flattened_mut()) {
             *corner = ids[*corner as usize];
         }
-        (0..).zip(is_kept).filter_map(|(vertex, is_kept)| is_kept.then_some(vertex)).collect()
+        kept
     }
 }

@@ -111,11 +111,6 @@ impl Element {
         let (element, kind) = (quoted(&self.name), if is_list { "list" } else { "property" });
         Err(self.place.fault(format!("element {element} has {amount} {kind} {:?}", names[0])))
     }
-
-    /// Names a row in a message.
-    pub fn describe_row(&self, row: usize) -> String {
-        format!("row {} of {} of {}", row + 1, self.count, quoted(&self.name))
-    }
 }
 
 impl Property {

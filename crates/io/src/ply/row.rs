@@ -4,7 +4,7 @@ use super::header::{Element, Encoding, Property, VERTEX};
 use crate::error::{Fault, Place};
 use crate::scalar::ByteOrder;
 use crate::source::Source;
-use crate::text::{number, words};
+use crate::text::{number, quoted, words};
 
 /// The values of some properties of the row that was read last.
 pub(super) struct Row<'a> {
@@ -44,7 +44,8 @@ impl<'a> Row<'a> {
             };
             match read.and_then(|place| visit(&self, place)) {
                 Err(Fault::Malformed(place, cause)) => {
-                    return Err(place.fault(format!("{cause} (in {})", self.element.describe_row(index))));
+                    let (row, name) = (index + 1, quoted(&self.element.name));
+                    return Err(place.fault(format!("{cause} (in row {row} of {count} of {name})")));
                 }
                 other => other?,
             }
