@@ -1,10 +1,34 @@
 //! A parallel projection, for the viewer and for each light.
 
 use std::f32::consts::FRAC_PI_2;
+use std::ops::{Neg, Range};
 
-pub use broadleaf_geometry::vector::dot;
+use broadleaf_geometry::vector::dot;
 
 pub type Vector = [f32; 3];
+
+/// The pixels of a still picture.
+pub const SIZE: [usize; 2] = [1024, 768];
+/// Samples along each side of a pixel.
+pub const SAMPLES: usize = 2;
+const VIEW_AZIMUTH: f32 = 0.5;
+const VIEW_ELEVATION: f32 = 0.5;
+/// The share of the picture's width or height that the voxels span.
+const FILL: f32 = 0.9;
+
+/// The axis that points up.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Up {
+    Y,
+    Z,
+}
+
+impl Up {
+    /// Turns a vector so that this axis becomes y.
+    pub fn upright<T: Neg<Output = T>>(self, [x, y, z]: [T; 3]) -> [T; 3] {
+        if matches!(self, Self::Y) { [x, y, z] } else { [x, z, -y] }
+    }
+}
 
 /// A unit vector, as angles in radians: about y from z towards x, and above the horizon.
 pub fn direction(azimuth: f32, elevation: f32) -> Vector {
@@ -40,6 +64,11 @@ impl Camera {
         Self { right, down, toward, scale, size, origin }
     }
 
+    /// The viewer of a still picture, who has a pixel for each of its samples.
+    pub fn for_still(centres: &[Vector]) -> Self {
+        Self::framing(centres, direction(VIEW_AZIMUTH, VIEW_ELEVATION), SIZE.map(|side| side * SAMPLES), FILL)
+    }
+
     /// A point's place in pixels, and how near it is.
     #[inline]
     pub fn project(&self, point: Vector) -> Vector {
@@ -56,6 +85,12 @@ impl Camera {
         let (x, y) = ((x - self.origin[0]) / self.scale, (y - self.origin[1]) / self.scale);
         [0, 1, 2].map(|axis| x * self.right[axis] + y * self.down[axis] + nearness * self.toward[axis])
     }
+}
+
+/// The pixels, of `count` along a row or a column, whose centres are within `reach` of `middle`.
+#[inline]
+pub fn covered(middle: f32, reach: f32, count: usize) -> Range<usize> {
+    (middle - reach + 0.5) as usize..count.min((middle + reach + 0.5) as usize)
 }
 
 /// How far a cube extends from its centre along a unit vector.

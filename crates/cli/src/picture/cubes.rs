@@ -2,31 +2,21 @@
 
 use broadleaf::volume::Coord;
 
-use super::camera::Vector;
+use super::camera::{Up, Vector};
 
 const MOST_ACROSS: i64 = 400;
-
-/// The axis that points up.
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Up {
-    Y,
-    Z,
-}
 
 /// Unit cubes centred on whole coordinates from 0, with y up.
 pub struct Cubes {
     /// Only of the cubes that are not enclosed by others.
     pub centres: Vec<Vector>,
-    /// The size of the box around them.
-    pub extent: Vector,
+    /// How many cubes high the box around them is.
+    pub height: f32,
 }
 
 impl Cubes {
     pub fn new(voxels: &[Coord], up: Up) -> Self {
-        let upright = voxels.iter().map(|voxel| match (up, voxel.map(i64::from)) {
-            (Up::Y, voxel) => voxel,
-            (Up::Z, [x, y, z]) => [x, z, -y],
-        });
+        let upright = voxels.iter().map(|voxel| up.upright(voxel.map(i64::from)));
         let low = [0, 1, 2].map(|axis| upright.clone().map(|voxel| voxel[axis]).min().unwrap_or(0));
         let span =
             [0, 1, 2].map(|axis| upright.clone().map(|voxel| voxel[axis] - low[axis]).max().unwrap_or(0));
@@ -46,9 +36,6 @@ impl Cubes {
         }
         filled
             .retain(|(slot, _)| !strides.iter().all(|step| is_filled[slot - step] && is_filled[slot + step]));
-        Self {
-            centres: filled.into_iter().map(|(_, centre)| centre).collect(),
-            extent: extent.map(|c| c as f32),
-        }
+        Self { centres: filled.into_iter().map(|(_, centre)| centre).collect(), height: extent[1] as f32 }
     }
 }

@@ -1,6 +1,6 @@
 //! What a camera sees of the cubes.
 
-use super::camera::{Camera, Vector, reach};
+use super::camera::{Camera, Vector, covered, reach};
 use super::cubes::Cubes;
 
 /// Keeps rounding from opening cracks between neighbours.
@@ -33,9 +33,6 @@ impl DepthMap {
         let slope = |side: Vector| [0, 1, 2].map(|axis| -side[axis] / (camera.toward[axis] * camera.scale));
         let (slope_x, slope_y) = (slope(camera.right), slope(camera.down));
         let [reach_x, reach_y] = [camera.right, camera.down].map(|side| reach(side) * camera.scale);
-        let covered = |middle: f32, reach: f32, limit: usize| {
-            (middle - reach + 0.5) as usize..limit.min((middle + reach + 0.5) as usize)
-        };
 
         for &centre in &cubes.centres {
             let [centre_x, centre_y, centre_nearness] = camera.project(centre);

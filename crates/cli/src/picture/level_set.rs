@@ -5,17 +5,15 @@ use broadleaf::levelset::{RayHits, Rays};
 use broadleaf::{LevelSet, Stream};
 use broadleaf_geometry::vector::{add_scaled, dot, length_squared, sub};
 
-use super::camera::{Camera, direction};
+use super::camera::{Camera, SAMPLES, SIZE, Up};
+use super::image::Image;
 use super::shade::{self, AMBIENT, PALETTE};
-use super::{FILL, Image, SAMPLES, SIZE, Up, VIEW_AZIMUTH, VIEW_ELEVATION};
 
 pub fn draw(stream: &Stream, level_set: &LevelSet, up: Up) -> Result<Image> {
     let (size, transform) = (SIZE.map(|side| side * SAMPLES), *level_set.volume().transform());
     let to_grid =
         |[x, y, z]: [f32; 3]| if matches!(up, Up::Y) { [x, y, z] } else { [x, -z, y] }.map(f64::from);
-    let upright = |[x, y, z]: [f64; 3]| {
-        if matches!(up, Up::Y) { [x, y, z] } else { [x, z, -y] }.map(|along| along as f32)
-    };
+    let upright = |vector: [f64; 3]| up.upright(vector).map(|along| along as f32);
     // The scene is measured in leaves from the first, which the camera takes for its unit cubes.
     let leaves = level_set.leaves(stream)?.to_vec(stream)?;
     let first = leaves.first().map_or([0.0; 3], |leaf| leaf.map(f64::from));
@@ -31,7 +29,7 @@ pub fn draw(stream: &Stream, level_set: &LevelSet, up: Up) -> Result<Image> {
         )?)
     };
 
-    let camera = Camera::framing(&centres, direction(VIEW_AZIMUTH, VIEW_ELEVATION), size, FILL);
+    let camera = Camera::for_still(&centres);
     let (near, away) = (
         centres.iter().map(|&centre| length_squared(centre)).fold(0.0, f32::max).sqrt() + 2.0,
         camera.toward.map(|along| -along),

@@ -1,10 +1,8 @@
 //! Light and colour. Many lights, each with its own shadows, add up to a soft sky and a sun.
 
-use rayon::prelude::*;
+use broadleaf_geometry::vector::{add_scaled, scale};
 
-use super::camera::{Camera, Vector, direction};
-use super::cubes::Cubes;
-use super::depth::{DepthMap, Surface};
+use super::camera::{Vector, direction};
 use super::image::Colour;
 
 const SKY_LIGHTS: usize = 24;
@@ -16,7 +14,6 @@ const SUN_ELEVATION: f32 = 0.85;
 const SUN_RADIUS: f32 = 0.07;
 /// The light that reaches even the deepest hollow.
 pub const AMBIENT: f32 = 0.07;
-const SHADOW_MAP_SIDE: usize = 768;
 /// Steps of this angle never line up, so they spread any number of directions evenly.
 const GOLDEN_ANGLE: f32 = 2.399_963;
 
@@ -40,52 +37,6 @@ pub fn lights() -> Vec<(Vector, Colour)> {
     sky.chain(sun).collect()
 }
 
-pub struct Shader {
-    lights: Vec<(DepthMap, Colour)>,
-    height: f32,
-    samples_per_edge: f32,
-}
-
-impl Shader {
-    pub fn new(cubes: &Cubes, samples_per_edge: f32) -> Self {
-        let cast = |(toward, colour): (Vector, Colour)| {
-            (
-                DepthMap::render(cubes, Camera::framing(&cubes.centres, toward, [SHADOW_MAP_SIDE; 2], 0.98)),
-                colour,
-            )
-        };
-        let lights = lights().into_par_iter().map(cast).collect();
-        Self { lights, height: cubes.extent[1], samples_per_edge }
-    }
-
-    pub fn colour(&self, surface: &Surface) -> Colour {
-        let &Surface { point, axis, sign } = surface;
-        let mut light = [AMBIENT; 3];
-        for (shadows, colour) in &self.lights {
-            let facing = sign * shadows.camera.toward[axis];
-            // A point one texel off its face cannot be shadowed by that face.
-            let mut lifted = point;
-            lifted[axis] += sign / shadows.camera.scale;
-            if facing > 0.0 && shadows.sees(lifted) {
-                light = [0, 1, 2].map(|channel| light[channel] + facing * colour[channel]);
-            }
-        }
-        let paint = gradient(&PALETTE, (point[1] + 0.5) / self.height);
-        let outline = self.outline(surface);
-        [0, 1, 2].map(|channel| paint[channel] * light[channel] * outline)
-    }
-
-    /// Darkens the rim of a face. The effect fades as cubes get small, where it would only make moiré.
-    fn outline(&self, surface: &Surface) -> f32 {
-        let from_rim = |step: usize| {
-            let along = surface.point[(surface.axis + step) % 3];
-            (0.5 - (along - along.round()).abs()) * self.samples_per_edge
-        };
-        let strength = ((self.samples_per_edge - 6.0) / 40.0).clamp(0.0, 0.3);
-        1.0 - strength * (1.0 - from_rim(1).min(from_rim(2)) / 2.0).max(0.0)
-    }
-}
-
 /// The colour behind the cubes, from 0 at the top of the picture to 1 at the bottom.
 pub fn backdrop(down: f32) -> Colour {
     gradient(&BACKDROP, down)
@@ -96,4 +47,17 @@ pub fn gradient(stops: &[Colour], share: f32) -> Colour {
     let stop = (position as usize).min(stops.len() - 2);
     let (from, to, blend) = (stops[stop], stops[stop + 1], position - stop as f32);
     [0, 1, 2].map(|channel| from[channel] + blend * (to[channel] - from[channel]))
+}
+
+/// Blends two colours or vectors: `from` at a share of 0, and `to` at 1.
+#[inline]
+pub fn mix(from: Vector, to: Vector, share: f32) -> Vector {
+    add_scaled(scale(from, 1.0 - share), share, to)
+}
+
+/// Rises smoothly from 0 where `value` is `from` to 1 where it is `to`.
+#[inline]
+pub fn ramp(value: f32, from: f32, to: f32) -> f32 {
+    let share = ((value - from) / (to - from)).clamp(0.0, 1.0);
+    share * share * (3.0 - 2.0 * share)
 }

@@ -1,6 +1,5 @@
 //! Water in its container: the particles become a surface in screen space, through which the scenery is seen.
 
-mod maths;
 mod obstacle;
 mod optics;
 mod scenery;
@@ -44,24 +43,20 @@ impl Film {
     }
 
     pub fn add(&mut self, particles: &Particles) -> Result<()> {
-        self.animation.add(&self.draw(particles))
-    }
-
-    pub fn save(self, path: &Path) -> Result<()> {
-        self.animation.save(path)
-    }
-
-    fn draw(&self, particles: &Particles) -> Image {
-        let Self { scenery, panels, voxel_size, .. } = self;
+        let Self { scenery, panels, voxel_size, animation } = self;
         let start = |panel: usize| particles.environments.partition_point(|&at| (at as usize) < panel);
         let surface = |panel: usize| {
             let own = start(panel)..start(panel + 1);
             Surface::new(scenery, &particles.positions[own.clone()], &particles.velocities[own], *voxel_size)
         };
         let (surfaces, [width, height]) = (Vec::from_iter((0..*panels).map(surface)), scenery.camera.size);
-        Image::from_samples([panels * width, height], 1, |x, y| {
+        animation.add(&Image::from_samples([*panels * width, height], 1, |x, y| {
             optics::colour(scenery, [x % width, y], surfaces[x / width].water([x % width, y]))
-        })
+        }))
+    }
+
+    pub fn save(self, path: &Path) -> Result<()> {
+        self.animation.save(path)
     }
 }
 

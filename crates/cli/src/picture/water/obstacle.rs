@@ -1,9 +1,11 @@
 //! The part of a solid that is in the container, as a dense lattice that rays can step through.
+//!
+//! A level set's own rays do not serve here: a collider may have voxels that are not cubic, or a negative background.
 
 use anyhow::Result;
 use broadleaf::Stream;
+use broadleaf_geometry::vector::{add_scaled, normalized, sub};
 
-use super::maths::{add_scaled, normalized};
 use crate::flow::{Container, Solid};
 use crate::picture::camera::Vector;
 
@@ -21,7 +23,7 @@ pub struct Obstacle {
 impl Obstacle {
     pub fn sample(stream: &Stream, solid: &Solid, container: Container) -> Result<Self> {
         let [first, last] = container.bounds();
-        let extent = add_scaled(last, -1.0, first);
+        let extent = sub(last, first);
         let spacing = extent[0].max(extent[1]) / NODES_ACROSS;
         let counts @ [length, height, width] = extent.map(|side| (side / spacing) as usize + 2);
         let node = |index: usize| {

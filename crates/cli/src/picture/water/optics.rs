@@ -1,12 +1,12 @@
 //! The colour of water: what it lets through, what it scatters and what it mirrors.
 
+use broadleaf_geometry::vector::{add_scaled, dot, normalized, scale};
 use fastrand::Rng;
 
-use super::maths::{add_scaled, mix, normalized, ramp, scale};
 use super::scenery::{SUN, Scenery};
-use crate::picture::camera::{Camera, Vector, dot};
+use crate::picture::camera::{Camera, Vector};
 use crate::picture::image::Colour;
-use crate::picture::shade::gradient;
+use crate::picture::shade::{gradient, mix, ramp};
 
 /// The share of each colour that a unit of length absorbs.
 const ABSORPTION: Colour = [0.6, 0.17, 0.075];

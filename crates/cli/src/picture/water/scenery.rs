@@ -1,13 +1,13 @@
 //! All that does not move, drawn once: the ground, the container and the solid.
 
+use broadleaf_geometry::vector::{add_scaled, dot, scale};
 use rayon::prelude::*;
 
-use super::maths::{add_scaled, mix, ramp, scale};
 use super::obstacle::Obstacle;
 use crate::flow::Container;
-use crate::picture::camera::{Camera, Vector, direction, dot};
+use crate::picture::camera::{Camera, Vector, direction};
 use crate::picture::image::Colour;
-use crate::picture::shade::backdrop;
+use crate::picture::shade::{backdrop, mix, ramp};
 
 const VIEW_AZIMUTH: f32 = 0.45;
 const VIEW_ELEVATION: f32 = 0.45;

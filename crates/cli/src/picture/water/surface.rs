@@ -1,11 +1,12 @@
 //! The water that a camera sees: particles are drawn as balls, and the depths are smoothed into a surface.
 
+use broadleaf_geometry::vector::{add_scaled, dot, normalized};
 use rayon::prelude::*;
 
-use super::maths::{add_scaled, mix, normalized, ramp};
 use super::optics::Water;
 use super::scenery::Scenery;
-use crate::picture::camera::{Vector, dot};
+use crate::picture::camera::{Vector, covered};
+use crate::picture::shade::{mix, ramp};
 
 // Lengths are in grains. A grain is a cell, unless that is too few pixels to draw.
 const FEWEST_PIXELS_A_GRAIN: f32 = 3.0;
@@ -78,13 +79,10 @@ impl<'a> Surface<'a> {
         self.outline[y as usize * width + x as usize] += length;
         let radius = BALL_RADIUS * self.grain;
         let (reach, top) = (radius * scale, nearness + radius);
-        let covered = |middle: f32, limit: usize| {
-            ((middle - reach + 0.5) as usize, limit.min((middle + reach + 0.5) as usize))
-        };
-        let ((left, right), (mut row, bottom)) = (covered(x, width), covered(y, height));
-        while row < bottom {
-            let (down, mut column) = (row as f32 + 0.5 - y, left);
-            while column < right {
+        let columns = covered(x, reach, width);
+        for row in covered(y, reach, height) {
+            let down = row as f32 + 0.5 - y;
+            for column in columns.clone() {
                 let (at, across) = (row * width + column, column as f32 + 0.5 - x);
                 if self.nearness[at] < top {
                     let out = (across * across + down * down) / (reach * reach);
@@ -94,9 +92,7 @@ impl<'a> Surface<'a> {
                         (self.nearness[at], self.speed[at]) = (front, speed);
                     }
                 }
-                column += 1;
             }
-            row += 1;
         }
     }
 

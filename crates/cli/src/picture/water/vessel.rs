@@ -2,9 +2,10 @@
 
 use std::f32::consts::{FRAC_PI_2, TAU};
 
-use super::maths::normalized;
+use broadleaf_geometry::vector::{dot, normalized};
+
 use crate::flow::Container;
-use crate::picture::camera::{Vector, dot};
+use crate::picture::camera::Vector;
 
 const BOWL_RIM: f32 = 8.0;
 const TANK_RIM: f32 = 13.0;
