@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use broadleaf::contact::edges_of;
+use broadleaf::device::math::is_finite;
 use broadleaf::io::{Mesh, ReadOptions};
 
 pub struct Frames {
@@ -105,7 +106,7 @@ fn unweld(mesh: &Mesh, later: &Mesh, written: &Mesh, positions: &[[f64; 3]]) -> 
 
 fn finite(path: &Path, mesh: &Mesh) -> Result<Vec<[f64; 3]>> {
     let vertices = mesh.vertices.clone().into_f64();
-    match vertices.iter().position(|vertex| !vertex.iter().all(|c| c.is_finite())) {
+    match vertices.iter().position(|&vertex| !is_finite(vertex)) {
         Some(vertex) => bail!("{}: vertex {vertex} is not finite", path.display()),
         None => Ok(vertices),
     }

@@ -4,13 +4,12 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use broadleaf::device::math::Real;
-use bytemuck::Pod;
+use broadleaf::device::Scalar;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 pub struct NamedArray<'a> {
     name: &'a str,
-    type_code: &'static str,
+    type_code: String,
     shape: String,
     bytes: &'a [u8],
 }
@@ -18,18 +17,12 @@ pub struct NamedArray<'a> {
 impl<'a> NamedArray<'a> {
     /// Indices, as `int32` with a column for each of the `N`.
     pub fn indices<const N: usize>(name: &'a str, rows: &'a [[u32; N]]) -> Self {
-        Self::new(name, "<i4", rows.as_flattened(), N)
+        Self::new::<i32>(name, bytemuck::cast_slice(rows.as_flattened()), N)
     }
 
-    pub fn integers(name: &'a str, items: &'a [i32], columns: usize) -> Self {
-        Self::new(name, "<i4", items, columns)
-    }
-
-    pub fn floats<R: Real>(name: &'a str, items: &'a [R], columns: usize) -> Self {
-        Self::new(name, if size_of::<R>() == 4 { "<f4" } else { "<f8" }, items, columns)
-    }
-
-    fn new<T: Pod>(name: &'a str, type_code: &'static str, items: &'a [T], columns: usize) -> Self {
+    /// Rows of floats or signed integers.
+    pub fn new<T: Scalar>(name: &'a str, items: &'a [T], columns: usize) -> Self {
+        let type_code = format!("<{}{}", if T::TYPE.is_float() { 'f' } else { 'i' }, size_of::<T>());
         let shape = format!("({}, {columns})", items.len() / columns);
         Self { name, type_code, shape, bytes: bytemuck::cast_slice(items) }
     }

@@ -10,8 +10,9 @@ use crate::console;
 use crate::stages::Stages;
 
 /// One result in two forms: a JSON object, and a table of labelled rows.
+#[derive(Default)]
 pub struct Report {
-    json: Value,
+    pub json: Value,
     rows: Vec<(String, String)>,
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use broadleaf::device::math::is_finite;
 use broadleaf::io::{Mesh, Positions, ReadOptions};
 use broadleaf::volume::{Contents, GridType, Points};
 use broadleaf::{Operation, Stream, Transform, Volume, VolumeOptions};
@@ -26,10 +27,6 @@ pub struct Tally {
     /// Points, or the triangles of surfaces.
     pub skipped: u64,
     pub reading_time: Duration,
-}
-
-fn is_finite(point: &[f64; 3]) -> bool {
-    point.iter().all(|coordinate| coordinate.is_finite())
 }
 
 /// Scanners mark a missing return with NaN or a huge number, so a few skipped points are ordinary. When the range of
@@ -65,7 +62,7 @@ impl Voxelizer<'_> {
             let vertices = vertices.into_f64();
             faces
                 .iter()
-                .filter(|face| !face.iter().all(|&corner| is_finite(&vertices[corner as usize])))
+                .filter(|face| !face.iter().all(|&corner| is_finite(vertices[corner as usize])))
                 .count()
         };
         check_losses("triangles", faces.len() as u64, self.tally.skipped - before, not_finite as u64)
@@ -82,7 +79,7 @@ impl Voxelizer<'_> {
             let added = self.build(chunk, None).and_then(|part| self.add(&mut parts, part));
             if self.tally.skipped > before {
                 not_finite +=
-                    chunk.clone().into_f64().iter().filter(|point| !is_finite(point)).count() as u64;
+                    chunk.clone().into_f64().iter().filter(|&&point| !is_finite(point)).count() as u64;
             }
             resumed = Instant::now();
             added.with_context(|| self.describe(path))

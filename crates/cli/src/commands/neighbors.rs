@@ -128,8 +128,8 @@ impl Neighbors {
             stages.run("save", "Saving the neighbours", || {
                 let (distances, columns) = (distances.to_vec(stream)?, k as usize);
                 let arrays = [
-                    NamedArray::integers("indices", &indices, columns),
-                    NamedArray::floats("distances", &distances, columns),
+                    NamedArray::new("indices", &indices, columns),
+                    NamedArray::new("distances", &distances, columns),
                 ];
                 npz::save(path, &arrays)
             })?;

@@ -12,7 +12,7 @@ const MOST_LISTED: u64 = 1 << 22;
 const MOST_ACROSS: u32 = 256;
 /// The most that one operation coarsens by.
 const GREATEST_FACTOR: u32 = 1024;
-/// That of 1,024 root tiles, each of which could leave a large node behind after one such operation.
+/// The voxels of 1,024 root tiles, each of which could leave a large node behind after one such operation.
 const MOST_VOXELS: u64 = 1 << 46;
 
 pub fn active_voxels(stream: &Stream, volume: &Volume, up: Up) -> Result<Image> {
@@ -21,14 +21,11 @@ pub fn active_voxels(stream: &Stream, volume: &Volume, up: Up) -> Result<Image> 
     let span = |BoundingBox { min, max }| (0..3).map(|axis| max[axis].abs_diff(min[axis])).max().unwrap_or(0);
     let across = volume.bounding_box(stream)?.map_or(0, span);
     let mut factor = if count <= MOST_LISTED { 1 } else { across / MOST_ACROSS + 1 };
-    let mut coarsened = |source: &Volume| -> Result<(Volume, bool)> {
-        let step = factor.min(GREATEST_FACTOR);
-        factor = factor.div_ceil(step);
-        Ok((source.apply(stream, &Operation::coarsen([step; 3]))?, factor == 1))
-    };
-    let (mut cubes, mut is_done) = coarsened(volume)?;
-    while !is_done {
-        (cubes, is_done) = coarsened(&cubes)?;
+    let coarsen = |factor: u32| Operation::coarsen([factor.min(GREATEST_FACTOR); 3]);
+    let mut cubes = volume.apply(stream, &coarsen(factor))?;
+    while factor > GREATEST_FACTOR {
+        factor = factor.div_ceil(GREATEST_FACTOR);
+        cubes = cubes.apply(stream, &coarsen(factor))?;
     }
     Ok(picture::draw(&cubes.voxels(stream)?.to_vec(stream)?, up))
 }

@@ -9,14 +9,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use broadleaf::volume::{Coord, LoadOptions};
 use broadleaf::{Device, Stream, Volume};
-use serde_json::{Value, json};
 
 use crate::limit::LimitArgument;
 use crate::outputs;
 use crate::picture::Up;
 use crate::report::{Report, counted};
 use crate::stages::Stages;
-use describe::Description;
+use describe::describe;
 
 #[derive(clap::Args)]
 pub struct Info {
@@ -62,15 +61,14 @@ impl Info {
         let options = self.grid.iter().fold(self.limit.load_options(), LoadOptions::name);
         let volumes =
             stages.run("read", "Reading grids", || Volume::load_with(&stream, &self.file, &options))?;
-        let grids = volumes.iter().map(|volume| Description::new(&stream, volume, &self.at));
-        let grids = grids.collect::<Result<Vec<_>>>()?;
 
-        let described: Value = grids.iter().map(|grid| grid.to_json(self.details)).collect();
-        let mut report = Report::new(json!({ "grids": described }));
-        report.row("file", format!("{file}, {}", counted(grids.len() as u64, "grid")));
-        for (index, grid) in grids.iter().enumerate() {
-            grid.add_rows(index, &mut report);
+        let (mut report, mut grids) = (Report::default(), Vec::new());
+        report.row("file", format!("{file}, {}", counted(volumes.len() as u64, "grid")));
+        for (index, volume) in volumes.iter().enumerate() {
+            report.row(format!("grid {index}"), format!("{:?}", volume.name()));
+            grids.push(describe(&stream, volume, &self.at, self.details, &mut report)?);
         }
+        report.json["grids"] = grids.into();
         if let Some(path) = &self.png {
             let first = volumes.first().with_context(|| format!("{file} has no grid to draw"))?;
             let image =
