@@ -224,7 +224,7 @@ room!(Hessian(potential::Hessian) {
     fn arrays(&self, stream: Option<&Stream>) -> Result<BTreeMap<&str, View>> {
         detached(|| {
             let hessian = self.0.lock()?;
-            let count = stream.map_or(Ok(hessian.columns().len()), |stream| hessian.block_count(stream))?;
+            let count = stream.map_or(Ok(hessian.capacity()), |stream| hessian.stored(stream))?;
             let side = hessian.dimension();
             let blocks = hessian.blocks().range(0..count * side * side)?.cast()?;
             Ok(BTreeMap::from([

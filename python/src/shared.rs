@@ -1,6 +1,5 @@
 //! Structures that several Python threads can reach.
 
-use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
@@ -14,7 +13,13 @@ pub struct Shared<T> {
     thread: AtomicUsize,
 }
 
-pub struct Guard<'a, T>(MutexGuard<'a, T>, &'a Shared<T>);
+#[derive(derive_more::Deref, derive_more::DerefMut)]
+pub struct Guard<'a, T>(
+    #[deref(forward)]
+    #[deref_mut(forward)]
+    MutexGuard<'a, T>,
+    &'a Shared<T>,
+);
 
 fn this_thread() -> usize {
     thread_local!(static MARK: u8 = const { 0 });
@@ -48,20 +53,6 @@ impl<T> Shared<T> {
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
         self.1.thread.store(0, Relaxed);
-    }
-}
-
-impl<T> Deref for Guard<'_, T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
-
-impl<T> DerefMut for Guard<'_, T> {
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.0
     }
 }
 

@@ -1,6 +1,5 @@
 //! Devices, streams and graphs.
 
-use std::ops::Deref;
 use std::sync::Mutex;
 
 use broadleaf::CollisionMesh;
@@ -58,15 +57,8 @@ impl Device {
 }
 
 #[pyclass(frozen, module = "broadleaf._core")]
+#[derive(derive_more::Deref)]
 pub struct Stream(pub broadleaf::Stream);
-
-impl Deref for Stream {
-    type Target = broadleaf::Stream;
-
-    fn deref(&self) -> &broadleaf::Stream {
-        &self.0
-    }
-}
 
 #[pymethods]
 impl Stream {

@@ -12,7 +12,9 @@ mod status;
 
 pub use flags::Flags;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use host::{Error, Kept, Monitor, PairList, PairStatus, Result, Room, Scanner, Subject, with_headroom};
+pub use host::{
+    DeviceList, Error, Kept, Monitor, PairList, PairStatus, Result, Room, Scanner, Subject, with_headroom,
+};
 pub use key_set::{KeySet, ListedKeySet};
 pub use pair_writer::{PairWriter, STAGED, Staged, Stager, pack, unpack};
 pub use scan::{Sums, scan_chunks};
@@ -24,10 +26,4 @@ broadleaf_device::kernels! {
     static KERNELS = include_str!("../kernels.ptx");
     per_index: [];
     per_block: [SumChunks, WriteSums];
-}
-
-#[cfg(test)]
-#[test]
-fn the_ptx_matches_the_kernels() {
-    KERNELS.check_layouts().unwrap();
 }

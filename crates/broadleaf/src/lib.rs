@@ -22,19 +22,19 @@
 #[doc(inline)]
 pub use {
     broadleaf_bvh as bvh, broadleaf_cells as cells, broadleaf_cells::adaptive, broadleaf_contact as contact,
-    broadleaf_device as device, broadleaf_fluid as fluid, broadleaf_io as io, broadleaf_levelset as levelset,
-    broadleaf_neighbors as neighbors, broadleaf_potential as potential, broadleaf_sampling as sampling,
+    broadleaf_contact::potential, broadleaf_device as device, broadleaf_fluid as fluid, broadleaf_io as io,
+    broadleaf_levelset as levelset, broadleaf_neighbors as neighbors, broadleaf_sampling as sampling,
     broadleaf_sampling::learning, broadleaf_surface as surface, broadleaf_volume as volume,
 };
 
 pub use broadleaf_cells::CellGrid;
 pub use broadleaf_cells::adaptive::AdaptiveGrid;
-pub use broadleaf_contact::{Bvh, CollisionMesh, PairList};
+pub use broadleaf_contact::potential::{Contact, Friction};
+pub use broadleaf_contact::{Bvh, CollisionMesh, DeviceList, PairList};
 pub use broadleaf_device::{Buffer, Device, Graph, Stream};
 pub use broadleaf_fluid::Fluid;
 pub use broadleaf_levelset::LevelSet;
 pub use broadleaf_neighbors::HashGrid;
-pub use broadleaf_potential::{Contact, Friction};
 pub use broadleaf_surface::Surface;
 pub use broadleaf_volume::{Operation, Transform, Volume, VolumeBatch, VolumeOptions};
 

@@ -52,9 +52,3 @@ broadleaf_device::kernels! {
         TreeExactOverlaps by ExactOverlaps, QueryBoxes, QueryExactBoxes, QueryRays, QueryExactRays,
     ];
 }
-
-#[cfg(test)]
-#[test]
-fn the_ptx_matches_the_kernels() {
-    KERNELS.check_layouts().unwrap();
-}

@@ -1,14 +1,14 @@
 //! Searching a tree with arrays of boxes or rays. The lanes take one query at a time, and test a node's children together.
 
 use broadleaf_algorithms::{PairWriter, Staged, Stager, pack, unpack};
-use broadleaf_device::math::{Real, is_finite};
+use broadleaf_device::math::{Real, is_finite, set_bits};
 use broadleaf_device::{Block, BlockKernel, Element, KernelArg, Lanes, Place, field};
 use bytemuck::{Pod, Zeroable};
 
 use crate::aabb::Placed;
 use crate::boxes::BoxSource;
 use crate::ray::RayProbe;
-use crate::tree::{LeafAt, Probe, Source, WIDTH, Walk, retain_map, set_bits};
+use crate::tree::{LeafAt, Probe, Source, WIDTH, Walk, retain_map};
 use crate::{BvhView, Ray};
 
 /// What is asked of the tree for each row of the queries.

@@ -2,12 +2,12 @@
 
 use core::ops::ControlFlow;
 
-use broadleaf_device::math::Real;
+use broadleaf_device::math::{Real, set_bits};
 use broadleaf_device::{KernelArg, LaneRow, Lanes, Place, Slice, repeat_in_step};
 
 use crate::aabb::{Aabb, ExactBox, Placed, WORLD};
 use crate::ray::{Ray, RayProbe};
-use crate::tree::{LeafAt, NodeAt, Probe, Tree, Walk, set_bits};
+use crate::tree::{LeafAt, NodeAt, Probe, Tree, Walk};
 
 /// A [`Bvh`](crate::Bvh) as a kernel sees it. It follows the rebuilds before it in a graph.
 ///

@@ -47,9 +47,3 @@ broadleaf_device::kernels! {
     ];
     per_block: [BoundEnvironments, LinkLeaves, NumberParts, SumBins, PlaceParticles, WriteCellTable, WritePartTable, WritePositions];
 }
-
-#[cfg(test)]
-#[test]
-fn the_ptx_matches_the_kernels() {
-    KERNELS.check_layouts().unwrap();
-}

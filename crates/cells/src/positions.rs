@@ -40,7 +40,7 @@ impl Vectors<'_> {
 pub(crate) struct WritePositions<'a> {
     pub grid: CellView<'a>,
     pub positions: Vectors<'a>,
-    pub part: u32,
+    pub part: Part,
 }
 
 impl WritePositions<'_> {
@@ -57,7 +57,7 @@ impl BlockKernel for WritePositions<'_> {
 
     #[inline(always)]
     fn run(&self, block: Block, parts: Place<'_, Parts>) {
-        let (grid, part) = (&self.grid, const { &Part::ALL }[self.part as usize]);
+        let (grid, part) = (&self.grid, self.part);
         let rows = fitting_rows(block, grid, part.count(&grid.counts()), self.positions.len());
         let kind = match part {
             Part::Cell => {

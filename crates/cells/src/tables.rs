@@ -8,7 +8,8 @@ use crate::around::*;
 use crate::view::{CellCounts, CellView, Kind};
 
 /// A cell, or a part of cells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, KernelArg)]
+#[repr(u32)]
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Part {
     Cell,
@@ -18,8 +19,6 @@ pub enum Part {
 }
 
 impl Part {
-    pub(crate) const ALL: [Self; 4] = [Self::Cell, Self::Vertex, Self::Edge, Self::Face];
-
     /// How many there are.
     #[inline(always)]
     pub fn count(self, counts: &CellCounts) -> u32 {
@@ -33,7 +32,8 @@ impl Part {
 }
 
 /// A table of integers, with a row for each of what it is named after. [`CellView`] gives the orders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, KernelArg)]
+#[repr(u32)]
 #[non_exhaustive]
 pub enum Relation {
     /// The voxel coordinates, within the environment.
@@ -59,19 +59,6 @@ pub enum Relation {
 }
 
 impl Relation {
-    const ALL: [Self; 10] = [
-        Self::CellCoords,
-        Self::CellEnvironments,
-        Self::CellVertices,
-        Self::CellEdges,
-        Self::CellFaces,
-        Self::EdgeVertices,
-        Self::FaceCells,
-        Self::FaceVertices,
-        Self::FaceSides,
-        Self::BoundaryFaces,
-    ];
-
     /// The integers in a row.
     #[inline(always)]
     pub fn columns(self) -> u32 {
@@ -188,7 +175,7 @@ pub(crate) fn for_each_part(
 pub(crate) struct WriteRelation<'a, const IS_BY_CELL: bool> {
     pub grid: CellView<'a>,
     pub table: SliceMut<'a, i32>,
-    pub relation: u32,
+    pub relation: Relation,
 }
 
 impl<const IS_BY_CELL: bool> WriteRelation<'_, IS_BY_CELL> {
@@ -257,7 +244,7 @@ impl<const IS_BY_CELL: bool> BlockKernel for WriteRelation<'_, IS_BY_CELL> {
 
     #[inline(always)]
     fn run(&self, block: Block, shared: Place<'_, Workbench>) {
-        let (grid, relation) = (&self.grid, const { &Relation::ALL }[self.relation as usize]);
+        let (grid, relation) = (&self.grid, self.relation);
         let rows = fitting_rows(
             block,
             grid,

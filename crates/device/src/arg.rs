@@ -1,6 +1,6 @@
 //! What may cross from the host into a kernel.
 
-/// Plain data and views that a kernel may hold. Derive it on a `#[repr(C)]` struct.
+/// Plain data and views that a kernel may hold. Derive it on a `#[repr(C)]` struct, or on a `#[repr(u32)]` enum without fields.
 ///
 /// Through this trait a launch finds the buffers behind a kernel's views. It checks that they are on
 /// its device, orders itself after their last use, and keeps them alive.

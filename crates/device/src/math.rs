@@ -1,6 +1,6 @@
 //! Arithmetic for kernels, which gives the same bits on CPU and GPU.
 
-use core::ops::{Add, Div, Mul, Neg, Sub};
+use core::ops::{Add, BitAnd, Div, Mul, Neg, Sub};
 
 use crate::Scalar;
 
@@ -38,6 +38,22 @@ pub fn last_where(len: u32, holds: impl Fn(u32) -> bool) -> u32 {
         remaining -= half;
     }
     found
+}
+
+/// The positions of the set bits of a word, lowest first.
+#[inline(always)]
+pub fn set_bits<W>(mut bits: W) -> impl Iterator<Item = u32>
+where
+    W: Copy + From<u8> + Into<u64> + Sub<Output = W> + BitAnd<Output = W>,
+{
+    core::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let lowest = (bits.into() != 0).then(|| bits.into().trailing_zeros())?;
+            bits = bits & (bits - W::from(1));
+            Some(lowest)
+        },
+    )
 }
 
 /// Division by a number that is known before the launch, in two multiplications. A GPU has no instruction for it.

@@ -1,13 +1,12 @@
 //! Input arrays whose number type and strides are known only at run time.
 
-use crate::arg::{KernelArg, Layout};
 use crate::element::check_bounds;
 use crate::place::access;
 use crate::space::in_global;
 use crate::{Element, Slice};
 
 /// The type of the numbers in a [`Table`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, crate::KernelArg)]
 #[repr(u32)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the names are the types")]
@@ -23,11 +22,6 @@ pub enum ScalarType {
     U64,
     F32,
     F64,
-}
-
-// SAFETY: it is a `u32`.
-unsafe impl KernelArg for ScalarType {
-    const LAYOUT: Layout = Layout::of::<Self>();
 }
 
 impl ScalarType {

@@ -73,9 +73,3 @@ broadleaf_device::kernels! {
     ];
     per_round: [IterateOne, IterateSeveral, RelaxOne, RelaxSeveral];
 }
-
-#[cfg(test)]
-#[test]
-fn the_ptx_matches_the_kernels() {
-    KERNELS.check_layouts().unwrap();
-}

@@ -2,11 +2,11 @@
 //! index grid, whose order numbers the vertices and the faces alike on every device.
 
 use broadleaf_algorithms::{Outcome, Reporter, Sums};
-use broadleaf_device::math::{Real, by_axis};
+use broadleaf_device::math::{Real, by_axis, set_bits};
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, SliceMut, Table, field};
 use broadleaf_volume::{Accessor, BatchView, Canvas, Coord, Cube, Flags};
 
-use crate::build::{Rows, set_bits, voxel_at};
+use crate::build::{Rows, voxel_at};
 use crate::cells::{INSIDE, OUTSIDE, Plane, Sides, moved, step_through};
 
 /// A vertex stays this far from the ends of its edge, so that no two coincide.

@@ -55,9 +55,3 @@ broadleaf_device::kernels! {
     ];
     per_round: [SpanHoles];
 }
-
-#[cfg(test)]
-#[test]
-fn the_ptx_matches_the_kernels() {
-    KERNELS.check_layouts().unwrap();
-}

@@ -3,7 +3,7 @@
 //! A query has its hits in the rows of cells that it is near, so a warp that visited them row by row would keep a third of its
 //! threads at work. Each thread lets a few runs wait, and visits those while the others are busy with theirs.
 
-use broadleaf_bvh::tree::set_bits;
+use broadleaf_device::math::set_bits;
 use broadleaf_device::{holds_for_any, keep_rolled};
 
 use crate::HashGridView;

@@ -1,8 +1,7 @@
 //! Every pair of images within a radius, with the periods between them.
 
 use broadleaf_algorithms::{PairWriter, Reporter, pack};
-use broadleaf_bvh::tree::set_bits;
-use broadleaf_device::math::by_axis;
+use broadleaf_device::math::{by_axis, set_bits};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, field, in_step};
 use bytemuck::{Pod, Zeroable};
 

@@ -87,9 +87,3 @@ broadleaf_device::kernels! {
         SortCrowdedPoints by PointSource, FitPoints by PointSource, NearestPlain, NearestAny,
     ];
 }
-
-#[cfg(test)]
-#[test]
-fn the_ptx_matches_the_kernels() {
-    KERNELS.check_layouts().unwrap();
-}

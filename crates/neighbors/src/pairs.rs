@@ -1,7 +1,7 @@
 //! Each pair of neighbours once.
 
 use broadleaf_algorithms::{PairWriter, pack};
-use broadleaf_bvh::tree::set_bits;
+use broadleaf_device::math::set_bits;
 use broadleaf_device::{Block, BlockKernel, Element, KernelArg, Place, field};
 use bytemuck::{Pod, Zeroable};
 

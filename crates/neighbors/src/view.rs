@@ -1,7 +1,6 @@
 //! Querying a grid from a kernel.
 
-use broadleaf_bvh::tree::set_bits;
-use broadleaf_device::math::{by_axis, is_finite};
+use broadleaf_device::math::{by_axis, is_finite, set_bits};
 use broadleaf_device::{KernelArg, SliceMut, field};
 use broadleaf_geometry::Point;
 

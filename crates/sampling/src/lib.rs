@@ -101,9 +101,3 @@ broadleaf_device::kernels! {
         ConvolveWide64, CorrelateNarrow32, CorrelateNarrow64, CorrelateNarrow128, CorrelateWide32, CorrelateWide64,
     ];
 }
-
-#[cfg(test)]
-#[test]
-fn the_ptx_matches_the_kernels() {
-    KERNELS.check_layouts().unwrap();
-}

@@ -11,7 +11,8 @@ use crate::located::{Corners, Point, Shares};
 use crate::stencil::each_corner;
 
 /// What becomes of the part of a splatted value that falls on voxels which are not in the grid.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, KernelArg)]
+#[repr(u32)]
 #[non_exhaustive]
 pub enum Missing {
     /// It is an error. A grid that was built with [`nearest_eight`](broadleaf_volume::Points::nearest_eight) from the
@@ -40,7 +41,7 @@ pub(crate) struct Splat<'a, R, const IS_STORED: bool, const IS_PLAIN: bool> {
     /// Empty, or two numbers that gain the weight of all points and the weight that is lost.
     pub weights: SliceMut<'a, f64>,
     /// A [`Missing`].
-    pub missing: u32,
+    pub missing: Missing,
     pub channels: Divisor,
     pub by_corner: bool,
     pub precision: PhantomData<R>,
@@ -49,7 +50,7 @@ pub(crate) struct Splat<'a, R, const IS_STORED: bool, const IS_PLAIN: bool> {
 impl<R: Sum, const IS_STORED: bool, const IS_PLAIN: bool> Splat<'_, R, IS_STORED, IS_PLAIN> {
     #[inline(always)]
     fn report(&self, point: u32, lost: R) {
-        if self.missing != Missing::Drop as u32 && lost > R::from(0.0) {
+        if self.missing != Missing::Drop && lost > R::from(0.0) {
             self.field.grids.status().lose(point);
         }
         if !self.weights.is_empty() {
@@ -81,7 +82,7 @@ impl<R: Sum, const IS_STORED: bool, const IS_PLAIN: bool> Splat<'_, R, IS_STORED
         if IS_STORED && kept > zero && !self.values.is_absent() {
             field.grids.member(point.member).drop_statistics();
         }
-        let shares = self.missing == Missing::Share as u32 && lost > zero && kept > zero;
+        let shares = self.missing == Missing::Share && lost > zero && kept > zero;
         // A point at a voxel's centre is off it by the rounding of its position, and that much weight is no loss.
         let [x, y, z] = stencil.lowest().map(i32::unsigned_abs);
         let epsilon =

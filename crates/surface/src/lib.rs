@@ -39,9 +39,3 @@ broadleaf_device::kernels! {
     per_index: [FaceGroupKeys by Faces, LoadFaces, FindClosest, Wind, CastSingles, CastDoubles];
     per_block: [FaceKeys by Faces, SortCrowdedFaces by Faces, FitFaces by Faces, FitOutline];
 }
-
-#[cfg(test)]
-#[test]
-fn the_ptx_matches_the_kernels() {
-    KERNELS.check_layouts().unwrap();
-}

@@ -110,9 +110,3 @@ broadleaf_device::kernels! {
         RecountRefinedTiles, RecountIntersecting, RecountSubtracting, RecountClipping,
     ];
 }
-
-#[cfg(test)]
-#[test]
-fn the_ptx_matches_the_kernels() {
-    KERNELS.check_layouts().unwrap();
-}

@@ -68,16 +68,6 @@ pub(crate) fn unpack_prefix(packed: u64, word: u32) -> u32 {
     if word == 0 { 0 } else { (packed >> (9 * (word - 1))) as u32 & 511 }
 }
 
-/// The positions of the set bits, lowest first.
-#[inline(always)]
-pub(crate) fn set_bits(mut word: u64) -> impl Iterator<Item = u32> {
-    core::iter::from_fn(move || {
-        let bit = (word != 0).then(|| word.trailing_zeros());
-        word &= word.wrapping_sub(1);
-        bit
-    })
-}
-
 /// The position of the set bit that has `rank` others below it.
 #[inline(always)]
 pub(crate) fn nth_set_bit(word: u64, mut rank: u32) -> u32 {

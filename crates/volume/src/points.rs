@@ -173,7 +173,7 @@ impl<'a> PointSource<'a> {
 
     /// A point in index space, transformed in its own precision.
     #[inline(always)]
-    pub(crate) fn index_position(&self, member: u32, point: u32) -> [f64; 3] {
+    pub fn index_position(&self, member: u32, point: u32) -> [f64; 3] {
         let positions = &self.positions;
         match positions.scalar() {
             ScalarType::F32 => {

@@ -2,10 +2,10 @@
 
 use core::cell::Cell;
 
+use broadleaf_device::math::set_bits;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, SliceMut, Table};
 
 use crate::coord::{Coord, LEAF};
-use crate::mask::set_bits;
 use crate::points::PointSource;
 use crate::{BatchView, Precision};
 

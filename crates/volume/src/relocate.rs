@@ -1,11 +1,11 @@
 //! Repairing child offsets after a grid's levels were copied to new places.
 
+use broadleaf_device::math::set_bits;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut};
 
 use crate::Counts;
 use crate::coord::{LOWER, UPPER};
 use crate::layout::{Levels, NodeLayout, TILE_CHILD};
-use crate::mask::set_bits;
 
 /// Adds to every child offset. Its work items are the root, the upper nodes and the lower nodes.
 #[derive(Clone, Copy, KernelArg)]
@@ -43,7 +43,7 @@ impl BlockKernel for ShiftChildren<'_> {
             let node = start + index as usize * internal.size as usize;
             block.for_each(level.slots() / 32, |word| {
                 let children = grid.at_byte::<u32>(node + (internal.child_mask + 4 * word) as usize).load();
-                for bit in set_bits(children.into()) {
+                for bit in set_bits(children) {
                     let child = grid.at_byte::<u64>(node + internal.slot(32 * word + bit));
                     child.store(child.load().wrapping_add(shift));
                 }

@@ -2,13 +2,13 @@
 
 use core::mem::offset_of;
 
-use broadleaf_device::math::by_axis;
+use broadleaf_device::math::{by_axis, set_bits};
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, ScalarType, SliceMut, Table, field};
 use bytemuck::{Pod, Zeroable, must_cast};
 
 use crate::coord::{LEAF, UPPER, root_origin};
 use crate::layout::*;
-use crate::mask::{LeafMask, set_bits};
+use crate::mask::LeafMask;
 use crate::{BatchView, BoundingBox, Coord, Transform};
 
 /// Where a leaf has its least value, and then its greatest.

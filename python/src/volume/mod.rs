@@ -5,7 +5,6 @@ mod convert;
 mod operation;
 
 use std::collections::BTreeMap;
-use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 
 use broadleaf::device::ScalarType;
@@ -25,29 +24,12 @@ pub use operation::Operation;
 #[pyclass(frozen, module = "broadleaf._core")]
 pub struct Volume(Shared<Either>);
 
+#[derive(derive_more::Deref, derive_more::DerefMut)]
+#[deref(forward)]
+#[deref_mut(forward)]
 enum Either {
     Single(broadleaf::Volume),
     Batch(VolumeBatch),
-}
-
-impl Deref for Either {
-    type Target = Grids;
-
-    fn deref(&self) -> &Grids {
-        match self {
-            Self::Single(volume) => volume,
-            Self::Batch(batch) => batch,
-        }
-    }
-}
-
-impl DerefMut for Either {
-    fn deref_mut(&mut self) -> &mut Grids {
-        match self {
-            Self::Single(volume) => volume,
-            Self::Batch(batch) => batch,
-        }
-    }
 }
 
 impl Either {

@@ -1,194 +1,52 @@
 //! The owner of a list of pairs.
 
-use std::fmt;
-use std::mem::offset_of;
+use broadleaf_device::{Buffer, Sorter, Stream};
 
-use broadleaf_device::{Buffer, Device, Sorter, Stream};
-
-use super::error::{Error, Result};
-use super::growth::Room;
-use super::monitor::{Monitor, Subject};
-use crate::Flags;
-use crate::pair_writer::{PairWriter, State};
-use crate::status::{Record, Reporter};
+use super::device_list::{DeviceList, Kind};
+use super::error::Result;
+use super::monitor::Monitor;
+use crate::pair_writer::PairWriter;
 
 const PAIRS: [usize; 2] = [size_of::<u64>(), 0];
-const FIRST_CAPACITY: usize = 4096;
-const QUERY: Subject = Subject { item: "query", fault: "is not finite, or has a group outside i32" };
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
-    Growing,
-    Fixed,
-    Counting,
-}
-
-/// Pairs of indices on a device, with a count. Each search replaces them, in no particular order.
-///
-/// A direct search waits, and if the pairs do not fit it grows the list and runs again, or fails with
-/// [`Error::Overflow`] where the capacity is fixed or a graph or a hold relies on the memory. In a graph, pairs that
-/// do not fit leave the list empty, and the [`status`](Self::status) says how many there were. Until
-/// that is read, so does the error from each call that waits for the pairs.
+/// Pairs of indices on a device, in no particular order. It grows and overflows as every [`DeviceList`] does.
+#[derive(derive_more::Deref, derive_more::DerefMut)]
 pub struct PairList {
-    pairs: Buffer<u64>,
-    capacity: usize,
-    /// The bytes of an item in each of two columns, which lie one after the other. Pairs have one column.
-    widths: [usize; 2],
-    /// What errors call the items.
-    noun: &'static str,
-    state: Buffer<State>,
-    kind: Kind,
-    monitor: Monitor,
-    /// The status of each structure that the last recorded search goes through, whose failures show in the pairs.
-    sources: Vec<Monitor>,
-    retries: u32,
-    /// Made by the first sort.
+    #[deref]
+    #[deref_mut]
+    list: DeviceList,
+    /// Made by the first sort at each capacity.
     sorter: Option<Sorter>,
     /// Every index that a search has been able to store is at most this.
     index_bound: u32,
 }
 
-/// How the last search went, and all those since the status was reset.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PairStatus {
-    /// The pairs that the last search found, whether or not they fit.
-    pub found: u64,
-    /// The most that were found since the reset.
-    pub peak: u64,
-    /// Whether the last search's pairs did not fit.
-    pub overflowed: bool,
-    /// Whether that happened since the reset.
-    pub ever_overflowed: bool,
-    /// Whether another library replayed a graph that was captured before [`PairList::reserve`].
-    pub ever_stale: bool,
-    /// The queries that the last search skipped as not finite.
-    pub skipped: u32,
-    /// How often a direct search has grown the list and run again.
-    pub retries: u32,
-}
-
 impl PairList {
     /// The most pairs that can be stored. Counting has no limit.
-    pub const LIMIT: usize = i32::MAX as usize;
+    pub const LIMIT: usize = DeviceList::LIMIT;
 
-    fn of_kind(stream: &Stream, capacity: usize, kind: Kind, widths: [usize; 2]) -> Result<Self> {
-        let state = Buffer::zeros(stream, 1)?;
-        let monitor = Monitor::over(state.cast::<u8>()?.range(0..size_of::<Record>())?.cast()?, QUERY);
-        let (pairs, sources) = (Buffer::for_overwrite(stream, 0)?, Vec::new());
-        let list = Self {
-            pairs,
-            capacity,
-            widths,
-            noun: "pairs",
-            state,
-            kind,
-            monitor,
-            sources,
-            retries: 0,
-            sorter: None,
-            index_bound: 0,
-        };
-        Ok(Self { pairs: list.allocate(stream, 0, capacity)?, ..list })
-    }
-
-    fn room(&self) -> Room {
-        let is_fixed = self.kind != Kind::Growing;
-        Room { capacity: self.capacity, limit: Self::LIMIT, is_fixed, is_held: self.pairs.is_held() }
-    }
-
-    fn allocate(&self, stream: &Stream, live: usize, capacity: usize) -> Result<Buffer<u64>> {
-        self.room().expect_reservable(self.noun, live, capacity)?;
-        Ok(Buffer::for_overwrite(stream, (capacity * (self.widths[0] + self.widths[1])).div_ceil(8))?)
-    }
-
-    /// A list of other items than pairs, under the same contract. Only its columns may be used.
-    pub fn of_columns(stream: &Stream, capacity: Option<usize>, widths: [usize; 2]) -> Result<Self> {
-        let kind = if capacity.is_some() { Kind::Fixed } else { Kind::Growing };
-        Self::of_kind(stream, capacity.unwrap_or(FIRST_CAPACITY), kind, widths)
-    }
-
-    /// Says what errors call its items, if those are not pairs.
-    pub fn calling_items(self, noun: &'static str) -> Self {
-        Self { noun, ..self }
-    }
-
-    /// Says what its searches skip, if that is not a query that is not finite.
-    pub fn skipping(self, item: &'static str, fault: &'static str) -> Self {
-        Self { monitor: self.monitor.about(Subject { item, fault }), ..self }
-    }
-
-    /// All the room of one column of a list [of columns](Self::of_columns).
-    pub fn column(&self, column: usize) -> Buffer<u8> {
-        self.column_in(&self.pairs, self.capacity, column, self.capacity)
-            .expect("the memory has both columns")
-    }
-
-    fn column_in(
-        &self,
-        memory: &Buffer<u64>,
-        capacity: usize,
-        column: usize,
-        len: usize,
-    ) -> Result<Buffer<u8>> {
-        let start = column * capacity * self.widths[0];
-        Ok(memory.cast()?.range(start..start + len * self.widths[column])?)
+    fn over(list: DeviceList) -> Self {
+        Self { list, sorter: None, index_bound: 0 }
     }
 
     /// A list that grows as needed, and keeps the room that it has learned.
     pub fn new(stream: &Stream) -> Result<Self> {
-        Self::of_kind(stream, FIRST_CAPACITY, Kind::Growing, PAIRS)
+        DeviceList::of_columns(stream, None, PAIRS).map(Self::over)
     }
 
-    /// A list that grows only by [`reserve`](Self::reserve).
+    /// A list that grows only by [`reserve`](DeviceList::reserve).
     pub fn with_capacity(stream: &Stream, capacity: usize) -> Result<Self> {
-        Self::of_kind(stream, capacity, Kind::Fixed, PAIRS)
+        DeviceList::of_columns(stream, Some(capacity), PAIRS).map(Self::over)
     }
 
     /// A list that stores nothing, so that a search only counts.
     pub fn counting(stream: &Stream) -> Result<Self> {
-        Self::of_kind(stream, 0, Kind::Counting, PAIRS)
+        DeviceList::of_kind(stream, 0, Kind::Counting, PAIRS).map(Self::over)
     }
 
-    /// The device that holds it.
-    pub fn device(&self) -> Device {
-        self.state.device()
-    }
-
-    /// The pairs that it has room for.
-    pub fn capacity(&self) -> usize {
-        self.capacity
-    }
-
-    /// All of its room, for kernels. The first [`count`](Self::count) items are pairs.
+    /// All of its room, for kernels. The first [`count`](DeviceList::count) items are pairs.
     pub fn buffer(&self) -> Buffer<[u32; 2]> {
-        self.pairs.cast().expect("a pair is a word")
-    }
-
-    /// Its status, for a kernel that reads the pairs and must know whether they fitted.
-    pub fn reporter(&self) -> Reporter<'_> {
-        self.monitor.reporter()
-    }
-
-    /// One number on the device: how many pairs are stored.
-    pub fn count(&self) -> Buffer<u32> {
-        let word = offset_of!(State, len) / size_of::<u32>();
-        self.state
-            .cast()
-            .and_then(|words| words.range(word..word + 1))
-            .expect("the offset is that of a field")
-    }
-
-    /// Waits, and gives the number of pairs that are stored.
-    pub fn stored(&self, stream: &Stream) -> Result<usize> {
-        let State { status, len, .. } = self.state.get(stream, 0)?;
-        self.monitor.judge(&status, |record, reason| self.overflow(record.needed[0], reason))?;
-        self.sources.iter().try_for_each(|source| source.check_input(stream))?;
-        Ok(len as usize)
-    }
-
-    fn overflow(&self, needed: u64, reason: &'static str) -> Error {
-        Error::Overflow { what: self.noun, needed, capacity: self.capacity, reason }
+        self.column(0)
     }
 
     /// Waits, and gives the stored pairs in place. The next search overwrites them.
@@ -201,70 +59,29 @@ impl PairList {
         Ok(self.pairs(stream)?.to_vec(stream)?)
     }
 
-    /// Waits, and says how the searches went.
-    pub fn status(&self, stream: &Stream) -> Result<PairStatus> {
-        let record = self.monitor.read(stream)?;
-        Ok(PairStatus {
-            found: record.needed[0],
-            peak: record.peak[0],
-            overflowed: record.flags.intersects(Flags::OVERFLOW),
-            ever_overflowed: record.sticky.intersects(Flags::OVERFLOW),
-            ever_stale: record.sticky.intersects(Flags::STALE),
-            skipped: record.skipped.count,
-            retries: self.retries,
-        })
-    }
-
-    /// Clears what the status keeps of earlier searches.
-    pub fn reset_status(&mut self, stream: &Stream) -> Result<()> {
-        self.retries = 0;
-        Ok(self.monitor.reset(stream)?)
-    }
-
-    /// Moves the list, contents and all, to memory for `capacity` pairs. Not capturable.
-    ///
-    /// Replaying a graph that was captured before fails if it is ours, and else shows in the status.
-    pub fn reserve(&mut self, stream: &Stream, capacity: usize) -> Result<()> {
-        let len = self.count().get(stream, 0)? as usize;
-        let pairs = self.allocate(stream, len, capacity)?;
-        for column in 0..2 {
-            self.column_in(&pairs, capacity, column, len)?
-                .copy_from(stream, &self.column_in(&self.pairs, self.capacity, column, len)?)?;
-        }
-        self.monitor.leave(stream, &self.pairs)?;
-        (self.pairs, self.capacity, self.sorter) = (pairs, capacity, None);
-        self.kind = if self.kind == Kind::Counting { Kind::Fixed } else { self.kind };
-        Ok(())
-    }
-
     /// Replaces the pairs with some from the host, which must fit. Not capturable.
     pub fn write(&mut self, stream: &Stream, pairs: &[[u32; 2]]) -> Result<()> {
         self.buffer().range(0..pairs.len())?.write(stream, pairs)?;
         self.index_bound =
             pairs.as_flattened().iter().fold(self.index_bound, |bound, &index| bound.max(index));
-        self.sources.clear();
-        self.monitor.read(stream)?;
-        Ok(self.count().write(stream, &[pairs.len() as u32])?)
+        self.list.accept(stream, pairs.len())
     }
 
     /// Sorts the stored pairs by their first index, then their second. Capturable. Its first use allocates
     /// scratch as large as the list.
     pub fn sort(&mut self, stream: &Stream) -> Result<()> {
         stream.device().expect_same(&self.device())?;
-        let count = self.count();
-        let sorter = match &mut self.sorter {
+        let (count, keys) = (self.count(), self.column::<u64>(0));
+        let sorter = match self.sorter.take().filter(|sorter| sorter.spare().len() == keys.len()) {
             Some(sorter) => sorter,
-            empty => empty.insert(stream.outside_capture(|stream| Sorter::new(stream, self.pairs.len()))?),
+            None => stream.outside_capture(|stream| Sorter::new(stream, keys.len()))?,
         };
-        let bytes = 0..(u32::BITS - self.index_bound.leading_zeros()).div_ceil(8) as u8;
-        let shifts: Vec<_> =
-            bytes.clone().map(|byte| 32 + 8 * byte).chain(bytes.map(|byte| 8 * byte)).collect();
-        sorter.sort(stream, &self.pairs, count.slice(), &shifts)?;
+        let shifts = [32, 0].map(|lowest| Sorter::shifts(lowest, self.index_bound.into())).concat();
+        self.sorter.insert(sorter).sort(stream, &keys, count.slice(), &shifts)?;
         Ok(())
     }
 
-    /// Runs a search, whose kernels end with [`PairWriter::finish`], under the contract of this type. `sources` are the
-    /// status of the one or two structures that it goes through, and no index that it stores exceeds `index_bound`.
+    /// [`DeviceList::fill`] for a search that stores no index above `index_bound`.
     pub fn fill(
         &mut self,
         stream: &Stream,
@@ -272,55 +89,13 @@ impl PairList {
         index_bound: usize,
         search: impl Fn(PairWriter<'_>) -> Result<()>,
     ) -> Result<()> {
-        stream.device().expect_same(&self.device())?;
-        let waits = !stream.is_capturing()?;
-        if waits {
-            sources.iter().try_for_each(|source| source.check_input(stream))?;
-        } else {
-            self.sources = sources.iter().copied().cloned().collect();
-        }
         self.index_bound = self.index_bound.max(index_bound as u32);
-        loop {
-            let room = self.room();
-            search(PairWriter {
-                pairs: self.pairs.slice_mut(),
-                capacity: self.capacity as u64,
-                state: self.state.slice_mut(),
-                status: self.monitor.reporter(),
-                sources: [0, 1]
-                    .map(|at| sources.get(at).map_or_else(Reporter::absent, |source| source.reporter())),
-                only_counts: self.kind == Kind::Counting,
-                will_grow: waits && !room.is_fixed && !room.is_held,
-            })?;
-            if !waits {
-                return Ok(());
-            }
-            let record = self.monitor.read(stream)?;
-            self.monitor.subject.refuse(&record.skipped)?;
-            if !record.flags.intersects(Flags::OVERFLOW) {
-                return Ok(());
-            }
-            self.grow(stream, record.needed[0])?;
-        }
-    }
-
-    /// Where memory is short, it does without headroom.
-    fn grow(&mut self, stream: &Stream, needed: u64) -> Result<()> {
-        let reason = "that is beyond the memory or the limit of a list; count them, or filter them";
-        if needed <= Self::LIMIT as u64 {
-            for capacity in [self.room().capacity_for(self.noun, needed)?, needed as usize] {
-                match self.reserve(stream, capacity) {
-                    Err(Error::Device(broadleaf_device::Error::OutOfMemory { .. })) => {}
-                    reserved => return reserved.map(|()| self.retries += 1),
-                }
-            }
-        }
-        Err(self.overflow(needed, reason))
+        self.list.fill(stream, sources, search)
     }
 }
 
-impl fmt::Debug for PairList {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PairList({:?}, room for {} on {})", self.kind, self.capacity(), self.device())
+impl std::fmt::Debug for PairList {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("PairList").field(&self.list).finish()
     }
 }

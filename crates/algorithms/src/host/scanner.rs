@@ -15,6 +15,11 @@ pub struct Scanner {
 
 impl Scanner {
     /// Room for `len` counts.
+    pub fn new(stream: &Stream, len: usize) -> Result<Self> {
+        Arena::zeroed(stream, |arena| Self::take(arena, len))
+    }
+
+    /// The same beside other arrays.
     pub fn take(arena: &mut Arena, len: usize) -> Result<Self> {
         Ok(Self {
             counts: arena.take(len.div_ceil(RUN as usize))?,

@@ -1,11 +1,11 @@
 //! Sorting the leaves that still share a code: those of clusters too small to have been sampled.
 
-use broadleaf_device::math::{by_axis, last_where};
+use broadleaf_device::math::{by_axis, last_where, set_bits};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, Slice, SliceMut};
 
 use super::curve::Cube;
 use super::keys::{extent_of, extent_over, longest_side};
-use super::{Source, WIDTH, set_bits};
+use super::{Source, WIDTH};
 
 /// A block sorts each long run of equal codes along a curve through that run alone. Its work items are 1,024 keys each,
 /// and take the runs whose first whole packet starts among them.

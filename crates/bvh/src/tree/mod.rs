@@ -37,7 +37,6 @@ pub use node::*;
 pub use pairs::{Counters, TreePairs};
 pub use sink::{Everything, Sink};
 pub use source::{Leaf, Source};
-pub use walk::set_bits;
 pub(crate) use {probe::Probe, sink::retain_map, walk::Walk};
 
 /// Lets the crate of each kernel's parameter declare it.

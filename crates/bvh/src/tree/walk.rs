@@ -78,13 +78,3 @@ pub(super) fn children_with(leaves: &Range<u32>, level: u32, node: u32) -> u32 {
     let before = |leaf: u32| (leaf >> (5 * level)).saturating_sub(node * WIDTH);
     Lanes::first(before(leaves.end - 1) + 1) & !Lanes::first(before(leaves.start))
 }
-
-/// The positions of the set bits, lowest first.
-#[inline(always)]
-pub fn set_bits(mut bits: u32) -> impl Iterator<Item = u32> {
-    core::iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| bits.trailing_zeros())?;
-        bits &= bits - 1;
-        Some(lowest)
-    })
-}

@@ -25,7 +25,8 @@ impl Part {
 }
 
 /// A table of integers, with a row for each of what it is named after.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, KernelArg)]
+#[repr(u32)]
 #[non_exhaustive]
 pub enum Relation {
     /// The lowest of its finest voxels, within the environment.
@@ -45,16 +46,6 @@ pub enum Relation {
 }
 
 impl Relation {
-    const ALL: [Self; 7] = [
-        Self::CellCoords,
-        Self::CellLevels,
-        Self::CellEnvironments,
-        Self::FaceCells,
-        Self::FaceSides,
-        Self::FaceLevels,
-        Self::BoundaryFaces,
-    ];
-
     /// The integers in a row.
     pub fn columns(self) -> u32 {
         match self {
@@ -79,14 +70,14 @@ impl Relation {
 pub(crate) struct AdaptiveRelation<'a> {
     pub grid: AdaptiveView<'a>,
     pub table: SliceMut<'a, u32>,
-    pub relation: u32,
+    pub relation: Relation,
 }
 
 impl Kernel for AdaptiveRelation<'_> {
     #[inline(always)]
     fn run(&self, row: u32) {
         let (grid, table) = (&self.grid, &self.table);
-        match const { &Relation::ALL }[self.relation as usize] {
+        match self.relation {
             Relation::CellCoords => table.cast().store(row, grid.coord(row)),
             Relation::CellLevels => table.store(row, grid.level(row)),
             Relation::CellEnvironments => table.store(row, grid.environment(row)),

@@ -1,7 +1,7 @@
 //! Particles sorted by cell.
 
 use broadleaf_algorithms::require;
-use broadleaf_device::{Arena, BlockKernel, Buffer, Stream};
+use broadleaf_device::{Arena, Buffer, Stream};
 
 use super::grid::BinScratch;
 use super::particles::Particles;
@@ -92,10 +92,9 @@ impl CellGrid {
         };
         stream.launch(rows, CountParticles { grid: self.view(), particles, sorting })?;
         stream.launch_blocks(scratch.chunk_starts.len(), SumBins { sorting })?;
-        let runs = rows.max(capacity).div_ceil(PlaceParticles::THREADS as usize);
         let kernel =
             PlaceParticles { sorting, offsets: bins.offsets.slice_mut(), order: bins.order.slice_mut() };
-        stream.launch_blocks(runs, kernel)?;
+        stream.launch_threads(rows.max(capacity), kernel)?;
         drop(alone);
         // A sort that failed midway may have left counters that are not zero, so only now is the scratch kept.
         self.bin_scratch = Some(scratch);

@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter::zip;
 
 use broadleaf_algorithms::{Flags, Subject, require};
-use broadleaf_device::{Arena, BlockKernel, Buffer, Device, SliceMut, Stream};
+use broadleaf_device::{Arena, Buffer, Device, SliceMut, Stream};
 use broadleaf_volume::{
     Capacity, Coord, Counts, Grids, Points, RebuildOptions, Status, Volume, VolumeOptions,
 };
@@ -202,8 +202,8 @@ impl CellGrid {
         self.follow_growth(stream)?;
         let packing = self.packer.as_ref().filter(|_| was_packed).map_or_else(Packing::absent, Packer::view);
         let (grid, _alone) = (self.view(), self.tables.header.exclusively());
-        let runs = (self.volume.capacity().leaves * LEAF_SHARES).div_ceil(LinkLeaves::THREADS);
-        stream.launch_blocks(runs as usize, LinkLeaves { grid, packing })?;
+        let shares = self.volume.capacity().leaves * LEAF_SHARES;
+        stream.launch_threads(shares as usize, LinkLeaves { grid, packing })?;
         Ok(stream.launch_blocks(self.tables.chunks.len(), NumberParts { grid, packing })?)
     }
 

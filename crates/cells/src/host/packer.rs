@@ -1,7 +1,7 @@
 //! The memory and the launches that pack environments.
 
 use broadleaf_algorithms::require;
-use broadleaf_device::{Arena, BlockKernel, Buffer, Stream};
+use broadleaf_device::{Arena, Buffer, Stream};
 use broadleaf_volume::Coord;
 
 use crate::Result;
@@ -62,8 +62,7 @@ impl Packer {
                 Arena::on_first_use(stream, |arena| Ok((arena.take(rows)?, arena.take(rows)?)))?;
         }
         let (packing, voxels, mask) = (self.view(), self.voxels.range(0..rows)?, self.mask.range(0..rows)?);
-        let runs = rows.div_ceil(BoundEnvironments::THREADS as usize);
-        stream.launch_blocks(runs, BoundEnvironments { particles, packing })?;
+        stream.launch_threads(rows, BoundEnvironments { particles, packing })?;
         stream.launch(
             rows,
             PackParticles { particles, packing, voxels: voxels.slice_mut(), mask: mask.slice_mut() },

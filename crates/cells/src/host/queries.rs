@@ -50,7 +50,7 @@ impl CellGrid {
 
     fn write_table(&self, stream: &Stream, relation: Relation, table: &Buffer<i32>) -> Result<()> {
         let (grid, runs) = (self.view(), runs(table.len() / relation.columns() as usize));
-        let (is_by_cell, relation, table) = (relation.is_by_cell(), relation as u32, table.slice_mut());
+        let (is_by_cell, table) = (relation.is_by_cell(), table.slice_mut());
         Ok(match is_by_cell {
             true => stream.launch_blocks(runs, WriteRelation::<true> { grid, table, relation }),
             false => stream.launch_blocks(runs, WriteRelation::<false> { grid, table, relation }),
@@ -80,7 +80,7 @@ impl CellGrid {
         part: Part,
         positions: &Buffer<[R; 3]>,
     ) -> Result<()> {
-        let kernel = WritePositions { grid: self.view(), positions: vectors(positions), part: part as u32 };
+        let kernel = WritePositions { grid: self.view(), positions: vectors(positions), part };
         Ok(stream.launch_blocks(runs(positions.len()), kernel)?)
     }
 

@@ -302,8 +302,7 @@ impl CollisionMesh {
     }
 
     /// On the device, the place of each vertex's group among the [ids](Self::group_ids). It is empty without groups.
-    #[doc(hidden)]
-    pub fn group_numbers(&self) -> &Buffer<u32> {
+    pub(crate) fn group_numbers(&self) -> &Buffer<u32> {
         &self.memory.group_numbers
     }
 

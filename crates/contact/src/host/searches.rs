@@ -175,8 +175,7 @@ impl CollisionMesh {
     }
 
     /// Fails if a side of a face is not among the edges.
-    #[doc(hidden)]
-    pub fn expect_all_edges(&self) -> Result<()> {
+    pub(crate) fn expect_all_edges(&self) -> Result<()> {
         match self.topology.missing_edge {
             Some(side) => Err(Error::Invalid(format!(
                 "the side {side:?} of a face is not among the edges, so collisions would be missed"
@@ -186,8 +185,7 @@ impl CollisionMesh {
     }
 
     /// Whether it has primitives for both sides of this type of pair.
-    #[doc(hidden)]
-    pub fn can_have(&self, pair_type: PairType) -> bool {
+    pub(crate) fn can_have(&self, pair_type: PairType) -> bool {
         let is_general = pair_type == pair_type.general();
         pair_type.kinds().iter().all(|&kind| {
             !self.topology.ranges[kind].is_empty() && (is_general || self.topology.has_loose[kind])

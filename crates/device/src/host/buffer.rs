@@ -184,6 +184,19 @@ impl<T: Element> Buffer<T> {
         Ok(Buffer { allocation, device: self.device, address: self.address, len, items: PhantomData })
     }
 
+    /// One field of the first item, such as a count in a record: `header.field(|header| &header.count)`.
+    pub fn field<U: Element>(&self, field: fn(&T) -> &U) -> Buffer<U> {
+        let (allocation, address) = (self.allocation.clone(), self.field_slice(field).pointer() as usize);
+        Buffer { allocation, device: self.device, address, len: 1, items: PhantomData }
+    }
+
+    /// A view of such a [`field`](Self::field), which a [counted launch](Stream::launch_counted) can take.
+    pub fn field_slice<U: Element>(&self, field: fn(&T) -> &U) -> Slice<'_, U> {
+        let item = T::zeroed();
+        let offset = std::ptr::from_ref(field(&item)).addr().wrapping_sub((&raw const item).addr());
+        self.slice().range(0..1).cast::<u8>().range(offset..offset.saturating_add(size_of::<U>())).cast()
+    }
+
     fn expect_len(&self, len: usize) -> Result<()> {
         if len == self.len {
             return Ok(());

@@ -89,6 +89,11 @@ impl Stream {
         self.submit_blocks(items, kernel, Start::AsRoomFrees, cpu::run_blocks)
     }
 
+    /// [`launch_blocks`](Self::launch_blocks) with a thread for each of `items`.
+    pub fn launch_threads<K: BlockKernel + Declared>(&self, items: usize, kernel: K) -> Result<()> {
+        self.launch_blocks(items.div_ceil(K::THREADS as usize), kernel)
+    }
+
     /// Runs a kernel's rounds until no block asks for another. Its blocks are as for
     /// [`launch_blocks`](Self::launch_blocks), and `barrier` is one item. Capturable.
     pub fn launch_rounds<K: RoundKernel + DeclaredRounds>(

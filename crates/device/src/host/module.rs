@@ -97,6 +97,11 @@ impl Module {
         Self { name, ptx, entry_points, loaded: Mutex::new(BTreeMap::new()) }
     }
 
+    /// Every module in the program, a user's too.
+    pub fn linked() -> impl Iterator<Item = &'static Self> {
+        inventory::iter::<Linked>().map(|linked| linked.0)
+    }
+
     /// Makes sure that every kernel in the program, a user's too, can be launched inside a capture. Only drivers
     /// before CUDA 12.3, which cannot load one there, need this, and on those its first call compiles them all.
     pub(super) fn prepare_all(context: &'static Context) -> Result<()> {
@@ -105,9 +110,7 @@ impl Module {
         if !prepared.contains(&context.ordinal) {
             if !context.loads_in_captures()? {
                 // A module whose PTX is stale or empty says so when one of its kernels is launched.
-                for Linked(module) in
-                    inventory::iter::<Linked>().filter(|linked| linked.0.check_layouts().is_ok())
-                {
+                for module in Self::linked().filter(|module| module.check_layouts().is_ok()) {
                     // So does a kernel for tensor cores that the GPU lacks.
                     for (at, entry) in module.entry_points.iter().enumerate() {
                         if let Err(error) = module.function(context, at)
@@ -153,9 +156,8 @@ impl Module {
 
 /// The module and the position of one of the library's own kernels.
 fn find(name: &str) -> Option<(&'static Module, usize)> {
-    inventory::iter::<Linked>().filter(|linked| linked.0.name.starts_with("broadleaf-")).find_map(
-        |Linked(module)| Some((*module, module.entry_points.iter().position(|entry| entry.name == name)?)),
-    )
+    let mut own = Module::linked().filter(|module| module.name.starts_with("broadleaf-"));
+    own.find_map(|module| Some((module, module.entry_points.iter().position(|entry| entry.name == name)?)))
 }
 
 impl Stream {

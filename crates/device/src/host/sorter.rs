@@ -33,6 +33,11 @@ impl Sorter {
         })
     }
 
+    /// The shifts of the bytes that hold the numbers up to `greatest`, from the bit `lowest` of a key on.
+    pub fn shifts(lowest: u32, greatest: u64) -> Vec<u8> {
+        (0..greatest.max(1).ilog2() / 8 + 1).map(|byte| (lowest + 8 * byte) as u8).collect()
+    }
+
     /// Sorts by up to eight bytes of the keys, given by their shifts, the least significant first. If `count`
     /// is not empty, only that many leading keys are sorted. Capturable.
     ///

@@ -1,8 +1,8 @@
 //! Ordered queues of work.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use super::allocation::Uses;
 use super::cpu::{self, Recorder};
@@ -115,6 +115,19 @@ impl Stream {
         let aside = Stream::new(&self.device())?;
         let made = work(&aside)?;
         aside.synchronize().map(|()| made)
+    }
+
+    /// What `place` holds. If it is empty it is filled first, [outside any capture](Self::outside_capture).
+    pub fn on_first_use<'a, T, E: From<Error>>(
+        &self,
+        place: &'a OnceLock<T>,
+        make: impl FnOnce(&Stream) -> Result<T, E>,
+    ) -> Result<&'a T, E> {
+        if let Some(made) = place.get() {
+            return Ok(made);
+        }
+        let made = self.outside_capture(|stream| Ok(make(stream)))??;
+        Ok(place.get_or_init(|| made))
     }
 
     /// Waits for the work submitted so far. Not capturable.

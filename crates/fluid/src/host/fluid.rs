@@ -64,8 +64,8 @@ impl Fluid {
         if self.options.method == Method::Nodal || self.options.max_travel == f32::INFINITY {
             return Ok(());
         }
-        let word = offset_of!(FluidStatus, goes_on) / size_of::<u32>();
-        stream.repeat_while(&self.lasting.status.cast()?.range(word..word + 1)?, |stream| self.submit(stream))
+        stream
+            .repeat_while(&self.lasting.status.field(|status| &status.goes_on), |stream| self.submit(stream))
     }
 
     /// One substep. It waits for nothing.

@@ -1,13 +1,10 @@
 //! The launches of the nodal method.
 
-use std::mem::offset_of;
-
 use broadleaf_geometry::vector::scale;
 
 use super::scratch::NodalArrays;
 use super::step::{Step, runs, with_solids};
 use crate::Result;
-use crate::links::Live;
 use crate::nodal::*;
 
 impl Step<'_> {
@@ -31,7 +28,11 @@ impl Step<'_> {
             vertex_environments: scratch.vertex_environments.slice_mut(),
         };
         let gather = GatherParticles { binned, solver, cell_size: options.voxel_size as f32 };
-        stream.launch_counted(solver.cell_vertices.len(), self.live(offset_of!(Live, cells)), gather)?;
+        stream.launch_counted(
+            solver.cell_vertices.len(),
+            self.scratch.live.field_slice(|live| &live.cells),
+            gather,
+        )?;
         let fall = scale(options.gravity, options.time_step);
         with_solids!(self, solids => self.per_vertex(PrepareVertices { grid: binned.grid, solver, solids, fall }))?;
         stream.launch_blocks(runs(solver.cell_vertices.len()), PrepareCells { solver })?;

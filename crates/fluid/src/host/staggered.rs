@@ -1,7 +1,5 @@
 //! The launches of the staggered method.
 
-use std::mem::offset_of;
-
 use broadleaf_algorithms::{Rejects, require};
 use broadleaf_device::Buffer;
 
@@ -9,7 +7,7 @@ use super::density::{SPARSEST, at_rest};
 use super::scratch::StaggeredArrays;
 use super::step::{Step, runs, with_solids};
 use crate::Result;
-use crate::links::{Live, PARTS, Vector};
+use crate::links::{PARTS, Vector};
 use crate::staggered::*;
 
 impl Step<'_> {
@@ -54,7 +52,7 @@ impl Step<'_> {
     }
 
     fn transfer_to_grid(&self, solver: Solver<'_>) -> Result<()> {
-        let (binned, live) = (self.binned, self.live(offset_of!(Live, cell_parts)));
+        let (binned, live) = (self.binned, self.scratch.live.field_slice(|live| &live.cell_parts));
         let parts = PARTS as usize * solver.cell_vertices.len();
         self.stream.launch_counted(parts, live, SumParticles { binned, solver })?;
         let particles_per_cell = self.lasting.particles_per_cell.slice();

@@ -1,15 +1,13 @@
 //! The launches that both methods' steps have.
 
-use std::mem::offset_of;
-
-use broadleaf_device::{Declared, Kernel, Slice, Stream};
+use broadleaf_device::{Declared, Kernel, Stream};
 
 use super::memory::Lasting;
 use super::scratch::Scratch;
 use crate::collider::{Analytic, WithLevelSet};
 use crate::conjugate::StartSolve;
 use crate::finish::{FinishStep, Projection};
-use crate::links::{LinkCorners, Live};
+use crate::links::LinkCorners;
 use crate::particles::{Binned, Flow, MoveParticles};
 use crate::sums::RUN;
 use crate::{FluidOptions, Method, Result};
@@ -58,13 +56,8 @@ impl<'a> Step<'a> {
 
     /// Runs a kernel for each live vertex.
     pub fn per_vertex(&self, kernel: impl Kernel + Declared) -> Result<()> {
-        let live = self.live(offset_of!(Live, vertices));
+        let live = self.scratch.live.field_slice(|live| &live.vertices);
         Ok(self.stream.launch_counted(self.scratch.vertex_cells.len(), live, kernel)?)
-    }
-
-    /// The count for a launch, which is at this offset in [`Live`].
-    pub fn live(&self, offset: usize) -> Slice<'_, u32> {
-        self.scratch.live.slice().cast().range(offset / 4..offset / 4 + 1)
     }
 
     pub fn solids(&self) -> Result<(Analytic, Option<WithLevelSet<'a>>)> {
@@ -91,7 +84,7 @@ impl<'a> Step<'a> {
         };
         Ok(self.stream.launch_counted(
             start.systems.sums.len(),
-            self.live(offset_of!(Live, systems)),
+            self.scratch.live.field_slice(|live| &live.systems),
             start,
         )?)
     }

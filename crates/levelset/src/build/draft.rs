@@ -1,7 +1,7 @@
 //! The leaves of a level set in the making, in no particular order.
 
 use broadleaf_algorithms::{KeySet, Rejects};
-use broadleaf_device::math::Real;
+use broadleaf_device::math::{Real, set_bits};
 use broadleaf_device::{KernelArg, Lane, LaneRow, Lanes, Place, SliceMut, field};
 use broadleaf_volume::Coord;
 use bytemuck::{Pod, Zeroable};
@@ -86,7 +86,7 @@ pub(crate) fn lower_rows(
     rows: u32,
     value: impl Fn([f32; 3], [f32; 3]) -> f32,
 ) {
-    for row in set_bits(rows.into()) {
+    for row in set_bits(rows) {
         let first = [(row / 2) as f32, (row % 2 * 4) as f32, 0.0];
         map_row(
             lanes,
@@ -98,19 +98,6 @@ pub(crate) fn lower_rows(
             },
         );
     }
-}
-
-/// The positions of the set bits, lowest first.
-#[inline(always)]
-pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = u32> {
-    core::iter::from_fn(
-        #[inline(always)]
-        move || {
-            let bit = (bits != 0).then_some(bits.trailing_zeros());
-            bits &= bits.wrapping_sub(1);
-            bit
-        },
-    )
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -1,13 +1,13 @@
 //! The distances from a triangle to the voxels of a leaf.
 
-use broadleaf_device::math::{Real, by_axis};
+use broadleaf_device::math::{Real, by_axis, set_bits};
 use broadleaf_device::{Lanes, Place, field};
 use broadleaf_geometry::vector::{
     Vector, cross, dot, length, length_squared, perpendicular_part, scale, select, sub,
 };
 use bytemuck::{Pod, Zeroable};
 
-use super::{Rows, lower_rows, set_bits, set_rows};
+use super::{Rows, lower_rows, set_rows};
 
 /// A side of a triangle, in the triangle's plane.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -167,7 +167,7 @@ impl Nearest {
     #[inline(always)]
     pub fn add(lanes: Lanes, nearest: Place<'_, Self>, staged: u32) {
         lanes.sync();
-        for lane in set_bits(staged.into()) {
+        for lane in set_bits(staged) {
             let facet = field!(nearest, facets).at(lane).load();
             lower_rows(
                 lanes,

@@ -1,10 +1,10 @@
 //! Making a draft's values distances again: to the triangles that marching cubes would give, which are never stored.
 
-use broadleaf_device::math::{Real, by_axis};
+use broadleaf_device::math::{Real, by_axis, set_bits};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Lanes, Place, SliceMut, field};
 
 use super::facet::{Facet, Nearest};
-use super::{Draft, FURTHEST, LEAST_DEPTH, Leaf, ROWS, Rows, set_bits, value_at};
+use super::{Draft, FURTHEST, LEAST_DEPTH, Leaf, ROWS, Rows, value_at};
 use crate::cells::{INSIDE, OUTSIDE, Plane, Sides};
 
 /// The surface on which a draft's values are `level`.
@@ -178,7 +178,7 @@ impl Redistance<'_> {
         let below = |cell: i32| (1u32 << cell.clamp(0, 8)) - 1;
         let [xs, ys, zs] = by_axis(|axis| below(7 + whole - offset[axis]) & !below(-whole - offset[axis]));
         let within = (0..8).fold(0, |cells, y| cells | u64::from(zs * (ys >> y & 1)) << (8 * y));
-        for x in set_bits((xs & field!(draft.leaves.at(other), is_crossed).load()).into()) {
+        for x in set_bits(xs & field!(draft.leaves.at(other), is_crossed).load()) {
             let plane = Plane::of(sides, other, x);
             for half in 0..2 {
                 let (mut cells, mut triangle) = (((plane.crossed() & within) >> (32 * half)) as u32, 0);

@@ -1,6 +1,6 @@
 //! The signs of a mesh's distances, from the winding numbers of a whole leaf at once.
 
-use broadleaf_device::math::{Real, by_axis};
+use broadleaf_device::math::{Real, by_axis, set_bits};
 use broadleaf_device::{Block, BlockKernel, KernelArg, Lane, Lanes, Place};
 use broadleaf_geometry::Point;
 use broadleaf_geometry::triangle::{area, turn};
@@ -8,7 +8,7 @@ use broadleaf_geometry::vector::{dot, length, sub};
 
 use super::curtain::{Columns, add_part};
 use super::holes::Share;
-use super::{Draft, Faces, LEAST_DEPTH, Leaf, ROWS, map_rows, set_bits, set_rows, value_at, voxel_at};
+use super::{Draft, Faces, LEAST_DEPTH, Leaf, ROWS, map_rows, set_rows, value_at, voxel_at};
 
 /// Gives the distances their signs. Its work items are the leaves. Its shared memory has the signed count of the faces above
 /// each voxel, and the boundary's share.
@@ -67,7 +67,7 @@ impl FaceSigns<'_> {
             faces.group(leaf),
             #[inline(always)]
             |ids, near| {
-                for lane in set_bits(near.into()) {
+                for lane in set_bits(near) {
                     let (corners, is_reversed) = faces.surface.face(ids.lane(lane).load());
                     for half in 0..2u32 {
                         // The corners are sorted by x.

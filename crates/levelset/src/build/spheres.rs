@@ -2,14 +2,14 @@
 
 use broadleaf_algorithms::Rejects;
 use broadleaf_bvh::BvhView;
-use broadleaf_device::math::{Real, by_axis, last_where};
+use broadleaf_device::math::{Real, by_axis, last_where, set_bits};
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Lanes, Place, SliceMut, Table, field};
 use broadleaf_geometry::Point;
 use broadleaf_geometry::vector::{length, length_squared, scale, sub};
 use bytemuck::{Pod, Zeroable};
 
 use super::mark::Shapes;
-use super::{Draft, FURTHEST, ROWS, Rows, lower_rows, map_rows, set_bits, set_rows};
+use super::{Draft, FURTHEST, ROWS, Rows, lower_rows, map_rows, set_rows};
 
 /// The balls' boxes in index space, and their members. One that is left out has its corners the wrong way round.
 #[derive(Clone, Copy, KernelArg)]
@@ -182,7 +182,7 @@ impl BlockKernel for SphereDistances<'_> {
                         },
                     );
                     lanes.sync();
-                    for lane in set_bits(near.into()) {
+                    for lane in set_bits(near) {
                         let [x, y, z, radius] = staged.at(lane).load();
                         let gap =
                             |along: f32, middle: f32, half: f32| 0f32.at_least((along - middle).abs() - half);

@@ -61,10 +61,7 @@ impl DraftMemory {
         stream: &Stream,
         items: &'a OnceLock<Buffer<T>>,
     ) -> Result<SliceMut<'a, T>> {
-        if items.get().is_none() {
-            _ = items.set(stream.outside_capture(|stream| Buffer::for_overwrite(stream, self.capacity()))?);
-        }
-        Ok(items.get().map_or_else(SliceMut::empty, Buffer::slice_mut))
+        Ok(stream.on_first_use(items, |stream| Buffer::for_overwrite(stream, self.capacity()))?.slice_mut())
     }
 
     /// One of the two sets of values that stages go back and forth between.

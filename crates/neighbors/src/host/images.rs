@@ -1,19 +1,20 @@
 //! Pairs of periodic images, and the room for them.
 
-use broadleaf_device::{Buffer, Device, Stream};
+use broadleaf_algorithms::DeviceList;
+use broadleaf_device::{Buffer, Stream};
 
 use super::queries::expect_radius;
 use crate::images::{Images, SortedImages};
 use crate::pairs::{FindPairs, POINTS};
-use crate::{HashGrid, PairList, PairStatus, Result};
+use crate::{HashGrid, Result};
 
 /// Pairs `[i, j]` of points, each with the whole periods that make `p[j] - p[i] + shift * cell` their separation.
 ///
-/// It overflows and grows as a [`PairList`] does.
-#[derive(Debug)]
+/// It overflows and grows as every [`DeviceList`] does.
+#[derive(Debug, derive_more::Deref, derive_more::DerefMut)]
 pub struct ImagePairs {
     /// Its two columns are the pairs and the shifts.
-    items: PairList,
+    items: DeviceList,
 }
 
 impl ImagePairs {
@@ -21,52 +22,17 @@ impl ImagePairs {
     pub fn new(stream: &Stream, capacity: Option<usize>) -> Result<Self> {
         let widths = [size_of::<[u32; 2]>(), size_of::<[i32; 3]>()];
         let fault = "has more periods or cells within the radius than can be searched";
-        Ok(Self { items: PairList::of_columns(stream, capacity, widths)?.skipping("point", fault) })
+        Ok(Self { items: DeviceList::of_columns(stream, capacity, widths)?.skipping("point", fault) })
     }
 
-    /// The device that holds them.
-    pub fn device(&self) -> Device {
-        self.items.device()
-    }
-
-    /// The pairs that there is room for.
-    pub fn capacity(&self) -> usize {
-        self.items.capacity()
-    }
-
-    /// All the room for pairs, for kernels. The first [`count`](Self::count) are used.
+    /// All the room for pairs, for kernels. The first [`count`](DeviceList::count) are used.
     pub fn pairs(&self) -> Buffer<[u32; 2]> {
-        self.items.column(0).cast().expect("the column is of pairs")
+        self.items.column(0)
     }
 
     /// All the room for their shifts.
     pub fn shifts(&self) -> Buffer<[i32; 3]> {
-        self.items.column(1).cast().expect("the column is of shifts")
-    }
-
-    /// One number on the device: how many pairs are stored.
-    pub fn count(&self) -> Buffer<u32> {
-        self.items.count()
-    }
-
-    /// Waits, and gives that number.
-    pub fn stored(&self, stream: &Stream) -> Result<usize> {
-        self.items.stored(stream)
-    }
-
-    /// Waits, and says how the searches went.
-    pub fn status(&self, stream: &Stream) -> Result<PairStatus> {
-        self.items.status(stream)
-    }
-
-    /// Clears what the status keeps of earlier searches.
-    pub fn reset_status(&mut self, stream: &Stream) -> Result<()> {
-        self.items.reset_status(stream)
-    }
-
-    /// As [`PairList::reserve`].
-    pub fn reserve(&mut self, stream: &Stream, capacity: usize) -> Result<()> {
-        self.items.reserve(stream, capacity)
+        self.items.column(1)
     }
 }
 
@@ -92,7 +58,7 @@ impl HashGrid {
         stream.expect_kernels(&["ListHomes PairsOfImages"]);
         let runs = self.capacity().div_ceil(POINTS as usize);
         self.search_images(stream, radius, |pairing| {
-            pairs.items.fill(stream, &[&self.monitor], self.capacity(), |list| {
+            pairs.items.fill(stream, &[&self.monitor], |list| {
                 Ok(stream.launch_blocks(runs, FindPairs { pairing, list })?)
             })
         })
@@ -105,7 +71,7 @@ impl HashGrid {
         let (scanner, live) = (self.scratch.for_counts(stream, rows)?, self.memory.live());
         let (counts, offsets) = (scanner.view().counts, scanner.sums().slice());
         self.search_images(stream, radius, |images| {
-            found.items.fill(stream, &[&self.monitor], rows, |list| {
+            found.items.fill(stream, &[&self.monitor], |list| {
                 let pairs = list.words().range(0..2 * list.capacity() as usize).cast();
                 let (shifts, status) = (list.second_column(), *list.status());
                 let count = SortedImages::<false> { images, counts, offsets, pairs, shifts, status };

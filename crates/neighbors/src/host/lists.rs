@@ -1,9 +1,9 @@
 //! Neighbour lists in compressed rows.
 
-use broadleaf_algorithms::{Scanner, require};
-use broadleaf_device::{Arena, Buffer, Device, Stream};
+use broadleaf_algorithms::{DeviceList, Scanner, require};
+use broadleaf_device::{Buffer, Stream};
 
-use crate::{PairList, PairStatus, Result};
+use crate::Result;
 
 /// The precision of the distances that lists have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,11 +47,14 @@ impl ListOptions {
 
 /// The neighbours of query `q` are `indices[offsets[q]..offsets[q + 1]]`.
 ///
-/// It overflows and grows as a [`PairList`] does: in a graph, neighbours that do not fit leave every list
-/// empty, and the [`status`](Self::status) says how many there were.
+/// It overflows and grows as every [`DeviceList`] does: in a graph, neighbours that do not fit leave every list
+/// empty, and the [`status`](DeviceList::status) says how many there were.
+#[derive(derive_more::Deref, derive_more::DerefMut)]
 pub struct NeighborLists {
     /// Its two columns are the distances and the indices.
-    pub(crate) items: PairList,
+    #[deref]
+    #[deref_mut]
+    pub(crate) items: DeviceList,
     pub(crate) scanner: Scanner,
     pub(crate) options: ListOptions,
 }
@@ -61,22 +64,8 @@ impl NeighborLists {
     pub fn new(stream: &Stream, queries: usize, options: &ListOptions) -> Result<Self> {
         require!(queries <= i32::MAX as usize, "there can be {} queries, not {queries}", i32::MAX);
         let widths = [options.distances.map_or(0, |precision| precision as usize), size_of::<u32>()];
-        let items = PairList::of_columns(stream, options.capacity, widths)?;
-        Ok(Self {
-            items,
-            scanner: Arena::zeroed(stream, |arena| Scanner::take(arena, queries))?,
-            options: options.clone(),
-        })
-    }
-
-    /// The device that holds them.
-    pub fn device(&self) -> Device {
-        self.items.device()
-    }
-
-    /// The neighbours that there is room for.
-    pub fn capacity(&self) -> usize {
-        self.items.capacity()
+        let items = DeviceList::of_columns(stream, options.capacity, widths)?;
+        Ok(Self { items, scanner: Scanner::new(stream, queries)?, options: options.clone() })
     }
 
     /// Where each list starts, and then the total.
@@ -86,7 +75,7 @@ impl NeighborLists {
 
     /// All the room for indices, for kernels. The last offset says how much is used.
     pub fn indices(&self) -> Buffer<u32> {
-        self.items.column(1).cast().expect("the column is of words")
+        self.items.column(1)
     }
 
     /// All the room for distances. Fails unless the lists have distances of this precision.
@@ -96,27 +85,7 @@ impl NeighborLists {
             found.map(|precision| precision as usize) == Some(size_of::<R>()),
             "the lists' distances are {found:?}"
         );
-        Ok(self.items.column(0).cast()?)
-    }
-
-    /// Waits, and gives the number of neighbours that are stored.
-    pub fn stored(&self, stream: &Stream) -> Result<usize> {
-        self.items.stored(stream)
-    }
-
-    /// Waits, and says how the searches went.
-    pub fn status(&self, stream: &Stream) -> Result<PairStatus> {
-        self.items.status(stream)
-    }
-
-    /// Clears what the status keeps of earlier searches.
-    pub fn reset_status(&mut self, stream: &Stream) -> Result<()> {
-        self.items.reset_status(stream)
-    }
-
-    /// As [`PairList::reserve`].
-    pub fn reserve(&mut self, stream: &Stream, capacity: usize) -> Result<()> {
-        self.items.reserve(stream, capacity)
+        Ok(self.items.column(0))
     }
 }
 

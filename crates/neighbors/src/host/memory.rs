@@ -1,7 +1,5 @@
 //! The memory of a grid, and the launches that fill it.
 
-use std::mem::offset_of;
-
 use broadleaf_algorithms::{PairWriter, Scanner};
 use broadleaf_device::{Arena, BlockKernel, Buffer, Element, Slice, Stream};
 
@@ -97,12 +95,7 @@ impl Memory {
 
     /// The number of entries, for a launch that it limits.
     pub fn live(&self) -> Slice<'_, u32> {
-        self.header_word(offset_of!(Header, live))
-    }
-
-    fn header_word(&self, offset: usize) -> Slice<'_, u32> {
-        let word = offset / size_of::<u32>();
-        self.header.slice().cast().range(word..word + 1)
+        self.header.field_slice(|header| &header.live)
     }
 
     pub fn view<'a>(&'a self, lattices: Lattices<'a>) -> HashGridView<'a> {
@@ -125,8 +118,10 @@ impl Memory {
         let _alone = self.header.exclusively();
         self.sort(stream, cloud, lattices)?;
         if !self.rounded.is_empty() {
-            let runs = cloud.positions.rows().div_ceil(RoundEntries::THREADS) as usize;
-            stream.launch_blocks(runs, RoundEntries { grid: self.view(lattices) })?;
+            stream.launch_threads(
+                cloud.positions.rows() as usize,
+                RoundEntries { grid: self.view(lattices) },
+            )?;
         }
         Ok(())
     }
@@ -148,11 +143,10 @@ impl Memory {
         }
         let (runs, counters) = (rows.div_ceil(PlacePoints::THREADS as usize), self.buckets.view().counts);
         if rows <= FEW_POINTS {
-            let runs = rows.div_ceil(CountPoints::<true>::THREADS as usize);
-            stream.launch_blocks(runs, CountPoints::<true> { cloud, grid, counters, ranks })?;
+            stream.launch_threads(rows, CountPoints::<true> { cloud, grid, counters, ranks })?;
         } else {
             stream.launch_blocks(runs, CountPoints::<false> { cloud, grid, counters, ranks })?;
-            let len = self.header_word(offset_of!(Header, counters));
+            let len = self.header.field_slice(|header| &header.counters);
             self.buckets.run_with(stream, len, PairWriter::absent())?;
         }
         // In a small launch the spare block ends the run while the others place.

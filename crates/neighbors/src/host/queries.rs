@@ -1,7 +1,7 @@
 //! What can be asked of a grid. Each query that allocates its result has an `_into` form for graphs.
 
 use broadleaf_algorithms::{PairWriter, Reporter, Scanner, require};
-use broadleaf_device::{Arena, Buffer, Slice, SliceMut, Stream, Table};
+use broadleaf_device::{Buffer, Slice, SliceMut, Stream, Table};
 
 use super::memory::Kind;
 use crate::cloud::CloudSource;
@@ -179,11 +179,11 @@ impl HashGrid {
                 "a graph relies on the lists being for {} queries, not {rows}",
                 scanner.sums().len() - 1
             );
-            *scanner = Arena::zeroed(stream, |arena| Scanner::take(arena, rows))?;
+            *scanner = Scanner::new(stream, rows)?;
         }
         let _alone = self.memory.header.exclusively();
         self.check_if_empty(stream, &queries)?;
-        items.fill(stream, &[&self.monitor], 0, |list| {
+        items.fill(stream, &[&self.monitor], |list| {
             let others = CloudSource { status: *list.status(), ..queries.others };
             self.in_order(stream, Queries { others, ..queries }, |queries| {
                 write_lists(stream, queries, Slice::empty(), scanner, list, options)

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use broadleaf_algorithms::{Kept, Scanner};
 use broadleaf_bvh::QueryOrder;
 use broadleaf_bvh::tree::Trees;
-use broadleaf_device::{Arena, Buffer, Stream};
+use broadleaf_device::{Buffer, Stream};
 
 use super::memory::{Kind, Memory};
 use crate::Result;
@@ -46,8 +46,6 @@ impl Scratch {
 
     /// A count for each of so many points, or of more.
     pub fn for_counts(&self, stream: &Stream, points: usize) -> Result<Arc<Scanner>> {
-        self.rows.with_room(stream, [points; 2], |stream, room| {
-            Ok(Arena::zeroed(stream, |arena| Scanner::take(arena, room))?)
-        })
+        self.rows.with_room(stream, [points; 2], |stream, room| Ok(Scanner::new(stream, room)?))
     }
 }

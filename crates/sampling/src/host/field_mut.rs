@@ -123,7 +123,7 @@ impl<'a> FieldMut<'a> {
         values: Table<'_>,
         weights: SliceMut<'_, f64>,
     ) -> Result<()> {
-        let (runs, missing) = (runs(points.positions.rows() as usize), self.missing as u32);
+        let (runs, missing) = (runs(points.positions.rows() as usize), self.missing);
         let channels = Divisor::new(self.format.channels);
         // Eight channels fill a sector by themselves.
         let by_corner = stream.device().is_cuda() && self.format.channels < 8;

@@ -11,7 +11,8 @@ use super::table::Table;
 use crate::access::Sum;
 
 /// How the fine voxels of a window are combined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, KernelArg)]
+#[repr(u32)]
 #[non_exhaustive]
 pub enum Pooling {
     /// Their sum.
@@ -35,7 +36,7 @@ pub struct Pool<'a, R> {
     /// numbers whose winner is the voxel that it is for.
     pub winners: SliceMut<'a, u32>,
     /// A [`Pooling`].
-    pub pooling: u32,
+    pub pooling: Pooling,
     pub sum: PhantomData<R>,
 }
 
@@ -90,10 +91,9 @@ impl<R: Sum> Pool<'_, R> {
                 );
             }
         }
-        let is = |pooling: Pooling| self.pooling == pooling as u32;
-        let shares = if is(Pooling::Mean) {
+        let shares = if self.pooling == Pooling::Mean {
             self.table.taps as i32
-        } else if is(Pooling::MeanOfActive) {
+        } else if self.pooling == Pooling::MeanOfActive {
             count.max(1)
         } else {
             1
@@ -117,7 +117,7 @@ impl<R: Sum> BlockKernel for Pool<'_, R> {
                     self.out.store(
                         row,
                         four,
-                        if self.pooling == Pooling::Max as u32 {
+                        if self.pooling == Pooling::Max {
                             self.greatest(row, four)
                         } else {
                             self.total(row, four)

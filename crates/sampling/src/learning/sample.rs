@@ -2,7 +2,7 @@
 
 use broadleaf_device::math::{Divisor, Real, by_axis, by_four, is_finite};
 use broadleaf_device::product::NO_ROW;
-use broadleaf_device::{Block, BlockKernel, KernelArg, Place, ScalarType, SliceMut, field};
+use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 use broadleaf_volume::{Accessor, BatchView, PointSource};
 use bytemuck::{Pod, Zeroable};
 
@@ -50,27 +50,13 @@ pub struct Sample<'a, R> {
 }
 
 impl<R: Sum> Sample<'_, R> {
-    /// A point in index space, transformed in its own precision as it is when a grid is built.
-    #[inline(always)]
-    fn position(&self, member: u32, point: u32) -> [f64; 3] {
-        let (positions, transform) = (&self.points.positions, self.points.transform_of(member));
-        match positions.scalar() {
-            ScalarType::F32 => {
-                let [x, y, z] = transform.world_to_index::<f32>(positions.row(point));
-                [x.into(), y.into(), z.into()]
-            }
-            ScalarType::F64 => transform.world_to_index(positions.row(point)),
-            _ => positions.floats(point),
-        }
-    }
-
     #[inline(always)]
     fn locate(&self, accessor: &Accessor<'_>, point: u32, support: Place<'_, Support<R>>) {
         let (side, member) = (self.side, self.points.live_member(point));
         let position = member.map_or(
             [f64::INFINITY; 3],
             #[inline(always)]
-            |member| self.position(member, point),
+            |member| self.points.index_position(member, point),
         );
         let is_sound = member.is_none() || is_finite(self.points.positions.floats(point));
         field!(support, member).store(if is_sound { member.unwrap_or(0) } else { NO_ROW });

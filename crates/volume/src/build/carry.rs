@@ -1,10 +1,10 @@
 //! The indices that let users carry their own data across a rebuild.
 
+use broadleaf_device::math::set_bits;
 use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Place, SliceMut, field};
 
 use super::{Leaves, Nodes, Plan};
 use crate::BatchView;
-use crate::mask::set_bits;
 use crate::points::PointSource;
 
 /// Gives each new voxel its old index or -1. It runs while the old grid is still there.

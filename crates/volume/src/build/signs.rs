@@ -1,5 +1,6 @@
 //! Keeping the inside of a level set through a rebuild.
 
+use broadleaf_device::math::set_bits;
 use broadleaf_device::{Block, BlockKernel, KernelArg, Place, SliceMut, field};
 
 use super::scratch::{LOWER_WORDS, Nodes, UPPER_WORDS};
@@ -70,7 +71,7 @@ impl KeepSigns<'_> {
         let start = if IS_UPPER { placement.upper(layout, rank) } else { placement.lower(layout, rank) };
         let children: u32 = grid.at_byte(start + (internal.child_mask + 4 * word) as usize).load();
         let signs = if inside.is_empty() { 0 } else { inside.load(item) };
-        for bit in crate::mask::set_bits((!children).into()) {
+        for bit in set_bits(!children) {
             let place = grid.at_byte::<u32>(start + internal.slot(32 * word + bit) + last_word);
             place.store(place.load() & !(1 << 31) | signs >> bit << 31);
         }

@@ -7,7 +7,6 @@ use broadleaf_algorithms::require;
 use broadleaf_device::{Buffer, Input, Stream};
 
 use super::capacity::check_ceiling;
-use super::grids::derefs_to_grids;
 use super::identity::Identity;
 use super::stages::{Drawing, Source};
 use super::storage::{Selection, Storage};
@@ -18,10 +17,8 @@ use crate::{BoundingBox, Counts, Grids, Operation, Points, Result, Transform, Vo
 ///
 /// Arrays that go with a batch are jagged: flat, with the [`offsets`](Grids::offsets) of the members. Most of
 /// its methods are those of [`Grids`].
-#[derive(Debug)]
+#[derive(Debug, derive_more::Deref, derive_more::DerefMut)]
 pub struct VolumeBatch(pub(crate) Grids);
-
-derefs_to_grids!(VolumeBatch);
 
 impl VolumeBatch {
     /// Builds one member for each of `transforms`, which stand in for that of the options. The points

@@ -2,7 +2,6 @@
 
 use broadleaf_device::{Buffer, Slice, Stream};
 
-use super::stages::launch_for;
 use crate::directory::{FillDirectory, first_entry};
 use crate::{BatchView, Grids, Result, Value, ValueView, Volume, VolumeView};
 
@@ -30,7 +29,7 @@ impl Grids {
                 memory.get_or_init(|| words)
             }
         };
-        launch_for(stream, places, FillDirectory { volume, words: words.slice_mut(), leaves })?;
+        stream.launch_threads(places, FillDirectory { volume, words: words.slice_mut(), leaves })?;
         Ok(words.slice())
     }
 

@@ -229,23 +229,3 @@ impl fmt::Debug for Grids {
             .finish_non_exhaustive()
     }
 }
-
-/// Gives a wrapper of `Grids` its methods.
-macro_rules! derefs_to_grids {
-    ($type:ty) => {
-        impl std::ops::Deref for $type {
-            type Target = Grids;
-
-            fn deref(&self) -> &Grids {
-                &self.0
-            }
-        }
-
-        impl std::ops::DerefMut for $type {
-            fn deref_mut(&mut self) -> &mut Grids {
-                &mut self.0
-            }
-        }
-    };
-}
-pub(crate) use derefs_to_grids;

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use broadleaf_device::Block;
+use broadleaf_device::math::set_bits;
 
 use crate::build::Bit;
 use crate::build::recent::Key;
 use crate::coord::{LEAF, LOWER};
-use crate::mask::set_bits;
 use crate::points::PointSource;
 use crate::transform::Affine;
 use crate::{Coord, Transform};

@@ -3,7 +3,6 @@
 use broadleaf_algorithms::{Monitor, Subject, require};
 use broadleaf_device::{Buffer, Element, Input, Stream};
 
-use super::stages::launch_for;
 use crate::batch_view::Span;
 use crate::query::{Convert, IndexOf, ListLeaves, ListMembers, ListVoxels, LookUp, Store};
 use crate::{Coord, Counts, Grids, Points, Precision, Result, Value};
@@ -27,8 +26,8 @@ fn allocated<T: Element>(
 macro_rules! launch_for_points {
     ($stream:expr, $points:ident, $kernel:ident $fields:tt) => {
         match $points.positions.rows() as usize {
-            rows if $points.is_plain() => launch_for($stream, rows, $kernel::<true> $fields),
-            rows => launch_for($stream, rows, $kernel::<false> $fields),
+            rows if $points.is_plain() => Ok($stream.launch_threads(rows, $kernel::<true> $fields)?),
+            rows => Ok($stream.launch_threads(rows, $kernel::<false> $fields)?),
         }
     };
 }
@@ -53,7 +52,7 @@ impl Grids {
 
     fn list_voxels(&self, stream: &Stream, coords: &Buffer<Coord>) -> Result<()> {
         let kernel = ListVoxels { volume: self.members(stream)?, coords: coords.slice_mut() };
-        launch_for(stream, 8 * self.capacity().leaves as usize, kernel)
+        Ok(stream.launch_threads(8 * self.capacity().leaves as usize, kernel)?)
     }
 
     /// Waits, and gives the first voxel of each leaf, in index order.
@@ -257,5 +256,5 @@ fn convert<R: Precision>(
     expect_one_each(points.rows()?, to.len())?;
     let points = grids.resolve(stream, &points)?;
     let (converted, in_double) = (to.slice_mut().cast(), size_of::<R>() == size_of::<f64>());
-    launch_for(stream, to.len(), Convert { points, converted, to_world, in_double })
+    Ok(stream.launch_threads(to.len(), Convert { points, converted, to_world, in_double })?)
 }

@@ -113,11 +113,6 @@ pub(crate) struct Build<'a> {
     pub inherits: bool,
 }
 
-/// Launches enough blocks to have a thread for each item.
-pub(crate) fn launch_for<K: BlockKernel + Declared>(stream: &Stream, items: usize, kernel: K) -> Result<()> {
-    Ok(stream.launch_blocks(items.div_ceil(K::THREADS as usize), kernel)?)
-}
-
 /// With fewer points, the fill stage is never [`FillMany`].
 const MANY_POINTS: u32 = 1 << 18;
 
@@ -165,9 +160,9 @@ impl Build<'_> {
             Source::Points(points) => self.draw_points::<false>(sink, points),
             Source::Corners(points) => match points.positions.rows() as usize {
                 rows if points.are_plain_floats() => {
-                    launch_for(self.stream, rows, DrawCorners::<true> { points, stage: sink })
+                    Ok(self.stream.launch_threads(rows, DrawCorners::<true> { points, stage: sink })?)
                 }
-                rows => launch_for(self.stream, rows, DrawCorners::<false> { points, stage: sink }),
+                rows => Ok(self.stream.launch_threads(rows, DrawCorners::<false> { points, stage: sink })?),
             },
             Source::Surface(surface) => {
                 let threads = if self.stream.device().is_cuda() { 1 << 20 } else { 1 << 7 };
@@ -236,7 +231,7 @@ impl Build<'_> {
     {
         let wanted = if self.stream.device().is_cuda() { S::FULL_GPU } else { 1 << 12 };
         let slice_bits = slice_bits(wanted, items, fan_out);
-        launch_for(self.stream, (items << slice_bits) as usize, Draw { shape, sink, slice_bits })
+        Ok(self.stream.launch_threads((items << slice_bits) as usize, Draw { shape, sink, slice_bits })?)
     }
 
     pub(super) fn rank(&self, scratch: &NodeScratch, expected: Counts) -> Result<()> {
@@ -299,12 +294,12 @@ impl Build<'_> {
                 let inside = kept.map_or_else(SliceMut::empty, |kept| kept.inside.slice_mut());
                 let keep = *signs.insert(KeepSigns { nodes, old, target, inside, is_writing: false });
                 if keep_values {
-                    launch_for(stream, sign_words(capacity), keep)?;
+                    stream.launch_threads(sign_words(capacity), keep)?;
                 }
             }
             if let Some(map) = carry_map {
                 let kernel = CarryMap { nodes, leaves, old, map: map.slice_mut() };
-                launch_for(stream, 8 * capacity.leaves as usize, kernel)?;
+                stream.launch_threads(8 * capacity.leaves as usize, kernel)?;
             }
             if let Some(kept) = kept {
                 stash = kept.values.slice_mut();
@@ -315,7 +310,7 @@ impl Build<'_> {
         let items = WriteNodes::items(nodes.member_count(), capacity);
         stream.launch_blocks(items as usize, WriteNodes { nodes, leaves, target })?;
         if let Some(keep) = signs {
-            launch_for(stream, sign_words(capacity), KeepSigns { is_writing: true, ..keep })?;
+            stream.launch_threads(sign_words(capacity), KeepSigns { is_writing: true, ..keep })?;
         }
         if !layout.is_index {
             stream.launch_blocks(capacity.leaves as usize, WriteValues { nodes, leaves, target, stash })?;

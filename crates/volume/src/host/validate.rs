@@ -3,13 +3,14 @@
 //! Kernels trust what passes here, so every offset that a query can follow is checked.
 
 use broadleaf_algorithms::require;
+use broadleaf_device::math::set_bits;
 use bytemuck::{Pod, Zeroable, pod_read_unaligned};
 
 use super::grid::Summary;
 use super::import::read_header;
 use crate::coord::{BoundingBox, Coord, LEAF, LOWER, Level, UPPER, root_key, root_order, root_origin};
 use crate::layout::*;
-use crate::mask::{set_bits, unpack_prefix};
+use crate::mask::unpack_prefix;
 use crate::{Counts, Error, Flags, GridType, Result};
 
 /// What the check learned.

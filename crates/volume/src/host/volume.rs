@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use broadleaf_device::{Input, Stream};
 
 use super::grid::Summary;
-use super::grids::derefs_to_grids;
 use super::stages::{Drawing, Source};
 use crate::{
     BoundingBox, Grids, Operation, Points, Result, Transform, Value, ValueView, VolumeOptions, VolumeView,
@@ -14,10 +13,8 @@ use crate::{
 /// A sparse volume on one device. Its memory is a NanoVDB grid that other NanoVDB code can use in place.
 ///
 /// It is a batch of one: most of its methods are those of [`Grids`].
-#[derive(Debug)]
+#[derive(Debug, derive_more::Deref, derive_more::DerefMut)]
 pub struct Volume(pub(crate) Grids);
-
-derefs_to_grids!(Volume);
 
 impl Volume {
     /// Builds a volume on the stream's device. Not capturable.

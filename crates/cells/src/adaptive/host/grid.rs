@@ -97,11 +97,7 @@ impl AdaptiveGrid {
         let rows = relation.rows(&self.counts()) as usize;
         expect_room(table.len() / relation.columns() as usize, rows)?;
         self.check_unless_capturing(stream)?;
-        let kernel = AdaptiveRelation {
-            grid: self.view(),
-            table: table.slice_mut().cast(),
-            relation: relation as u32,
-        };
+        let kernel = AdaptiveRelation { grid: self.view(), table: table.slice_mut().cast(), relation };
         Ok(stream.launch(rows, kernel)?)
     }
 

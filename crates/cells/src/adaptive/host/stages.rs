@@ -143,7 +143,7 @@ fn add_faces(stream: &Stream, grid: AdaptiveGrid) -> Result<AdaptiveGrid> {
     require!(count <= MOST_INDICES, "the grid has more than {MOST_INDICES} faces");
 
     let faces = Buffer::for_overwrite(stream, count as usize)?;
-    let flags = Arena::zeroed(stream, |arena| Scanner::take(arena, faces.len()))?;
+    let flags = Scanner::new(stream, faces.len())?;
     let is_boundary = flags.view();
     stream.launch(faces.len(), WriteFaces { sides, faces: faces.slice_mut(), is_boundary })?;
     flags.run(stream)?;

@@ -146,11 +146,8 @@ impl KernelMap {
             "there must be {numbers} winners, one for each coarse number"
         );
         let table = self.table(stream, way, [("result", out), ("features", input)])?;
-        let (items, winners, pooling) = (
-            out.rows.div_ceil(ROWS as usize),
-            winners.map_or(SliceMut::empty(), Buffer::slice_mut),
-            pooling as u32,
-        );
+        let (items, winners, pooling) =
+            (out.rows.div_ceil(ROWS as usize), winners.map_or(SliceMut::empty(), Buffer::slice_mut), pooling);
         let (format, input, out) = (out.format, input.view(), out.view());
         Ok(match format {
             Format::Float64 => stream

@@ -1,7 +1,7 @@
 //! The owner of the voxels or the segments along rays.
 
-use broadleaf_algorithms::{PairList, PairStatus, Scanner, require};
-use broadleaf_device::{Arena, Buffer, Input, Slice, Stream};
+use broadleaf_algorithms::{DeviceList, Scanner, require};
+use broadleaf_device::{Buffer, Input, Slice, Stream};
 use broadleaf_volume::{Grids, Points, Result};
 
 use crate::learning::rays::{RayItem, TraceRays};
@@ -28,20 +28,23 @@ impl<'a> RayBundle<'a> {
 /// For each of a number of rays, the active voxels that it passes through, in order. A voxel that it only touches is left out, and so
 /// are constant tiles, which have no indices.
 ///
-/// It grows and overflows as a [`PairList`] does, so no list is ever cut. A ray that is not finite is an error.
+/// It grows and overflows as every [`DeviceList`] does, so no list is ever cut. A ray that is not finite is an error.
+#[derive(derive_more::Deref, derive_more::DerefMut)]
 pub struct RayLists {
     /// Its columns are the times and the items.
-    list: PairList,
+    #[deref]
+    #[deref_mut]
+    list: DeviceList,
     scanner: Scanner,
 }
 
 impl RayLists {
     /// Empty lists for so many rays.
     pub fn new(stream: &Stream, rays: usize) -> Result<Self> {
-        let list = PairList::of_columns(stream, None, [size_of::<[f64; 2]>(), size_of::<RayItem>()])?
+        let list = DeviceList::of_columns(stream, None, [size_of::<[f64; 2]>(), size_of::<RayItem>()])?
             .calling_items("items along the rays")
             .skipping("ray", "is not finite");
-        Ok(Self { list, scanner: Arena::zeroed(stream, |arena| Scanner::take(arena, rays))? })
+        Ok(Self { list, scanner: Scanner::new(stream, rays)? })
     }
 
     /// Replaces the lists with an item for each voxel. Capturable.
@@ -71,7 +74,7 @@ impl RayLists {
         let (directions, view, scanner) =
             (rays.directions.resolve(stream)?, grids.members(stream)?, &self.scanner);
         let has_values = grids.grid_type().components().is_some();
-        Ok(self.list.fill(stream, &[grids.monitor()], 0, |list| {
+        Ok(self.list.fill(stream, &[grids.monitor()], |list| {
             let kernel = TraceRays {
                 grids: view,
                 origins,
@@ -96,31 +99,11 @@ impl RayLists {
 
     /// Where the ray enters and leaves each item, in lengths of its direction; and spare room.
     pub fn times(&self) -> Buffer<[f64; 2]> {
-        self.list.column(0).cast().expect("the column is of times")
+        self.list.column(0)
     }
 
     /// Each item's voxel, and spare room.
     pub fn items(&self) -> Buffer<RayItem> {
-        self.list.column(1).cast().expect("the column is of items")
-    }
-
-    /// Waits, and gives the number of items.
-    pub fn stored(&self, stream: &Stream) -> Result<usize> {
-        Ok(self.list.stored(stream)?)
-    }
-
-    /// Waits, and says how many items there were.
-    pub fn status(&self, stream: &Stream) -> Result<PairStatus> {
-        Ok(self.list.status(stream)?)
-    }
-
-    /// See [`PairList::reset_status`].
-    pub fn reset_status(&mut self, stream: &Stream) -> Result<()> {
-        Ok(self.list.reset_status(stream)?)
-    }
-
-    /// See [`PairList::reserve`].
-    pub fn reserve(&mut self, stream: &Stream, items: usize) -> Result<()> {
-        Ok(self.list.reserve(stream, items)?)
+        self.list.column(1)
     }
 }

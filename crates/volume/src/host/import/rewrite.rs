@@ -1,6 +1,7 @@
 //! Laying a stored grid out as a volume's: level by level without gaps, in a type that kernels know, with the
 //! indices in turn.
 
+use broadleaf_device::math::set_bits;
 use bytemuck::{Pod, bytes_of};
 
 use super::Budget;
@@ -9,7 +10,7 @@ use super::limit::with_room;
 use super::stored::Stored;
 use super::tree::{Node, Slots, Tree, shape_of};
 use crate::layout::*;
-use crate::mask::{LeafMask, set_bits};
+use crate::mask::LeafMask;
 use crate::{BoundingBox, Counts, Result};
 
 /// A leaf's extent and flags, without the bits for numbered statistics and for the width of codes.

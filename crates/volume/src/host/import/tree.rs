@@ -1,6 +1,7 @@
 //! Finding the nodes of a stored grid, wherever they lie.
 
 use broadleaf_algorithms::require;
+use broadleaf_device::math::set_bits;
 
 use super::Budget;
 use super::encoding::{own_width, packed_leaf};
@@ -8,7 +9,6 @@ use super::limit::with_room;
 use super::stored::{LEVEL_NAMES, Stored};
 use crate::coord::{Coord, LEAF, LOWER, Level, UPPER, root_key, root_order, root_origin};
 use crate::layout::*;
-use crate::mask::set_bits;
 use crate::{Counts, Result};
 
 /// A query scans a root that is out of order, so a longer one is sorted although that renumbers its voxels.

@@ -1,6 +1,7 @@
 //! Reading a stored tree into NanoVDB's layout.
 
 use broadleaf_algorithms::require;
+use broadleaf_device::math::set_bits;
 use bytemuck::{Zeroable, bytes_of, pod_read_unaligned};
 
 use super::values::Values;
@@ -8,7 +9,6 @@ use crate::coord::{LOWER, Level, UPPER, root_key};
 use crate::host::import::{Budget, put, with_room};
 use crate::host::metadata::Unread;
 use crate::layout::*;
-use crate::mask::set_bits;
 use crate::{Coord, Counts, Result};
 
 fn put_bytes(bytes: &mut [u8], at: usize, value: &[u8]) {
@@ -18,7 +18,7 @@ fn put_bytes(bytes: &mut [u8], at: usize, value: &[u8]) {
 pub fn children(mask: &[u8]) -> impl Iterator<Item = u32> {
     (0..)
         .zip(mask.chunks(8))
-        .flat_map(|(word, bits)| set_bits(pod_read_unaligned(bits)).map(move |bit| 64 * word + bit))
+        .flat_map(|(word, bits)| set_bits::<u64>(pod_read_unaligned(bits)).map(move |bit| 64 * word + bit))
 }
 
 /// An origin, with its value and state unless it has a child.

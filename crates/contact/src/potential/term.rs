@@ -23,7 +23,7 @@ pub fn of_slot([a, b, c, d]: [f64; 4], slot: u32) -> f64 {
 pub struct Term {
     /// A slot that is not used repeats the first.
     pub vertices: [u32; 4],
-    /// The two primitives, numbered as in [`MeshTables`](crate::active::MeshTables).
+    /// The two primitives, numbered as in [`MeshTables`](crate::potential::active::MeshTables).
     pub items: [u32; 2],
     /// How many of the slots are used.
     pub slots: u16,
@@ -132,7 +132,7 @@ pub struct Tally {
     pub entries: u32,
     /// Whether it did not fit, and so has no terms.
     pub is_void: u32,
-    /// The [`Curvature`](crate::curvature::Curvature) that the links hold.
+    /// The [`Curvature`](crate::potential::curvature::Curvature) that the links hold.
     pub curvature: u32,
     padding: u32,
 }
@@ -195,7 +195,7 @@ impl<'a> Terms<'a> {
                 let vertex =
                     if slot < term.slots.into() { term.vertices[slot] } else { self.points.len() as u32 };
                 let place = 4 * index + slot as u32;
-                incidences.store(place, crate::runs::key(vertex, place));
+                incidences.store(place, crate::potential::runs::key(vertex, place));
             },
         );
     }

@@ -1,17 +1,15 @@
 //! The launches that turn candidates into terms.
 
-use std::mem::offset_of;
-
+use crate::{PairList, PairType};
 use broadleaf_algorithms::{KeySet, Reporter, Scanner};
-use broadleaf_contact::{PairList, PairType};
-use broadleaf_device::{Arena, Buffer, Sorter, Stream};
+use broadleaf_device::{Buffer, Sorter, Stream};
 
-use super::grouping::shifts;
 use super::tables::Tables;
-use crate::active::{Conclude, MergeRecords, Record, Recorder, ReduceCandidates, SortByFirst, WriteTerms};
-use crate::barrier::Barrier;
-use crate::term::Tally;
-use crate::{Potential, Result};
+use crate::potential::active::{
+    Conclude, MergeRecords, Record, Recorder, ReduceCandidates, SortByFirst, WriteTerms,
+};
+use crate::potential::barrier::Barrier;
+use crate::potential::{Potential, Result};
 
 /// The scratch for records.
 pub(super) struct NarrowPhase {
@@ -30,7 +28,7 @@ impl NarrowPhase {
             records: Buffer::for_overwrite(stream, capacity)?,
             keys: Buffer::for_overwrite(stream, capacity)?,
             sorter: Sorter::new(stream, capacity)?,
-            kept: Arena::zeroed(stream, |arena| Scanner::take(arena, capacity))?,
+            kept: Scanner::new(stream, capacity)?,
             corrected: Buffer::zeros(
                 stream,
                 if is_convergent { (2 * capacity).next_power_of_two() } else { 1 },
@@ -78,16 +76,22 @@ impl NarrowPhase {
         }
 
         // Only the convergent set has two records of the same edges, which their parts tell apart.
-        let (count, part_bits) =
-            (memory.count(offset_of!(Tally, records)), if is_convergent { 4 } else { 0 });
+        let (count, part_bits) = (
+            memory.tally.field_slice(|tally| &tally.records).cast().range(0..1),
+            if is_convergent { 4 } else { 0 },
+        );
         let by_second =
-            shifts(Record::POSITION_BITS + 4 - part_bits, u64::from(tables.firsts[2]) << part_bits);
+            Sorter::shifts(Record::POSITION_BITS + 4 - part_bits, u64::from(tables.firsts[2]) << part_bits);
         let sorted = sorter.sort(stream, keys, count, &by_second)?;
         let kernel =
             SortByFirst { records: records.slice(), sorted: sorted.slice(), keys: keys.slice_mut(), items };
         stream.launch_counted(self.capacity(), count, kernel)?;
-        let sorted =
-            sorter.sort(stream, keys, count, &shifts(32, u64::from(items) + u64::from(tables.firsts[2])))?;
+        let sorted = sorter.sort(
+            stream,
+            keys,
+            count,
+            &Sorter::shifts(32, u64::from(items) + u64::from(tables.firsts[2])),
+        )?;
         let sorted = sorted.slice();
 
         let kernel =

@@ -8,14 +8,14 @@ use broadleaf_geometry::Point;
 use broadleaf_geometry::vector::Vector;
 
 use super::grouping::Grouping;
-use super::memory::{Law, Memory, on_first_use};
+use super::memory::{Law, Memory};
 use crate::Result;
-use crate::active::LoadPoints;
-use crate::curvature::{Announce, Curvature};
-use crate::summands::{Energies, ListGroups, Vectors};
-use crate::term::{Settings, Tally, Terms};
+use crate::potential::active::LoadPoints;
+use crate::potential::curvature::{Announce, Curvature};
+use crate::potential::summands::{Energies, ListGroups, Vectors};
+use crate::potential::term::{Settings, Tally, Terms};
 
-/// A sum of terms, at the last update of a [`Contact`](crate::Contact) or a [`Friction`](crate::Friction).
+/// A sum of terms, at the last update of a [`Contact`](crate::potential::Contact) or a [`Friction`](crate::potential::Friction).
 ///
 /// A vector has a row of two or three numbers for each vertex. The `_into` forms can be captured.
 pub struct Potential {
@@ -190,7 +190,7 @@ impl Potential {
         }
         self.expect_out(stream, out, groups)?;
         let by_group =
-            on_first_use(stream, &self.memory.by_group, |stream| Grouping::new(stream, capacity, groups))?;
+            stream.on_first_use(&self.memory.by_group, |stream| Grouping::new(stream, capacity, groups))?;
         let (terms, count) = (self.view(), self.memory.term_count());
         let _alone = self.monitor.memory().exclusively();
         let kernel =

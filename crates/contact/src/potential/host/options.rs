@@ -3,9 +3,9 @@
 use broadleaf_algorithms::require;
 
 use crate::Result;
-use crate::barrier::Barrier;
+use crate::potential::barrier::Barrier;
 
-/// The barrier of a [`Contact`](crate::Contact). The defaults are IPC Toolkit's.
+/// The barrier of a [`Contact`](crate::potential::Contact). The defaults are IPC Toolkit's.
 #[derive(Clone, Copy, Debug)]
 pub struct ContactOptions {
     dhat: f64,

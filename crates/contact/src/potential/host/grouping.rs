@@ -3,14 +3,7 @@
 use broadleaf_device::{Buffer, Declared, Slice, Sorter, Stream};
 
 use crate::Result;
-use crate::runs::{FindStarts, PARTIALS, Runs, SPAN, SumRuns, SumSpans, Summand};
-
-/// The shifts of the bytes that hold the numbers up to `greatest`, from the bit `lowest` of a key on.
-pub(super) fn shifts(lowest: u32, greatest: u64) -> Vec<u8> {
-    (0..(u64::BITS - greatest.leading_zeros()).div_ceil(8).max(1))
-        .map(|byte| (lowest + 8 * byte) as u8)
-        .collect()
-}
+use crate::potential::runs::{FindStarts, PARTIALS, Runs, SPAN, SumRuns, SumSpans, Summand};
 
 /// Keys that a kernel writes, with ids below a bound. A key whose id is that bound belongs to no run.
 pub(super) struct Grouping {
@@ -27,7 +20,7 @@ impl Grouping {
         let (keys, sorter, shifts) = (
             Buffer::for_overwrite(stream, capacity)?,
             Sorter::new(stream, capacity)?,
-            shifts(32, ids as u64),
+            Sorter::shifts(32, ids as u64),
         );
         Ok(Self {
             sorted: sorter.result(&keys, shifts.len())?,

@@ -5,8 +5,8 @@ use broadleaf_device::math::{Real, by_axis, is_finite};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table, field};
 use broadleaf_geometry::vector::dot;
 
-use crate::runs::Summand;
-use crate::term::Terms;
+use crate::potential::runs::Summand;
+use crate::potential::term::Terms;
 
 #[inline(always)]
 pub fn least_distance(nearest: u64) -> f64 {

@@ -1,11 +1,11 @@
 //! What a potential has, and what went wrong.
 
+use crate::PairType;
 use broadleaf_algorithms::{Flags, require};
-use broadleaf_contact::PairType;
 use broadleaf_device::Stream;
 
-use crate::runs::{id_in, place_in};
-use crate::{Error, Potential, Result};
+use crate::potential::runs::{id_in, place_in};
+use crate::potential::{Error, Potential, Result};
 
 /// How the last update went, and all those since the status was reset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,22 +1,19 @@
 //! The owner of a barrier.
 
-use std::mem::offset_of;
-use std::ops::{Deref, DerefMut};
 use std::sync::OnceLock;
 
+use crate::{CollisionMesh, Motion, PairList, PairType, Step};
 use broadleaf_algorithms::{Flags, Room, Subject, require, with_headroom};
-use broadleaf_contact::{CollisionMesh, Motion, PairList, PairType, Step};
 use broadleaf_device::{Buffer, Input, ScalarType, Slice, Sorter, Stream, Table};
 
-use super::memory::{Law, on_first_use};
+use super::memory::Law;
 use super::narrow_phase::NarrowPhase;
 use super::options::expect_positive;
 use super::potential::Layout;
 use super::tables::Tables;
-use crate::barrier::Barrier;
-use crate::stiffness::{AdaptStiffness, Balance, LeastDistance};
-use crate::term::Settings;
-use crate::{ContactOptions, ContactStatus, Potential, Result};
+use crate::potential::barrier::Barrier;
+use crate::potential::stiffness::{AdaptStiffness, Balance, LeastDistance};
+use crate::potential::{ContactOptions, ContactStatus, Potential, Result};
 
 const FIRST_CAPACITY: usize = 4096;
 const VERTEX: Subject = Subject {
@@ -29,7 +26,10 @@ const OTHER_GRADIENT: Subject = Subject { item: "row", fault: "of the other grad
 ///
 /// A direct update waits, and grows unless a graph holds the memory. A replay that does not fit leaves no terms and an infinite
 /// energy, and [`reserve`](Self::reserve) then makes room.
+#[derive(derive_more::Deref, derive_more::DerefMut)]
 pub struct Contact {
+    #[deref]
+    #[deref_mut]
     potential: Potential,
     pub(super) barrier: Barrier,
     mesh: CollisionMesh,
@@ -38,20 +38,6 @@ pub struct Contact {
     narrow_phase: NarrowPhase,
     /// For [`Balance`]: the gradient, and the bounds of one run over the vertices.
     balance: OnceLock<(Buffer<f64>, Buffer<u32>)>,
-}
-
-impl Deref for Contact {
-    type Target = Potential;
-
-    fn deref(&self) -> &Potential {
-        &self.potential
-    }
-}
-
-impl DerefMut for Contact {
-    fn deref_mut(&mut self) -> &mut Potential {
-        &mut self.potential
-    }
 }
 
 impl Contact {
@@ -277,21 +263,14 @@ impl Contact {
 
     /// One number on the device, by which every result is multiplied as it is asked for.
     pub fn stiffness(&self) -> Buffer<f64> {
-        self.setting(offset_of!(Settings, stiffness))
-    }
-
-    fn setting(&self, offset: usize) -> Buffer<f64> {
-        self.settings
-            .cast()
-            .and_then(|numbers| numbers.range(offset / 8..offset / 8 + 1))
-            .expect("the offset is that of a field")
+        self.settings.field(|settings| &settings.stiffness)
     }
 
     /// Sets the stiffness, which [adapting](Self::adapt_stiffness) may then raise a hundredfold. Capturable.
     pub fn set_stiffness(&mut self, stream: &Stream, stiffness: f64) -> Result<()> {
         expect_positive("the stiffness", stiffness)?;
         self.stiffness().fill(stream, stiffness)?;
-        Ok(self.setting(offset_of!(Settings, greatest_stiffness)).fill(stream, 100.0 * stiffness)?)
+        Ok(self.settings.field(|settings| &settings.greatest_stiffness).fill(stream, 100.0 * stiffness)?)
     }
 
     /// IPC's first stiffness of a time step: the one at which the barrier best cancels the gradient of all other energies, within
@@ -316,8 +295,8 @@ impl Contact {
         let least = 1e11 * mean_mass / (4.0 * distance * distance * bend);
         require!(least.is_finite(), "the mesh at rest is too small beside dmin to set a stiffness by");
 
-        let (gradient, all) = on_first_use(stream, &self.balance, |stream| {
-            Ok((
+        let (gradient, all) = stream.on_first_use(&self.balance, |stream| {
+            Result::<_>::Ok((
                 Buffer::for_overwrite(stream, vertices * dimension)?,
                 Buffer::from_slice(stream, &[0, vertices as u32])?,
             ))

@@ -6,9 +6,9 @@ use broadleaf_geometry::vector::{add_scaled, scale};
 
 use super::features::BETWEEN;
 use super::{MeshTables, Record};
-use crate::barrier::{Barrier, Mollifier};
-use crate::runs::{self, first_of, place_in};
-use crate::term::{Tally, Term, Terms, by_slot};
+use crate::potential::barrier::{Barrier, Mollifier};
+use crate::potential::runs::{self, first_of, place_in};
+use crate::potential::term::{Tally, Term, Terms, by_slot};
 
 /// Turns the keys of the first sort into those of the second, which puts the mollified records last.
 #[derive(Clone, Copy, KernelArg)]

@@ -5,9 +5,9 @@ use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, field};
 use broadleaf_geometry::matrix::by_entry;
 use broadleaf_geometry::vector::Vector;
 
-use crate::curvature::Links;
-use crate::runs::{self, Summand, place_in};
-use crate::term::Terms;
+use crate::potential::curvature::Links;
+use crate::potential::runs::{self, Summand, place_in};
+use crate::potential::term::Terms;
 
 /// Gives each term a key of its group.
 #[derive(Clone, Copy, KernelArg)]

@@ -9,9 +9,9 @@ use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, Table, field};
 use broadleaf_geometry::matrix::apply;
 use broadleaf_geometry::vector::{Vector, add, sub};
 
-use crate::curvature::Links;
-use crate::runs::{self, id_in, place_in};
-use crate::term::{Terms, by_slot};
+use crate::potential::curvature::Links;
+use crate::potential::runs::{self, id_in, place_in};
+use crate::potential::term::{Terms, by_slot};
 
 /// Each term's Hessian times its part of a vector.
 #[derive(Clone, Copy, KernelArg)]

@@ -1,17 +1,14 @@
 //! A potential's second derivatives.
 
-use std::mem::offset_of;
-
-use broadleaf_algorithms::{PairList, PairStatus, require};
+use broadleaf_algorithms::{DeviceList, require};
 use broadleaf_device::{Buffer, Input, Stream};
 
-use super::memory::{Assembly, Law, LinkMemory, on_first_use};
-use crate::assembly::{ListEntries, MarkBlocks, MultiplyTerms, PlaceBlocks, PlaceRows};
-use crate::curvature::{Curvature, Links};
-use crate::friction::FrictionLinks;
-use crate::summands::Blocks;
-use crate::term::Tally;
-use crate::{MollifiedLinks, PlainLinks, Potential, Result};
+use super::memory::{Assembly, Law, LinkMemory};
+use crate::potential::assembly::{ListEntries, MarkBlocks, MultiplyTerms, PlaceBlocks, PlaceRows};
+use crate::potential::curvature::{Curvature, Links};
+use crate::potential::friction::FrictionLinks;
+use crate::potential::summands::Blocks;
+use crate::potential::{MollifiedLinks, PlainLinks, Potential, Result};
 
 /// What is done to the eigenvalues of each term's Hessian.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,10 +23,13 @@ pub enum Eigenvalues {
 
 /// A symmetric matrix as block-sparse rows, with a row and a column of blocks for each vertex.
 ///
-/// A row's columns rise, and a block's numbers are rows first. It grows and overflows as a [`PairList`] does.
+/// A row's columns rise, and a block's numbers are rows first. It grows and overflows as every [`DeviceList`] does.
+#[derive(derive_more::Deref, derive_more::DerefMut)]
 pub struct Hessian {
     /// Its columns are the blocks and their column indices.
-    list: PairList,
+    #[deref]
+    #[deref_mut]
+    list: DeviceList,
     offsets: Buffer<u32>,
     dimension: usize,
 }
@@ -39,7 +39,7 @@ impl Hessian {
     pub fn new(stream: &Stream, potential: &Potential) -> Result<Self> {
         let [vertices, dimension] = potential.shape();
         let list =
-            PairList::of_columns(stream, None, [8 * dimension * dimension, 4])?.calling_items("blocks");
+            DeviceList::of_columns(stream, None, [8 * dimension * dimension, 4])?.calling_items("blocks");
         Ok(Self { list, offsets: Buffer::zeros(stream, vertices + 1)?, dimension })
     }
 
@@ -55,32 +55,12 @@ impl Hessian {
 
     /// Each block's column, and spare room.
     pub fn columns(&self) -> Buffer<u32> {
-        self.list.column(1).cast().expect("the blocks before them keep them aligned")
+        self.list.column(1)
     }
 
     /// Each block's 9 numbers, or 4 in 2D, and spare room.
     pub fn blocks(&self) -> Buffer<f64> {
-        self.list.column(0).cast().expect("they are first in their memory")
-    }
-
-    /// Waits, and gives the number of blocks.
-    pub fn block_count(&self, stream: &Stream) -> Result<usize> {
-        self.list.stored(stream)
-    }
-
-    /// Waits, and says how many blocks were needed.
-    pub fn status(&self, stream: &Stream) -> Result<PairStatus> {
-        self.list.status(stream)
-    }
-
-    /// See [`PairList::reset_status`].
-    pub fn reset_status(&mut self, stream: &Stream) -> Result<()> {
-        self.list.reset_status(stream)
-    }
-
-    /// See [`PairList::reserve`].
-    pub fn reserve(&mut self, stream: &Stream, blocks: usize) -> Result<()> {
-        self.list.reserve(stream, blocks)
+        self.list.column(0)
     }
 }
 
@@ -88,7 +68,7 @@ impl Potential {
     /// Fails if there are no derivatives, and else gives the memory for the links.
     fn prepare_links(&self, stream: &Stream) -> Result<&LinkMemory> {
         self.expect_derivatives(stream)?;
-        on_first_use(stream, &self.memory.links, |stream| {
+        stream.on_first_use(&self.memory.links, |stream| {
             Ok(LinkMemory {
                 links: Buffer::for_overwrite(stream, self.capacity())?,
                 products: Buffer::for_overwrite(stream, self.capacity())?,
@@ -138,7 +118,7 @@ impl Potential {
         stream.device().expect_same(&out.offsets.device())?;
         let (memory, terms, link_memory) = (&self.memory, self.view(), self.prepare_links(stream)?);
         let Assembly { entries, scanner, starts, summer } =
-            on_first_use(stream, &memory.assembly, |stream| Assembly::new(stream, capacity, vertices))?;
+            stream.on_first_use(&memory.assembly, |stream| Assembly::new(stream, capacity, vertices))?;
 
         let _alone = self.monitor.memory().exclusively();
         let links = self.links(stream, link_memory, eigenvalues)?;
@@ -147,12 +127,12 @@ impl Potential {
             incidences: memory.incidences.sorted.slice(),
             keys: entries.keys.slice_mut().cast(),
         };
-        stream.launch_counted(capacity / 4, memory.count(offset_of!(Tally, incidences)), kernel)?;
-        entries.sort(stream, memory.count(offset_of!(Tally, entries)))?;
+        stream.launch_counted(capacity / 4, memory.tally.field_slice(|tally| &tally.incidences), kernel)?;
+        entries.sort(stream, memory.tally.field_slice(|tally| &tally.entries))?;
 
         let (sorted, before, count) = (entries.sorted.slice(), scanner.sums().slice(), out.list.count());
         let offsets = out.offsets.slice_mut();
-        out.list.fill(stream, &[&self.monitor], vertices, |list| {
+        out.list.fill(stream, &[&self.monitor], |list| {
             let kernel = MarkBlocks { terms, entries: sorted, blocks: scanner.view() };
             stream.launch_counted(capacity, entries.live(), kernel)?;
             scanner.run_with(stream, entries.live(), list)?;

@@ -7,9 +7,9 @@ use broadleaf_geometry::matrix::by_entry;
 use broadleaf_geometry::vector::{Vector, length, normalized, perpendicular_part, scale};
 use bytemuck::{Pod, Zeroable};
 
-use crate::barrier::Barrier;
-use crate::curvature::{Curvature, Links};
-use crate::term::{Tally, Term, Terms, by_slot, of_slot};
+use crate::potential::barrier::Barrier;
+use crate::potential::curvature::{Curvature, Links};
+use crate::potential::term::{Tally, Term, Terms, by_slot, of_slot};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]

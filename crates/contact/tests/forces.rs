@@ -1,10 +1,10 @@
 //! The barrier and friction against brute force and finite differences, directly and in a graph.
 
 use broadleaf_algorithms::Flags;
+use broadleaf_contact::potential::{Contact, ContactOptions, Eigenvalues, Friction, Hessian, Potential};
 use broadleaf_contact::{CollisionMesh, MeshOptions, Motion, edges_of};
 use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_geometry::{Point, Primitives, distance_squared};
-use broadleaf_potential::{Contact, ContactOptions, Eigenvalues, Friction, Hessian, Potential};
 use broadleaf_testkit::{Outcome, assert_fails, on_both_devices};
 
 const DHAT: f64 = 0.45;
@@ -28,7 +28,7 @@ fn contact(stream: &Stream, rest: &[Point], faces: &[[u32; 3]], options: Contact
 }
 
 fn times(stream: &Stream, hessian: &Hessian, vector: &[Point]) -> Outcome<Vec<f64>> {
-    let (offsets, count) = (hessian.offsets().to_vec(stream)?, hessian.block_count(stream)?);
+    let (offsets, count) = (hessian.offsets().to_vec(stream)?, hessian.stored(stream)?);
     let (columns, blocks) = (
         hessian.columns().range(0..count)?.to_vec(stream)?,
         hessian.blocks().range(0..9 * count)?.to_vec(stream)?,

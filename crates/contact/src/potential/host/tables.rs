@@ -1,14 +1,14 @@
 //! A mesh's adjacency and areas, which are worked out once, on the host.
 
+use crate::CollisionMesh;
 use broadleaf_algorithms::require;
-use broadleaf_contact::CollisionMesh;
 use broadleaf_device::math::is_finite;
 use broadleaf_device::{Buffer, Stream};
 use broadleaf_geometry::Point;
 use broadleaf_geometry::vector::{cross, length, sub};
 
 use crate::Result;
-use crate::active::MeshTables;
+use crate::potential::active::MeshTables;
 
 /// The owner of [`MeshTables`].
 pub(super) struct Tables {

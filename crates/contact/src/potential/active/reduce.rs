@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::MeshTables;
 use super::features::{self, BETWEEN, FIRST_SIDE, INSIDE};
-use crate::term::Tally;
+use crate::potential::term::Tally;
 
 /// Two items: two vertices or two edges with the lower first, or else an edge or a face and then a vertex.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -1,18 +1,17 @@
 //! The memory that grows with a potential's terms.
 
-use std::mem::offset_of;
 use std::sync::OnceLock;
 
 use broadleaf_algorithms::Scanner;
-use broadleaf_device::{Arena, Buffer, Slice, Stream};
+use broadleaf_device::{Buffer, Slice, Stream};
 use broadleaf_geometry::matrix::Matrix;
 use broadleaf_geometry::vector::Vector;
 
 use super::grouping::{Grouping, Summer};
 use crate::Result;
-use crate::barrier::Barrier;
-use crate::friction::Lagged;
-use crate::term::{Tally, Term};
+use crate::potential::barrier::Barrier;
+use crate::potential::friction::Lagged;
+use crate::potential::term::{Tally, Term};
 
 /// Which potential the terms are of.
 #[derive(Clone, Copy)]
@@ -52,23 +51,17 @@ impl Memory {
         })
     }
 
-    /// The count at an offset in the tally.
-    pub fn count(&self, offset: usize) -> Slice<'_, u32> {
-        self.tally.slice().cast().range(offset / 4..offset / 4 + 1)
-    }
-
     pub fn term_count(&self) -> Slice<'_, u32> {
-        self.count(offset_of!(Tally, terms))
+        self.tally.field_slice(|tally| &tally.terms)
     }
 
     /// Marks the terms as those of an update that failed.
     pub fn void(&self, stream: &Stream) -> Result<()> {
-        let word = offset_of!(Tally, is_void) / 4;
-        Ok(self.tally.cast::<u32>()?.range(word..word + 1)?.fill(stream, 1)?)
+        Ok(self.tally.field(|tally| &tally.is_void).fill(stream, 1)?)
     }
 
     pub fn sort_incidences(&self, stream: &Stream) -> Result<()> {
-        self.incidences.sort(stream, self.count(offset_of!(Tally, incidences)))
+        self.incidences.sort(stream, self.tally.field_slice(|tally| &tally.incidences))
     }
 }
 
@@ -89,22 +82,9 @@ impl Assembly {
     pub fn new(stream: &Stream, entries: usize, vertices: usize) -> Result<Self> {
         Ok(Self {
             entries: Grouping::new(stream, entries, vertices)?,
-            scanner: Arena::zeroed(stream, |arena| Scanner::take(arena, entries))?,
+            scanner: Scanner::new(stream, entries)?,
             starts: Buffer::for_overwrite(stream, entries + 1)?,
             summer: Summer::new(stream, entries, 9)?,
         })
     }
-}
-
-/// What a place holds. If it is empty it is filled first, also during a capture.
-pub(super) fn on_first_use<'a, T>(
-    stream: &Stream,
-    place: &'a OnceLock<T>,
-    make: impl FnOnce(&Stream) -> Result<T>,
-) -> Result<&'a T> {
-    if let Some(made) = place.get() {
-        return Ok(made);
-    }
-    let made = stream.outside_capture(|stream| Ok(make(stream)))??;
-    Ok(place.get_or_init(|| made))
 }

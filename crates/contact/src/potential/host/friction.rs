@@ -1,42 +1,28 @@
 //! The owner of lagged friction.
 
-use std::mem::offset_of;
-use std::ops::{Deref, DerefMut};
-
 use broadleaf_algorithms::{Reporter, Subject, require};
 use broadleaf_device::{Buffer, Input, Slice, Stream};
 use broadleaf_geometry::Point;
 
 use super::memory::Law;
 use super::options::expect_positive;
-use crate::friction::{ConcludeFriction, EvaluateFriction, Lag};
-use crate::term::Tally;
-use crate::{Contact, Potential, Result};
+use crate::potential::friction::{ConcludeFriction, EvaluateFriction, Lag};
+use crate::potential::term::Tally;
+use crate::potential::{Contact, Potential, Result};
 
 const VELOCITY: Subject = Subject { item: "velocity", fault: "is not finite" };
 
 /// Coulomb friction at the collisions that a [`Contact`] had when it was last lagged. It is a [`Potential`] of the velocities of its
 /// last update, which at first are zero. Mollified edges have no friction.
+#[derive(derive_more::Deref, derive_more::DerefMut)]
 pub struct Friction {
+    #[deref]
+    #[deref_mut]
     potential: Potential,
     coefficients: Buffer<f64>,
     threshold: f64,
     /// The velocities and their faults from before a direct update, which it puts back if it is refused.
     before: (Buffer<Point>, Buffer<u8>),
-}
-
-impl Deref for Friction {
-    type Target = Potential;
-
-    fn deref(&self) -> &Potential {
-        &self.potential
-    }
-}
-
-impl DerefMut for Friction {
-    fn deref_mut(&mut self) -> &mut Potential {
-        &mut self.potential
-    }
 }
 
 impl Friction {
@@ -96,7 +82,7 @@ impl Friction {
             coefficients: self.coefficients.slice(),
             barrier: contact.barrier,
         };
-        stream.launch_counted(capacity, contact.memory.count(offset_of!(Tally, plain)), kernel)?;
+        stream.launch_counted(capacity, contact.memory.tally.field_slice(|tally| &tally.plain), kernel)?;
         self.conclude(stream, contact.memory.tally.slice(), contact.monitor.reporter())?;
         self.memory.sort_incidences(stream)
     }

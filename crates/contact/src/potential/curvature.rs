@@ -13,9 +13,9 @@ use broadleaf_device::{Block, BlockKernel, Kernel, KernelArg, Lanes, Place, Slic
 use broadleaf_geometry::matrix::{Matrix, apply, by_entry, multiply, transposed};
 use broadleaf_geometry::vector::{Vector, dot, length, length_squared, normalized, scale};
 
-use crate::barrier::{Barrier, Mollifier};
-use crate::eigen::Matrices;
-use crate::term::{Term, Terms, by_slot};
+use crate::potential::barrier::{Barrier, Mollifier};
+use crate::potential::eigen::Matrices;
+use crate::potential::term::{Term, Terms, by_slot};
 
 /// The ways in which the links may have been worked out since the update: not at all, exactly, or with clamped eigenvalues.
 pub struct Curvature;
