@@ -5,7 +5,7 @@ use core::fmt;
 use broadleaf_device::KernelArg;
 use broadleaf_device::math::{Real, by_axis};
 use broadleaf_geometry::matrix::{apply, column_lengths, is_diagonal};
-use broadleaf_geometry::vector::{max, min, sub};
+use broadleaf_geometry::vector::{max, min};
 use bytemuck::{Pod, Zeroable};
 
 use crate::coord::{BoundingBox, Coord};
@@ -101,7 +101,8 @@ impl Transform {
     #[inline(always)]
     pub fn world_to_index<R: Precision>(&self, world: [R; 3]) -> [R; 3] {
         let Affine { inverse, origin, .. } = R::part_of(&self.map);
-        let [x, y, z] = sub(world, *origin);
+        // By component, since a copy of the whole origin can end up in a GPU's local memory.
+        let [x, y, z] = [0, 1, 2].map(|axis| world[axis] - origin[axis]);
         if self.is_diagonal {
             return [x * inverse[0][0], y * inverse[1][1], z * inverse[2][2]];
         }

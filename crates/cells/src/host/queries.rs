@@ -1,7 +1,7 @@
 //! A cell grid's tables, positions and point location.
 
 use broadleaf_algorithms::require;
-use broadleaf_device::{BlockKernel, Buffer, Stream};
+use broadleaf_device::{Buffer, Stream};
 use broadleaf_volume::Precision;
 
 use super::particles::Particles;
@@ -29,10 +29,6 @@ pub(crate) fn expect_item_each(rows: usize, [first, second]: [usize; 2]) -> Resu
     Ok(())
 }
 
-fn runs(rows: usize) -> usize {
-    rows.div_ceil(WritePositions::THREADS as usize)
-}
-
 impl CellGrid {
     /// Waits, and gives a table of the live size, row after row.
     pub fn table(&self, stream: &Stream, relation: Relation) -> Result<Buffer<i32>> {
@@ -49,11 +45,10 @@ impl CellGrid {
     }
 
     fn write_table(&self, stream: &Stream, relation: Relation, table: &Buffer<i32>) -> Result<()> {
-        let (grid, runs) = (self.view(), runs(table.len() / relation.columns() as usize));
-        let (is_by_cell, table) = (relation.is_by_cell(), table.slice_mut());
-        Ok(match is_by_cell {
-            true => stream.launch_blocks(runs, WriteRelation::<true> { grid, table, relation }),
-            false => stream.launch_blocks(runs, WriteRelation::<false> { grid, table, relation }),
+        let (grid, rows, table) = (self.view(), table.len() / relation.columns() as usize, table.slice_mut());
+        Ok(match relation.is_by_cell() {
+            true => stream.launch_threads(rows, WriteRelation::<true> { grid, table, relation }),
+            false => stream.launch_threads(rows, WriteRelation::<false> { grid, table, relation }),
         }?)
     }
 
@@ -81,7 +76,7 @@ impl CellGrid {
         positions: &Buffer<[R; 3]>,
     ) -> Result<()> {
         let kernel = WritePositions { grid: self.view(), positions: vectors(positions), part };
-        Ok(stream.launch_blocks(runs(positions.len()), kernel)?)
+        Ok(stream.launch_threads(positions.len(), kernel)?)
     }
 
     /// Each particle's cell, and its local coordinates there, from 0 to 1. One that is left out, invalid or in

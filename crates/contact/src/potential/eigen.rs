@@ -1,7 +1,9 @@
 //! Clamping the eigenvalues of a small symmetric matrix in each of 32 lanes, by Jacobi's rotations.
 
+use core::convert::identity;
+
 use broadleaf_device::math::Real;
-use broadleaf_device::{LaneRow, Lanes, PerLane, Place, field};
+use broadleaf_device::{LaneRow, Lanes, Place, field};
 use bytemuck::{Pod, Zeroable};
 
 /// An entry is left alone once its square is below this share of the squared norm.
@@ -36,25 +38,13 @@ impl<const N: usize, const ENTRIES: usize> Matrices<N, ENTRIES> {
     pub fn clamp(lanes: Lanes, shared: Place<'_, Self>) {
         let entry = |row: usize, column: usize| Self::entry(shared, row, column);
         let vector = |which: usize, component: usize| field!(shared, vectors).at(which).at(component);
-        let zero = lanes.each(
-            #[inline(always)]
-            |_| 0.0,
-        );
+        let zero = lanes.splat(0.0);
         let mut floor = zero;
         for row in 0..N {
             for column in 0..N {
                 let value = lanes.load(entry(row, column));
-                floor = lanes.each(
-                    #[inline(always)]
-                    |lane| Real::mul_add(NEGLIGIBLE * value.of(lane), value.of(lane), floor.of(lane)),
-                );
-                lanes.store(
-                    vector(row, column),
-                    lanes.each(
-                        #[inline(always)]
-                        |_| f64::from(row == column),
-                    ),
-                );
+                floor = (lanes.splat(NEGLIGIBLE) * value).mul_add(value, floor);
+                lanes.store(vector(row, column), lanes.splat(f64::from(row == column)));
             }
         }
 
@@ -81,36 +71,27 @@ impl<const N: usize, const ENTRIES: usize> Matrices<N, ENTRIES> {
                         #[inline(always)]
                         |lane| 1.0 / Real::sqrt(Real::mul_add(tangent.of(lane), tangent.of(lane), 1.0)),
                     );
-                    let sine = lanes.each(
+                    let left = lanes.each(
                         #[inline(always)]
-                        |lane| tangent.of(lane) * cosine.of(lane),
+                        |lane| if matters(lane) { 0.0 } else { between.of(lane) },
                     );
-                    lanes.store(
-                        entry(low, low),
-                        lanes.each(
-                            #[inline(always)]
-                            |lane| first.of(lane) - tangent.of(lane) * between.of(lane),
-                        ),
-                    );
-                    lanes.store(
-                        entry(high, high),
-                        lanes.each(
-                            #[inline(always)]
-                            |lane| second.of(lane) + tangent.of(lane) * between.of(lane),
-                        ),
-                    );
-                    lanes.store(
-                        entry(high, low),
-                        lanes.each(
-                            #[inline(always)]
-                            |lane| if matters(lane) { 0.0 } else { between.of(lane) },
-                        ),
+                    lanes.store(entry(low, low), first - tangent * between);
+                    lanes.store(entry(high, high), second + tangent * between);
+                    lanes.store(entry(high, low), left);
+                    let (sine, minus_sine) = (tangent * cosine, lanes.splat(-1.0) * tangent * cosine);
+                    let rotate = identity(
+                        #[inline(always)]
+                        |first: Entry<'_>, second: Entry<'_>| {
+                            let (x, y) = (lanes.load(first), lanes.load(second));
+                            lanes.store(first, cosine.mul_add(x, minus_sine * y));
+                            lanes.store(second, cosine.mul_add(y, sine * x));
+                        },
                     );
                     for other in 0..N {
                         if other != low && other != high {
-                            rotate(lanes, [entry(other, low), entry(other, high)], &cosine, &sine);
+                            rotate(entry(other, low), entry(other, high));
                         }
-                        rotate(lanes, [vector(low, other), vector(high, other)], &cosine, &sine);
+                        rotate(vector(low, other), vector(high, other));
                     }
                 }
             }
@@ -128,46 +109,17 @@ impl<const N: usize, const ENTRIES: usize> Matrices<N, ENTRIES> {
             );
             for component in 0..N {
                 let unit = lanes.load(vector(which, component));
-                lanes.store(
-                    vector(which, component),
-                    lanes.each(
-                        #[inline(always)]
-                        |lane| root.of(lane) * unit.of(lane),
-                    ),
-                );
+                lanes.store(vector(which, component), root * unit);
             }
         }
         for row in 0..N {
             for column in 0..row + 1 {
                 let mut sum = zero;
                 for which in 0..N {
-                    let (left, right) = (lanes.load(vector(which, row)), lanes.load(vector(which, column)));
-                    sum = lanes.each(
-                        #[inline(always)]
-                        |lane| Real::mul_add(left.of(lane), right.of(lane), sum.of(lane)),
-                    );
+                    sum = lanes.load(vector(which, row)).mul_add(lanes.load(vector(which, column)), sum);
                 }
                 lanes.store(entry(row, column), sum);
             }
         }
     }
-}
-
-#[inline(always)]
-fn rotate(lanes: Lanes, [first, second]: [Entry<'_>; 2], cosine: &PerLane<f64>, sine: &PerLane<f64>) {
-    let (x, y) = (lanes.load(first), lanes.load(second));
-    lanes.store(
-        first,
-        lanes.each(
-            #[inline(always)]
-            |lane| Real::mul_add(cosine.of(lane), x.of(lane), -sine.of(lane) * y.of(lane)),
-        ),
-    );
-    lanes.store(
-        second,
-        lanes.each(
-            #[inline(always)]
-            |lane| Real::mul_add(cosine.of(lane), y.of(lane), sine.of(lane) * x.of(lane)),
-        ),
-    );
 }

@@ -2,6 +2,7 @@
 
 #[cfg(target_arch = "nvptx64")]
 use super::warp;
+use crate::math::Real;
 use crate::{Element, Place};
 
 /// One value for each lane, as it lies in memory.
@@ -52,6 +53,31 @@ impl<T: Copy> PerLane<T> {
     }
 }
 
+impl<R: Real> PerLane<R> {
+    /// `self * factor + term` in each lane, with one rounding.
+    #[inline(always)]
+    pub fn mul_add(self, factor: Self, term: Self) -> Self {
+        Lanes(()).each(
+            #[inline(always)]
+            |lane| Real::mul_add(self.of(lane), factor.of(lane), term.of(lane)),
+        )
+    }
+}
+
+macro_rules! lane_by_lane {
+    ($($trait:ident::$method:ident),*) => {$(
+        impl<R: Real> core::ops::$trait for PerLane<R> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Lanes(()).each(#[inline(always)] |lane| self.of(lane).$method(other.of(lane)))
+            }
+        }
+    )*};
+}
+lane_by_lane!(Add::add, Sub::sub, Mul::mul);
+
 /// The threads of a block of 32. As in any block kernel, code outside the closures takes the same path in
 /// every thread and writes nothing. Sets of lanes are bit masks.
 #[derive(Clone, Copy)]
@@ -77,6 +103,15 @@ impl Lanes {
             }
             PerLane(LaneRow(row))
         }
+    }
+
+    /// The same value for each lane.
+    #[inline(always)]
+    pub fn splat<T: Element>(self, value: T) -> PerLane<T> {
+        self.each(
+            #[inline(always)]
+            |_| value,
+        )
     }
 
     /// Reads a row, with vector loads on a CPU.

@@ -35,10 +35,7 @@ impl Operand<'_> {
     fn row(&self, lanes: Lanes, cube: &Cube, row: u32, reach: f32) -> PerLane<f32> {
         let stored = match cube.is_leaf {
             true => lanes.load(self.grids.place::<Rows>(cube.offset).at(row)),
-            false => {
-                let value = self.grids.place(cube.offset).load();
-                lanes.each(|_| value)
-            }
+            false => lanes.splat(self.grids.place(cube.offset).load()),
         };
         lanes.each(
             #[inline(always)]

@@ -107,7 +107,7 @@ impl FaceSigns<'_> {
         );
         for row in (0..ROWS - 2).rev() {
             let (own, above) = (lanes.load(counts.at(row)), lanes.load(counts.at(row + 2)));
-            lanes.store(counts.at(row), lanes.each(|lane| own.of(lane) + above.of(lane)));
+            lanes.store(counts.at(row), own + above);
         }
     }
 
