@@ -47,12 +47,14 @@ impl Environment {
         run(self.pip_install().args(["--force-reinstall", "--no-deps"]).arg(self.build_wheel()?))
     }
 
-    /// Writes `python/broadleaf/_core.pyi`, from the same build as the wheel's.
+    /// Writes `python/broadleaf/_core.pyi`, against which mypy checks the package's calls.
     pub fn generate_stub(&self) -> Result<()> {
         run(self
             .module("maturin")
             .args(["generate-stubs", "--profile=release", "--locked", "--out=python", "--interpreter"])
-            .arg(&self.python))
+            .arg(&self.python)
+            // The stub is read from the library's symbols.
+            .args(["--", "-Cstrip=none"]))
     }
 
     /// Builds the wheel in `dist`, and returns its path.
@@ -63,7 +65,7 @@ impl Environment {
         }
         run(self
             .module("maturin")
-            .args(["build", "--release", "--locked", "--generate-stubs", "--out=dist", "--interpreter"])
+            .args(["build", "--release", "--locked", "--out=dist", "--interpreter"])
             .arg(&self.python))?;
         Ok(std::fs::read_dir(dist)?.next().context("maturin wrote no wheel")??.path())
     }
