@@ -418,6 +418,9 @@ def test_a_replay_follows_its_input_and_an_overflow_loses_nothing(device, source
         return graph
 
     graph, moved = record(), vertices * 1.05 + 0.3
+    # A direct call takes scratch of its own, and the graph must keep what it was captured with.
+    level_set.rebuild(vertices - 0.2)
+    assert level_set.volume.to_bytes() == build(vertices - 0.2).volume.to_bytes()
     points.write(moved)
     graph.replay()
     assert level_set.volume.to_bytes() == build(moved).volume.to_bytes()

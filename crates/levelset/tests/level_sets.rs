@@ -4,7 +4,7 @@ use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_levelset::{LevelSet, LevelSetOptions, Particles, Rays, Recipe};
 use broadleaf_surface::{Queries, Surface};
 use broadleaf_testkit::{Outcome, assert_fails, cpu_stream, on_both_devices};
-use broadleaf_volume::{Capacity, Flags};
+use broadleaf_volume::{Capacity, Flags, Volume};
 
 on_both_devices!(
     a_mesh_with_a_hole_has_its_surfaces_distances,
@@ -46,6 +46,7 @@ fn operations_match_closed_forms(stream: &Stream) -> Outcome {
         (a.intersection(stream, &b)?, 5.0 / 12.0),
         (a.difference(stream, &b)?, 11.0 / 12.0),
         (a.offset(stream, 0.5)?, 4.5),
+        (LevelSet::wrap(stream, Volume::from_bytes(stream, &a.volume().to_bytes(stream)?)?)?, 4.0 / 3.0),
         (a.smooth(stream, 1)?.redistance(stream, 5.0)?, 4.0 / 3.0),
         (a.resample(stream, &LevelSetOptions::new(0.06)?)?, 4.0 / 3.0),
     ] {

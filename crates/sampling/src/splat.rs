@@ -40,7 +40,6 @@ pub(crate) struct Splat<'a, R, const IS_STORED: bool, const IS_PLAIN: bool> {
     pub values: Table<'a>,
     /// Empty, or two numbers that gain the weight of all points and the weight that is lost.
     pub weights: SliceMut<'a, f64>,
-    /// A [`Missing`].
     pub missing: Missing,
     pub channels: Divisor,
     pub by_corner: bool,

@@ -2,7 +2,7 @@
 
 use broadleaf_device::{Buffer, Graph, Stream};
 use broadleaf_geometry::{Primitives, distance_squared, segment_meets_triangle};
-use broadleaf_surface::{Queries, Rays, Surface};
+use broadleaf_surface::{Queries, Ray, Rays, Surface};
 use broadleaf_testkit::{Outcome, Rng, assert_fails, cube, on_both_devices};
 
 on_both_devices!(
@@ -33,6 +33,10 @@ fn queries_match_plain_loops(stream: &Stream) -> Outcome {
         assert!((squares.fold(f64::MAX, f64::min).sqrt() - distances[at]).abs() < 1e-12);
         let meets = triangles().any(|corners| segment_meets_triangle([point, wide(&ends[at])], corners));
         assert_eq!((are_occluded[at] == 1, are_inside[at] == 1), (meets, numbers[at].abs() > 0.5));
+        if !stream.device().is_cuda() {
+            let ray = Ray { origin: points[at], direction: directions[at], length: 1.0 };
+            assert_eq!(surface.view().is_occluded(ray, None), meets);
+        }
     }
     assert!(are_occluded.contains(&0) && are_occluded.contains(&1));
     Ok(())

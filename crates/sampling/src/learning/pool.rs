@@ -35,7 +35,6 @@ pub struct Pool<'a, R> {
     /// For each coarse voxel and channel, the fine voxel that is greatest; or none. A maximum writes them. A sum takes only the
     /// numbers whose winner is the voxel that it is for.
     pub winners: SliceMut<'a, u32>,
-    /// A [`Pooling`].
     pub pooling: Pooling,
     pub sum: PhantomData<R>,
 }

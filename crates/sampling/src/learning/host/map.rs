@@ -146,8 +146,8 @@ impl KernelMap {
             "there must be {numbers} winners, one for each coarse number"
         );
         let table = self.table(stream, way, [("result", out), ("features", input)])?;
-        let (items, winners, pooling) =
-            (out.rows.div_ceil(ROWS as usize), winners.map_or(SliceMut::empty(), Buffer::slice_mut), pooling);
+        let (items, winners) =
+            (out.rows.div_ceil(ROWS as usize), winners.map_or(SliceMut::empty(), Buffer::slice_mut));
         let (format, input, out) = (out.format, input.view(), out.view());
         Ok(match format {
             Format::Float64 => stream
