@@ -154,7 +154,7 @@ def test_environments_overlap_and_share_nothing(device):
 def test_bad_arguments_name_the_cause(device):
     grid, tiles = grid_of(along_x(0), device), bl.Volume.from_points(along_x(0), tiles=True, device=device)
     for call, message in [
-        (lambda: bl.CellGrid(along_x(0)), "needs a Volume"),
+        (lambda: bl.CellGrid(along_x(0)), "must be a Volume, not list"),
         (lambda: grid.rebuild(along_x(0), environments=[0]), "no environments"),
         (lambda: grid.reserve(max_voxels=-1), "max_voxels"),
         (lambda: grid.positions("corners"), "of must be"),
