@@ -56,6 +56,15 @@ where
     )
 }
 
+/// A loop over [`set_bits`] for a hot path. On a GPU the iterator can take more registers, and so leave room for fewer threads.
+#[inline(always)]
+pub fn for_each_bit(mut bits: u32, mut visit: impl FnMut(u32)) {
+    while bits != 0 {
+        visit(bits.trailing_zeros());
+        bits &= bits - 1;
+    }
+}
+
 /// Division by a number that is known before the launch, in two multiplications. A GPU has no instruction for it.
 #[derive(Clone, Copy, crate::KernelArg)]
 #[repr(C)]

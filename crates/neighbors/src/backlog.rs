@@ -3,7 +3,7 @@
 //! A query has its hits in the rows of cells that it is near, so a warp that visited them row by row would keep a third of its
 //! threads at work. Each thread lets a few runs wait, and visits those while the others are busy with theirs.
 
-use broadleaf_device::math::set_bits;
+use broadleaf_device::math::for_each_bit;
 use broadleaf_device::{holds_for_any, keep_rolled};
 
 use crate::HashGridView;
@@ -66,9 +66,11 @@ impl HashGridView<'_> {
                 probe,
                 #[inline(always)]
                 |first, hits| {
-                    for at in set_bits(hits) {
-                        visit(first + at);
-                    }
+                    for_each_bit(
+                        hits,
+                        #[inline(always)]
+                        |at| visit(first + at),
+                    );
                 },
             );
         }
@@ -98,7 +100,7 @@ impl HashGridView<'_> {
 fn a_backlog_gives_each_hit_once_in_order() {
     let (mut backlog, mut visited, mut expected) = (Backlog([[0; 2]; RUNS]), Vec::new(), Vec::new());
     for (first, hits) in (0..).step_by(32).zip([0, 5, 0, 1 << 31, u32::MAX, 6, 0, 0, 1, 1, 1, 9]) {
-        expected.extend(set_bits(hits).map(|at| first + at));
+        for_each_bit(hits, |at| expected.push(first + at));
         backlog.push([first, hits]);
         while backlog.is_full() {
             visited.extend(backlog.pop());

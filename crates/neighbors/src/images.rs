@@ -1,7 +1,7 @@
 //! Every pair of images within a radius, with the periods between them.
 
 use broadleaf_algorithms::{PairWriter, Reporter, pack};
-use broadleaf_device::math::{by_axis, set_bits};
+use broadleaf_device::math::{by_axis, for_each_bit};
 use broadleaf_device::{Kernel, KernelArg, Slice, SliceMut, field, in_step};
 use bytemuck::{Pod, Zeroable};
 
@@ -93,10 +93,14 @@ impl Images<'_> {
     /// Gives `visit` the index of each hit, and the shift from the searching point to it.
     #[inline(always)]
     fn for_each_hit(&self, run: ImageRun, mut visit: impl FnMut(u32, Shift)) {
-        for at in set_bits(run.hits) {
-            let Home { period, index } = self.homes.load(run.first + at);
-            visit(index, by_axis(|axis| run.image[axis].wrapping_sub(period[axis])));
-        }
+        for_each_bit(
+            run.hits,
+            #[inline(always)]
+            |at| {
+                let Home { period, index } = self.homes.load(run.first + at);
+                visit(index, by_axis(|axis| run.image[axis].wrapping_sub(period[axis])));
+            },
+        );
     }
 }
 

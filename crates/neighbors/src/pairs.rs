@@ -1,7 +1,7 @@
 //! Each pair of neighbours once.
 
 use broadleaf_algorithms::{PairWriter, pack};
-use broadleaf_device::math::set_bits;
+use broadleaf_device::math::for_each_bit;
 use broadleaf_device::{Block, BlockKernel, Element, KernelArg, Place, field};
 use bytemuck::{Pod, Zeroable};
 
@@ -59,11 +59,15 @@ impl<const IS_PLAIN: bool> Pairing for Neighbors<'_, IS_PLAIN> {
     #[inline(always)]
     fn write(&self, slot: u32, [first, hits]: [u32; 2], list: &PairWriter<'_>, position: &mut u64) {
         let own = self.grid().index(slot);
-        for at in set_bits(hits) {
-            let other = self.grid().index(first + at);
-            list.store(*position, pack([own.min(other), own.max(other)]));
-            *position += 1;
-        }
+        for_each_bit(
+            hits,
+            #[inline(always)]
+            |at| {
+                let other = self.grid().index(first + at);
+                list.store(*position, pack([own.min(other), own.max(other)]));
+                *position += 1;
+            },
+        );
     }
 }
 

@@ -1,6 +1,6 @@
 //! Querying a grid from a kernel.
 
-use broadleaf_device::math::{by_axis, is_finite, set_bits};
+use broadleaf_device::math::{by_axis, for_each_bit, is_finite};
 use broadleaf_device::{KernelArg, SliceMut, field};
 use broadleaf_geometry::Point;
 
@@ -259,8 +259,10 @@ impl HashGridView<'_> {
 #[inline(always)]
 pub(crate) fn retain(bits: u32, passes: impl Fn(u32) -> bool) -> u32 {
     let mut kept = 0;
-    for at in set_bits(bits) {
-        kept |= u32::from(passes(at)) << at;
-    }
+    for_each_bit(
+        bits,
+        #[inline(always)]
+        |at| kept |= u32::from(passes(at)) << at,
+    );
     kept
 }

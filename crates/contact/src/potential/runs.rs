@@ -148,8 +148,8 @@ impl<S: Summand<N>, const N: usize> BlockKernel for SumSpans<'_, S, N> {
                         let first = span * SPAN + (piece << shift);
                         let end = first + (1 << shift);
                         if end <= entries && end <= runs.end_of_run_at(first, len) {
-                            let sum = runs.sum(&self.summand, [first, end], shift - 4);
-                            runs.partial(first, shift).store(sum);
+                            let partial = runs.partial(first, shift);
+                            partial.store(runs.sum(&self.summand, [first, end], shift - 4));
                         }
                     },
                 );
