@@ -138,7 +138,7 @@ class AdaptiveGrid(Tables):
 
     @property
     def transform(self) -> Transform:
-        """That of the finest voxels."""
+        """The transform of the finest voxels."""
         return Transform._wrap(self._core.transform())
 
     def counts(self) -> AdaptiveCounts:

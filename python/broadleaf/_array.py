@@ -151,7 +151,7 @@ class Array:
         elif source._ordinal != CPU and stream is not None and stream >= 0:
             source._view.acquire(lent_stream(source._ordinal, stream))
         versioned = max_version is not None and max_version[0] >= 1
-        return source._view.to_dlpack(versioned=versioned, is_copy=source is not self)
+        return _core.to_dlpack(source._view, versioned=versioned, is_copy=source is not self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load_array, (VERSION, self.device, self.numpy())

@@ -255,7 +255,7 @@ class _Dlpack(Framework):
                 capsule = array.__dlpack__(**on)
         except _EXPORT_ERRORS as error:
             raise _not_shared(array, error) from error
-        return _core.View.from_dlpack(capsule, core_device(ordinal))
+        return _core.from_dlpack(capsule, core_device(ordinal))
 
     def borrow_to_write(self, array: Any, stream: int) -> _core.View:
         view, ordinal = self.borrow(array, stream), self.device_of(array)

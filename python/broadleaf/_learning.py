@@ -138,7 +138,10 @@ class KernelMap(Resident):
         out: ArrayLike | None = None,
         stream: StreamLike | None = None,
     ) -> Any:
-        """That of `convolve`, from its input and the gradient of its output. Its last bits can differ between runs."""
+        """The gradient of `convolve` by its weights. Its last bits can differ between runs.
+
+        It takes that call's input, and the gradient of its output.
+        """
         arrays = _Arrays(Call(self._site, stream, fine, coarse, out), half)
         first, second = arrays.view(fine, "fine features"), arrays.view(coarse, "coarse features")
         found, target = arrays.result(out, _of_sums(first), second.shape[-1], (*self.size, first.shape[-1]))

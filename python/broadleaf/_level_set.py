@@ -299,11 +299,11 @@ class LevelSet(Resident):
 
     @property
     def capacity(self) -> Any:
-        """That of its volume."""
+        """Its volume's capacity."""
         return self.volume.capacity
 
     def _options_on(self, voxels: Transform | LevelSet, half_width: float) -> _core.LevelSetOptions:
-        """Those of a result with its name and its members."""
+        """The options of a result with its name and its members."""
         is_batch, name = self.volume._is_batch, next(iter(self.volume._core.names()), "")
         if isinstance(voxels, LevelSet):
             return _core.LevelSetOptions(is_batch, half_width, name, like=voxels.volume._core)

@@ -5,7 +5,8 @@ use broadleaf::device::ScalarType::F32;
 use pyo3::prelude::*;
 
 use crate::error::{Result, detached, invalid};
-use crate::records::{Named, Points, chosen, named};
+use crate::points::Points;
+use crate::records::{Named, chosen, named};
 use crate::stream::Stream;
 use crate::transform::Transform;
 use crate::view::View;

@@ -6,7 +6,8 @@ use pyo3::prelude::*;
 
 use crate::error::{Result, detached};
 use crate::pairs::PairList;
-use crate::records::{Named, Optional, input, named, record};
+use crate::points::{Optional, input};
+use crate::records::{Named, named, record};
 use crate::shared::{Shared, lock_all};
 use crate::stream::Stream;
 use crate::view::View;

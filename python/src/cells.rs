@@ -5,7 +5,8 @@ use broadleaf::device::ScalarType::{F32, I32};
 use pyo3::prelude::*;
 
 use crate::error::{Result, detached, invalid};
-use crate::records::{Named, Points, chosen, named};
+use crate::points::Points;
+use crate::records::{Named, chosen, named};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;

@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use broadleaf::Buffer;
 use broadleaf::device::{Hold, ScalarType};
-use broadleaf::{Buffer, Device};
 use dlpark::DlpackFlags;
 use dlpark::ffi::*;
 use pyo3::ffi;
@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::error::{Result, invalid};
+use crate::stream::Device;
 use crate::view::{Description, View, scalar_type, type_code};
 
 const PLAIN: &CStr = c"dltensor";
@@ -33,7 +34,9 @@ unsafe fn contents<T>(capsule: *mut ffi::PyObject, name: &CStr) -> Option<*mut T
 
 /// The capsule is kept unconsumed, so that Python calls the producer's deleter, with the GIL held, when
 /// the last use of the memory is over.
-pub fn import(capsule: &Bound<'_, PyCapsule>, device: &Device) -> Result<View> {
+#[pyfunction]
+#[pyo3(signature = (capsule: "object", device))]
+pub fn from_dlpack(capsule: &Bound<'_, PyCapsule>, device: &Device) -> Result<View> {
     // SAFETY: by the protocol, a capsule of either name holds a valid tensor until it is destroyed.
     unsafe {
         let (tensor, writable) = if let Some(managed) = contents::<DLManagedTensor>(capsule.as_ptr(), PLAIN) {
@@ -64,7 +67,7 @@ pub fn import(capsule: &Bound<'_, PyCapsule>, device: &Device) -> Result<View> {
             strides: (!tensor.strides.is_null()).then(|| axes(tensor.strides).map(in_bytes).collect()),
             writable,
         };
-        View::lent(device, array, capsule.clone().unbind())
+        View::lent(&device.0, array, capsule.clone().unbind())
     }
 }
 
@@ -99,7 +102,9 @@ fn data_type(scalar: ScalarType) -> DLDataType {
     DLDataType { code: DLDataTypeCode(code), bits: 8 * scalar.size() as u8, lanes: 1 }
 }
 
-pub fn export<'py>(
+#[pyfunction]
+#[pyo3(signature = (view, *, versioned, is_copy))]
+pub fn to_dlpack<'py>(
     py: Python<'py>,
     view: &View,
     versioned: bool,

@@ -8,7 +8,8 @@ use broadleaf::fluid::{self, FluidStatus, Method, Solve, Start};
 use pyo3::prelude::*;
 
 use crate::error::{Result, detached, invalid};
-use crate::records::{Named, Optional, Points, input, named, record};
+use crate::points::{Optional, Points, input};
+use crate::records::{Named, named, record};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;
@@ -158,7 +159,7 @@ impl Fluid {
         detached(|| Ok(self.0.lock()?.solves(stream)?))?.into_iter().map(name).collect()
     }
 
-    /// Those of the constructor, in place. Far from the origin the positions have all their digits if `in_double`.
+    /// The arrays that the constructor takes, in place. Far from the origin the positions have all their digits if `in_double`.
     fn arrays<'py>(&self, py: Python<'py>, in_double: bool) -> Result<Named<'py>> {
         let fluid = self.0.lock()?;
         let positions = match fluid.precise_positions() {

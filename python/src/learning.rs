@@ -8,7 +8,8 @@ use pyo3::prelude::*;
 
 use crate::error::{Result, detached};
 use crate::pairs::room;
-use crate::records::{Points, chosen};
+use crate::points::Points;
+use crate::records::chosen;
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;

@@ -7,7 +7,8 @@ use broadleaf::volume::{Grids, VolumeBatch};
 use pyo3::prelude::*;
 
 use crate::error::{Result, detached, invalid};
-use crate::records::{Named, Optional, Points, input, named, record};
+use crate::points::{Optional, Points, input};
+use crate::records::{Named, named, record};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::surface::{Surface, SurfaceQueries, SurfaceResults, wanted};

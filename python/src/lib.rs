@@ -14,6 +14,7 @@ mod levelset;
 mod neighbor_results;
 mod neighbors;
 mod pairs;
+mod points;
 mod potential;
 mod records;
 mod sampling;
@@ -29,16 +30,17 @@ mod _core {
     #[pymodule_export]
     use crate::{
         adaptive::AdaptiveGrid, bvh::Boxes, bvh::Bvh, cells::CellGrid, collision::CollisionMesh,
-        collision::Filter, collision::MeshOptions, collision::Motion, collision::edges_of, files::read_mesh,
-        files::read_points, files::run_command, files::write_mesh, fluid::Collider, fluid::Counters,
-        fluid::Fluid, fluid::FluidOptions, learning::Features, learning::KernelMap, learning::RayLists,
-        learning::Sampler, levelset::Isosurface, levelset::LevelSet, levelset::LevelSetOptions,
-        levelset::Recipe, levelset::Values, neighbor_results::ImagePairs, neighbor_results::NeighborLists,
-        neighbors::GridOptions, neighbors::HashGrid, pairs::PairList, potential::BarrierOptions,
-        potential::Hessian, potential::Potential, records::Points, sampling::Field, stream::Capture,
-        stream::Device, stream::Graph, stream::Stream, surface::Surface, surface::SurfaceQueries,
-        surface::SurfaceResults, transform::Transform, view::View, volume::BuildOptions, volume::Capacity,
-        volume::Operation, volume::RebuildOptions, volume::Volume,
+        collision::Filter, collision::MeshOptions, collision::Motion, collision::edges_of,
+        dlpack::from_dlpack, dlpack::to_dlpack, files::read_mesh, files::read_points, files::run_command,
+        files::write_mesh, fluid::Collider, fluid::Counters, fluid::Fluid, fluid::FluidOptions,
+        learning::Features, learning::KernelMap, learning::RayLists, learning::Sampler, levelset::Isosurface,
+        levelset::LevelSet, levelset::LevelSetOptions, levelset::Recipe, levelset::Values,
+        neighbor_results::ImagePairs, neighbor_results::NeighborLists, neighbors::GridOptions,
+        neighbors::HashGrid, pairs::PairList, points::Points, potential::BarrierOptions, potential::Hessian,
+        potential::Potential, sampling::Field, stream::Capture, stream::Device, stream::Graph,
+        stream::Stream, surface::Surface, surface::SurfaceQueries, surface::SurfaceResults,
+        transform::Transform, view::View, volume::BuildOptions, volume::Capacity, volume::Operation,
+        volume::RebuildOptions, volume::Volume,
     };
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -7,7 +7,8 @@ use broadleaf::volume::{BoundingBox, Coord, Grids};
 use pyo3::prelude::*;
 
 use crate::error::{Result, detached, invalid};
-use crate::records::{Points, chosen};
+use crate::points::Points;
+use crate::records::chosen;
 use crate::stream::Stream;
 use crate::view::{View, with_type};
 use crate::volume::Volume;

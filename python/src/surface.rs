@@ -7,7 +7,8 @@ use broadleaf::{Buffer, Surface as Core};
 use pyo3::prelude::*;
 
 use crate::error::{Result, detached};
-use crate::records::{Named, Optional, input, named, record};
+use crate::points::{Optional, input};
+use crate::records::{Named, named, record};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::view::View;

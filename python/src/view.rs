@@ -6,7 +6,6 @@ use std::sync::Arc;
 use broadleaf::Buffer;
 use broadleaf::device::{Element, Hold, Input, ScalarType, Slice, Table};
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
 
 use crate::error::{Failure, Result, detached, invalid};
 use crate::stream::{Device, Stream};
@@ -216,22 +215,11 @@ impl View {
     }
 
     #[staticmethod]
-    #[pyo3(signature = (capsule: "object", device))]
-    fn from_dlpack(capsule: &Bound<'_, PyCapsule>, device: &Device) -> Result<Self> {
-        crate::dlpack::import(capsule, &device.0)
-    }
-
-    #[staticmethod]
     fn allocate(stream: &Stream, code: &str, shape: Vec<usize>, zeroed: bool) -> Result<Self> {
         let scalar = scalar_type(code)?;
         let bytes = shape.iter().fold(scalar.size(), |bytes, &len| bytes.saturating_mul(len));
         let allocate = if zeroed { Buffer::zeros } else { Buffer::for_overwrite };
         detached(|| Ok(Self::shaped(allocate(stream, bytes)?, scalar, shape)))
-    }
-
-    #[pyo3(signature = (*, versioned, is_copy))]
-    fn to_dlpack<'py>(&self, py: Python<'py>, versioned: bool, is_copy: bool) -> PyResult<Bound<'py, PyAny>> {
-        crate::dlpack::export(py, self, versioned, is_copy)
     }
 
     #[getter]

@@ -76,7 +76,7 @@ impl<'a> PairWriter<'a> {
         self.pairs.cast()
     }
 
-    /// That of a list whose first column is pairs.
+    /// The second column of a list whose first column is pairs.
     #[inline(always)]
     pub fn second_column<T: broadleaf_device::Element>(&self) -> SliceMut<'a, T> {
         self.pairs.range(self.capacity as usize..self.pairs.len()).cast()

@@ -57,7 +57,7 @@ impl Rejects {
         self.count | self.bad_extent != 0
     }
 
-    /// Those that are still a failure where the user may have asked for invalid items to be skipped.
+    /// The rejects that are still a failure where the user may have asked for invalid items to be skipped.
     #[inline(always)]
     pub fn unless_skipping(self, skips_invalid: bool) -> Self {
         if skips_invalid { Self { bad_extent: self.bad_extent, ..Self::zeroed() } } else { self }
@@ -146,7 +146,7 @@ pub struct Reporter<'a> {
 }
 
 impl<'a> Reporter<'a> {
-    /// That of no structure, which is never stale.
+    /// The reporter of no structure, which is never stale.
     pub fn absent() -> Self {
         Self { record: SliceMut::empty(), generation: 0 }
     }

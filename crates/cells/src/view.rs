@@ -77,7 +77,7 @@ pub(crate) struct Leaf {
 pub(crate) struct Header {
     pub counts: CellCounts,
     pub arrivals: u32,
-    /// That of the volume when its cells were numbered.
+    /// The volume's version when its cells were numbered.
     pub version: u32,
 }
 
@@ -91,7 +91,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    /// Those of a cell's places that it numbers.
+    /// The places in a cell at which that cell numbers a part of this kind.
     #[inline(always)]
     pub fn numbered(self, around: u32) -> u32 {
         match self {

@@ -71,7 +71,7 @@ pub(crate) struct WithLevelSet<'a> {
     pub analytic: Analytic,
     /// Negative inside the solid.
     pub level_set: ValueView<'a, f32>,
-    /// Of the frame that positions are in.
+    /// The world position of the origin of the frame that positions are in.
     pub origin: [f64; 3],
     /// The shortest side of its voxels.
     pub voxel_size: f32,

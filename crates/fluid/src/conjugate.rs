@@ -31,7 +31,7 @@ pub(crate) struct Iteration {
     pub squared_target: f32,
     pub number: u32,
     pub limit: u32,
-    /// For a method that has one round an iteration.
+    /// The step length of the iteration before, for a method that has one round an iteration.
     pub earlier_step: f32,
 }
 

@@ -20,7 +20,7 @@ pub(crate) struct ParticleArrays<'a> {
     pub positions: SliceMut<'a, Vector>,
     pub velocities: SliceMut<'a, Vector>,
     pub affine: SliceMut<'a, [Vector; 3]>,
-    /// That of its cell in the last step, for the warm start.
+    /// The pressure of each particle's cell in the last step, for the warm start.
     pub pressures: SliceMut<'a, f32>,
     pub alive: SliceMut<'a, u8>,
     /// The lowest and the highest corner of where they may be.

@@ -54,6 +54,6 @@ pub struct FluidStatus {
     pub(crate) arrivals: u32,
     /// Not zero while a step has been taken only in part.
     pub(crate) is_midway: u32,
-    /// The same, unless the next part did not fit.
+    /// Not zero while a step is midway and its next part fits. A graph's loop repeats on it.
     pub(crate) goes_on: u32,
 }

@@ -60,7 +60,7 @@ pub(crate) struct Outlines<'a> {
     /// For each of the two: each group's first edge, and then the end.
     pub starts: Slice<'a, u32>,
     pub vertices: Slice<'a, Point>,
-    /// One number.
+    /// One number: 1 once welded vertices have parted, and else 0.
     pub is_torn: Slice<'a, u32>,
 }
 

@@ -146,7 +146,7 @@ pub(crate) struct Wind<'a> {
     pub asked: Asked<'a>,
     pub numbers: Reals<'a>,
     pub are_inside: SliceMut<'a, u8>,
-    /// Those inside are negated.
+    /// The unsigned distances, which it negates for points inside.
     pub distances: Reals<'a>,
 }
 

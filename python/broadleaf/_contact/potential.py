@@ -42,7 +42,7 @@ class Potential(Monitored):
     _core: _core.Potential
     _shape: tuple[int, int]
     group_ids: Any
-    """Those of its mesh, in the order of results by group, or `None`."""
+    """Its mesh's group ids, in the order of results by group, or `None`."""
 
     def _write(
         self,

@@ -108,7 +108,7 @@ class Sampling(Resident):
         return int(self._core.counts(call.stream)["voxels"])
 
     def _voxel_rows(self, call: Call, out: ArrayLike | None) -> int | None:
-        """Those of a result by voxel. The caller's array may have spare ones."""
+        """The rows of a result by voxel. The caller's array may have spare ones."""
         return self._live_voxels(call) if out is None else None
 
     def _member_axis(self) -> tuple[int, ...]:

@@ -34,7 +34,7 @@ def _live_rows(grid: Grids) -> int:
 
 
 def rows_on(grid: Grids) -> int:
-    """Those of a result. A view of a rebuildable batch has no capacity of its own."""
+    """The rows of a result. A view of a rebuildable batch has no capacity of its own."""
     return _live_rows(grid) if grid._can_change and grid._viewed is not None else grid._rows
 
 

@@ -5,7 +5,8 @@ use broadleaf::volume::{self, Contents, Counts, GridType, LoadOptions, Output, S
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid};
-use crate::records::{Named, Optional, named, record};
+use crate::points::Optional;
+use crate::records::{Named, named, record};
 use crate::transform::Transform;
 use crate::view::{View, type_code};
 

@@ -12,7 +12,8 @@ use broadleaf::volume::{BlindData, BoundingBox, Coord, Grids, Metadatum, VolumeB
 use pyo3::prelude::*;
 
 use crate::error::{Result, detached, invalid};
-use crate::records::{Named, Points, named};
+use crate::points::Points;
+use crate::records::{Named, named};
 use crate::shared::Shared;
 use crate::stream::Stream;
 use crate::transform::Transform;

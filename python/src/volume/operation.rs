@@ -4,7 +4,8 @@ use broadleaf::volume::{self, BoundingBox, Connectivity, Coord, Grids};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid};
-use crate::records::{Optional, input, record};
+use crate::points::{Optional, input};
+use crate::records::record;
 use crate::stream::Stream;
 
 record! {

@@ -322,7 +322,7 @@ impl Children {
         Aabb { min: by_axis(|axis| self.min[axis].of(lane)), max: by_axis(|axis| self.max[axis].of(lane)) }
     }
 
-    /// Those that meet a probe.
+    /// A bit for each child that meets a probe.
     #[inline(always)]
     pub(crate) fn meeting(&self, lanes: Lanes, probe: &impl Probe) -> u32 {
         lanes.mask(

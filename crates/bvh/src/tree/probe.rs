@@ -55,7 +55,7 @@ impl<R: Real> Probe for RayProbe<R> {
 }
 
 impl<R: Real> Ranking for RayProbe<R> {
-    /// Those along which it enters a box by the upper side.
+    /// The axes along which it enters a box by the upper side.
     #[inline(always)]
     fn reversed(&self) -> [bool; 3] {
         by_axis(|axis| self.exit_scale[axis] < R::from(0.0))

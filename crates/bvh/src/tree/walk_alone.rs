@@ -9,11 +9,11 @@ use super::{LeafAt, NodeAt, Tree, Walk};
 
 /// What one look at a node has found among the children that were left.
 struct Look {
-    /// Those that are within reach.
+    /// A bit for each child that is within reach.
     met: u32,
     /// The nearest of them, if there are any.
     nearest: u32,
-    /// Those that it has not tested, and has not ruled out.
+    /// A bit for each child that is neither tested nor ruled out.
     untested: u32,
 }
 

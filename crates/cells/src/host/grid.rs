@@ -47,7 +47,7 @@ impl Tables {
     }
 }
 
-/// For sorting particles by cell.
+/// The scratch for sorting particles by cell.
 pub(crate) struct BinScratch {
     pub ranks: Buffer<u32>,
     pub counters: Buffer<u32>,

@@ -15,7 +15,7 @@ use crate::mesh_solid;
 pub struct Solid(pub Volume);
 
 impl Solid {
-    /// That of a mesh, with voxels half as wide as the fluid's cells, or else a stored one.
+    /// The level set of a mesh, with voxels half as wide as the fluid's cells, or else a stored one.
     pub fn open(stream: &Stream, path: &Path, limit: &LimitArgument, cell_size: f64) -> Result<Self> {
         let is_mesh = |extension: &OsStr| {
             ["ply", "obj", "stl", "off"].iter().any(|known| extension.eq_ignore_ascii_case(known))

@@ -134,7 +134,7 @@ pub(crate) struct MeshSource<'a> {
     pub paths: Slice<'a, Path>,
     /// By item; empty without groups or a filter.
     pub labels: Slice<'a, [i32; 2]>,
-    /// One number.
+    /// One number: how far every box is inflated.
     pub radius: Slice<'a, f64>,
     pub first_edge: u32,
     pub first_face: u32,
@@ -163,7 +163,7 @@ impl Source for MeshSource<'_> {
         (Leaf { bounds, labels, id, vertices }, false)
     }
 
-    /// Those of the `f64` rule.
+    /// The corners of a primitive's box in `f64`, before any rounding.
     #[inline(always)]
     fn corners(&self, item: u32) -> [[f64; 3]; 2] {
         let (vertices, radius) = (self.primitives.load(item).vertices, self.radius.load(0u32));

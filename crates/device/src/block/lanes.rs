@@ -191,7 +191,7 @@ impl Lanes {
         values.0.0.into_iter().fold(f32::INFINITY, f32::min)
     }
 
-    /// Those of `lanes` for which `test` holds. It is called for no other lane.
+    /// The bits of `lanes` for which `test` holds. It is called for no other lane.
     #[inline(always)]
     pub fn filter(self, lanes: u32, test: impl Fn(Lane) -> bool) -> u32 {
         #[cfg(target_arch = "nvptx64")]

@@ -17,7 +17,7 @@ pub struct SpareShared {
 }
 
 impl SpareShared {
-    /// That of the running block.
+    /// The running block's spare memory.
     #[inline(always)]
     pub fn get() -> Self {
         let (start, size);

@@ -100,7 +100,7 @@ pub fn here() -> u32 {
     lanes
 }
 
-/// Those of `lanes` whose `holds` is true. Exactly they must call it.
+/// The bits of `lanes` whose `holds` is true. Exactly the lanes in `lanes` must call it.
 #[inline(always)]
 pub fn vote_among(lanes: u32, holds: bool) -> u32 {
     let holding;

@@ -13,7 +13,7 @@ pub struct Sorter {
 }
 
 impl Sorter {
-    /// Those of a sort. See `Stream::expect_kernels`.
+    /// The kernels of a sort. See `Stream::expect_kernels`.
     #[doc(hidden)]
     pub const KERNELS: &str = "CountDigits ScatterDigit";
 

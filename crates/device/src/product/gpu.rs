@@ -71,7 +71,7 @@ impl<const COLUMNS: usize, const IS_WIDE: bool, const IS_TRANSPOSED: bool>
     /// The rows and the columns of the result.
     const SIDES: [u32; 2] = [ROWS, COLUMNS as u32];
 
-    /// Those of a warp's part, which is as near to a square as can be.
+    /// The rows and columns of a warp's part, which is as near to a square as can be.
     const PART: [u32; 2] = if COLUMNS == 32 { [ROWS / 4, 32] } else { [ROWS / 2, COLUMNS as u32 / 2] };
 
     /// This warp's first row and column.

@@ -19,7 +19,7 @@ macro_rules! each_key {
     };
 }
 
-/// Those of `lanes` that have this lane's digit.
+/// The bits of `lanes` that have this lane's digit.
 #[inline(always)]
 fn same_digit(mut lanes: u32, digit: u32) -> u32 {
     each_key!(bit => {

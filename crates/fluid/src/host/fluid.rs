@@ -25,7 +25,7 @@ pub struct Fluid {
     pub(super) lasting: Lasting,
     pub(super) grid: CellGrid,
     pub(super) scratch: Scratch,
-    /// That of [`advance`](Self::advance), until the grid grows.
+    /// The graph that [`advance`](Self::advance) replays, until the grid grows.
     pub(super) graph: Option<Graph>,
     /// The status when `drive` last looked, which spares its next call a wait.
     pub(super) known: Option<FluidStatus>,

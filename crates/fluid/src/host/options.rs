@@ -45,7 +45,7 @@ impl<'a> Start<'a> {
         Self { affine: affine.into(), ..self }
     }
 
-    /// Those whose entry, an integer or a boolean, is zero start masked out, and can be brought in later.
+    /// Particles whose entry, an integer or a boolean, is zero start masked out, and can be brought in later.
     pub fn mask(self, mask: impl Into<Input<'a>>) -> Self {
         Self { mask: mask.into(), ..self }
     }
@@ -74,7 +74,7 @@ pub enum Method {
     /// On a staggered grid, with exact walls and a correction of density, so that the water keeps its volume.
     #[default]
     Staggered,
-    /// That of Warp's APIC example, for comparisons with it. It loses volume, lets particles into walls, never divides a step
+    /// The method of Warp's APIC example, for comparisons with it. It loses volume, lets particles into walls, never divides a step
     /// and has no moving solids.
     Nodal,
 }

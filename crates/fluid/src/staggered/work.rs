@@ -92,7 +92,7 @@ impl Row {
         self.0[1] != 0
     }
 
-    /// Those of a plain one.
+    /// The sides of the vertex of a plain row.
     #[inline(always)]
     pub fn sides(&self, vertex: u32) -> Sides {
         let offset = |side: usize| (self.0[side / 3] >> (21 * (side % 3))) as u32 % (2 * Self::BIAS);
@@ -123,7 +123,7 @@ pub(crate) struct Contents {
 pub(crate) struct Depth(f32);
 
 impl Depth {
-    /// That of water which is leaving a wall. The surface is then at the vertex itself.
+    /// The depth of water which is leaving a wall. The surface is then at the vertex itself.
     pub const LEAVING: Self = Self(1.0);
 
     /// A flat surface at this depth leaves this share of the vertex's weight under water.

@@ -19,7 +19,7 @@ pub(crate) struct Faces<'a> {
     pub origin: Point,
     pub voxel_size: f64,
     pub count: u32,
-    /// Those of a batch, which are the groups of the same ids, or 0 for one level set of all faces.
+    /// How many members a batch has, each made of the group with its id, or 0 for one level set of all faces.
     pub members: u32,
 }
 

@@ -154,9 +154,9 @@ impl BlockKernel for Widen<'_> {
 pub(crate) struct Trusted {
     pub outside: bool,
     pub inside: bool,
-    /// Those within a voxel of the surface.
+    /// The values within a voxel of the surface.
     pub nearest: bool,
-    /// All those of the leaves that say so.
+    /// All values of the leaves that are marked as exact.
     pub exact_leaves: bool,
 }
 

@@ -50,7 +50,7 @@ impl<'a> Band<'a> {
         Ok(band)
     }
 
-    /// The same for grids that may not say so.
+    /// The band of float grids, whether or not their class says that they are level sets.
     #[doc(hidden)]
     pub fn of_any_class(grids: &'a Grids) -> Result<Self> {
         require!(

@@ -85,7 +85,7 @@ impl<G: Members> LevelSet<G> {
         &self.grids
     }
 
-    /// The same, to keep.
+    /// Gives up the scratch, and keeps the grids.
     pub fn into_volume(self) -> G {
         self.grids
     }

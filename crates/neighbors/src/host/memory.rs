@@ -55,7 +55,7 @@ pub(crate) struct Memory {
     pub header: Buffer<Header>,
     pub ranks: Buffer<u32>,
     pub buckets: Scanner,
-    /// For a grid that may be built by sections.
+    /// The second copy of the entries, and the sections' counts, if the grid may be built by sections.
     pub sections: Option<(Entries, Buffer<Tally>)>,
 }
 

@@ -17,9 +17,9 @@ use crate::access::Sum;
 pub enum Pooling {
     /// Their sum.
     Sum,
-    /// That over the window's size, so a missing voxel counts as zero.
+    /// Their sum over the window's size, so a missing voxel counts as zero.
     Mean,
-    /// That over their number, or zero if there are none.
+    /// Their sum over their number, or zero if there are none.
     MeanOfActive,
     /// The greatest, or NaN if any is, or minus infinity if there are none.
     Max,

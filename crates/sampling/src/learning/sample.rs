@@ -38,7 +38,7 @@ pub struct Sample<'a, R> {
     pub points: PointSource<'a>,
     pub at_voxels: Rows<'a>,
     pub at_points: Rows<'a>,
-    /// Those of the dot product of each point's row and its sample, by its position; or none.
+    /// For each point, the gradient by its position of the dot product of its row and its sample. Empty if not wanted.
     pub gradients: SliceMut<'a, [R; 3]>,
     /// The voxels along an axis.
     pub side: u32,

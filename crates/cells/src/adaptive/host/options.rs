@@ -7,9 +7,9 @@ pub enum Grading {
     /// Any cells may meet.
     #[default]
     None,
-    /// Those that share a face.
+    /// Cells that share a face.
     Face,
-    /// Those that touch, if only at a vertex.
+    /// Cells that touch, if only at a vertex.
     Vertex,
 }
 

@@ -35,7 +35,7 @@ enum Task<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    /// It launches nothing.
+    /// Pairs grids with points. It launches nothing.
     pub fn new(grids: &'a Grids, points: impl Into<Points<'a>>, basis: Basis) -> Self {
         Self { grids, points: points.into(), basis }
     }

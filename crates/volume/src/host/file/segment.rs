@@ -31,7 +31,7 @@ pub struct Record {
     world_bounds: [[f64; 3]; 2],
     bounds: BoundingBox,
     voxel_size: [f64; 3],
-    /// With its NUL.
+    /// The bytes of the name, with its NUL.
     pub name_length: u32,
     /// Leaves, lower nodes, upper nodes, and the one root.
     node_counts: [u32; 4],

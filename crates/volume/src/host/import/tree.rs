@@ -36,11 +36,11 @@ pub fn shape_of(level: usize) -> Level {
 
 /// 64 slots of an internal node.
 pub struct Slots {
-    /// Those that have a child in the grid.
+    /// The slots that have a child in the grid.
     pub stored: u64,
-    /// Those that get a child in place of a tile.
+    /// The slots that get a child in place of a tile.
     pub expanded: u64,
-    /// Those that stay active tiles.
+    /// The slots that stay active tiles.
     pub active: u64,
 }
 
