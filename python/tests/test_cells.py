@@ -158,7 +158,7 @@ def test_bad_arguments_name_the_cause(device):
         (lambda: grid.rebuild(along_x(0), environments=[0]), "no environments"),
         (lambda: grid.reserve(max_voxels=-1), "max_voxels"),
         (lambda: grid.positions("corners"), "of must be"),
-        (lambda: grid.positions(dtype=np.int32), "float32 or float64"),
+        (lambda: grid.positions(dtype=np.int32), "float32, float64 or None"),
         (lambda: grid.face_sides(out=bl.zeros(5, np.int32, device=device)), "room for 5 rows"),
         (lambda: grid.bin(along_x(0), out=bl.zeros(2, np.int32, device=device)), "3 arrays"),
     ]:
