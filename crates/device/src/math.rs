@@ -56,7 +56,7 @@ where
     )
 }
 
-/// A loop over [`set_bits`] for a hot path. On a GPU the iterator can take more registers, and so leave room for fewer threads.
+/// A loop over [`set_bits`] for a hot path. It compiles to less code than the iterator, and on a GPU takes fewer registers.
 #[inline(always)]
 pub fn for_each_bit(mut bits: u32, mut visit: impl FnMut(u32)) {
     while bits != 0 {

@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use core::mem::offset_of;
 
 use broadleaf_device::math::{by_axis, by_eight, last_where};
-use broadleaf_device::{Element, SliceMut, field};
+use broadleaf_device::{Element, Slice, SliceMut, field};
 
 use crate::batch_view::Span;
 use crate::coord::{Coord, LEAF, LOWER, Level, UPPER, for_each_leaf_of_cell, root_key, root_order};
@@ -98,8 +98,7 @@ impl<'a> VolumeView<'a> {
     /// An accessor, which a thread keeps for as many queries as it can.
     #[inline(always)]
     pub fn accessor(&self) -> Accessor<'a> {
-        let Self { grid, directory, status, layout, root_is_sorted, .. } = *self;
-        BatchView { grid, spans: SliceMut::empty(), directory, status, layout, root_is_sorted }.accessor()
+        Accessor::new(self.grid, SliceMut::empty(), self.directory, self.layout, self.root_is_sorted)
     }
 }
 
@@ -107,10 +106,22 @@ impl<'a> BatchView<'a> {
     /// An accessor, which a thread keeps for as many queries as it can.
     #[inline(always)]
     pub fn accessor(&self) -> Accessor<'a> {
-        let Self { grid, spans, directory, layout, root_is_sorted, .. } = *self;
+        Accessor::new(self.grid, self.spans, self.directory, self.layout, self.root_is_sorted)
+    }
+}
+
+impl<'a> Accessor<'a> {
+    #[inline(always)]
+    fn new(
+        grid: SliceMut<'a, u8>,
+        spans: SliceMut<'a, Span>,
+        directory: Slice<'a, u32>,
+        layout: NodeLayout,
+        root_is_sorted: bool,
+    ) -> Self {
         let last =
             Region { origin: [1; 3], stop: Stop { bytes: grid, is_node: false, is_active: false }, first: 0 };
-        Accessor {
+        Self {
             grid,
             spans,
             directory: Directory::new(directory),
@@ -120,9 +131,7 @@ impl<'a> BatchView<'a> {
             last: Cell::new(last),
         }
     }
-}
 
-impl<'a> Accessor<'a> {
     /// Turns to a member of a batch.
     #[inline(always)]
     pub fn select(&self, member: u32) -> &Self {
