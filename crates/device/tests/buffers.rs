@@ -128,3 +128,20 @@ fn an_argument_hash_covers_the_names_and_types_of_its_fields() {
     assert_ne!(hash!(mass: f32), hash!(heat: f32));
     assert_ne!(hash!(mass: f32), hash!(mass: u32));
 }
+
+#[test]
+fn an_argument_hash_covers_the_order_and_values_of_an_enum() {
+    use broadleaf_device::KernelArg;
+    macro_rules! hash {
+        ($($variants:tt)*) => {{
+            #[derive(Clone, Copy, KernelArg)]
+            #[repr(u32)]
+            #[allow(dead_code, reason = "only its hash is used")]
+            enum Mode { $($variants)* }
+            Mode::LAYOUT.0
+        }};
+    }
+    assert_eq!(hash!(Sum, Max), hash!(Sum, Max));
+    assert_ne!(hash!(Sum, Max), hash!(Max, Sum));
+    assert_ne!(hash!(Sum, Max), hash!(Sum, Max = 2));
+}
