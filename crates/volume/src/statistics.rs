@@ -112,12 +112,10 @@ impl Summarize<'_> {
         let start = leaf.offset - layout.leaf_values as usize;
         let (head, mut range) = (self.grids.place::<LeafHead>(start), NO_RANGE);
         for word in 0..8 {
-            // On a CPU this is quicker than `set_bits`, and than `for_each_bit` on half words.
-            let mut bits = field!(head, mask).cast::<[u64; 8]>().at(word).load();
-            while bits != 0 {
-                let voxel = 64 * word + bits.trailing_zeros();
-                let [least, greatest] = self.range_at(leaf.offset + (voxel * layout.value_size) as usize);
-                (range, bits) = ([range[0].min(least), range[1].max(greatest)], bits & (bits - 1));
+            for bit in set_bits(field!(head, mask).cast::<[u64; 8]>().at(word).load()) {
+                let [least, greatest] =
+                    self.range_at(leaf.offset + ((64 * word + bit) * layout.value_size) as usize);
+                range = [range[0].min(least), range[1].max(greatest)];
             }
         }
         let (mask, mut own) =
