@@ -4,7 +4,7 @@ use std::ops::DerefMut;
 
 use broadleaf_algorithms::{Kept, Subject, require, with_headroom};
 use broadleaf_bvh::Bvh;
-use broadleaf_device::{BlockKernel, Sorter, Stream};
+use broadleaf_device::{Sorter, Stream};
 use broadleaf_surface::Surface;
 use broadleaf_volume::{Canvas, Counts, Drawing, Grids, Transform, Volume, VolumeBatch, VolumeOptions};
 
@@ -138,8 +138,9 @@ impl Builder {
             stages.fill(plan, balls, waits)?;
             // Filling may add leaves or find invalid values, except from a mesh.
             if matches!(plan, Plan::Faces { .. }) || fits()? {
-                let (draft, runs) = (stages.draft, memory.capacity().div_ceil(DrawKept::THREADS as usize));
-                let draw = |canvas: Canvas<'_>| Ok(stream.launch_blocks(runs, DrawKept { draft, canvas })?);
+                let (draft, leaves) = (stages.draft, memory.capacity());
+                let draw =
+                    |canvas: Canvas<'_>| Ok(stream.launch_threads(leaves, DrawKept { draft, canvas })?);
                 return commit(draft, &Drawing { draw: &draw, skips_invalid });
             }
         }
@@ -234,9 +235,8 @@ impl Band<'_> {
     pub fn solid_voxels<G: Members>(&self, stream: &Stream) -> Result<G> {
         self.grids.check(stream)?;
         let (grids, room, like) = (self.grids.members(stream)?, self.grids.capacity(), self.options());
-        let runs =
-            room.leaves.max(room.tile_items(grids.member_count())).div_ceil(DrawSolid::THREADS) as usize;
-        let drawing = |canvas: Canvas<'_>| Ok(stream.launch_blocks(runs, DrawSolid { grids, canvas })?);
+        let items = room.leaves.max(room.tile_items(grids.member_count())) as usize;
+        let drawing = |canvas: Canvas<'_>| Ok(stream.launch_threads(items, DrawSolid { grids, canvas })?);
         G::drawn(
             stream,
             &Drawing::new(&drawing),

@@ -2,7 +2,7 @@
 
 use broadleaf_algorithms::{Flags, Monitor, Room, Scanner, Subject, require, with_headroom};
 use broadleaf_device::math::Real;
-use broadleaf_device::{Arena, BlockKernel, Buffer, Input, ScalarType, Stream};
+use broadleaf_device::{Arena, Buffer, Input, ScalarType, Stream};
 use broadleaf_volume::{
     Canvas, Capacity, Contents, Drawing, GridType, Grids, Transform, VolumeBatch, VolumeOptions,
 };
@@ -98,11 +98,8 @@ impl<'a> Contour<'a> {
 
     fn draw(&self, stream: &Stream, values: Scalars<'_>, canvas: Canvas<'_>) -> Result<()> {
         let room = self.grids.capacity();
-        let runs = room
-            .leaves
-            .max(6 * room.tile_items(self.grids.member_count() as u32))
-            .div_ceil(MarkBlocks::THREADS);
-        Ok(stream.launch_blocks(runs as usize, MarkBlocks { values, canvas })?)
+        let items = room.leaves.max(6 * room.tile_items(self.grids.member_count() as u32));
+        Ok(stream.launch_threads(items as usize, MarkBlocks { values, canvas })?)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use broadleaf_algorithms::{Kept, require};
-use broadleaf_device::{BlockKernel, Stream};
+use broadleaf_device::Stream;
 use broadleaf_surface::Surface;
 use broadleaf_volume::{Grids, Transform};
 
@@ -206,10 +206,6 @@ impl<'a> Stages<'a> {
         (threads / shapes.max(1)).clamp(1, 1024).ilog2()
     }
 
-    fn runs<K: BlockKernel>(&self) -> usize {
-        self.memory.capacity().div_ceil(K::THREADS as usize)
-    }
-
     fn balls(&self, kept: &Kept<SphereMemory>, rows: usize, is_batch: bool) -> Result<Arc<SphereMemory>> {
         let make = |stream: &Stream, room| SphereMemory::new(stream, room, is_batch);
         Ok(kept.with_room(self.stream, [rows.max(1), usize::MAX], make)?)
@@ -219,7 +215,7 @@ impl<'a> Stages<'a> {
     pub fn mark(&self, plan: &Plan<'_>, balls: &Kept<SphereMemory>) -> Result<()> {
         let (stream, draft) = (self.stream, self.draft);
         let leaves_of = |operand: &Operand<'_>| {
-            stream.launch_blocks(self.runs::<MarkLeaves>(), MarkLeaves { grids: operand.grids, draft })
+            stream.launch_threads(self.memory.capacity(), MarkLeaves { grids: operand.grids, draft })
         };
         match *plan {
             Plan::Faces { faces, is_closed } => {
@@ -285,7 +281,7 @@ impl<'a> Stages<'a> {
                     self.redistance(level, Trusted { nearest: level != 0.0, ..nearest })?;
                 }
             }
-            Plan::Adopt(operand) => stream.launch_blocks(self.runs::<Adopt>(), Adopt { operand, draft })?,
+            Plan::Adopt(operand) => stream.launch_threads(leaves, Adopt { operand, draft })?,
         }
         Ok(stream.launch_blocks(leaves, Sift { draft: self.draft })?)
     }
@@ -311,7 +307,7 @@ impl<'a> Stages<'a> {
             self.memory.capacity(),
         );
         self.stream.launch_blocks(leaves, FindSigns { surface })?;
-        self.stream.launch_blocks(self.runs::<Widen>(), Widen { surface })?;
+        self.stream.launch_threads(leaves, Widen { surface })?;
         Ok(self.stream.launch_blocks(leaves, Redistance { surface, result: self.draft.values, trusted })?)
     }
 }

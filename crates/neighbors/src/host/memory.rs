@@ -145,7 +145,7 @@ impl Memory {
         if rows <= FEW_POINTS {
             stream.launch_threads(rows, CountPoints::<true> { cloud, grid, counters, ranks })?;
         } else {
-            stream.launch_blocks(runs, CountPoints::<false> { cloud, grid, counters, ranks })?;
+            stream.launch_threads(rows, CountPoints::<false> { cloud, grid, counters, ranks })?;
             let len = self.header.field_slice(|header| &header.counters);
             self.buckets.run_with(stream, len, PairWriter::absent())?;
         }

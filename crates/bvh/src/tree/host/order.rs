@@ -1,7 +1,7 @@
 //! The memory and the launches that put items in the order of the curve.
 
 use broadleaf_algorithms::Reporter;
-use broadleaf_device::{Arena, BlockKernel, Buffer, Declares, SliceMut, Sorter, Stream};
+use broadleaf_device::{Arena, Buffer, Declares, SliceMut, Sorter, Stream};
 
 use crate::Result;
 use crate::tree::{CurveKeys, GroupKeys, Shape, SortCrowded, Source, WIDTH};
@@ -48,10 +48,10 @@ impl CurveOrder {
         S: Source + Declares<CurveKeys<'a, S>> + Declares<SortCrowded<'a, S>> + Declares<GroupKeys<'a, S>>,
     {
         let (keys, live, has_groups) = (self.keys.slice_mut(), self.live.slice_mut(), self.group_bytes > 0);
-        let (runs, bytes) = (keys.len().div_ceil(CurveKeys::<S>::THREADS as usize), code_bytes(keys.len()));
+        let bytes = code_bytes(keys.len());
         let sorted_bits = 8 * bytes.len() as u32;
-        stream.launch_blocks(
-            runs,
+        stream.launch_threads(
+            keys.len(),
             CurveKeys { source, shapes, keys, live, status, sorted_bits, is_flat, has_groups },
         )?;
         self.sorter.sort(stream, &self.keys, *live, bytes)?;
